@@ -1,0 +1,1 @@
+"""What may land, and how the table must grow for it. No I/O."""

@@ -1,0 +1,1 @@
+"""From message bytes to Arrow columns, exactly or not at all."""

@@ -1,0 +1,1 @@
+"""Where rows land. Every sink keeps the promises in `base.Sink`."""

@@ -1,0 +1,103 @@
+"""What the pipeline needs of a sink."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+import pyarrow as pa
+
+from gate.decide.table import Alteration, TableColumn, TableName, View
+from registry.model.types import Value
+
+
+class Head(Value, frozen=True):
+    """The newest commit in a stream's chain."""
+
+    number: int = 0
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class TableState:
+    """A table's head (the zero head before any commit) and its columns (None if it does not exist)."""
+
+    head: Head
+    columns: tuple[TableColumn, ...] | None
+
+
+@dataclass(frozen=True)
+class Commit:
+    """All that one transaction does, in this order: replace, alter, append, publish, move the head.
+
+    `rows` holds some of the table's columns, by name; the others are null. `replacement` is a table
+    whose columns and rows take the place of this table's, and which is gone afterwards. `views` are
+    all the gate's views of the table: they are written when `publish` is set or a column is altered.
+    """
+
+    table: TableName
+    expected: TableState
+    head: Head
+    alterations: Sequence[Alteration] = ()
+    rows: pa.Table | None = None
+    views: Sequence[View] = ()
+    publish: bool = False
+    retired_views: Sequence[TableName] = ()
+    replacement: TableName | None = None
+
+
+class Conflict(Exception):
+    """The head or the columns are no longer as expected. Nothing was written."""
+
+
+class AlterationRefused(Exception):
+    """The table cannot be altered so. Nothing was written.
+
+    `column` is None if the table as a whole is the problem. `reason` names the blocker. `lossy` means
+    that a stored value would not survive.
+    """
+
+    def __init__(self, column: str | None, reason: str, *, lossy: bool = False) -> None:
+        super().__init__(reason)
+        self.column = column
+        self.reason = reason
+        self.lossy = lossy
+
+
+class RowsRefused(Exception):
+    """These rows, by index, cannot be stored exactly; all the others can. Nothing was written."""
+
+    def __init__(self, reasons: dict[int, str]) -> None:
+        super().__init__(f"{len(reasons)} rows were refused")
+        self.reasons = reasons
+
+
+class Sink(Protocol):
+    """Any method may block for a bounded time and raise `UnavailableError`. Threads may share a sink."""
+
+    def read(self, table: TableName) -> TableState:
+        """The head and the live columns, as of one moment."""
+
+    def commit(self, commit: Commit) -> TableState:
+        """Do all of the commit or none of it, and only if the table is still as expected.
+
+        Raises `Conflict`, `AlterationRefused` or `RowsRefused`. After `UnavailableError` the outcome
+        is unknown until the head is read again.
+        """
+
+    def statements(self, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
+        """The alterations as DDL, for people to read. No I/O."""
+
+    def drop(self, table: TableName) -> None:
+        """Remove a table that was built aside, with its head. It need not exist."""
+
+    def tables(self, schema: str) -> list[TableName]:
+        """The tables in a schema."""
+
+    def query(self, sql: str) -> AbstractContextManager[pa.RecordBatchReader]:
+        """Run a statement that only reads. A wrong one raises `InputError`."""
+
+    def maintain(self, table: TableName) -> None:
+        """Housekeeping that changes no row and no head."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""What changed between two schemas, and what a policy makes of it. No I/O."""

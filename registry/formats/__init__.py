@@ -1,0 +1,1 @@
+"""Readers from each schema format into the model. No I/O."""

@@ -1,0 +1,1 @@
+"""The one immutable model that every schema format is read into. No I/O."""

@@ -1,0 +1,65 @@
+"""Paths name places in a schema: `ship.city`, `legs[].km`, `attrs{}`. The root's path is empty.
+
+A name that is empty or could be mistaken for path syntax is written as a JSON string: `tags."a.b"`.
+"""
+
+import json
+import re
+from enum import Enum
+
+from registry.errors import InputError
+
+ROOT = ""
+
+_PLAIN = r'[^.\[\]{}"\x00-\x1f]+'
+_PLAIN_NAME = re.compile(_PLAIN)
+_STEP = re.compile(
+    rf'(?P<inside>\[\]|\{{\}})|(?:^|(?<=.)\.)(?:(?P<plain>{_PLAIN})|(?P<quoted>"(?:[^"\\]|\\.)*"))'
+)
+
+
+class Inside(Enum):
+    """A step into a collection rather than to a named field."""
+
+    ITEMS = "[]"
+    VALUES = "{}"
+
+
+def child(parent: str, step: str | Inside) -> str:
+    if isinstance(step, Inside):
+        return parent + step.value
+    name = step if _PLAIN_NAME.fullmatch(step) else json.dumps(step, ensure_ascii=False)
+    return f"{parent}.{name}" if parent else name
+
+
+def steps(path: str) -> list[str | Inside]:
+    found: list[str | Inside] = []
+    position = 0
+    while position < len(path):
+        step = _STEP.match(path, position)
+        if step is None:
+            raise InputError(f"`{path}` is not a path. Write it like ship.city, legs[].km or attrs{{}}.")
+        if step["inside"]:
+            found.append(Inside(step["inside"]))
+        else:
+            found.append(step["plain"] or json.loads(step["quoted"]))
+        position = step.end()
+    return found
+
+
+def parent(path: str) -> str:
+    result = ROOT
+    for step in steps(path)[:-1]:
+        result = child(result, step)
+    return result
+
+
+def within(path: str, ancestor: str) -> bool:
+    """Whether `path` is `ancestor` or lies below it."""
+    if ancestor in (ROOT, path):
+        return True
+    return path.startswith(ancestor) and path[len(ancestor)] in ".[{"
+
+
+def overlap(first: str, second: str) -> bool:
+    return within(first, second) or within(second, first)
