@@ -5,7 +5,9 @@ A name that is empty or could be mistaken for path syntax is written as a JSON s
 
 import json
 import re
+from collections.abc import Iterable
 from enum import Enum
+from functools import reduce
 
 from registry.errors import InputError
 
@@ -47,11 +49,16 @@ def steps(path: str) -> list[str | Inside]:
     return found
 
 
+def join(steps_: Iterable[str | Inside]) -> str:
+    return reduce(child, steps_, ROOT)
+
+
+def canonical(path: str) -> str:
+    return join(steps(path))
+
+
 def parent(path: str) -> str:
-    result = ROOT
-    for step in steps(path)[:-1]:
-        result = child(result, step)
-    return result
+    return join(steps(path)[:-1])
 
 
 def within(path: str, ancestor: str) -> bool:

@@ -1,0 +1,41 @@
+"""Names that every sink accepts."""
+
+import hashlib
+import re
+from collections.abc import Container
+
+from registry.model import paths
+
+MAX_NAME_BYTES = 63  # PostgreSQL's limit, the lowest among the sinks
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+
+# PostgreSQL keeps these for itself in every table.
+_SYSTEM_COLUMNS = frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"})
+
+
+def column_name(path: str, taken: Container[str]) -> str:
+    """The lower-cased path. A clash, or a name that some sink would refuse, gets a hash of the path."""
+    name = "__".join(step for step in paths.steps(path) if isinstance(step, str)).lower()
+    if path == paths.ROOT:
+        name = "value"
+    if name not in taken and name not in _SYSTEM_COLUMNS and _is_storable(name):
+        return name
+    seed = path
+    while (hashed := _with_hash(name, seed)) in taken:
+        seed += "'"
+    return hashed
+
+
+def storable_name(name: str) -> str:
+    """A table's or view's name: as given, where every sink can hold it."""
+    return name if _is_storable(name) else _with_hash(name, name)
+
+
+def _is_storable(name: str) -> bool:
+    return 0 < len(name.encode()) <= MAX_NAME_BYTES and not _CONTROL.search(name)
+
+
+def _with_hash(name: str, seed: str) -> str:
+    suffix = "_" + hashlib.sha256(seed.encode()).hexdigest()[:6]
+    stem = _CONTROL.sub("_", name).encode()[: MAX_NAME_BYTES - len(suffix)]
+    return stem.decode(errors="ignore") + suffix
