@@ -8,7 +8,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = []
+pytest_plugins = ["tests.support.postgres"]
 
 
 @pytest.hookimpl(wrapper=True)
