@@ -45,6 +45,10 @@ class Commit:
     retired_views: Sequence[TableName] = ()
     replacement: TableName | None = None
 
+    @property
+    def writes_views(self) -> bool:
+        return self.publish or bool(self.alterations) or self.replacement is not None
+
 
 class Conflict(Exception):
     """The head or the columns are no longer as expected. Nothing was written."""
@@ -87,6 +91,9 @@ class Sink(Protocol):
 
     def statements(self, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
         """The alterations as DDL, for people to read. No I/O."""
+
+    def view_statements(self, table: TableName, views: Sequence[View]) -> list[str]:
+        """The views as SQL, for people to read. No I/O."""
 
     def drop(self, table: TableName) -> None:
         """Remove a table that was built aside, with its head. It need not exist."""

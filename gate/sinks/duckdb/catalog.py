@@ -1,0 +1,92 @@
+"""What an attached DuckDB file says of its tables, and the heads that the gate keeps in it."""
+
+import string
+
+import duckdb
+
+from gate.decide.table import TableColumn, TableName
+from gate.sinks.base import Head, TableState
+from gate.sinks.dialects import read_type
+from gate.sinks.duckdb.file import CATALOG
+from gate.sinks.sql.quoting import literal
+
+_HEADS = "_driftgate.heads"
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+def read_state(connection: duckdb.DuckDBPyConnection, table: TableName) -> TableState:
+    return TableState(_read_head(connection, table), read_columns(connection, table))
+
+
+def read_columns(connection: duckdb.DuckDBPyConnection, table: TableName) -> tuple[TableColumn, ...] | None:
+    rows = connection.execute(
+        "SELECT column_name, data_type, comment, is_nullable, column_default IS NOT NULL"
+        f" FROM duckdb_columns() WHERE {_is(table)} ORDER BY column_index"
+    ).fetchall()
+    return tuple(TableColumn(name, read_type("duckdb", type_), *rest) for name, type_, *rest in rows) or None
+
+
+def write_head(connection: duckdb.DuckDBPyConnection, table: TableName, head: Head, *, first: bool) -> None:
+    # No primary key: there is one writer, and an index would be loaded and saved with every commit.
+    number, id_ = head.number, literal("duckdb", head.id)
+    if not first:
+        connection.execute(f"UPDATE {_HEADS} SET number = {number}, id = {id_} WHERE {_key(table)}")
+        return
+    delete_head(connection, table)
+    connection.execute(
+        f"INSERT INTO {_HEADS} VALUES ({_folded(table.schema)}, {_folded(table.name)}, {number}, {id_})"
+    )
+
+
+def delete_head(connection: duckdb.DuckDBPyConnection, table: TableName) -> None:
+    connection.execute(
+        f"CREATE SCHEMA IF NOT EXISTS _driftgate; CREATE TABLE IF NOT EXISTS {_HEADS}"
+        " (table_schema VARCHAR, table_name VARCHAR, number BIGINT, id VARCHAR);"
+        f" DELETE FROM {_HEADS} WHERE {_key(table)}"
+    )
+
+
+def list_tables(connection: duckdb.DuckDBPyConnection, schema: str) -> list[TableName]:
+    rows = connection.execute(
+        f"SELECT table_name FROM duckdb_tables() WHERE {_in(schema)} ORDER BY 1"
+    ).fetchall()
+    return [TableName(schema, name) for (name,) in rows]
+
+
+def attachments(connection: duckdb.DuckDBPyConnection, table: TableName) -> list[str]:
+    """The indexes and constraints that users have put on a table."""
+    rows = connection.execute(
+        f"SELECT 'index ' || index_name FROM duckdb_indexes() WHERE {_is(table)} UNION ALL"
+        f" SELECT 'constraint ' || constraint_text FROM duckdb_constraints() WHERE {_is(table)}"
+        " AND constraint_type <> 'NOT NULL' ORDER BY 1"
+    ).fetchall()
+    return [name for (name,) in rows]
+
+
+def _read_head(connection: duckdb.DuckDBPyConnection, table: TableName) -> Head:
+    try:
+        row = connection.execute(f"SELECT number, id FROM {_HEADS} WHERE {_key(table)}").fetchone()
+    except duckdb.CatalogException:
+        return Head()
+    return Head(*row) if row else Head()
+
+
+def _folded(name: str) -> str:
+    """To DuckDB, names that differ only in the case of ASCII letters are one name."""
+    return literal("duckdb", name.translate(_ASCII_LOWER))
+
+
+def _same_name(column: str, name: str) -> str:
+    return f"translate({column}, '{string.ascii_uppercase}', '{string.ascii_lowercase}') = {_folded(name)}"
+
+
+def _key(table: TableName) -> str:
+    return f"table_schema = {_folded(table.schema)} AND table_name = {_folded(table.name)}"
+
+
+def _in(schema: str) -> str:
+    return f"database_name = '{CATALOG}' AND {_same_name('schema_name', schema)}"
+
+
+def _is(table: TableName) -> str:
+    return f"{_in(table.schema)} AND {_same_name('table_name', table.name)}"

@@ -1,0 +1,89 @@
+"""Taking turns with the warehouse file, between threads and between processes."""
+
+import os
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+import filelock
+
+from gate.sinks.sql.quoting import literal
+from registry.errors import UnavailableError
+
+WAIT_SECONDS = 30.0
+_POLL_SECONDS = 0.005
+
+# Under its own name, a file called landing.duckdb would make `landing.orders` ambiguous.
+CATALOG = "_driftgate_warehouse"
+
+# The operating system's lock on the file does not keep out other threads of the same process.
+_THREAD_LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+@contextmanager
+def attached(connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool) -> Iterator[None]:
+    """Make the file the connection's default database, for as short a time as possible."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    real = os.path.realpath(path)
+    with ExitStack() as stack:
+        with _next_in_line(real):
+            lock = _THREAD_LOCKS[real]
+            if not lock.acquire(timeout=max(0, deadline - time.monotonic())):
+                raise _busy(path)
+            stack.callback(lock.release)
+            _attach(connection, path, write, deadline)
+        try:
+            connection.execute(f"USE {CATALOG}")
+            yield
+        finally:
+            _detach(connection)
+
+
+@contextmanager
+def _next_in_line(path: str) -> Iterator[None]:
+    """Whoever waits for the file holds this lock, so a busy worker cannot take two turns in a row.
+
+    It is only for fairness: without it (a read-only folder, a frozen holder) the file's own lock still holds.
+    """
+    turn = filelock.FileLock(f"{path}.turn")
+    with suppress(OSError):
+        turn.acquire(timeout=WAIT_SECONDS / 2, poll_interval=_POLL_SECONDS)
+    try:
+        yield
+    finally:
+        turn.release()
+
+
+def _attach(connection: duckdb.DuckDBPyConnection, path: Path, write: bool, deadline: float) -> None:
+    options = "TYPE duckdb" if write else "TYPE duckdb, READ_ONLY"
+    while True:
+        try:
+            connection.execute(f"ATTACH {literal('duckdb', str(path))} AS {CATALOG} ({options})")
+            return
+        except duckdb.Error as error:
+            if not any(
+                sign in str(error) for sign in ("Could not set lock", "already open", "already attached")
+            ):
+                raise UnavailableError(f"The DuckDB file {path} cannot be opened: {error}") from error
+            if time.monotonic() > deadline:
+                raise _busy(path) from error
+        time.sleep(_POLL_SECONDS * 4)
+
+
+def _detach(connection: duckdb.DuckDBPyConnection) -> None:
+    try:
+        connection.execute(f"USE memory; DETACH {CATALOG}")
+    except duckdb.Error:
+        connection.close()  # The only other way to let go of the file.
+        raise
+
+
+def _busy(path: Path) -> UnavailableError:
+    return UnavailableError(
+        f"The DuckDB file {path} has been in use for {WAIT_SECONDS:g} seconds."
+        " Close the program that has it open; `driftgate query` reads it without keeping it."
+    )

@@ -1,0 +1,150 @@
+"""One commit, step by step, on an attached DuckDB file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import duckdb
+import pyarrow as pa
+
+from gate.decide.table import CommentColumn, CreateTable, TableColumn, TableName, WidenColumn
+from gate.sinks import refusals
+from gate.sinks.base import AlterationRefused, Commit, Conflict, Head, RowsRefused, TableState
+from gate.sinks.dialects import ddl
+from gate.sinks.duckdb import catalog
+from gate.sinks.sql.duckdb_casts import DuckDBCasts
+from gate.sinks.sql.quoting import qualified, quote
+from gate.sinks.sql.views import create_view, over_live_columns
+from registry.model.types import Date, Timestamp, Type
+
+_BAD_VALUE = (duckdb.DataError, duckdb.InvalidInputException, duckdb.ConstraintException)
+_BAD_DDL = (
+    duckdb.CatalogException,
+    duckdb.DependencyException,
+    duckdb.BinderException,
+    duckdb.ParserException,
+    duckdb.NotImplementedException,
+)
+# Beyond these, DuckDB reads a value as infinity or cannot print it.
+_DAYS = (-(2**31) + 2, 2**31 - 2)
+_MICROSECONDS = (-9_223_372_022_400_000_000, 2**63 - 2)
+
+
+def run(connection: duckdb.DuckDBPyConnection, commit: Commit) -> TableState:
+    if catalog.read_state(connection, commit.table) != commit.expected:
+        raise Conflict(f"{commit.table} has changed since it was read")
+    with transaction(connection):
+        columns = _reshape(connection, commit)
+        rows = commit.rows if commit.rows is not None else pa.table({})
+        refused = refusals.misfits(rows, columns or (), _out_of_range) if rows.num_rows else {}
+        if not refused and (not rows.num_rows or _append(connection, commit.table, rows) is None):
+            _publish(connection, commit, columns)
+            catalog.write_head(connection, commit.table, commit.head, first=commit.expected.head == Head())
+            connection.commit()
+            return TableState(commit.head, columns)
+
+    def attempt(some: pa.Table) -> str | None:
+        with transaction(connection):  # DuckDB has no savepoints.
+            _reshape(connection, commit)
+            return _append(connection, commit.table, some)
+
+    raise RowsRefused(refusals.bisect(rows, attempt, refused))
+
+
+@contextmanager
+def transaction(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """Undoes whatever the block has not committed."""
+    connection.begin()
+    try:
+        yield
+    finally:
+        with suppress(duckdb.TransactionException):
+            connection.rollback()
+
+
+def _reshape(connection: duckdb.DuckDBPyConnection, commit: Commit) -> tuple[TableColumn, ...] | None:
+    table = commit.table
+    if commit.replacement is None and not commit.alterations:
+        return commit.expected.columns
+    attachments = catalog.attachments(connection, table)
+    _create_schema(connection, table)
+    if commit.replacement is not None:
+        if attachments:
+            raise AlterationRefused(None, f"replacing {table} would lose its {', '.join(attachments)}")
+        _replace(connection, table, commit.replacement)
+    for alteration in commit.alterations:
+        column = None if isinstance(alteration, CreateTable) else alteration.column.name
+        try:
+            for statement in ddl("duckdb", table, [alteration]):
+                connection.execute(statement)
+        except _BAD_VALUE as error:
+            raise AlterationRefused(
+                column, _complaint(error), lossy=isinstance(alteration, WidenColumn)
+            ) from error
+        except _BAD_DDL as error:
+            blockers = f" ({table} has {', '.join(attachments)})" if attachments else ""
+            raise AlterationRefused(column, _complaint(error) + blockers) from error
+    return catalog.read_columns(connection, table)
+
+
+def _replace(connection: duckdb.DuckDBPyConnection, table: TableName, replacement: TableName) -> None:
+    columns = catalog.read_columns(connection, replacement)
+    if columns is None:
+        raise Conflict(f"{replacement} is gone")
+    name, source = qualified("duckdb", table), qualified("duckdb", replacement)
+    statements = [f"DROP TABLE IF EXISTS {name}"]
+    if replacement.schema == table.schema:
+        statements.append(f"ALTER TABLE {source} RENAME TO {quote('duckdb', table.name)}")
+    else:  # DuckDB cannot move a table to another schema.
+        statements += [f"CREATE TABLE {name} AS FROM {source}", f"DROP TABLE {source}"]
+        statements += ddl("duckdb", table, [CommentColumn(column) for column in columns if column.comment])
+    _execute_ddl(connection, statements)
+    catalog.delete_head(connection, replacement)
+
+
+def _append(connection: duckdb.DuckDBPyConnection, table: TableName, rows: pa.Table) -> str | None:
+    """Returns the complaint, if a value was refused."""
+    names = ", ".join(quote("duckdb", name) for name in rows.column_names)
+    # A bare stream spares DuckDB the import of pyarrow.dataset, and its threads.
+    source = rows.rename_columns([f"c{index}" for index in range(rows.num_columns)]).__arrow_c_stream__()
+    connection.register("_driftgate_rows", source)
+    try:
+        connection.execute(f"INSERT INTO {qualified('duckdb', table)} ({names}) FROM _driftgate_rows")
+    except _BAD_VALUE as error:
+        return _complaint(error)
+    connection.unregister("_driftgate_rows")
+    return None
+
+
+def _publish(
+    connection: duckdb.DuckDBPyConnection, commit: Commit, columns: Sequence[TableColumn] | None
+) -> None:
+    _execute_ddl(connection, [f"DROP VIEW IF EXISTS {qualified('duckdb', v)}" for v in commit.retired_views])
+    if commit.writes_views and columns is not None:
+        for view in commit.views:
+            _create_schema(connection, view.name)
+            _execute_ddl(
+                connection, [create_view(DuckDBCasts(), commit.table, over_live_columns(view, columns))]
+            )
+
+
+def _create_schema(connection: duckdb.DuckDBPyConnection, table: TableName) -> None:
+    if table.schema.lower() != "main":
+        _execute_ddl(connection, [f"CREATE SCHEMA IF NOT EXISTS {quote('duckdb', table.schema)}"])
+
+
+def _execute_ddl(connection: duckdb.DuckDBPyConnection, statements: Sequence[str]) -> None:
+    try:
+        for statement in statements:
+            connection.execute(statement)
+    except _BAD_DDL as error:
+        raise AlterationRefused(None, _complaint(error)) from error
+
+
+def _complaint(error: duckdb.Error) -> str:
+    return str(error).partition("\n\nLINE")[0][:500]
+
+
+def _out_of_range(values: pa.ChunkedArray, type_: Type) -> refusals.Findings:
+    if isinstance(type_, Date | Timestamp):
+        low, high = _DAYS if isinstance(type_, Date) else _MICROSECONDS
+        yield from refusals.outside(values, low, high, "is outside DuckDB's range of dates")

@@ -1,0 +1,149 @@
+"""SQL that gives a value another type exactly, or fails. Widenings and views are both made of it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import ClassVar, TypeAlias
+
+from gate.decide.layout import STORED_SECOND_DIGITS
+from gate.sinks.sql.quoting import literal
+from gate.sinks.sql.types import write_type
+from registry.model.types import (
+    Binary,
+    Boolean,
+    Decimal,
+    Float,
+    Integer,
+    Json,
+    List,
+    Scalar,
+    String,
+    Time,
+    Timestamp,
+    Type,
+    describe,
+)
+
+Number: TypeAlias = Integer | Float | Decimal
+
+# "007" is not a number: it would not read back as it was written.
+NUMBER_PATTERN = "^(-?(0|[1-9][0-9]*)([.][0-9]+)?|NaN|-?Infinity)$"
+
+
+@dataclass(frozen=True)
+class Cast:
+    """A change of type. `column` is for the error message."""
+
+    column: str
+    old: Type
+    new: Type
+    rounds: bool = False
+    factor: Fraction = Fraction(1)
+
+    @property
+    def of_items(self) -> "Cast":
+        if isinstance(self.old, List) and isinstance(self.new, List):
+            return replace(self, old=self.old.item.type, new=self.new.item.type)
+        return self
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether SQL's own CAST is exact for every value, and spells it as `number_text` does."""
+        if self.factor != 1:
+            return False
+        match self.of_items.old, self.of_items.new:
+            case (Integer(old), Integer(new)) | (Float(old), Float(new)):
+                return new >= old
+            case Integer(bits), Decimal() as wide:
+                return wide.whole_digits >= len(str(2 ** (bits - 1)))
+            case Integer(bits), Float(64):
+                return bits <= 32
+            case Decimal() as narrow, Decimal() as wide:
+                return wide.scale >= narrow.scale and wide.whole_digits >= narrow.whole_digits
+            case (Boolean() | Integer() | String(), String(None)) | (Binary(), Binary(None)):
+                return True
+            case (Time(old), Time(new)) | (Timestamp(old), Timestamp(new)):
+                return new >= min(old, STORED_SECOND_DIGITS)
+            case Json(), target:
+                return not isinstance(target, Scalar | List)
+            case source, target:
+                return source == target
+
+    @property
+    def is_approximate(self) -> bool:
+        """A float that is scaled into a float becomes the nearest one."""
+        both_floats = isinstance(self.old, Float) and isinstance(self.new, Float)
+        return self.rounds or (both_floats and self.factor != 1)
+
+
+class Casts(ABC):
+    """What DuckDB and PostgreSQL share. Arguments and results are SQL expressions; null stays null."""
+
+    dialect: ClassVar[str]
+
+    @abstractmethod
+    def fail(self, message: str, type_: Type) -> str:
+        """Stop the statement with `message`, in a place where a `type_` is expected."""
+
+    @abstractmethod
+    def matches(self, text: str, pattern: str) -> str: ...
+
+    @abstractmethod
+    def each(self, value: str, cast: Cast) -> str:
+        """A list with the cast applied to every item."""
+
+    @abstractmethod
+    def text(self, value: str, type_: Float | Decimal) -> str:
+        """`number_text`, in SQL."""
+
+    @abstractmethod
+    def number(self, value: str, cast: Cast, new: Number) -> str:
+        """A number, or text that matches NUMBER_PATTERN, times the factor."""
+
+    def convert(self, value: str, cast: Cast) -> str:
+        if cast.is_plain:
+            same = write_type(self.dialect, cast.old) == write_type(self.dialect, cast.new)
+            return value if same else self.plain(value, cast.new)
+        match cast.old, cast.new:
+            case List(), List():
+                return self.each(value, cast)
+            case Integer(), Float() if cast.factor == 1 and not cast.rounds:
+                floats = self.plain(value, cast.new)
+                return self.unless(f"CAST({floats} AS bigint) <> {value}", value, cast, floats)
+            case Integer() | Float() | Decimal(), Integer() | Float() | Decimal() as new:
+                return self.number(value, cast, new)
+            case String(), Integer() | Float() | Decimal() as new:
+                wrong = f"NOT {self.matches(value, NUMBER_PATTERN)}"
+                return self.unless(wrong, value, cast, self.number(value, cast, new))
+            case String(), Boolean():
+                return self.unless(f"{value} NOT IN ('true', 'false')", value, cast, f"{value} = 'true'")
+            case Float() | Decimal() as old, String(None) if cast.factor == 1:
+                return self.text(value, old)
+            case _, String(int(limit)) | Binary(int(limit)):
+                whole = self.convert(value, replace(cast, new=type(cast.new)()))  # type: ignore[call-arg]
+                length = "length" if isinstance(cast.new, String) else "octet_length"
+                return self.unless(f"{length}({whole}) > {limit}", value, cast, whole)
+            case (Time(), Time(digits)) | (Timestamp(), Timestamp(digits)):
+                return self._coarser(value, cast, digits)
+            case _:
+                return self.unless(f"{value} IS NOT NULL", value, cast, self.plain("NULL", cast.new))
+
+    def plain(self, value: str, type_: Type) -> str:
+        return f"CAST({value} AS {write_type(self.dialect, type_)})"
+
+    def unless(self, wrong: str, value: str, cast: Cast, result: str) -> str:
+        message = literal(
+            self.dialect, f"{cast.column} has a value that is not exactly a {describe(cast.new)}: "
+        )
+        failure = self.fail(f"{message} || CAST({value} AS text)", cast.new)
+        return f"CASE WHEN {wrong} THEN {failure} ELSE {result} END"
+
+    def _coarser(self, value: str, cast: Cast, digits: int) -> str:
+        step = 10 ** (STORED_SECOND_DIGITS - digits)
+        surplus = f"CAST(extract(microseconds FROM {value}) AS integer) % {step}"
+        if not cast.rounds:
+            return self.unless(f"{surplus} <> 0", value, cast, value)
+        up = f"{surplus} >= {step // 2}"
+        if isinstance(cast.new, Time):  # The day's last moment must not wrap round to its first.
+            up += f" AND {value} < TIME '23:59:59.{1_000_000 - step:06}'"
+        return f"{value} + INTERVAL '1 microsecond' * (CASE WHEN {up} THEN {step} ELSE 0 END - {surplus})"

@@ -1,0 +1,87 @@
+"""Published views as SQL, for DuckDB and PostgreSQL."""
+
+import datetime
+import json
+from collections.abc import Sequence
+from fractions import Fraction
+
+import msgspec
+import pyarrow as pa
+
+from gate.decide.layout import column_type
+from gate.decide.table import TableColumn, TableName, View, ViewColumn
+from gate.decode.columns import arrow_type
+from gate.sinks.base import AlterationRefused
+from gate.sinks.sql.casts import Cast, Casts
+from gate.sinks.sql.quoting import literal, qualified, quote
+from registry.errors import InputError
+from registry.model.types import Binary, Json, List, Time, Type, describe
+
+
+def create_view(casts: Casts, table: TableName, view: View) -> str:
+    dialect = casts.dialect
+    columns = ", ".join(f"{_expression(casts, c)} AS {quote(dialect, c.name)}" for c in view.columns)
+    return (
+        f"CREATE OR REPLACE VIEW {qualified(dialect, view.name)} AS SELECT {columns}"
+        f' FROM {qualified(dialect, table)} WHERE "_tombstone" IS NOT TRUE'
+    )
+
+
+def over_live_columns(view: View, columns: Sequence[TableColumn]) -> View:
+    """The view with its stored types taken from the table, which has the last word on them."""
+    live = {column.name: column.type for column in columns}
+    if not view.columns:
+        raise AlterationRefused(None, f"the view {view.name} would have no columns")
+    for name in ("_tombstone", *(column.name for column in view.columns)):
+        if name not in live:
+            raise AlterationRefused(name, f"the view {view.name} needs the column {name}, which is missing")
+    return View(
+        view.name, tuple(msgspec.structs.replace(c, stored=live[c.name] or c.stored) for c in view.columns)
+    )
+
+
+def _expression(casts: Casts, column: ViewColumn) -> str:
+    factor = Fraction(1) if column.factor is None else column.factor
+    cast = Cast(column.name, column.stored, column.type, column.rounds, factor)
+    value = casts.convert(quote(casts.dialect, column.name), cast)
+    if column.null_as is not None:
+        try:
+            value = f"coalesce({value}, {_constant(casts, column.null_as, column.type)})"
+        except ValueError:
+            raise InputError(
+                f"null_as for {column.name} is {column.null_as!r}, which is not a {describe(column.type)}."
+                " Give a value of the column's type."
+            ) from None
+    return casts.plain(value, column.type)
+
+
+def _constant(casts: Casts, text: str, type_: Type) -> str:
+    """Raises ValueError if the database would refuse the text, or round it."""
+    match type_:
+        case List(item):
+            items = json.loads(text, parse_int=str, parse_float=str)
+            if not isinstance(items, list):
+                raise ValueError(text)
+            texts = (each if isinstance(each, str) else json.dumps(each) for each in items)
+            listed = ", ".join(_constant(casts, each, item.type) for each in texts)
+            return casts.plain(f"ARRAY[{listed}]", type_)
+        case Binary():
+            return casts.plain(literal(casts.dialect, _escaped_bytes(casts.dialect, text.encode())), type_)
+        case _:
+            _check_literal(text, column_type(type_))
+            return casts.plain(literal(casts.dialect, text), type_)
+
+
+def _escaped_bytes(dialect: str, data: bytes) -> str:
+    return "\\x" + data.hex() if dialect == "postgres" else "".join(f"\\x{byte:02x}" for byte in data)
+
+
+def _check_literal(text: str, type_: Type) -> None:
+    if "\0" in text:
+        raise ValueError(text)
+    if isinstance(type_, Json):
+        msgspec.json.decode(text, type=msgspec.Raw)
+    elif isinstance(type_, Time):
+        datetime.time.fromisoformat(text)
+    else:
+        pa.scalar(text).cast(arrow_type(type_))
