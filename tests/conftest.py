@@ -8,7 +8,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.postgres"]
+pytest_plugins = ["tests.support.kafka", "tests.support.postgres", "tests.support.s3"]
 
 
 @pytest.hookimpl(wrapper=True)

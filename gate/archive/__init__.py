@@ -1,0 +1,5 @@
+"""The raw archive: every consumed message, as it arrived, in immutable Parquet files."""
+
+from gate.archive.parquet import Archive, ArchiveFile
+
+__all__ = ["Archive", "ArchiveFile"]

@@ -1,0 +1,130 @@
+"""Names, writes and reads archive files."""
+
+import hashlib
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gate.archive.storage import open_storage
+from registry.errors import InputError, UnavailableError
+from registry.model.types import Value
+
+FORMAT_VERSION = 1
+
+_VERSION_KEY = b"driftgate.archive.version"
+_NAME = re.compile(r"[a-z0-9_][a-z0-9_.~-]*/\d{8}T\d{12}Z-[0-9a-f]{32}\.parquet")
+
+
+class ArchiveFile(Value, frozen=True):
+    """`name` is relative to the archive's location, so the archive can be moved. `size` is in bytes."""
+
+    name: str
+    records: int
+    size: int
+
+
+class Archive:
+    """A local folder or an s3:// URL. Every method raises UnavailableError if the storage fails."""
+
+    def __init__(self, location: str, options: Mapping[str, str] = {}) -> None:
+        self._storage = open_storage(location, options)
+        self._location = location
+
+    def write(self, stream: str, messages: pa.Table) -> ArchiveFile:
+        """Adds a file, which is durable on return."""
+        name = f"{_folder(stream)}/{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}-{uuid.uuid4().hex}.parquet"
+        content = _encode(messages)
+        with self._outages("written"):
+            self._storage.put(name, content)
+        return ArchiveFile(name, messages.num_rows, content.size)
+
+    def read(self, name: str) -> pa.Table:
+        place = f"The archive file {name} in {self._location}"
+        with self._outages("read"):
+            try:
+                content = self._storage.get(_checked(name))
+            except FileNotFoundError:
+                raise InputError(f"{place} is missing. Restore it from a backup.") from None
+        try:
+            return _decode(content, place)
+        except MemoryError:
+            raise
+        except (pa.ArrowException, OSError, ValueError) as error:
+            raise InputError(
+                f"{place} is damaged ({str(error).strip()}). Restore it from a backup."
+            ) from None
+
+    def delete(self, name: str) -> None:
+        """Does nothing if the file is gone already."""
+        with self._outages("changed"), suppress(FileNotFoundError):
+            self._storage.remove(_checked(name))
+
+    def list(self, stream: str) -> list[tuple[str, datetime]]:
+        """The stream's files and when each was written, oldest first. Foreign files are left out."""
+        folder = _folder(stream)
+        with self._outages("listed"), suppress(FileNotFoundError):
+            found = ((f"{folder}/{name}", at) for name, at in self._storage.modified(folder).items())
+            return sorted((name, at) for name, at in found if _NAME.fullmatch(name))
+        return []
+
+    @contextmanager
+    def _outages(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UnavailableError(
+                f"The raw archive {self._location} cannot be {verb}: {error.strerror or error}. "
+                "Check its free space, permissions and connection."
+            ) from error
+
+
+def _folder(stream: str) -> str:
+    """Distinct for distinct streams, also on a file system that ignores letter case."""
+    plain = re.sub(r"[^a-z0-9_.-]", "_", stream.lower())[:80].strip(".-") or "_"
+    if plain == stream:
+        return plain
+    return f"{plain}~{hashlib.sha256(stream.encode(errors='surrogatepass')).hexdigest()[:16]}"
+
+
+def _checked(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise InputError(f"{name!r} is not the name of an archive file.")
+    return name
+
+
+def _encode(messages: pa.Table) -> pa.Buffer:
+    metadata = {**(messages.schema.metadata or {}), _VERSION_KEY: str(FORMAT_VERSION)}
+    content = pa.BufferOutputStream()
+    # Files are only read whole, and payloads seldom repeat: statistics and dictionaries would be wasted work.
+    pq.write_table(
+        messages.replace_schema_metadata(metadata),
+        content,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=False,
+        write_statistics=False,
+        write_page_checksum=True,
+        column_encoding={
+            field.name: "DELTA_BINARY_PACKED"
+            for field in messages.schema
+            if pa.types.is_integer(field.type) or pa.types.is_timestamp(field.type)
+        },
+    )
+    return content.getvalue()
+
+
+def _decode(content: bytes, place: str) -> pa.Table:
+    file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+    metadata = dict(file.schema_arrow.metadata or {})
+    if _VERSION_KEY not in metadata:
+        raise ValueError("it has no format version")
+    if (version := int(metadata.pop(_VERSION_KEY))) > FORMAT_VERSION:
+        raise InputError(
+            f"{place} has format version {version}, newer than {FORMAT_VERSION}. Upgrade Driftgate."
+        )
+    return file.read(use_threads=False).replace_schema_metadata(metadata or None)

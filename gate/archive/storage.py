@@ -1,0 +1,133 @@
+"""Where archive files are kept. A missing file is FileNotFoundError, and an outage any other OSError."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol
+from urllib.parse import unquote, urlsplit
+
+import pyarrow as pa
+
+from registry.errors import InputError
+
+_S3_OPTIONS = ("access_key", "endpoint", "region", "secret_key")
+
+
+class Storage(Protocol):
+    def put(self, name: str, content: pa.Buffer) -> None:
+        """The file appears whole or not at all, and is durable on return."""
+
+    def get(self, name: str) -> bytes: ...
+
+    def remove(self, name: str) -> None: ...
+
+    def modified(self, folder: str) -> dict[str, datetime]:
+        """By file name, without the folder."""
+
+
+def open_storage(location: str, options: Mapping[str, str]) -> Storage:
+    if "://" not in location:
+        return Folder(Path(location))
+    url = urlsplit(location)
+    if url.scheme == "file":
+        return Folder(Path(unquote(url.netloc + url.path)))
+    if url.scheme != "s3" or not url.netloc:
+        raise InputError(
+            f"The raw archive must be a folder or s3://BUCKET/PREFIX, not this {url.scheme} URL."
+        )
+    if "@" in location or url.query:
+        raise InputError(
+            f"The raw archive's URL takes no settings. Use the options {', '.join(_S3_OPTIONS)}."
+        )
+    return Bucket((url.netloc + url.path).rstrip("/"), options)
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root.absolute()
+
+    def put(self, name: str, content: pa.Buffer) -> None:
+        path = self._root / name
+        _make_folder(path.parent)
+        partial = path.with_suffix(".partial")
+        try:
+            with partial.open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.rename(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        _sync(path.parent)
+
+    def get(self, name: str) -> bytes:
+        return (self._root / name).read_bytes()
+
+    def remove(self, name: str) -> None:
+        (self._root / name).unlink()
+
+    def modified(self, folder: str) -> dict[str, datetime]:
+        found = {}
+        for path in (self._root / folder).iterdir():
+            with suppress(FileNotFoundError):  # another worker renamed or expired it meanwhile
+                found[path.name] = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        return found
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    """A new name survives a power cut only once its folder is flushed. Windows has no such step."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+class Bucket:
+    def __init__(self, root: str, options: Mapping[str, str]) -> None:
+        from pyarrow import fs  # loads the cloud SDKs, which a local archive does not need
+
+        if unknown := sorted(set(options) - set(_S3_OPTIONS)):
+            raise InputError(
+                f"The raw archive has no option `{unknown[0]}`. It has {', '.join(_S3_OPTIONS)}."
+            )
+        if ("access_key" in options) != ("secret_key" in options):
+            raise InputError("The raw archive needs both access_key and secret_key, or neither.")
+        self._root = root
+        self._files = fs.S3FileSystem(
+            endpoint_override=options.get("endpoint"),
+            access_key=options.get("access_key"),
+            secret_key=options.get("secret_key"),
+            region=options.get("region"),
+            connect_timeout=10,
+            request_timeout=60,
+            retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=1),  # the gate does its own backoff
+            allow_delayed_open=True,
+        )
+
+    def put(self, name: str, content: pa.Buffer) -> None:
+        with self._files.open_output_stream(f"{self._root}/{name}") as file:
+            file.write(content)
+
+    def get(self, name: str) -> bytes:
+        with self._files.open_input_file(f"{self._root}/{name}") as file:
+            return bytes(file.read())
+
+    def remove(self, name: str) -> None:
+        self._files.delete_file(f"{self._root}/{name}")
+
+    def modified(self, folder: str) -> dict[str, datetime]:
+        from pyarrow import fs
+
+        found = self._files.get_file_info(fs.FileSelector(f"{self._root}/{folder}"))
+        return {info.base_name: info.mtime for info in found if info.is_file}
