@@ -1,0 +1,26 @@
+"""What a schema is, and how it may change."""
+
+from registry.drift.changes import Change
+from registry.drift.kinds import Kind
+from registry.drift.plan import Plan
+from registry.drift.policies import Policy, Status, Verdict
+from registry.drift.report import Report, diff
+from registry.errors import DriftgateError, InputError, SchemaError
+from registry.files import load_schema
+from registry.model.schema import Schema
+
+__all__ = [
+    "Change",
+    "DriftgateError",
+    "InputError",
+    "Kind",
+    "Plan",
+    "Policy",
+    "Report",
+    "Schema",
+    "SchemaError",
+    "Status",
+    "Verdict",
+    "diff",
+    "load_schema",
+]

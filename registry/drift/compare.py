@@ -1,0 +1,152 @@
+"""Walks two schemas together and lists how they differ."""
+
+from collections.abc import Iterator
+
+from registry.drift.changes import COMPLETENESS, Change, Comparison, Unjudged
+from registry.drift.constraints import constraint_changes
+from registry.drift.kinds import Kind
+from registry.drift.pairing import likely_renames, pair_branches, pair_fields
+from registry.drift.type_changes import type_changes
+from registry.model import paths
+from registry.model.paths import Inside
+from registry.model.schema import Schema
+from registry.model.types import Field, List, Map, Null, Record, Union, describe
+from registry.model.units import same_meaning, same_unit
+
+_ANY_VALUE = "any value"
+
+
+def compare(old: Schema, new: Schema) -> Comparison:
+    walk = _Walk(sees_additions=old.complete, sees_removals=new.complete)
+    walk.field(old.root, new.root, paths.ROOT, paths.ROOT)
+    if not (old.complete and new.complete):
+        walk.unjudged.add(Unjudged(paths.ROOT, COMPLETENESS, "complete" if new.complete else "partial"))
+    return Comparison(
+        tuple(
+            sorted(
+                walk.changes,
+                key=lambda c: (c.path, c.kind, c.before or "", c.after or "", c.possible_rename or ""),
+            )
+        ),
+        tuple(sorted(walk.unjudged, key=lambda each: (each.path, each.keyword, each.after or ""))),
+    )
+
+
+class _Walk:
+    """`path` is a place as the old schema names it, `new_path` as the new one does."""
+
+    def __init__(self, sees_additions: bool, sees_removals: bool) -> None:
+        self._sees_additions = sees_additions
+        self._sees_removals = sees_removals
+        self.changes: set[Change] = set()
+        self.unjudged: set[Unjudged] = set()
+
+    def field(self, old: Field, new: Field, path: str, new_path: str) -> None:
+        if old == new:
+            return
+        kinds = type_changes(old.type, new.type)
+        self.changes.update(Change(path, kind, describe(old.type), describe(new.type)) for kind in kinds)
+        self.changes.update(_presence_changes(path, old, new), _annotation_changes(path, old, new))
+        self.unjudged.update(_unjudged(path, old, new))
+        # Rules about values of one type say nothing about values of another.
+        if Kind.TYPE_CHANGED not in kinds and Null() not in (old.type, new.type):
+            self.changes.update(_value_changes(path, old, new), constraint_changes(path, old, new))
+        match old.type, new.type:
+            case Record() as before, Record() as after:
+                self._record(before, after, path, new_path)
+            case (List(first), List(second)) | (Map(first), Map(second)):
+                step = Inside.ITEMS if isinstance(old.type, List) else Inside.VALUES
+                self.field(first, second, paths.child(path, step), paths.child(new_path, step))
+            case Union() as were, Union() as are:
+                self._union(were, are, path, new_path)
+
+    def _record(self, old: Record, new: Record, parent: str, new_parent: str) -> None:
+        paired = pair_fields(old.fields, new.fields)
+        for field in old.fields:
+            if successor := paired.get(field.name):
+                path, new_path = paths.child(parent, field.name), paths.child(new_parent, successor.name)
+                if successor.name != field.name:
+                    self.changes.add(Change(path, Kind.RENAMED, path, new_path))
+                self.field(field, successor, path, new_path)
+        kept = {field.name for field in paired.values()}
+        added = [field for field in new.fields if field.name not in kept and self._sees_additions]
+        removed = [field for field in old.fields if field.name not in paired and self._sees_removals]
+        for field in added:
+            self.changes.add(
+                Change(paths.child(parent, field.name), Kind.ADDED_FIELD, None, describe(field.type))
+            )
+        renames = likely_renames(removed, added)
+        for field in removed:
+            kind = Kind.REMOVED_REQUIRED if field.required else Kind.REMOVED_OPTIONAL
+            guess = paths.child(new_parent, renames[field.name]) if renames else None
+            self.changes.add(Change(paths.child(parent, field.name), kind, describe(field.type), None, guess))
+
+    def _union(self, old: Union, new: Union, path: str, new_path: str) -> None:
+        paired = pair_branches(old.branches, new.branches)
+        for before, after in paired.items():
+            self.field(old.branches[before], new.branches[after], path, new_path)
+        if len(paired) < len(old.branches):
+            self.changes.add(Change(path, Kind.CONSTRAINT_TIGHTENED, _alternatives(old), _alternatives(new)))
+        if len(paired) < len(new.branches):
+            self.changes.add(Change(path, Kind.CONSTRAINT_LOOSENED, _alternatives(old), _alternatives(new)))
+
+
+def _alternatives(union: Union) -> str:
+    names = (
+        branch.name if isinstance(branch.type, Record) and branch.name else describe(branch.type)
+        for branch in union.branches
+    )
+    return " | ".join(sorted(names))
+
+
+def _presence_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
+    if old.required and not new.required:
+        yield Change(path, Kind.REQUIRED_TO_OPTIONAL, "required", "optional")
+    if new.required and not old.required:
+        yield Change(path, Kind.OPTIONAL_TO_REQUIRED, "optional", "required")
+    if new.nullable and not old.nullable:
+        yield Change(path, Kind.NONNULLABLE_TO_NULLABLE, "not null", "nullable")
+    if old.nullable and not new.nullable:
+        yield Change(path, Kind.NULLABLE_TO_NONNULLABLE, "nullable", "not null")
+
+
+def _annotation_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
+    added, removed = [], []
+    for name, before, after, same, kind in (
+        ("unit", old.unit, new.unit, same_unit, Kind.UNIT_CHANGED),
+        ("meaning", old.meaning, new.meaning, same_meaning, Kind.MEANING_CHANGED),
+    ):
+        if before is not None and after is not None:
+            if not same(before, after):
+                yield Change(path, kind, before, after)
+        elif after is not None:
+            added.append(f"{name}: {after}")
+        elif before is not None:
+            removed.append(f"{name}: {before}")
+    if new.deprecated and not old.deprecated:
+        added.append("deprecated")
+    if added:
+        yield Change(path, Kind.ANNOTATION_ADDED, None, "; ".join(added))
+    if removed:
+        yield Change(path, Kind.ANNOTATION_REMOVED, "; ".join(removed), None)
+
+
+def _value_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
+    """An enum's change names only the values that came or went, so it reads the same in later versions."""
+    if None not in (old.default, new.default) and old.default != new.default:
+        yield Change(path, Kind.DEFAULT_CHANGED, old.default, new.default)
+    if old.enum is None:
+        return
+    if new.enum is None:
+        yield Change(path, Kind.ENUM_VALUES_ADDED, None, _ANY_VALUE)
+        return
+    if gained := new.enum - old.enum:
+        yield Change(path, Kind.ENUM_VALUES_ADDED, None, ", ".join(sorted(gained)))
+    if lost := old.enum - new.enum:
+        yield Change(path, Kind.ENUM_VALUES_REMOVED, ", ".join(sorted(lost)), None)
+
+
+def _unjudged(path: str, old: Field, new: Field) -> Iterator[Unjudged]:
+    for keyword in {keyword for keyword, _ in set(old.unjudged) ^ set(new.unjudged)}:
+        values = [value for name, value in new.unjudged if name == keyword]
+        yield Unjudged(path, keyword, ", ".join(values) or None)

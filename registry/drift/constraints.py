@@ -1,0 +1,66 @@
+"""Whether the rules on a field's values got looser or tighter."""
+
+import json
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+from registry.drift.changes import Change
+from registry.drift.kinds import Kind
+from registry.model.types import Field, Record
+
+_EXCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
+_CLOSED = "additionalProperties"
+
+_Rule = tuple[str, str]
+
+
+def constraint_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
+    """At most one change each way, which names all the rules that moved that way."""
+    if old.constraints == new.constraints and (old.enum is not None or new.enum is None):
+        return
+    before, after = _rules(old), _rules(new)
+    moved: dict[Kind, list[str]] = {}
+    for name in sorted(before.keys() | after.keys()):
+        if before.get(name) != after.get(name) and (name != _CLOSED or _is_open(old) != _is_open(new)):
+            tighter = _implies(after.get(name), before.get(name))
+            moved.setdefault(Kind.CONSTRAINT_TIGHTENED if tighter else Kind.CONSTRAINT_LOOSENED, []).append(
+                name
+            )
+    if old.enum is None and new.enum is not None:
+        after["enum"] = ("enum", f"[{','.join(sorted(new.enum))}]")
+        moved.setdefault(Kind.CONSTRAINT_TIGHTENED, []).append("enum")
+    for kind, names in moved.items():
+        yield Change(path, kind, _text(before, names), _text(after, names))
+
+
+def _rules(field: Field) -> dict[str, _Rule]:
+    return {_EXCLUSIVE.get(keyword, keyword): (keyword, value) for keyword, value in field.constraints}
+
+
+def _is_open(field: Field) -> bool:
+    """An Avro record is closed without saying so, and is no looser than a JSON Schema that does say so."""
+    return (not isinstance(field.type, Record) or field.type.open) and _CLOSED not in dict(field.constraints)
+
+
+def _text(rules: dict[str, _Rule], names: list[str]) -> str | None:
+    return ", ".join(" ".join(rules[name]) for name in names if name in rules) or None
+
+
+def _implies(new: _Rule | None, old: _Rule | None) -> bool:
+    """Whether every value that meets the new rule is known to meet the old. Two patterns never are."""
+    if new is None or old is None:
+        return old is None
+    keyword = _EXCLUSIVE.get(new[0], new[0])
+    after, before = json.loads(new[1]), json.loads(old[1])
+    if keyword.startswith(("min", "max")):
+        sign = 1 if keyword.startswith("min") else -1
+        return (sign * after, new[0] in _EXCLUSIVE) >= (sign * before, old[0] in _EXCLUSIVE)
+    if keyword == "multipleOf":
+        steps = [Fraction(str(step)) for step in _each(after)]
+        return all(any(step % Fraction(str(wanted)) == 0 for step in steps) for wanted in _each(before))
+    return set(_each(after)) >= set(_each(before))
+
+
+def _each(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

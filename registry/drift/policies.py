@@ -1,0 +1,136 @@
+"""A policy gives each kind of change a verdict."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from enum import StrEnum, auto
+from types import MappingProxyType
+
+from registry.drift.kinds import Kind
+from registry.errors import InputError
+
+
+class Verdict(StrEnum):
+    NON_BREAKING = auto()
+    REVIEW = auto()
+    BREAKING = auto()
+
+
+class Status(StrEnum):
+    """Listed from best to worst."""
+
+    UNCHANGED = auto()
+    NON_BREAKING = auto()
+    REVIEW = auto()
+    BREAKING = auto()
+
+    @property
+    def passes(self) -> bool:
+        return self in (Status.UNCHANGED, Status.NON_BREAKING)
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    verdicts: Mapping[Kind, Verdict] = field(hash=False)
+
+    def verdict(self, kind: Kind) -> Verdict:
+        return self.verdicts.get(kind, Verdict.BREAKING)
+
+
+_OK, _REVIEW, _BREAKING = Verdict.NON_BREAKING, Verdict.REVIEW, Verdict.BREAKING
+
+# Kinds that are not listed here are breaking under every built-in policy.
+_COLUMNS = ("landing", "strict", "reconciliation")
+_TABLE = {
+    Kind.ADDED_FIELD: (_OK, _OK, _OK),
+    Kind.REMOVED_OPTIONAL: (_REVIEW, _REVIEW, _BREAKING),
+    Kind.RENAMED: (_REVIEW, _BREAKING, _BREAKING),
+    Kind.TYPE_WIDENED: (_OK, _BREAKING, _BREAKING),
+    Kind.PRECISION_WIDENED: (_OK, _BREAKING, _OK),
+    Kind.SCALE_WIDENED: (_OK, _BREAKING, _OK),
+    Kind.INTEGER_TO_FRACTIONAL: (_OK, _BREAKING, _BREAKING),
+    Kind.WIDENED_TO_STRING: (_OK, _BREAKING, _BREAKING),
+    Kind.OPTIONAL_TO_REQUIRED: (_OK, _OK, _OK),
+    Kind.REQUIRED_TO_OPTIONAL: (_OK, _BREAKING, _OK),
+    Kind.NONNULLABLE_TO_NULLABLE: (_OK, _BREAKING, _OK),
+    Kind.NULLABLE_TO_NONNULLABLE: (_OK, _OK, _OK),
+    Kind.ENUM_VALUES_ADDED: (_OK, _BREAKING, _REVIEW),
+    Kind.ENUM_VALUES_REMOVED: (_OK, _REVIEW, _REVIEW),
+    Kind.ANNOTATION_ADDED: (_OK, _OK, _OK),
+    Kind.ANNOTATION_REMOVED: (_REVIEW, _REVIEW, _REVIEW),
+    Kind.DEFAULT_CHANGED: (_OK, _REVIEW, _REVIEW),
+    Kind.CONSTRAINT_LOOSENED: (_OK, _REVIEW, _REVIEW),
+    Kind.CONSTRAINT_TIGHTENED: (_OK, _OK, _OK),
+    Kind.OLDER_VERSION: (_OK, _OK, _REVIEW),
+}
+
+BUILT_IN: Mapping[str, Policy] = MappingProxyType(
+    {
+        name: Policy(name, {kind: row[column] for kind, row in _TABLE.items()})
+        for column, name in enumerate(_COLUMNS)
+    }
+    | {"frozen": Policy("frozen", {})}
+)
+
+
+def build_policies(custom: Mapping[str, Mapping[str, str]]) -> dict[str, Policy]:
+    """The built-in policies and the custom ones, which may extend each other in any order."""
+    for name, settings in custom.items():
+        if name in BUILT_IN:
+            raise InputError(f"policy `{name}` is built in. Give yours another name, with `extends: {name}`.")
+        if not isinstance(settings, Mapping):
+            raise InputError(f"policy `{name}` must map kinds to verdicts, such as `renamed: review`.")
+    return dict(BUILT_IN) | {name: Policy(name, _inherited(name, custom)) for name in custom}
+
+
+def _inherited(name: str, custom: Mapping[str, Mapping[str, str]]) -> dict[Kind, Verdict]:
+    verdicts: dict[Kind, Verdict] = {}
+    chain = [name]
+    while name in custom:
+        verdicts = _own_verdicts(name, custom[name]) | verdicts
+        if custom[name].get("extends") is None:
+            return verdicts
+        parent = str(custom[name]["extends"])
+        if parent in chain:
+            raise InputError(f"policies extend each other in a circle: {' -> '.join([*chain, parent])}.")
+        if parent not in custom and parent not in BUILT_IN:
+            advice = _advice(parent, [*BUILT_IN, *custom])
+            raise InputError(f"policy `{name}` extends `{parent}`, which is not a policy. {advice}")
+        chain.append(name := parent)
+    return dict(BUILT_IN[name].verdicts) | verdicts
+
+
+def _own_verdicts(name: str, settings: Mapping[str, str]) -> dict[Kind, Verdict]:
+    verdicts = {}
+    for kind, verdict in settings.items():
+        if kind == "extends":
+            continue
+        if kind not in list(Kind):
+            advice = _advice(str(kind), ["extends", *Kind])
+            raise InputError(f"policy `{name}`: `{kind}` is not a kind of change. {advice}")
+        if verdict not in list(Verdict):
+            advice = f"Use one of: {', '.join(Verdict)}."
+            raise InputError(f"policy `{name}`: `{verdict}` is not a verdict for `{kind}`. {advice}")
+        verdicts[Kind(kind)] = Verdict(verdict)
+    return verdicts
+
+
+def find_policy(name: str, policies: Mapping[str, Policy] = BUILT_IN) -> Policy:
+    if name not in policies:
+        raise InputError(f"there is no policy `{name}`. {_advice(name, list(policies))}")
+    return policies[name]
+
+
+def _advice(word: str, known: list[str]) -> str:
+    nearest = get_close_matches(word.lower(), known, n=1)
+    return f"Did you mean `{nearest[0]}`?" if nearest else f"Use one of: {', '.join(known)}."
+
+
+def status_of(verdicts: Iterable[Verdict], complete: bool = True) -> Status:
+    """The worst verdict. A comparison that covered only part of a schema never passes."""
+    return worst([*map(Status, verdicts), Status.UNCHANGED if complete else Status.REVIEW])
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=list(Status).index, default=Status.UNCHANGED)

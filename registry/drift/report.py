@@ -1,0 +1,74 @@
+"""Two schemas' changes with one policy's verdicts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from registry.drift.changes import Change, Comparison, Unjudged
+from registry.drift.compare import compare
+from registry.drift.kinds import Kind
+from registry.drift.plan import Plan, remediation_plan
+from registry.drift.policies import Policy, Status, Verdict, find_policy, status_of
+from registry.model.schema import Schema
+
+DIRECTION = "candidate_producer_to_baseline_consumer"
+
+
+@dataclass(frozen=True)
+class Report:
+    """`plan` is None unless the status passes."""
+
+    baseline_version: str
+    candidate_version: str
+    policy: Policy
+    status: Status
+    changes: tuple[Change, ...]
+    unjudged: tuple[Unjudged, ...]
+    plan: Plan | None
+
+    @property
+    def coverage_complete(self) -> bool:
+        return not self.unjudged
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "baseline_version": self.baseline_version,
+            "candidate_version": self.candidate_version,
+            "policy": {
+                "name": self.policy.name,
+                "direction": DIRECTION,
+                "added_field": self.policy.verdict(Kind.ADDED_FIELD).value,
+            },
+            "status": self.status.value,
+            "coverage_complete": self.coverage_complete,
+            "changes": [change_json(change, self.policy.verdict(change.kind)) for change in self.changes],
+            "plan": self.plan.to_json() if self.plan else None,
+        } | self._unjudged_json()
+
+    def _unjudged_json(self) -> dict[str, Any]:
+        places = [{"path": each.path, "keyword": each.keyword} for each in self.unjudged]
+        return {"unjudged": places} if places else {}
+
+
+def change_json(change: Change, verdict: Verdict) -> dict[str, Any]:
+    return {
+        "path": change.path,
+        "kind": change.kind.value,
+        "class": change.kind.change_class.value,
+        "verdict": verdict.value,
+        "before": change.before,
+        "after": change.after,
+        "possible_rename": change.possible_rename,
+    }
+
+
+def build_report(old: Schema, new: Schema, policy: Policy, comparison: Comparison) -> Report:
+    status = status_of((policy.verdict(change.kind) for change in comparison.changes), comparison.complete)
+    plan = remediation_plan(old, comparison.changes, policy=policy) if status.passes else None
+    return Report(old.label, new.label, policy, status, comparison.changes, comparison.unjudged, plan)
+
+
+def diff(old: Schema, new: Schema, policy: str | Policy = "strict") -> Report:
+    """What a producer that moves to `new` does to a consumer that relies on `old`."""
+    return build_report(
+        old, new, find_policy(policy) if isinstance(policy, str) else policy, compare(old, new)
+    )

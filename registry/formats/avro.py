@@ -1,0 +1,125 @@
+"""Reads Avro schemas."""
+
+from collections import Counter
+from typing import Any
+
+from msgspec.structs import replace
+
+from registry.formats.avro_logical import PRIMITIVES, scalar_type
+from registry.formats.avro_names import INNER, resolve, type_name
+from registry.formats.limits import Budget
+from registry.formats.source import SchemaSource
+from registry.formats.values import annotated, canonical_json
+from registry.model import paths
+from registry.model.schema import Schema
+from registry.model.types import Field, List, Map, Null, Record, Recursion, String, Union
+
+
+def read_avro(source: SchemaSource) -> Schema:
+    root, named = resolve(source)
+    return Schema(_Reader(named).field(root, paths.ROOT))
+
+
+def avro_definition(source: SchemaSource) -> Any:
+    """The checked schema as one self-contained Avro definition.
+
+    Every `name` is a full name. A named type is written out where it is first used, and named after that.
+    """
+    root, named = resolve(source)
+    written: set[str] = set()
+    budget = Budget()
+
+    def inline(node: Any, namespace: str) -> Any:
+        if isinstance(node, list):
+            return [inline(branch, namespace) for branch in node]
+        name = type_name(node)
+        if name in PRIMITIVES:
+            return node
+        if name in written:
+            return name
+        with budget.nested(paths.ROOT):
+            if name in INNER:
+                key, _ = INNER[name]
+                return node | {key: inline(node[key], namespace)}
+            return define(name, namespace)
+
+    def define(name: str, enclosing: str) -> dict[str, Any]:
+        written.add(name)
+        definition, namespace = dict(named[name]), name.rpartition(".")[0]
+        if enclosing and not namespace:
+            definition["namespace"] = ""
+        if definition["type"] == "record":
+            fields = definition["fields"]
+            definition["fields"] = [field | {"type": inline(field["type"], namespace)} for field in fields]
+        return definition
+
+    return inline(root, "")
+
+
+class _Reader:
+    def __init__(self, named: dict[str, dict[str, Any]]) -> None:
+        self._named = named
+        self._enclosing: list[str] = []
+        self._budget = Budget()
+
+    def field(self, node: Any, path: str) -> Field:
+        """A nameless field of this type."""
+        if isinstance(node, list):
+            return self._union(node, path)
+        name = type_name(node)
+        attributes = node if isinstance(node, dict) else {"type": node}
+        if name in PRIMITIVES:
+            field = Field("", scalar_type(attributes), nullable=name == "null")
+        elif name in INNER:
+            key, step = INNER[name]
+            with self._budget.nested(path):
+                inner = self.field(node[key], paths.child(path, step))
+            field = Field("", List(inner) if name == "array" else Map(inner))
+        else:
+            field = annotated(self._named_type(name, path), self._named[name], path)
+        return self._budget.count(path, annotated(field, attributes, path))
+
+    def _named_type(self, name: str, path: str) -> Field:
+        definition = self._named[name]
+        if definition["type"] == "enum":
+            return Field("", String(), enum=frozenset(f'"{symbol}"' for symbol in definition["symbols"]))
+        if definition["type"] == "fixed":
+            return Field("", scalar_type(definition))
+        if name in self._enclosing:
+            return Field("", Recursion(len(self._enclosing) - self._enclosing.index(name)))
+        self._enclosing.append(name)
+        with self._budget.nested(path):
+            fields = tuple([self._member(member, path) for member in definition["fields"]])
+        self._enclosing.pop()
+        return Field("", Record(fields))
+
+    def _member(self, member: dict[str, Any], parent: str) -> Field:
+        path = paths.child(parent, member["name"])
+        default = canonical_json(member["default"]) if "default" in member else None
+        aliases = tuple(member.get("aliases", ()))
+        field = annotated(self.field(member["type"], path), member, path)
+        texts = (default, field.unit, field.meaning, *aliases)
+        self._budget.spend(steps=0, characters=sum(len(text) for text in texts if text))
+        return replace(field, name=member["name"], required=default is None, default=default, aliases=aliases)
+
+    def _union(self, node: list[Any], path: str) -> Field:
+        present = [branch for branch in node if type_name(branch) != "null"]
+        nullable = len(present) < len(node)
+        if not present:
+            return self._budget.count(path, Field("", Null(), nullable=nullable))
+        if len(present) == 1:
+            return replace(self.field(present[0], path), nullable=nullable)
+        names = _branch_names([type_name(branch) for branch in present])
+        with self._budget.nested(path):
+            branches = [
+                replace(self.field(branch, path), name=name)
+                for branch, name in zip(present, names, strict=True)
+            ]
+        return Field("", Union(tuple(branches)), nullable=nullable)
+
+
+def _branch_names(full_names: list[str]) -> list[str]:
+    """Unqualified names, so that moving a namespace changes nothing; full ones where two would clash."""
+    short = [name.rpartition(".")[2] for name in full_names]
+    uses = Counter(short)
+    return [name if uses[name] == 1 else full for name, full in zip(short, full_names, strict=True)]

@@ -1,0 +1,199 @@
+"""Checks Avro schema text, and resolves its names and references."""
+
+import re
+from typing import Any, NamedTuple
+
+from registry.errors import SchemaError
+from registry.formats.avro_logical import PRIMITIVES, has_invalid_logical_type
+from registry.formats.json_text import parse_json
+from registry.formats.limits import Budget, check_branches, fault
+from registry.formats.source import SchemaSource
+from registry.formats.values import is_integer, is_names, shown, suggestion
+from registry.model import paths
+from registry.model.paths import Inside
+
+INNER = {"array": ("items", Inside.ITEMS), "map": ("values", Inside.VALUES)}
+
+_NAMED = ("record", "error", "enum", "fixed")
+_SYMBOL = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_DEFAULT_TYPES: dict[str, tuple[type, ...]] = {
+    "null": (type(None),),
+    "boolean": (bool,),
+    **dict.fromkeys(("int", "long"), (int,)),
+    **dict.fromkeys(("float", "double"), (int, float)),
+    **dict.fromkeys(("string", "bytes", "fixed", "enum"), (str,)),
+    **dict.fromkeys(("record", "map"), (dict,)),
+    "array": (list,),
+}
+
+
+class Resolved(NamedTuple):
+    """A checked schema in which every named type appears as its full name, a key of `named`."""
+
+    root: Any
+    named: dict[str, dict[str, Any]]
+
+
+def type_name(node: Any) -> str:
+    """The primitive, `array`, `map` or full name of a resolved type that is not a union."""
+    name: str = node if isinstance(node, str) else node["type"]
+    return name
+
+
+def resolve(source: SchemaSource) -> Resolved:
+    named: dict[str, dict[str, Any]] = {}
+    for name, text in source.references:
+        try:
+            _Checker(named).check(parse_json(text), "", paths.ROOT)
+        except SchemaError as error:
+            raise SchemaError(f"in the reference {shown(name)}: {error}") from None
+    bare = source.text.strip()
+    root = bare if bare in PRIMITIVES else parse_json(source.text)
+    return Resolved(_Checker(named).check(root, "", paths.ROOT), named)
+
+
+class _Checker:
+    """Checks one text, adding the types that it defines to `named`."""
+
+    def __init__(self, named: dict[str, dict[str, Any]]) -> None:
+        self._named = named
+        self._defined_here: set[str] = set()
+        self._budget = Budget()
+
+    def check(self, node: Any, namespace: str, path: str) -> Any:
+        if isinstance(node, str):
+            return self._known_name(node, namespace, path)
+        if isinstance(node, list):
+            return self._union(node, namespace, path)
+        kind = node.get("type") if isinstance(node, dict) else None
+        if not isinstance(kind, str):
+            raise fault(
+                path,
+                f"{shown(node)} is not an Avro type. "
+                'Write a name in quotes, a list of types, or an object whose "type" is a name.',
+            )
+        if has_invalid_logical_type(node):
+            node = {key: value for key, value in node.items() if key != "logicalType"}
+        if kind in _NAMED:
+            return self._define(node, namespace, path)
+        if kind not in INNER:
+            return node | {"type": self._known_name(kind, namespace, path)}
+        key, step = INNER[kind]
+        if key not in node:
+            raise fault(path, f"an Avro {kind} needs `{key}`.")
+        with self._budget.nested(path):
+            return node | {key: self.check(node[key], namespace, paths.child(path, step))}
+
+    def _known_name(self, name: str, namespace: str, path: str) -> str:
+        if name in PRIMITIVES:
+            return name
+        for candidate in (_qualified(name, namespace), name):
+            if candidate in self._named:
+                return candidate
+        if name in _NAMED or name in INNER:
+            raise fault(path, f'write this type as an object: "type": {{"type": "{name}", ...}}.')
+        hint = suggestion(name, [*PRIMITIVES, *self._named])
+        advice = hint or " Define it before its first use, or give it as a reference."
+        raise fault(path, f"the type {shown(name)} is not known.{advice}")
+
+    def _union(self, node: list[Any], namespace: str, path: str) -> list[Any]:
+        check_branches(path, len(node))
+        branches: dict[str, Any] = {}
+        for branch in node:
+            if isinstance(branch, list):
+                raise fault(path, "a union may not hold another union. Merge the two.")
+            checked = self.check(branch, namespace, path)
+            if type_name(checked) in branches:
+                raise fault(path, f"the union has {shown(type_name(checked))} twice. Keep one.")
+            branches[type_name(checked)] = checked
+        return list(branches.values())
+
+    def _define(self, node: dict[str, Any], namespace: str, path: str) -> str:
+        name = _full_name(node, namespace, path)
+        if name in self._defined_here:
+            raise fault(path, f"the type {shown(name)} is defined twice. Refer to it by name here.")
+        self._defined_here.add(name)
+        earlier = self._named.get(name)
+        definition = {key: value for key, value in node.items() if key != "namespace"} | {"name": name}
+        self._named[name] = definition
+        if node["type"] == "enum":
+            _check_enum(node, path)
+        elif node["type"] == "fixed":
+            if not is_integer(node.get("size")) or not 0 <= node["size"] < 2**31:
+                raise fault(path, f"the fixed type {shown(name)} needs a `size` in bytes.")
+        else:
+            definition["type"] = "record"
+            with self._budget.nested(path):
+                definition["fields"] = self._fields(node.get("fields"), name.rpartition(".")[0], path)
+        if earlier is not None and earlier != definition:
+            raise fault(path, f"a reference defines {shown(name)} differently. Keep one definition.")
+        return name
+
+    def _fields(self, fields: Any, namespace: str, path: str) -> list[dict[str, Any]]:
+        if not isinstance(fields, list):
+            raise fault(path, "a record needs `fields`, as a list.")
+        checked: dict[str, dict[str, Any]] = {}
+        for position, field in enumerate(fields, start=1):
+            name = field.get("name") if isinstance(field, dict) else None
+            if not name or not isinstance(name, str):
+                raise fault(path, f"field {position} needs a `name`: {shown(field)}.")
+            place = paths.child(path, name)
+            self._budget.spend(characters=len(place))
+            if name in checked:
+                raise fault(place, "two fields have this name. Rename one.")
+            if "type" not in field:
+                raise fault(place, "the field needs a `type`.")
+            _check_aliases(field, place)
+            type_ = self.check(field["type"], namespace, place)
+            if "default" in field and not self._fits(field["default"], type_):
+                hint = ' To allow null, use ["null", ...].' if field["default"] is None else ""
+                raise fault(place, f"the default {shown(field['default'])} does not fit the type.{hint}")
+            checked[name] = field | {"type": type_}
+        return list(checked.values())
+
+    def _fits(self, default: Any, node: Any) -> bool:
+        if isinstance(node, list):
+            return any(self._fits(default, branch) for branch in node)
+        definition = self._named.get(type_name(node), {"type": type_name(node)})
+        kind = definition["type"]
+        if kind in ("float", "double") and default in ("NaN", "Infinity", "-Infinity"):
+            return True
+        return type(default) in _DEFAULT_TYPES[kind] and (kind != "enum" or default in definition["symbols"])
+
+
+def _qualified(name: str, namespace: str) -> str:
+    return f"{namespace}.{name}" if namespace and "." not in name else name.removeprefix(".")
+
+
+def _full_name(node: dict[str, Any], enclosing: str, path: str) -> str:
+    name, namespace = node.get("name"), node.get("namespace", enclosing)
+    if not isinstance(name, str) or not name.rpartition(".")[2]:
+        raise fault(path, f"an Avro {node['type']} needs a `name`.")
+    if not isinstance(namespace, str | None):
+        raise fault(path, f"`namespace` must be text, not {shown(namespace)}.")
+    full_name = _qualified(name, namespace or "")
+    if name in PRIMITIVES or full_name in (*PRIMITIVES, *INNER):
+        raise fault(path, f"{shown(name)} is one of Avro's own type names. Choose another.")
+    _check_aliases(node, path)
+    return full_name
+
+
+def _check_aliases(node: dict[str, Any], path: str) -> None:
+    if not is_names(node.get("aliases", [])):
+        raise fault(path, f"`aliases` must be a list of names, not {shown(node['aliases'])}.")
+
+
+def _check_enum(node: dict[str, Any], path: str) -> None:
+    if not is_names(node.get("symbols")):
+        raise fault(path, "an enum needs `symbols`, as a list of names.")
+    seen: set[str] = set()
+    for symbol in node["symbols"]:
+        if symbol in seen:
+            raise fault(path, f"the enum has {shown(symbol)} twice. Keep one.")
+        if not _SYMBOL.fullmatch(symbol):
+            raise fault(
+                path, f"the symbol {shown(symbol)} must be letters, digits and _, with no digit first."
+            )
+        seen.add(symbol)
+    if "default" in node and node["default"] not in node["symbols"]:
+        raise fault(path, f"the enum's default {shown(node['default'])} is not one of its symbols.")

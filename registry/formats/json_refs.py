@@ -1,0 +1,143 @@
+"""Finds what a JSON Schema's `$ref` points to: in the schema or in its references, never on the network."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from referencing import Registry, Specification
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7, DRAFT201909, DRAFT202012
+
+from registry.errors import SchemaError
+from registry.formats.json_keywords import ANNOTATIONS, SIGNIFICANT, check_keywords, subschemas
+from registry.formats.json_text import parse_json
+from registry.formats.limits import Budget, fault
+from registry.formats.source import SchemaSource
+from registry.formats.values import shown
+
+_DRAFTS = {"draft-04": DRAFT4, "draft-06": DRAFT6, "2019-09": DRAFT201909, "2020-12": DRAFT202012}
+
+# What `referencing` raises when a pointer or an id leads through something that is not a schema.
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+
+
+class Node(NamedTuple):
+    """A subschema, with the resolver for the references in it."""
+
+    schema: Any
+    resolver: Any
+
+
+class Document:
+    """A schema and its references."""
+
+    def __init__(self, source: SchemaSource, budget: Budget) -> None:
+        schema = parse_json(source.text)
+        self._budget = budget
+        self._draft = _draft_of(schema, DRAFT7)
+        self._checked: set[int] = set()
+        self._targets: dict[tuple[int, str], Node] = {}
+        self._check(schema, "")
+        resource = self._draft.create_resource(schema)
+        try:
+            registry: Registry[Any] = Registry().with_resources(self._references(source))
+            self._by_name = registry.resolver()
+            base = resource.id() or ""
+            self.root = Node(schema, registry.with_resource(base, resource).resolver(base))
+        except _MALFORMED:
+            raise SchemaError("an `$id` is not a valid address.") from None
+
+    def _references(self, source: SchemaSource) -> Iterator[tuple[str, Any]]:
+        for name, text in source.references:
+            try:
+                schema = parse_json(text)
+                self._check(schema, "")
+            except SchemaError as error:
+                raise SchemaError(f"in the reference {shown(name)}: {error}") from None
+            yield name, _draft_of(schema, self._draft).create_resource(schema)
+
+    def inner(self, parent: Node, schema: Any, path: str) -> Node:
+        """A subschema of `parent`."""
+        self._check(schema, path)
+        if isinstance(schema, dict) and isinstance(schema.get("$id", schema.get("id")), str):
+            try:
+                return Node(schema, parent.resolver.in_subresource(self._draft.create_resource(schema)))
+            except _MALFORMED:
+                raise fault(path, "the `$id` is not a valid address.") from None
+        return Node(schema, parent.resolver)
+
+    def conjuncts(self, node: Node, path: str, through: tuple[int, ...] = ()) -> list[Node]:
+        """The schemas that a value must all satisfy, outermost first: `$ref` and `allOf` are followed."""
+        self._budget.spend()
+        schema = node.schema
+        if isinstance(schema, bool):
+            return [] if schema else [Node({"enum": []}, node.resolver)]
+        if "$ref" not in schema and "allOf" not in schema:
+            return [node]
+        if id(schema) in through:
+            raise fault(path, "a `$ref` leads back to itself without describing a value.")
+        others = [self._target(node, path)] if "$ref" in schema else []
+        if others and self._draft not in (DRAFT201909, DRAFT202012):
+            # Before 2019-09, validators ignore whatever stands beside a $ref.
+            node = Node({key: schema[key] for key in ANNOTATIONS if key in schema}, node.resolver)
+        others += [self.inner(node, other, path) for other in node.schema.get("allOf", ())]
+        found = [node]
+        with self._budget.nested(path):
+            for other in others:
+                found += self.conjuncts(other, path, (*through, id(schema)))
+        return found
+
+    def written_out(self, node: Node, keyword: str, path: str, through: tuple[int, ...] = ()) -> Any:
+        """A keyword's value without docs and with references inlined, so that a change behind one shows."""
+
+        def expand(inner: Node) -> Any:
+            if isinstance(inner.schema, bool):
+                return inner.schema
+            if id(inner.schema) in through:
+                return {"$recursion": len(through) - through.index(id(inner.schema))}
+            with self._budget.nested(path):
+                keywords = [key for key in inner.schema if key in SIGNIFICANT]
+                deeper = (*through, id(inner.schema))
+                found = {key: self.written_out(inner, key, path, deeper) for key in keywords}
+            return found["$ref"] if keywords == ["$ref"] else found
+
+        self._budget.spend()
+        if keyword == "$ref":
+            return expand(self._target(node, path))
+        value = node.schema[keyword]
+        written = subschemas(keyword, value, lambda schema: expand(self.inner(node, schema, path)))
+        if written is value:
+            self._budget.spend(steps=0, characters=len(str(value)))
+        return sorted(written) if keyword in ("required", "type") and isinstance(value, list) else written
+
+    def _target(self, node: Node, path: str) -> Node:
+        reference = node.schema["$ref"]
+        key = (id(node.schema), reference)
+        if key not in self._targets:
+            self._targets[key] = self._look_up(node, reference, path)
+            self._check(self._targets[key].schema, path)
+        return self._targets[key]
+
+    def _look_up(self, node: Node, reference: str, path: str) -> Node:
+        # A registry names a reference by the very text of the $ref, whatever the schema's own $id is.
+        for resolver in (node.resolver, self._by_name):
+            with suppress(Unresolvable, *_MALFORMED):
+                found = resolver.lookup(reference)
+                return Node(found.contents, found.resolver)
+        raise fault(
+            path,
+            f"the $ref {shown(reference)} points to nothing in the schema or its references. "
+            "Files and addresses are never fetched: put the target under `$defs`, or register it.",
+        )
+
+    def _check(self, schema: Any, path: str) -> None:
+        if id(schema) not in self._checked:
+            check_keywords(schema, path)
+            self._checked.add(id(schema))
+
+
+def _draft_of(schema: Any, otherwise: Specification[Any]) -> Specification[Any]:
+    declared = schema.get("$schema") if isinstance(schema, dict) else None
+    if not isinstance(declared, str) or "json-schema.org" not in declared:
+        return otherwise
+    return next((draft for mark, draft in _DRAFTS.items() if mark in declared), DRAFT7)

@@ -1,0 +1,55 @@
+"""JSON text to plain values, refusing what `json.loads` would let through or crash on."""
+
+import json
+import re
+from typing import Any
+
+from registry.errors import SchemaError
+from registry.formats.limits import MAX_TEXT_CHARACTERS, MAX_TEXT_DEPTH
+from registry.formats.values import shown
+
+_TOKEN = re.compile(r'(?P<text>"[^"\\]*(?:\\.[^"\\]*)*")(?P<colon>\s*:)?|(?P<open>[{\[])|[}\]]')
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_MAYBE_SURROGATE = re.compile(r"[\ud800-\udfff]|\\u[dD][89a-fA-F]")
+
+
+def parse_json(text: str) -> Any:
+    """Raises SchemaError, with the line, for bad syntax, a repeated key or nesting past the limit."""
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise SchemaError(f"the text is longer than {MAX_TEXT_CHARACTERS:,} characters.")
+    text = text.removeprefix("\ufeff")
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise SchemaError(f"line {error.lineno}, column {error.colno}: not valid JSON: {cause}.") from None
+    except RecursionError:
+        raise SchemaError(f"the text nests more than {MAX_TEXT_DEPTH} levels deep.") from None
+    except ValueError:
+        raise SchemaError("a number has thousands of digits.") from None
+    _check_tokens(text)
+    return value
+
+
+def _check_tokens(text: str) -> None:
+    def refuse(token: re.Match[str], cause: str) -> SchemaError:
+        line = text.count("\n", 0, token.start()) + 1
+        return SchemaError(f"line {line}: {cause}")
+
+    suspect = _MAYBE_SURROGATE.search(text)
+    open_keys: list[set[str]] = []
+    for token in _TOKEN.finditer(text):
+        literal = token["text"]
+        if literal and suspect and _SURROGATE.search(json.loads(literal)):
+            raise refuse(token, "a string holds half of a surrogate pair, which is not valid Unicode.")
+        if token["colon"]:
+            key = json.loads(literal) if "\\" in literal else literal[1:-1]
+            if key in open_keys[-1]:
+                raise refuse(token, f"the key {shown(key)} appears twice. Keep one.")
+            open_keys[-1].add(key)
+        elif token["open"]:
+            open_keys.append(set())
+            if len(open_keys) > MAX_TEXT_DEPTH:
+                raise refuse(token, f"the text nests more than {MAX_TEXT_DEPTH} levels deep.")
+        elif not literal:
+            open_keys.pop()

@@ -1,0 +1,128 @@
+"""Reads a type's name as JSON, SQL databases or Driftgate's own reports spell it."""
+
+import re
+
+from registry.errors import SchemaError
+from registry.formats.limits import MAX_DEPTH
+from registry.formats.values import shown, suggestion
+from registry.model.types import (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    Binary,
+    Boolean,
+    Date,
+    Decimal,
+    Field,
+    Integer,
+    Json,
+    List,
+    Map,
+    Null,
+    Record,
+    String,
+    Time,
+    Timestamp,
+    Type,
+)
+
+_SPELLINGS: dict[Type, str] = {
+    Boolean(): "boolean, bool",
+    Integer(8): "tinyint, int1",
+    Integer(16): "smallint, int2, int16, short, smallserial, utinyint, uint8",
+    INT32: "int, int4, int32, mediumint, serial, usmallint, uint16",
+    INT64: "integer, bigint, int8, int64, long, bigserial, uinteger, uint32",
+    Decimal(20, 0): "ubigint, uint64",
+    Decimal(39, 0): "hugeint, int128, uhugeint",
+    FLOAT32: "real, float4, float32",
+    FLOAT64: "number, float, double, double precision, float8, float64",
+    Decimal(38, 9): "decimal, numeric, dec",
+    String(): "string, text, varchar, char, character, character varying, nvarchar, nchar, varchar2, bpchar, "
+    "citext, uuid",
+    Binary(): "binary, varbinary, bytes, bytea, blob",
+    Date(): "date",
+    Time(6): "time, time without time zone",
+    Time(9): "time_ns",
+    Timestamp(0, zoned=False): "timestamp_s",
+    Timestamp(3, zoned=False): "timestamp_ms",
+    Timestamp(6, zoned=False): "timestamp, datetime, timestamp_ntz, timestamp without time zone",
+    Timestamp(9, zoned=False): "timestamp_ns",
+    Timestamp(6, zoned=True): "timestamptz, timestamp_tz, timestamp_ltz, timestamp with time zone, date-time",
+    Json(): "json, jsonb, variant, any",
+    Null(): "null",
+    Record((), open=True): "object, record",
+    List(Field("", Json(), nullable=True)): "array, list",
+}
+_BY_NAME = {name: type_ for type_, names in _SPELLINGS.items() for name in names.split(", ")}
+
+_SIZED = re.compile(r"([^()]*)\( ?([0-9]{1,9}|max) ?(?:, ?([0-9]{1,9}) ?)?\)([^()]*)")
+_SUFFIXED_LIST = re.compile(r"(.+?)(?: ?\[[0-9]*\]| array)")
+_WRAPPED = re.compile(r"(list|array|map) ?(?:<(.+)>|\((.+)\))")
+_MAP_KEY = re.compile(r"^ ?(?:string|text|varchar) ?,")
+_MAX_SECOND_DIGITS = 9
+_FLOAT32_BITS = 24
+_MAX_CHARACTERS = 1000
+
+
+def parse_type(text: str) -> Type:
+    """`integer` is int64 and `number` float64, as in JSON. `int8` is eight bytes, as in SQL."""
+    if len(text) > _MAX_CHARACTERS:
+        raise SchemaError(f"{shown(text)} is too long to be a type.")
+    return _parse(" ".join(text.lower().split()), depth=0)
+
+
+def _parse(text: str, depth: int) -> Type:
+    if depth > MAX_DEPTH:
+        raise SchemaError(f"the type nests more than {MAX_DEPTH} levels deep. Flatten it.")
+    if suffixed := _SUFFIXED_LIST.fullmatch(text):
+        return List(_element(suffixed[1], depth))
+    if wrapped := _WRAPPED.fullmatch(text):
+        inner = wrapped[2] or wrapped[3]
+        return (
+            Map(_element(_MAP_KEY.sub("", inner), depth))
+            if wrapped[1] == "map"
+            else List(_element(inner, depth))
+        )
+    sized = _SIZED.fullmatch(text)
+    name = " ".join(f"{sized[1]} {sized[4]}".split()) if sized else text
+    if name not in _BY_NAME:
+        advice = (
+            suggestion(name, _BY_NAME) or " Use a name such as string, bigint, decimal(12,2) or timestamptz."
+        )
+        raise SchemaError(f"{shown(text)} is not a known type.{advice}")
+    if not sized:
+        return _BY_NAME[name]
+    type_ = _with_size(name, sized[2], sized[3])
+    if type_ is None:
+        raise SchemaError(f"the numbers in {shown(text)} do not fit that type.")
+    return type_
+
+
+def _element(text: str, depth: int) -> Field:
+    return Field("", _parse(text.strip(), depth + 1), nullable=True)
+
+
+def _with_size(name: str, first: str, second: str | None) -> Type | None:
+    base = _BY_NAME[name]
+    if first == "max":
+        return base if isinstance(base, String | Binary) and second is None else None
+    size = int(first)
+    if name in ("decimal", "numeric", "dec", "number"):
+        scale = int(second or 0)
+        return Decimal(size, scale) if size > 0 and scale <= size else None
+    match base:
+        case _ if second is not None:
+            return None
+        case String() | Binary():
+            return type(base)(size)
+        case Time() if size <= _MAX_SECOND_DIGITS:
+            return Time(size)
+        case Timestamp(_, zoned) if size <= _MAX_SECOND_DIGITS:
+            return Timestamp(size, zoned)
+        case Integer():
+            return base  # MySQL's display width
+        case _ if name == "float":
+            return FLOAT32 if size <= _FLOAT32_BITS else FLOAT64
+        case _:
+            return None

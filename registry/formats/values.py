@@ -1,0 +1,77 @@
+"""JSON values inside schemas: their one spelling, and the annotations that all formats share."""
+
+import json
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from msgspec.structs import replace
+
+from registry.formats.limits import fault
+from registry.model.types import Field
+from registry.model.units import same_meaning, same_unit
+
+_SHOWN_CHARACTERS = 60
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
+
+
+def canonical_json(value: Any) -> str:
+    """The same text for equal JSON values: keys are sorted, and 1.0 is 1."""
+    return _encode(_whole_numbers(value))
+
+
+def _whole_numbers(value: Any) -> Any:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, list):
+        return [_whole_numbers(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    return value
+
+
+def shown(value: Any) -> str:
+    """A value, short enough for an error message."""
+    text = _encode(value)
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, with a leading space; or nothing."""
+    nearest = get_close_matches(word[:_SHOWN_CHARACTERS], list(known), n=1)
+    return f" Did you mean `{nearest[0]}`?" if nearest else ""
+
+
+def annotated(field: Field, node: Mapping[str, Any], path: str) -> Field:
+    """The field with the unit, meaning and deprecation that `node` states, which win over its own."""
+    unit, meaning = _annotation(node, "unit", path), _annotation(node, "meaning", path)
+    deprecated = node.get("deprecated") not in (None, False, "", "false")
+    if not (unit or meaning or deprecated):
+        return field
+    return replace(
+        field,
+        unit=unit or field.unit,
+        meaning=meaning or field.meaning,
+        deprecated=deprecated or field.deprecated,
+    )
+
+
+def _annotation(node: Mapping[str, Any], name: str, path: str) -> str | None:
+    texts = []
+    for key in (name, f"x-{name}"):
+        value = node.get(key)
+        if value is not None and not isinstance(value, str):
+            raise fault(path, f"`{key}` must be text, not {shown(value)}.")
+        if value and value.strip():
+            texts.append(value.strip())
+    if len(texts) == 2 and not (same_unit if name == "unit" else same_meaning)(*texts):
+        raise fault(path, f"`{name}` is {shown(texts[0])} but `x-{name}` is {shown(texts[1])}. Keep one.")
+    return texts[0] if texts else None
+
+
+def is_integer(value: Any) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool)
+
+
+def is_names(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
