@@ -1,0 +1,105 @@
+"""A writer schema as a tree that says both how each value is encoded and what it means."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from registry.formats.avro import read_avro
+from registry.formats.avro_names import resolve, type_name
+from registry.formats.source import SchemaSource
+from registry.model import paths
+from registry.model.paths import Inside
+from registry.model.types import Field, List, Map, Null, Record, Recursion, String, Type, Union
+
+Encoding: TypeAlias = Literal[
+    "null", "boolean", "int", "long", "float", "double", "bytes", "string",
+    "fixed", "enum", "record", "array", "map", "union", "recursion",
+]  # fmt: skip
+Integers: TypeAlias = npt.NDArray[np.int64]
+
+_WIDTHS = {"boolean": 1, "float": 4, "double": 8}
+VARINTS = ("int", "long", "enum")
+SIZED = ("bytes", "string")
+COLLECTIONS = ("array", "map")
+
+
+@dataclass(eq=False)
+class Node:
+    """`inner` holds a record's fields, a union's branches, an array's item or a map's (key, value) entry."""
+
+    encoding: Encoding
+    type: Type
+    path: str
+    name: str = ""
+    inner: list["Node"] = field(default_factory=list)
+    size: int = 0
+    symbols: tuple[str, ...] = ()
+    target: "Node | None" = None
+
+    @cached_property
+    def zero_width(self) -> bool:
+        """Whether a value takes no bytes, so that a message's length puts no bound on their number."""
+        if self.encoding == "record":
+            return all(inner.zero_width for inner in self.inner)
+        return self.encoding == "null" or (self.encoding == "fixed" and self.size == 0)
+
+
+class Wire(NamedTuple):
+    """Many values of one node, split by column, neither checked nor interpreted.
+
+    `values` is an Arrow array for a scalar, and a list of parsed values for a recursion. `index` is a
+    collection's offsets or a union's branch numbers. Each branch holds only the values that chose it.
+    """
+
+    length: int
+    values: Any = None
+    inner: tuple["Wire", ...] = ()
+    index: Integers = np.zeros(0, np.int64)
+
+
+def plan(source: SchemaSource) -> Node:
+    """Pairs a writer schema with the model that is read from it."""
+    root, named = resolve(source)
+    return _Planner(named).node(root, read_avro(source).root, paths.ROOT)
+
+
+class _Planner:
+    def __init__(self, named: dict[str, dict[str, Any]]) -> None:
+        self._named = named
+        self._enclosing: list[Node] = []
+
+    def node(self, schema: Any, model: Field, path: str) -> Node:
+        if isinstance(schema, list):
+            return Node("union", model.type, path, model.name, self._branches(schema, model, path))
+        definition = self._named.get(type_name(schema), {"type": type_name(schema)})
+        size = definition["size"] if definition["type"] == "fixed" else _WIDTHS.get(definition["type"], 0)
+        node = Node(definition["type"], model.type, path, model.name, size=size)
+        match model.type:
+            case Recursion(levels):
+                node.encoding, node.target = "recursion", self._enclosing[-levels]
+            case Record(fields):
+                self._enclosing.append(node)
+                for declared, inner in zip(definition["fields"], fields, strict=True):
+                    node.inner.append(self.node(declared["type"], inner, paths.child(path, inner.name)))
+                self._enclosing.pop()
+            case List(item):
+                node.inner = [self.node(schema["items"], item, paths.child(path, Inside.ITEMS))]
+            case Map(value):
+                values = self.node(schema["values"], value, paths.child(path, Inside.VALUES))
+                node.inner = [
+                    Node("record", Record(()), path, inner=[Node("string", String(), path), values])
+                ]
+            case _ if node.encoding == "enum":
+                node.symbols = tuple(definition["symbols"])
+        return node
+
+    def _branches(self, members: list[Any], model: Field, path: str) -> list[Node]:
+        # The model leaves out the null branch, and has no union where one branch remains.
+        others = iter(model.type.branches if isinstance(model.type, Union) else [model])
+        null = Field("", Null())
+        return [
+            self.node(each, null if type_name(each) == "null" else next(others), path) for each in members
+        ]

@@ -1,0 +1,101 @@
+"""Opens the files that `driftgate ingest` reads. Their kind is told by content, never by name."""
+
+import gzip
+import hashlib
+import io
+import stat
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gate.sources.avro_container import MAGIC, AvroContainer
+from gate.sources.json_records import json_records
+from registry.errors import InputError
+from registry.formats.source import SchemaSource
+
+_GZIP = b"\x1f\x8b"
+_FOREIGN = {
+    b"PAR1": "a Parquet file. Export it as Avro or JSON",
+    b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or export it as Avro or JSON",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Decompress it first",
+    b"\xfd7zXZ\x00": "compressed with xz. Decompress it first",
+    b"BZh": "compressed with bzip2. Decompress it first",
+}
+
+
+class DataFile:
+    """`digest` is the SHA-256 of the file's bytes. `source` is an Avro file's schema, or None for JSON.
+
+    `position` says how many of its `size` bytes `records` has read.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.position = 0
+        self.source: SchemaSource | None = None
+        with self._explained():
+            self._version = _version(path)
+            self.size = self._version[0]
+            with self._open() as (file, content):
+                head = content.peek(8)
+                _refuse_foreign(head)
+                if head.startswith(MAGIC):
+                    self.source = AvroContainer(content).source
+                else:
+                    next(json_records(content), None)
+                file.seek(0)
+                self.digest = hashlib.file_digest(file, "sha256").hexdigest()
+
+    def records(self) -> Iterator[bytes]:
+        """Each record's own bytes: a bare Avro datum, or one JSON text in UTF-8.
+
+        Damage is found on the way, so InputError may follow some records.
+        """
+        self.position = 0
+        with self._explained(), self._open() as (file, content):
+            for group in AvroContainer(content).blocks() if self.source else json_records(content):
+                # Rows are known again by digest and number, so they must come from the digested bytes.
+                if _version(self.path) != self._version:
+                    raise InputError("it changed while it was being read. Ingest it when it is complete.")
+                self.position = file.tell()
+                yield from group
+        self.position = self.size
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[io.BufferedReader, io.BufferedReader | gzip.GzipFile]]:
+        with self.path.open("rb") as file:
+            yield file, gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{self.path}: its gzip data is damaged ({error}). Fetch it again.") from None
+        except FileNotFoundError:
+            raise InputError(f"{self.path}: there is no such file.") from None
+        except OSError as error:
+            raise InputError(f"{self.path}: it cannot be read: {error.strerror or error}.") from None
+
+
+def open_file(path: Path) -> DataFile:
+    """Raises InputError unless the file begins as an Avro container or as JSON. Either may be gzipped."""
+    return DataFile(path)
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        raise InputError("it is a folder. Name the files in it.")
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError("it is a pipe or a device, which cannot be read twice. Save it to a file first.")
+    return status.st_size, status.st_mtime_ns
+
+
+def _refuse_foreign(head: bytes) -> None:
+    for magic, what in _FOREIGN.items():
+        if head.startswith(magic):
+            raise InputError(f"it is {what}.")
