@@ -142,7 +142,7 @@ def _plain(node: Node, names: Iterator[str], depth: int) -> Any:
 def _plain_union(branches: list[Any], names: Iterator[str]) -> list[Any]:
     if not 0 < len(branches) <= _MAX_BRANCHES or branches.count("null") > 1:
         raise _UnsupportedError
-    if len(branches) > 2 or "null" not in branches:
+    if len(branches) != 2 or "null" not in branches:
         # Branches may now be of one type, which a union forbids. Records tell them apart at no cost in bytes.
         return [branch if branch == "null" else _record(next(names), [branch]) for branch in branches]
     # The reader checks no index of a plain optional. A spare branch makes it a union like any other.

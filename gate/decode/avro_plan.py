@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -47,7 +47,8 @@ class Node:
         return self.encoding == "null" or (self.encoding == "fixed" and self.size == 0)
 
 
-class Wire(NamedTuple):
+@dataclass(frozen=True)
+class Wire:
     """Many values of one node, split by column, neither checked nor interpreted.
 
     `values` is an Arrow array for a scalar, and a list of parsed values for a recursion. `index` is a
@@ -57,7 +58,7 @@ class Wire(NamedTuple):
     length: int
     values: Any = None
     inner: tuple["Wire", ...] = ()
-    index: Integers = np.zeros(0, np.int64)
+    index: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
 
 
 def plan(source: SchemaSource) -> Node:

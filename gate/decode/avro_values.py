@@ -90,7 +90,8 @@ def _within(values: np.ndarray, low: int, end: int, refuse: Reject, problem: str
         return values
     bad = (values < low) | (values >= end)
     refuse(np.flatnonzero(bad), problem)
-    return np.where(bad, 0, values)
+    harmless: np.ndarray = np.where(bad, 0, values)
+    return harmless
 
 
 def _count(node: Node, values: np.ndarray, refuse: Reject) -> np.ndarray:
@@ -107,8 +108,8 @@ def _count(node: Node, values: np.ndarray, refuse: Reject) -> np.ndarray:
             values = _within(values, _FIRST_DAY * day, _DAY_AFTER_LAST * day, refuse, _YEARS)
         case _:
             return values
-    factor: int = 10 ** ((9 if has_nanoseconds(node.type) else 6) - digits)
-    return values * factor
+    scaled: np.ndarray = values * 10 ** ((9 if has_nanoseconds(node.type) else 6) - digits)
+    return scaled
 
 
 def _text(raw: pa.Array, refuse: Reject) -> pa.Array:
