@@ -5,9 +5,14 @@ import sys
 import typer
 
 from gate.cli.options import Exit
+from gate.cli.register import import_registry, register
+from gate.cli.serve import serve
 from registry.errors import DriftgateError, UnavailableError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(serve)
+app.command()(register)
+app.command()(import_registry)
 
 
 @app.callback()

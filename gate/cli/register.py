@@ -1,0 +1,111 @@
+"""`driftgate register` and `driftgate import-registry`."""
+
+import json
+import os
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gate.cli.markup import printable
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption
+from registry.errors import InputError, SchemaError
+
+if TYPE_CHECKING:
+    from gate.config import Config
+    from registry.store.records import Submission
+
+TOKEN_VARIABLE = "DRIFTGATE_IMPORT_TOKEN"
+
+_REFERENCE = re.compile(r"(?P<name>[^=]+)=(?P<subject>.+):(?P<version>[^:]+)")
+
+
+def register(
+    subject: Annotated[str, typer.Argument(help="Such as orders-value.")],
+    schema: Annotated[Path, typer.Argument(help="An Avro or JSON Schema file.")],
+    reference: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=SUBJECT:VERSION", help="A schema that this one refers to."),
+    ] = None,
+    normalize: Annotated[bool, typer.Option("--normalize", help="Store it in normal form.")] = False,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Register a schema file as a subject's next version."""
+    from gate.config import load_config
+    from registry.store.errors import Code, RegistryError
+
+    settings = load_config(config, optional=config == DEFAULT_CONFIG)
+    try:
+        result = _register(settings, subject, _submission(schema, reference or []), normalize)
+    except SchemaError as error:
+        raise SchemaError(f"{schema}: {str(error).removeprefix(f'{schema}: ')}") from None
+    except RegistryError as error:
+        if error.code is not Code.INCOMPATIBLE:
+            raise
+        _show(format, {"subject": subject, "refused": str(error)}, str(error))
+        raise typer.Exit(Exit.FINDINGS) from None
+    _show(format, result, "{subject} version {version} has id {id}.".format_map(result))
+
+
+def import_registry(
+    url: Annotated[str, typer.Argument(help=f"May hold user:password@. For a token, set {TOKEN_VARIABLE}.")],
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Copy another registry into this one, with its ids. Run it again to catch up."""
+    from gate.config import load_config
+    from registry.api.remote import fetch_snapshot
+    from registry.store import Registry
+    from registry.store.copying import copy_into
+
+    settings = load_config(config, optional=config == DEFAULT_CONFIG)
+    with Registry.open(settings.registry.store) as registry:
+        outcome = copy_into(registry, fetch_snapshot(url, os.environ.get(TOKEN_VARIABLE)))
+    lines = [f"Versions copied: {outcome.copied}. Already here: {outcome.unchanged}."]
+    lines += [f"skipped: {reason}" for reason in outcome.skipped]
+    lines += [f"copied, but the gate cannot read it: {reason}" for reason in outcome.warnings]
+    _show(format, asdict(outcome), "\n".join(lines))
+    if outcome.skipped:
+        raise typer.Exit(Exit.FINDINGS)
+
+
+def _submission(path: Path, references: list[str]) -> "Submission":
+    from registry.documents import read_document
+    from registry.files import load_source
+    from registry.formats.detect import detect_format
+    from registry.store.names import parse_version
+    from registry.store.records import Reference, Submission
+
+    if not references:
+        source = load_source(path)
+        return Submission(text=source.text, schema_type=source.schema_type)
+    parsed = []
+    for text in references:
+        if (match := _REFERENCE.fullmatch(text)) is None:
+            raise InputError(f"--reference {text!r} is not like com.shop.Address=address-value:latest.")
+        parsed.append(Reference(name=match[1], subject=match[2], version=parse_version(match[3])))
+    # Only the registry has what is needed to check this file.
+    document = read_document(path)
+    return Submission(text=json.dumps(document), schema_type=detect_format(document), references=parsed)
+
+
+def _register(config: "Config", subject: str, submission: "Submission", normalize: bool) -> dict[str, Any]:
+    if config.registry.url:
+        from registry.api.client import register_at
+
+        properties = {"url": config.registry.url, **(config.registry.model_extra or {})}
+        id, number = register_at(properties, subject, submission, normalize=normalize)
+    else:
+        from gate.web.store import open_registry
+
+        with open_registry(config) as registry:
+            version = registry.register(subject, submission, normalize=normalize)
+        id, number = version.schema.id, version.number
+    return {"subject": subject, "version": number, "id": id}
+
+
+def _show(format: Format, result: dict[str, Any], text: str) -> None:
+    typer.echo(json.dumps(result) if format is Format.JSON else "\n".join(map(printable, text.split("\n"))))

@@ -1,0 +1,28 @@
+"""`driftgate serve`."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption
+
+
+def serve(
+    config: ConfigOption = DEFAULT_CONFIG,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With 0, any free port.")] = 8081,
+    insecure: Annotated[bool, typer.Option("--insecure", help="Allow any address without tokens.")] = False,
+) -> None:
+    """Serve the schema registry and the gate's API."""
+    from gate.config import load_config
+    from gate.web import server
+
+    settings = load_config(config, optional=config == DEFAULT_CONFIG)
+    # The server finishes its requests and then raises the signal again; a clean stop is not a failure.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: sys.exit(0))
+    server.serve(
+        settings, host, port, insecure=insecure, announce=lambda url: typer.echo(f"Serving on {url}")
+    )

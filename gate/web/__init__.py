@@ -1,0 +1,1 @@
+"""The HTTP server: thin routes over the registry and the gate."""

@@ -1,0 +1,37 @@
+"""The application that `driftgate serve` serves."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI, Response
+
+from gate.config import Config
+from gate.web.store import open_registry
+from registry.api.access import Grant
+from registry.api.app import add_registry
+from registry.drift.policies import build_policies
+
+
+def create_app(config: Config) -> FastAPI:
+    """Opens the store now, so that a bad one is an error before anything listens."""
+    registry = open_registry(config)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with registry:
+            yield
+
+    # The stock documentation pages load scripts from other hosts.
+    app = FastAPI(
+        title="Driftgate", version=version("driftgate"), lifespan=lifespan, docs_url=None, redoc_url=None
+    )
+    app.add_api_route("/healthz", healthz, tags=["service"])
+    grants = [Grant.of(each.name, each.token.get_secret_value(), each.roles) for each in config.server.tokens]
+    add_registry(app, registry, grants, build_policies(config.policies))
+    return app
+
+
+async def healthz() -> Response:
+    """Says that the server answers. It needs no token, and does not touch the database."""
+    return Response(b'{"status":"ok"}', media_type="application/json")

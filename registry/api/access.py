@@ -1,0 +1,81 @@
+"""Who may call what. With no tokens configured, everyone may do everything."""
+
+import base64
+import hashlib
+import hmac
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Self
+
+from fastapi import Request
+
+from registry.store.errors import Code, RegistryError
+
+
+class Role(StrEnum):
+    """Writing and approving each include reading, but not each other."""
+
+    READ = "read"
+    WRITE = "write"
+    APPROVE = "approve"
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What a token allows. Its digest is kept, so that comparisons do not even reveal its length."""
+
+    name: str
+    roles: frozenset[Role]
+    digest: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, name: str, token: str, roles: Iterable[str]) -> Self:
+        given = {Role(role) for role in roles}
+        return cls(name, frozenset(given | {Role.READ} if given else ()), _digest(token.encode()))
+
+
+def requires(role: Role) -> Callable[[Request], Awaitable[str | None]]:
+    """A dependency that refuses a caller without the role. Its value is the token's name, or None."""
+
+    async def dependency(request: Request) -> str | None:
+        return authorize(request, role)
+
+    return dependency
+
+
+def authorize(request: Request, role: Role) -> str | None:
+    # Any web page can make its visitor's browser post to loopback, or resend a Basic password.
+    if role is not Role.READ and request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        raise RegistryError(Code.FORBIDDEN, "Another site's page may not change anything here.")
+    grants: list[Grant] = request.app.state.grants
+    if not grants:
+        return None
+    presented = _digest(_token(request.headers.get("authorization", "")))
+    matches = [grant for grant in grants if hmac.compare_digest(grant.digest, presented)]
+    if not matches:
+        raise RegistryError(
+            Code.UNAUTHENTICATED, "Unauthorized. Send a valid token, as Bearer or as the Basic password."
+        )
+    for grant in matches:
+        if role in grant.roles:
+            return grant.name
+    raise RegistryError(
+        Code.FORBIDDEN, f"The token `{matches[0].name}` lacks the role `{role}`. Use one that has it."
+    )
+
+
+def _token(authorization: str) -> bytes:
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme.lower() == "bearer":
+        return credentials.strip().encode("latin-1")
+    if scheme.lower() == "basic":
+        try:
+            return base64.b64decode(credentials).partition(b":")[2]
+        except ValueError:
+            return b""
+    return b""
+
+
+def _digest(token: bytes) -> bytes:
+    return hashlib.sha256(token).digest()

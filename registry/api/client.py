@@ -1,0 +1,45 @@
+"""Registers a schema in a registry that runs elsewhere."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry.error import SchemaRegistryError
+
+from registry.errors import DriftgateError, InputError, UnavailableError
+from registry.store.errors import Code, RegistryError
+from registry.store.records import Submission
+
+_PLACE = "The registry at `registry.url`"
+
+
+def register_at(
+    properties: Mapping[str, Any], subject: str, submission: Submission, *, normalize: bool
+) -> tuple[int | None, int | None]:
+    """Returns the id and the version. `properties` are those of confluent-kafka's client."""
+    try:
+        client = SchemaRegistryClient(dict(properties))
+    except (ValueError, TypeError, OSError) as error:
+        raise InputError(f"registry: {error}. Correct the config.") from None
+    schema = Schema.from_dict(submission.to_json())
+    try:
+        with client:
+            found = client.register_schema_full_response(subject, schema, normalize)
+            # Older registries answer with the id alone.
+            return found.schema_id, found.version or client.lookup_schema(subject, schema, normalize).version
+    except SchemaRegistryError as error:
+        raise _translated(error) from None
+    except (httpx.UnsupportedProtocol, httpx.InvalidURL, ValueError):
+        raise InputError(f"{_PLACE} is not a schema registry. Check the address.") from None
+    except httpx.HTTPError as error:
+        raise UnavailableError(f"{_PLACE} did not answer: {error}. Check it, then try again.") from None
+
+
+def _translated(error: SchemaRegistryError) -> DriftgateError:
+    status = error.http_status_code
+    if status == Code.INCOMPATIBLE.status:
+        return RegistryError(Code.INCOMPATIBLE, error.error_message)
+    if status >= 500 or status in (408, 429):
+        return UnavailableError(f"{_PLACE} answered {status}: {error.error_message}")
+    return InputError(f"{_PLACE} answered {status}: {error.error_message}")

@@ -1,0 +1,75 @@
+"""The routes that Confluent's registry lacks: a version's fields, and the diff of two versions."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Query, Request
+
+from registry.api.parameters import READ, Seen, Store, Subject, VersionNumber
+from registry.api.replies import Reply
+from registry.drift.policies import Policy
+from registry.drift.report import diff
+from registry.errors import InputError
+from registry.formats.read import read_source
+from registry.model.schema import Schema, fields_by_path
+from registry.model.types import Field, Record, describe
+from registry.store import Registry, lookup
+from registry.store.names import parse_subject, parse_version
+from registry.store.records import Show, Version
+from registry.store.settings import through_alias
+
+router = APIRouter(tags=["fields"])
+
+
+@router.get("/subjects/{subject}/versions/{version}/fields", dependencies=READ)
+def list_fields(store: Store, subject: Subject, number: VersionNumber, show: Seen) -> Reply:
+    version, schema = _read(store, subject, number, show)
+    fields = [
+        _field_json(path, field)
+        for path, field in fields_by_path(schema).items()
+        if path or not isinstance(field.type, Record)
+    ]
+    return Reply(
+        {"subject": version.subject, "version": version.number, "id": version.schema.id, "fields": fields}
+    )
+
+
+@router.get("/subjects/{subject}/versions/{version}/diff/{other}", dependencies=READ)
+def diff_versions(
+    request: Request,
+    store: Store,
+    subject: Subject,
+    number: VersionNumber,
+    other: str,
+    show: Seen,
+    policy: str = "strict",
+    other_subject: Annotated[str, Query(alias="otherSubject")] = "",
+) -> Reply:
+    """`version` is the baseline, and `other` the candidate."""
+    policies: Mapping[str, Policy] = request.app.state.policies
+    if policy not in policies:
+        raise InputError(f"There is no policy {policy[:80]!r}. Use one of: {', '.join(policies)}.")
+    _, baseline = _read(store, subject, number, show)
+    _, candidate = _read(store, parse_subject(other_subject or subject), parse_version(other), show)
+    return Reply(diff(baseline, candidate, policies[policy]).to_json())
+
+
+def _read(store: Registry, subject: str, number: int, show: Show) -> tuple[Version, Schema]:
+    with store.reading() as tables:
+        version = lookup.find_version(tables, through_alias(tables, subject).subject, number, show)
+        source = lookup.source_of(tables, version.schema.content)
+    return version, read_source(source, f"{version.subject} v{version.number}")
+
+
+def _field_json(path: str, field: Field) -> dict[str, Any]:
+    return {
+        "path": path,
+        "type": describe(field.type),
+        "required": field.required,
+        "nullable": field.nullable,
+        "unit": field.unit,
+        "meaning": field.meaning,
+        "enum": None if field.enum is None else [msgspec.Raw(value) for value in sorted(field.enum)],
+        "deprecated": field.deprecated,
+    }

@@ -1,0 +1,121 @@
+"""Reads all of another Confluent-compatible registry, over HTTP."""
+
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import TypeAdapter
+
+from registry.errors import InputError, UnavailableError
+from registry.store.copying import Original, Snapshot
+from registry.store.errors import RegistryError
+from registry.store.names import GLOBAL, MAX_NUMBER, parse_subject
+from registry.store.records import Config
+
+T = TypeVar("T")
+
+_PAGE = 1000
+_TIMEOUT_SECONDS = 30
+
+
+def fetch_snapshot(url: str, token: str | None = None) -> Snapshot:
+    """A user and password in the URL are sent as Basic, and `token` as Bearer."""
+    try:
+        address = httpx.URL(url)
+    except httpx.InvalidURL:
+        address = httpx.URL()
+    if address.scheme not in ("http", "https") or not address.host:
+        raise InputError("The registry's address is not a URL. Write it like http://localhost:8081.")
+    name = f"The registry at {address.scheme}://{address.netloc.decode()}"
+    headers = {"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
+    with httpx.Client(
+        base_url=address.copy_with(userinfo=b""),
+        auth=(address.username, address.password) if address.userinfo else None,
+        headers=headers,
+        timeout=_TIMEOUT_SECONDS,
+    ) as client:
+        try:
+            return _Remote(client, name).snapshot()
+        except httpx.LocalProtocolError:
+            raise InputError("The token cannot be sent in a header. Check it for line breaks.") from None
+        except httpx.HTTPError as error:
+            raise UnavailableError(f"{name} did not answer: {error}. Run the import again.") from None
+        except (ValueError, TypeError, LookupError, AttributeError):
+            raise InputError(f"{name} does not answer as a schema registry does. Check the URL.") from None
+
+
+class _Remote:
+    def __init__(self, client: httpx.Client, name: str) -> None:
+        self._client = client
+        self._name = name
+
+    def snapshot(self) -> Snapshot:
+        snapshot = Snapshot()
+        subjects = self._list("/subjects", str, deleted=True)
+        if subjects is None:
+            raise LookupError("/subjects")
+        for subject in subjects:
+            try:
+                parse_subject(subject)
+            except RegistryError as error:
+                snapshot.left_out.append(f"{subject}: {error}")
+                continue
+            snapshot.versions += self._versions(subject)
+            self._add_config(snapshot, subject)
+        self._add_config(snapshot, GLOBAL)
+        contexts = [name for name in self._list("/contexts", str) or () if name != "."]
+        snapshot.left_out += [
+            f"{name}: contexts other than the default are not supported." for name in contexts
+        ]
+        if snapshot.versions:
+            reply = self._get(f"/schemas/ids/{snapshot.versions[0].id}", fetchMaxId=True) or {}
+            snapshot.last_id = min(int(reply.get("maxId") or 0), MAX_NUMBER)
+        return snapshot
+
+    def _versions(self, subject: str) -> list[Original]:
+        path = f"/subjects/{_segment(subject)}/versions"
+        # In this order, a version that is registered meanwhile is not taken for a deleted one.
+        numbers = self._list(path, int, deleted=True) or []
+        live = set(self._list(path, int) or ())
+        replies = {number: self._get(f"{path}/{number}", deleted=True) for number in numbers}
+        return [
+            Original.model_validate(reply | {"subject": subject, "version": n, "deleted": n not in live})
+            for n, reply in replies.items()
+            if reply is not None
+        ]
+
+    def _add_config(self, snapshot: Snapshot, scope: str) -> None:
+        if reply := self._get(f"/config/{_segment(scope)}".rstrip("/")):
+            try:
+                config = Config.model_validate(reply | {"compatibility": reply.get("compatibilityLevel")})
+            except ValueError:
+                snapshot.left_out.append(f"{scope or 'The registry'}: its config has a value not known here.")
+            else:
+                snapshot.configs[scope] = config
+
+    def _list(self, path: str, item: type[T], **query: Any) -> list[T] | None:
+        """Ends at a page with nothing new, since a server may shorten pages or ignore paging."""
+        found: dict[T, None] = {}
+        while (page := self._get(path, offset=len(found), limit=_PAGE, **query)) is not None:
+            known = len(found)
+            found |= dict.fromkeys(TypeAdapter(list[item]).validate_python(page))  # type: ignore[valid-type]
+            if len(found) == known:
+                return list(found)
+        return None
+
+    def _get(self, path: str, **query: Any) -> Any:
+        """None if it is not there."""
+        response = self._client.get(path, params=query)
+        status = response.status_code
+        if status == 404:
+            return None
+        if status >= 500 or status in (408, 429):
+            raise UnavailableError(f"{self._name} answered {status} for {path}. Run the import again.")
+        if status != 200:
+            raise InputError(f"{self._name} answered {status} for {path}. Check the URL and the credentials.")
+        return response.json()
+
+
+def _segment(subject: str) -> str:
+    # Left as they are, `.` and `..` would be taken for steps in the path.
+    return quote(subject, safe="") if subject.strip(".") else "%2E" * len(subject)

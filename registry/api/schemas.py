@@ -1,0 +1,114 @@
+"""Schemas by id and by GUID."""
+
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from registry.api.access import Role, authorize
+from registry.api.parameters import READ, Paging, Prefix, Seen, Store, paged
+from registry.api.recent import RecentReplies
+from registry.api.replies import MEDIA_TYPE, Reply, schema_json, version_json
+from registry.store import Registry, lookup
+from registry.store.errors import schema_not_found
+from registry.store.records import Page, Show, StoredSchema
+from registry.store.tables import Tables
+
+MAX_LISTED = 1000
+
+router = APIRouter(tags=["schemas"])
+
+_BY_ID_PARAMETERS = [
+    {"name": "id", "in": "path", "required": True, "schema": {"type": "integer"}},
+    {"name": "fetchMaxId", "in": "query", "schema": {"type": "boolean"}},
+]
+
+
+@router.get("/schemas/ids/{id}", openapi_extra={"parameters": _BY_ID_PARAMETERS})
+async def get_schema(request: Request) -> Response:
+    # The busiest route reads its own parameters: injecting them would cost more than all the rest.
+    authorize(request, Role.READ)
+    registry: Registry = request.app.state.registry
+    recent: RecentReplies = request.app.state.recent
+    text = request.path_params["id"]
+    if not (text.isascii() and text.isdigit() and len(text) <= 10):
+        raise schema_not_found(text[:80])
+    id = int(text)
+    if b"fetchMaxId" in request.scope["query_string"]:
+        with_max_id = request.query_params.get("fetchMaxId", "").lower() == "true"
+        return Response(await run_in_threadpool(_read, registry, id, with_max_id), media_type=MEDIA_TYPE)
+    replies = recent.current()
+    if id not in replies:
+        recent.keep(replies, id, await run_in_threadpool(_read, registry, id, False))
+    return Response(replies[id], media_type=MEDIA_TYPE)
+
+
+@router.get("/schemas/ids/{id}/schema", dependencies=READ)
+def get_schema_text(store: Store, id: int) -> Response:
+    with store.reading() as tables:
+        return Response(_with_id(tables, id).content.text, media_type=MEDIA_TYPE)
+
+
+@router.get("/schemas/ids/{id}/subjects", dependencies=READ)
+def list_subjects_of_schema(store: Store, id: int, show: Seen, page: Paging) -> Reply:
+    return Reply(paged(sorted({subject for subject, _ in _holders(store, id, show)}), page))
+
+
+@router.get("/schemas/ids/{id}/versions", dependencies=READ)
+def list_versions_of_schema(store: Store, id: int, show: Seen, page: Paging) -> Reply:
+    holders = paged(_holders(store, id, show), page)
+    return Reply([{"subject": subject, "version": number} for subject, number in holders])
+
+
+@router.get("/schemas/guids/{guid}", dependencies=READ)
+def get_schema_by_guid(store: Store, guid: str) -> Reply:
+    return Reply(schema_json(_with_guid(store, guid)[0]))
+
+
+@router.get("/schemas/guids/{guid}/ids", dependencies=READ)
+def list_ids_of_guid(store: Store, guid: str) -> Reply:
+    return Reply([{"context": ".", "id": schema.id} for schema in _with_guid(store, guid)])
+
+
+@router.get("/schemas/types", dependencies=READ)
+async def list_schema_types() -> Reply:
+    return Reply(["JSON", "AVRO"])
+
+
+@router.get("/schemas", dependencies=READ)
+def list_schemas(
+    store: Store,
+    prefix: Prefix,
+    show: Seen,
+    page: Paging,
+    latest_only: Annotated[bool, Query(alias="latestOnly")] = False,
+) -> Reply:
+    page = Page(page.offset, min(page.limit or MAX_LISTED, MAX_LISTED))
+    with store.reading() as tables:
+        return Reply([version_json(version) for version in tables.search(prefix, show, latest_only, page)])
+
+
+def _read(registry: Registry, id: int, with_max_id: bool) -> bytes:
+    with registry.reading() as tables:
+        extra = {"maxId": tables.last_id()} if with_max_id else {}
+        return msgspec.json.encode(schema_json(_with_id(tables, id)) | extra)
+
+
+def _with_id(tables: Tables, id: int) -> StoredSchema:
+    if schema := lookup.schema_with_id(tables, id):
+        return schema
+    raise schema_not_found(id)
+
+
+def _with_guid(registry: Registry, guid: str) -> list[StoredSchema]:
+    with registry.reading() as tables:
+        if schemas := lookup.schemas_with_guid(tables, guid):
+            return schemas
+    raise schema_not_found(guid[:80])
+
+
+def _holders(registry: Registry, id: int, show: Show) -> list[tuple[str, int]]:
+    with registry.reading() as tables:
+        holders = tables.holders(_with_id(tables, id).id)
+    return [(subject, number) for subject, number, deleted in holders if show is Show.ALL or not deleted]

@@ -1,0 +1,57 @@
+"""What clients ask about the registry itself, and the answers for features that it does not have."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from registry.api.parameters import READ, WRITE, Paging, Store, paged
+from registry.api.replies import Reply
+from registry.store.errors import Code, RegistryError
+
+router = APIRouter(tags=["service"])
+
+
+@router.get("/", dependencies=READ)
+async def root() -> Reply:
+    return Reply({})
+
+
+@router.get("/v1/metadata/version", dependencies=READ)
+def get_server_version() -> Reply:
+    return Reply({"version": version("driftgate"), "commitId": "unknown"})
+
+
+@router.get("/v1/metadata/id", dependencies=READ)
+def get_cluster_id(store: Store) -> Reply:
+    with store.reading() as tables:
+        id = tables.cluster_id()
+    return Reply({"id": id, "scope": {"path": [], "clusters": {"schema-registry-cluster": id}}})
+
+
+@router.get("/contexts", dependencies=READ)
+async def list_contexts(page: Paging, prefix: Annotated[str, Query(alias="contextPrefix")] = "") -> Reply:
+    return Reply(paged(["."] if prefix in ("", ".") else [], page))
+
+
+@router.get("/associations/resources/{namespace}/{name}", dependencies=READ)
+async def list_associations(namespace: str, name: str) -> Reply:
+    """Always empty, which makes serializers name the subject after the topic."""
+    return Reply([])
+
+
+@router.post("/associations", dependencies=WRITE)
+async def create_association() -> Reply:
+    raise _no_associations()
+
+
+@router.delete("/associations/resources/{id}", dependencies=WRITE)
+async def delete_associations(id: str) -> Reply:
+    raise _no_associations()
+
+
+def _no_associations() -> RegistryError:
+    return RegistryError(
+        Code.INVALID_ASSOCIATION,
+        "Writing associations is not supported. Name the subject <topic>-value, or make that name an alias.",
+    )

@@ -1,0 +1,122 @@
+"""The Avro specification's schema resolution. Logical types and other attributes play no part."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from registry.compatibility.comparison import Comparison
+from registry.compatibility.problems import Problem, Rule
+from registry.formats.avro import avro_definition
+from registry.formats.source import SchemaSource
+from registry.model.paths import Inside
+
+_READS = {
+    "null": {"null"},
+    "boolean": {"boolean"},
+    "int": {"int"},
+    "long": {"int", "long"},
+    "float": {"int", "long", "float"},
+    "double": {"int", "long", "float", "double"},
+    "bytes": {"bytes", "string"},
+    "string": {"bytes", "string"},
+}
+_COLLECTIONS = {"array": ("items", Inside.ITEMS), "map": ("values", Inside.VALUES)}
+
+
+@dataclass(eq=False)
+class _Type:
+    """`inner` is a union's branches, or a collection's one element type."""
+
+    kind: str
+    definition: dict[str, Any] = field(default_factory=dict)
+    name: str = ""
+    aliases: frozenset[str] = frozenset()
+    inner: list[_Type] = field(default_factory=list)
+    fields: dict[str, _Type] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}".strip()
+
+    def answers_to(self, other: _Type) -> bool:
+        return self.name.rpartition(".")[2] == other.name.rpartition(".")[2] or other.name in self.aliases
+
+
+def avro_problems(reader: SchemaSource, writer: SchemaSource) -> list[Problem]:
+    reading, writing = (_link(avro_definition(source), "", {}) for source in (reader, writer))
+    return _Resolution().compare(reading, writing)
+
+
+def _link(node: Any, space: str, named: dict[str, _Type]) -> _Type:
+    """Replaces each use of a name by the type itself."""
+    if isinstance(node, list):
+        return _Type("union", inner=[_link(branch, space, named) for branch in node])
+    if isinstance(node, str):
+        return _Type(node) if node in _READS else named.get(_full_name(node, space)) or named[node]
+    kind = node["type"]
+    if kind in ("array", "map"):
+        return _Type(kind, inner=[_link(node[_COLLECTIONS[kind][0]], space, named)])
+    if kind not in ("record", "error", "enum", "fixed"):
+        return _link(kind, space, named)
+    name = _full_name(node["name"], space if node.get("namespace") is None else node["namespace"])
+    space = name.rpartition(".")[0]
+    aliases = frozenset(_full_name(alias, space) for alias in node.get("aliases") or ())
+    linked = named[name] = _Type("record" if kind == "error" else kind, node, name, aliases)
+    if linked.kind == "record":
+        linked.fields = {each["name"]: _link(each["type"], space, named) for each in node["fields"]}
+    return linked
+
+
+def _full_name(name: str, space: str) -> str:
+    return (name if "." in name else f"{space}.{name}").removeprefix(".")
+
+
+class _Resolution:
+    def __init__(self) -> None:
+        self.compare = Comparison(self._rules).problems
+
+    def _rules(self, reader: _Type, writer: _Type) -> Iterator[Problem]:
+        if writer.kind == "union":
+            for branch in writer.inner:
+                yield from self.compare(reader, branch)
+        elif reader.kind == "union":
+            yield from self._into_union(reader, writer)
+        elif writer.kind not in _READS.get(reader.kind, {reader.kind}):
+            yield Problem(Rule.TYPE_MISMATCH, str(writer), str(reader))
+        elif reader.kind in _COLLECTIONS:
+            yield from self.compare(reader.inner[0], writer.inner[0], _COLLECTIONS[reader.kind][1])
+        elif reader.name:
+            yield from self._named(reader, writer)
+
+    def _into_union(self, reader: _Type, writer: _Type) -> list[Problem]:
+        """If no branch reads it, says what is wrong with the branch that was meant to."""
+        meant = [
+            branch for branch in reader.inner if branch.kind == writer.kind and branch.answers_to(writer)
+        ]
+        promoting = [branch for branch in reader.inner if branch.kind in _READS]
+        if any(not self.compare(branch, writer) for branch in meant + promoting):
+            return []
+        return self.compare(meant[0], writer) if meant else [Problem(Rule.MISSING_UNION_BRANCH, str(writer))]
+
+    def _named(self, reader: _Type, writer: _Type) -> Iterator[Problem]:
+        read, written = reader.definition, writer.definition
+        if not reader.answers_to(writer):
+            yield Problem(Rule.NAME_MISMATCH, writer.name, reader.name)
+        if reader.kind == "fixed" and read["size"] != written["size"]:
+            yield Problem(Rule.FIXED_SIZE_MISMATCH, str(written["size"]), str(read["size"]))
+        if reader.kind == "enum" and read.get("default") not in read["symbols"]:
+            if missing := set(written["symbols"]) - set(read["symbols"]):
+                yield Problem(Rule.MISSING_ENUM_SYMBOLS, ", ".join(sorted(missing)))
+        elif reader.kind == "record":
+            for definition in read["fields"]:
+                yield from self._field(definition, reader, writer)
+
+    def _field(self, definition: dict[str, Any], reader: _Type, writer: _Type) -> list[Problem]:
+        name = definition["name"]
+        for written_as in (name, *(definition.get("aliases") or ())):
+            if written_as in writer.fields:
+                return self.compare(reader.fields[name], writer.fields[written_as], name)
+        return (
+            [] if "default" in definition else [Problem(Rule.READER_FIELD_MISSING_DEFAULT_VALUE).under(name)]
+        )

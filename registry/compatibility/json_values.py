@@ -1,0 +1,70 @@
+"""Confluent's rules for the JSON Schema keywords that hold no schema: bounds, patterns and enums."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import Any
+
+from registry.compatibility.problems import Problem, Rule
+
+Keywords = dict[str, Any]
+
+
+def _no_lower(read: Any, written: Any) -> bool:
+    return written is not None and read >= written
+
+
+def _no_higher(read: Any, written: Any) -> bool:
+    return written is not None and read <= written
+
+
+def _no_more(read: Any, written: Any) -> bool:
+    return bool(read <= (written or 0))
+
+
+def _or_flag(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
+    """In draft 4 an exclusive bound is a flag."""
+    return lambda read, written: _no_more(read, written) if isinstance(read, bool) else compare(read, written)
+
+
+def _divides(read: Any, written: Any) -> bool:
+    if not read or written is None or math.inf in (read, written):
+        return False
+    return Fraction(str(written)) % Fraction(str(read)) == 0
+
+
+_NUMBER: dict[str, Callable[[Any, Any], bool]] = {
+    "minimum": _no_higher,
+    "maximum": _no_lower,
+    "exclusiveMinimum": _or_flag(_no_higher),
+    "exclusiveMaximum": _or_flag(_no_lower),
+    "multipleOf": _divides,
+}
+# For each kind and keyword: whether the reader's value accepts all that a different one of the writer's does.
+_LOOSER: dict[str, dict[str, Callable[[Any, Any], bool]]] = {
+    "number": _NUMBER,
+    "integer": _NUMBER,
+    "string": {"minLength": _no_more, "maxLength": _no_lower, "pattern": lambda *_: False},
+    "array": {"minItems": _no_more, "maxItems": _no_lower, "uniqueItems": _no_more},
+    "object": {"minProperties": _no_more, "maxProperties": _no_lower},
+}
+
+
+def constraint_problems(kind: str, reader: Keywords, writer: Keywords) -> Iterator[Problem]:
+    for keyword, looser in _LOOSER.get(kind, {}).items():
+        read, written = reader.get(keyword), writer.get(keyword)
+        if read is not None and read != written and not looser(read, written):
+            before = f"no {keyword}" if written is None else f"{keyword} {json.dumps(written)}"
+            yield Problem(Rule.CONSTRAINT_TIGHTENED, before, f"{keyword} {json.dumps(read)}")
+
+
+def enum_problems(reader: Keywords, writer: Keywords) -> Iterator[Problem]:
+    if missing := sorted(_values(writer) - _values(reader)):
+        yield Problem(Rule.ENUM_NARROWED, ", ".join(missing))
+
+
+def _values(keywords: Keywords) -> set[str]:
+    values = [keywords["const"]] if "const" in keywords else keywords["enum"]
+    whole = (int(each) if isinstance(each, float) and each.is_integer() else each for each in values)
+    return {json.dumps(value, sort_keys=True, ensure_ascii=False) for value in whole}

@@ -1,0 +1,91 @@
+"""Copies another registry's versions into this one, keeping their ids, numbers and GUIDs."""
+
+from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
+
+from registry.errors import InputError, SchemaError
+from registry.formats.read import read_source
+from registry.store.names import GLOBAL, parse_scope, parse_subject
+from registry.store.proposal import Proposal, propose
+from registry.store.records import Config, Mode, Submission
+from registry.store.registration import import_version
+from registry.store.registry import Registry
+from registry.store.settings import settings_of, store_config
+
+
+class Original(Submission):
+    """A version as another registry shows it."""
+
+    subject: str
+    deleted: bool = False
+
+
+@dataclass
+class Snapshot:
+    """`last_id` counts deleted schemas too. `left_out` says what could not be read."""
+
+    versions: list[Original] = field(default_factory=list)
+    configs: dict[str, Config] = field(default_factory=dict)
+    last_id: int = 0
+    left_out: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    """`warnings` are about copied versions that clients can fetch but the gate cannot read."""
+
+    copied: int = 0
+    unchanged: int = 0
+    skipped: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def copy_into(registry: Registry, snapshot: Snapshot) -> Outcome:
+    """Each version is its own transaction, so a copy that was cut short is finished by the next."""
+    outcome = Outcome(skipped=list(snapshot.left_out))
+    with registry.writing() as tables:
+        settings_of(tables, GLOBAL).require_writable()
+        # Messages carry the ids of skipped and deleted schemas too, so no new schema may get one.
+        tables.use_ids_up_to(max([snapshot.last_id, *(each.id for each in snapshot.versions)]))
+        for scope, config in snapshot.configs.items():
+            store_config(tables, parse_scope(scope), config)
+    for original in _dependencies_first(snapshot.versions):
+        name = f"{original.subject} v{original.version}"
+        try:
+            copied = _copy(registry, original)
+        except InputError as error:
+            outcome.skipped.append(f"{name}: {error}")
+            continue
+        if copied is None:
+            outcome.unchanged += 1
+            continue
+        outcome.copied += 1
+        try:
+            read_source(copied.source)
+        except SchemaError as error:
+            outcome.warnings.append(f"{name}: {error}")
+    return outcome
+
+
+def _copy(registry: Registry, original: Original) -> Proposal | None:
+    """None if the version is here already, just as it is there."""
+    subject = parse_subject(original.subject)
+    with registry.writing() as tables:
+        settings = settings_of(tables, subject)
+        proposal = propose(tables, replace(settings, mode=Mode.IMPORT), original, normalize=False)
+        wanted = (original.version, original.id, original.deleted)
+        if any((each.number, each.schema.id, each.deleted) == wanted for each in proposal.matches):
+            return None
+        settings.require_writable()
+        import_version(tables, proposal)
+        tables.mark(subject, original.version, deleted=original.deleted)
+    return proposal
+
+
+def _dependencies_first(versions: list[Original]) -> list[Original]:
+    by_place = {(each.subject, each.version): each for each in versions}
+    needs = {place: [(to.subject, to.version) for to in each.references] for place, each in by_place.items()}
+    try:
+        return [by_place[place] for place in TopologicalSorter(needs).static_order() if place in by_place]
+    except CycleError as error:
+        raise InputError(f"These versions refer to one another: {error.args[1]}. Delete one there.") from None

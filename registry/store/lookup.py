@@ -1,0 +1,76 @@
+"""Finds versions and schemas, and says which part was not found."""
+
+import uuid
+
+from registry.errors import SchemaError
+from registry.formats.source import SchemaSource
+from registry.store.errors import subject_not_found, version_not_found
+from registry.store.identity import property_of
+from registry.store.names import LATEST, MAX_NUMBER
+from registry.store.records import Content, Reference, Show, StoredSchema, Version
+from registry.store.tables import Tables
+
+MAX_REFERENCES = 1000
+MAX_TEXT_WITH_REFERENCES = 16 * 2**20
+
+
+def find_version(tables: Tables, subject: str, number: int, show: Show = Show.LIVE) -> Version:
+    """LATEST is the newest live version, whatever `show` says."""
+    found = tables.newest(subject) if number == LATEST else tables.version(subject, number)
+    if found and (show is Show.ALL or not found.deleted):
+        return found
+    require_subject(tables, subject, show)
+    raise version_not_found(subject, number)
+
+
+def require_subject(tables: Tables, subject: str, show: Show) -> None:
+    if tables.newest(subject, show) is None:
+        raise subject_not_found(subject)
+
+
+def newest_with_metadata(
+    tables: Tables, subject: str, properties: dict[str, str], show: Show
+) -> Version | None:
+    for version in tables.newest_first(subject, show):
+        if all(property_of(version.schema.content, name) == value for name, value in properties.items()):
+            return version
+    return None
+
+
+def schema_with_id(tables: Tables, id: int) -> StoredSchema | None:
+    return tables.schema(id) if 0 < id <= MAX_NUMBER else None
+
+
+def schemas_with_guid(tables: Tables, guid: str) -> list[StoredSchema]:
+    """Lowest id first. Only an import can give equal schemas several ids."""
+    try:
+        return tables.schemas_with_guid(str(uuid.UUID(guid)))
+    except ValueError:
+        return []
+
+
+def source_of(tables: Tables, content: Content) -> SchemaSource:
+    """The text with all that it refers to, each once and dependencies first."""
+    texts: dict[str, str] = {}
+    seen: set[Reference] = set()
+    size = len(content.text)
+    pending: list[tuple[Reference, Content | None]] = [(each, None) for each in reversed(content.references)]
+    while pending:
+        reference, expanded = pending.pop()
+        if expanded:
+            texts.setdefault(reference.name, expanded.text)
+        elif reference not in seen:
+            seen.add(reference)
+            target = find_version(tables, reference.subject, reference.version, Show.ALL).schema.content
+            size += len(target.text)
+            if len(seen) > MAX_REFERENCES or size > MAX_TEXT_WITH_REFERENCES:
+                raise too_many_references()
+            pending += [(reference, target), *((each, None) for each in reversed(target.references))]
+    return SchemaSource(content.schema_type, content.text, tuple(texts.items()))
+
+
+def too_many_references() -> SchemaError:
+    return SchemaError(
+        f"Its references, with theirs, come to more than {MAX_REFERENCES} schemas or "
+        f"{MAX_TEXT_WITH_REFERENCES // 2**20} MiB. Split it into smaller schemas."
+    )

@@ -1,0 +1,140 @@
+"""Works out what a submission stands for in a subject, without writing anything."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from registry.compatibility.check import incompatibilities
+from registry.compatibility.levels import JsonPolicy, Level
+from registry.errors import SchemaError
+from registry.formats.source import SchemaSource, SchemaType
+from registry.store import lookup
+from registry.store.canonical import canonical_text
+from registry.store.errors import Code, RegistryError
+from registry.store.identity import inherit, property_of
+from registry.store.names import parse_subject
+from registry.store.records import Content, Mode, Reference, Show, Submission, Version
+from registry.store.settings import Settings
+from registry.store.tables import Tables
+
+MAX_SCHEMA_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """`content` is what would be stored. `matches` are the versions that already hold it, newest first."""
+
+    submission: Submission
+    settings: Settings
+    content: Content
+    source: SchemaSource
+    matches: list[Version]
+
+    @property
+    def importing(self) -> bool:
+        return self.settings.mode is Mode.IMPORT
+
+    @property
+    def registered(self) -> Version | None:
+        """The live version that makes a new one needless."""
+        id, number = self.submission.id, self.submission.version
+        for match in self.matches:
+            if not match.deleted and id in (-1, 0, match.schema.id) and number in (-1, 0, match.number):
+                return match
+        return None
+
+
+def propose(tables: Tables, settings: Settings, submission: Submission, *, normalize: bool) -> Proposal:
+    latest = tables.newest(settings.subject)
+    previous = latest.schema.content if latest else None
+    as_sent = _content(tables, submission, previous)
+    spellings = [as_sent]
+    if settings.mode is not Mode.IMPORT:
+        if normalize or settings.config.normalize:
+            spellings.append(_normalized(as_sent))
+        spellings += [inherit(each, previous, settings.config) for each in spellings]
+    distinct = [each for index, each in enumerate(spellings) if each not in spellings[:index]]
+    matches = [
+        version
+        for each in distinct
+        for schema in tables.schemas_like(each)
+        for version in tables.versions_holding(settings.subject, schema)
+    ]
+    matches.sort(key=lambda version: -version.number)
+    return Proposal(submission, settings, spellings[-1], lookup.source_of(tables, spellings[-1]), matches)
+
+
+def conflicts(tables: Tables, proposal: Proposal, against: Version | None = None) -> list[str]:
+    """Why the subject's level refuses the proposal: against one version, or all that the level covers."""
+    config = proposal.settings.config
+    level = config.compatibility or Level.BACKWARD
+    if level is Level.NONE:
+        return []
+    history = iter([against]) if against else tables.newest_first(proposal.settings.subject)
+    peers = _same_group(history, proposal.content, config.compatibility_group)
+    earlier = (
+        (version.number, lookup.source_of(tables, version.schema.content))
+        for version in islice(peers, None if level.transitive else 1)
+    )
+    return incompatibilities(
+        proposal.source, earlier, level, config.compatibility_policy or JsonPolicy.STRICT
+    )
+
+
+def _same_group(versions: Iterator[Version], content: Content, group: str | None) -> Iterator[Version]:
+    for version in versions:
+        if not group or property_of(version.schema.content, group) == property_of(content, group):
+            yield version
+
+
+def _content(tables: Tables, submission: Submission, previous: Content | None) -> Content:
+    attached = {"metadata": submission.metadata, "rule_set": submission.rule_set}
+    if not submission.text.strip():
+        if previous is None:
+            raise SchemaError("It is empty, and the subject has no earlier text to reuse. Send `schema`.")
+        return previous.model_copy(update=attached)
+    if len(submission.text.encode()) > MAX_SCHEMA_BYTES:
+        raise RegistryError(
+            Code.SCHEMA_TOO_LARGE,
+            f"The schema is larger than {MAX_SCHEMA_BYTES // 2**20} MiB. Move parts of it into references.",
+        )
+    if len(submission.references) > lookup.MAX_REFERENCES:
+        raise lookup.too_many_references()
+    schema_type = parse_schema_type(submission.schema_type)
+    return Content(
+        schema_type=schema_type,
+        text=canonical_text(schema_type, submission.text, normalize=False),
+        references=[_pinned(tables, reference, schema_type) for reference in submission.references],
+    ).model_copy(update=attached)
+
+
+def parse_schema_type(name: str) -> SchemaType:
+    if name in ("", "AVRO"):
+        return "AVRO"
+    if name == "JSON":
+        return "JSON"
+    raise SchemaError(f"The schema type {name[:40]!r} is not supported. Use AVRO or JSON.")
+
+
+def _pinned(tables: Tables, reference: Reference, schema_type: SchemaType) -> Reference:
+    """The reference with a number for `latest`, so that an id means the same for ever."""
+    try:
+        target = lookup.find_version(tables, parse_subject(reference.subject), reference.version, Show.ALL)
+    except RegistryError as error:
+        raise SchemaError(
+            f"Its reference {reference.name!r} leads nowhere: {error} Register it first."
+        ) from None
+    if target.schema.content.schema_type != schema_type:
+        raise SchemaError(
+            f"Its reference {reference.name!r} is not {schema_type}. Refer to a schema that is."
+        )
+    return Reference(name=reference.name, subject=target.subject, version=target.number)
+
+
+def _normalized(content: Content) -> Content:
+    return content.model_copy(
+        update={
+            "text": canonical_text(content.schema_type, content.text, normalize=True),
+            "references": sorted(set(content.references), key=lambda r: (r.name, r.subject, r.version)),
+        }
+    )

@@ -1,0 +1,119 @@
+"""Turns a proposal into a version. The caller holds the write lock."""
+
+import time
+import uuid
+
+from registry.errors import SchemaError
+from registry.store.errors import Code, RegistryError
+from registry.store.identity import (
+    VERSION_PROPERTY,
+    confluent_guid,
+    content_key,
+    distinct_guid,
+    property_of,
+    with_version_recorded,
+)
+from registry.store.names import MAX_NUMBER
+from registry.store.proposal import Proposal, conflicts
+from registry.store.records import Content, Show, StoredSchema, Version
+from registry.store.tables import Tables
+
+
+def add_version(tables: Tables, proposal: Proposal, objections: list[str]) -> Version:
+    """`objections` are reasons to refuse that were found elsewhere; they are reported with the level's."""
+    subject, submission = proposal.settings.subject, proposal.submission
+    proposal.settings.require_writable()
+    if submission.id > 0:
+        raise RegistryError(
+            Code.NOT_PERMITTED, f"Subject '{subject}' is not in import mode. Leave out `id`, or set the mode."
+        )
+    number = _next_number(tables, subject)
+    if submission.version > 0 and submission.version != number:
+        raise SchemaError(f"Its version is {submission.version}, but the subject's next is {number}.")
+    _require_live_references(tables, proposal.content)
+    if reasons := conflicts(tables, proposal) + objections:
+        raise RegistryError(
+            Code.INCOMPATIBLE,
+            f'Schema being registered is incompatible with an earlier schema for subject "{subject}":'
+            + "".join(f"\n- {reason}" for reason in reasons),
+        )
+    content = proposal.content
+    if submission.version > 0 or property_of(content, VERSION_PROPERTY) is not None:
+        content = with_version_recorded(content, number)
+    known = next((schema for schema in tables.schemas_like(content) if schema.content == content), None)
+    schema = known or _add_schema(tables, _after(tables.last_id(), "schema id"), content)
+    version = _add(tables, subject, number, schema)
+    for old in proposal.matches:
+        if old.deleted and old.schema.id == schema.id and not tables.referrers(subject, old.number, Show.ALL):
+            tables.purge(subject, old.number, schema.id)
+    return version
+
+
+def import_version(tables: Tables, proposal: Proposal) -> Version:
+    """Stores a version under the id, and the number and GUID if given, that it had elsewhere."""
+    subject, submission, content = proposal.settings.subject, proposal.submission, proposal.content
+    if submission.id <= 0:
+        raise RegistryError(
+            Code.NOT_PERMITTED,
+            f"Subject '{subject}' is in import mode. Give an `id`, or set it to READWRITE.",
+        )
+    schema = tables.schema(submission.id)
+    if schema and content_key(schema.content) != content_key(content):
+        raise RegistryError(
+            Code.NOT_PERMITTED,
+            f"Overwrite new schema with id {schema.id} is not permitted: that id belongs to another schema. "
+            "Import into an empty registry.",
+        )
+    number = submission.version if submission.version > 0 else _next_number(tables, subject)
+    if taken := tables.version(subject, number):
+        if taken.schema.id != submission.id:
+            raise RegistryError(
+                Code.NOT_PERMITTED,
+                f"Version {number} of '{subject}' already holds the schema with id {taken.schema.id}. "
+                "Delete it permanently, or import into an empty registry.",
+            )
+        tables.mark(subject, number, deleted=False)
+        return Version(subject, number, taken.schema, taken.registered_ms)
+    return _add(
+        tables, subject, number, schema or _add_schema(tables, submission.id, content, submission.guid)
+    )
+
+
+def _require_live_references(tables: Tables, content: Content) -> None:
+    for reference in content.references:
+        target = tables.version(reference.subject, reference.version)
+        if target is None or target.deleted:
+            raise SchemaError(
+                f"Its reference {reference.name!r} is to a deleted version. Refer to a live one."
+            )
+
+
+def _add_schema(tables: Tables, id: int, content: Content, given_guid: str | None = None) -> StoredSchema:
+    try:
+        guid = str(uuid.UUID(given_guid)) if given_guid else confluent_guid(content)
+    except ValueError:
+        raise SchemaError("Its `guid` is not a UUID. Correct it, or leave it out.") from None
+    if any(other.content != content for other in tables.schemas_with_guid(guid)):
+        guid = distinct_guid(content)
+    schema = StoredSchema(id, guid, content)
+    tables.add_schema(schema)
+    return schema
+
+
+def _add(tables: Tables, subject: str, number: int, schema: StoredSchema) -> Version:
+    version = Version(subject, number, schema, time.time_ns() // 1_000_000)
+    tables.add_version(version)
+    return version
+
+
+def _next_number(tables: Tables, subject: str) -> int:
+    newest = tables.newest(subject, Show.ALL)
+    return _after(newest.number if newest else 0, f"version number of '{subject}'")
+
+
+def _after(last: int, what: str) -> int:
+    if last >= MAX_NUMBER:
+        raise RegistryError(
+            Code.NOT_PERMITTED, f"The last {what}, {MAX_NUMBER}, is taken. Import with a free number instead."
+        )
+    return last + 1

@@ -1,0 +1,138 @@
+"""The registry as its users see it. Each call is one transaction, and nothing is kept between calls."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self, TypeAlias
+
+import sqlalchemy as sa
+
+from registry.database import open_database, reading, writing
+from registry.formats.read import read_source
+from registry.formats.source import SchemaSource
+from registry.formats.validator import build_validator
+from registry.model.schema import Schema
+from registry.store import lookup
+from registry.store.errors import schema_not_found, version_not_found
+from registry.store.names import LATEST, parse_subject
+from registry.store.proposal import Proposal, conflicts, propose
+from registry.store.records import Show, Submission, Version
+from registry.store.registration import add_version, import_version
+from registry.store.settings import through_alias
+from registry.store.tables import Tables
+
+Veto: TypeAlias = Callable[[str, Schema], str | None]
+"""Given a subject and a candidate, says why it must not be registered, or returns None."""
+
+
+class Registry:
+    """Safe to share between threads, and to open from many processes on one database."""
+
+    def __init__(self, engine: sa.Engine, veto: Veto | None = None) -> None:
+        self._engine = engine
+        self._veto = veto
+
+    @classmethod
+    def open(cls, url: str, veto: Veto | None = None) -> Self:
+        return cls(open_database(url, Path(__file__).parent / "migrations", "registry_format"), veto)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[Tables]:
+        with reading(self._engine) as connection:
+            yield Tables(connection)
+
+    @contextmanager
+    def writing(self) -> Iterator[Tables]:
+        with writing(self._engine) as connection:
+            tables = Tables(connection)
+            tables.lock()
+            yield tables
+
+    def source_by_id(self, id: int) -> SchemaSource | None:
+        with self.reading() as tables:
+            schema = lookup.schema_with_id(tables, id)
+            return lookup.source_of(tables, schema.content) if schema else None
+
+    def id_by_guid(self, guid: str) -> int | None:
+        with self.reading() as tables:
+            return next((schema.id for schema in lookup.schemas_with_guid(tables, guid)), None)
+
+    def versions_of(self, id: int) -> dict[str, int]:
+        """Each subject that holds the id, even soft-deleted, with its newest such version."""
+        with self.reading() as tables:
+            holders = tables.holders(id) if lookup.schema_with_id(tables, id) else []
+        return {subject: number for subject, number, _ in holders}
+
+    def ids_in(self, subject: str) -> dict[int, int]:
+        """The id of each version, even soft-deleted, oldest first. Empty if the subject is unknown."""
+        with self.reading() as tables:
+            return tables.ids_in(through_alias(tables, parse_subject(subject)).subject, Show.ALL)
+
+    def register(self, subject: str, submission: Submission, *, normalize: bool = False) -> Version:
+        """Adds a version, or returns the live one that is equal."""
+        subject = parse_subject(subject)
+        while True:
+            with self.reading() as tables:
+                vetted = propose(tables, through_alias(tables, subject), submission, normalize=normalize)
+            if vetted.registered:
+                return vetted.registered
+            # Outside the lock: reading a schema can be slow, and a veto may use this database itself.
+            objections = self._vet(vetted)
+            with self.writing() as tables:
+                final = propose(tables, through_alias(tables, subject), submission, normalize=normalize)
+                if final.registered:
+                    return final.registered
+                if (final.source, final.settings) == (vetted.source, vetted.settings):
+                    if final.importing:
+                        return import_version(tables, final)
+                    return add_version(tables, final, objections)
+
+    def look_up(
+        self, subject: str, submission: Submission, *, normalize: bool = False, show: Show = Show.LIVE
+    ) -> Version:
+        with self.reading() as tables:
+            settings = through_alias(tables, parse_subject(subject))
+            lookup.require_subject(tables, settings.subject, show)
+            proposal = propose(tables, settings, submission, normalize=normalize)
+        if proposal.registered:
+            return proposal.registered
+        if show is Show.ALL and proposal.matches:
+            return proposal.matches[0]
+        raise schema_not_found(f"in subject '{settings.subject}'")
+
+    def check(
+        self, subject: str, submission: Submission, number: int | None = None, *, normalize: bool = False
+    ) -> list[str]:
+        """Why the schema would be refused: against one version, or all that the level covers."""
+        with self.reading() as tables:
+            settings = through_alias(tables, parse_subject(subject))
+            against = None
+            if number == LATEST:
+                against = tables.newest(settings.subject)
+            elif number is not None:
+                against = tables.version(settings.subject, number)
+                if against is None or against.deleted:
+                    raise version_not_found(settings.subject, number)
+            proposal = propose(tables, settings, submission, normalize=normalize)
+        objections = [] if proposal.registered else self._vet(proposal)
+        with self.reading() as tables:
+            return conflicts(tables, proposal, against) + objections
+
+    def _vet(self, proposal: Proposal) -> list[str]:
+        """Raises if the schema is not valid."""
+        schema = read_source(proposal.source, None)
+        if proposal.importing:
+            return []
+        if proposal.source.schema_type == "JSON":
+            build_validator(proposal.source)
+        objection = self._veto(proposal.settings.subject, schema) if self._veto else None
+        return [objection] if objection else []
