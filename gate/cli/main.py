@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from gate.cli.diff import diff
 from gate.cli.options import Exit
 from gate.cli.register import import_registry, register
 from gate.cli.serve import serve
@@ -13,6 +14,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(serve)
 app.command()(register)
 app.command()(import_registry)
+
+app.command()(diff)
 
 
 @app.callback()

@@ -11,6 +11,7 @@ _SHOWN_CHARACTERS = 120
 class Change(Value, frozen=True):
     """One difference. `before` and `after` are the same text on any host.
 
+    `after` is specific enough to approve: losing one enum value, or one rule, reads unlike losing another.
     A renamed field is reported at its old path, as are the changes inside it; `after` is its new path.
     """
 
@@ -87,6 +88,5 @@ def _subject(path: str) -> str:
 
 
 def _short(text: str | None) -> str:
-    if text is None:
-        return "no constraint"
+    text = text or ""
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."

@@ -111,7 +111,7 @@ def _presence_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
 
 
 def _annotation_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
-    added, removed = [], []
+    added, removed = [], {}
     for name, before, after, same, kind in (
         ("unit", old.unit, new.unit, same_unit, Kind.UNIT_CHANGED),
         ("meaning", old.meaning, new.meaning, same_meaning, Kind.MEANING_CHANGED),
@@ -122,13 +122,13 @@ def _annotation_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
         elif after is not None:
             added.append(f"{name}: {after}")
         elif before is not None:
-            removed.append(f"{name}: {before}")
+            removed[f"no {name}"] = f"{name}: {before}"
     if new.deprecated and not old.deprecated:
         added.append("deprecated")
     if added:
         yield Change(path, Kind.ANNOTATION_ADDED, None, "; ".join(added))
     if removed:
-        yield Change(path, Kind.ANNOTATION_REMOVED, "; ".join(removed), None)
+        yield Change(path, Kind.ANNOTATION_REMOVED, "; ".join(removed.values()), "; ".join(removed))
 
 
 def _value_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
@@ -143,7 +143,8 @@ def _value_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
     if gained := new.enum - old.enum:
         yield Change(path, Kind.ENUM_VALUES_ADDED, None, ", ".join(sorted(gained)))
     if lost := old.enum - new.enum:
-        yield Change(path, Kind.ENUM_VALUES_REMOVED, ", ".join(sorted(lost)), None)
+        values = ", ".join(sorted(lost))
+        yield Change(path, Kind.ENUM_VALUES_REMOVED, values, f"not {values}")
 
 
 def _unjudged(path: str, old: Field, new: Field) -> Iterator[Unjudged]:

@@ -43,8 +43,8 @@ def _is_open(field: Field) -> bool:
     return (not isinstance(field.type, Record) or field.type.open) and _CLOSED not in dict(field.constraints)
 
 
-def _text(rules: dict[str, _Rule], names: list[str]) -> str | None:
-    return ", ".join(" ".join(rules[name]) for name in names if name in rules) or None
+def _text(rules: dict[str, _Rule], names: list[str]) -> str:
+    return ", ".join(" ".join(rules.get(name, ("no", name))) for name in names)
 
 
 def _implies(new: _Rule | None, old: _Rule | None) -> bool:

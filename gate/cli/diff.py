@@ -1,0 +1,70 @@
+"""`driftgate diff`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import registry
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit
+from gate.cli.reports import ReportFormat, ReportFormatOption, print_report
+from registry.documents import read_document
+from registry.drift.policies import BUILT_IN, Policy, build_policies, find_policy
+from registry.errors import InputError
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(help="The schema that consumers rely on.", readable=False)],
+    new: Annotated[Path, typer.Argument(help="The schema that a producer wants to send.", readable=False)],
+    policy: Annotated[
+        str,
+        typer.Option(
+            metavar="P", help="landing, strict, reconciliation, frozen, one of the config's, or a file."
+        ),
+    ] = "strict",
+    format: ReportFormatOption = ReportFormat.TEXT,
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Compare two schema files. Exits 1 if a change would be held."""
+    report = registry.diff(registry.load_schema(old), registry.load_schema(new), _policy(policy, config))
+    print_report(report.to_json(), format, new)
+    raise typer.Exit(Exit.FINE if report.status.passes else Exit.FINDINGS)
+
+
+def _policy(wanted: str, config: Path) -> Policy:
+    if wanted in BUILT_IN:
+        return BUILT_IN[wanted]
+    file = Path(wanted)
+    if file.suffix in (".yml", ".yaml", ".json") or "/" in wanted or file.is_file():
+        return _policy_in(file)
+    if config == DEFAULT_CONFIG and not config.exists():
+        return find_policy(wanted)
+    # Only `policies` is read, so that a diff needs none of the config's secrets.
+    return find_policy(wanted, _built(_mapping(read_document(config), config).get("policies") or {}, config))
+
+
+def _policy_in(file: Path) -> Policy:
+    """The file holds a policy's settings, or one policy under `policies` as the config does."""
+    settings = _mapping(read_document(file), file)
+    if "policies" in settings:
+        custom = _mapping(settings["policies"], file)
+        if len(custom) != 1:
+            raise InputError(f"{file} has {len(custom)} policies. Choose with --config {file} --policy NAME.")
+    else:
+        name = str(settings.pop("name", file.stem))
+        custom = {file.name if name in BUILT_IN else name: settings}
+    return _built(custom, file)[next(iter(custom))]
+
+
+def _built(custom: Any, file: Path) -> dict[str, Policy]:
+    policies = _mapping(custom, file)
+    try:
+        return build_policies(policies)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def _mapping(value: Any, file: Path) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"{file}: expected a policy's settings, such as `extends: strict`.")
+    return value

@@ -1,0 +1,1 @@
+"""Checks a project's config and contracts before they reach a running gate."""
