@@ -23,8 +23,8 @@ class RegistrySettings(Section):
 
     model_config = ConfigDict(extra="allow")
 
-    store: str = Field("sqlite:///.driftgate/registry.db", repr=False)
-    url: str | None = Field(None, repr=False)
+    store: str = Field(default="sqlite:///.driftgate/registry.db", repr=False)
+    url: str | None = Field(default=None, repr=False)
     enforce_on_register: bool = False
 
 
@@ -47,8 +47,8 @@ class IcebergLanding(Section):
 
 class ObjectStoreSettings(Section):
     endpoint: str | None = None
-    access_key: str | None = Field(None, repr=False)
-    secret_key: str | None = Field(None, repr=False)
+    access_key: str | None = Field(default=None, repr=False)
+    secret_key: str | None = Field(default=None, repr=False)
     region: str | None = None
 
 
@@ -63,9 +63,9 @@ class Names(Section):
 class BatchSettings(Section):
     """A batch is committed when it reaches any of these."""
 
-    records: int = Field(250_000, gt=0)
-    megabytes: float = Field(32, gt=0)
-    seconds: float = Field(1.0, gt=0)
+    records: int = Field(default=250_000, gt=0)
+    megabytes: float = Field(default=32, gt=0)
+    seconds: float = Field(default=1.0, gt=0)
 
 
 class Limits(Section):
@@ -143,14 +143,14 @@ class StreamSettings(Section):
 class Settings(Section):
     """A Driftgate configuration file."""
 
-    kafka: dict[str, Literals] = Field({}, repr=False)
+    kafka: dict[str, Literals] = Field(default={}, repr=False)
     registry: RegistrySettings = RegistrySettings()
     server: ServerSettings = ServerSettings()
-    ledger: str = Field("sqlite:///.driftgate/ledger.db", repr=False)
-    landing: str | IcebergLanding = Field("duckdb:///warehouse.duckdb", repr=False)
+    ledger: str = Field(default="sqlite:///.driftgate/ledger.db", repr=False)
+    landing: str | IcebergLanding = Field(default="duckdb:///warehouse.duckdb", repr=False)
     raw: Name | Literal[False] = ".driftgate/raw"
     raw_options: ObjectStoreSettings = ObjectStoreSettings()
-    raw_keep_days: float | None = Field(None, ge=0)
+    raw_keep_days: float | None = Field(default=None, ge=0)
     sync_policy: Literal["allow", "fail_closed"] = "allow"
     names: Names = Names()
     batch: BatchSettings = BatchSettings()

@@ -81,6 +81,12 @@ def _stream(config: Config, name: str, settings: StreamSettings) -> Stream:
         topic=settings.topic or name,
         table=TableName(schema or config.names.landing, storable_name(table)),
         view_schema=config.names.published,
-        rules=Rules(policies[settings.policy], consumers, caps, frozenset(settings.json_columns)),
+        rules=Rules(
+            policies[settings.policy],
+            caps,
+            consumers,
+            frozenset(settings.json_columns),
+            settings.on_hold == "pause",
+        ),
         settings=settings,
     )

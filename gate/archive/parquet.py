@@ -106,7 +106,7 @@ def _encode(messages: pa.Table) -> pa.Buffer:
         content,
         compression="zstd",
         compression_level=1,
-        use_dictionary=False,
+        use_dictionary=[field.name for field in messages.schema if pa.types.is_dictionary(field.type)],
         write_statistics=False,
         write_page_checksum=True,
         column_encoding={

@@ -1,36 +1,34 @@
-"""What the config asks of one stream's decisions."""
+"""What the config asks of one stream's decisions. The ledger keeps the rules in force, for all workers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from msgspec import field
 
 from registry.drift.policies import Policy
 from registry.model import paths
+from registry.model.types import Value
 
 
-@dataclass(frozen=True)
-class Consumer:
+class Consumer(Value, frozen=True):
     name: str
     policy: Policy
     reads: tuple[str, ...] = ()
     owner: str | None = None
     blocking: bool = True
-    null_as: Mapping[str, str | bool | int | float] = field(default_factory=dict)
+    null_as: dict[str, str | bool | int | float] = field(default_factory=dict)
 
     def reads_path(self, path: str) -> bool:
         """A consumer that lists no fields reads them all."""
         return not self.reads or any(paths.overlap(path, read) for read in self.reads)
 
 
-@dataclass(frozen=True)
-class Caps:
-    per_batch: int = 25
-    per_day: int = 100
-    total: int = 1000
+class Caps(Value, frozen=True):
+    per_batch: int
+    per_day: int
+    total: int
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Value, frozen=True):
     policy: Policy
+    caps: Caps
     consumers: tuple[Consumer, ...] = ()
-    caps: Caps = field(default_factory=Caps)
     json_paths: frozenset[str] = frozenset()
+    pause_on_hold: bool = False

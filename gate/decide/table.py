@@ -52,7 +52,7 @@ class ViewColumn(Value, frozen=True):
     """A published column: the stored one, times `factor`, as `type`, with nulls replaced by `null_as`.
 
     If `rounds`, surplus decimal places are rounded away. Any other value that `type` cannot hold
-    exactly fails the query. `null_as` is the text of a literal.
+    exactly fails the query. `null_as` is the text of a literal. The view calls it `published_as`, if given.
     """
 
     name: str
@@ -61,6 +61,7 @@ class ViewColumn(Value, frozen=True):
     rounds: bool = False
     factor: Fraction | None = None
     null_as: str | None = None
+    published_as: str | None = None
 
 
 class View(Value, frozen=True):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from enum import Enum
 from functools import reduce
+from itertools import accumulate
 
 from registry.errors import InputError
 
@@ -70,3 +71,13 @@ def within(path: str, ancestor: str) -> bool:
 
 def overlap(first: str, second: str) -> bool:
     return within(first, second) or within(second, first)
+
+
+def ancestors(path: str) -> list[str]:
+    """The paths that enclose this one, outermost first, without the root."""
+    return list(accumulate(steps(path)[:-1], child, initial=ROOT))[1:]
+
+
+def rebase(path: str, old: str, new: str) -> str:
+    """Where `path` lies once the field at `old` has moved to `new`."""
+    return new + path[len(old) :] if within(path, old) else path

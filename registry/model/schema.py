@@ -13,7 +13,7 @@ from registry.model.types import Field, List, Map, Record, Type, Union, Value
 
 
 class Schema(Value, frozen=True):
-    """`root` is a nameless field, usually a record. A schema that is not `complete` lists only some fields."""
+    """`root` is a nameless field, usually a record. A schema that is not `complete` omits fields."""
 
     root: Field
     version: str | None = None

@@ -1,0 +1,95 @@
+"""The shape against the live table: what can be adopted, what must be altered, and what is in the way."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from gate.decide.layout import has_nanoseconds
+from gate.decide.shape import Column, Shape
+from gate.decide.table import (
+    AddColumn,
+    Alteration,
+    CommentColumn,
+    CreateTable,
+    TableColumn,
+    WidenColumn,
+    read_comment,
+)
+from gate.decide.widening import holds, is_exact, join
+from registry.model.types import Type, Value, describe
+from registry.model.units import same_meaning, same_unit
+
+Live = Sequence[TableColumn] | None
+
+
+class Obstacle(Value, frozen=True):
+    """Why `column` cannot become `type`, or, with no column, why nothing can land in the table.
+
+    If `lossy`, the reason is a stored value that would not survive, which no change to the table mends.
+    """
+
+    reason: str
+    column: str | None = None
+    type: Type | None = None
+    lossy: bool = False
+
+
+def adopt(shape: Shape, live: Live) -> Shape:
+    """Where someone has made a column wider than the shape asks, the shape follows."""
+    types = {column.name: column.type for column in live or ()}
+
+    def followed(column: Column) -> Column:
+        found = types.get(column.name)
+        wider = found and not has_nanoseconds(column.type) and holds(found, column.type)
+        return replace(column, type=found) if wider else column
+
+    columns = tuple(map(followed, shape.columns))
+    return shape if columns == shape.columns else replace(shape, columns=columns)
+
+
+def misfit(known: Shape, wanted: Shape, live: Live) -> Obstacle | None:
+    """The first live column that cannot serve. The gate widens only columns that are `known` to it."""
+    own = {column.name for column in known.table_columns if known.columns}
+    wanted_by_name = {column.name: column for column in wanted.table_columns}
+    for column in live or ():
+        reason = _why_unfit(column, wanted_by_name.get(column.name), column.name in own)
+        if reason:
+            return Obstacle(f"the table's column `{column.name}` {reason}", column.name)
+    return None
+
+
+def _why_unfit(live: TableColumn, wanted: TableColumn | None, may_widen: bool) -> str | None:
+    if not live.nullable and (wanted or not live.has_default):
+        return "is NOT NULL"
+    if wanted is None or wanted.type is None:
+        return None
+    if live.type is None:
+        return f"has a type that the gate cannot write, and {describe(wanted.type)} is needed"
+    if live.type != wanted.type and not (may_widen and join(live.type, wanted.type) == wanted.type):
+        return f"is {describe(live.type)}, and {describe(wanted.type)} is needed"
+    (unit, meaning), (wanted_unit, wanted_meaning) = read_comment(live.comment), read_comment(wanted.comment)
+    if unit and wanted_unit and not same_unit(unit, wanted_unit):
+        return f"is in {unit}, not {wanted_unit}"
+    if meaning and wanted_meaning and not same_meaning(meaning, wanted_meaning):
+        return f"means {meaning!r}, not {wanted_meaning!r}"
+    return None
+
+
+def alterations(live: Live, wanted: Sequence[TableColumn]) -> list[Alteration]:
+    if live is None:
+        return [CreateTable(tuple(wanted))]
+    by_name = {column.name: column for column in live}
+    return [each for column in wanted for each in _alter(by_name.get(column.name), column)]
+
+
+def _alter(live: TableColumn | None, wanted: TableColumn) -> Iterator[Alteration]:
+    if live is None:
+        yield AddColumn(wanted)
+        return
+    # A comment in someone's own words is theirs to keep.
+    if wanted.comment is None or (live.comment and read_comment(live.comment) == (None, None)):
+        wanted = replace(wanted, comment=live.comment)
+    if live.type and wanted.type and live.type != wanted.type and join(live.type, wanted.type) == wanted.type:
+        yield WidenColumn(wanted, live.type, lossy=not is_exact(live.type, wanted.type))
+    if live.comment != wanted.comment:
+        yield CommentColumn(wanted)

@@ -1,0 +1,64 @@
+"""The three caps on column growth, and keys that look made from data."""
+
+import re
+from collections import Counter
+from collections.abc import Container, Iterable, Set
+from datetime import datetime, timedelta
+from itertools import chain
+
+from gate.decide.rules import Caps
+from registry.model import paths
+
+DAY = timedelta(days=1)
+
+Additions = tuple[tuple[datetime, int], ...]
+
+_NUMBER = re.compile(r"\d+")
+_IDENTIFIER = re.compile(r"(?=.*\d)[0-9a-f-]{8,}|.+@.+\..+|https?://.+|/.+|(?=(?:.*?\d){3})[^\W_]{16,}", re.I)
+
+
+def exceeded(caps: Caps, *, in_batch: int, in_day: int, in_all: int) -> tuple[str, str] | None:
+    """The config key of the first cap that these counts pass, and a phrase that says so."""
+    for key, count, cap, what in (
+        ("columns", in_all, caps.total, "columns in all"),
+        ("new_columns_per_batch", in_batch, caps.per_batch, "new columns in one batch"),
+        ("new_columns_per_day", in_day, caps.per_day, "new columns in a day"),
+    ):
+        if count > cap:
+            return key, f"{count} {what} would pass the cap of {cap} (limits.{key})"
+    return None
+
+
+def within_a_day(additions: Additions, now: datetime) -> Additions:
+    return tuple((at, count) for at, count in additions if now - at < DAY)
+
+
+def exploding(new_paths: Iterable[str], records: Container[str], cap: int, known: Set[str]) -> dict[str, str]:
+    """Each new path that lies under a key made from data, with the record that has that key.
+
+    A record counts if it is `known` to have such keys, or gains more than `cap` of them here.
+    `records` are the paths that have columns below them already.
+    """
+    keys = {path: [key for key in (*paths.ancestors(path), path) if key not in records] for path in new_paths}
+    families = {key: family for key in set(chain.from_iterable(keys.values())) if (family := _family(key))}
+    sizes: Counter[str] = Counter()
+    for (parent, pattern), size in Counter(families.values()).items():
+        # A few numbered fields (address1, address2) are names that a person chose.
+        sizes[parent] += size if size > 3 or pattern == "*" else 0
+    parents = known | {parent for parent, size in sizes.items() if size > cap}
+    return {
+        path: families[key][0]
+        for path, inward in keys.items()
+        for key in reversed(inward)
+        if key in families and families[key][0] in parents
+    }
+
+
+def _family(path: str) -> tuple[str, str] | None:
+    """For a key that may be made from data, its parent and its pattern: `tenant_17` has `tenant_#`."""
+    if path == paths.ROOT:
+        return None
+    key = str(paths.steps(path)[-1])
+    if _IDENTIFIER.fullmatch(key[:200]):
+        return paths.parent(path), "*"
+    return (paths.parent(path), _NUMBER.sub("#", key)) if _NUMBER.search(key) else None

@@ -1,0 +1,104 @@
+"""The contract as the table has it, and what it lends to schemas that say less."""
+
+from collections.abc import Container, Iterable
+
+from msgspec.structs import replace
+
+from gate.decide.knowledge import Knowledge, Known
+from gate.decide.mappings import Convert, Mapped, apply_mappings
+from gate.decide.rules import Consumer
+from registry.drift.compare import compare
+from registry.drift.kinds import Kind
+from registry.model import paths
+from registry.model.schema import Schema, fields_by_path, rewrite
+from registry.model.types import FLOAT64, Decimal, Field, Record, Type
+from registry.model.units import conversion_factor, same_unit
+
+ANNOTATIONS = ("unit", "meaning")
+
+
+def placed_contract(knowledge: Knowledge, contract: Schema) -> Mapped:
+    """The contract with each field at the path where it lands, still in the contract's own units."""
+    return apply_mappings(contract, (each for each in knowledge.mappings if not isinstance(each, Convert)))
+
+
+def table_contract(knowledge: Knowledge) -> Mapped | None:
+    """What producers are compared with. A field that views convert from the column's unit is in that unit."""
+    if knowledge.contract is None:
+        return None
+    shape = knowledge.shape
+
+    def in_column_unit(path: str, field: Field) -> Field:
+        column, unit = shape.by_path.get(path), shape.semantics_of(path).unit
+        if column and unit and field.unit and not same_unit(unit, field.unit):
+            converts = conversion_factor(unit, field.unit) is not None
+            return (
+                replace(field, unit=unit, type=column.type, default=None, constraints=())
+                if converts
+                else field
+            )
+        return field
+
+    placed = placed_contract(knowledge, knowledge.contract.schema)
+    return Mapped(rewrite(placed.schema, in_column_unit), placed.steps)
+
+
+def placed_consumers(knowledge: Knowledge, contract: Mapped | None) -> list[Consumer]:
+    """The consumers, reading their fields at the paths where those land."""
+    consumers = knowledge.rules.consumers
+    if contract is None or not contract.steps:
+        return list(consumers)
+    return [replace(each, reads=tuple(map(contract.destination, each.reads))) for each in consumers]
+
+
+def inherit(known: Known, contract: Mapped | None, withheld: Container[tuple[str, str]] = ()) -> Schema:
+    """Fill in the contract's units and meanings, but for the `withheld`. JSON numbers take its decimals."""
+    if contract is None:
+        return known.schema
+    promised = fields_by_path(contract.schema)
+
+    def filled(path: str, field: Field) -> Field:
+        source = promised.get(path)
+        if source is None:
+            return field
+        lent = {
+            name: getattr(source, name)
+            for name in ANNOTATIONS
+            if getattr(field, name) is None and (path, name) not in withheld
+        }
+        if known.is_json and field.type == FLOAT64 and isinstance(source.type, Decimal):
+            lent["type"] = source.type
+        return replace(field, **lent)
+
+    return rewrite(known.schema, filled)
+
+
+def annotated_in(schema: Schema, contract: Schema) -> frozenset[tuple[str, str]]:
+    promised = fields_by_path(contract)
+    return frozenset(
+        (path, name)
+        for path, field in fields_by_path(schema).items()
+        for name in ANNOTATIONS
+        if path in promised and getattr(field, name) is not None
+    )
+
+
+def observed_schema(columns: Iterable[tuple[str, Type]]) -> Schema:
+    """The schema that has these types at these paths, and requires nothing."""
+
+    def record(below: list[tuple[list[str | paths.Inside], Type]]) -> Type:
+        groups: dict[str, list[tuple[list[str | paths.Inside], Type]]] = {}
+        for steps, type_ in below:
+            if not steps:
+                return type_
+            groups.setdefault(str(steps[0]), []).append((steps[1:], type_))
+        fields = (Field(name, record(inner), required=False, nullable=True) for name, inner in groups.items())
+        return Record(tuple(fields), open=True)
+
+    return Schema(Field("", record([(paths.steps(path), type_) for path, type_ in columns])))
+
+
+def is_the_contract(version: Known, contract: Mapped) -> bool:
+    """Whether a registered version says what the contract does, apart from annotations that one lacks."""
+    comparison = compare(contract.schema, inherit(version, contract))
+    return comparison.complete and all(change.kind == Kind.ANNOTATION_ADDED for change in comparison.changes)

@@ -1,0 +1,112 @@
+"""The decision on a producer's declared schema, made once for all of its records."""
+
+from dataclasses import replace as with_fields
+
+from msgspec.structs import replace
+
+from gate.decide.contract import annotated_in, inherit, placed_consumers, table_contract
+from gate.decide.decision import Decision, Situation, conclude, judge_for, plan_for
+from gate.decide.knowledge import Knowledge, Known
+from gate.decide.layout import leaves
+from gate.decide.mappings import Mapped, apply_mappings
+from gate.decide.matrix import Matrix, judge
+from registry.drift.changes import Comparison
+from registry.drift.compare import compare
+from registry.drift.kinds import Kind
+from registry.model.schema import Schema
+
+TABLE = "table"
+NO_CHANGE = Comparison((), ())
+
+# What a version may lack merely because it is older than the one that it is compared with.
+_LACKS = frozenset(
+    {
+        Kind.REMOVED_OPTIONAL,
+        Kind.REMOVED_REQUIRED,
+        Kind.TYPE_NARROWED,
+        Kind.SCALE_NARROWED,
+        Kind.ENUM_VALUES_REMOVED,
+        Kind.ANNOTATION_REMOVED,
+    }
+)
+
+
+def decide_schema(
+    label: str, incoming: Known, knowledge: Knowledge, situation: Situation
+) -> tuple[Decision, Mapped]:
+    """The decision, and the schema as it lands: mapped, and with what it inherits from the contract."""
+    mapped = apply_mappings(incoming.schema, knowledge.mappings)
+    incoming = replace(incoming, schema=mapped.schema)
+    fingerprint = mapped.schema.fingerprint
+    seen = fingerprint in knowledge.accepted
+    contract = table_contract(knowledge)
+
+    # A producer that has stopped stating a unit is not one that never did.
+    predates = incoming.older_than(knowledge.newest) and not incoming.older_than(knowledge.contract)
+    schema = inherit(incoming, contract, () if seen or predates else knowledge.annotated)
+
+    since_contract = NO_CHANGE
+    if contract and not (seen and situation.rebuilding):
+        since_contract = compare(contract.schema, schema)
+    matrix = Matrix(
+        judge(
+            TABLE,
+            knowledge.rules.policy,
+            NO_CHANGE if seen else _since_newest(incoming, schema, since_contract, contract, knowledge),
+            knowledge.approved,
+        ),
+        tuple(
+            judge_for(consumer, _for_consumers(since_contract, incoming, knowledge), knowledge)
+            for consumer in placed_consumers(knowledge, contract)
+        ),
+    )
+    needs = [(leaf.path, leaf.type) for leaf in leaves(schema, knowledge.json_paths)]
+    decision = conclude(label, schema, needs, matrix, knowledge, situation)
+
+    learned = decision.knowledge
+    if not decision.refusal and not seen:
+        learned = _accept(learned, incoming, fingerprint)
+    if learned.contract:
+        annotated = annotated_in(incoming.schema, contract.schema if contract else learned.contract.schema)
+        if not annotated <= learned.annotated:
+            learned = replace(learned, annotated=learned.annotated | annotated)
+    plan = (
+        None
+        if decision.refusal
+        else plan_for(contract.schema if contract else schema, since_contract, knowledge)
+    )
+    return with_fields(decision, knowledge=learned, plan=plan), Mapped(schema, mapped.steps)
+
+
+def _since_newest(
+    incoming: Known, schema: Schema, since_contract: Comparison, contract: Mapped | None, knowledge: Knowledge
+) -> Comparison:
+    """The changes that the table's policy judges."""
+    if knowledge.newest is None:
+        return _excuse(since_contract, _LACKS) if incoming.older_than(knowledge.contract) else since_contract
+    since = compare(inherit(knowledge.newest, contract), schema)
+    return _excuse(since, _LACKS) if incoming.older_than(knowledge.newest) else since
+
+
+def _for_consumers(since_contract: Comparison, incoming: Known, knowledge: Knowledge) -> Comparison:
+    """A consumer cannot do without a required field, however old the producer is."""
+    if incoming.older_than(knowledge.contract):
+        return _excuse(since_contract, _LACKS - {Kind.REMOVED_REQUIRED})
+    return since_contract
+
+
+def _excuse(comparison: Comparison, kinds: frozenset[Kind]) -> Comparison:
+    changes = (
+        replace(change, kind=Kind.OLDER_VERSION, possible_rename=None) if change.kind in kinds else change
+        for change in comparison.changes
+    )
+    return replace(comparison, changes=tuple(changes))
+
+
+def _accept(knowledge: Knowledge, incoming: Known, fingerprint: str) -> Knowledge:
+    return replace(
+        knowledge,
+        accepted=(*knowledge.accepted, fingerprint),
+        contract=knowledge.contract or incoming,
+        newest=knowledge.newest if incoming.older_than(knowledge.newest) else incoming,
+    )

@@ -1,0 +1,104 @@
+"""The policy matrix: changes down the side, the table and each consumer along the top."""
+
+from collections.abc import Container, Iterator
+from typing import TypeAlias
+
+from registry.drift.changes import Change, Comparison, Unjudged
+from registry.drift.policies import Policy, Status, Verdict, status_of, worst
+from registry.model.types import Value
+
+# What an approval is of: a path, a kind of change (or a keyword), and the result. Where the change
+# started from is left out, because the table and the consumers compare with different schemas.
+ChangeKey: TypeAlias = tuple[str, str, str | None]
+
+
+def key_of(change: Change | Unjudged) -> ChangeKey:
+    return change.path, str(change.kind) if isinstance(change, Change) else change.keyword, change.after
+
+
+class Finding(Value, frozen=True):
+    """One cell."""
+
+    change: Change
+    verdict: Verdict
+    approved: bool = False
+
+    @property
+    def effective(self) -> Verdict:
+        return Verdict.NON_BREAKING if self.approved else self.verdict
+
+
+class Judgement(Value, frozen=True):
+    """One column: what the table's policy, or one consumer's, makes of the changes that concern it."""
+
+    name: str
+    policy: str
+    findings: tuple[Finding, ...] = ()
+    unjudged: tuple[Unjudged, ...] = ()
+    owner: str | None = None
+    blocking: bool = True
+
+    @property
+    def status(self) -> Status:
+        return status_of([finding.effective for finding in self.findings], not self.unjudged)
+
+
+class Matrix(Value, frozen=True):
+    """`conflicts` are changes that no column can take as they are, whatever the policies say."""
+
+    table: Judgement
+    consumers: tuple[Judgement, ...] = ()
+    conflicts: tuple[Change, ...] = ()
+
+    @property
+    def deciding(self) -> list[Judgement]:
+        return [self.table, *(consumer for consumer in self.consumers if consumer.blocking)]
+
+    @property
+    def status(self) -> Status:
+        return Status.BREAKING if self.conflicts else worst(each.status for each in self.deciding)
+
+    @property
+    def passes(self) -> bool:
+        return self.status.passes
+
+    @property
+    def unjudged(self) -> list[Unjudged]:
+        return list(dict.fromkeys(gap for judgement in self.deciding for gap in judgement.unjudged))
+
+    @property
+    def rows(self) -> list[Finding]:
+        """Each change with its worst deciding verdict. Old news that harms no consumer is left out."""
+        rows: dict[tuple[str, str], Finding] = {}
+        for finding in self._cells():
+            place = finding.change.path, finding.change.kind
+            seen = rows.setdefault(place, finding)
+            if _SEVERITY.index(finding.effective) > _SEVERITY.index(seen.effective):
+                rows[place] = Finding(seen.change, finding.verdict)
+        return [rows[place] for place in sorted(rows)]
+
+    @property
+    def refused(self) -> list[Finding]:
+        """The cells that hold the data, apart from conflicts."""
+        cells = (finding for judgement in self.deciding for finding in judgement.findings)
+        return [finding for finding in cells if finding.effective != Verdict.NON_BREAKING]
+
+    def _cells(self) -> Iterator[Finding]:
+        yield from self.table.findings
+        yield from (Finding(change, Verdict.BREAKING) for change in self.conflicts)
+        yield from self.refused
+        for consumer in self.consumers:
+            harmful = (each for each in consumer.findings if each.effective != Verdict.NON_BREAKING)
+            yield from (Finding(finding.change, Verdict.NON_BREAKING) for finding in harmful)
+
+
+_SEVERITY = (Verdict.NON_BREAKING, Verdict.REVIEW, Verdict.BREAKING)
+
+
+def judge(name: str, policy: Policy, comparison: Comparison, approved: Container[ChangeKey]) -> Judgement:
+    findings = tuple(
+        Finding(change, policy.verdict(change.kind), key_of(change) in approved)
+        for change in comparison.changes
+    )
+    unjudged = tuple(gap for gap in comparison.unjudged if key_of(gap) not in approved)
+    return Judgement(name, policy.name, findings, unjudged)

@@ -1,0 +1,96 @@
+"""Each consumer's published view: the contract's columns that it reads, as the contract promised them."""
+
+from collections.abc import Iterator
+
+from gate.decide.contract import placed_consumers, placed_contract
+from gate.decide.knowledge import Knowledge
+from gate.decide.layout import Leaf, has_nanoseconds, leaves, list_of
+from gate.decide.mappings import Mapped
+from gate.decide.names import column_name, storable_name
+from gate.decide.rules import Consumer
+from gate.decide.shape import Shape, stored_type
+from gate.decide.table import TableName, View, ViewColumn
+from gate.decide.widening import decimal_of
+from registry.drift.kinds import Kind
+from registry.drift.policies import Policy, Verdict
+from registry.drift.type_changes import type_changes
+from registry.model.types import INT32, Decimal, List, Time, Timestamp, Type
+from registry.model.units import conversion_factor, same_unit
+
+
+def views(knowledge: Knowledge, schema: str, stream: str) -> list[View]:
+    """There are none until the table has every column of the contract."""
+    if knowledge.contract is None or not knowledge.rules.consumers:
+        return []
+    contract = placed_contract(knowledge, knowledge.contract.schema)
+    promised = [
+        leaf for leaf in leaves(contract.schema, knowledge.json_paths) if not knowledge.omits(leaf.path)
+    ]
+    if any(leaf.path not in knowledge.shape.by_path for leaf in promised):
+        return []
+    found = []
+    for consumer in placed_consumers(knowledge, contract):
+        read = (leaf for leaf in promised if consumer.reads_path(leaf.path))
+        columns = tuple(each for leaf in read for each in _columns(leaf, consumer, knowledge.shape, contract))
+        if columns:
+            found.append(
+                View(TableName(schema, storable_name(f"{consumer.name}__{stream}".lower())), columns)
+            )
+    return found
+
+
+def _columns(leaf: Leaf, consumer: Consumer, shape: Shape, contract: Mapped) -> Iterator[ViewColumn]:
+    column, unit = shape.by_path[leaf.path], shape.semantics_of(leaf.path).unit
+    origin = contract.origin(leaf.path)
+    factor = None
+    if unit and leaf.field.unit and not same_unit(unit, leaf.field.unit):
+        factor = conversion_factor(unit, leaf.field.unit)
+    promised = leaf.field.type if isinstance(leaf.field.type, Time | Timestamp) else leaf.type
+    if has_nanoseconds(promised):
+        promised = stored_type(promised)
+    type_ = promised if factor else _published_type(promised, column.stored_type, consumer.policy)
+    null_as = consumer.null_as.get(origin)
+    taken = {each.name for each in shape.table_columns} if origin != leaf.path else set()
+    yield ViewColumn(
+        column.name,
+        column.stored_type,
+        type_,
+        rounds=factor is None
+        and _places(type_) is not None
+        and _places(type_) != _places(column.stored_type),
+        factor=factor,
+        null_as=str(null_as).lower()
+        if isinstance(null_as, bool)
+        else None
+        if null_as is None
+        else str(null_as),
+        published_as=column_name(origin, taken) if origin != leaf.path else None,
+    )
+    if column.nanos and has_nanoseconds(leaf.type):
+        yield ViewColumn(column.nanos, INT32, INT32)
+
+
+def _published_type(promised: Type, stored: Type, policy: Policy) -> Type:
+    """The contract's scale always; a wider range only if the consumer's policy accepts it."""
+    match promised, stored:
+        case List(promised_item), List(stored_item):
+            return list_of(_published_type(promised_item.type, stored_item.type, policy))
+        case Time() | Timestamp(), _:
+            return promised
+        case Decimal(), Decimal():
+            wider = decimal_of(max(stored.whole_digits, promised.whole_digits), promised.scale)
+            return wider if policy.verdict(Kind.PRECISION_WIDENED) == Verdict.NON_BREAKING else promised
+        case _:
+            kinds = type_changes(promised, stored)
+            accepted = all(policy.verdict(kind) == Verdict.NON_BREAKING for kind in kinds)
+            return stored if accepted else promised
+
+
+def _places(type_: Type) -> int | None:
+    match type_:
+        case Decimal(_, places) | Time(places) | Timestamp(places):
+            return places
+        case List(item):
+            return _places(item.type)
+        case _:
+            return None

@@ -1,0 +1,61 @@
+"""The one sentence that sums up a decision: the fields, the class, and who reads them."""
+
+from collections.abc import Iterable, Sequence
+
+from gate.decide.matrix import Judgement, Matrix
+from registry.drift.changes import Change, describe_change, describe_unjudged
+from registry.drift.policies import Verdict
+from registry.model import paths
+
+_MOST_NAMED = 4
+
+
+def held(label: str, matrix: Matrix) -> str:
+    changes = [row.change for row in matrix.rows if row.effective != Verdict.NON_BREAKING]
+    gaps = map(describe_unjudged, matrix.unjudged)
+    return f"{label} is held: {listed([*map(_classed, changes), *gaps])}{_readers(matrix, changes)}."
+
+
+def landed(label: str, matrix: Matrix) -> str:
+    changes = [row.change for row in matrix.rows]
+    if not changes:
+        return f"{label} lands with no change."
+    return f"{label} lands: {listed([_classed(change) for change in changes])}{_readers(matrix, changes)}."
+
+
+def capped(label: str, added: Sequence[str], reason: str) -> str:
+    return f"{label} is held: it adds {listed([f'`{path}`' for path in added])} (additive), and {reason}."
+
+
+def exploding(parent: str) -> str:
+    if parent == paths.ROOT:
+        return "Records are held: their top-level keys look made from data, and each would add a column."
+    return f"Records are held: the keys of `{parent}` look made from data, so land it as one JSON column."
+
+
+def listed(phrases: Sequence[str]) -> str:
+    if len(phrases) > _MOST_NAMED:
+        phrases = [*phrases[: _MOST_NAMED - 1], f"{len(phrases) - _MOST_NAMED + 1} more"]
+    return " and ".join(filter(None, (", ".join(phrases[:-1]), *phrases[-1:])))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def named(consumer: Judgement) -> str:
+    return f"{consumer.name} (owner {consumer.owner})" if consumer.owner else consumer.name
+
+
+def _classed(change: Change) -> str:
+    return f"{describe_change(change)} ({change.kind.change_class})"
+
+
+def _readers(matrix: Matrix, changes: Iterable[Change]) -> str:
+    changed = {change.path for change in changes}
+    readers = [
+        named(consumer)
+        for consumer in matrix.consumers
+        if consumer.unjudged or any(finding.change.path in changed for finding in consumer.findings)
+    ]
+    return f"; read by {listed(readers)}" if readers else ""

@@ -1,0 +1,114 @@
+"""Splits a batch by the schema that each message names, in Confluent's prefix or header framing."""
+
+import uuid
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gate.messages import Rows, whole
+
+VALUE_HEADER = "__value_schema_id"
+KEY_HEADER = "__key_schema_id"
+_ID_BYTES = 5
+_GUID_BYTES = 17
+
+
+class Unframed(Enum):
+    TOMBSTONE = "tombstone"
+    PLAIN = "plain"
+    BAD_HEADER = "bad header"
+
+
+class Embedded(NamedTuple):
+    """The schema that an Avro container file carries."""
+
+    text: str
+
+
+# A registry's id, a registry's GUID, or a file's own schema.
+Reference: TypeAlias = int | uuid.UUID | Embedded
+
+
+@dataclass(frozen=True)
+class Group:
+    """The messages, by row, that name one schema in one way. `prefix` bytes come before each payload."""
+
+    names: Reference | Unframed
+    rows: Rows
+    prefix: int = 0
+
+    def payloads(self, values: pa.Array) -> pa.Array:
+        chosen = values if len(self.rows) == len(values) else values.take(self.rows)
+        return pc.binary_slice(chosen, self.prefix, 2**31 - 1) if self.prefix else chosen
+
+
+def read_frame(data: bytes) -> tuple[int | uuid.UUID, int] | None:
+    """The schema that these bytes begin by naming, and how many bytes that took."""
+    if data[:1] == b"\x00" and len(data) >= _ID_BYTES:
+        return int.from_bytes(data[1:_ID_BYTES], signed=True), _ID_BYTES
+    if data[:1] == b"\x01" and len(data) >= _GUID_BYTES:
+        return uuid.UUID(bytes=data[1:_GUID_BYTES]), _GUID_BYTES
+    return None
+
+
+def split(messages: pa.Table, values: pa.Array) -> list[Group]:
+    """Every row is in exactly one group. Groups are in the order of their first messages."""
+    unclaimed = np.ones(len(messages), dtype=bool)
+    groups: list[Group] = []
+
+    def claim(names: Reference | Unframed, rows: Rows, prefix: int = 0) -> None:
+        rows = rows[unclaimed[rows]]
+        if len(rows):
+            unclaimed[rows] = False
+            groups.append(Group(names, rows, prefix))
+
+    if values.null_count:
+        claim(Unframed.TOMBSTONE, _where(values.is_null()))
+    if messages["writer"].null_count < len(messages):
+        for text, rows in _rows_by_value(whole(messages["writer"])):
+            claim(Embedded(text), rows)
+    if (headers := header_values(messages, VALUE_HEADER)) is not None:
+        for header, rows in _rows_by_value(headers):
+            frame = read_frame(header)
+            claim(frame[0] if frame else Unframed.BAD_HEADER, rows)
+    for magic, size in ((b"\x00", _ID_BYTES), (b"\x01", _GUID_BYTES)):
+        if unclaimed.any() and pc.any(framed := pc.starts_with(values, magic)).as_py():
+            for prefix, rows in _rows_by_value(pc.if_else(framed, pc.binary_slice(values, 0, size), None)):
+                if frame := read_frame(prefix):
+                    claim(frame[0], rows, size)
+    claim(Unframed.PLAIN, np.flatnonzero(unclaimed))
+    return sorted(groups, key=lambda group: group.rows[0])
+
+
+def header_values(messages: pa.Table, name: str) -> pa.Array | None:
+    """Each message's last header of this name, or None if no message has one."""
+    if messages["headers"].null_count == len(messages):
+        return None
+    headers = whole(messages["headers"])
+    flat = headers.flatten()
+    found = _where(pc.equal(flat.field("key"), name))
+    if not len(found):
+        return None
+    picks = np.full(len(messages), -1)
+    picks[pc.list_parent_indices(headers).to_numpy()[found]] = found
+    return flat.field("value").take(pa.array(picks, mask=picks < 0))
+
+
+def _where(mask: pa.Array) -> Rows:
+    return np.flatnonzero(mask.to_numpy(zero_copy_only=False))
+
+
+def _rows_by_value(array: pa.Array) -> list[tuple[Any, Rows]]:
+    """The rows of each distinct value but null."""
+    encoded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
+    codes = encoded.indices.fill_null(-1).to_numpy()
+    order = np.argsort(codes, kind="stable")
+    edges = np.searchsorted(codes[order], np.arange(len(encoded.dictionary) + 1))
+    return [
+        (value, order[edges[code] : edges[code + 1]])
+        for code, value in enumerate(encoded.dictionary.to_pylist())
+    ]

@@ -1,0 +1,72 @@
+"""Turns parsed JSON records from rows into columns of Python values."""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
+from itertools import chain, compress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from registry.model import paths
+
+MAX_DEPTH = 64
+# Reading every key of every record beats a walk through the records unless most keys are missing.
+_SPARSE = 8
+
+
+class Cell(NamedTuple):
+    """The values at one path, and the row of each. Some may be None."""
+
+    path: str
+    rows: Sequence[int]
+    values: Sequence[Any]
+    too_deep: bool = False
+
+    def spaced(self, array: pa.Array, count: int) -> pa.Array:
+        """An array made from `values`, with nulls in the rows that have none."""
+        if len(self.rows) == count:
+            return array
+        picks = np.full(count, -1)
+        picks[self.rows] = np.arange(len(self.rows))
+        return array.take(pa.array(picks, mask=picks < 0))
+
+
+def spread(cell: Cell, whole: Container[str], depth: int = 0) -> Iterator[Cell]:
+    """A cell for each path that holds something other than objects. Objects at the `whole` paths stay."""
+    kinds = set(map(type, cell.values))
+    if dict not in kinds or cell.path in whole:
+        yield cell
+        return
+    if len(kinds) > 1:
+        others = only(cell, lambda value: value is not None and type(value) is not dict)
+        if others.rows:
+            yield others
+        cell = only(cell, lambda value: type(value) is dict)
+    if depth == MAX_DEPTH:
+        yield cell._replace(too_deep=True)
+        return
+    for inner in _members(cell):
+        yield from spread(inner, whole, depth + 1)
+
+
+def only(cell: Cell, wanted: Callable[[Any], bool]) -> Cell:
+    keep = list(map(wanted, cell.values))
+    return Cell(cell.path, list(compress(cell.rows, keep)), list(compress(cell.values, keep)))
+
+
+def _members(cell: Cell) -> Iterator[Cell]:
+    records = cell.values
+    keys = dict.fromkeys(chain.from_iterable(records))
+    if len(keys) * len(records) <= _SPARSE * sum(map(len, records)):
+        for key in keys:
+            yield Cell(paths.child(cell.path, key), cell.rows, [record.get(key) for record in records])
+        return
+    members: defaultdict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+    for row, record in zip(cell.rows, records, strict=True):
+        for key, value in record.items():
+            rows, values = members[key]
+            rows.append(row)
+            values.append(value)
+    for key, (rows, values) in members.items():
+        yield Cell(paths.child(cell.path, key), rows, values)

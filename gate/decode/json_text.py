@@ -1,0 +1,62 @@
+"""Parses JSON messages, and refuses the ones whose meaning is in doubt."""
+
+import codecs
+import decimal
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+decode_exactly = msgspec.json.Decoder(float_hook=decimal.Decimal).decode
+_decode = msgspec.json.Decoder().decode
+
+
+def parse(payloads: Sequence[bytes], *, exact: bool) -> tuple[list[Any], dict[int, str]]:
+    """The values, and the reason for each that was refused, which is None in the list.
+
+    With `exact`, fractions are `Decimal`s, else floats.
+    """
+    decode = decode_exactly if exact else _decode
+    values: list[Any] = []
+    refused: dict[int, str] = {}
+    for payload in payloads:
+        try:
+            values.append(decode(payload.removeprefix(codecs.BOM_UTF8)))
+        except (ValueError, ArithmeticError, RecursionError) as error:
+            refused[len(values)] = str(error) if payload else "the value is empty"
+            values.append(None)
+    accepted = [each for row, each in enumerate(payloads) if row not in refused] if refused else payloads
+    if _may_repeat_keys(b"".join(accepted), values):
+        for row, payload in enumerate(payloads):
+            if (
+                row not in refused
+                and _may_repeat_keys(payload, values[row])
+                and (key := _repeated_key(payload))
+            ):
+                refused[row] = f"the key {key} appears twice in one object"
+                values[row] = None
+    return values, refused
+
+
+def _may_repeat_keys(text: bytes, parsed: Any) -> bool:
+    """Parsers keep the last of a repeated key. Each key that is dropped so takes a colon with it."""
+    try:
+        return b"\\u003" in text or encode(parsed).count(b":") != text.count(b":")
+    except RecursionError:
+        return True
+
+
+def _repeated_key(payload: bytes) -> str | None:
+    repeated: list[str] = []
+
+    def note(pairs: list[tuple[str, Any]]) -> None:
+        repeated.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+
+    try:
+        json.loads(payload, object_pairs_hook=note)
+    except RecursionError:
+        return "(nested too deeply to name)"
+    return json.dumps(repeated[0]) if repeated else None

@@ -1,0 +1,88 @@
+import gzip
+
+import pytest
+
+from registry.documents import read_document
+from registry.errors import InputError
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        file = tmp_path / "file.yml"
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_document(file)
+
+    return read
+
+
+SAVED = {
+    "utf-8": str.encode,
+    "with a mark": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
+    "big-endian": lambda text: text.encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+
+
+@pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+@pytest.mark.parametrize(
+    "text", ["unit: µs\nn: [1]\n", '{\n\t"unit": "µs",\n\t"n": [1]\n}\n'], ids=["yaml", "json"]
+)
+def test_however_it_was_saved(read, save, text):
+    assert read(save(text)) == {"unit": "µs", "n": [1]}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("[NO, on, yes, Off, y]", ["NO", "on", "yes", "Off", "y"]),
+        ("[true, False, null, ~, 'true']", [True, False, None, None, "true"]),
+        ("[2024-01-02, 12:30, 007, 1_000, 0x10]", ["2024-01-02", "12:30", "007", "1_000", "0x10"]),
+        ("[1, -2, 0.5, 1e3, !!str 4]", [1, -2, 0.5, 1000.0, "4"]),
+        ("{version: 1.10, minimum: 1.10}", {"version": "1.10", "minimum": 1.1}),
+        ('{"version": 1.10, "minimum": 1.10}', {"version": "1.10", "minimum": 1.1}),
+        ("version: 3", {"version": 3}),
+        ("{2024: a, null: b, true: c}", {"2024": "a", "null": "b", "true": "c"}),
+        ("a: &a {x: 1, y: 1}\nb: {y: 2, <<: *a}", {"a": {"x": 1, "y": 1}, "b": {"x": 1, "y": 2}}),
+        ("---\na: 1\n---\n", {"a": 1}),
+        ('"a": 1', {"a": 1}),
+        ("# nothing\n", None),
+    ],
+)
+def test_values_mean_what_was_written(read, text, value):
+    assert read(text) == value
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a: 1\nb:\n  c: 1\n  c: 2\n", 'line 4: the key "c" appears twice'),
+        ('{"a": {"b": 1},\n "b": 1,\n "\\u0061": 2}', 'line 3: the key "a" appears twice'),
+        ('{"a": 1,\n}', "line 2, column 1: not valid JSON"),
+        ('{"a": "\\ud800"}', "line 1: .*not valid Unicode"),
+        ("a:\n\tb: 1", "line 2: .*not tabs"),
+        ("a:\n\u00a0\u00a0b: 1", "line 2: .*no-break space"),
+        ("a: [1\nb: 2", "line 2: not valid YAML"),
+        ("a: 1\n---\nb: 2", "line 2: a second document"),
+        ("a: &a [*a]", "line 1: .*no anchor"),
+        ("a: !env HOME", "line 1: the tag !env"),
+        ("a: 1\nb: \x07", "line 2: a control character"),
+        ("a: 1\nb: é".encode("latin-1"), "line 2: this is not UTF-8"),
+        (gzip.compress(b"a: 1")[:-6], "the gzip data is damaged"),
+    ],
+)
+def test_an_error_names_the_file_the_line_and_the_cause(read, content, message):
+    with pytest.raises(InputError, match=f"file.yml: {message}"):
+        read(content)
+
+
+def test_a_missing_file_and_a_folder(tmp_path):
+    with pytest.raises(InputError, match="no such file"):
+        read_document(tmp_path / "missing.yml")
+    with pytest.raises(InputError, match="Is a directory"):
+        read_document(tmp_path)
