@@ -8,7 +8,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.kafka", "tests.support.postgres", "tests.support.s3"]
+pytest_plugins = ["tests.support.kafka", "tests.support.postgres", "tests.support.s3", "tests.support.sinks"]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -72,7 +72,7 @@ def _convert(array: pa.Array, old: Type, new: Type) -> pa.Array:
             return array.cast(target)
         case Timestamp(), Timestamp() if old.zoned == new.zoned and _is_no_coarser(old, new):
             return _to_timestamps(array, target)
-        case (Integer(), Integer()) | (Float(), Float()) if new.bits >= old.bits:
+        case (Integer(before), Integer(after)) | (Float(before), Float(after)) if after >= before:
             return array.cast(target)
         case Integer(), Float():
             floats = array.cast(target, safe=False)

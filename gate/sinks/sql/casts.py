@@ -89,6 +89,10 @@ class Casts(ABC):
     def matches(self, text: str, pattern: str) -> str: ...
 
     @abstractmethod
+    def unquoted(self, json: str) -> str:
+        """The text that a JSON string holds. Any other JSON value is its own text."""
+
+    @abstractmethod
     def each(self, value: str, cast: Cast) -> str:
         """A list with the cast applied to every item."""
 
@@ -117,10 +121,14 @@ class Casts(ABC):
                 return self.unless(wrong, value, cast, self.number(value, cast, new))
             case String(), Boolean():
                 return self.unless(f"{value} NOT IN ('true', 'false')", value, cast, f"{value} = 'true'")
+            case Json(), Integer() | Float() | Decimal() | Boolean():
+                return self.convert(self.plain(value, String()), replace(cast, old=String()))
+            case Json(), String(None):
+                return self.unquoted(value)
             case Float() | Decimal() as old, String(None) if cast.factor == 1:
                 return self.text(value, old)
             case _, String(int(limit)) | Binary(int(limit)):
-                whole = self.convert(value, replace(cast, new=type(cast.new)()))  # type: ignore[call-arg]
+                whole = self.convert(value, replace(cast, new=type(cast.new)()))
                 length = "length" if isinstance(cast.new, String) else "octet_length"
                 return self.unless(f"{length}({whole}) > {limit}", value, cast, whole)
             case (Time(), Time(digits)) | (Timestamp(), Timestamp(digits)):

@@ -19,6 +19,9 @@ class DuckDBCasts(Casts):
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, '{pattern}')"
 
+    def unquoted(self, json: str) -> str:
+        return f"json_extract_string({json}, '$')"
+
     def each(self, value: str, cast: Cast) -> str:
         return f"list_transform({value}, lambda item: {self.convert('item', cast.of_items)})"
 

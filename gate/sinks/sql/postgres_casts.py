@@ -16,6 +16,9 @@ class PostgresCasts(Casts):
     def matches(self, text: str, pattern: str) -> str:
         return f"({text} ~ '{pattern}')"
 
+    def unquoted(self, json: str) -> str:
+        return f"({json} #>> '{{}}')"
+
     def each(self, value: str, cast: Cast) -> str:
         item = self.convert("items.item", cast.of_items)
         items = f"SELECT {item} FROM unnest({value}) WITH ORDINALITY AS items(item, n) ORDER BY items.n"

@@ -20,11 +20,17 @@ from registry.model.types import Binary, Json, List, Time, Type, describe
 
 def create_view(casts: Casts, table: TableName, view: View) -> str:
     dialect = casts.dialect
-    columns = ", ".join(f"{_expression(casts, c)} AS {quote(dialect, c.name)}" for c in view.columns)
+    columns = ", ".join(
+        f"{_expression(casts, c)} AS {quote(dialect, published_name(c))}" for c in view.columns
+    )
     return (
         f"CREATE OR REPLACE VIEW {qualified(dialect, view.name)} AS SELECT {columns}"
         f' FROM {qualified(dialect, table)} WHERE "_tombstone" IS NOT TRUE'
     )
+
+
+def published_name(column: ViewColumn) -> str:
+    return column.published_as or column.name
 
 
 def over_live_columns(view: View, columns: Sequence[TableColumn]) -> View:

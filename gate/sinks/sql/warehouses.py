@@ -34,8 +34,8 @@ def promotes_in_place(old: Type, new: Type) -> bool:
     match old, new:
         case List(), List():
             return promotes_in_place(old.item.type, new.item.type)
-        case (Integer(), Integer()) | (Float(), Float()):
-            return new.bits >= old.bits
+        case (Integer(before), Integer(after)) | (Float(before), Float(after)):
+            return after >= before
         case Decimal(), Decimal():
             return new.scale == old.scale and new.precision >= old.precision
         case _:
