@@ -1,5 +1,6 @@
 """Reads field lists: Driftgate's own short way to write a contract."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from registry.errors import SchemaError
 from registry.formats.json_keywords import check_keywords, constraints_of
 from registry.formats.limits import Budget, fault
 from registry.formats.sql_types import parse_type
-from registry.formats.values import annotated, canonical_json, is_names, shown, suggestion
+from registry.formats.values import Spelled, annotated, canonical_json, is_names, shown, suggestion
 from registry.model import paths
 from registry.model.paths import Inside
 from registry.model.schema import Schema
@@ -22,6 +23,7 @@ _FIELD_KEYS = (
     *("type", "required", "nullable", "enum", "default", "aliases", "deprecated", "unit", "meaning"),
     *("fields", "items", *_RULES),
 )
+_TEXT_KEYS = {"meaning", "unit", *_DOCS}
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -44,6 +46,8 @@ def _check_keys(node: Mapping[str, Any], known: tuple[str, ...], path: str) -> N
     for key in node:
         if key not in known and key not in _DOCS and not key.startswith("x-"):
             advice = suggestion(key, known) or " Start a key of your own with `x-`."
+            if node[key] is None and node.keys() & _TEXT_KEYS:
+                advice += " Inside { }, put quotes around text with a comma."
             raise fault(path, f"the key {shown(key)} is not known.{advice}")
 
 
@@ -59,6 +63,8 @@ def _field(name: str, node: Any, path: str, budget: Budget) -> Field:
     node = {"type": node} if isinstance(node, str) else node
     if not isinstance(node, dict):
         raise fault(path, f"write a type, or settings such as {{type: string}}, not {shown(node)}.")
+    if (text := str(node.get("type"))).count("(") > text.count(")"):
+        raise fault(path, f"{shown(text)} is cut short. Inside {{ }}, put quotes around a type with a comma.")
     _check_keys(node, _FIELD_KEYS, path)
     if not is_names(node.get("aliases", [])):
         raise fault(path, f"`aliases` must be a list of names, not {shown(node['aliases'])}.")
@@ -85,12 +91,7 @@ def _type(node: Mapping[str, Any], path: str, budget: Budget) -> Type:
     try:
         type_ = parse_type(text)
     except SchemaError as error:
-        hint = (
-            " Inside { }, put quotes around a type that has a comma."
-            if text.count("(") > text.count(")")
-            else ""
-        )
-        raise fault(path, f"{error}{hint}") from None
+        raise fault(path, str(error)) from None
     if "fields" in node and not isinstance(type_, Record):
         raise fault(path, "`fields` belongs to the type `object`.")
     if "items" in node and not (isinstance(type_, List) and isinstance(type_.item.type, Json)):
@@ -117,9 +118,10 @@ def _enum(values: Any, type_: Type, path: str) -> frozenset[str] | None:
 
 
 def _literal(value: Any, type_: Type) -> str:
-    """In a text field, an unquoted 404 or true is that text."""
-    unquoted = isinstance(type_, String) and isinstance(value, int)
-    return canonical_json(canonical_json(value) if unquoted else value)
+    """In a text field, an unquoted 404, 1.10 or true is that text."""
+    if isinstance(type_, String) and isinstance(value, int | float):
+        value = value.text if isinstance(value, Spelled) else json.dumps(value)
+    return canonical_json(value)
 
 
 def _constraints(node: Mapping[str, Any], type_: Type, path: str) -> tuple[tuple[str, str], ...]:

@@ -15,6 +15,13 @@ _SHOWN_CHARACTERS = 60
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
 
+class Spelled(float):
+    """An unquoted number that may be meant as text, and would not be written back the same: 1.10 or 12e3."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
 def canonical_json(value: Any) -> str:
     """The same text for equal JSON values: keys are sorted, and 1.0 is 1."""
     return _encode(_whole_numbers(value))

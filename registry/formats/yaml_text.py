@@ -12,11 +12,12 @@ import yaml
 
 from registry.errors import SchemaError
 from registry.formats.limits import MAX_TEXT_CHARACTERS, MAX_TEXT_DEPTH
-from registry.formats.values import shown
+from registry.formats.values import Spelled, shown
 
 VERSION_KEYS = ("version", "parent_version")
 
 _MAX_VALUES = 2_000_000
+_TOO_DEEP = f"the text nests more than {MAX_TEXT_DEPTH} levels deep."
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -42,6 +43,8 @@ def parse_yaml(text: str) -> Any:
         return _Builder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):  # the scanner looks ahead, so it may reach its limit first
+            raise SchemaError(f"line {line}: {_TOO_DEEP}") from None
         indent = "".join(text.split("\n")[line - 1 : line]).partition(":")[0]
         hint = " Indent with spaces, not tabs." if "\t" in indent else ""
         raise SchemaError(f"line {line}: not valid YAML: {error.problem}.{hint}") from None
@@ -63,7 +66,9 @@ def _scalar(event: Any, key: str | None) -> Any:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if _FLOAT.fullmatch(text) and key not in VERSION_KEYS else text
+    if key in VERSION_KEYS or not _FLOAT.fullmatch(text):
+        return text
+    return float(text) if repr(float(text)) == text else Spelled(text)
 
 
 class _Builder:
@@ -86,7 +91,8 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             return self._aliased(event, depth)
         if event.tag not in _TAGS:
-            raise _refuse(event, f"the tag {event.tag} is not supported. Write the plain value.")
+            # Tags and aliases are never quoted in errors: either may be a password without its quotes.
+            raise _refuse(event, "tags are not supported. Put quotes around a value that starts with `!`.")
         values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = depth
         self._count(event, 1, len(getattr(event, "value", "")), depth)
@@ -126,7 +132,9 @@ class _Builder:
     def _aliased(self, event: Any, depth: int) -> Any:
         anchored = self._anchors.get(event.anchor)
         if anchored is None:
-            raise _refuse(event, f"*{event.anchor} names no anchor that is complete before this line.")
+            raise _refuse(
+                event, "the alias has no anchor above it. Put quotes around text that starts with `*`."
+            )
         self._count(event, anchored.values, anchored.characters, depth + anchored.height)
         return anchored.value
 
@@ -135,6 +143,6 @@ class _Builder:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > MAX_TEXT_DEPTH:
-            raise _refuse(event, f"the text nests more than {MAX_TEXT_DEPTH} levels deep.")
+            raise _refuse(event, _TOO_DEEP)
         if self._values > _MAX_VALUES or self._characters > MAX_TEXT_CHARACTERS:
             raise _refuse(event, "with its aliases written out, the document is too large. Split it.")

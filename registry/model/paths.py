@@ -16,9 +16,8 @@ ROOT = ""
 
 _PLAIN = r'[^.\[\]{}"\x00-\x1f]+'
 _PLAIN_NAME = re.compile(_PLAIN)
-_STEP = re.compile(
-    rf'(?P<inside>\[\]|\{{\}})|(?:^|(?<=.)\.)(?:(?P<plain>{_PLAIN})|(?P<quoted>"(?:[^"\\]|\\.)*"))'
-)
+_QUOTED = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u(?![dD][89a-fA-F])[0-9a-fA-F]{4})*"'
+_STEP = re.compile(rf"(?P<inside>\[\]|\{{\}})|(?:^|(?<=.)\.)(?:(?P<plain>{_PLAIN})|(?P<quoted>{_QUOTED}))")
 
 
 class Inside(Enum):

@@ -70,7 +70,7 @@ def test_values_mean_what_was_written(read, text, value):
         ("a: [1\nb: 2", "line 2: not valid YAML"),
         ("a: 1\n---\nb: 2", "line 2: a second document"),
         ("a: &a [*a]", "line 1: .*no anchor"),
-        ("a: !env HOME", "line 1: the tag !env"),
+        ("a: !env HOME", "line 1: tags are not supported"),
         ("a: 1\nb: \x07", "line 2: a control character"),
         ("a: 1\nb: é".encode("latin-1"), "line 2: this is not UTF-8"),
         (gzip.compress(b"a: 1")[:-6], "the gzip data is damaged"),

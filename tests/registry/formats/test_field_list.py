@@ -1,6 +1,7 @@
 import pytest
 
 from registry.errors import SchemaError
+from registry.files import parse_schema
 from registry.formats.field_list import read_field_list
 from registry.model.schema import fields_by_path
 from registry.model.types import INT64, Decimal, Field
@@ -85,3 +86,13 @@ def test_a_mistake_is_named_with_its_place(settings, message):
 def test_a_wrong_heading(document, message):
     with pytest.raises(SchemaError, match=message):
         read_field_list(document)
+
+
+def test_unquoted_numbers_in_a_text_field_keep_their_spelling():
+    text = "schema_id: a\nversion: 1\nfields:\n  x: {type: text, enum: [1.10, 1.1, 2.0, 404, NO]}"
+    assert only_field(parse_schema(text)).enum == {'"1.10"', '"1.1"', '"2.0"', '"404"', '"NO"'}
+
+
+def test_a_comma_in_an_unquoted_meaning():
+    with pytest.raises(SchemaError, match="put quotes around text with a comma"):
+        parse_schema("schema_id: a\nversion: 1\nfields:\n  x: {type: int, meaning: Price, before tax}")
