@@ -3,16 +3,19 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from gate.mistakes import explain, suggestion
+from gate.mistakes import ConfigError, Keys, explain, suggestion, unknown_key
 from gate.settings import IcebergLanding, RegistrySettings, Settings, StreamSettings
 from registry.documents import read_document
 from registry.drift.policies import build_policies
 from registry.errors import InputError
+from registry.formats.values import Spelled
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _FILE_URL = re.compile(r"(sqlite|duckdb):///(?!/)(.+)")
@@ -39,29 +42,78 @@ def load_config(path: str | Path, *, optional: bool = False) -> Config:
 
 
 def parse_config(document: Any, folder: Path) -> Config:
+    return _validated(_with_defaults(_expand(_top_level(document), (), keep_unset=False)), folder)
+
+
+def parse_without_secrets(document: Any, folder: Path) -> Config:
+    """For checks that connect to nothing. An unset `${NAME}` stays as text, or gives way to the default."""
+    document = _with_defaults(_expand(_top_level(document), (), keep_unset=True))
+    left_out: set[Keys] = set()
+    while True:
+        try:
+            return _validated(document, folder)
+        except ConfigError as error:
+            # A section cannot do without a required key, so it follows the key.
+            missed = error.keys in left_out and _value_at(document, error.keys) is None
+            keys = error.keys[:-1] if missed else error.keys
+            if not keys or not (missed or has_variable(_value_at(document, keys))):
+                raise
+            document = _without(document, keys)
+            left_out.add(keys)
+
+
+def has_variable(value: Any) -> bool:
+    return isinstance(value, str) and _VARIABLE.search(value) is not None
+
+
+def _top_level(document: Any) -> dict[str, Any]:
     if not isinstance(document, dict):
-        raise InputError("expected settings such as `streams:` at the top level.")
+        raise ConfigError((), "expected settings such as `streams:` at the top level.")
+    return document
+
+
+def _validated(document: dict[str, Any], folder: Path) -> Config:
     try:
-        config = Config.model_validate(_with_defaults(_expand(document, "")))
+        config = Config.model_validate(document)
     except ValidationError as error:
         # Not chained: pydantic's own text quotes the input, which may be a secret.
-        raise InputError(explain(error, Settings)) from None
+        raise explain(error, Settings) from None
     _check_locations(config)
+    _check_policies(config)
     _check_streams(config)
     return _anchored(config, folder)
 
 
-def _expand(node: Any, place: str) -> Any:
+def _expand(node: Any, keys: Keys, keep_unset: bool) -> Any:
     def variable(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise InputError(f"{place}: the environment variable {match[1]} is not set.")
-        return os.environ[match[1]]
+        if match[1] not in os.environ and not keep_unset:
+            raise ConfigError(keys, f"the environment variable {match[1]} is not set.")
+        return os.environ.get(match[1], match[0])
 
     if isinstance(node, dict):
-        return {key: _expand(value, f"{place}.{key}".lstrip(".")) for key, value in node.items()}
+        return {key: _expand(value, (*keys, key), keep_unset) for key, value in node.items()}
     if isinstance(node, list):
-        return [_expand(item, place) for item in node]
+        return [_expand(item, (*keys, at), keep_unset) for at, item in enumerate(node)]
+    if isinstance(node, Spelled):
+        return node.text  # A setting that wants a number reads it from this.
     return _VARIABLE.sub(variable, node) if isinstance(node, str) else node
+
+
+def _value_at(node: Any, keys: Keys) -> Any:
+    try:
+        return reduce(getitem, keys, node)
+    except (LookupError, TypeError):
+        return None
+
+
+def _without(node: Any, keys: Keys) -> Any:
+    """A copy, since streams share what they took from `defaults`."""
+    node = node.copy()
+    if len(keys) == 1:
+        del node[keys[0]]
+    else:
+        node[keys[0]] = _without(node[keys[0]], keys[1:])
+    return node
 
 
 def _with_defaults(document: dict[str, Any]) -> dict[str, Any]:
@@ -81,41 +133,54 @@ def _merge(base: Any, override: Any) -> Any:
 
 
 def _check_locations(config: Config) -> None:
-    for key, url in (("ledger", config.ledger), ("registry.store", config.registry.store)):
+    for keys, url in ((("ledger",), config.ledger), (("registry", "store"), config.registry.store)):
         if not url.startswith(("sqlite:///", *_POSTGRES)):
-            raise InputError(f"{key}: expected sqlite:///FILE or postgresql://HOST/DATABASE.")
+            raise ConfigError(keys, "expected sqlite:///FILE or postgresql://HOST/DATABASE.")
     if isinstance(config.landing, str) and not config.landing.startswith(("duckdb:///", *_POSTGRES)):
-        raise InputError("landing: expected duckdb:///FILE, postgresql://HOST/DATABASE or {iceberg: {...}}.")
+        raise ConfigError(
+            ("landing",), "expected duckdb:///FILE, postgresql://HOST/DATABASE or {iceberg: {...}}."
+        )
     for key in config.registry.model_extra or {}:
         if config.registry.url is None:
-            raise InputError(f"registry.{key}: unknown key. {suggestion(key, RegistrySettings.model_fields)}")
+            raise unknown_key(("registry", key), RegistrySettings.model_fields)
+
+
+def _check_policies(config: Config) -> None:
+    try:
+        policies = build_policies(config.policies)
+    except InputError as error:
+        raise ConfigError(("policies",), str(error)) from None
+    for name, stream in config.streams.items():
+        used: dict[Keys, str] = {(): stream.policy}
+        used |= {("consumers", who): each.policy for who, each in stream.consumers.items()}
+        for keys, policy in used.items():
+            if policy not in policies:
+                raise ConfigError(
+                    ("streams", name, *keys, "policy"),
+                    f"no policy `{policy}`. {suggestion(policy, policies)}",
+                )
 
 
 def _check_streams(config: Config) -> None:
-    policies = build_policies(config.policies)
     owners: dict[tuple[str, str], str] = {}
     for name, stream in config.streams.items():
-        used = {"policy": stream.policy}
-        used |= {f"consumers.{who}.policy": each.policy for who, each in stream.consumers.items()}
-        for key, policy in used.items():
-            if policy not in policies:
-                raise InputError(
-                    f"streams.{name}.{key}: no policy `{policy}`. {suggestion(policy, policies)}"
-                )
         if stream.is_pattern and stream.table:
-            raise InputError(f"streams.{name}.table: each topic that a pattern matches gets its own table.")
+            raise ConfigError(
+                ("streams", name, "table"), "each topic that a pattern matches gets its own table."
+            )
         table = (stream.table or name).lower().removeprefix(f"{config.names.landing.lower()}.")
-        for claim in (("topic", stream.topic or name), ("table", table)):
-            if owners.setdefault(claim, name) != name:
-                raise InputError(
-                    f"streams.{name}.{claim[0]}: stream `{owners[claim]}` already has `{claim[1]}`. "
-                    f"Give each stream its own {claim[0]}."
+        for key, value in (("topic", stream.topic or name), ("table", table)):
+            if (owner := owners.setdefault((key, value), name)) != name:
+                raise ConfigError(
+                    ("streams", name, key),
+                    f"stream `{owner}` already has `{value}`. Give each stream its own {key}.",
                 )
 
 
 def _anchored(config: Config, folder: Path) -> Config:
     def file(location: str) -> str:
-        return location if "://" in location else str(folder / Path(location).expanduser())
+        # `Path.expanduser` raises for a name like `~old`, which is no user's.
+        return location if "://" in location else str(folder / os.path.expanduser(location))  # noqa: PTH111
 
     def url(location: str) -> str:
         relative = _FILE_URL.fullmatch(location)

@@ -1,11 +1,33 @@
 """Words a validation failure as the one mistake that a person should mend first."""
 
 import difflib
+import re
 from collections.abc import Collection
 from types import UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, TypeAlias, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from registry.errors import InputError
+
+Keys: TypeAlias = tuple[str | int, ...]
+
+_SIGN = re.compile("[:=]")
+_CAUSES = {
+    **dict.fromkeys(("model_type", "dict_type"), "expected `key: value` settings"),
+    "list_type": "expected a list, such as [a, b]",
+    "string_type": "expected text",
+    "string_pattern_mismatch": "a name may hold no control character",
+}
+
+
+class ConfigError(InputError):
+    """A mistake at the setting that `keys` lead to."""
+
+    def __init__(self, keys: Keys, cause: str) -> None:
+        super().__init__(f"{'.'.join(map(str, keys))}: {cause}" if keys else cause)
+        self.keys = keys
 
 
 def suggestion(wrong: str, known: Collection[str]) -> str:
@@ -13,26 +35,49 @@ def suggestion(wrong: str, known: Collection[str]) -> str:
     return f"Did you mean `{nearest[0]}`?" if nearest else f"Known: {', '.join(known) or 'none'}."
 
 
-def explain(failure: ValidationError, model: type[BaseModel]) -> str:
-    """An unknown key comes first, since a misspelling also makes the right key look missing."""
-    errors = failure.errors()
-    error = min(errors, key=lambda each: (each["type"] != "extra_forbidden", each["type"] != "missing"))
-    place, known = _locate(error["loc"], model)
-    if error["type"] == "extra_forbidden":
-        return f"{place}: unknown key. {suggestion(str(error['loc'][-1]), known)}"
-    if error["type"] == "missing":
-        return f"{place}: this key is required."
-    causes = dict.fromkeys(
-        each["msg"].removeprefix("Value error, ").rstrip(".")
-        for each in errors
-        if _locate(each["loc"], model)[0] == place
+def unknown_key(keys: Keys, known: Collection[str]) -> ConfigError:
+    return _glued(keys) or ConfigError(keys, f"unknown key. {suggestion(str(keys[-1]), known)}")
+
+
+def _glued(keys: Keys) -> ConfigError | None:
+    """In `{token:abc}` the value is part of the key, and must not be shown with it."""
+    key, *value = _SIGN.split(str(keys[-1]), maxsplit=1)
+    return (
+        ConfigError((*keys[:-1], key), "write `key: value`, with a space after the colon.") if value else None
     )
-    return f"{place}: {'; or: '.join(causes)}."
 
 
-def _locate(location: tuple[int | str, ...], annotation: Any) -> tuple[str, list[str]]:
-    """The dotted key that pydantic's location stands for, and the keys known beside it."""
-    keys: list[str] = []
+def explain(failure: ValidationError, model: type[BaseModel]) -> ConfigError:
+    errors = failure.errors()
+    error = min(errors, key=_rank)
+    keys, known = _locate(error["loc"], model)
+    if error["type"] == "extra_forbidden":
+        return unknown_key(keys, known)
+    if error["type"] == "missing":
+        return ConfigError(keys, "this key is required.")
+    if error["input"] is None and (glued := _glued(keys)):
+        return glued
+    causes = dict.fromkeys(_cause(each) for each in errors if _locate(each["loc"], model)[0] == keys)
+    return ConfigError(keys, f"{'; or: '.join(causes)}.")
+
+
+def _rank(error: ErrorDetails) -> tuple[bool, bool, int]:
+    """An unknown key comes first, since a misspelling also makes the right key look missing.
+
+    Of a setting's alternative forms, the one that went deepest is the one that was meant.
+    """
+    return error["type"] != "extra_forbidden", error["type"] != "missing", -len(error["loc"])
+
+
+def _cause(error: ErrorDetails) -> str:
+    if error["type"] == "string_type" and isinstance(error["input"], int | float):
+        return "expected text, so put quotes around it"
+    return _CAUSES.get(error["type"]) or error["msg"].removeprefix("Value error, ").rstrip(".")
+
+
+def _locate(location: Keys, annotation: Any) -> tuple[Keys, list[str]]:
+    """The keys that pydantic's location stands for, and the keys known beside the last."""
+    keys: list[str | int] = []
     known: list[str] = []
     for step in location:
         options = [each for each in get_args(annotation) if each is not type(None)]
@@ -40,10 +85,10 @@ def _locate(location: tuple[int | str, ...], annotation: Any) -> tuple[str, list
             # This step names the alternative that was tried, not a key.
             annotation = next((each for each in options if getattr(each, "__name__", "") == step), None)
             continue
-        keys.append(str(step))
+        keys.append(step)
         if isinstance(annotation, type) and issubclass(annotation, BaseModel):
             known = list(annotation.model_fields)
             annotation = annotation.model_fields[str(step)].annotation if step in known else None
         else:
             annotation = options[-1] if options else None
-    return ".".join(keys), known
+    return tuple(keys), known

@@ -27,6 +27,10 @@ class RegistrySettings(Section):
     url: str | None = Field(default=None, repr=False)
     enforce_on_register: bool = False
 
+    def __repr_args__(self) -> list[tuple[str, bool]]:
+        """The client's keys may hold secrets."""
+        return [("enforce_on_register", self.enforce_on_register)]
+
 
 class Token(Section):
     name: Name
@@ -157,6 +161,11 @@ class Settings(Section):
     policies: dict[Name, dict[str, str]] = {}
     defaults: StreamSettings = StreamSettings()
     streams: dict[Name, StreamSettings]
+
+    @field_validator("raw", mode="before")
+    @classmethod
+    def _off_is_not_a_folder(cls, raw: Any) -> Any:
+        return False if str(raw).lower() in ("false", "no", "off") else raw
 
 
 def _paths(texts: list[str]) -> list[str]:
