@@ -10,9 +10,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from gate.mistakes import ConfigError, Keys, explain, suggestion, unknown_key
+from gate.mistakes import ConfigError, Keys, PolicyError, UnknownKeyError, explain, suggestion, unknown_key
 from gate.settings import IcebergLanding, RegistrySettings, Settings, StreamSettings
-from registry.documents import read_document
+from registry.documents import MissingFileError, read_document
 from registry.drift.policies import build_policies
 from registry.errors import InputError
 from registry.formats.values import Spelled
@@ -29,16 +29,21 @@ class Config(Settings):
 def load_config(path: str | Path, *, optional: bool = False) -> Config:
     """With `optional`, a missing file stands for one with no streams."""
     path = Path(path)
-    if path.exists():
-        document = read_document(path)
-    elif optional:
-        document = {"streams": {}}
-    else:
-        raise InputError(f"{path} does not exist. Name the config with --config, or run `driftgate init`.")
+    document = read_config(path, optional=optional)
     try:
         return parse_config(document, path.resolve().parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def read_config(path: Path, *, optional: bool = False) -> Any:
+    try:
+        return read_document(path)
+    except MissingFileError:
+        if optional:
+            return {"streams": {}}
+        advice = "Name the config with --config, or run `driftgate init`."
+        raise MissingFileError(f"{path} does not exist. {advice}") from None
 
 
 def parse_config(document: Any, folder: Path) -> Config:
@@ -52,6 +57,8 @@ def parse_without_secrets(document: Any, folder: Path) -> Config:
     while True:
         try:
             return _validated(document, folder)
+        except UnknownKeyError:
+            raise
         except ConfigError as error:
             # A section cannot do without a required key, so it follows the key.
             missed = error.keys in left_out and _value_at(document, error.keys) is None
@@ -149,13 +156,13 @@ def _check_policies(config: Config) -> None:
     try:
         policies = build_policies(config.policies)
     except InputError as error:
-        raise ConfigError(("policies",), str(error)) from None
+        raise PolicyError(("policies",), str(error)) from None
     for name, stream in config.streams.items():
         used: dict[Keys, str] = {(): stream.policy}
         used |= {("consumers", who): each.policy for who, each in stream.consumers.items()}
         for keys, policy in used.items():
             if policy not in policies:
-                raise ConfigError(
+                raise PolicyError(
                     ("streams", name, *keys, "policy"),
                     f"no policy `{policy}`. {suggestion(policy, policies)}",
                 )

@@ -30,13 +30,21 @@ class ConfigError(InputError):
         self.keys = keys
 
 
+class UnknownKeyError(ConfigError):
+    """The key is wrong, whatever its value."""
+
+
+class PolicyError(ConfigError):
+    """A policy is wrong, or is named but not defined."""
+
+
 def suggestion(wrong: str, known: Collection[str]) -> str:
     nearest = difflib.get_close_matches(wrong, known, n=1)
     return f"Did you mean `{nearest[0]}`?" if nearest else f"Known: {', '.join(known) or 'none'}."
 
 
 def unknown_key(keys: Keys, known: Collection[str]) -> ConfigError:
-    return _glued(keys) or ConfigError(keys, f"unknown key. {suggestion(str(keys[-1]), known)}")
+    return _glued(keys) or UnknownKeyError(keys, f"unknown key. {suggestion(str(keys[-1]), known)}")
 
 
 def _glued(keys: Keys) -> ConfigError | None:
@@ -61,12 +69,13 @@ def explain(failure: ValidationError, model: type[BaseModel]) -> ConfigError:
     return ConfigError(keys, f"{'; or: '.join(causes)}.")
 
 
-def _rank(error: ErrorDetails) -> tuple[bool, bool, int]:
+def _rank(error: ErrorDetails) -> tuple[bool, bool, bool, int]:
     """An unknown key comes first, since a misspelling also makes the right key look missing.
 
-    Of a setting's alternative forms, the one that went deepest is the one that was meant.
+    Streams repeat the mistakes in `defaults`. Of a setting's forms, the one that went deepest was meant.
     """
-    return error["type"] != "extra_forbidden", error["type"] != "missing", -len(error["loc"])
+    kind, location = error["type"], error["loc"]
+    return kind != "extra_forbidden", location[:1] != ("defaults",), kind != "missing", -len(location)
 
 
 def _cause(error: ErrorDetails) -> str:

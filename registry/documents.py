@@ -24,29 +24,41 @@ _STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*)*(?:\{\s*["}]|"[^"\n]*"\s*(?:[,\]]|\Z
 _NO_BREAK_INDENT = re.compile(r"^[ \u00a0]*\u00a0", re.MULTILINE)
 
 
+class MissingFileError(InputError):
+    """There is no file at the path."""
+
+
 def read_document(path: Path) -> Any:
     """The file's content as JSON's values; None if it is empty."""
-    data = read_bytes(path)
+    return document_from_bytes(read_bytes(path), str(path))
+
+
+def document_from_bytes(data: bytes, name: str) -> Any:
+    """Errors start with `name`."""
     try:
         return parse_document(decode_text(data))
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{name}: {error}") from None
 
 
 def read_bytes(path: Path) -> bytes:
     """The start of a file, unzipped: one byte more than the longest text that is allowed."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_TEXT_CHARACTERS + 1)
-        if data.startswith(_GZIP):
-            return gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_TEXT_CHARACTERS + 1)
+            return unzipped(file.read(MAX_TEXT_CHARACTERS + 1), str(path))
     except FileNotFoundError:
-        raise InputError(f"{path}: there is no such file. Check the path.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{path}: the gzip data is damaged or cut short. Copy the file again.") from None
+        raise MissingFileError(f"{path}: there is no such file. Check the path.") from None
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}.") from None
-    return data
+
+
+def unzipped(data: bytes, name: str) -> bytes:
+    if not data.startswith(_GZIP):
+        return data
+    try:
+        return gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_TEXT_CHARACTERS + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{name}: the gzip data is damaged or cut short. Copy the file again.") from None
 
 
 def decode_text(data: bytes) -> str:

@@ -5,6 +5,8 @@ import sys
 import typer
 
 from gate.cli.diff import diff
+from gate.cli.init import init
+from gate.cli.lint import lint
 from gate.cli.options import Exit
 from gate.cli.register import import_registry, register
 from gate.cli.serve import serve
@@ -16,6 +18,8 @@ app.command()(register)
 app.command()(import_registry)
 
 app.command()(diff)
+app.command()(lint)
+app.command()(init)
 
 
 @app.callback()

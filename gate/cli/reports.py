@@ -10,7 +10,6 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from gate.cli.markup import annotation, diagnostic, markdown, markdown_code, markdown_table, printable
-from gate.lint.lines import Lines
 from registry.drift.changes import COMPLETENESS, Change, Unjudged, describe_change, describe_unjudged
 from registry.drift.kinds import Kind
 
@@ -133,11 +132,13 @@ def _markdown(report: dict[str, Any]) -> Iterator[str]:
 
 
 def _github(report: dict[str, Any], file: Path | None) -> Iterator[str]:
-    lines = Lines(file)
+    from gate.lint.lines import Lines  # other formats need not wait for PyYAML to load
+
+    lines = Lines.of_schema(file)
     for row in _rows(report):
         message = f"{row.message}. Next: {row.next_step}." if row.next_step else f"{row.message}."
         yield annotation(
-            _LEVELS[row.verdict], f"{row.verdict}[{row.kind}]", message, file, lines.of(row.path)
+            _LEVELS[row.verdict], f"{row.verdict}[{row.kind}]", message, file, lines.of_path(row.path)
         )
     consumers = _consumers(report)
     parts = (f"From {_outcome(report)}.", report.get("summary"), consumers and f"Consumers: {consumers}.")

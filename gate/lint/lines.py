@@ -1,38 +1,79 @@
-"""Finds the line on which a file names a field, so that a finding can be shown beside it."""
+"""Finds the line on which a file names a field or a setting, so that a finding can be shown beside it."""
 
-import re
-from bisect import bisect_right
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Self, TypeAlias
+
+import yaml
 
 from registry.documents import decode_text, read_bytes
 from registry.errors import InputError
 from registry.model import paths
 
-# An Avro field's name, or a key in JSON or YAML.
-_NAME = re.compile(r'"name"\s*:\s*"([^"\n]*)"|"([^"\n]*)"\s*:|(?<![\w$.-])([\w$.-]+):(?!\S)')
+# The nodes inside one, each with the node that gives it a name, if it has one.
+_Inside: TypeAlias = Iterator[tuple[yaml.Node | None, yaml.Node]]
 
 
 class Lines:
-    """Goes by the order in which names appear, so a field of a reused type may have no line."""
+    """For files that were read without error. JSON is parsed as YAML here, since that parser keeps lines."""
 
-    def __init__(self, file: Path | None) -> None:
-        text = ""
-        with suppress(InputError):
-            text = decode_text(read_bytes(file)) if file else ""
-        self._line_ends = [found.start() for found in re.finditer("\n", text)]
-        self._places: dict[str, list[int]] = {}
-        for found in _NAME.finditer(text):
-            self._places.setdefault(found[1] or found[2] or found[3], []).append(found.start())
+    def __init__(self, file: Path | None, inside: Callable[[yaml.Node], _Inside]) -> None:
+        self._lines: dict[tuple[str, ...], int] = {}
+        root = _composed(file) if file else None
+        waiting: list[tuple[tuple[str, ...], yaml.Node]] = [((), root)] if root else []
+        seen: set[int] = set()  # an alias repeats a node
+        while waiting:
+            names, node = waiting.pop()
+            if id(node) in seen:
+                continue
+            seen.add(id(node))
+            for name, inner in reversed(list(inside(node))):
+                place = (*names, str(name.value)) if name else names
+                if name:
+                    self._lines.setdefault(place, name.start_mark.line + 1)
+                waiting.append((place, inner))
 
-    def of(self, path: str) -> int | None:
-        """The line of the path's last name; else of the nearest enclosing one that the file has."""
-        position = -1
-        for step in paths.steps(path):
-            if isinstance(step, str):
-                places = self._places.get(step, [])
-                following = bisect_right(places, position)
-                if following == len(places):
-                    break
-                position = places[following]
-        return bisect_right(self._line_ends, position) + 1 if position >= 0 else None
+    @classmethod
+    def of_schema(cls, file: Path | None) -> Self:
+        return cls(file, _fields)
+
+    @classmethod
+    def of_config(cls, file: Path) -> Self:
+        return cls(file, _settings)
+
+    def of_path(self, path: str) -> int | None:
+        return self.of_keys([step for step in paths.steps(path) if isinstance(step, str)])
+
+    def of_keys(self, keys: Sequence[str | int]) -> int | None:
+        """What the file does not write out, such as a field of a reused type, takes its parent's line."""
+        names = tuple(map(str, keys))
+        enclosing = (self._lines.get(names[:length]) for length in range(len(names), 0, -1))
+        return next(filter(None, enclosing), None)
+
+
+def _composed(file: Path) -> yaml.Node | None:
+    try:
+        text = decode_text(read_bytes(file))
+        root: yaml.Node | None = yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except (InputError, yaml.YAMLError):
+        return None
+    return root
+
+
+def _settings(node: yaml.Node) -> _Inside:
+    if isinstance(node, yaml.MappingNode):
+        yield from node.value
+
+
+def _fields(node: yaml.Node) -> _Inside:
+    if isinstance(node, yaml.SequenceNode):
+        yield from ((None, item) for item in node.value)
+    for key, value in _settings(node):
+        keyword = key and key.value
+        if keyword in ("fields", "properties") and isinstance(value, yaml.MappingNode):
+            yield from value.value
+        elif keyword == "fields" and isinstance(value, yaml.SequenceNode):
+            for field in value.value:
+                yield from ((name, field) for key, name in _settings(field) if key and key.value == "name")
+        elif keyword not in ("$defs", "definitions", "default", "examples"):
+            yield None, value

@@ -1,0 +1,101 @@
+"""`driftgate lint`."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from gate.cli.markup import annotation, diagnostic, markdown_table, shown_path
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit
+from gate.cli.reports import ReportFormat, ReportFormatOption
+from gate.lint.rules import Finding, Severity
+
+
+def lint(
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    against: Annotated[
+        str | None, typer.Option(metavar="GIT_REF", help="Also judge the contracts' edits since this commit.")
+    ] = None,
+    format: ReportFormatOption = ReportFormat.TEXT,
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Check the config and every contract. Needs no service and no secret. Exits 1 on an error."""
+    from gate.lint.project import lint_project
+
+    findings = lint_project(config, against)
+    passed = not any(each.fault.rule.severity.fails(strict) for each in findings)
+    render = {
+        ReportFormat.TEXT: _text,
+        ReportFormat.JSON: _json,
+        ReportFormat.MARKDOWN: _markdown,
+        ReportFormat.GITHUB: _github,
+    }[format]
+    typer.echo("\n".join(render(findings, passed)))
+    raise typer.Exit(Exit.FINE if passed else Exit.FINDINGS)
+
+
+def _text(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
+    for each in findings:
+        severity = each.fault.rule.severity
+        yield diagnostic(
+            severity, _title(each), each.fault.message, at=_place(each), next=each.fault.next_step
+        )
+    if findings:
+        yield ""
+    yield diagnostic(Severity.NOTICE if passed else Severity.ERROR, _status(passed), _counts(findings))
+
+
+def _json(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
+    def entry(finding: Finding) -> dict[str, Any]:
+        fault = finding.fault
+        return {
+            "rule": fault.rule,
+            "severity": fault.rule.severity,
+            "file": shown_path(finding.file),
+            "line": finding.line,
+            "stream": finding.stream,
+            "path": fault.path,
+            "message": fault.message,
+            "next": fault.next_step or None,
+        }
+
+    yield json.dumps({"status": _status(passed), "findings": list(map(entry, findings))}, indent=2)
+
+
+def _markdown(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
+    yield f"### Lint: `{_status(passed)}`\n\n{_counts(findings).capitalize()}."
+    if findings:
+        rows = (
+            (f.fault.rule.severity, f"`{f.fault.rule}`", _place(f), f.fault.message, f.fault.next_step)
+            for f in findings
+        )
+        yield "\n" + markdown_table(("Severity", "Rule", "Where", "Finding", "Next step"), rows)
+
+
+def _github(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
+    for each in findings:
+        parts = (each.fault.message, each.fault.next_step and f"Next: {each.fault.next_step}")
+        message = " ".join(part if part.endswith((".", "?")) else f"{part}." for part in parts if part)
+        yield annotation(each.fault.rule.severity, _title(each), message, each.file, each.line)
+    yield f"{_status(passed)}: {_counts(findings)}"
+
+
+def _title(finding: Finding) -> str:
+    return f"{finding.fault.rule.severity}[{finding.fault.rule}]"
+
+
+def _place(finding: Finding) -> str:
+    line = f":{finding.line}" if finding.line else ""
+    return f"{shown_path(finding.file)}{line}" + (f", stream `{finding.stream}`" if finding.stream else "")
+
+
+def _status(passed: bool) -> str:
+    return "passed" if passed else "failed"
+
+
+def _counts(findings: Sequence[Finding]) -> str:
+    counts = Counter(each.fault.rule.severity for each in findings)
+    found = (f"{counts[each]} {each}{'s' * (counts[each] > 1)}" for each in Severity if counts[each])
+    return ", ".join(found) or "no findings"

@@ -1,0 +1,37 @@
+"""The rules about an edit to a contract: it is judged as a producer's new version would be."""
+
+from collections.abc import Iterator
+
+from gate.decide.rules import Consumer, Rules
+from gate.lint.rules import Fault, Rule
+from registry.drift.changes import describe_change, describe_unjudged
+from registry.drift.compare import compare
+from registry.drift.policies import Verdict
+from registry.model.schema import Schema
+
+
+def edit_faults(old: Schema, new: Schema, rules: Rules) -> Iterator[Fault]:
+    comparison = compare(old, new)
+    readers = [Consumer("", rules.policy), *rules.consumers]
+    for change in comparison.changes:
+        verdicts = [
+            (each, each.policy.verdict(change.kind)) for each in readers if each.reads_path(change.path)
+        ]
+        objections = [(each, verdict) for each, verdict in verdicts if verdict != Verdict.NON_BREAKING]
+        if not objections:
+            continue
+        breaks = any(each.blocking and verdict == Verdict.BREAKING for each, verdict in objections)
+        who = ", ".join(f"{verdict} for {_named(each)}" for each, verdict in objections)
+        yield Fault(
+            Rule.BREAKING_EDIT if breaks else Rule.REVIEW_EDIT,
+            f"{describe_change(change)} ({change.kind}): {who}",
+            "undo the edit, or agree it with them before it is merged",
+            change.path,
+        )
+    for gap in comparison.unjudged if old != new else ():
+        yield Fault(Rule.REVIEW_EDIT, describe_unjudged(gap), "compare the two by hand", gap.path)
+
+
+def _named(reader: Consumer) -> str:
+    owner = f" (owner {reader.owner})" if reader.owner else ""
+    return f"{reader.name}{owner}" if reader.name else "the table"

@@ -1,0 +1,93 @@
+"""The rules about what a contract says of its fields, and about who reads them."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from gate.decide.rules import Consumer
+from gate.lint.rules import Fault, Rule
+from registry.errors import InputError
+from registry.formats.values import suggestion
+from registry.model import paths
+from registry.model.schema import Schema, children, fields_by_path, walk
+from registry.model.types import Decimal, Field, Float, Integer, Json, Null, Record, Recursion
+from registry.model.units import is_known_unit
+
+_IDENTIFIER = re.compile(r"(?i:(^|[^a-z])ids?$)|[a-z0-9]I[dD]s?$")
+_MOST_SUGGESTIONS = 1000
+
+
+def annotation_faults(contract: Schema) -> Iterator[Fault]:
+    for path, field in _named_fields(contract):
+        values = list(_values(field, path, None, None))
+        name = f"`{path}`" if path else "the top level"
+        if any(_is_quantity(each, field.name) and not unit for each, unit, _ in values):
+            step = "add a `unit`, such as USD or ms; `count` or `none` if it measures nothing"
+            yield Fault(Rule.MISSING_UNIT, f"{name} is a number without a unit", step, path)
+        for unit in dict.fromkeys(unit for _, unit, _ in values if unit and not is_known_unit(unit)):
+            step = "use a known unit; any other is compared as text, and cannot be converted"
+            yield Fault(Rule.UNKNOWN_UNIT, f'{name} has the unknown unit "{unit}"', step, path)
+        if any(_holds_data(each) and not meaning for each, _, meaning in values):
+            step = "add a `meaning` that says what the value is; `doc` and `description` are not compared"
+            yield Fault(Rule.MISSING_MEANING, f"{name} has no meaning", step, path)
+
+
+def _named_fields(contract: Schema) -> Iterator[tuple[str, Field]]:
+    yield paths.ROOT, contract.root
+    for path, field in walk(contract.root):
+        if isinstance(field.type, Record):
+            yield from children(field, path)
+
+
+def _values(
+    field: Field, path: str, unit: str | None, meaning: str | None
+) -> Iterator[tuple[Field, str | None, str | None]]:
+    """What a field holds, through lists, maps and unions, with the nearest unit and meaning."""
+    unit, meaning = field.unit or unit, field.meaning or meaning
+    inside = [] if isinstance(field.type, Record) else children(field, path)
+    if not inside:
+        yield field, unit, meaning
+    for inner_path, inner in inside:
+        yield from _values(inner, inner_path, unit, meaning)
+
+
+def _is_quantity(value: Field, name: str) -> bool:
+    """Codes and identifiers are numbers that measure nothing."""
+    whole = isinstance(value.type, Integer) or (isinstance(value.type, Decimal) and not value.type.scale)
+    if value.enum is not None or (whole and _IDENTIFIER.search(name)):
+        return False
+    return isinstance(value.type, Integer | Float | Decimal)
+
+
+def _holds_data(value: Field) -> bool:
+    """A record's fields speak for it."""
+    if isinstance(value.type, Record):
+        return value.type.open and not value.type.fields
+    return not isinstance(value.type, Null | Recursion)
+
+
+def consumer_faults(contract: Schema, consumer: Consumer) -> Iterator[Fault]:
+    fields = fields_by_path(contract)
+    who, place = f"consumer `{consumer.name}`", ("consumers", consumer.name)
+    uses = (("reads", "reads", consumer.reads), ("null_as", "has a `null_as` for", consumer.null_as))
+    for key, verb, used in uses:
+        for path in used:
+            if contract.complete and not _may_exist(path, fields):
+                guess = suggestion(path, list(fields)[:_MOST_SUGGESTIONS])
+                step = f"correct the path, or add the field to the contract.{guess}".removesuffix(".")
+                message = f"{who} {verb} `{path}`, which the contract does not have"
+                yield Fault(Rule.UNKNOWN_FIELD, message, step, path, (*place, key))
+    for path, field in fields.items():
+        if path and field.deprecated and consumer.reads_path(path):
+            step = "move the consumer off it" if consumer.reads else "list the fields it needs in `reads`"
+            message = f"{who} still reads `{path}`, which is deprecated"
+            yield Fault(Rule.DEPRECATED_READ, message, step, path, (*place, "reads"))
+
+
+def _may_exist(path: str, fields: Mapping[str, Field]) -> bool:
+    """Nothing can be said against a path inside a part whose fields the contract does not list."""
+    try:
+        enclosing = [paths.ROOT, *paths.ancestors(path)]
+    except InputError:
+        return False
+    nearest = fields[next(each for each in reversed(enclosing) if each in fields)].type
+    return path in fields or isinstance(nearest, Json | Recursion) or nearest == Record((), open=True)

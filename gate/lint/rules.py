@@ -1,0 +1,63 @@
+"""The lint rules. Their names appear in reports and in users' scripts, so they are permanent."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Severity(StrEnum):
+    ERROR = auto()
+    WARNING = auto()
+    NOTICE = auto()
+
+    def fails(self, strict: bool) -> bool:
+        return self is Severity.ERROR or (strict and self is Severity.WARNING)
+
+
+class Rule(StrEnum):
+    INVALID_CONFIG = auto()
+    INVALID_POLICY = auto()
+    INVALID_SCHEMA = auto()
+    UNKNOWN_FIELD = auto()
+    BREAKING_EDIT = auto()
+    MISSING_UNIT = auto()
+    UNKNOWN_UNIT = auto()
+    MISSING_MEANING = auto()
+    DEPRECATED_READ = auto()
+    REVIEW_EDIT = auto()
+    UNCHECKED_CONTRACT = auto()
+
+    @property
+    def severity(self) -> Severity:
+        return _SEVERITIES.get(self, Severity.ERROR)
+
+
+_SEVERITIES = {
+    Rule.MISSING_UNIT: Severity.WARNING,
+    Rule.UNKNOWN_UNIT: Severity.WARNING,
+    Rule.MISSING_MEANING: Severity.WARNING,
+    Rule.DEPRECATED_READ: Severity.WARNING,
+    Rule.REVIEW_EDIT: Severity.WARNING,
+    Rule.UNCHECKED_CONTRACT: Severity.NOTICE,
+}
+
+
+class Fault(NamedTuple):
+    """A broken rule. It lies at a `path` of the contract, or at the stream's `setting` if it names one."""
+
+    rule: Rule
+    message: str
+    next_step: str = ""
+    path: str | None = None
+    setting: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A fault, and where a person will find it."""
+
+    fault: Fault
+    file: Path
+    line: int | None = None
+    stream: str | None = None

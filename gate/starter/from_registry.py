@@ -1,0 +1,119 @@
+"""A project with a stream for each topic that a registry has a schema for."""
+
+import json
+import re
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from gate.directory import RemoteDirectory
+from gate.settings import Names
+from registry.api.remote import fetch_snapshot
+from registry.errors import SchemaError
+from registry.files import parse_schema
+from registry.formats.avro import avro_definition
+from registry.formats.json_text import parse_json
+from registry.formats.read import read_source
+from registry.formats.source import SchemaSource
+
+# Kafka's rule for topic names, which also makes them safe as file names.
+_VALUE_SUBJECT = re.compile(r"([A-Za-z0-9._-]{1,240})-value")
+_SECRETS = {
+    "basic.auth.user.info": "DRIFTGATE_REGISTRY_LOGIN",
+    "bearer.auth.token": "DRIFTGATE_REGISTRY_TOKEN",
+}
+
+
+@dataclass
+class Project:
+    """`contracts` maps paths, from the config's folder, to their text. `notes` are for the user."""
+
+    client: dict[str, str]
+    streams: dict[str, dict[str, Any]] = field(default_factory=dict)
+    contracts: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, topic: str, version: int, source: SchemaSource) -> None:
+        text = _as_one_file(source)
+        name, taken = topic, {each.lower() for each in self.streams}
+        while name.lower() in taken:  # Tables, and some file systems, ignore case.
+            name += "_"
+        contract: Any = {"subject": f"{topic}-value", "version": version}
+        if text is not None:
+            contract = f"schemas/{name}.{'avsc' if source.schema_type == 'AVRO' else 'json'}"
+            self.contracts[contract] = text
+        self.streams[name] = ({} if name == topic else {"topic": topic}) | {"contract": contract}
+
+    @property
+    def config(self) -> str:
+        """Variables stand in for the secrets."""
+        client = {
+            key: f"${{{_SECRETS[key]}}}" if key in _SECRETS else text for key, text in self.client.items()
+        }
+        lines = ["kafka:", "  bootstrap.servers: localhost:9092", "registry:", *_lines(client, "  ")]
+        lines += ["landing: duckdb:///warehouse.duckdb", "", "streams:" if self.streams else "streams: {}"]
+        for name, settings in self.streams.items():
+            lines += [f"  {name}:", *_lines(settings, "    ")]
+        return "\n".join(lines) + "\n"
+
+
+def project_from(url: str, token: str | None) -> Project:
+    """Each contract is its subject's latest version."""
+    snapshot = fetch_snapshot(url, token)
+    project = Project(_client_settings(url, token), notes=[f"skipped: {each}" for each in snapshot.left_out])
+    latest = dict(sorted((each.subject, each.version) for each in snapshot.versions if not each.deleted))
+    with closing(RemoteDirectory(dict(project.client))) as directory:
+        for subject, version in latest.items():
+            if subject.endswith("-key"):
+                continue
+            try:
+                topic = _topic(subject)
+                if source := directory.version(subject, version):
+                    project.add(topic, version, source)
+            except SchemaError as error:
+                project.notes.append(f"skipped: {subject}: {error}")
+    project.notes += [
+        f"registry.{key} was not written. Set it in {variable}."
+        for key, variable in _SECRETS.items()
+        if key in project.client
+    ]
+    return project
+
+
+def _topic(subject: str) -> str:
+    found = _VALUE_SUBJECT.fullmatch(subject)
+    if found is None:
+        raise SchemaError("its name is not TOPIC-value, so its topic is not known.")
+    topic, names = found[1], Names()
+    if topic.startswith("_") or topic == names.changes or topic.endswith(names.dead_letters.format(topic="")):
+        raise SchemaError("its topic looks like an internal one.")
+    return topic
+
+
+def _as_one_file(source: SchemaSource) -> str | None:
+    """None if no file would read the same, so that only the registry can give this contract."""
+    schema = read_source(source)
+    document = avro_definition(source) if source.schema_type == "AVRO" else parse_json(source.text)
+    text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    try:
+        return text if parse_schema(text) == schema else None
+    except SchemaError:
+        return None
+
+
+def _client_settings(url: str, token: str | None) -> dict[str, str]:
+    parts = urlsplit(url)
+    login, _, host = parts.netloc.rpartition("@")
+    settings = {"url": f"{parts.scheme}://{host}{parts.path}"}
+    if login:
+        settings["basic.auth.user.info"] = unquote(login)
+    elif token:
+        settings["bearer.auth.credentials.source"] = "STATIC_TOKEN"
+        settings["bearer.auth.token"] = token.strip()
+        settings["bearer.auth.logical.cluster"] = "default"  # The client insists on one.
+    return settings
+
+
+def _lines(settings: dict[str, Any], indent: str) -> list[str]:
+    return [f"{indent}{key}: {json.dumps(value)}" for key, value in settings.items()]

@@ -1,0 +1,259 @@
+import gzip
+import json
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from registry.documents import read_document
+from tests.support.in_process import driftgate
+
+CONFIG = """\
+ledger: ${UNSET_LEDGER}
+kafka: {sasl.password: "${UNSET_PASSWORD}"}
+streams:
+  orders:
+    contract: orders.yml
+    consumers:
+      finance:
+        reads: [amount]
+        owner: fin-data
+"""
+CONTRACT = """\
+schema_id: orders
+version: 1
+fields:
+  amount: {type: int, unit: USD, meaning: Paid}
+  items: {type: int, unit: count, meaning: Things bought}
+  note: {type: text, meaning: Free text, required: false}
+"""
+HOOKS = Path(__file__).parents[3] / ".pre-commit-hooks.yaml"
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    (tmp_path / "dépôt one").mkdir()
+    monkeypatch.chdir(tmp_path / "dépôt one")
+    Path("driftgate.yml").write_text(CONFIG)
+    Path("orders.yml").write_text(CONTRACT)
+
+
+def edit(file, old, new):
+    text = Path(file).read_text()
+    assert old in text
+    Path(file).write_text(text.replace(old, new))
+
+
+def commit():
+    """The project is a folder inside the repository."""
+    for command in ("init", "add .", "-c user.name=test -c user.email=test@example.com commit -m edit"):
+        subprocess.run(["git", "-C", "..", *command.split()], check=True, capture_output=True)
+
+
+def lint(*options):
+    status, out, _ = driftgate("lint", "--format", "json", *options)
+    return status, ["{rule} {file}:{line}".format_map(each) for each in json.loads(out)["findings"]]
+
+
+def test_a_clean_project_passes_without_its_secrets():
+    assert driftgate("lint", "--strict") == (0, "passed: no findings\n", "")
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "statuses", "finding"),
+    [
+        ("driftgate.yml", "owner:", "ownr:", (1, 1), "invalid_config driftgate.yml:9"),
+        ("driftgate.yml", "owner: fin-data", "reads: []", (1, 1), "invalid_config driftgate.yml:9"),
+        ("driftgate.yml", "owner: fin-data", "policy: lax", (1, 1), "invalid_policy driftgate.yml:9"),
+        (
+            "driftgate.yml",
+            "streams:",
+            "policies: {p: {a: b}}\nstreams:",
+            (1, 1),
+            "invalid_policy driftgate.yml:3",
+        ),
+        ("driftgate.yml", "orders.yml", "lost.yml", (1, 1), "invalid_schema driftgate.yml:5"),
+        ("orders.yml", "note:", "items:", (1, 1), "invalid_schema orders.yml:6"),
+        ("orders.yml", "type: text", "type: txet", (1, 1), "invalid_schema orders.yml:None"),
+        ("driftgate.yml", "[amount]", "[amuont]", (1, 1), "unknown_field driftgate.yml:8"),
+        ("orders.yml", "unit: count, ", "", (0, 1), "missing_unit orders.yml:5"),
+        ("orders.yml", "USD", "USDD", (0, 1), "unknown_unit orders.yml:4"),
+        ("orders.yml", "meaning: Free", "doc: Free", (0, 1), "missing_meaning orders.yml:6"),
+        ("orders.yml", "Paid", "Paid, deprecated: true", (0, 1), "deprecated_read driftgate.yml:8"),
+        (
+            "driftgate.yml",
+            "orders.yml",
+            "{subject: s, version: 1}",
+            (0, 0),
+            "unchecked_contract driftgate.yml:5",
+        ),
+        ("driftgate.yml", "orders.yml", "${UNSET}/orders.yml", (0, 0), "unchecked_contract driftgate.yml:5"),
+    ],
+)
+def test_each_rule_with_and_without_strict(file, old, new, statuses, finding):
+    edit(file, old, new)
+    assert (lint(), lint("--strict")) == ((statuses[0], [finding]), (statuses[1], [finding]))
+
+
+def test_patterns_are_checked_and_a_shared_contract_is_reported_once():
+    edit("orders.yml", "unit: count, ", "")
+    pattern = "  all: {topic: ^cdc, contract: orders.yml, consumers: {bi: {reads: [no]}}}"
+    edit("driftgate.yml", "streams:", f"streams:\n{pattern}")
+    assert lint() == (1, ["missing_unit orders.yml:5", "unknown_field driftgate.yml:4"])
+
+
+def test_a_missing_config_is_bad_usage():
+    status, out, err = driftgate("lint", "--config", "other.yml")
+    assert (status, out) == (2, "")
+    assert "other.yml does not exist" in err
+
+
+MESSAGE = "consumer `finance` reads `amuont`, which the contract does not have"
+STEP = "correct the path, or add the field to the contract. Did you mean `amount`?"
+
+
+@pytest.mark.parametrize(
+    ("format", "expected"),
+    [
+        (
+            "text",
+            f"error[unknown_field]: {MESSAGE}\n  at:   driftgate.yml:8, stream `orders`\n  next: {STEP}\n\n"
+            "failed: 1 error\n",
+        ),
+        (
+            "markdown",
+            "### Lint: `failed`\n\n1 error.\n\n| Severity | Rule | Where | Finding | Next step |\n"
+            "| --- | --- | --- | --- | --- |\n"
+            f"| error | `unknown_field` | driftgate.yml:8, stream `orders` | {MESSAGE} | {STEP} |\n",
+        ),
+        (
+            "github",
+            f"::error file=driftgate.yml,line=8,title=error[unknown_field]::{MESSAGE}. Next: {STEP}\n"
+            "failed: 1 error\n",
+        ),
+    ],
+)
+def test_formats(format, expected):
+    edit("driftgate.yml", "[amount]", "[amuont]")
+    assert driftgate("lint", "--format", format) == (1, expected, "")
+
+
+def test_json():
+    edit("driftgate.yml", "[amount]", "[amuont]")
+    place = {"file": "driftgate.yml", "line": 8, "stream": "orders", "path": "amuont"}
+    assert json.loads(driftgate("lint", "--format", "json").out) == {
+        "status": "failed",
+        "findings": [
+            {"rule": "unknown_field", "severity": "error", **place, "message": MESSAGE, "next": STEP}
+        ],
+    }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        pytest.param("version: 1", "version: 2", (0, []), id="no change"),
+        pytest.param("fields:", "fields:\n  tag: {type: text, meaning: A tag}", (0, []), id="added"),
+        pytest.param("items: {type: int", "items: {type: long", (0, []), id="widened, read by nobody"),
+        pytest.param(
+            "t: {type: int", "t: {type: long", (1, ["breaking_edit orders.yml:4"]), id="widened, read"
+        ),
+        pytest.param("count", "kg", (1, ["breaking_edit orders.yml:5"]), id="breaks the table"),
+        pytest.param("  note:", "#", (0, ["review_edit orders.yml:None"]), id="optional removed"),
+        pytest.param(
+            "fields:", "completeness: partial\nfields:", (0, ["review_edit orders.yml:None"]), id="gap"
+        ),
+    ],
+)
+def test_edits_are_judged_by_the_table_and_by_those_who_read_the_field(old, new, expected):
+    commit()
+    edit("orders.yml", old, new)
+    assert (lint(), lint("--against", "HEAD")) == ((0, []), expected)
+
+
+def test_a_breaking_edit_names_who_is_hurt():
+    commit()
+    edit("orders.yml", "USD", "USD cents")
+    assert driftgate("lint", "--against", "HEAD").out.startswith(
+        "error[breaking_edit]: `amount` changes unit from USD to USD cents (unit_changed): "
+        "breaking for the table, breaking for finance (owner fin-data)\n"
+    )
+
+
+def test_a_consumer_that_does_not_block_only_warns():
+    edit("driftgate.yml", "owner: fin-data", "blocking: false")
+    commit()
+    edit("orders.yml", "amount: {type: int", "amount: {type: long")
+    assert lint("--against", "HEAD") == (0, ["review_edit orders.yml:4"])
+
+
+@pytest.mark.parametrize("change", ["moved", "stream renamed", "config is new", "linked", "zipped"])
+def test_the_earlier_contract_is_found(change):
+    contract = Path("orders.yml")
+    if change == "config is new":
+        Path("driftgate.yml").unlink()
+    if change == "linked":
+        contract.symlink_to(contract.rename("../real.yml"))
+    if change == "zipped":
+        contract.write_bytes(gzip.compress(CONTRACT.encode()))
+    commit()
+    if change == "moved":
+        contract = contract.rename("v2.yml")
+    config = CONFIG.replace("  orders:", "  sales:") if change == "stream renamed" else CONFIG
+    Path("driftgate.yml").write_text(config.replace("orders.yml", contract.name))
+    contract.write_text(CONTRACT.replace("USD", "EUR"))
+    assert lint("--against", "HEAD") == (1, [f"breaking_edit {contract}:4"])
+
+
+def test_a_new_contract_is_no_edit():
+    Path("orders.yml").unlink()
+    commit()
+    Path("orders.yml").write_text(CONTRACT)
+    assert lint("--against", "HEAD", "--strict") == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("file", "then"),
+    [
+        ("orders.yml", "fields: ["),
+        ("driftgate.yml", "streams: {orders: {contract: {subject: s, version: 1}}}"),
+    ],
+    ids=["unreadable", "in the registry"],
+)
+def test_an_earlier_contract_that_cannot_be_read_needs_review(file, then):
+    now = Path(file).read_text()
+    Path(file).write_text(then)
+    commit()
+    Path(file).write_text(now)
+    assert lint("--against", "HEAD", "--strict") == (1, ["review_edit driftgate.yml:5"])
+
+
+def test_a_removed_contract_needs_review():
+    commit()
+    edit("driftgate.yml", "    contract: orders.yml\n", "")
+    assert lint("--against", "HEAD") == (0, ["review_edit driftgate.yml:4"])
+
+
+def test_against_needs_a_repository_and_a_commit():
+    assert "needs a git repository" in driftgate("lint", "--against", "HEAD").err
+    commit()
+    for ref in ("origin/main", "--all", ""):
+        status, _, err = driftgate("lint", f"--against={ref}")
+        assert (status, f"git has no commit `{ref}`" in err) == (2, True)
+
+
+def test_the_pre_commit_hook_runs_lint_when_a_schema_changes():
+    [hook] = read_document(HOOKS)
+    names = ["driftgate.yml", "s/a.avsc", "B.JSON", "main.py"]
+    assert [name for name in names if re.search(hook["files"], name)] == names[:3]
+    program, *arguments = shlex.split(hook["entry"])
+    assert (program, driftgate(*arguments).status) == ("driftgate", 0)
+    edit("driftgate.yml", "[amount]", "[amuont]")
+    assert driftgate(*arguments).status == 1
