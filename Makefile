@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint lock
+.PHONY: setup demo test lint lock schemas
 
 setup: $(READY)
 
@@ -26,6 +26,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+schemas: $(READY)
+	$(BIN)/python -m schemas.generate
 
 # Pins every dependency for all supported Pythons and platforms. Existing pins are kept.
 lock: | $(BIN)/uv
