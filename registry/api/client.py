@@ -18,6 +18,9 @@ def register_at(
     properties: Mapping[str, Any], subject: str, submission: Submission, *, normalize: bool
 ) -> tuple[int | None, int | None]:
     """Returns the id and the version. `properties` are those of confluent-kafka's client."""
+    # The client's own refusal would quote the address, and a password in it.
+    if not all(url.strip().startswith(("http://", "https://")) for url in properties["url"].split(",")):
+        raise InputError("registry.url: expected http://HOST or https://HOST. Correct the config.")
     try:
         client = SchemaRegistryClient(dict(properties))
     except (ValueError, TypeError, OSError) as error:

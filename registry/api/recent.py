@@ -1,31 +1,37 @@
-"""The replies to recent reads by id, which every consumer makes when it starts."""
+"""The replies to reads by id, which every consumer makes when it starts."""
 
 import time
 
 MAX_AGE_SECONDS = 1.0
-_MAX_BYTES = 32 * 2**20
+_MAX_BYTES = 64 * 2**20
 
 
 class RecentReplies:
-    """An id's schema never changes, but another server may delete it for good: hence the short life.
+    """An id's schema never changes, but another server may delete it for good.
 
-    Replies go into the dictionary that `current` gave before they were read, so one that was read before a
-    `clear` is never served after it.
+    So the replies are trusted for a moment at a time, and dropped when the store's count of purges moves.
+    Only the event loop may call `get` and `keep`.
     """
 
     def __init__(self) -> None:
-        self.clear()
-
-    def clear(self) -> None:
         self._replies: dict[int, bytes] = {}
-        self._expiry = time.monotonic() + MAX_AGE_SECONDS
-        self._size = 0
+        self._size = self._purges = 0
+        self._checked = self._doubted = -MAX_AGE_SECONDS
 
-    def current(self) -> dict[int, bytes]:
-        if time.monotonic() > self._expiry or self._size > _MAX_BYTES:
-            self.clear()
-        return self._replies
+    def doubt(self) -> None:
+        """Makes the next read ask the store."""
+        self._doubted = time.monotonic()
 
-    def keep(self, replies: dict[int, bytes], id: int, reply: bytes) -> None:
-        replies[id] = reply
-        self._size += len(reply)
+    def get(self, id: int) -> bytes | None:
+        trusted = self._checked > max(self._doubted, time.monotonic() - MAX_AGE_SECONDS)
+        return self._replies.get(id) if trusted else None
+
+    def keep(self, id: int, reply: bytes, purges: int, asked_at: float) -> None:
+        """`reply` and `purges` are from one snapshot, taken after the monotonic time `asked_at`."""
+        if asked_at < self._checked and purges != self._purges:
+            return
+        if purges != self._purges or self._size > _MAX_BYTES:
+            self._replies, self._size, self._purges = {}, 0, purges
+        self._checked = max(self._checked, asked_at)
+        self._size += len(reply) - len(self._replies.get(id, b""))
+        self._replies[id] = reply

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from registry.errors import InputError, UnavailableError
 from registry.store.copying import Original, Snapshot
@@ -27,7 +27,7 @@ def fetch_snapshot(url: str, token: str | None = None) -> Snapshot:
     if address.scheme not in ("http", "https") or not address.host:
         raise InputError("The registry's address is not a URL. Write it like http://localhost:8081.")
     name = f"The registry at {address.scheme}://{address.netloc.decode()}"
-    headers = {"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
+    headers = {b"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
     with httpx.Client(
         base_url=address.copy_with(userinfo=b""),
         auth=(address.username, address.password) if address.userinfo else None,
@@ -60,7 +60,7 @@ class _Remote:
             except RegistryError as error:
                 snapshot.left_out.append(f"{subject}: {error}")
                 continue
-            snapshot.versions += self._versions(subject)
+            self._add_versions(snapshot, subject)
             self._add_config(snapshot, subject)
         self._add_config(snapshot, GLOBAL)
         contexts = [name for name in self._list("/contexts", str) or () if name != "."]
@@ -69,20 +69,25 @@ class _Remote:
         ]
         if snapshot.versions:
             reply = self._get(f"/schemas/ids/{snapshot.versions[0].id}", fetchMaxId=True) or {}
-            snapshot.last_id = min(int(reply.get("maxId") or 0), MAX_NUMBER)
+            snapshot.last_id = max(snapshot.last_id, int(reply.get("maxId") or 0))
+        snapshot.last_id = min(snapshot.last_id, MAX_NUMBER)
         return snapshot
 
-    def _versions(self, subject: str) -> list[Original]:
+    def _add_versions(self, snapshot: Snapshot, subject: str) -> None:
         path = f"/subjects/{_segment(subject)}/versions"
         # In this order, a version that is registered meanwhile is not taken for a deleted one.
         numbers = self._list(path, int, deleted=True) or []
         live = set(self._list(path, int) or ())
-        replies = {number: self._get(f"{path}/{number}", deleted=True) for number in numbers}
-        return [
-            Original.model_validate(reply | {"subject": subject, "version": n, "deleted": n not in live})
-            for n, reply in replies.items()
-            if reply is not None
-        ]
+        for number in numbers:
+            if (reply := self._get(f"{path}/{number}", deleted=True)) is None:
+                continue
+            snapshot.last_id = max(snapshot.last_id, int(reply["id"]))
+            place = {"subject": subject, "version": number, "deleted": number not in live}
+            try:
+                snapshot.versions.append(Original.model_validate(reply | place))
+            except ValidationError as error:
+                member = ".".join(map(str, error.errors()[0]["loc"]))
+                snapshot.left_out.append(f"{subject} v{number}: its `{member}` has a value not known here.")
 
     def _add_config(self, snapshot: Snapshot, scope: str) -> None:
         if reply := self._get(f"/config/{_segment(scope)}".rstrip("/")):

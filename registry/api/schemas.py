@@ -1,5 +1,6 @@
 """Schemas by id and by GUID."""
 
+import time
 from typing import Annotated
 
 import msgspec
@@ -35,13 +36,13 @@ async def get_schema(request: Request) -> Response:
     if not (text.isascii() and text.isdigit() and len(text) <= 10):
         raise schema_not_found(text[:80])
     id = int(text)
-    if b"fetchMaxId" in request.scope["query_string"]:
-        with_max_id = request.query_params.get("fetchMaxId", "").lower() == "true"
-        return Response(await run_in_threadpool(_read, registry, id, with_max_id), media_type=MEDIA_TYPE)
-    replies = recent.current()
-    if id not in replies:
-        recent.keep(replies, id, await run_in_threadpool(_read, registry, id, False))
-    return Response(replies[id], media_type=MEDIA_TYPE)
+    if b"fetchmaxid=true" in request.scope["query_string"].lower().split(b"&"):
+        return await run_in_threadpool(_with_max_id, registry, id)
+    if (reply := recent.get(id)) is None:
+        asked_at = time.monotonic()
+        reply, purges = await run_in_threadpool(_read, registry, id)
+        recent.keep(id, reply, purges, asked_at)
+    return Response(reply, media_type=MEDIA_TYPE)
 
 
 @router.get("/schemas/ids/{id}/schema", dependencies=READ)
@@ -89,10 +90,14 @@ def list_schemas(
         return Reply([version_json(version) for version in tables.search(prefix, show, latest_only, page)])
 
 
-def _read(registry: Registry, id: int, with_max_id: bool) -> bytes:
+def _read(registry: Registry, id: int) -> tuple[bytes, int]:
     with registry.reading() as tables:
-        extra = {"maxId": tables.last_id()} if with_max_id else {}
-        return msgspec.json.encode(schema_json(_with_id(tables, id)) | extra)
+        return msgspec.json.encode(schema_json(_with_id(tables, id))), tables.purges()
+
+
+def _with_max_id(registry: Registry, id: int) -> Reply:
+    with registry.reading() as tables:
+        return Reply(schema_json(_with_id(tables, id)) | {"maxId": tables.last_id()})
 
 
 def _with_id(tables: Tables, id: int) -> StoredSchema:

@@ -79,7 +79,7 @@ def set_mode(
 ) -> Reply:
     with store.writing() as tables:
         settings.set_mode(tables, scope, change.mode, force=force)
-    request.app.state.recent.clear()
+    request.app.state.recent.doubt()
     return Reply({"mode": change.mode})
 
 

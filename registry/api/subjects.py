@@ -109,7 +109,7 @@ def get_latest_with_metadata(
 def delete_subject(request: Request, store: Store, subject: Subject, permanent: bool = False) -> Reply:
     with store.writing() as tables:
         numbers = deletion.delete_subject(tables, _real(tables, subject), permanent=permanent)
-    request.app.state.recent.clear()
+    request.app.state.recent.doubt()
     return Reply(numbers)
 
 
@@ -119,7 +119,7 @@ def delete_version(
 ) -> Reply:
     with store.writing() as tables:
         number = deletion.delete_version(tables, _real(tables, subject), number, permanent=permanent)
-    request.app.state.recent.clear()
+    request.app.state.recent.doubt()
     return Reply(number)
 
 

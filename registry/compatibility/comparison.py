@@ -28,13 +28,16 @@ class Comparison(Generic[Node]):
         found = self._failed.get(pair, [])
         return found if step is None else [problem.under(step) for problem in found]
 
-    def _judge(self, pair: tuple[Node, Node]) -> None:
-        self._pairs += 1
+    def spend(self, comparisons: int) -> None:
+        self._pairs += comparisons
         if self._pairs > MAX_PAIRS:
             raise SchemaError(
                 f"it takes more than {MAX_PAIRS:,} comparisons. "
                 "Use fewer alternatives, or keep them in their earlier order."
             )
+
+    def _judge(self, pair: tuple[Node, Node]) -> None:
+        self.spend(1)
         # A pair is taken to pass while it is being judged, which is what ends a recursion.
         known = len(self._passed)
         self._passed[pair] = None

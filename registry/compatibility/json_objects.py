@@ -1,34 +1,34 @@
 """Confluent's rules for the properties of a JSON Schema object."""
 
-import json
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from typing import Any
 
 from registry.compatibility.json_parts import ANYTHING, NOTHING, Part
 from registry.compatibility.problems import Problem, Rule
-from registry.formats.source import SchemaSource
-from registry.formats.validator import build_validator
 from registry.model.paths import Inside
 
 Compare = Callable[[Part, Part, str | Inside | None], list[Problem]]
+Matches = Callable[[str, str], bool]
+"""Whether a pattern matches a name."""
 
 
-def object_problems(reader: Part, writer: Part, compare: Compare, *, lenient: bool) -> Iterator[Problem]:
+def object_problems(
+    reader: Part, writer: Part, compare: Compare, matches: Matches, *, lenient: bool
+) -> Iterator[Problem]:
     read, written = reader.keywords.get("properties", {}), writer.keywords.get("properties", {})
     newly_required = set(reader.keywords.get("required", ())) - set(writer.keywords.get("required", ()))
     for name in written | read:
-        reading, writing = _property(reader, name), _property(writer, name)
+        reading, writing = _property(reader, name, matches), _property(writer, name, matches)
         if name not in written and writing is ANYTHING and reading is ANYTHING:
             continue
         if name in read and name in newly_required and not _has_default(read[name], reading):
             yield Problem(Rule.REQUIRED_WITHOUT_DEFAULT).under(name)
         if name not in written and writing is ANYTHING:
-            yield from [] if lenient else [Problem(Rule.PROPERTY_ADDED_TO_OPEN_CONTENT_MODEL).under(name)]
+            if not lenient:
+                yield Problem(Rule.PROPERTY_ADDED_TO_OPEN_CONTENT_MODEL).under(name)
         elif name not in read and reading is NOTHING and writing is not NOTHING:
-            yield from (
-                [] if lenient else [Problem(Rule.PROPERTY_REMOVED_FROM_CLOSED_CONTENT_MODEL).under(name)]
-            )
+            if not lenient:
+                yield Problem(Rule.PROPERTY_REMOVED_FROM_CLOSED_CONTENT_MODEL).under(name)
         else:
             yield from compare(reading, writing, name)
     reading, writing = _additional(reader), _additional(writer)
@@ -39,25 +39,20 @@ def object_problems(reader: Part, writer: Part, compare: Compare, *, lenient: bo
     yield from _dependency_problems(reader, writer, compare)
 
 
-def _property(owner: Part, name: str) -> Part:
+def _property(owner: Part, name: str, matches: Matches) -> Part:
     """What the object allows under this name, whether or not it lists it."""
     listed = owner.keywords.get("properties", {})
     if name in listed:
         return owner.inner(listed[name])
     for pattern, schema in owner.keywords.get("patternProperties", {}).items():
-        if _matcher(pattern)(name):
+        if matches(pattern, name):
             return owner.inner(schema)
     return _additional(owner)
 
 
 def _additional(owner: Part) -> Part:
-    return owner.inner(owner.keywords.get("additionalProperties", True))
-
-
-@lru_cache(maxsize=256)
-def _matcher(pattern: str) -> Callable[[str], bool]:
-    # Never Python's `re`, which a pattern can keep busy for years.
-    return build_validator(SchemaSource("JSON", json.dumps({"pattern": pattern}))).is_valid
+    keywords = owner.keywords
+    return owner.inner(keywords.get("additionalProperties", keywords.get("unevaluatedProperties", True)))
 
 
 def _has_default(schema: Any, part: Part) -> bool:
@@ -65,15 +60,12 @@ def _has_default(schema: Any, part: Part) -> bool:
 
 
 def _dependency_problems(reader: Part, writer: Part, compare: Compare) -> Iterator[Problem]:
-    (read_names, read_schemas), (written_names, written_schemas) = (
-        _dependencies(reader),
-        _dependencies(writer),
-    )
+    read_names, read_schemas = _dependencies(reader)
+    written_names, written_schemas = _dependencies(writer)
     for name, needed in read_names.items():
         if more := sorted(set(needed) - set(written_names.get(name, ()))):
-            yield Problem(Rule.CONSTRAINT_TIGHTENED, "no such need", f"a need for {', '.join(more)}").under(
-                name
-            )
+            need = f"a need for {', '.join(more)}"
+            yield Problem(Rule.CONSTRAINT_TIGHTENED, "no such need", need).under(name)
     for name, schema in read_schemas.items():
         yield from compare(reader.inner(schema), writer.inner(written_schemas.get(name, True)), None)
 

@@ -22,6 +22,7 @@ _TELLING = {
     "number": {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"},
     "string": {"minLength", "maxLength", "pattern"},
 }
+_SINCE_2019 = {"unevaluatedProperties", "unevaluatedItems", "minContains", "maxContains"}
 
 
 @dataclass(eq=False)
@@ -35,7 +36,7 @@ class Part:
     """Gives the part for a schema that is written among the keywords."""
 
 
-ANYTHING = Part("anything")
+ANYTHING: Part = Part("anything")
 NOTHING = Part("nothing")
 
 
@@ -49,6 +50,9 @@ class _Splitter:
 
     def __init__(self, document: Document) -> None:
         self._document = document
+        root = document.root.schema
+        draft = root.get("$schema", "") if isinstance(root, dict) else ""
+        self._unknown = set() if "2019-09" in draft or "2020-12" in draft else _SINCE_2019
         self._parts: dict[int, Part] = {}
         # The schema is kept beside its aspects, so that its id is not given to another.
         self._aspects: dict[int, tuple[Any, list[Part]]] = {}
@@ -75,7 +79,7 @@ class _Splitter:
         def inner(schema: Any) -> Part:
             return self.part(self._document.inner(node, schema, ROOT))
 
-        schema = node.schema
+        schema = {keyword: value for keyword, value in node.schema.items() if keyword not in self._unknown}
         if "type" in schema:
             kinds = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
             yield _combined("anyOf", [Part(kind, schema, inner=inner) for kind in kinds])

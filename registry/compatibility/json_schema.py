@@ -10,6 +10,8 @@ from registry.compatibility.json_parts import ANYTHING, NOTHING, Part, root_part
 from registry.compatibility.json_values import constraint_problems, enum_problems
 from registry.compatibility.levels import JsonPolicy
 from registry.compatibility.problems import Problem, Rule
+from registry.errors import SchemaError
+from registry.formats.patterns import Patterns, TooCostlyError
 from registry.formats.source import SchemaSource
 from registry.model.paths import Inside
 
@@ -23,7 +25,9 @@ def json_problems(reader: SchemaSource, writer: SchemaSource, policy: JsonPolicy
 class _Rules:
     def __init__(self, policy: JsonPolicy) -> None:
         self._lenient = policy is JsonPolicy.LENIENT
-        self.compare = Comparison(self._rules).problems
+        self._patterns = Patterns()
+        self._comparison = Comparison(self._rules)
+        self.compare = self._comparison.problems
 
     def _rules(self, reader: Part, writer: Part) -> Iterator[Problem]:
         if reader is ANYTHING or writer is NOTHING:
@@ -49,7 +53,7 @@ class _Rules:
             case "enum":
                 yield from enum_problems(reader.keywords, writer.keywords)
             case "object":
-                yield from object_problems(reader, writer, self.compare, lenient=self._lenient)
+                yield from object_problems(reader, writer, self.compare, self._matches, lenient=self._lenient)
             case "array":
                 (read, read_rest), (written, written_rest) = _items(reader), _items(writer)
                 for index in range(max(len(read), len(written)) + 1):
@@ -83,6 +87,16 @@ class _Rules:
         for member in alone:
             yield from self._likeliest([(each, member) for each in free], reader, member)
 
+    def _matches(self, text: str, name: str) -> bool:
+        try:
+            pattern = self._patterns.get(text)
+        except TooCostlyError as error:
+            raise SchemaError(f"{error}. Simplify them.") from None
+        if pattern is None:
+            raise SchemaError(f"{text[:80]!r} is not a regular expression. Correct it.")
+        self._comparison.spend(100 + len(name) ** 2 if pattern.longest else 1 + len(name) // 100)
+        return pattern.matches(name)
+
     def _any_passes(self, pairs: list[tuple[Part, Part]]) -> bool:
         return any(not self.compare(*pair) for pair in pairs)
 
@@ -94,9 +108,10 @@ class _Rules:
 
 def _items(array: Part) -> tuple[list[Any], Any]:
     """The schemas of the leading positions, and that of the rest."""
-    items, prefix = array.keywords.get("items", True), array.keywords.get("prefixItems")
+    unevaluated = array.keywords.get("unevaluatedItems", True)
+    items, prefix = array.keywords.get("items", unevaluated), array.keywords.get("prefixItems")
     if isinstance(items, list):
-        return items, array.keywords.get("additionalItems", True)
+        return items, array.keywords.get("additionalItems", unevaluated)
     return prefix if isinstance(prefix, list) else [], items
 
 

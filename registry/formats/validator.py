@@ -1,20 +1,17 @@
 """Validates records against a JSON Schema, with no I/O and with bounded work for each `pattern`."""
 
 import json
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, cast
 from urllib.parse import unquote
 
 import jsonschema_rs
 
 from registry.errors import SchemaError
+from registry.formats.patterns import BACKTRACKING, LINEAR, Patterns, patterns_in
 from registry.formats.source import SchemaSource
 
-# Look-around and back-references need an engine that backtracks, so both its steps and its input are capped.
-MAX_BACKTRACKS = 20_000
-MAX_BACKTRACKED_LENGTH = 10_000
-
-_LINEAR = jsonschema_rs.RegexOptions()
-_BACKTRACKING = jsonschema_rs.FancyRegexOptions(backtrack_limit=MAX_BACKTRACKS)
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 _DRAFTS = {
     "draft-04/schema": "http://json-schema.org/draft-04/schema#",
@@ -29,48 +26,60 @@ def build_validator(source: SchemaSource) -> jsonschema_rs.Validator:
     try:
         root = _document(source.text)
         references = {name: _document(text) for name, text in source.references}
-        options: dict[str, Any] = {
-            "validate_formats": False,
-            "retriever": lambda uri: _retrieve(uri, references),
-        }
         if isinstance(root, bool):
             return jsonschema_rs.Draft7Validator(root)
-        try:
-            return jsonschema_rs.validator_for(root, pattern_options=_LINEAR, **options)
-        except ValueError:
-            keywords: dict[str, Any] = {"pattern": _CappedPattern}
-            return jsonschema_rs.validator_for(
-                root, pattern_options=_BACKTRACKING, keywords=keywords, **options
-            )
+        return _validator(root, references)
     except (ValueError, RecursionError, jsonschema_rs.ReferencingError) as error:
         cause = str(error).partition("\n")[0]
         raise SchemaError(f"The JSON Schema cannot validate records: {cause}. Correct the schema.") from None
 
 
+def _validator(root: dict[str, Any], references: dict[str, Any]) -> jsonschema_rs.Validator:
+    patterns = Patterns()
+    caps = [
+        (keyword, pattern.longest)
+        for keyword, text in patterns_in([root, *references.values()])
+        if (pattern := patterns.get(text)) and pattern.longest
+    ]
+    options: dict[str, Any] = {"validate_formats": False, "retriever": lambda uri: _retrieve(uri, references)}
+    if not caps:
+        return jsonschema_rs.validator_for(root, pattern_options=LINEAR, **options)
+    keywords: dict[str, Any] = {"pattern": partial(_CappedPattern, patterns)}
+    validator = jsonschema_rs.validator_for(root, pattern_options=BACKTRACKING, keywords=keywords, **options)
+    if key_caps := [longest for keyword, longest in caps if keyword == "patternProperties"]:
+        return cast(jsonschema_rs.Validator, _CappedKeys(validator, min(key_caps)))
+    return validator
+
+
 class _CappedPattern:
     """The `pattern` keyword, for schemas in which some pattern has to backtrack."""
 
-    def __init__(self, _parent: Any, pattern: Any, _path: Any) -> None:
+    def __init__(self, patterns: Patterns, _parent: Any, text: Any, _path: Any) -> None:
+        pattern = patterns.get(text) if isinstance(text, str) else None
+        if pattern is None:
+            raise ValueError(f"{json.dumps(text)} is not a regular expression")
         self._pattern = pattern
-        try:
-            self._validator = jsonschema_rs.Draft7Validator({"pattern": pattern}, pattern_options=_LINEAR)
-            self._backtracks = False
-        except ValueError:
-            self._validator = jsonschema_rs.Draft7Validator(
-                {"pattern": pattern}, pattern_options=_BACKTRACKING
-            )
-            self._backtracks = True
 
     def validate(self, value: Any) -> None:
-        if not isinstance(value, str):
-            return
-        if self._backtracks and len(value) > MAX_BACKTRACKED_LENGTH:
-            raise ValueError(
-                f"a text of more than {MAX_BACKTRACKED_LENGTH} characters is too long for "
-                f"{json.dumps(self._pattern)}, which looks around or refers back"
-            )
-        if not self._validator.is_valid(value):
-            raise ValueError(f"{json.dumps(value)} does not match {json.dumps(self._pattern)}")
+        if isinstance(value, str):
+            self._pattern.require_match(value)
+
+
+class _CappedKeys:
+    """Stands in for a validator whose `patternProperties` backtrack, and keeps long keys away from it."""
+
+    def __init__(self, validator: jsonschema_rs.Validator, longest: int) -> None:
+        self._validator = validator
+        again = {"$ref": "#"}
+        self._keys = jsonschema_rs.Draft7Validator(
+            {"propertyNames": {"maxLength": longest}, "additionalProperties": again, "items": again}
+        )
+
+    def is_valid(self, instance: Any) -> bool:
+        return self._keys.is_valid(instance) and self._validator.is_valid(instance)
+
+    def iter_errors(self, instance: Any) -> Iterator[jsonschema_rs.ValidationError]:
+        return (self._validator if self._keys.is_valid(instance) else self._keys).iter_errors(instance)
 
 
 def _document(text: str) -> Any:

@@ -4,6 +4,7 @@ Java clients send their library's printing of a schema and other clients send th
 spelling gives both the same id. Docs, defaults and attributes such as `unit` are all kept.
 """
 
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -21,14 +22,17 @@ _PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "st
 _NAMED = ("record", "error", "enum", "fixed")
 _TYPE_ORDER = ("type", "name", "namespace", "doc", "fields", "symbols", "size", "items", "values", "default")
 _FIELD_ORDER = ("name", "type", "doc", "default", "order", "aliases")
+_UNSAID: tuple[tuple[str, Any], ...] = (("doc", None), ("aliases", []))
 
 
-def canonical_text(schema_type: SchemaType, text: str, *, normalize: bool) -> str:
+def canonical_text(
+    schema_type: SchemaType, text: str, *, normalize: bool, referenced: Iterable[str] = ()
+) -> str:
     """Whether the schema is valid is not checked here: what is not understood is kept as it is."""
     try:
         document = _DECODER.decode(text)
         if schema_type == "AVRO":
-            return _ENCODER.encode(_type(document, "", normalize)).decode()
+            return _ENCODER.encode(_AvroPrinter(normalize, referenced).type(document, "")).decode()
         return (_SORTING_ENCODER if normalize else _ENCODER).encode(document).decode()
     except (msgspec.DecodeError, UnicodeError, ArithmeticError) as error:
         raise SchemaError(f"It is not JSON: {error}.") from None
@@ -36,62 +40,67 @@ def canonical_text(schema_type: SchemaType, text: str, *, normalize: bool) -> st
         raise SchemaError("It is nested too deeply to be read. Flatten it.") from None
 
 
-def _type(node: Any, space: str, normalize: bool) -> Any:
-    match node:
-        case str() if node not in _PRIMITIVES:
-            return _name(node, space, normalize)
-        case list():
-            return [_type(branch, space, normalize) for branch in node]
-        case {"type": kind, "name": str()} if kind in _NAMED:
-            return _named(node, space, normalize)
-        case {"type": str(kind)} if len(node) == 1 and kind not in (*_NAMED, "array", "map"):
-            return _type(kind, space, normalize)
-        case dict():
-            inner = {key: _type(node[key], space, normalize) for key in ("items", "values") if key in node}
-            return _ordered(node | inner, _TYPE_ORDER, (), normalize)
-        case _:
+class _AvroPrinter:
+    def __init__(self, normalize: bool, referenced: Iterable[str]) -> None:
+        self._normalize = normalize
+        self._defined = set(referenced)
+
+    def type(self, node: Any, space: str) -> Any:
+        match node:
+            case str() if node not in _PRIMITIVES:
+                return self._name(node, space)
+            case list():
+                return [self.type(branch, space) for branch in node]
+            case {"type": kind, "name": str()} if kind in _NAMED:
+                return self._named(node, space)
+            case {"type": str(kind)} if len(node) == 1 and kind not in (*_NAMED, "array", "map"):
+                return self.type(kind, space)
+            case dict():
+                key = {"array": "items", "map": "values"}.get(str(node.get("type")), "")
+                inner = {key: self.type(node[key], space)} if key and key in node else {}
+                return self._ordered(node | inner, _TYPE_ORDER)
+            case _:
+                return node
+
+    def _named(self, node: dict[str, Any], outer: str) -> dict[str, Any]:
+        space, dot, name = node["name"].rpartition(".")
+        if not dot:
+            space = outer if node.get("namespace") is None else node["namespace"]
+        if not isinstance(space, str):
             return node
+        self._defined.add(f"{space}.{name}".removeprefix("."))
+        node = node | {"name": name, "namespace": space}
+        if space == outer and not (self._normalize and space):
+            del node["namespace"]
+        if isinstance(node.get("fields"), list):
+            node["fields"] = [self._field(field, space) for field in node["fields"]]
+        return self._ordered(node, _TYPE_ORDER, last=("aliases",))
 
+    def _field(self, node: Any, space: str) -> Any:
+        if not isinstance(node, dict) or "type" not in node:
+            return node
+        node = node | {"type": self.type(node["type"], space)}
+        if node.get("order") == "ascending":
+            del node["order"]
+        return self._ordered(node, _FIELD_ORDER)
 
-def _named(node: dict[str, Any], outer: str, normalize: bool) -> dict[str, Any]:
-    space, dot, name = node["name"].rpartition(".")
-    if not dot:
-        space = outer if node.get("namespace") is None else node["namespace"]
-    if not isinstance(space, str):
-        return node
-    node = node | {"name": name, "namespace": space}
-    if space == outer and not (normalize and space):
-        del node["namespace"]
-    if isinstance(node.get("fields"), list):
-        node["fields"] = [_field(field, space, normalize) for field in node["fields"]]
-    return _ordered(node, _TYPE_ORDER, ("aliases",), normalize)
+    def _name(self, name: str, space: str) -> str:
+        """A use of a named type: in full if normalized, else as short as its place allows."""
+        own, dot, short = name.rpartition(".")
+        if not dot and name in self._defined and f"{space}.{name}" not in self._defined:
+            return name  # It has no namespace, so this is its full name.
+        own = own if dot else space
+        if own == space and not (self._normalize and own) and short not in _PRIMITIVES:
+            return short
+        return f"{own}.{short}"
 
-
-def _field(node: Any, space: str, normalize: bool) -> Any:
-    if not isinstance(node, dict) or "type" not in node:
-        return node
-    node = node | {"type": _type(node["type"], space, normalize)}
-    if node.get("order") == "ascending":
-        del node["order"]
-    return _ordered(node, _FIELD_ORDER, (), normalize)
-
-
-def _name(name: str, space: str, normalize: bool) -> str:
-    """A use of a named type: in full if normalized, else as short as its place allows."""
-    own, dot, short = name.rpartition(".")
-    own = own if dot else space
-    if own == space and not (normalize and own) and short not in _PRIMITIVES:
-        return short
-    return f"{own}.{short}"
-
-
-def _ordered(
-    node: dict[str, Any], first: tuple[str, ...], last: tuple[str, ...], normalize: bool
-) -> dict[str, Any]:
-    node = {key: value for key, value in node.items() if (key, value) not in (("doc", None), ("aliases", []))}
-    custom = [key for key in node if key not in first + last]
-    if normalize:
-        custom.sort()
-        if isinstance(node.get("aliases"), list):
-            node["aliases"] = sorted(node["aliases"], key=str)
-    return {key: node[key] for key in (*first, *custom, *last) if key in node}
+    def _ordered(
+        self, node: dict[str, Any], first: tuple[str, ...], last: tuple[str, ...] = ()
+    ) -> dict[str, Any]:
+        node = {key: value for key, value in node.items() if (key, value) not in _UNSAID}
+        custom = [key for key in node if key not in first + last]
+        if self._normalize:
+            custom.sort()
+            if isinstance(node.get("aliases"), list):
+                node["aliases"] = sorted(node["aliases"], key=str)
+        return {key: node[key] for key in (*first, *custom, *last) if key in node}

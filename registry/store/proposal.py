@@ -81,6 +81,15 @@ def conflicts(tables: Tables, proposal: Proposal, against: Version | None = None
     )
 
 
+def history_of(tables: Tables, settings: Settings) -> dict[int, int]:
+    """The ids of the versions that `conflicts` may look at. While these stay, so does its answer."""
+    config = settings.config
+    if config.compatibility_group or (config.compatibility and config.compatibility.transitive):
+        return tables.ids_in(settings.subject, Show.LIVE)
+    latest = tables.newest(settings.subject)
+    return {latest.number: latest.schema.id} if latest else {}
+
+
 def _same_group(versions: Iterator[Version], content: Content, group: str | None) -> Iterator[Version]:
     for version in versions:
         if not group or property_of(version.schema.content, group) == property_of(content, group):
@@ -132,9 +141,10 @@ def _pinned(tables: Tables, reference: Reference, schema_type: SchemaType) -> Re
 
 
 def _normalized(content: Content) -> Content:
+    names = [reference.name for reference in content.references]
     return content.model_copy(
         update={
-            "text": canonical_text(content.schema_type, content.text, normalize=True),
+            "text": canonical_text(content.schema_type, content.text, normalize=True, referenced=names),
             "references": sorted(set(content.references), key=lambda r: (r.name, r.subject, r.version)),
         }
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
@@ -65,6 +65,14 @@ class RuleSet(Wire):
     domain_rules: list[Rule] = []
     encoding_rules: list[Rule] = []
     enable_at: str | None = None
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        """Layers of rules are merged by name."""
+        for rules in (self.migration_rules, self.domain_rules, self.encoding_rules):
+            if len({rule.name for rule in rules}) < len(rules):
+                raise ValueError("two rules have the same name")
+        return self
 
 
 class Submission(Wire):

@@ -14,13 +14,13 @@ from registry.store.identity import (
     with_version_recorded,
 )
 from registry.store.names import MAX_NUMBER
-from registry.store.proposal import Proposal, conflicts
+from registry.store.proposal import Proposal
 from registry.store.records import Content, Show, StoredSchema, Version
 from registry.store.tables import Tables
 
 
-def add_version(tables: Tables, proposal: Proposal, objections: list[str]) -> Version:
-    """`objections` are reasons to refuse that were found elsewhere; they are reported with the level's."""
+def add_version(tables: Tables, proposal: Proposal, reasons: list[str]) -> Version:
+    """`reasons` say why it is incompatible. A fault in the request itself is reported before them."""
     subject, submission = proposal.settings.subject, proposal.submission
     proposal.settings.require_writable()
     if submission.id > 0:
@@ -31,7 +31,7 @@ def add_version(tables: Tables, proposal: Proposal, objections: list[str]) -> Ve
     if submission.version > 0 and submission.version != number:
         raise SchemaError(f"Its version is {submission.version}, but the subject's next is {number}.")
     _require_live_references(tables, proposal.content)
-    if reasons := conflicts(tables, proposal) + objections:
+    if reasons:
         raise RegistryError(
             Code.INCOMPATIBLE,
             f'Schema being registered is incompatible with an earlier schema for subject "{subject}":'

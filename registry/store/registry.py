@@ -15,7 +15,7 @@ from registry.model.schema import Schema
 from registry.store import lookup
 from registry.store.errors import schema_not_found, version_not_found
 from registry.store.names import LATEST, parse_subject
-from registry.store.proposal import Proposal, conflicts, propose
+from registry.store.proposal import Proposal, conflicts, history_of, propose
 from registry.store.records import Show, Submission, Version
 from registry.store.registration import add_version, import_version
 from registry.store.settings import through_alias
@@ -85,16 +85,22 @@ class Registry:
                 vetted = propose(tables, through_alias(tables, subject), submission, normalize=normalize)
             if vetted.registered:
                 return vetted.registered
-            # Outside the lock: reading a schema can be slow, and a veto may use this database itself.
+            # Outside the lock: reading and comparing can be slow, and a veto may use this database itself.
             objections = self._vet(vetted)
+            with self.reading() as tables:
+                history = history_of(tables, vetted.settings)
+                found = [] if vetted.importing else conflicts(tables, vetted)
             with self.writing() as tables:
                 final = propose(tables, through_alias(tables, subject), submission, normalize=normalize)
                 if final.registered:
                     return final.registered
-                if (final.source, final.settings) == (vetted.source, vetted.settings):
-                    if final.importing:
-                        return import_version(tables, final)
-                    return add_version(tables, final, objections)
+                if (final.source, final.settings) != (vetted.source, vetted.settings):
+                    continue
+                if final.importing:
+                    return import_version(tables, final)
+                if (final.content, history_of(tables, final.settings)) != (vetted.content, history):
+                    found = conflicts(tables, final)
+                return add_version(tables, final, found + objections)
 
     def look_up(
         self, subject: str, submission: Submission, *, normalize: bool = False, show: Show = Show.LIVE

@@ -16,7 +16,7 @@ def _table(name: str, /, **columns: type[sa.types.TypeEngine[Any]]) -> sa.TableC
     return sa.table(f"registry_{name}", *(sa.column(column, type_) for column, type_ in columns.items()))
 
 
-_state = _table("state", cluster_id=sa.Text, last_id=sa.Integer)
+_state = _table("state", cluster_id=sa.Text, last_id=sa.Integer, purges=sa.BigInteger)
 _schemas = _table("schemas", id=sa.Integer, guid=sa.Text, content_key=sa.Text, content=sa.Text)
 _versions = _table(
     "versions",
@@ -55,6 +55,10 @@ class Tables:
 
     def last_id(self) -> int:
         return int(self._connection.execute(sa.select(_state.c.last_id)).scalar_one())
+
+    def purges(self) -> int:
+        """How many schemas were removed for good. While it stays, every id keeps its schema."""
+        return int(self._connection.execute(sa.select(_state.c.purges)).scalar_one())
 
     def schema(self, id: int) -> StoredSchema | None:
         return next(iter(self._schemas(_schemas.c.id == id)), None)
@@ -162,6 +166,7 @@ class Tables:
         if not self._connection.scalar(sa.select(sa.exists().where(_versions.c.schema_id == id))):
             self._connection.execute(_references.delete().where(_references.c.schema_id == id))
             self._connection.execute(_schemas.delete().where(_schemas.c.id == id))
+            self._connection.execute(_state.update().values(purges=_state.c.purges + 1))
 
     def _insert(self, table: sa.TableClause, **row: object) -> None:
         self._connection.execute(table.insert().values(row))

@@ -87,3 +87,34 @@ def test_a_bad_schema_is_one_error(text):
 def test_boolean_schemas():
     assert validator(True).is_valid(1)
     assert not validator(False).is_valid(1)
+
+
+def test_keys_are_capped_for_a_pattern_that_backtracks():
+    tags = validator({"items": {"patternProperties": {"^(?:(?=.*x).)*$": {"type": "string"}}}})
+    assert [tags.is_valid([{"ax": value}]) for value in ("text", 1)] == [True, False]
+    long_key = [{"a" * 1_000_000 + "x": "text"}]
+    assert not tags.is_valid(long_key)
+    assert "longer than 10000" in next(tags.iter_errors(long_key)).message
+
+
+@pytest.mark.parametrize(
+    ("pattern", "longest"),
+    [
+        pytest.param("^(?!b)(?=.*a)", 10_000, id="side by side"),
+        pytest.param(r"^(?![(])(?!\()(a)\1", 10_000, id="brackets that open no group"),
+        pytest.param("^(?=(?:a(?!b))+)", 256, id="one inside another"),
+        pytest.param("^" + "(?!b)" * 9, 256, id="many"),
+    ],
+)
+def test_the_longest_text_depends_on_the_look_arounds(pattern, longest):
+    capped = validator({"pattern": pattern})
+    assert [capped.is_valid("a" * length) for length in (longest, longest + 1)] == [True, False]
+
+
+def test_a_schemas_patterns_share_a_budget():
+    def with_patterns(patterns):
+        return validator({"properties": {f"p{n}": {"pattern": each} for n, each in enumerate(patterns)}})
+
+    assert not with_patterns(["^.{1,4096}$"] * 500).is_valid({"p499": ""})
+    with pytest.raises(SchemaError, match="more than 256 MiB"):
+        with_patterns(f"^.{{1,4096}}{n}$" for n in range(500))

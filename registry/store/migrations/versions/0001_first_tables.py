@@ -1,4 +1,4 @@
-"""Schemas, their versions and references, settings, and the id counter."""
+"""Schemas, their versions and references, settings, and the counters."""
 
 import uuid
 
@@ -17,8 +17,9 @@ def upgrade() -> None:
         "registry_state",
         sa.Column("cluster_id", sa.Text, primary_key=True),
         sa.Column("last_id", sa.Integer, nullable=False),
+        sa.Column("purges", sa.BigInteger, nullable=False),
     )
-    op.bulk_insert(state, [{"cluster_id": str(uuid.uuid4()), "last_id": 0}])
+    op.bulk_insert(state, [{"cluster_id": str(uuid.uuid4()), "last_id": 0, "purges": 0}])
     op.create_table(
         "registry_schemas",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
@@ -30,9 +31,10 @@ def upgrade() -> None:
         "registry_versions",
         sa.Column("subject", _SUBJECT, primary_key=True),
         sa.Column("version", sa.Integer, primary_key=True),
-        sa.Column("schema_id", sa.Integer, sa.ForeignKey("registry_schemas.id"), nullable=False, index=True),
+        sa.Column("schema_id", sa.Integer, sa.ForeignKey("registry_schemas.id"), nullable=False),
         sa.Column("registered_ms", sa.BigInteger, nullable=False),
         sa.Column("deleted", sa.Boolean, nullable=False),
+        sa.Index("registry_versions_by_schema", "schema_id", "subject"),
     )
     op.create_table(
         "registry_references",
