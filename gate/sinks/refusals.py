@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gate.decide.layout import STORED_SECOND_DIGITS
 from gate.decide.table import TableColumn
 from gate.decode.columns import arrow_type
-from registry.model.types import Binary, Integer, List, String, Time, Timestamp, Type, describe
+from registry.model.types import Binary, Date, Integer, List, String, Time, Timestamp, Type, describe
 
 Findings: TypeAlias = Iterator[tuple[pa.ChunkedArray, str]]
 Check: TypeAlias = Callable[[pa.ChunkedArray, Type], Findings]
@@ -66,7 +66,18 @@ def bisect(rows: pa.Table, attempt: Attempt, known: dict[int, str]) -> dict[int,
     return reasons
 
 
-def outside(values: pa.ChunkedArray, low: int, high: int, problem: str) -> Findings:
+def dates_within(days: tuple[int, int], microseconds: tuple[int, int]) -> Check:
+    """Refuses the dates and timestamps that are further from 1970 than this."""
+
+    def check(values: pa.ChunkedArray, type_: Type) -> Findings:
+        if isinstance(type_, Date | Timestamp):
+            low, high = days if isinstance(type_, Date) else microseconds
+            yield from _outside(values, low, high, "is outside the warehouse's range of dates")
+
+    return check
+
+
+def _outside(values: pa.ChunkedArray, low: int, high: int, problem: str) -> Findings:
     """Integers, dates or times whose stored number is not between `low` and `high`."""
     numbers = values.cast(pa.int32() if values.type.bit_width == 32 else pa.int64())
     least, most = pc.min_max(numbers).as_py().values()
@@ -111,7 +122,7 @@ def _too_wide(values: pa.ChunkedArray, type_: Type) -> Findings:
     problem = f"does not fit {describe(type_)}"
     match type_:
         case Integer(bits) if bits < 32:
-            yield from outside(values, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1, problem)
+            yield from _outside(values, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1, problem)
         case String(int(limit)):
             yield pc.greater(pc.utf8_length(values), limit), problem
         case Binary(int(limit)):
@@ -120,4 +131,4 @@ def _too_wide(values: pa.ChunkedArray, type_: Type) -> Findings:
             micros, step = values.cast(pa.int64()), 10 ** (STORED_SECOND_DIGITS - digits)
             yield pc.not_equal(pc.multiply(pc.divide(micros, step), step), micros), problem
     if isinstance(type_, Time) and type_.digits <= STORED_SECOND_DIGITS:
-        yield from outside(values, 0, _MICROSECONDS_A_DAY - 1, "is not a time of day")
+        yield from _outside(values, 0, _MICROSECONDS_A_DAY - 1, "is not a time of day")

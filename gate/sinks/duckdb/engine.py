@@ -7,9 +7,13 @@ from contextlib import contextmanager
 import duckdb
 import pyarrow as pa
 
+from gate.sinks.refusals import dates_within
 from registry.errors import InputError, UnavailableError
 
 _BATCH_ROWS = 65_536
+
+# Beyond these, DuckDB reads a value as infinity or cannot print it.
+IN_RANGE = dates_within(days=(-(2**31) + 2, 2**31 - 2), microseconds=(-9_223_372_022_400_000_000, 2**63 - 2))
 
 
 def connect(**settings: str) -> duckdb.DuckDBPyConnection:

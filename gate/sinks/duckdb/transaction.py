@@ -11,10 +11,10 @@ from gate.sinks import refusals
 from gate.sinks.base import AlterationRefused, Commit, Conflict, Head, RowsRefused, TableState
 from gate.sinks.dialects import ddl
 from gate.sinks.duckdb import catalog
+from gate.sinks.duckdb.engine import IN_RANGE
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.quoting import qualified, quote
 from gate.sinks.sql.views import create_view, over_live_columns
-from registry.model.types import Date, Timestamp, Type
 
 _BAD_VALUE = (duckdb.DataError, duckdb.InvalidInputException, duckdb.ConstraintException)
 _BAD_DDL = (
@@ -24,9 +24,6 @@ _BAD_DDL = (
     duckdb.ParserException,
     duckdb.NotImplementedException,
 )
-# Beyond these, DuckDB reads a value as infinity or cannot print it.
-_DAYS = (-(2**31) + 2, 2**31 - 2)
-_MICROSECONDS = (-9_223_372_022_400_000_000, 2**63 - 2)
 
 
 def run(connection: duckdb.DuckDBPyConnection, commit: Commit) -> TableState:
@@ -35,7 +32,7 @@ def run(connection: duckdb.DuckDBPyConnection, commit: Commit) -> TableState:
     with transaction(connection):
         columns = _reshape(connection, commit)
         rows = commit.rows if commit.rows is not None else pa.table({})
-        refused = refusals.misfits(rows, columns or (), _out_of_range) if rows.num_rows else {}
+        refused = refusals.misfits(rows, columns or (), IN_RANGE) if rows.num_rows else {}
         if not refused and (not rows.num_rows or _append(connection, commit.table, rows) is None):
             _publish(connection, commit, columns)
             catalog.write_head(connection, commit.table, commit.head, first=commit.expected.head == Head())
@@ -142,9 +139,3 @@ def _execute_ddl(connection: duckdb.DuckDBPyConnection, statements: Sequence[str
 
 def _complaint(error: duckdb.Error) -> str:
     return str(error).partition("\n\nLINE")[0][:500]
-
-
-def _out_of_range(values: pa.ChunkedArray, type_: Type) -> refusals.Findings:
-    if isinstance(type_, Date | Timestamp):
-        low, high = _DAYS if isinstance(type_, Date) else _MICROSECONDS
-        yield from refusals.outside(values, low, high, "is outside DuckDB's range of dates")

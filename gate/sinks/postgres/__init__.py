@@ -1,0 +1,1 @@
+"""The PostgreSQL sink: binary COPY, in the transaction that checks and moves the head."""

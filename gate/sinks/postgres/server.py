@@ -1,0 +1,133 @@
+"""Connections and transactions whose waits are bounded, and outages reported as such."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from registry.errors import InputError, UnavailableError
+
+Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
+
+APPLICATION = "driftgate"
+
+_CONNECTION_DEFAULTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+}
+# SQLSTATE classes: connection, transaction state, login, rollback, resources, operator, system, internal.
+_OUTAGES = ("08", "25", "28", "40", "53", "57", "58", "XX", "55P03")
+
+
+@dataclass(frozen=True)
+class Patience:
+    """How long to wait for a lock, and how long a transaction's client may be silent before it is ended."""
+
+    lock_seconds: float = 5
+    silent_seconds: float = 15
+
+
+def is_outage(error: psycopg.Error) -> bool:
+    if error.sqlstate is None:
+        return isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
+    return error.sqlstate.startswith(_OUTAGES)
+
+
+def complaint(error: psycopg.Error) -> str:
+    """What the server said. Its detail is where it names the objects that are in the way."""
+    message = error.diag.message_primary or str(error)
+    # A view or a widening fails by casting its own message to an integer.
+    if "has a value that is not exactly" in message:
+        return message.partition('"')[2].removesuffix('"')[:500]
+    detail = f" ({error.diag.message_detail})" if error.diag.message_detail else ""
+    return " ".join(f"{message}{detail}".split())[:500]
+
+
+class Server:
+    def __init__(self, url: str, patience: Patience) -> None:
+        self.patience = patience
+        self._settings = _parse(url)
+        self._idle: list[Connection] = []
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def transaction(self, mode: str = "READ COMMITTED", *, reuse: bool = True) -> Iterator[Connection]:
+        """Undoes whatever the block has not committed. Any error of the driver's is an outage."""
+        try:
+            connection = self._begin(mode)
+            try:
+                yield connection
+            finally:
+                self._release(connection, reuse)
+        except psycopg.Error as error:
+            raise self._unavailable(error) from None
+
+    def close(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop().close()
+
+    def _begin(self, mode: str) -> Connection:
+        # Settings are local to the transaction, so that they hold behind a pooler such as PgBouncer.
+        begin = (
+            f"BEGIN ISOLATION LEVEL {mode}; SET LOCAL application_name = '{APPLICATION}';"
+            f" SET LOCAL lock_timeout = {self.patience.lock_seconds * 1000:.0f};"
+            f" SET LOCAL idle_in_transaction_session_timeout = {self.patience.silent_seconds * 1000:.0f};"
+            " SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 1;"
+            " SELECT set_config('synchronous_commit', 'on', true)"
+            " WHERE current_setting('synchronous_commit') = 'off'"
+        )
+        while True:
+            with self._lock:
+                kept = self._idle.pop() if self._idle else None
+            connection = kept or psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
+            try:
+                connection.execute(begin)
+                return connection
+            except psycopg.Error:
+                connection.close()
+                if kept is None:  # One that was kept may only have outlived a restart.
+                    raise
+
+    def _release(self, connection: Connection, reuse: bool) -> None:
+        with suppress(psycopg.Error):
+            connection.rollback()
+            if reuse:
+                with self._lock:
+                    self._idle.append(connection)
+                return
+        connection.close()
+
+    def _unavailable(self, error: psycopg.Error) -> UnavailableError:
+        cause = complaint(error)
+        for key in ("password", "sslpassword"):
+            if secret := self._settings.get(key):
+                cause = cause.replace(secret, "***").replace(quote(secret, safe=""), "***")
+        host, port, database = (self._settings.get(key) for key in ("host", "port", "dbname"))
+        place = f"{host or 'localhost'}:{port or 5432}/{database or ''}"
+        return UnavailableError(f"PostgreSQL at {place} cannot be used: {cause}. Check it, then try again.")
+
+
+def _parse(url: str) -> dict[str, Any]:
+    try:
+        settings = conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):
+        settings = None
+    # A stray @ or / leaves a part of the password in the host, the port or the database's name.
+    if (
+        settings is None
+        or any("@" in str(settings.get(key, "")) for key in ("host", "dbname"))
+        or str(settings.get("port", "")).strip("0123456789,")
+    ):
+        raise InputError(
+            "`landing` is not a PostgreSQL address. Write postgresql://user:password@host:port/database,"
+            " with any @ or / in the password as %40 or %2F."
+        )
+    return {**_CONNECTION_DEFAULTS, **settings, "client_encoding": "utf8"}

@@ -1,0 +1,98 @@
+"""`Sink` on a PostgreSQL database."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+
+import psycopg
+import pyarrow as pa
+
+from gate.decide.names import MAX_NAME_BYTES
+from gate.decide.table import Alteration, TableName, View
+from gate.sinks.base import Commit, Head, TableState
+from gate.sinks.dialects import ddl
+from gate.sinks.postgres import catalog, locks, results, transaction
+from gate.sinks.postgres.server import Connection, Patience, Server
+from gate.sinks.spool import spooled
+from gate.sinks.sql.postgres_casts import PostgresCasts
+from gate.sinks.sql.quoting import qualified
+from gate.sinks.sql.views import create_view
+from registry.errors import InputError, UnavailableError
+
+_SNAPSHOT = "REPEATABLE READ READ ONLY"
+
+
+class PostgresSink:
+    def __init__(self, url: str, patience: Patience | None = None) -> None:
+        self._server = Server(url, patience or Patience())
+
+    def read(self, table: TableName) -> TableState:
+        _check_name(table)
+        with self._server.transaction(_SNAPSHOT) as connection:
+            return catalog.read_state(connection, table)
+
+    def commit(self, commit: Commit) -> TableState:
+        for name in (commit.table, *(view.name for view in commit.views)):
+            _check_name(name)
+        if commit.writes_views or commit.expected.head == Head():
+            with self._server.transaction() as connection:
+                transaction.prepare(connection, commit)
+        with self._writing(commit.table) as connection:
+            return transaction.run(connection, commit)
+
+    def statements(self, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
+        return ddl("postgres", table, alterations)
+
+    def view_statements(self, table: TableName, views: Sequence[View]) -> list[str]:
+        return [create_view(PostgresCasts(), table, view) for view in views]
+
+    def drop(self, table: TableName) -> None:
+        _check_name(table)
+        with self._writing(table) as connection:
+            locks.take(connection, table)
+            connection.execute(f"DROP TABLE IF EXISTS {qualified('postgres', table)}")
+            catalog.delete_head(connection, table)
+            connection.commit()
+
+    def tables(self, schema: str) -> list[TableName]:
+        with self._server.transaction(_SNAPSHOT) as connection:
+            return catalog.list_tables(connection, schema)
+
+    def query(self, sql: str) -> AbstractContextManager[pa.RecordBatchReader]:
+        return spooled(self._select(sql))
+
+    def maintain(self, table: TableName) -> None:
+        """Nothing to do: autovacuum keeps the tables."""
+
+    def close(self) -> None:
+        self._server.close()
+
+    @contextmanager
+    def _select(self, sql: str) -> Iterator[pa.RecordBatchReader]:
+        # Even a query that only reads can leave a session with locks, so this one is not used again.
+        with (
+            self._server.transaction(_SNAPSHOT, reuse=False) as connection,
+            results.select(connection, sql) as reader,
+        ):
+            yield reader
+
+    @contextmanager
+    def _writing(self, table: TableName) -> Iterator[Connection]:
+        patience = self._server.patience
+        with self._server.transaction() as connection:
+            try:
+                yield connection
+            except psycopg.errors.LockNotAvailable:
+                connection.rollback()
+                locks.end_frozen_holders(connection, table, patience.silent_seconds)
+                raise UnavailableError(
+                    f"Another PostgreSQL session has kept {table} locked for {patience.lock_seconds:g}"
+                    " seconds. If this goes on, look for a long transaction in pg_stat_activity."
+                ) from None
+
+
+def _check_name(table: TableName) -> None:
+    """PostgreSQL cuts a long name short, which would give one table two heads."""
+    if any(len(part.encode()) > MAX_NAME_BYTES or "\0" in part for part in (table.schema, table.name)):
+        raise InputError(
+            f"PostgreSQL cannot name a table {str(table)!r}. Choose names of at most {MAX_NAME_BYTES} bytes."
+        )

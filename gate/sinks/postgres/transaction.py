@@ -1,0 +1,147 @@
+"""One commit, step by step, in an open PostgreSQL transaction."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import psycopg
+
+from gate.decide.names import MAX_NAME_BYTES
+from gate.decide.table import Alteration, CreateTable, TableColumn, TableName, View, WidenColumn
+from gate.sinks.base import AlterationRefused, Commit, Conflict, TableState
+from gate.sinks.dialects import ddl
+from gate.sinks.postgres import belongings, catalog, copying, locks
+from gate.sinks.postgres.belongings import Belongings
+from gate.sinks.postgres.server import Connection, complaint, is_outage
+from gate.sinks.sql.postgres_casts import PostgresCasts
+from gate.sinks.sql.quoting import qualified, quote
+from gate.sinks.sql.views import create_view, over_live_columns, published_name
+
+
+def prepare(connection: Connection, commit: Commit) -> None:
+    """Make the schemas and the table of heads. All streams share them, so this is committed by itself."""
+    schemas = [catalog.HEADS.schema, commit.table.schema, *(view.name.schema for view in commit.views)]
+    if not catalog.missing_schemas(connection, schemas) and catalog.find(connection, catalog.HEADS):
+        return
+    locks.take(connection, catalog.HEADS)
+    for schema in catalog.missing_schemas(connection, schemas):
+        connection.execute(f"CREATE SCHEMA {quote('postgres', schema)}")
+    if not catalog.find(connection, catalog.HEADS):
+        connection.execute(catalog.CREATE_HEADS)
+    connection.commit()
+
+
+def run(connection: Connection, commit: Commit) -> TableState:
+    table = commit.table
+    locks.take(connection, table)
+    if relation := catalog.find(connection, table):
+        if not relation.is_table:
+            raise AlterationRefused(None, f"{table} is not a table")
+        # Nobody may change a column's type between the check and the COPY, which would round to it.
+        connection.execute(f"LOCK TABLE {qualified('postgres', table)} IN ROW EXCLUSIVE MODE")
+    live = catalog.live_columns(connection, table)
+    if TableState(catalog.read_head(connection, table), catalog.table_columns(live)) != commit.expected:
+        raise Conflict(f"{table} has changed since it was read")
+
+    # Readers lock a view before its table. Doing the same keeps clear of deadlocks with them.
+    with _refusing(None):
+        for name in commit.retired_views:
+            connection.execute(f"DROP VIEW IF EXISTS {qualified('postgres', name)}")
+        views = commit.views if commit.writes_views else ()
+        kept = {view.name: _unhook(connection, view.name) for view in views}
+        if commit.replacement is not None:
+            _replace(connection, table, commit.replacement)
+    for alteration in commit.alterations:
+        _alter(connection, table, alteration)
+    if commit.alterations or commit.replacement is not None:
+        live = catalog.live_columns(connection, table)
+    if commit.rows is not None and commit.rows.num_rows:
+        copying.append(connection, table, commit.rows, live or [])
+    columns = catalog.table_columns(live)
+    if columns is not None:
+        for view in views:
+            current = over_live_columns(view, columns)
+            with _refusing(_retyped_column(current, commit.alterations)):
+                _publish(connection, table, current, kept[view.name])
+    catalog.write_head(connection, table, commit.head)
+    connection.commit()
+    return TableState(commit.head, columns)
+
+
+@contextmanager
+def _refusing(column: str | None, *, widening: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        if is_outage(error):
+            raise
+        lossy = widening and isinstance(error, psycopg.DataError)
+        raise AlterationRefused(column, complaint(error), lossy=lossy) from None
+
+
+def _alter(connection: Connection, table: TableName, alteration: Alteration) -> None:
+    creates = isinstance(alteration, CreateTable)
+    columns = alteration.columns if isinstance(alteration, CreateTable) else (alteration.column,)
+    _check_names(columns)
+    with _refusing(None if creates else columns[0].name, widening=isinstance(alteration, WidenColumn)):
+        for statement in ddl("postgres", table, [alteration]):
+            connection.execute(statement)
+
+
+def _check_names(columns: Sequence[TableColumn]) -> None:
+    for column in columns:
+        if len(column.name.encode()) > MAX_NAME_BYTES:
+            raise AlterationRefused(column.name, f"PostgreSQL would cut the name to {MAX_NAME_BYTES} bytes")
+
+
+def _replace(connection: Connection, table: TableName, replacement: TableName) -> None:
+    locks.take(connection, replacement)
+    live = catalog.live_columns(connection, replacement)
+    if live is None:
+        raise Conflict(f"{replacement} is gone")
+    old = belongings.read(connection, table) if catalog.find(connection, table) else None
+    if old and old.fixtures:
+        raise AlterationRefused(None, f"replacing {table} would lose its {', '.join(old.fixtures)}")
+    connection.execute(f"DROP TABLE IF EXISTS {qualified('postgres', table)}")
+    if replacement.schema != table.schema:
+        connection.execute(
+            f"ALTER TABLE {qualified('postgres', replacement)} SET SCHEMA {quote('postgres', table.schema)}"
+        )
+    if replacement.name != table.name:
+        moved = qualified("postgres", TableName(table.schema, replacement.name))
+        connection.execute(f"ALTER TABLE {moved} RENAME TO {quote('postgres', table.name)}")
+    if old:
+        belongings.restore(connection, "TABLE", table, old, {each.column.name for each in live})
+    catalog.delete_head(connection, replacement)
+
+
+def _unhook(connection: Connection, view: TableName) -> Belongings | None:
+    """Make a view select typed nulls, so that it blocks no change to the table, yet keeps its dependents."""
+    live = catalog.live_columns(connection, view)
+    if live is None:
+        return None
+    old = belongings.read(connection, view)
+    nulls = ", ".join(f"NULL::{each.sql_type} AS {quote('postgres', each.column.name)}" for each in live)
+    connection.execute(f"CREATE OR REPLACE VIEW {qualified('postgres', view)} AS SELECT {nulls} WHERE false")
+    return old
+
+
+def _publish(connection: Connection, table: TableName, view: View, old: Belongings | None) -> None:
+    create = create_view(PostgresCasts(), table, view)
+    connection.execute("SAVEPOINT old_view")
+    try:
+        connection.execute(create)
+    except psycopg.errors.InvalidTableDefinition:  # In place, a view can only gain columns at its end.
+        if old and old.fixtures:
+            lost = ", ".join(old.fixtures)
+            raise AlterationRefused(None, f"changing the view {view.name} would lose its {lost}") from None
+        connection.execute(f"ROLLBACK TO old_view; DROP VIEW {qualified('postgres', view.name)}")
+        connection.execute(create)
+    if old:
+        belongings.restore(connection, "VIEW", view.name, old, set(map(published_name, view.columns)))
+
+
+def _retyped_column(view: View, alterations: Sequence[Alteration]) -> str | None:
+    """The widening, if any, that passes through the view and so makes it change."""
+    widened = {each.column.name for each in alterations if isinstance(each, WidenColumn)}
+    read = [column for column in view.columns if column.name in widened]
+    return max(read, key=lambda column: column.type == column.stored).name if read else None
