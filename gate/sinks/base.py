@@ -33,6 +33,9 @@ class Commit:
     `rows` holds some of the table's columns, by name; the others are null. `replacement` is a table
     whose columns and rows take the place of this table's, and which is gone afterwards. `views` are
     all the gate's views of the table: they are written when `publish` is set or a column is altered.
+
+    A table's first commit should create it. One that leaves no table still moves the head on DuckDB and
+    PostgreSQL; Iceberg keeps the head in the table, and raises `AlterationRefused`.
     """
 
     table: TableName

@@ -1,0 +1,189 @@
+"""The catalog, opened when first needed, with its many kinds of failure reported as outages."""
+
+import hashlib
+import re
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyiceberg import exceptions
+from pyiceberg.catalog import Catalog, load_catalog
+from pyiceberg.partitioning import PartitionSpec
+from pyiceberg.schema import Schema
+from pyiceberg.table import Table
+from pyiceberg.table.update import TableRequirement, TableUpdate
+
+from gate.decide.table import TableName
+from gate.sinks.iceberg import storage
+from registry.errors import DriftgateError, InputError, UnavailableError
+
+_SECRET_KEY = re.compile(r"secret|password|token|credential|authorization|key$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"(?<=://)[^/@\s:]*:(\S+)@|password=([^&\s]+)")
+_MISSING = (exceptions.NoSuchTableError, exceptions.NoSuchNamespaceError)
+
+
+class LostRace(Exception):
+    """The table is no longer at the snapshot that a commit was built on."""
+
+
+class Warehouse:
+    def __init__(self, properties: Mapping[str, Any]) -> None:
+        self._properties = _with_defaults(properties)
+        self._name = self._properties.pop("name", "default")
+        self._catalog: Catalog | None = None
+        self._lock = threading.Lock()
+
+    def load(self, name: TableName) -> Table | None:
+        with self._calling() as catalog:
+            # A slow reader may find the metadata file superseded and deleted. Twice is no accident.
+            for _ in range(2):
+                try:
+                    return catalog.load_table((name.schema, name.name))
+                except _MISSING:
+                    return None
+                except FileNotFoundError as error:
+                    cause = self._redacted(error)
+            raise InputError(
+                f"The Iceberg catalog lists {name}, but its files are gone ({cause}). The warehouse was"
+                " deleted, or the catalog was restored without it. Restore both from the same moment."
+            )
+
+    def stage(
+        self, name: TableName, schema: Schema, spec: PartitionSpec, properties: dict[str, str]
+    ) -> tuple[Table, Sequence[TableUpdate]]:
+        """A table that does not exist yet, and the updates that make it."""
+        with self._calling() as catalog:
+            if not catalog.namespace_exists((name.schema,)):
+                try:
+                    catalog.create_namespace((name.schema,))
+                except Exception:  # Catalogs differ in how they say that another worker was quicker.
+                    if not catalog.namespace_exists((name.schema,)):
+                        raise
+            try:
+                creation = catalog.create_table_transaction(
+                    (name.schema, name.name), schema, self._location(name), spec, properties=properties
+                )
+            except exceptions.TableAlreadyExistsError:
+                raise LostRace from None
+            return creation._table, creation._updates
+
+    def commit(
+        self, table: Table, requirements: Sequence[TableRequirement], updates: Sequence[TableUpdate]
+    ) -> None:
+        """One attempt, after which `table` is up to date.
+
+        PyIceberg's transactions retry on top of the winner, which defeats the head check. This goes below
+        them, so no table property can turn retries on.
+        """
+        with self._calling():
+            try:
+                table._do_commit(tuple(updates), tuple(requirements))
+            except (exceptions.CommitFailedException, exceptions.TableAlreadyExistsError, *_MISSING):
+                raise LostRace from None
+
+    def purge(self, name: TableName) -> None:
+        with self._calling() as catalog, suppress(*_MISSING):
+            catalog.purge_table((name.schema, name.name))
+
+    def schemas(self) -> list[str]:
+        with self._calling() as catalog:
+            return sorted(".".join(namespace) for namespace in catalog.list_namespaces())
+
+    def tables(self, schema: str) -> list[TableName]:
+        with self._calling() as catalog, suppress(*_MISSING):
+            return [TableName(schema, each[-1]) for each in sorted(catalog.list_tables((schema,)))]
+        return []
+
+    @contextmanager
+    def using_files(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EOFError, pa.ArrowException) as error:
+            raise UnavailableError(
+                f"The Iceberg warehouse cannot be used: {self._redacted(error)}. Check it, then try again."
+            ) from None
+
+    def close(self) -> None:
+        with self._lock:
+            catalog, self._catalog = self._catalog, None
+        if catalog:
+            catalog.close()
+
+    @contextmanager
+    def _calling(self) -> Iterator[Catalog]:
+        """Each kind of catalog raises the errors of its own client library, so all are caught."""
+        try:
+            yield self._open()
+        except (LostRace, DriftgateError):
+            raise
+        except Exception as error:
+            self.close()  # A SQLite file that was replaced must be opened anew.
+            raise UnavailableError(
+                f"The Iceberg catalog cannot be used: {self._redacted(error)}. Check it, then try again."
+            ) from None
+
+    def _open(self) -> Catalog:
+        with self._lock:
+            if self._catalog is None:
+                uri = self._properties.get("uri", "")
+                if uri.startswith("sqlite:///"):
+                    Path(uri.removeprefix("sqlite:///")).parent.mkdir(parents=True, exist_ok=True)
+                self._catalog = self._connect()
+            return self._catalog
+
+    def _connect(self) -> Catalog:
+        # Workers that start together race to make a SQL catalog's two tables.
+        for _ in range(2 if _is_sql(self._properties) else 0):
+            with suppress(Exception):
+                return load_catalog(self._name, **self._properties)
+        try:
+            return load_catalog(self._name, **self._properties)
+        except (ValueError, exceptions.NotInstalledError, exceptions.NoSuchPropertyException) as error:
+            if isinstance(error, OSError):  # `requests` has errors that are both.
+                raise
+            raise InputError(
+                f"landing.iceberg: {self._redacted(error)}. See PyIceberg's catalog properties."
+            ) from None
+
+    def _location(self, name: TableName) -> str | None:
+        """A SQL catalog puts names into paths as they are, where `..` or `#` would mean something else."""
+        parts = [_path_segment(name.schema), _path_segment(name.name)]
+        if parts == [name.schema, name.name] or not _is_sql(self._properties):
+            return None
+        return "/".join([self._properties.get("warehouse", ".").rstrip("/"), *parts])
+
+    def _redacted(self, error: Exception) -> str:
+        secrets = [value for key, value in self._properties.items() if _SECRET_KEY.search(key)]
+        secrets += ["".join(found) for found in _URL_PASSWORD.findall(self._properties.get("uri", ""))]
+        text = str(error).strip().partition("\n")[0] or type(error).__name__
+        for secret in filter(None, secrets):
+            text = text.replace(secret, "***")
+        return text[:500].rstrip(".")
+
+
+def _with_defaults(given: Mapping[str, Any]) -> dict[str, str]:
+    properties = {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in given.items()}
+    if "uri" not in properties and properties.get("type", "sql") == "sql":
+        properties["uri"] = f"sqlite:///{Path('.driftgate/iceberg.db').absolute()}"
+    defaults = {"s3.connect-timeout": "10", "s3.request-timeout": "60"}
+    if "s3.endpoint" in properties and "client.region" not in properties:
+        defaults["s3.region"] = "us-east-1"  # Or PyIceberg would ask Amazon where the bucket is.
+    if _is_sql(properties):
+        defaults["py-io-impl"] = f"{storage.__name__}.{storage.DurableFileIO.__name__}"
+    if properties.get("uri", "").startswith("sqlite:"):
+        defaults["warehouse"] = str(Path("warehouse").absolute())
+    return defaults | properties
+
+
+def _is_sql(properties: Mapping[str, str]) -> bool:
+    return properties.get("uri", "").startswith(("sqlite", "postgresql"))
+
+
+def _path_segment(name: str) -> str:
+    if re.fullmatch(r"[\w-][\w.-]{0,200}", name, re.ASCII):
+        return name
+    stem = re.sub(r"[^\w-]", "_", name[:50], flags=re.ASCII)
+    return f"{stem}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

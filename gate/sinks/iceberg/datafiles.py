@@ -1,0 +1,129 @@
+"""Rows to Parquet files, one partition each, and back."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyiceberg.expressions import AlwaysTrue
+from pyiceberg.io.pyarrow import ArrowScan, schema_to_pyarrow
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.partitioning import PartitionField
+from pyiceberg.schema import Schema, make_compatible_name
+from pyiceberg.table import FileScanTask, Table
+from pyiceberg.transforms import DayTransform, VoidTransform
+from pyiceberg.typedef import Record
+
+from gate.sinks.iceberg.metrics import metrics
+
+# Measured as Arrow, because a file is read back whole.
+FULL_BYTES = 128 << 20
+
+_FULL_SUFFIX = "-full.parquet"
+_MICROSECONDS_A_DAY = 86_400_000_000
+
+
+def is_full(file: DataFile) -> bool:
+    """However well it compressed, compaction would only write it again."""
+    return file.file_path.endswith(_FULL_SUFFIX)
+
+
+def read(table: Table, tasks: Iterable[FileScanTask]) -> Iterator[pa.Table]:
+    """The rows in the table's present schema, a file at a time."""
+    scan = ArrowScan(table.metadata, table.io, table.schema(), AlwaysTrue())
+    schema = schema_to_pyarrow(table.schema(), include_field_ids=False)
+    for task in tasks:
+        for batch in scan.to_record_batches([task]):
+            yield pa.Table.from_batches([batch]).cast(schema)
+
+
+class Writer:
+    """Writes in `schema`, which the table need not have yet. `locations` is all there is to clean up."""
+
+    def __init__(self, table: Table, schema: Schema) -> None:
+        self.files: list[DataFile] = []
+        self.locations: list[str] = []
+        self._table = table
+        self._schema = schema
+        self._ids = {field.name: field.field_id for field in schema.fields}
+        self._fields = {field.name: field for field in schema_to_pyarrow(schema)}
+
+    def write(self, pieces: Iterable[pa.Table]) -> None:
+        """The pieces have the same columns: some of the schema's, by name."""
+        waiting: dict[tuple[Any, ...], list[pa.Table]] = {}
+        sizes: dict[tuple[Any, ...], int] = {}
+        for piece in pieces:
+            for partition, rows in self._partitions(piece):
+                waiting.setdefault(partition, []).append(rows)
+                sizes[partition] = sizes.get(partition, 0) + rows.nbytes
+            while sum(sizes.values()) >= FULL_BYTES:
+                largest = max(sizes, key=sizes.__getitem__)
+                self._write_file(largest, waiting.pop(largest), full=sizes.pop(largest) >= FULL_BYTES // 2)
+        for partition, parts in waiting.items():
+            self._write_file(partition, parts, full=sizes[partition] >= FULL_BYTES // 2)
+
+    def _partitions(self, rows: pa.Table) -> Iterator[tuple[tuple[Any, ...], pa.Table]]:
+        if not rows.num_rows:
+            return
+        keys = {str(n): self._key(rows, field) for n, field in enumerate(self._table.spec().fields)}
+        if all(len(key.unique()) == 1 for key in keys.values()):
+            yield tuple(key[0].as_py() for key in keys.values()), rows
+            return
+        numbered = pa.table({**keys, "row": np.arange(rows.num_rows)})
+        groups = numbered.group_by(list(keys), use_threads=False).aggregate([("row", "list")])
+        for index, members in enumerate(groups["row_list"]):
+            yield tuple(groups[name][index].as_py() for name in keys), rows.take(members.values)
+
+    def _key(self, rows: pa.Table, field: PartitionField) -> pa.Array:
+        """Partition values as manifests hold them: dates and times are numbers."""
+        name = self._schema.find_column_name(field.source_id)
+        if name not in rows.column_names or isinstance(field.transform, VoidTransform):
+            return pa.nulls(rows.num_rows, pa.int32())
+        values = rows[name].combine_chunks()
+        if isinstance(field.transform, DayTransform) and pa.types.is_timestamp(values.type):
+            days = values.cast(pa.int64()).fill_null(0).to_numpy() // _MICROSECONDS_A_DAY
+            return pc.if_else(values.is_valid(), pa.array(days, pa.int32()), None)
+        keys = field.transform.pyarrow_transform(self._schema.find_type(field.source_id))(values)
+        if pa.types.is_temporal(keys.type):
+            return keys.cast(pa.int32() if keys.type.bit_width == 32 else pa.int64())
+        return keys
+
+    def _write_file(self, partition: tuple[Any, ...], parts: list[pa.Table], *, full: bool) -> None:
+        rows = pa.concat_tables(parts)
+        names = [name for name in self._ids if name in rows.column_names]
+        rows = rows.select(names).cast(pa.schema(self._fields[name] for name in names))
+        schema = pa.schema(field.with_name(self._name_in_file(field.name)) for field in rows.schema)
+        buffer = pa.BufferOutputStream()
+        pq.write_table(
+            pa.table(rows.columns, schema=schema),
+            buffer,
+            compression="zstd",
+            compression_level=1,
+            store_decimal_as_integer=True,
+            store_schema=False,
+        )
+        content = buffer.getvalue()
+        file_name = f"{uuid.uuid4()}{_FULL_SUFFIX if full else '.parquet'}"
+        location = self._table.location_provider().new_data_location(file_name)
+        self.locations.append(location)
+        with self._table.io.new_output(location).create(overwrite=True) as stream:
+            stream.write(content.to_pybytes())
+        file = DataFile.from_args(
+            content=DataFileContent.DATA,
+            file_path=location,
+            file_format=FileFormat.PARQUET,
+            partition=Record(*partition),
+            record_count=rows.num_rows,
+            file_size_in_bytes=content.size,
+            **metrics({self._ids[name]: rows[name] for name in names}),
+        )
+        file.spec_id = self._table.spec().spec_id
+        self.files.append(file)
+
+    def _name_in_file(self, name: str) -> str:
+        """Readers go by id, but some stumble on a name that Avro would refuse."""
+        plain = make_compatible_name(name)
+        return name if plain == name else f"{plain}_Field{self._ids[name]}"

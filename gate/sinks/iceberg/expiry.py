@@ -1,0 +1,85 @@
+"""Forgetting old snapshots at once, and deleting their files only when no reader can still need them."""
+
+import json
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+
+from pyiceberg.manifest import ManifestEntryStatus
+from pyiceberg.table import Table
+from pyiceberg.table.refs import MAIN_BRANCH, SnapshotRefType
+from pyiceberg.table.snapshots import Snapshot, ancestors_of
+
+from gate.sinks.iceberg import storage
+
+GRACE_PROPERTY = "driftgate.delete-after-seconds"
+
+_GRACE_SECONDS = 3600
+_ICEBERG_DEFAULT_AGE_MS = 5 * 86_400_000
+
+
+def expired(table: Table) -> list[Snapshot]:
+    """By the table's `history.expire` properties. Tags, and all of other branches, are kept."""
+    properties, metadata = table.properties, table.metadata
+    if properties.get("gc.enabled", "true").lower() == "false":
+        return []
+    count = max(1, int(properties.get("history.expire.min-snapshots-to-keep", 1)))
+    age = int(properties.get("history.expire.max-snapshot-age-ms", _ICEBERG_DEFAULT_AGE_MS))
+    by_id = {snapshot.snapshot_id: snapshot for snapshot in metadata.snapshots}
+    kept = set()
+    for name, ref in metadata.refs.items():
+        whole = ref.snapshot_ref_type == SnapshotRefType.BRANCH
+        snapshot = by_id.get(ref.snapshot_id)
+        for _ in range(count if name == MAIN_BRANCH else len(by_id) if whole else 1):
+            if snapshot:
+                kept.add(snapshot.snapshot_id)
+                snapshot = by_id.get(snapshot.parent_snapshot_id or -1)
+    cutoff = time.time() * 1000 - age
+    return [each for id_, each in by_id.items() if id_ not in kept and each.timestamp_ms < cutoff]
+
+
+def condemn(table: Table, gone: Sequence[Snapshot]) -> None:
+    """Note down the files that only these snapshots used. They have been removed from `table`."""
+    oldest = list(ancestors_of(table.current_snapshot(), table.metadata))[-1]
+    needed = {manifest.manifest_path for manifest in oldest.manifests(table.io)}
+    files = set()
+    for snapshot in gone:
+        files.add(snapshot.manifest_list)
+        for manifest in snapshot.manifests(table.io):
+            files.add(manifest.manifest_path)
+            if manifest.added_snapshot_id == snapshot.snapshot_id and manifest.deleted_files_count:
+                entries = manifest.fetch_manifest_entry(table.io, discard_deleted=False)
+                files |= {e.data_file.file_path for e in entries if e.status == ManifestEntryStatus.DELETED}
+    note = f"{_folder(table)}/{time.time():.0f}-{uuid.uuid4()}.json"
+    with table.io.new_output(note).create(overwrite=True) as stream:
+        stream.write(json.dumps(sorted(files - needed)).encode())
+
+
+def sweep(table: Table, *, now: bool = False) -> None:
+    """Delete the files that were noted down long enough ago."""
+    cutoff = time.time() + 1 - (0 if now else int(table.properties.get(GRACE_PROPERTY, _GRACE_SECONDS)))
+    stamps = {name: name.partition("-")[0] for name in storage.names_in(table.io, _folder(table))}
+    notes = [f"{_folder(table)}/{name}" for name, at in stamps.items() if at.isdigit() and int(at) <= cutoff]
+    if not notes:
+        return
+    # A tag, a rollback or a restored catalog may have kept a noted file in use.
+    live = _reachable(table)
+    inside = table.location().rstrip("/") + "/"
+    for note in notes:
+        # Another worker may have swept it, or died while writing it.
+        with suppress(FileNotFoundError, ValueError), table.io.new_input(note).open() as stream:
+            files = set(json.loads(stream.read(len(table.io.new_input(note))))) - live
+            storage.discard(table.io, (f for f in files if f.startswith(inside) and "/../" not in f))
+        storage.discard(table.io, [note])
+
+
+def _reachable(table: Table) -> set[str]:
+    snapshots = table.metadata.snapshots
+    manifests = {each.manifest_path: each for snapshot in snapshots for each in snapshot.manifests(table.io)}
+    data = {e.data_file.file_path for each in manifests.values() for e in each.fetch_manifest_entry(table.io)}
+    return {snapshot.manifest_list for snapshot in snapshots} | manifests.keys() | data
+
+
+def _folder(table: Table) -> str:
+    return f"{table.location().rstrip('/')}/metadata/expired"

@@ -1,0 +1,111 @@
+"""What the gate keeps in an Iceberg table's metadata: the head, which strings are JSON, and the views."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+
+import msgspec
+from pyiceberg import types as ice
+from pyiceberg.schema import Schema
+from pyiceberg.table import Table
+from pyiceberg.table.snapshots import ancestors_of
+
+from gate.decide.layout import list_of
+from gate.decide.table import TableColumn, TableName, View
+from gate.sinks.base import Head, TableState
+from registry.errors import InputError
+from registry.model.types import (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    Binary,
+    Boolean,
+    Date,
+    Decimal,
+    Json,
+    List,
+    String,
+    Time,
+    Timestamp,
+    Type,
+)
+
+_HEAD = "driftgate.head"
+_JSON_FIELDS = "driftgate.json-field-ids"
+_VIEWS = "driftgate.views"
+
+PRIMITIVES: dict[Type, ice.IcebergType] = {
+    Boolean(): ice.BooleanType(),
+    INT32: ice.IntegerType(),
+    INT64: ice.LongType(),
+    FLOAT32: ice.FloatType(),
+    FLOAT64: ice.DoubleType(),
+    String(): ice.StringType(),
+    Binary(): ice.BinaryType(),
+    Date(): ice.DateType(),
+    Time(6): ice.TimeType(),
+    Timestamp(6, zoned=False): ice.TimestampType(),
+    Timestamp(6, zoned=True): ice.TimestamptzType(),
+}
+_MODEL_TYPES = {type(theirs): ours for ours, theirs in PRIMITIVES.items()}
+
+
+def read_state(table: Table | None) -> TableState:
+    if table is None:
+        return TableState(Head(), None)
+    return TableState(read_head(table), read_columns(table.schema(), json_fields(table)))
+
+
+def read_head(table: Table) -> Head:
+    """Snapshots carry it, so that a rollback takes it back too. The property outlives their expiry."""
+    summaries = (each.summary for each in ancestors_of(table.current_snapshot(), table.metadata))
+    texts = (summary[_HEAD] for summary in summaries if summary is not None)
+    number, _, id_ = (next(filter(None, texts), None) or table.properties.get(_HEAD, "0")).partition(":")
+    return Head(int(number), id_)
+
+
+def head_property(head: Head) -> dict[str, str]:
+    return {_HEAD: f"{head.number}:{head.id}"}
+
+
+def read_columns(schema: Schema, json_ids: set[int]) -> tuple[TableColumn, ...]:
+    return tuple(
+        TableColumn(
+            f.name, Json() if f.field_id in json_ids else _model_type(f.field_type), f.doc, f.optional
+        )
+        for f in schema.fields
+    )
+
+
+def json_fields(table: Table) -> set[int]:
+    """Iceberg has no JSON type before its third format version, so these are stored as strings."""
+    return {int(each) for each in table.properties.get(_JSON_FIELDS, "").split(",") if each}
+
+
+def json_property(ids: Iterable[int]) -> dict[str, str]:
+    return {_JSON_FIELDS: ",".join(map(str, sorted(ids)))}
+
+
+def read_views(table: Table) -> dict[TableName, View]:
+    try:
+        text = table.properties.get(_VIEWS, "[]")
+        views = msgspec.json.decode(text, type=list[View], dec_hook=lambda _, factor: Fraction(factor))
+    except msgspec.DecodeError as error:
+        raise InputError(
+            f"The property {_VIEWS} of {'.'.join(table.name())} cannot be read: {error}."
+            " Remove it, then run `driftgate apply`."
+        ) from None
+    return {view.name: view for view in views}
+
+
+def views_property(views: Iterable[View]) -> dict[str, str]:
+    return {_VIEWS: msgspec.json.encode(list(views), enc_hook=str).decode()}
+
+
+def _model_type(type_: ice.IcebergType) -> Type | None:
+    if isinstance(type_, ice.DecimalType):
+        return Decimal(type_.precision, type_.scale)
+    if isinstance(type_, ice.ListType):
+        item = _model_type(type_.element_type)
+        return None if item is None or isinstance(item, List) or type_.element_required else list_of(item)
+    return _MODEL_TYPES.get(type(type_))

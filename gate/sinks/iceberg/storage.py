@@ -1,0 +1,82 @@
+"""Iceberg's files, on local disk or in an object store."""
+
+import io
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pyarrow import fs
+from pyiceberg.io import FileIO, OutputStream
+from pyiceberg.io.pyarrow import PyArrowFile, PyArrowFileIO
+from pyiceberg.typedef import EMPTY_DICT, Properties
+
+
+class DurableFileIO(PyArrowFileIO):
+    """Flushes local files to disk, or a power cut could leave the catalog pointing at empty ones."""
+
+    # PyIceberg makes a FileIO for every load of a table. Each would open its own connections to S3.
+    _filesystems: ClassVar[dict[tuple[tuple[str, str], ...], Any]] = {}
+
+    def __init__(self, properties: Properties = EMPTY_DICT) -> None:
+        super().__init__(properties)
+        key = tuple(
+            sorted((k, str(v)) for k, v in properties.items() if not k.startswith(("driftgate.", "schema.")))
+        )
+        self.fs_by_scheme = self._filesystems.setdefault(key, self.fs_by_scheme)
+
+    def new_output(self, location: str) -> PyArrowFile:
+        scheme, netloc, path = self.parse_location(location, self.properties)
+        kind = _LocalFile if scheme == "file" else PyArrowFile
+        return kind(location, path, self.fs_by_scheme(scheme, netloc))
+
+
+class _LocalFile(PyArrowFile):
+    def create(self, overwrite: bool = False) -> OutputStream:
+        path = Path(self._path)
+        _make_folder(path.parent)
+        return _SyncedWriter(io.FileIO(path, "w" if overwrite else "x"))
+
+
+class _SyncedWriter(io.BufferedWriter):
+    def close(self) -> None:
+        if self.closed:
+            return
+        try:
+            self.flush()
+            os.fsync(self.fileno())
+            _sync_folder(Path(self.name).parent)
+        finally:
+            super().close()
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def names_in(files: FileIO, folder: str) -> list[str]:
+    arrow = files if isinstance(files, PyArrowFileIO) else PyArrowFileIO(files.properties)
+    scheme, netloc, path = arrow.parse_location(folder, arrow.properties)
+    found = arrow.fs_by_scheme(scheme, netloc).get_file_info(fs.FileSelector(path, allow_not_found=True))
+    return sorted(info.base_name for info in found if info.is_file)
+
+
+def discard(files: FileIO, locations: Iterable[str]) -> None:
+    """Delete files that nothing refers to. One that stays behind only takes room."""
+    with suppress(OSError):
+        for location in locations:
+            with suppress(FileNotFoundError):
+                files.delete(location)
