@@ -104,3 +104,9 @@ def landing(request, tmp_path):
         warehouse.empty()
         return warehouse
     return {"duckdb": DuckDBLanding, "iceberg": IcebergLanding}[request.param](tmp_path)
+
+
+@pytest.fixture
+def sink(landing):
+    with closing(open_sink(landing.setting)) as opened:
+        yield opened
