@@ -20,7 +20,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*)*(?:\{\s*["}]|"[^"\n]*"\s*(?:[,\]]|\Z))')
+_STARTS_AS_JSON = re.compile(r'\s*+(?:/[/*]|(?:\[\s*+)*+(?:\{\s*+(?:["}]|/[/*])|"[^"\n]*"\s*(?:[,\]]|\Z)))')
 _NO_BREAK_INDENT = re.compile(r"^[ \u00a0]*\u00a0", re.MULTILINE)
 
 
@@ -87,6 +87,8 @@ def parse_document(text: str) -> Any:
     if stray := _NO_BREAK_INDENT.search(text):
         line = text.count("\n", 0, stray.start()) + 1
         raise SchemaError(f"line {line}: the indent has a no-break space. Replace it with a plain space.")
+    if text.lstrip().startswith("```"):
+        raise SchemaError("line 1: the text is inside a Markdown code fence. Remove the ``` lines.")
     if not _STARTS_AS_JSON.match(text):
         from registry.formats.yaml_text import parse_yaml  # JSON files need not wait for PyYAML to load
 

@@ -25,13 +25,27 @@ def load_schema(path: str | Path) -> Schema:
 
 def load_source(path: str | Path) -> SchemaSource:
     """A checked schema file, as a registry would hold it."""
-    data = read_bytes(Path(path))
+    document = load_document(path)
     with _naming(str(path)):
-        source = _source(parse_document(_text(data)))
+        source = _source(document)
         if source is None:
             raise SchemaError("a registry cannot hold a field list. Give an Avro schema or a JSON Schema.")
         read_source(source)
         return source
+
+
+def load_document(path: str | Path) -> Any:
+    """A schema file's JSON values, unchecked."""
+    data = read_bytes(Path(path))
+    with _naming(str(path)):
+        return parse_document(_text(data))
+
+
+def load_schema_text(path: str | Path) -> str:
+    """A checked schema file's text, which `parse_schema` reads as `load_schema` does the file."""
+    data = read_bytes(Path(path))
+    schema_from_bytes(data, str(path))
+    return _text(data)
 
 
 def schema_from_bytes(data: bytes, name: str) -> Schema:

@@ -1,25 +1,38 @@
 """The entry point: lists the commands, and turns expected failures into exit statuses."""
 
+import io
 import sys
+from collections.abc import Callable
 
 import typer
 
+from gate.cli.check import check
 from gate.cli.diff import diff
+from gate.cli.ingest import ingest
 from gate.cli.init import init
 from gate.cli.lint import lint
 from gate.cli.options import Exit
+from gate.cli.query import query
 from gate.cli.register import import_registry, register
+from gate.cli.resolve import approve, reject, replay, revoke
+from gate.cli.run import reposition, run
 from gate.cli.serve import serve
+from gate.cli.status import holds, log, status
+from gate.cli.tables import apply, rebuild
 from registry.errors import DriftgateError, UnavailableError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(serve)
-app.command()(register)
-app.command()(import_registry)
 
-app.command()(diff)
-app.command()(lint)
-app.command()(init)
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Start": [init],
+    "Land": [run, ingest, serve],
+    "Look": [status, holds, log, query],
+    "Act": [approve, replay, reject, revoke, apply, rebuild, reposition],
+    "Schemas": [diff, check, lint, register, import_registry],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 
 
 @app.callback()
@@ -28,6 +41,8 @@ def driftgate() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A console may lack some of a name's letters.
     try:
         app(prog_name="driftgate")
     except DriftgateError as error:

@@ -9,6 +9,7 @@ from gate.config import Config, has_variable, parse_without_secrets, read_config
 from gate.lint.edits import edit_faults
 from gate.lint.fields import annotation_faults, consumer_faults
 from gate.lint.lines import Lines
+from gate.lint.logical_types import logical_type_faults
 from gate.lint.revision import Revision
 from gate.lint.rules import Fault, Finding, Rule
 from gate.mistakes import ConfigError, PolicyError
@@ -16,7 +17,8 @@ from gate.settings import StreamSettings
 from gate.streams import find_stream
 from registry.documents import MissingFileError, document_from_bytes
 from registry.errors import InputError
-from registry.files import load_schema, schema_from_bytes
+from registry.files import load_document, load_schema, schema_from_bytes
+from registry.formats.detect import detect_format
 from registry.model.schema import Schema
 
 _LINE = re.compile(r"line (\d+)")
@@ -68,7 +70,7 @@ class _Project:
 
     def _with_file(self, name: str, settings: StreamSettings, file: Path) -> Iterator[Finding]:
         try:
-            contract = load_schema(file)
+            contract, document = load_schema(file), load_document(file)
         except MissingFileError as error:
             yield self._in_config(name, Fault(Rule.INVALID_SCHEMA, str(error), setting=("contract",)))
             return
@@ -80,6 +82,8 @@ class _Project:
         rules = find_stream(self._config.model_copy(update={"streams": streams}), name).rules
         # These concern the file alone, so streams that share it share the findings.
         yield from (self._in_contract(file, fault) for fault in annotation_faults(contract))
+        if detect_format(document) == "AVRO":
+            yield from (self._in_contract(file, fault) for fault in logical_type_faults(document))
         for consumer in rules.consumers:
             yield from (self._in_config(name, fault) for fault in consumer_faults(contract, consumer))
         try:

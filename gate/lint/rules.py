@@ -24,6 +24,7 @@ class Rule(StrEnum):
     MISSING_UNIT = auto()
     UNKNOWN_UNIT = auto()
     MISSING_MEANING = auto()
+    IGNORED_LOGICAL_TYPE = auto()
     DEPRECATED_READ = auto()
     REVIEW_EDIT = auto()
     UNCHECKED_CONTRACT = auto()
@@ -37,6 +38,7 @@ _SEVERITIES = {
     Rule.MISSING_UNIT: Severity.WARNING,
     Rule.UNKNOWN_UNIT: Severity.WARNING,
     Rule.MISSING_MEANING: Severity.WARNING,
+    Rule.IGNORED_LOGICAL_TYPE: Severity.WARNING,
     Rule.DEPRECATED_READ: Severity.WARNING,
     Rule.REVIEW_EDIT: Severity.WARNING,
     Rule.UNCHECKED_CONTRACT: Severity.NOTICE,

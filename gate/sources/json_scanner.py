@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from registry.errors import InputError
+from registry.formats.json_text import syntax_cause
 
 CHUNK_BYTES = 2**18
 MAX_RECORD_BYTES = 128 * 2**20
@@ -80,10 +81,7 @@ class Scanner:
             except json.JSONDecodeError as error:
                 cut_off = error.msg.startswith("Unterminated") or self._is_near_end(error.pos)
                 if not (cut_off and self.extend(start)):
-                    problem = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(
-                        " starting"
-                    )
-                    raise NotJsonError(problem, error.pos) from None
+                    raise NotJsonError(syntax_cause(error), error.pos) from None
             else:
                 if not (self._is_near_end(end) and self.extend(start)):  # a number may go on
                     return end

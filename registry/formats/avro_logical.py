@@ -67,16 +67,16 @@ _UUID_BYTES = 16
 def scalar_type(node: Mapping[str, Any]) -> Type:
     """The type of a primitive or fixed node."""
     base = Binary(node["size"]) if node["type"] == "fixed" else PRIMITIVES[node["type"]]
-    return _logical_type(node) or _connect_type(node) or base
+    return logical_type(node) or _connect_type(node) or base
 
 
 def has_invalid_logical_type(node: Mapping[str, Any]) -> bool:
     """Whether a logical type is misapplied. Avro says to ignore it then, but decoders often fail instead."""
     name = node.get("logicalType", "")
-    return not isinstance(name, str) or (name in _LOGICAL_NAMES and _logical_type(node) is None)
+    return not isinstance(name, str) or (name in _LOGICAL_NAMES and logical_type(node) is None)
 
 
-def _logical_type(node: Mapping[str, Any]) -> Type | None:
+def logical_type(node: Mapping[str, Any]) -> Type | None:
     base, name = node["type"], node.get("logicalType")
     if name == "decimal":
         return _decimal(node, node.get("precision"), node.get("scale", 0))

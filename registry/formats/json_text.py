@@ -21,14 +21,24 @@ def parse_json(text: str) -> Any:
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:
-        cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        raise SchemaError(f"line {error.lineno}, column {error.colno}: not valid JSON: {cause}.") from None
+        place = f"line {error.lineno}, column {error.colno}"
+        raise SchemaError(f"{place}: not valid JSON: {syntax_cause(error)}.") from None
     except RecursionError:
         raise SchemaError(f"the text nests more than {MAX_TEXT_DEPTH} levels deep.") from None
     except ValueError:
         raise SchemaError("a number has thousands of digits.") from None
     _check_tokens(text)
     return value
+
+
+def syntax_cause(error: json.JSONDecodeError) -> str:
+    """Names the usual slips, which the parser words by what it expected instead."""
+    found = error.doc[error.pos : error.pos + 2]
+    if found.startswith(("//", "/*", "#")):
+        return "JSON has no comments"
+    if found.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(","):
+        return "a comma follows the last item"
+    return error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
 
 
 def _check_tokens(text: str) -> None:

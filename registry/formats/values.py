@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
+from unicodedata import normalize
 
 from msgspec.structs import replace
 
@@ -45,8 +46,9 @@ def shown(value: Any) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, with a leading space; or nothing."""
-    nearest = get_close_matches(word[:_SHOWN_CHARACTERS], list(known), n=1)
-    return f" Did you mean `{nearest[0]}`?" if nearest else ""
+    by_letters = {each.casefold(): each for each in known}
+    nearest = get_close_matches(normalize("NFKC", word[:_SHOWN_CHARACTERS]).casefold(), by_letters, n=1)
+    return f" Did you mean `{by_letters[nearest[0]]}`?" if nearest else ""
 
 
 def annotated(field: Field, node: Mapping[str, Any], path: str) -> Field:

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -142,6 +143,13 @@ def test_schemas_of_two_formats_compare(diff):
     avro = {"type": "record", "name": "T", "fields": [{"name": "size", "type": "long"}]}
     json_schema = "properties: {size: {type: integer}}\nrequired: [size]"
     assert diff(json.dumps(avro), old=json_schema).out.startswith("unchanged: ")
+
+
+def test_a_console_that_lacks_a_letter(diff):
+    diff(SAFE.replace("venue", "€"))
+    command = [sys.executable, "-c", "from gate.cli.main import main; main()", "diff", "old.yml", "new.yml"]
+    run = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert (run.returncode, rb"`\u20ac` is added" in run.stdout) == (0, True)
 
 
 def test_a_diff_loads_no_heavy_library(diff):

@@ -257,3 +257,22 @@ def test_the_pre_commit_hook_runs_lint_when_a_schema_changes():
     assert (program, driftgate(*arguments).status) == ("driftgate", 0)
     edit("driftgate.yml", "[amount]", "[amuont]")
     assert driftgate(*arguments).status == 1
+
+
+DECIMAL = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}
+
+
+@pytest.mark.parametrize(
+    ("field", "ignored"),
+    [
+        ({"type": ["null", DECIMAL]}, False),
+        ({"type": ["null", DECIMAL | {"precision": "12"}]}, True),
+        ({"type": {"type": "array", "items": DECIMAL | {"precision": 12.0}}}, True),
+        ({"type": {"type": "long", "logicalType": "timestamp-milis"}}, True),
+        ({"type": "long", "logicalType": "timestamp-millis"}, True),
+    ],
+)
+def test_a_logical_type_that_avro_ignores(field, ignored):
+    fields = [{"name": "amount", "unit": "USD", "meaning": "Paid", **field}]
+    Path("orders.yml").write_text(json.dumps({"type": "record", "name": "Order", "fields": fields}))
+    assert lint() == (0, ["ignored_logical_type orders.yml:1"] if ignored else [])

@@ -167,7 +167,7 @@ REFUSED = {
     "Parquet": (b"PAR1\x15\x04", "Parquet"),
     "array cut short": (b"[\n" + A + b",\n" + B, "line 3, column 14: the file ends too early"),
     "array without a comma": (b"[" + A + B + b"]", "line 1, column 12: expecting ','"),
-    "array with a last comma": (b"[" + A + b",]", "line 1, column 13: expecting value"),
+    "array with a last comma": (b"[" + A + b",]", "line 1, column 13: a comma follows the last item"),
     "text after an array": (b"[" + A + b"] x", "text follows"),
     "late damage": (b"[\n" + (A + b",\n") * 50_000 + b"{oops}]", "line 50002, column 2"),
     "pretty object cut short": (PRETTY + b"\n" + PRETTY[:-2], "line 9, column 4: the file ends too early"),

@@ -203,3 +203,9 @@ def test_a_mistake_is_named_with_its_place(field, message):
 def test_two_fields_may_not_share_a_name():
     with pytest.raises(SchemaError, match="two fields have this name"):
         avro({"name": "x", "type": "int"}, {"name": "x", "type": "long"})
+
+
+@pytest.mark.parametrize("name", ["STRING", "ｓｔｒｉｎｇ", " string "])
+def test_a_type_in_another_spelling_gets_a_suggestion(name):
+    with pytest.raises(SchemaError, match="Did you mean `string`"):
+        avro_field(name)
