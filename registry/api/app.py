@@ -1,7 +1,6 @@
 """Puts the registry's routes on an application."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from fastapi import FastAPI
 
@@ -9,11 +8,9 @@ from registry.api import fields, schemas, service, settings, subjects
 from registry.api.access import Grant
 from registry.api.intake import Intake
 from registry.api.recent import RecentReplies
-from registry.api.replies import ErrorBody, Reply, translate_errors
+from registry.api.replies import REFUSALS, Reply, translate_errors
 from registry.drift.policies import Policy
 from registry.store import Registry
-
-_ERRORS: dict[int | str, dict[str, Any]] = {"4XX": {"model": ErrorBody, "description": "A refusal"}}
 
 
 def add_registry(
@@ -27,5 +24,6 @@ def add_registry(
     app.add_middleware(Intake)
     translate_errors(app)
     # Routes are tried in order, so the busiest come first.
+    schemas.add_busiest_route(app)
     for module in (schemas, subjects, settings, fields, service):
-        app.include_router(module.router, default_response_class=Reply, responses=_ERRORS)
+        app.include_router(module.router, default_response_class=Reply, responses=REFUSALS)

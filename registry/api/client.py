@@ -1,9 +1,10 @@
 """Registers a schema in a registry that runs elsewhere."""
 
 from collections.abc import Mapping
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
-import httpx
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
@@ -12,6 +13,11 @@ from registry.store.errors import Code, RegistryError
 from registry.store.records import Submission
 
 _PLACE = "The registry at `registry.url`"
+
+# confluent-kafka's client uses httpx2 where that is installed, and the two share no exception.
+_LIBRARIES = [import_module(name) for name in ("httpx", "httpx2") if find_spec(name)]
+NO_ANSWER: tuple[type[Exception], ...] = tuple(library.HTTPError for library in _LIBRARIES)
+BAD_ADDRESS: tuple[type[Exception], ...] = (ValueError, *(library.InvalidURL for library in _LIBRARIES))
 
 
 def register_at(
@@ -33,9 +39,9 @@ def register_at(
             return found.schema_id, found.version or client.lookup_schema(subject, schema, normalize).version
     except SchemaRegistryError as error:
         raise _translated(error) from None
-    except (httpx.UnsupportedProtocol, httpx.InvalidURL, ValueError):
+    except BAD_ADDRESS:
         raise InputError(f"{_PLACE} is not a schema registry. Check the address.") from None
-    except httpx.HTTPError as error:
+    except NO_ANSWER as error:
         raise UnavailableError(f"{_PLACE} did not answer: {error}. Check it, then try again.") from None
 
 

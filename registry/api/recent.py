@@ -16,14 +16,19 @@ class RecentReplies:
     def __init__(self) -> None:
         self._replies: dict[int, bytes] = {}
         self._size = self._purges = 0
-        self._checked = self._doubted = -MAX_AGE_SECONDS
+        self._checked = self._doubted = self._renewed = -MAX_AGE_SECONDS
 
     def doubt(self) -> None:
         """Makes the next read ask the store."""
         self._doubted = time.monotonic()
 
     def get(self, id: int) -> bytes | None:
-        trusted = self._checked > max(self._doubted, time.monotonic() - MAX_AGE_SECONDS)
+        now = time.monotonic()
+        if now - max(self._checked, self._renewed) > MAX_AGE_SECONDS / 2:
+            # One reader asks the store early, so that the others need not all ask when the trust ends.
+            self._renewed = now
+            return None
+        trusted = self._checked > max(self._doubted, now - MAX_AGE_SECONDS)
         return self._replies.get(id) if trusted else None
 
     def keep(self, id: int, reply: bytes, purges: int, asked_at: float) -> None:

@@ -39,6 +39,9 @@ class ErrorBody(BaseModel):
     message: str
 
 
+REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": ErrorBody, "description": "A refusal"}}
+
+
 def schema_json(schema: StoredSchema) -> dict[str, Any]:
     return {"guid": schema.guid, **schema.content.to_json()}
 

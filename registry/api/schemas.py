@@ -4,13 +4,13 @@ import time
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, FastAPI, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from registry.api.access import Role, authorize
 from registry.api.parameters import READ, Paging, Prefix, Seen, Store, paged
 from registry.api.recent import RecentReplies
-from registry.api.replies import MEDIA_TYPE, Reply, schema_json, version_json
+from registry.api.replies import MEDIA_TYPE, REFUSALS, Reply, schema_json, version_json
 from registry.store import Registry, lookup
 from registry.store.errors import schema_not_found
 from registry.store.records import Page, Show, StoredSchema
@@ -26,7 +26,19 @@ _BY_ID_PARAMETERS = [
 ]
 
 
-@router.get("/schemas/ids/{id}", openapi_extra={"parameters": _BY_ID_PARAMETERS})
+def add_busiest_route(app: FastAPI) -> None:
+    """On the application itself, since a route of an included router takes longer to reach."""
+    extra = {"parameters": _BY_ID_PARAMETERS}
+    app.add_api_route(
+        "/schemas/ids/{id}",
+        get_schema,
+        tags=["schemas"],
+        response_class=Reply,
+        responses=REFUSALS,
+        openapi_extra=extra,
+    )
+
+
 async def get_schema(request: Request) -> Response:
     # The busiest route reads its own parameters: injecting them would cost more than all the rest.
     authorize(request, Role.READ)

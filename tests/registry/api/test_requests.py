@@ -152,7 +152,7 @@ def test_replies_outlive_a_check_but_not_a_purge(monkeypatch):
     monkeypatch.setattr(recent.time, "monotonic", lambda: 100.0)
     replies = RecentReplies()
     replies.keep(1, b"one", purges=0, asked_at=50.0)
-    assert replies.get(1) is None
+    assert [replies.get(1), replies.get(1)] == [None, None]
     replies.keep(2, b"two", purges=0, asked_at=99.5)
     assert replies.get(1) == b"one"
     replies.keep(2, b"two", purges=1, asked_at=99.9)

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import sqlalchemy as sa
 
 from registry.errors import SchemaError
 from registry.store import Registry, deletion
@@ -165,3 +166,26 @@ def test_a_version_that_arrives_after_the_check_is_checked_too(url, registry, le
     registry.register("a", submission("int"))
     with Overtaken.open(url) as slow:
         assert not accepts(slow, "a", submission("long"))
+
+
+def test_registering_takes_no_more_steps_in_a_fuller_store(registry):
+    def steps_to_register(doc):
+        steps = []
+
+        def count(connection):
+            connection.connection.driver_connection.set_progress_handler(lambda: steps.append(1), 1)
+
+        sa.event.listen(sa.Engine, "begin", count)
+        try:
+            registry.register("a", submission(order(doc=doc)))
+            registry.register("a", submission(order(doc="0")))
+        finally:
+            sa.event.remove(sa.Engine, "begin", count)
+        return len(steps)
+
+    for number in range(3):
+        registry.register("a", submission(order(doc=str(number))))
+    few = steps_to_register("early")
+    for number in range(3, 100):
+        registry.register("a", submission(order(doc=str(number))))
+    assert 0 < steps_to_register("late") < few * 1.1
