@@ -1,0 +1,38 @@
+"""What happens to data. Names load on first use, so that the command line starts quickly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from registry.errors import DriftgateError, InputError, UnavailableError
+
+if TYPE_CHECKING:
+    from gate.actions.ingest import IngestResult
+    from gate.answers import Answer
+    from gate.client import Client
+    from gate.gate import Gate
+    from gate.worker import attach
+
+__all__ = [
+    "Answer",
+    "Client",
+    "DriftgateError",
+    "Gate",
+    "IngestResult",
+    "InputError",
+    "UnavailableError",
+    "attach",
+]
+
+_MODULES = {
+    "Answer": "gate.answers",
+    "Client": "gate.client",
+    "Gate": "gate.gate",
+    "IngestResult": "gate.actions.ingest",
+    "attach": "gate.worker",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'gate' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

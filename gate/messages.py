@@ -34,6 +34,7 @@ class Batch:
     messages: pa.Table
     starts: Mapping[int, int]
     ends: Mapping[int, int]
+    topic_id: str | None = None
 
 
 def message_table(count: int, **columns: object) -> pa.Table:

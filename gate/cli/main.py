@@ -2,11 +2,12 @@
 
 import io
 import sys
-from collections.abc import Callable
+from typing import Any
 
 import typer
 
 from gate.cli.check import check
+from gate.cli.demo import demo
 from gate.cli.diff import diff
 from gate.cli.ingest import ingest
 from gate.cli.init import init
@@ -23,15 +24,15 @@ from registry.errors import DriftgateError, UnavailableError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Start": [init],
+_PANELS: dict[str, list[Any]] = {
+    "Start": [demo, init],
     "Land": [run, ingest, serve],
     "Look": [status, holds, log, query],
     "Act": [approve, replay, reject, revoke, apply, rebuild, reposition],
     "Schemas": [diff, check, lint, register, import_registry],
 }
-for panel, commands in _PANELS.items():
-    for command in commands:
+for panel in _PANELS:
+    for command in _PANELS[panel]:
         app.command(rich_help_panel=panel)(command)
 
 

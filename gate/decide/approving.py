@@ -1,7 +1,6 @@
 """From a person's words to an approval, and from a withdrawn approval back to what was known before."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 from msgspec.structs import replace
@@ -12,6 +11,7 @@ from gate.decide.layout import column_type
 from gate.decide.mappings import AsJson, Convert, Mapping, Move, SameMeaning, When, apply_mappings
 from gate.decide.matrix import ChangeKey, key_of
 from gate.decide.refusal import Cause, Refusal
+from gate.decide.requests import Request
 from gate.decide.widening import join
 from registry.drift.changes import describe_change
 from registry.drift.policies import Verdict
@@ -22,19 +22,7 @@ from registry.model.types import Decimal, Field, Float, Integer, Json, List, Sca
 from registry.model.units import conversion_factor, same_meaning, same_unit
 
 
-@dataclass(frozen=True)
-class Request:
-    """The mappings that a person asked for, by path. A factor of None is derived from the units."""
-
-    rename: dict[str, str] = field(default_factory=dict)
-    convert: dict[str, Fraction | None] = field(default_factory=dict)
-    new_column: dict[str, str] = field(default_factory=dict)
-    same_meaning: Sequence[str] = ()
-    as_json: Sequence[str] = ()
-    accept_breaking: bool = False
-
-
-def draft(hold: int, refusal: Refusal, request: Request, knowledge: Knowledge) -> Approval:
+def draft(hold: int, commit: int, refusal: Refusal, request: Request, knowledge: Knowledge) -> Approval:
     """An approval with the requested mappings, which accepts no change yet."""
     if refusal.cause in (Cause.RECORD, Cause.TABLE):
         raise InputError(
@@ -48,6 +36,7 @@ def draft(hold: int, refusal: Refusal, request: Request, knowledge: Knowledge) -
         )
     return Approval(
         hold,
+        commit,
         mappings=tuple(_mappings(refusal.schema, request, knowledge)),
         lifts_caps=refusal.cause == Cause.LIMIT,
         shape_before=knowledge.shape,

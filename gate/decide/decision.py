@@ -10,7 +10,7 @@ from gate.decide import caps, wording
 from gate.decide.alterations import Live, Obstacle, adopt, misfit
 from gate.decide.knowledge import Knowledge
 from gate.decide.matrix import Judgement, Matrix, judge, key_of
-from gate.decide.refusal import Cause, Refusal, table_refusal
+from gate.decide.refusal import Cause, Refusal, limit_key, table_refusal
 from gate.decide.rules import Consumer
 from gate.decide.shape import Growth, Shape, grow, semantics_in, type_conflict
 from registry.drift.changes import Comparison
@@ -152,7 +152,7 @@ def _limit_refusal(
         return None
     cap, reason = exceeded
     summary = wording.capped(label, [column.path for column in growth.added], reason)
-    return Refusal(Cause.LIMIT, digest([Cause.LIMIT, cap]), summary, Status.REVIEW, label, matrix)
+    return Refusal(Cause.LIMIT, limit_key(cap), summary, Status.REVIEW, label, matrix)
 
 
 def _grown(knowledge: Knowledge, shape: Shape, added: int, situation: Situation) -> Knowledge:

@@ -31,6 +31,7 @@ class Approval(Value, frozen=True):
     """A person's acceptance of a hold's changes, with what must be restored if it is revoked."""
 
     hold: int | None
+    commit: int = 0
     changes: frozenset[ChangeKey] = frozenset()
     mappings: tuple[Mapping, ...] = ()
     lifts_caps: bool = False

@@ -42,7 +42,7 @@ class When(Value, frozen=True):
         )
 
 
-class Move(Value, frozen=True, tag="move"):
+class Move(Value, frozen=True, tag_field="mapping", tag="move"):
     """The field at `path` lands at `to`, unless the record has a field there already."""
 
     path: str
@@ -50,7 +50,7 @@ class Move(Value, frozen=True, tag="move"):
     when: When = When()
 
 
-class Convert(Value, frozen=True, tag="convert"):
+class Convert(Value, frozen=True, tag_field="mapping", tag="convert"):
     """Values are multiplied by `factor`, a fraction such as "1/100", to land as `type` in `unit`."""
 
     path: str
@@ -60,7 +60,7 @@ class Convert(Value, frozen=True, tag="convert"):
     when: When = When()
 
 
-class SameMeaning(Value, frozen=True, tag="same_meaning"):
+class SameMeaning(Value, frozen=True, tag_field="mapping", tag="same_meaning"):
     """The incoming wording means what the column's, `meaning`, does."""
 
     path: str
@@ -68,7 +68,7 @@ class SameMeaning(Value, frozen=True, tag="same_meaning"):
     when: When
 
 
-class AsJson(Value, frozen=True, tag="as_json"):
+class AsJson(Value, frozen=True, tag_field="mapping", tag="as_json"):
     path: str
 
 
@@ -168,3 +168,22 @@ def _remove(schema: Schema, path: str) -> Schema:
         return replace(field, type=replace(field.type, fields=kept))
 
     return rewrite(schema, without)
+
+
+def describe_mapping(mapping: Mapping) -> str:
+    if isinstance(mapping, AsJson):
+        return f"`{mapping.path}` lands as one JSON column"
+    when = mapping.when
+    conditions = (
+        when.unit and f"in {when.unit}",
+        when.meaning and f'meaning "{when.meaning}"',
+        when.type and f"as {when.type}",
+    )
+    incoming = " ".join(filter(None, (f"`{mapping.path}`", *conditions)))
+    match mapping:
+        case Move(_, to):
+            return f"{incoming} lands in `{to}`"
+        case Convert(_, factor, type_, unit):
+            return f"{incoming} lands times {factor}, {f'in {unit}' if unit else f'as {describe(type_)}'}"
+        case SameMeaning(_, meaning):
+            return f'{incoming} counts as "{meaning}"'

@@ -41,6 +41,10 @@ def table_refusal(obstacle: Obstacle, label: str | None = None, matrix: Matrix |
     return Refusal(Cause.TABLE, key, summary, label=label, matrix=matrix, obstacle=obstacle)
 
 
+def limit_key(cap: str) -> str:
+    return digest([Cause.LIMIT, cap])
+
+
 def overflow_refusal(cause: Cause) -> Refusal:
     summary = f"Records are held for more {cause} causes than a stream lists one by one; replay sorts them."
     return Refusal(cause, digest([cause, "overflow"]), summary)

@@ -23,6 +23,10 @@ def landed(label: str, matrix: Matrix) -> str:
     return f"{label} lands: {listed([_classed(change) for change in changes])}{_readers(matrix, changes)}."
 
 
+def created(label: str, columns: int) -> str:
+    return f"{label} starts the table with {counted(columns, 'column')}."
+
+
 def capped(label: str, added: Sequence[str], reason: str) -> str:
     return f"{label} is held: it adds {listed([f'`{path}`' for path in added])} (additive), and {reason}."
 

@@ -39,6 +39,10 @@ class Outcome:
     landed: Rows
     dead_letters: list[DeadLetters]
 
+    @property
+    def exploding(self) -> frozenset[str]:
+        return frozenset(each.exploding for each, _ in self.dead_letters if each.exploding is not None)
+
 
 class Triage:
     """Sorts one stream's batches."""

@@ -1,12 +1,14 @@
 """The application that `driftgate serve` serves."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI, Response
 
 from gate.config import Config
+from gate.services import Services
+from gate.web import loaders
 from gate.web.store import open_registry
 from registry.api.access import Grant
 from registry.api.app import add_registry
@@ -15,11 +17,12 @@ from registry.drift.policies import build_policies
 
 def create_app(config: Config) -> FastAPI:
     """Opens the store now, so that a bad one is an error before anything listens."""
-    registry = open_registry(config)
+    opened = ExitStack()
+    registry = opened.enter_context(open_registry(config))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with registry:
+        with opened:
             yield
 
     # The stock documentation pages load scripts from other hosts.
@@ -29,6 +32,8 @@ def create_app(config: Config) -> FastAPI:
     app.add_api_route("/healthz", healthz, tags=["service"])
     grants = [Grant.of(each.name, each.token.get_secret_value(), each.roles) for each in config.server.tokens]
     add_registry(app, registry, grants, build_policies(config.policies))
+    app.state.services = opened.enter_context(Services(config))
+    app.include_router(loaders.router)
     return app
 
 

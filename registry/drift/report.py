@@ -33,11 +33,7 @@ class Report:
         return {
             "baseline_version": self.baseline_version,
             "candidate_version": self.candidate_version,
-            "policy": {
-                "name": self.policy.name,
-                "direction": DIRECTION,
-                "added_field": self.policy.verdict(Kind.ADDED_FIELD).value,
-            },
+            "policy": policy_json(self.policy),
             "status": self.status.value,
             "coverage_complete": self.coverage_complete,
             "changes": [change_json(change, self.policy.verdict(change.kind)) for change in self.changes],
@@ -47,6 +43,14 @@ class Report:
     def _unjudged_json(self) -> dict[str, Any]:
         places = [{"path": each.path, "keyword": each.keyword} for each in self.unjudged]
         return {"unjudged": places} if places else {}
+
+
+def policy_json(policy: Policy) -> dict[str, str]:
+    return {
+        "name": policy.name,
+        "direction": DIRECTION,
+        "added_field": policy.verdict(Kind.ADDED_FIELD).value,
+    }
 
 
 def change_json(change: Change, verdict: Verdict) -> dict[str, Any]:

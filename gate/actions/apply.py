@@ -1,0 +1,125 @@
+"""Makes an edited contract, policy or consumer take effect, views included."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from gate.actions.actor import Actor
+from gate.actions.replay import find_hold
+from gate.chain import Turn
+from gate.contracts import load_contract
+from gate.decide import wording
+from gate.decide.alterations import alterations
+from gate.decide.applying import applied
+from gate.decide.decision import judge_for
+from gate.decide.declared import NO_CHANGE, TABLE
+from gate.decide.knowledge import Knowledge
+from gate.decide.matrix import Matrix, judge
+from gate.decide.rules import Rules
+from gate.decide.views import views
+from gate.effects import Effects
+from gate.events import Event, EventKind, judged
+from gate.services import Services
+from gate.streams import Stream
+from registry.drift.changes import describe_change
+from registry.drift.compare import compare
+from registry.errors import InputError
+
+
+@dataclass(frozen=True)
+class Applied:
+    stream: str
+    changed: bool = False
+    summary: str = "Nothing to apply."
+    ddl: list[str] = field(default_factory=list)
+
+
+def apply(
+    services: Services,
+    stream: Stream,
+    actor: Actor,
+    *,
+    dry_run: bool = False,
+    same_meaning: Collection[str] = (),
+) -> Applied:
+    contract = load_contract(stream, services.directory)
+    chain = services.chain(stream)
+    result = Applied(stream.name)
+
+    def prepare(turn: Turn) -> Effects | None:
+        nonlocal result
+        old = turn.standing.knowledge
+        try:
+            if turn.lessons.obstacles:
+                raise InputError(
+                    f"{turn.lessons.obstacles[0].reason.rstrip('.')}. Mend that, then apply again."
+                )
+            new = applied(old, stream.rules, contract, turn.live, same_meaning)
+        except InputError as error:
+            raise InputError(f"streams.{stream.name}: {error}") from None
+        # A stream with no contract is begun by its first batch, which also gives the table its columns.
+        if new == old or (old is None and contract is None):
+            result = Applied(stream.name)
+            return None
+        effects = chain.begin(turn)
+        effects.knowledge = new
+        effects.reshapes = bool(new.shape.columns)
+        effects.count(edits=1)
+        event = _event(turn.knowledge, new, _ddl(services, stream, turn, new), actor)
+        effects.events.append(event)
+        result = Applied(stream.name, True, event.summary, event.ddl)
+        return None if dry_run else effects
+
+    chain.advance(prepare)
+    return result
+
+
+def apply_for_hold(services: Services, id_: int, actor: Actor) -> None:
+    """A hold's cause is often mended in the config."""
+    apply(services, services.stream(find_hold(services, id_).stream), actor)
+
+
+def apply_once(services: Services, stream: Stream) -> None:
+    """A process that runs for long must not undo what is applied from a newer config meanwhile."""
+    if stream.name not in services.applied:
+        apply(services, stream, Actor())
+        services.applied.add(stream.name)
+
+
+def _ddl(services: Services, stream: Stream, turn: Turn, new: Knowledge) -> list[str]:
+    if not stream.settings.managed or not new.shape.columns:
+        return []
+    before, after = (views(each, stream.view_schema, stream.name) for each in (turn.knowledge, new))
+    return [
+        *services.sink.statements(stream.table, alterations(turn.live, new.shape.table_columns)),
+        *services.sink.view_statements(stream.table, [view for view in after if view not in before]),
+    ]
+
+
+def _event(old: Knowledge, new: Knowledge, ddl: list[str], actor: Actor) -> Event:
+    label = new.contract.schema.label if new.contract else None
+    if new.shape.columns and not old.shape.columns:
+        summary = wording.created(f"The contract {label}", len(new.shape.columns))
+        return judged(EventKind.CREATED, None, summary, label=label, ddl=ddl, **actor.details)
+    comparison = (
+        compare(old.contract.schema, new.contract.schema) if old.contract and new.contract else NO_CHANGE
+    )
+    fresh = replace(new, approvals=())
+    consumers = tuple(judge_for(consumer, comparison, fresh) for consumer in new.rules.consumers)
+    matrix = Matrix(judge(TABLE, new.rules.policy, comparison, ()), consumers)
+    edits = [*map(describe_change, comparison.changes), *_rule_edits(old.rules, new.rules)]
+    summary = f"The config is applied: {wording.listed(edits) or f'the contract is {label}'}."
+    return judged(EventKind.CONTRACT_CHANGED, matrix, summary, label=label, ddl=ddl, **actor.details)
+
+
+def _rule_edits(old: Rules, new: Rules) -> Iterator[str]:
+    before, after = ({each.name: each for each in rules.consumers} for rules in (old, new))
+    for name in sorted(before.keys() | after.keys()):
+        if before.get(name) != after.get(name):
+            edit = "gone" if name not in after else "edited" if name in before else "new"
+            yield f"the consumer {name} is {edit}"
+    keys = {"policy": "policy", "caps": "limits", "json_paths": "json_columns", "pause_on_hold": "on_hold"}
+    yield from (
+        f"`{key}` is edited" for name, key in keys.items() if getattr(old, name) != getattr(new, name)
+    )

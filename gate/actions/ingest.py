@@ -1,0 +1,131 @@
+"""Takes files through the gate. A file is known by its content, so its rows are never consumed twice."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from gate.actions.apply import apply_once
+from gate.backoff import retrying
+from gate.chain import Turn
+from gate.effects import Effects
+from gate.ledger import queries
+from gate.ledger.records import Ingested
+from gate.messages import MESSAGES, message_table
+from gate.services import Services
+from gate.sources.files import DataFile
+from gate.streams import Stream
+from gate.triage.batch import Outcome
+from gate.triage.rows import DeadLetters
+from registry.errors import InputError
+
+# A file that must land as a whole is one batch, which is held in memory.
+MOST_BYTES_AT_ONCE = 2**30
+
+
+@dataclass
+class IngestResult:
+    """`skipped` rows were ingested before. `holds` has the id of each hold that gained records."""
+
+    landed: int = 0
+    dead_lettered: int = 0
+    skipped: int = 0
+    holds: list[int] = field(default_factory=list)
+
+
+class Ingester:
+    """Adds up in `result` what became of each file's rows."""
+
+    def __init__(self, services: Services, stream: Stream, *, all_or_nothing: bool = False) -> None:
+        apply_once(services, stream)
+        self.result = IngestResult()
+        self._services = services
+        self._pipeline = services.pipeline(stream)
+        self._all_or_nothing = all_or_nothing
+
+    def ingest(self, file: DataFile) -> Iterator[int]:
+        """Yields, after each batch, how many of the file's bytes are done."""
+        start, result = 0, self.result
+        for records in self._batches(file):
+            prepare = partial(self._prepare, file, records, start)
+            effects = retrying(partial(self._pipeline.chain.advance, prepare))
+            landed = len(effects.rows) if effects and effects.rows is not None else 0
+            held = sum(chunk.records for chunk in effects.letters) if effects else 0
+            result.landed += landed
+            result.dead_lettered += held
+            result.skipped += len(records) - landed - held
+            result.holds = sorted(
+                {*result.holds, *(chunk.hold for chunk in (effects.letters if effects else ()))}
+            )
+            start += len(records)
+            yield file.position
+
+    def _batches(self, file: DataFile) -> Iterator[list[bytes]]:
+        """Records that come before a damaged place are still consumed, unless all must land or none."""
+        limits, records = self._services.config.batch, file.records()
+        batch: list[bytes] = []
+        size = 0
+        try:
+            for record in records:
+                batch.append(record)
+                size += len(record)
+                if self._all_or_nothing:
+                    if size > MOST_BYTES_AT_ONCE:
+                        raise InputError(
+                            f"{file.path}: --all-or-nothing takes 1 GiB of records at most. Split the file."
+                        )
+                elif len(batch) >= limits.records or size >= limits.megabytes * 2**20:
+                    yield batch
+                    batch, size = [], 0
+        except InputError:
+            if batch and not self._all_or_nothing:
+                yield batch
+            raise
+        if batch:
+            yield batch
+
+    def _prepare(self, file: DataFile, records: list[bytes], start: int, turn: Turn) -> Effects | None:
+        pipeline, end = self._pipeline, start + len(records)
+        with self._services.ledger.reading() as connection:
+            known = queries.ingested(connection, pipeline.stream.name, file.digest)
+        done = known.records if known else 0
+        if done >= end:
+            return None
+        partition = known.partition if known else -1 - turn.standing.progress.files
+        unread = _messages(file, records[done - start :], partition, done)
+        messages, outcome = pipeline.sort_new(unread, turn, pipeline.situation(turn))
+        if self._all_or_nothing and outcome.dead_letters:
+            outcome = _all_held(messages, outcome, turn)
+        effects = pipeline.consume(messages, outcome, turn)
+        effects.count(files=0 if known else 1)
+        effects.ingested.append(
+            Ingested(file.digest, partition, file.path.name.encode(errors="replace").decode(), end)
+        )
+        return effects
+
+
+def _messages(file: DataFile, records: list[bytes], partition: int, first: int) -> pa.Table:
+    count = len(records)
+    messages = message_table(
+        count,
+        partition=np.full(count, partition, np.int32),
+        offset=np.arange(first, first + count),
+        timestamp=np.full(count, int(datetime.now(UTC).timestamp() * 1000)),
+        value=records,
+    )
+    if file.source is None:
+        return messages
+    writer = pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), [file.source.text])
+    return messages.set_column(MESSAGES.get_field_index("writer"), MESSAGES.field("writer"), writer)
+
+
+def _all_held(messages: pa.Table, outcome: Outcome, turn: Turn) -> Outcome:
+    """The rows that could have landed wait in the first hold, and land when it is approved or replayed."""
+    reason = "another row of its file is held, and the file was ingested with --all-or-nothing"
+    others = messages.take(outcome.landed)
+    others = others.append_column("reason", pa.repeat(reason, len(others)))
+    letters = [*outcome.dead_letters, DeadLetters(outcome.dead_letters[0].refusal, others)]
+    return Outcome(turn.knowledge, [], None, outcome.landed[:0], letters)

@@ -1,0 +1,65 @@
+"""Checks that nobody has edited, removed or added an entry of the change log."""
+
+from collections.abc import Iterable
+
+from gate.ledger import queries
+from gate.ledger.records import Logged, Progress, chained
+from gate.services import Services
+from gate.sinks.base import Head
+from gate.streams import named_streams
+
+
+def verify_log(services: Services, name: str | None = None) -> list[str]:
+    """What is wrong, if anything.
+
+    The sink's heads vouch for the ledger, which whoever edits it could recompute.
+    """
+    tables = {each.name: each.table for each in named_streams(services.config) if each.settings.managed}
+    with services.ledger.reading() as connection:
+        names = {*queries.stream_names(connection), *tables} if name is None else {name}
+    problems = []
+    for each in sorted(names):
+        while True:
+            with services.ledger.reading() as connection:
+                standing = queries.standing(connection, each)
+                problem = _broken_link(
+                    (logged for _, logged in queries.log(connection, each)), standing.progress
+                )
+                pending = queries.pending_parents(connection, each)
+            table = standing.progress.table or tables.get(each)
+            head = services.sink.read(table).head if table else standing.head
+            if (
+                problem
+                or _vouches(head, standing.head, standing.progress)
+                or pending.get(head) == standing.head
+            ):
+                break
+            with services.ledger.reading() as connection:
+                if (queries.standing(connection, each).head, queries.pending_parents(connection, each)) == (
+                    standing.head,
+                    pending,
+                ):
+                    problem = f"the log is not the one that {table} was last committed with"
+                    break
+        if problem:
+            problems.append(f"{each}: {problem}.")
+    return problems
+
+
+def _vouches(head: Head, settled: Head, progress: Progress) -> bool:
+    return head == settled and head.id.partition("-")[2] == progress.log_hash
+
+
+def _broken_link(events: Iterable[Logged], progress: Progress) -> str | None:
+    number, log_hash = 0, ""
+    for number, logged in enumerate(events, start=1):
+        if logged.number != number:
+            return f"entry {number} has been removed"
+        log_hash = chained(log_hash, logged.body)
+        if logged.hash != log_hash:
+            return f"entry {number} has been edited"
+    if number < progress.events:
+        return f"entry {number + 1} has been removed"
+    if (number, log_hash) != (progress.events, progress.log_hash):
+        return "entries have been rewritten or added"
+    return None

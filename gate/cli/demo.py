@@ -1,0 +1,80 @@
+"""`driftgate demo`."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from gate.cli.output import print_matrix, print_table, say
+from gate.cli.query import print_rows
+
+if TYPE_CHECKING:
+    from gate.demo.shop import Shop
+    from gate.services import Services
+
+_ORDERS_BY_VERSION = """
+    SELECT _schema_id AS schema_id, count(*) AS orders, sum(amount) AS amount, count(coupon) AS coupons
+    FROM landing.orders GROUP BY 1 ORDER BY 1
+"""
+
+
+def demo() -> None:
+    """Send drifting orders through a broker, the registry and the gate, and show what became of them."""
+    from gate import worker
+    from gate.demo.stage import staged
+    from gate.services import Services
+
+    with (
+        tempfile.TemporaryDirectory(prefix="driftgate-demo-") as folder,
+        staged(Path(folder)) as (config, shop, _),
+    ):
+        _produce(shop)
+        worker.run(config, until_idle=True)
+        with Services(config) as services:
+            _report(services)
+
+
+def _produce(shop: "Shop") -> None:
+    _heading("Producers send")
+    stories = ("as the contract has them", "with a new field", "with a wider int", "in cents, not dollars")
+    for version, story in enumerate(stories, start=1):
+        shop.send_orders(version, 100)
+        say(f"  orders  100 {story} (Avro v{version})")
+    shop.send_corrupt_order()
+    say("  orders    1 cut short")
+    shop.send_views(100)
+    say("  views   100 as plain JSON")
+    shop.send_views(500, keyed_by_visitor=True)
+    say("  views   500 with a new key for each visitor")
+    shop.flush()
+
+
+def _report(services: "Services") -> None:
+    from gate.actions import overview
+
+    _heading("The gate holds")
+    for hold in sorted(overview.holds(services), key=lambda hold: (hold.stream, hold.id)):
+        details = overview.hold_details(services, hold)
+        say(f"  hold {hold.id}, {details['records']} of {hold.stream}: {details['summary']}")
+        print_matrix(details, indent=4)
+        say(f"    next: {details['next']}")
+    _heading("landing.orders")
+    with services.sink.query(_ORDERS_BY_VERSION) as result:
+        print_rows(result, indent=2)
+    _heading("Streams")
+    rows = (
+        (each.stream, each.landed, each.dead_lettered, each.columns) for each in overview.statuses(services)
+    )
+    print_table(("stream", "landed", "dead-lettered", "columns"), rows, indent=2)
+    _heading("The change log")
+    events = sorted(overview.events(services, None, {}), key=lambda event: event.stream)
+    print_table(
+        ("stream", "event", "route", "summary"),
+        ((e.stream, e.event, e.route, e.summary) for e in events),
+        indent=2,
+    )
+
+
+def _heading(text: str) -> None:
+    typer.secho(f"\n{text}", bold=True)

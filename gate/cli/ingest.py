@@ -1,0 +1,63 @@
+"""`driftgate ingest`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gate.cli.markup import printable
+from gate.cli.options import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    Exit,
+    Format,
+    FormatOption,
+    StreamArgument,
+    open_services,
+)
+from gate.cli.output import print_json, say
+
+
+def ingest(
+    stream: StreamArgument,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Avro containers or JSON.", readable=False)
+    ],
+    all_or_nothing: Annotated[
+        bool, typer.Option("--all-or-nothing", help="Land no row of a file that has any held.")
+    ] = False,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Take files through the gate. Exits 1 if any row is held."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    from gate.actions.ingest import Ingester
+    from gate.actions.replay import find_hold
+    from gate.sources.files import open_file
+
+    with open_services(config) as services:
+        target = services.managed_stream(stream)
+        opened = [open_file(path) for path in files]
+        ingester = Ingester(services, target, all_or_nothing=all_or_nothing)
+        console = Console(stderr=True)
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+            for file in opened:
+                task = progress.add_task(escape(printable(file.path.name)), total=file.size)
+                for position in ingester.ingest(file):
+                    progress.update(task, completed=position)
+                progress.remove_task(task)
+        result = ingester.result
+        if format == Format.JSON:
+            print_json(asdict(result))
+        else:
+            say(
+                f"{result.landed:,} landed, {result.dead_lettered:,} dead-lettered, "
+                f"{result.skipped:,} skipped."
+            )
+            for id_ in result.holds:
+                say(f"hold {id_}: {find_hold(services, id_).refusal.summary} See `driftgate holds {id_}`.")
+    raise typer.Exit(Exit.FINDINGS if result.dead_lettered else Exit.FINE)

@@ -1,0 +1,163 @@
+"""`driftgate approve`, `replay`, `reject` and `revoke`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gate.cli.options import (
+    DEFAULT_CONFIG,
+    ByOption,
+    ConfigOption,
+    Exit,
+    Format,
+    FormatOption,
+    HoldArgument,
+    OptionalReason,
+    ReasonOption,
+    actor,
+    open_services,
+)
+from gate.cli.output import print_json, print_summary, say
+from gate.cli.query import json_rows, print_rows
+from registry.errors import InputError
+
+if TYPE_CHECKING:
+    from gate.actions.approve import Preview
+    from gate.actions.replay import Replayed
+
+_PREVIEW_ROWS = 5
+
+
+def _mapping(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def approve(
+    id_: HoldArgument,
+    reason: OptionalReason = None,
+    rename: Annotated[list[str] | None, _mapping("OLD=NEW", "NEW lands in OLD's column.")] = None,
+    convert: Annotated[list[str] | None, _mapping("PATH[=FACTOR]", "Stored = incoming x factor.")] = None,
+    new_column: Annotated[list[str] | None, _mapping("PATH=NAME", "The new form lands apart.")] = None,
+    same_meaning: Annotated[list[str] | None, _mapping("PATH", "Only the wording changed.")] = None,
+    as_json: Annotated[list[str] | None, _mapping("PATH", "It lands as one JSON column.")] = None,
+    accept_breaking: Annotated[
+        bool, typer.Option("--accept-breaking", help="Accept a breaking change with no mapping.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the result and change nothing.")] = False,
+    by: ByOption = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Accept a hold's changes and land its records. Exits 1 if some stay held."""
+    from gate.actions import approve as action
+    from gate.actions.apply import apply_for_hold
+    from gate.decide.requests import parse_request
+
+    if reason is None and not dry_run:
+        raise InputError('Say why with --reason "...", or look first with --dry-run.')
+    request = parse_request(
+        rename or (), convert or (), new_column or (), same_meaning or (), as_json or (), accept_breaking
+    )
+    with open_services(config) as services:
+        if dry_run:
+            _print_preview(action.preview(services, id_, request), format)
+        else:
+            who = actor(reason, by)
+            apply_for_hold(services, id_, who)
+            _print_replayed(action.approve(services, id_, request, who), format)
+
+
+def replay(
+    id_: HoldArgument,
+    reason: OptionalReason = None,
+    by: ByOption = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Judge a hold again after its cause was mended. Exits 1 if some records stay held."""
+    from gate.actions import replay as action
+    from gate.actions.apply import apply_for_hold
+
+    with open_services(config) as services:
+        apply_for_hold(services, id_, actor(reason, by))
+        _print_replayed(action.replay(services, id_, actor(reason, by)), format)
+
+
+def reject(
+    id_: HoldArgument,
+    reason: ReasonOption,
+    by: ByOption = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Close a hold. The gate keeps its records."""
+    from gate.actions import approve as action
+
+    with open_services(config) as services:
+        print_summary(format, action.reject(services, id_, actor(reason, by)), hold=id_)
+
+
+def revoke(
+    id_: HoldArgument,
+    reason: ReasonOption,
+    by: ByOption = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Withdraw a hold's approval. The next rebuild holds its records again."""
+    from gate.actions import approve as action
+
+    with open_services(config) as services:
+        print_summary(format, action.revoke(services, id_, actor(reason, by)), hold=id_)
+
+
+def _print_replayed(result: "Replayed", format: Format) -> None:
+    held = sum(result.held.values())
+    print_summary(
+        format,
+        result.summary,
+        hold=result.hold,
+        landed=result.landed,
+        dead_lettered=held,
+        holds=list(result.held),
+    )
+    raise typer.Exit(Exit.FINDINGS if held else Exit.FINE)
+
+
+def _print_preview(preview: "Preview", format: Format) -> None:
+    landed = 0 if preview.rows is None else len(preview.rows)
+    sample = None if preview.rows is None else preview.rows.slice(0, _PREVIEW_ROWS).to_reader()
+    summary = (
+        f"Dry run: {preview.terms}. "
+        f"Of the first {preview.judged:,} of {preview.hold.records:,} records, {landed:,} would land."
+    )
+    still_held = [each.summary for each in preview.refusals]
+    if format == Format.JSON:
+        facts = {
+            "hold": preview.hold.id,
+            "dry_run": True,
+            "landed": landed,
+            "dead_lettered": preview.judged - landed,
+        }
+        rows = list(json_rows(sample)) if sample else []
+        print_json(
+            facts
+            | {
+                "mappings": preview.mappings,
+                "ddl": preview.ddl,
+                "rows": rows,
+                "still_held": still_held,
+                "summary": summary,
+            }
+        )
+    else:
+        for line in (
+            summary,
+            *(f"  ddl:  {each}" for each in preview.ddl),
+            *(f"  held: {each}" for each in still_held),
+        ):
+            say(line)
+        if sample:
+            typer.echo()
+            print_rows(sample)
+    raise typer.Exit(Exit.FINDINGS if still_held else Exit.FINE)

@@ -1,0 +1,62 @@
+"""The command that would resolve a hold."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from gate.decide.knowledge import Knowledge
+from gate.decide.matrix import Matrix
+from gate.decide.refusal import Cause, Refusal, limit_key
+from registry.drift.changes import Change
+from registry.drift.kinds import Kind
+from registry.drift.policies import Verdict
+from registry.model import paths
+from registry.model.units import conversion_factor
+
+
+def next_command(hold: int, refusal: Refusal, knowledge: Knowledge) -> str:
+    """Where there is a choice, it is the one that assumes least: a new column, unless a conversion
+    is exact.
+    """
+    approved = any(each.hold == hold for each in knowledge.approvals)
+    full = refusal.cause == Cause.LIMIT and refusal.key == limit_key("columns")
+    if approved or full or refusal.cause in (Cause.RECORD, Cause.TABLE) or refusal.label is None:
+        return f"driftgate replay {hold}"
+    options: list[tuple[str, ...]] = []
+    if refusal.exploding is not None:
+        options = [("--as-json", refusal.exploding) if refusal.exploding else ("--accept-breaking",)]
+    elif refusal.matrix:
+        options = list(dict.fromkeys(_options(refusal.matrix)))
+    words = [word for option in options for word in option]
+    return f'{shlex.join(["driftgate", "approve", str(hold), *words])} --reason "..."'
+
+
+def _options(matrix: Matrix) -> Iterator[tuple[str, ...]]:
+    mapped: list[str] = []
+    for change in (finding.change for finding in matrix.refused):
+        if change.kind == Kind.RENAMED:
+            mapped += [change.path, change.after or ""]
+            yield "--rename", f"{change.path}={change.after}"
+    by_path: dict[str, list[Change]] = {}
+    for change in matrix.conflicts:
+        by_path.setdefault(change.path, []).append(change)
+    for path, changes in by_path.items():
+        mapped.append(path)
+        units = [each for each in changes if each.kind == Kind.UNIT_CHANGED]
+        kinds = {each.kind for each in changes}
+        exact = units and conversion_factor(units[0].after or "", units[0].before or "")
+        if exact and not kinds & {Kind.MEANING_CHANGED, Kind.TIMEZONE_CHANGED}:
+            yield "--convert", path
+        else:
+            yield "--new-column", f"{path}={_new_name(path, changes[0])}"
+    for finding in matrix.refused:
+        if finding.verdict == Verdict.BREAKING and not any(
+            paths.overlap(finding.change.path, each) for each in mapped
+        ):
+            yield ("--accept-breaking",)
+
+
+def _new_name(path: str, change: Change) -> str:
+    names = [step for step in paths.steps(path) if isinstance(step, str)]
+    words = re.findall(r"[^\W_]+", (change.after or "new").lower())[:2]
+    return "_".join([*names[-1:], *words])

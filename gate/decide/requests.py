@@ -1,0 +1,59 @@
+"""The mappings that a person asks for, from the words in which they ask."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from registry.errors import InputError
+from registry.model import paths
+
+_FACTOR = re.compile(
+    r"(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,2})?|\d{1,40}/0*[1-9]\d{0,39}", re.ASCII
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """By path. A factor of None is derived from the units."""
+
+    rename: dict[str, str] = field(default_factory=dict)
+    convert: dict[str, Fraction | None] = field(default_factory=dict)
+    new_column: dict[str, str] = field(default_factory=dict)
+    same_meaning: Sequence[str] = ()
+    as_json: Sequence[str] = ()
+    accept_breaking: bool = False
+
+
+def parse_request(
+    rename: Iterable[str] = (),
+    convert: Iterable[str] = (),
+    new_column: Iterable[str] = (),
+    same_meaning: Iterable[str] = (),
+    as_json: Iterable[str] = (),
+    accept_breaking: bool = False,
+) -> Request:
+    return Request(
+        {old: paths.canonical(new) for old, new in (_pair(each, "--rename OLD=NEW") for each in rename)},
+        dict(map(_conversion, convert)),
+        dict(_pair(each, "--new-column PATH=NAME") for each in new_column),
+        [paths.canonical(each) for each in same_meaning],
+        [paths.canonical(each) for each in as_json],
+        accept_breaking,
+    )
+
+
+def _pair(text: str, usage: str) -> tuple[str, str]:
+    path, _, value = text.rpartition("=")
+    if not path or not value:
+        raise InputError(f"`{text}` is not a mapping. Write {usage}.")
+    return paths.canonical(path), value
+
+
+def _conversion(text: str) -> tuple[str, Fraction | None]:
+    if "=" not in text:
+        return paths.canonical(text), None
+    path, factor = _pair(text, "--convert PATH or --convert PATH=FACTOR")
+    if not _FACTOR.fullmatch(factor) or not Fraction(factor):
+        raise InputError(f"`{factor}` is not a factor. Write a number above zero, such as 0.01 or 1/60.")
+    return path, Fraction(factor)

@@ -1,0 +1,44 @@
+"""`enforce_on_register`: the registry refuses a schema that a stream's matrix would hold."""
+
+from gate.actions.consult import NothingToCompare, check_schema
+from gate.decide import wording
+from gate.decide.knowledge import Known
+from gate.decide.matrix import Matrix
+from gate.services import Services
+from gate.streams import streams_for
+from registry.drift.changes import describe_change, describe_unjudged
+from registry.drift.policies import Verdict
+from registry.model.schema import Schema
+from registry.store.registry import Veto
+
+
+def consumer_veto(services: Services) -> Veto:
+    def veto(subject: str, schema: Schema) -> str | None:
+        streams = streams_for(services.config, [subject.removesuffix("-value")])
+        for stream in (each for each in streams if each.subject == subject):
+            try:
+                matrix = check_schema(services, stream, Known(schema)).matrix
+            except NothingToCompare:
+                continue
+            if not matrix.passes:
+                return (
+                    f"Stream {stream.name} would hold this schema's records: "
+                    f"{'; '.join(_objections(matrix))}. "
+                    "Add the new form as a new field, or agree the change with the data team."
+                )
+        return None
+
+    return veto
+
+
+def _objections(matrix: Matrix) -> list[str]:
+    found = []
+    for row in matrix.rows:
+        if row.effective != Verdict.NON_BREAKING:
+            readers = [
+                f"{wording.named(consumer)} reads `{row.change.path}`"
+                for consumer in matrix.consumers
+                if any(finding.change.path == row.change.path for finding in consumer.findings)
+            ]
+            found.append(wording.listed([*readers[:3], describe_change(row.change)]))
+    return [*found, *map(describe_unjudged, matrix.unjudged)]

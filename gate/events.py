@@ -1,0 +1,85 @@
+"""An entry of the change log, as its readers get it. Keys may be added to it, but never renamed."""
+
+import uuid
+from datetime import UTC, datetime
+from enum import StrEnum, auto
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from gate.decide.matrix import Matrix
+from registry.drift.policies import Status, worst
+from registry.drift.report import change_json
+
+
+class EventKind(StrEnum):
+    CREATED = auto()
+    EVOLVED = auto()
+    HELD = auto()
+    APPROVED = auto()
+    REJECTED = auto()
+    REVOKED = auto()
+    REPLAYED = auto()
+    CONTRACT_CHANGED = auto()
+    REBUILT = auto()
+    REPOSITIONED = auto()
+    TABLE_DRIFT = auto()
+    VALUE_DRIFT = auto()
+
+
+class Event(BaseModel):
+    """One decision about one stream."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="allow",
+        validate_by_name=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+    )
+
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    """The same each time that the event is delivered."""
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    stream: str = ""
+    event: EventKind
+    status: Status = Status.UNCHANGED
+    route: Literal["page", "channel"] = "channel"
+    """`page` when data is held or a change is breaking."""
+    run: str = ""
+    """The worker or command that decided."""
+    label: str | None = Field(default=None, serialization_alias="schema", validation_alias="schema")
+    """The subject and version that was judged, or else a name made from its fingerprint."""
+    changes: list[dict[str, Any]] = []
+    """As in the diff report."""
+    consumers: dict[str, Status] = {}
+    owners: list[str] = []
+    """The owners of the consumers that read a changed field."""
+    ddl: list[str] = []
+    fingerprint: str | None = None
+    """Of the remediation plan if data landed, or of the cause if it is held."""
+    plan: dict[str, Any] | None = None
+    hold: int | None = None
+    by: str | None = None
+    """The person who acted."""
+    reason: str | None = None
+    summary: str
+
+
+def judged(kind: EventKind, matrix: Matrix | None, summary: str, **details: Any) -> Event:
+    """An event that tells of a matrix's changes, and of the consumers that they concern."""
+    if matrix:
+        concerned = (each for each in matrix.consumers if each.findings or each.unjudged)
+        details = {
+            "status": matrix.status,
+            "changes": changes_json(matrix),
+            "consumers": {each.name: each.status for each in matrix.consumers},
+            "owners": sorted({each.owner for each in concerned if each.owner}),
+        } | details
+    harm = worst([details.get("status", Status.UNCHANGED), *details.get("consumers", {}).values()])
+    pages = kind == EventKind.HELD or (harm == Status.BREAKING and "by" not in details)
+    return Event(event=kind, summary=summary, route="page" if pages else "channel", **details)
+
+
+def changes_json(matrix: Matrix | None) -> list[dict[str, Any]]:
+    return [change_json(row.change, row.effective) for row in matrix.rows] if matrix else []

@@ -1,0 +1,39 @@
+"""From the client's message objects to a table. This runs for every message, so it loops only in C."""
+
+from collections.abc import Sequence
+from operator import itemgetter
+
+import numpy as np
+import pyarrow as pa
+from confluent_kafka import Message
+
+from gate.messages import Headers, message_table
+
+
+def to_table(messages: Sequence[Message]) -> pa.Table:
+    count = len(messages)
+    columns = {
+        "partition": np.fromiter(map(Message.partition, messages), np.int32, count),
+        "offset": np.fromiter(map(Message.offset, messages), np.int64, count),
+        "timestamp": np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, count),
+        "key": list(map(Message.key, messages)),
+        "value": list(map(Message.value, messages)),
+    }
+    headers = _headers(messages)
+    return message_table(count, **columns, **({"headers": headers} if any(headers) else {}))
+
+
+def _headers(messages: Sequence[Message]) -> list[Headers]:
+    try:
+        return list(map(Message.headers, messages))  # type: ignore[arg-type]
+    except (UnicodeDecodeError, SystemError):
+        return [_readable_headers(each) for each in messages]
+
+
+def _readable_headers(message: Message) -> Headers:
+    """The client cannot hand over the headers of a message if one's name is not UTF-8, as Kafka requires."""
+    try:
+        headers = message.headers()
+    except (UnicodeDecodeError, SystemError):
+        return [("driftgate.unreadable_headers", None)]
+    return headers  # type: ignore[return-value]

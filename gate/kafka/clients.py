@@ -1,0 +1,74 @@
+"""Kafka clients with the config's properties, and the few that the gate's promises depend on."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from gate.config import Config
+from registry.errors import InputError
+
+T = TypeVar("T")
+
+log = logging.getLogger("driftgate")
+
+_EVERY_CLIENT = {"bootstrap.servers": "localhost:9092", "client.id": "driftgate", "log_level": 0}
+_CONSUMER = {
+    "isolation.level": "read_committed",
+    "fetch.queue.backoff.ms": 10,  # The default, a second, leaves the consumer idle two thirds of the time.
+    "fetch.wait.max.ms": 100,
+    "queued.max.messages.kbytes": 32 * 1024,
+    "fetch.max.bytes": 16 * 2**20,
+    "check.crcs": True,
+}
+# Under the newer `consumer` protocol these are the broker's to set.
+_CLASSIC_GROUP = {
+    "partition.assignment.strategy": "cooperative-sticky",
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 1000,
+}
+# Positions are the ledger's. One that the broker no longer has must be an error, never a silent jump.
+_FIXED = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "auto.offset.reset": "error",
+    "enable.partition.eof": True,
+}
+_PRODUCER = {
+    "enable.idempotence": True,
+    "delivery.timeout.ms": 20_000,
+    "queue.buffering.max.kbytes": 64 * 1024,
+}
+
+
+def new_consumer(config: Config, group: str | None = None) -> Consumer:
+    classic = _CLASSIC_GROUP if config.kafka.get("group.protocol", "classic") == "classic" else {}
+    defaults = {"group.id": config.names.group, **_CONSUMER, **classic}
+    chosen = {"group.id": group} if group else {}
+    return _client(Consumer, defaults | config.kafka | chosen | _FIXED | {"error_cb": _report})
+
+
+def new_producer(config: Config) -> Producer:
+    return _client(Producer, _PRODUCER | config.kafka | {"delivery.report.only.error": True})
+
+
+def new_admin(config: Config, on_error: Callable[[KafkaError], None]) -> AdminClient:
+    return _client(AdminClient, {"allow.auto.create.topics": False} | config.kafka | {"error_cb": on_error})
+
+
+def _client(kind: Callable[[dict[str, Any]], T], properties: dict[str, Any]) -> T:
+    try:
+        return kind(_EVERY_CLIENT | properties)
+    except (KafkaException, ValueError, TypeError) as error:
+        cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
+        for key, value in properties.items():
+            if any(word in key for word in ("password", "secret", "key.pem", "jaas")) and value:
+                cause = cause.replace(str(value), "***")
+        raise InputError(f"kafka: {cause.rstrip('.')}. These keys are librdkafka's properties.") from None
+
+
+def _report(error: KafkaError) -> None:
+    if error.code() != KafkaError._TRANSPORT:  # Each broker that is down says so again and again.
+        log.warning("Kafka: %s", error.str())

@@ -1,0 +1,174 @@
+"""One stream's way through the worker. Whatever befalls it, the other lanes keep moving."""
+
+import logging
+import time
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+
+from confluent_kafka import Consumer, KafkaException, TopicPartition
+
+from gate import backoff
+from gate.kafka.buffer import Buffer
+from gate.kafka.jobs import Jobs
+from gate.kafka.places import Place
+from gate.settings import BatchSettings
+from gate.streams import Stream
+from registry.errors import DriftgateError, UnavailableError
+
+log = logging.getLogger("driftgate")
+
+_LOOK_AGAIN_SECONDS = 1.0
+
+
+class Lane:
+    """Only the consumer's thread uses it. An assigned partition is paused unless it is `flowing`.
+
+    After any failure it forgets what it has read, and later reads again from the ledger's positions.
+    """
+
+    def __init__(self, stream: Stream, jobs: Jobs, consumer: Consumer, limits: BatchSettings) -> None:
+        self.stream = stream
+        self.buffer = Buffer(limits)
+        self.flowing: set[int] = set()
+        self.job: Future[Place] | None = None
+        self.error: Exception | None = None
+        self.failing_since = 0.0
+        self.has_topic = False
+        self._jobs = jobs
+        self._consumer = consumer
+        self._assigned: set[int] = set()
+        self._place: Place | None = None
+        self._outdated = True
+        self._goal: Mapping[int, int] | None = None
+        self._handed_over: Mapping[int, int] = {}
+        self._failures = 0
+        self._due = 0.0
+
+    @property
+    def is_stopped(self) -> bool:
+        """Trying again will not help until a person has acted."""
+        return self.error is not None and not isinstance(self.error, UnavailableError)
+
+    @property
+    def is_caught_up(self) -> bool:
+        """With the topic as it was when the worker started, whichever worker did the work."""
+        return self._place is not None and self._reach_goal(self._place.positions, self._place.positions)
+
+    def assign(self, partitions: Collection[int]) -> None:
+        self._assigned.update(partitions)
+        self._outdated = True
+
+    def revoke(self, partitions: Collection[int]) -> None:
+        self._assigned.difference_update(partitions)
+        self.flowing.difference_update(partitions)
+        for partition in partitions:
+            self.buffer.forget(partition)
+
+    def next_job(self, *, hurry: bool, until_idle: bool) -> Callable[[], Place] | None:
+        place, now = self._place, time.monotonic()
+        if self.job or (self.error and now < self._due):
+            return None
+        if place and self.buffer.since:
+            complete = until_idle and self._reach_goal(self.buffer.cursors, self._assigned)
+            if hurry or complete or self.buffer.is_ripe:
+                batch = self.buffer.take(place.topic_id)
+                self._handed_over = batch.ends
+                return partial(self._jobs.land, batch, place)
+        if (
+            place is None
+            or self._outdated
+            or (self.stream.settings.managed and not place.positions and now >= self._due)
+        ):
+            self._outdated = False
+            return self._jobs.locate
+        if now >= self._due and (place.paused or (until_idle and not self.is_caught_up)):
+            return partial(self._jobs.refresh, place)
+        return None
+
+    def collect(self) -> None:
+        """Take the result of the job, if it has ended."""
+        if self.job is None or not self.job.done():
+            return
+        job, self.job = self.job, None
+        handed_over, self._handed_over = self._handed_over, {}
+        try:
+            place = job.result()
+        except Exception as error:
+            self.fail(error)
+            return
+        self._place, self._due = place, time.monotonic() + _LOOK_AGAIN_SECONDS
+        self._goal = self._goal if self._goal is not None else place.ends
+        self.has_topic |= bool(place.positions)
+        if self.error and (handed_over or self.is_stopped):
+            log.info("%s: going on.", self.stream.name)
+        if handed_over or self.is_stopped or place.positions == place.ends:
+            self.error, self._failures = None, 0
+        elif self.error:
+            self._due = 0.0
+        # What was cut from the batch must be read again, and so must all that was read after it.
+        short = {each for each, end in handed_over.items() if place.positions.get(each, end) < end}
+        self._rewind(short | (place.paused & self.buffer.cursors.keys()))
+        if handed_over:
+            self._commit_group_offsets(place)
+
+    def fail(self, error: Exception) -> None:
+        repeated = self.error is not None and str(error) == str(self.error)
+        if self.error is None:
+            self.failing_since = time.monotonic()
+        self.error, self._place, self._failures = error, None, self._failures + 1
+        self._due = time.monotonic() + (
+            backoff.LONGEST_SECONDS if self.is_stopped else backoff.delay(self._failures)
+        )
+        self._rewind(set(self.buffer.cursors))
+        if not self.is_stopped:
+            log.warning("%s: %s Trying again.", self.stream.name, error)
+        elif not repeated:
+            log.error("%s", error, exc_info=None if isinstance(error, DriftgateError) else error)
+
+    def flow(self) -> None:
+        """Read the partitions that may be read."""
+        place = self._place
+        if place is None or self._outdated or self.buffer.is_full:
+            return
+        for partition in self._assigned - self.flowing - place.paused:
+            if partition not in self.buffer.cursors and self.job:
+                continue  # Its position may be about to change.
+            if partition not in place.positions:
+                self._outdated = True
+                return
+            at = TopicPartition(
+                self.stream.topic, partition, self.buffer.open(partition, place.positions[partition])
+            )
+            try:
+                self._consumer.resume([at])
+                self._consumer.seek(at)
+                self.flowing.add(partition)
+            except KafkaException:  # The client has not started on the partition yet.
+                self._pause({partition})
+
+    def suspend(self) -> None:
+        """Stop reading for now, and keep what has been read."""
+        self._pause(set(self.flowing))
+
+    def _rewind(self, partitions: set[int]) -> None:
+        self._pause(partitions & self.flowing)
+        for partition in partitions:
+            self.buffer.forget(partition)
+
+    def _pause(self, partitions: set[int]) -> None:
+        if partitions:
+            self.flowing -= partitions
+            self._consumer.pause([TopicPartition(self.stream.topic, each) for each in partitions])
+
+    def _reach_goal(self, offsets: Mapping[int, int], partitions: Collection[int]) -> bool:
+        goal, paused = self._goal or {}, self._place.paused if self._place else frozenset()
+        return all(each in paused or offsets.get(each, 0) >= goal.get(each, 0) for each in partitions)
+
+    def _commit_group_offsets(self, place: Place) -> None:
+        """For lag monitors only: the gate never reads them."""
+        own = self._assigned & place.positions.keys()
+        if offsets := [TopicPartition(self.stream.topic, each, place.positions[each]) for each in own]:
+            with suppress(KafkaException):
+                self._consumer.commit(offsets=offsets, asynchronous=True)

@@ -1,0 +1,28 @@
+"""Opens the ledger."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from gate.ledger.locks import WAIT_SECONDS, locked
+from registry.database import open_database, reading, writing
+
+
+class Ledger:
+    """Threads may share it. The other modules here have the queries to run in its transactions."""
+
+    def __init__(self, url: str) -> None:
+        self._engine = open_database(url, Path(__file__).parent / "migrations", "gate_format")
+
+    def reading(self) -> AbstractContextManager[sa.Connection]:
+        return reading(self._engine)
+
+    def writing(self) -> AbstractContextManager[sa.Connection]:
+        return writing(self._engine)
+
+    def locked(self, name: str, seconds: float = WAIT_SECONDS) -> AbstractContextManager[bool]:
+        return locked(self._engine, name, seconds)
+
+    def close(self) -> None:
+        self._engine.dispose()

@@ -1,0 +1,115 @@
+"""Stages a commit's effects where nobody sees them, and settles them once the sink has decided."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import asdict
+
+from gate.ledger.letters import Packed
+from gate.ledger.records import Archived, Entry, HoldState, Progress, to_json
+from gate.ledger.tables import archive, events, files, holds, letters, pending, streams
+from gate.sinks.base import Conflict, Head
+
+_RESERVED = "reserved"
+_IDS_AT_ONCE = 500
+_decode_entry = msgspec.json.Decoder(Entry).decode
+
+
+def reserve_hold(connection: sa.Connection, stream: str, key: str) -> int:
+    """The id for a hold that is about to open. One whose approval was revoked gets its old id back."""
+    unused = holds.c.state.in_([_RESERVED, HoldState.REVOKED.value])
+    found = connection.scalar(
+        sa.select(sa.func.min(holds.c.id)).where(holds.c.stream == stream, holds.c.key == key, unused)
+    )
+    insert = sa.insert(holds).values(stream=stream, key=key, state=_RESERVED).returning(holds.c.id)
+    return int(found or connection.scalar(insert))
+
+
+def stage(connection: sa.Connection, stream: str, entry: Entry, dead_letters: Iterable[Packed]) -> None:
+    if _locked_head(connection, stream) != entry.parent:
+        raise Conflict(f"{stream} has moved on")
+    head = entry.head
+    connection.execute(
+        sa.insert(pending), {"stream": stream, "id": head.id, "number": head.number, "entry": to_json(entry)}
+    )
+    for chunk in dead_letters:
+        row = chunk._asdict() | {"stream": stream, "pending": head.id, "content": bytes(chunk.content)}
+        connection.execute(sa.insert(letters), row)
+
+
+def settle(connection: sa.Connection, stream: str, head: Head) -> None:
+    """Apply the pending entry that the head names, and drop those that lost to it. Idempotent."""
+    settled = _locked_head(connection, stream)
+    outdated = (pending.c.stream == stream) & (pending.c.number <= head.number)
+    candidates = [
+        _decode_entry(text) for text in connection.scalars(sa.select(pending.c.entry).where(outdated))
+    ]
+    winner = next((each for each in candidates if each.head == head and each.parent == settled), None)
+    if winner is None:
+        return
+    connection.execute(sa.delete(pending).where(outdated))
+    for entry in candidates:
+        own_letters = letters.c.pending == entry.head.id
+        if entry is winner:
+            connection.execute(sa.update(letters).where(own_letters).values(pending=None))
+            _apply(connection, stream, entry)
+        else:
+            connection.execute(sa.delete(letters).where(own_letters))
+            for file in entry.archived:
+                _register(connection, stream, file, retired_at=time.time())
+
+
+def _locked_head(connection: sa.Connection, stream: str) -> Head:
+    query = sa.select(streams.c.head_number, streams.c.head_id).where(streams.c.name == stream)
+    while (row := connection.execute(query.with_for_update()).first()) is None:
+        connection.execute(
+            sa.text(
+                "INSERT INTO gate_streams (name, head_number, head_id, progress, knowledge_id)"
+                " VALUES (:name, 0, '', :progress, '') ON CONFLICT DO NOTHING"
+            ),
+            {"name": stream, "progress": to_json(Progress())},
+        )
+    return Head(*row)
+
+
+def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
+    values = {"head_number": entry.head.number, "head_id": entry.head.id, "progress": to_json(entry.progress)}
+    if entry.knowledge:
+        values |= {"knowledge": to_json(entry.knowledge), "knowledge_id": entry.head.id}
+    connection.execute(sa.update(streams).where(streams.c.name == stream).values(values))
+    for hold in entry.holds:
+        connection.execute(
+            sa.update(holds)
+            .where(holds.c.id == hold.id)
+            .values(state=hold.state.value, content=to_json(hold))
+        )
+    for start in range(0, len(entry.released), _IDS_AT_ONCE):
+        connection.execute(
+            sa.delete(letters).where(letters.c.id.in_(entry.released[start : start + _IDS_AT_ONCE]))
+        )
+    for name in entry.retired:
+        connection.execute(sa.update(archive).where(archive.c.name == name).values(retired_at=time.time()))
+    for file in entry.ingested:
+        connection.execute(sa.delete(files).where(files.c.stream == stream, files.c.digest == file.digest))
+    _insert(connection, files, entry.ingested, stream=stream)
+    _insert(connection, events, entry.events, stream=stream, published=False)
+    for archived in entry.archived:
+        _register(connection, stream, archived, retired_at=None)
+
+
+def _register(connection: sa.Connection, stream: str, file: Archived, retired_at: float | None) -> None:
+    """Attempts at one commit may share a file. It is kept if any of them wins."""
+    if retired_at is None:
+        connection.execute(sa.delete(archive).where(archive.c.name == file.name))
+    if not connection.scalar(sa.select(archive.c.name).where(archive.c.name == file.name)):
+        _insert(connection, archive, [file], stream=stream, retired_at=retired_at)
+
+
+def _insert(
+    connection: sa.Connection, table: sa.TableClause, records: Iterable[msgspec.Struct], **shared: Any
+) -> None:
+    if rows := [asdict(record) | shared for record in records]:
+        connection.execute(sa.insert(table), rows)

@@ -1,0 +1,57 @@
+"""Locks that save wasted work. Nothing rests on them: whoever has waited long enough goes ahead without."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import filelock
+import sqlalchemy as sa
+
+from registry.database import writing
+from registry.errors import UnavailableError
+
+WAIT_SECONDS = 15.0
+_POLL_SECONDS = 0.005
+# PostgreSQL takes the lock away from a holder that has been silent for this long.
+_LEASE_SECONDS = 60
+
+
+@contextmanager
+def locked(engine: sa.Engine, name: str, seconds: float = WAIT_SECONDS) -> Iterator[bool]:
+    """Yields whether the lock is held."""
+    key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
+    take = _file_lock if engine.dialect.name == "sqlite" else _advisory_lock
+    stack = ExitStack()
+    try:
+        held = False
+        with suppress(OSError, UnavailableError):
+            held = stack.enter_context(take(engine, key, seconds))
+        yield held
+    finally:
+        with suppress(UnavailableError):  # The lease has run out.
+            stack.close()
+
+
+@contextmanager
+def _file_lock(engine: sa.Engine, key: int, seconds: float) -> Iterator[bool]:
+    folder = Path(f"{engine.url.database}.locks")
+    lock = filelock.FileLock(folder / f"{key:x}")
+    # Whoever is next holds a second lock, so that a busy worker cannot take two turns in a row.
+    with filelock.FileLock(folder / f"{key:x}.next").acquire(seconds, _POLL_SECONDS):
+        lock.acquire(seconds, _POLL_SECONDS)
+    try:
+        yield True
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _advisory_lock(engine: sa.Engine, key: int, seconds: float) -> Iterator[bool]:
+    with writing(engine) as connection:
+        connection.exec_driver_sql(
+            f"SET LOCAL lock_timeout = {max(1, int(seconds * 1000))};"
+            f" SET LOCAL idle_in_transaction_session_timeout = '{_LEASE_SECONDS}s';"
+            f" SELECT pg_advisory_xact_lock({key})"
+        )
+        yield True

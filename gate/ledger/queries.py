@@ -1,0 +1,91 @@
+"""What can be read from the settled ledger."""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+import sqlalchemy as sa
+
+from gate.decide.knowledge import Knowledge
+from gate.ledger.records import Archived, Entry, Hold, HoldState, Ingested, Logged, Progress, Standing
+from gate.ledger.tables import archive, events, files, holds, pending, streams
+from gate.sinks.base import Head
+
+_LARGEST_ID = 2**63 - 1
+_decode_hold = msgspec.json.Decoder(Hold).decode
+_decode_knowledge = msgspec.json.Decoder(Knowledge).decode
+_decode_progress = msgspec.json.Decoder(Progress).decode
+
+
+def stream_names(connection: sa.Connection) -> list[str]:
+    return sorted(connection.scalars(sa.select(streams.c.name)))
+
+
+def standing(connection: sa.Connection, stream: str, last: Standing | None = None) -> Standing:
+    """Whatever has not changed since `last` is taken from there."""
+    columns = streams.c.head_number, streams.c.head_id, streams.c.progress, streams.c.knowledge_id
+    row = connection.execute(sa.select(*columns).where(streams.c.name == stream)).first()
+    if row is None:
+        return Standing()
+    head = Head(row.head_number, row.head_id)
+    if last and last.head == head:
+        return last
+    if last and last.knowledge_id == row.knowledge_id:
+        knowledge = last.knowledge
+    else:
+        text = connection.scalar(sa.select(streams.c.knowledge).where(streams.c.name == stream))
+        knowledge = _decode_knowledge(text) if text else None
+    by_key = {each.refusal.key: each for each in list_holds(connection, stream)}
+    return Standing(head, _decode_progress(row.progress), knowledge, row.knowledge_id, by_key)
+
+
+def unsettled(connection: sa.Connection) -> set[str]:
+    """The streams that have a commit under way, or had when their worker died."""
+    return set(connection.scalars(sa.select(pending.c.stream).distinct()))
+
+
+def list_holds(connection: sa.Connection, stream: str | None = None, *, closed: bool = False) -> list[Hold]:
+    query = sa.select(holds.c.content).order_by(holds.c.id)
+    query = query.where(holds.c.content.is_not(None) if closed else holds.c.state == HoldState.OPEN.value)
+    if stream is not None:
+        query = query.where(holds.c.stream == stream)
+    return [_decode_hold(text) for text in connection.scalars(query)]
+
+
+def find_hold(connection: sa.Connection, id_: int) -> Hold | None:
+    text = abs(id_) <= _LARGEST_ID and connection.scalar(sa.select(holds.c.content).where(holds.c.id == id_))
+    return _decode_hold(text) if text else None
+
+
+def log(
+    connection: sa.Connection, stream: str | None = None, after: Mapping[str, int] | None = None
+) -> Iterator[tuple[str, Logged]]:
+    """Events, oldest first. With `after`, only those with a higher number than it has for their stream."""
+    query = sa.select(events.c.stream, events.c.number, events.c.body, events.c.hash)
+    if stream is not None:
+        query = query.where(events.c.stream == stream)
+    if after:
+        query = query.where(events.c.number > sa.case(dict(after), value=events.c.stream, else_=0))
+    for name, *logged in connection.execute(query.order_by(events.c.position)):
+        yield name, Logged(*logged)
+
+
+def archived(
+    connection: sa.Connection, stream: str, start: int = 0, limit: int | None = None
+) -> list[Archived]:
+    """The archive's files in order, from the one that has the serial number `start`."""
+    live = (archive.c.stream == stream) & archive.c.retired_at.is_(None)
+    query = sa.select(*(archive.c[name] for name in Archived.__struct_fields__))
+    query = query.where(live, archive.c.first_serial + archive.c.records > start)
+    return [Archived(*row) for row in connection.execute(query.order_by(archive.c.first_serial).limit(limit))]
+
+
+def ingested(connection: sa.Connection, stream: str, digest: str) -> Ingested | None:
+    query = sa.select(*(files.c[name] for name in Ingested.__struct_fields__))
+    row = connection.execute(query.where(files.c.stream == stream, files.c.digest == digest)).first()
+    return Ingested(*row) if row else None
+
+
+def pending_parents(connection: sa.Connection, stream: str) -> dict[Head, Head]:
+    """The head of each entry that is staged, with the head that it follows."""
+    texts = connection.scalars(sa.select(pending.c.entry).where(pending.c.stream == stream))
+    return {entry.head: entry.parent for entry in (msgspec.json.decode(text, type=Entry) for text in texts)}

@@ -1,0 +1,132 @@
+"""What the ledger stores. It is stored as JSON, so attribute names are permanent."""
+
+import hashlib
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum, auto
+
+import msgspec
+
+from gate.decide.knowledge import Knowledge
+from gate.decide.refusal import Refusal
+from gate.decide.table import TableName
+from gate.sinks.base import Head
+from registry.model.types import Value
+
+
+class Progress(Value, frozen=True):
+    """
+    `table`: where the stream lands, or None if a loader owns its table.
+    `positions`: the offset to read next in each partition of the topic with the id `topic_id`.
+    `consumed`: messages so far, which is also the serial number of the next one.
+    `files`: ingested files so far. Each is a partition with a negative number.
+    `edits`: how often a person has changed what lands. A rebuild that is under way starts again.
+    """
+
+    table: TableName | None = None
+    topic_id: str | None = None
+    positions: dict[int, int] = msgspec.field(default_factory=dict)
+    consumed: int = 0
+    landed: int = 0
+    files: int = 0
+    edits: int = 0
+    events: int = 0
+    log_hash: str = ""
+
+    @property
+    def dead_lettered(self) -> int:
+        return self.consumed - self.landed
+
+
+class HoldState(StrEnum):
+    OPEN = auto()
+    APPROVED = auto()
+    REPLAYED = auto()
+    REJECTED = auto()
+    REVOKED = auto()
+
+
+class Hold(Value, frozen=True):
+    """`records` are in it now, and came from `partitions`."""
+
+    id: int
+    stream: str
+    refusal: Refusal
+    opened_at: datetime
+    state: HoldState = HoldState.OPEN
+    records: int = 0
+    partitions: frozenset[int] = frozenset()
+
+
+class Logged(Value, frozen=True):
+    """An event's JSON text, its place in the stream's log, and the hash of the log up to it."""
+
+    number: int
+    body: str
+    hash: str
+
+
+class Archived(Value, frozen=True):
+    """An archive file of `records` consecutive messages. `written_at` is the newest one's, in Unix time."""
+
+    name: str
+    first_serial: int
+    records: int
+    size: int
+    written_at: float
+
+    @property
+    def end(self) -> int:
+        return self.first_serial + self.records
+
+
+class Ingested(Value, frozen=True):
+    """A file, known by its content, of which the first `records` have been consumed."""
+
+    digest: str
+    partition: int
+    name: str
+    records: int
+
+
+class Entry(Value, frozen=True):
+    """All the effects of one commit. `knowledge` is None if the stream learned nothing.
+
+    `released` are chunks of dead letters that are no more, and `retired` are archive files.
+    """
+
+    head: Head
+    parent: Head
+    progress: Progress
+    knowledge: Knowledge | None = None
+    holds: tuple[Hold, ...] = ()
+    events: tuple[Logged, ...] = ()
+    released: tuple[int, ...] = ()
+    archived: tuple[Archived, ...] = ()
+    retired: tuple[str, ...] = ()
+    ingested: tuple[Ingested, ...] = ()
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A stream as of its newest settled entry. `holds` are the open ones, by their refusal's key."""
+
+    head: Head = field(default_factory=Head)
+    progress: Progress = field(default_factory=Progress)
+    knowledge: Knowledge | None = None
+    knowledge_id: str = ""
+    holds: dict[str, Hold] = field(default_factory=dict)
+
+    @property
+    def paused(self) -> frozenset[int]:
+        if not self.knowledge or not self.knowledge.rules.pause_on_hold:
+            return frozenset()
+        return frozenset(each for hold in self.holds.values() for each in hold.partitions if each >= 0)
+
+
+def chained(previous_hash: str, body: str) -> str:
+    return hashlib.sha256((previous_hash + body).encode()).hexdigest()
+
+
+def to_json(value: Value) -> str:
+    return msgspec.json.encode(value).decode()

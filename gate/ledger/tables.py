@@ -1,0 +1,23 @@
+"""The ledger's tables, for writing queries. The migrations define them."""
+
+import sqlalchemy as sa
+
+
+def _table(name: str, plain: str, **typed: sa.types.TypeEngine[bool] | sa.LargeBinary) -> sa.TableClause:
+    types = dict.fromkeys(plain.split()) | typed
+    return sa.table(name, *(sa.column(*pair) for pair in types.items()))
+
+
+streams = _table("gate_streams", "name head_number head_id progress knowledge_id knowledge")
+pending = _table("gate_pending", "stream id number entry")
+holds = _table("gate_holds", "id stream key state content")
+# `pending` is the id of the entry that a chunk of dead letters waits for, or null once that is settled.
+letters = _table(
+    "gate_letters",
+    "id stream hold pending first_serial last_serial records size",
+    published=sa.Boolean(),
+    content=sa.LargeBinary(),
+)
+events = _table("gate_events", "position stream number body hash", published=sa.Boolean())
+archive = _table("gate_archive", "name stream first_serial records size written_at retired_at")
+files = _table("gate_files", "stream digest partition name records")

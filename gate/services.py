@@ -1,0 +1,84 @@
+"""The ledger, sink, archive and registry that a config names, and each stream's pipeline over them."""
+
+import uuid
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Self
+
+from gate.archive import Archive
+from gate.chain import Chain
+from gate.config import Config
+from gate.directory import open_directory
+from gate.lazy import Lazy
+from gate.ledger.database import Ledger
+from gate.ledger.records import Standing
+from gate.pipeline import Pipeline
+from gate.sinks.open import open_sink
+from gate.streams import Stream, find_stream
+from gate.writers import Writers
+from registry.errors import InputError
+
+_SQLITE = "sqlite:///"
+
+
+class Services:
+    """Nothing connects until it is used. `run` names this process in the change log."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.run = uuid.uuid4().hex[:12]
+        self.applied: set[str] = set()
+        self.directory = open_directory(config.registry)
+        self.sink = open_sink(
+            config.landing if isinstance(config.landing, str) else config.landing.model_dump()
+        )
+        self._ledger = Lazy(lambda: Ledger(config.ledger))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for each in (self.sink, self._ledger, self.directory):
+            each.close()
+
+    @property
+    def ledger(self) -> Ledger:
+        return self._ledger.get()
+
+    @property
+    def has_ledger(self) -> bool:
+        """False if opening the ledger would make a new file."""
+        url = self.config.ledger
+        return not url.startswith(_SQLITE) or Path(url.removeprefix(_SQLITE)).exists()
+
+    @cached_property
+    def archive(self) -> Archive | None:
+        raw = self.config.raw
+        return Archive(raw, self.config.raw_options.model_dump(exclude_none=True)) if raw else None
+
+    def stream(self, name: str) -> Stream:
+        return find_stream(self.config, name)
+
+    def managed_stream(self, name: str) -> Stream:
+        stream = self.stream(name)
+        if not stream.settings.managed:
+            raise InputError(
+                f"Stream {name} has `managed: false`, so its loader writes the table, not the gate."
+            )
+        return stream
+
+    def standing(self, stream: Stream) -> Standing:
+        """Reads without making a ledger where there is none."""
+        return self.chain(stream).standing() if self.has_ledger else Standing()
+
+    def chain(self, stream: Stream) -> Chain:
+        return Chain(stream, self.ledger, self.sink if stream.settings.managed else None, self.run)
+
+    def pipeline(self, stream: Stream) -> Pipeline:
+        writers = Writers(self.directory, stream.subject)
+        return Pipeline(
+            self.chain(stream), writers, self.archive, partial(self.sink.statements, stream.table)
+        )

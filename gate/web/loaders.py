@@ -1,0 +1,35 @@
+"""The routes for loaders that own their tables."""
+
+from fastapi import APIRouter, Depends, Request
+
+from gate.actions import consult
+from gate.answers import Answer
+from gate.questions import Question
+from gate.services import Services
+from gate.streams import Stream
+from registry.api.access import Role, requires
+from registry.errors import InputError
+from registry.store.errors import Code, RegistryError
+
+router = APIRouter(prefix="/gate/v1/streams/{stream}", tags=["gate"])
+
+
+@router.post("/check", dependencies=[Depends(requires(Role.READ))])
+def check(stream: str, question: Question, request: Request) -> Answer:
+    """What the gate would do with a schema. A refusal is a 200 whose `allowed` is false."""
+    services: Services = request.app.state.services
+    return consult.check(services, _find(services, stream), question)
+
+
+@router.post("/admit", dependencies=[Depends(requires(Role.WRITE))])
+def admit(stream: str, question: Question, request: Request) -> Answer:
+    """As `check`, and the decision is recorded. It is safe to ask again."""
+    services: Services = request.app.state.services
+    return consult.admit(services, _find(services, stream), question)
+
+
+def _find(services: Services, name: str) -> Stream:
+    try:
+        return services.stream(name)
+    except InputError as error:
+        raise RegistryError(Code.SUBJECT_NOT_FOUND, str(error)) from None

@@ -1,0 +1,144 @@
+"""The Faust application that hosts the batch loop and the timers.
+
+No Faust agent carries data: agents are some fifty times too slow, and `take()` acknowledges a batch
+even if its agent fails.
+"""
+
+import asyncio
+import logging
+import signal
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import faust
+from faust.app import BootStrategy
+from mode import Service
+
+from gate import backoff
+from gate.actions.upkeep import tidy_archive
+from gate.config import Config, load_config
+from gate.kafka.cluster import Cluster
+from gate.kafka.loop import BatchLoop
+from gate.kafka.outbox import Outbox
+from gate.services import Services
+from gate.streams import named_streams, streams_for
+from registry.errors import DriftgateError
+
+log = logging.getLogger("driftgate")
+
+PUBLISH_SECONDS = 0.5
+DISCOVER_SECONDS = 5.0
+UPKEEP_SECONDS = 60.0
+_LAST_PUBLISH_SECONDS = 15.0
+
+
+class Worker(Service):
+    """`ended` is set when the batch loop has ended, with `failure` if it was neither stopped nor idle."""
+
+    def __init__(self, config: Config, *, until_idle: bool = False) -> None:
+        super().__init__()
+        self.ended = asyncio.Event()
+        self.failure: Exception | None = None
+        self._services = Services(config)
+        self._cluster = Cluster(config)
+        self._batches = BatchLoop(self._services, self._cluster, until_idle=until_idle)
+        self._outbox = Outbox(self._services, self._cluster)
+        self._has_patterns = any(each.is_pattern for each in config.streams.values())
+        self._until_idle = until_idle
+        self._work: list[asyncio.Task[None]] = []
+
+    async def on_start(self) -> None:
+        timers = {self._outbox.publish: PUBLISH_SECONDS, self._keep_up: UPKEEP_SECONDS}
+        timers |= {self._discover: DISCOVER_SECONDS} if self._has_patterns and not self._until_idle else {}
+        work = [self._run_batches(), *(self._every(seconds, action) for action, seconds in timers.items())]
+        self._work = [asyncio.create_task(each) for each in work]
+
+    async def on_stop(self) -> None:
+        self._batches.stop()
+        await asyncio.gather(*self._work)
+        try:
+            await asyncio.to_thread(self._outbox.publish, wait_seconds=_LAST_PUBLISH_SECONDS)
+        except DriftgateError as error:
+            log.warning("%s", error)
+            self.failure = self.failure or (error if self._until_idle else None)
+        self._services.close()
+
+    async def _run_batches(self) -> None:
+        log.info("Run %s has started.", self._services.run)
+        try:
+            self._batches.offer(named_streams(self._services.config))
+            if self._has_patterns and self._until_idle:
+                await asyncio.to_thread(backoff.retrying, self._discover, 3)
+            await asyncio.to_thread(self._batches.run)
+        except Exception as error:
+            self.failure = error
+        finally:
+            self.ended.set()
+
+    async def _every(self, seconds: float, action: Callable[[], None]) -> None:
+        failures = 0
+        while True:
+            with suppress(TimeoutError):
+                pause = max(seconds, backoff.delay(failures)) if failures else seconds
+                await asyncio.wait_for(self.ended.wait(), pause)
+                return
+            try:
+                await asyncio.to_thread(action)
+                failures = 0
+            except Exception as error:
+                log.warning("%s", error, exc_info=not isinstance(error, DriftgateError))
+                failures += 1
+
+    def _discover(self) -> None:
+        self._batches.offer(streams_for(self._services.config, self._cluster.topic_names()))
+
+    def _keep_up(self) -> None:
+        for lane in list(self._batches.lanes.values()):
+            if lane.stream.settings.managed and lane.error is None and not self.ended.is_set():
+                with self._services.ledger.locked(f"upkeep {lane.stream.name}", 0) as held:
+                    if held:
+                        tidy_archive(self._services, lane.stream)
+                        self._services.sink.maintain(lane.stream.table)
+
+
+class _WithoutKafka(BootStrategy):
+    enable_kafka = False
+
+
+def attach(app: faust.App, config: str | Path = "driftgate.yml") -> None:
+    """Makes the gate a service of a Faust application, which then starts and stops it."""
+    settings = load_config(config)
+
+    @app.service
+    class Driftgate(Worker):
+        def __init__(self, **_: object) -> None:
+            super().__init__(settings)
+
+        async def _run_batches(self) -> None:
+            await super()._run_batches()
+            if self.failure:
+                await self.crash(self.failure)
+
+
+def run(config: Config, *, until_idle: bool = False) -> None:
+    """Works until SIGTERM or SIGINT, then lands what it has read."""
+    asyncio.run(_run(config, until_idle))
+
+
+async def _run(config: Config, until_idle: bool) -> None:
+    worker, signalled = Worker(config, until_idle=until_idle), asyncio.Event()
+    with suppress(NotImplementedError, RuntimeError, ValueError):  # Signals are the main thread's, on Unix.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+    with tempfile.TemporaryDirectory(prefix="driftgate-") as folder:
+        app = faust.App(config.names.group, datadir=folder, web_enabled=False)
+        app.boot_strategy = _WithoutKafka(app)
+        app.add_dependency(worker)
+        await app.start()
+        waits = [asyncio.create_task(event.wait()) for event in (worker.ended, signalled)]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        await app.stop()
+    if worker.failure:
+        raise worker.failure
