@@ -79,9 +79,8 @@ def reads(url: str, ids: int, seconds: float) -> bool:
         started = time.perf_counter()
         for path in itertools.islice(by_id, ids):
             client.get(path).raise_for_status()
-        print(
-            f"The first read of an id, from the database: {(time.perf_counter() - started) / ids * 1000:.1f} ms."
-        )
+        milliseconds = (time.perf_counter() - started) / ids * 1000
+    print(f"The first read of an id, from the database: {milliseconds:.1f} ms.")
     rounds = [(rate(itertools.repeat("/healthz")), rate(by_id)) for _ in range(ROUNDS)]
     empty, fetch = map(median, zip(*rounds, strict=True))
     print(f"Empty route: {empty:,.0f}/s. By id, over {ids:,} ids: {fetch:,.0f}/s ({fetch / empty:.0%}).")
