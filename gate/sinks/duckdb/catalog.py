@@ -71,8 +71,12 @@ def _read_head(connection: duckdb.DuckDBPyConnection, table: TableName) -> Head:
     return Head(*row) if row else Head()
 
 
-def _folded(name: str) -> str:
+def identity(table: TableName) -> tuple[str, str]:
     """To DuckDB, names that differ only in the case of ASCII letters are one name."""
+    return table.schema.translate(_ASCII_LOWER), table.name.translate(_ASCII_LOWER)
+
+
+def _folded(name: str) -> str:
     return literal("duckdb", name.translate(_ASCII_LOWER))
 
 

@@ -26,14 +26,14 @@ _THREAD_LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 @contextmanager
 def attached(connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool) -> Iterator[None]:
-    """Make the file the connection's default database, for as short a time as possible."""
+    """Make the file the connection's default database. Nobody else can use it meanwhile."""
     deadline = time.monotonic() + WAIT_SECONDS
     real = os.path.realpath(path)
     with ExitStack() as stack:
         with _next_in_line(real):
             lock = _THREAD_LOCKS[real]
             if not lock.acquire(timeout=max(0, deadline - time.monotonic())):
-                raise _busy(path)
+                raise busy(path)
             stack.callback(lock.release)
             _attach(connection, path, write, deadline)
         try:
@@ -41,6 +41,15 @@ def attached(connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool) 
             yield
         finally:
             _detach(connection)
+
+
+def is_awaited(path: Path) -> bool:
+    """Whether a thread or a process is waiting in `attached`. If there is no telling, one may be."""
+    try:
+        with filelock.FileLock(f"{os.path.realpath(path)}.turn", blocking=False):
+            return False
+    except OSError:
+        return True
 
 
 @contextmanager
@@ -70,7 +79,7 @@ def _attach(connection: duckdb.DuckDBPyConnection, path: Path, write: bool, dead
             ):
                 raise UnavailableError(f"The DuckDB file {path} cannot be opened: {error}") from error
             if time.monotonic() > deadline:
-                raise _busy(path) from error
+                raise busy(path) from error
         time.sleep(_POLL_SECONDS * 4)
 
 
@@ -82,7 +91,7 @@ def _detach(connection: duckdb.DuckDBPyConnection) -> None:
         raise
 
 
-def _busy(path: Path) -> UnavailableError:
+def busy(path: Path) -> UnavailableError:
     return UnavailableError(
         f"The DuckDB file {path} has been in use for {WAIT_SECONDS:g} seconds."
         " Close the program that has it open; `driftgate query` reads it without keeping it."

@@ -1,43 +1,43 @@
 """`Sink` on a DuckDB file."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 
 from gate.decide.table import Alteration, TableName, View
-from gate.sinks.base import Commit, Head, TableState
+from gate.sinks.base import Commit, Conflict, Head, TableState
 from gate.sinks.dialects import ddl
 from gate.sinks.duckdb import catalog, engine, transaction
 from gate.sinks.duckdb.file import attached
+from gate.sinks.duckdb.lease import Attachment, Lease
 from gate.sinks.spool import spooled
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.quoting import qualified
 from gate.sinks.sql.views import create_view
-from registry.errors import UnavailableError
-
-_SETTINGS = {"threads": "1"}
 
 
 class DuckDBSink:
     def __init__(self, path: Path) -> None:
         self._path = path
-        # Starting an engine costs more than a small commit, so one is kept. It holds no file while idle.
-        self._idle: list[duckdb.DuckDBPyConnection] = []
-        self._lock = threading.Lock()
+        self._lease = Lease(path)
 
     def read(self, table: TableName) -> TableState:
         if not self._path.exists():
             return TableState(Head(), None)
-        with self._open(write=False) as connection:
-            return catalog.read_state(connection, table)
+        with self._lease.use(write=False) as file:
+            return _state(file, table)
 
     def commit(self, commit: Commit) -> TableState:
-        with self._open(write=True) as connection:
-            return transaction.run(connection, commit)
+        with self._lease.use(write=True) as file:
+            if _state(file, commit.table) == commit.expected:
+                state = transaction.run(file.connection, commit)
+                if commit.writes_views or commit.retired_views:
+                    file.states.clear()
+                file.states[catalog.identity(commit.table)] = state
+                return state
+        raise Conflict(f"{commit.table} has changed since it was read")
 
     def statements(self, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
         return ddl("duckdb", table, alterations)
@@ -47,16 +47,17 @@ class DuckDBSink:
 
     def drop(self, table: TableName) -> None:
         if self._path.exists():
-            with self._open(write=True) as connection, transaction.transaction(connection):
-                connection.execute(f"DROP TABLE IF EXISTS {qualified('duckdb', table)}")
-                catalog.delete_head(connection, table)
-                connection.commit()
+            with self._lease.use(write=True) as file, transaction.transaction(file.connection):
+                file.states.clear()
+                file.connection.execute(f"DROP TABLE IF EXISTS {qualified('duckdb', table)}")
+                catalog.delete_head(file.connection, table)
+                file.connection.commit()
 
     def tables(self, schema: str) -> list[TableName]:
         if not self._path.exists():
             return []
-        with self._open(write=False) as connection:
-            return catalog.list_tables(connection, schema)
+        with self._lease.use(write=False) as file:
+            return catalog.list_tables(file.connection, schema)
 
     def query(self, sql: str) -> AbstractContextManager[pa.RecordBatchReader]:
         return spooled(self._select(sql))
@@ -65,9 +66,7 @@ class DuckDBSink:
         """Nothing to do: DuckDB tidies the file as it checkpoints."""
 
     def close(self) -> None:
-        with self._lock:
-            while self._idle:
-                self._idle.pop().close()
+        self._lease.close()
 
     @contextmanager
     def _select(self, sql: str) -> Iterator[pa.RecordBatchReader]:
@@ -77,23 +76,9 @@ class DuckDBSink:
                 stack.enter_context(attached(connection, self._path, write=False))
             yield stack.enter_context(engine.select(connection, sql))
 
-    @contextmanager
-    def _open(self, *, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
-        with self._lock:
-            connection = (
-                self._idle.pop()
-                if self._idle
-                else engine.connect(**_SETTINGS, temp_directory=f"{self._path}.tmp")
-            )
-        try:
-            if write:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-            with attached(connection, self._path, write=write):
-                yield connection
-        except BaseException as error:
-            connection.close()  # A failed write can leave an engine unusable.
-            if isinstance(error, duckdb.Error | OSError):
-                raise UnavailableError(f"The DuckDB file {self._path} cannot be used: {error}") from error
-            raise
-        with self._lock:
-            self._idle.append(connection)
+
+def _state(file: Attachment, table: TableName) -> TableState:
+    key = catalog.identity(table)
+    if key not in file.states:
+        file.states[key] = catalog.read_state(file.connection, table)
+    return file.states[key]

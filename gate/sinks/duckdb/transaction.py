@@ -27,8 +27,7 @@ _BAD_DDL = (
 
 
 def run(connection: duckdb.DuckDBPyConnection, commit: Commit) -> TableState:
-    if catalog.read_state(connection, commit.table) != commit.expected:
-        raise Conflict(f"{commit.table} has changed since it was read")
+    """The table must be as the commit expects."""
     with transaction(connection):
         columns = _reshape(connection, commit)
         rows = commit.rows if commit.rows is not None else pa.table({})

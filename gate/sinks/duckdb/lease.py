@@ -1,0 +1,119 @@
+"""Keeping the file attached from one commit to the next, for only as long as that costs nobody else."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import duckdb
+
+from gate.sinks.base import TableState
+from gate.sinks.duckdb import engine, file
+from registry.errors import UnavailableError
+
+log = logging.getLogger(__name__)
+
+# Detaching compresses the table's last rows, and the next commit does that again. So the file is kept for
+# a few times as long as its last commit took: right through a backlog, but hardly at all in a trickle.
+_KEPT_FOR_COMMITS = 4
+_KEPT_SECONDS = (0.1, 2.0)
+_POLL_SECONDS = 0.02
+_SETTINGS = {"threads": "1"}
+
+
+@dataclass
+class Attachment:
+    """Nobody else can write to an attached file, so the `states` that were read from it stay true."""
+
+    connection: duckdb.DuckDBPyConnection
+    states: dict[tuple[str, str], TableState] = field(default_factory=dict)
+    stack: ExitStack = field(default_factory=ExitStack)
+    inode: int | None = None
+    until: float = 0
+
+
+class Lease:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._engine: duckdb.DuckDBPyConnection | None = None  # Starting one costs more than a small commit.
+        self._kept: Attachment | None = None
+
+    @contextmanager
+    def use(self, *, write: bool) -> Iterator[Attachment]:
+        if not self._lock.acquire(timeout=file.WAIT_SECONDS):
+            raise file.busy(self._path)
+        try:
+            if self._kept and self._must_yield(self._kept):
+                self._let_go()
+            attachment = self._kept = self._kept or self._attach(write)
+            started = time.monotonic()
+            yield attachment
+            if write:
+                self._keep(attachment, time.monotonic() - started)
+            elif not attachment.until:
+                self._let_go()
+        except BaseException as error:
+            self._stop_engine()  # A failed write can leave it unusable.
+            if isinstance(error, duckdb.Error | OSError):
+                raise UnavailableError(f"The DuckDB file {self._path} cannot be used: {error}") from error
+            raise
+        finally:
+            self._lock.release()
+
+    def close(self) -> None:
+        with self._lock:
+            self._stop_engine()
+
+    def _attach(self, write: bool) -> Attachment:
+        if write:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._engine = self._engine or engine.connect(**_SETTINGS, temp_directory=f"{self._path}.tmp")
+        attachment = Attachment(self._engine)
+        attachment.stack.enter_context(file.attached(self._engine, self._path, write=write))
+        attachment.inode = self._inode()
+        return attachment
+
+    def _keep(self, attachment: Attachment, commit_seconds: float) -> None:
+        if not attachment.until:
+            threading.Thread(target=self._watch, args=[attachment], name="duckdb-lease", daemon=False).start()
+        least, most = _KEPT_SECONDS
+        until = time.monotonic() + min(max(commit_seconds * _KEPT_FOR_COMMITS, least), most)
+        attachment.until = max(attachment.until, until)
+
+    def _watch(self, attachment: Attachment) -> None:
+        while True:
+            time.sleep(_POLL_SECONDS)
+            with self._lock:
+                if self._kept is not attachment:
+                    return
+                if time.monotonic() > attachment.until or self._must_yield(attachment):
+                    self._let_go()
+
+    def _must_yield(self, attachment: Attachment) -> bool:
+        """Commits to a file that has been deleted or replaced would go nowhere."""
+        return file.is_awaited(self._path) or self._inode() != attachment.inode
+
+    def _inode(self) -> int | None:
+        try:
+            return self._path.stat().st_ino
+        except OSError:
+            return None
+
+    def _let_go(self) -> None:
+        attachment, self._kept = self._kept, None
+        try:
+            if attachment:
+                attachment.stack.close()
+        except duckdb.Error as error:  # What was committed is safe in the write-ahead log.
+            self._engine = None
+            log.warning("The DuckDB file %s was not checkpointed: %s", self._path, error)
+
+    def _stop_engine(self) -> None:
+        self._let_go()
+        if self._engine:
+            self._engine.close()
+            self._engine = None
