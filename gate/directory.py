@@ -131,8 +131,9 @@ class RemoteDirectory:
         )
 
     def _ask(self, request: Callable[[], T]) -> T | None:
-        import httpx
         from confluent_kafka.schema_registry import SchemaRegistryError
+
+        from registry.api.client import NO_ANSWER
 
         try:
             return request()
@@ -140,7 +141,7 @@ class RemoteDirectory:
             if error.error_code in _NOT_FOUND:
                 return None
             cause = f"it answered HTTP {error.http_status_code}"
-        except (httpx.HTTPError, ValueError) as error:
+        except NO_ANSWER as error:
             cause = type(error).__name__
         raise UnavailableError(
             f"The schema registry is unavailable: {cause}. Check registry.url and its login."

@@ -8,7 +8,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.kafka", "tests.support.postgres", "tests.support.s3", "tests.support.sinks"]
+pytest_plugins = [
+    "tests.support.kafka",
+    "tests.support.postgres",
+    "tests.support.s3",
+    "tests.support.sinks",
+    "tests.support.project",
+]
 
 
 @pytest.hookimpl(wrapper=True)

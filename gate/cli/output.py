@@ -22,7 +22,7 @@ encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
 
 
 def print_json(value: Any) -> None:
-    typer.echo(msgspec.json.format(encode(value)))
+    typer.echo(msgspec.json.format(encode(value).decode()))
 
 
 def say(text: str) -> None:

@@ -45,11 +45,11 @@ def json_rows(result: "pa.RecordBatchReader") -> Iterator[dict[str, Any]]:
 
 
 def _print_json(result: "pa.RecordBatchReader") -> None:
-    separator = b"[\n"
+    separator = "[\n"
     for row in json_rows(result):
-        sys.stdout.buffer.write(separator + encode(row))
-        separator = b",\n"
-    sys.stdout.buffer.write(b"\n]\n" if separator == b",\n" else b"[]\n")
+        sys.stdout.write(separator + encode(row).decode())
+        separator = ",\n"
+    sys.stdout.write("\n]\n" if separator == ",\n" else "[]\n")
 
 
 def _rows(batch: "pa.RecordBatch") -> list[tuple[Any, ...]]:

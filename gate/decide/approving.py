@@ -1,6 +1,6 @@
 """From a person's words to an approval, and from a withdrawn approval back to what was known before."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from fractions import Fraction
 
 from msgspec.structs import replace
@@ -117,10 +117,10 @@ def _mappings(schema: Schema | None, request: Request, knowledge: Knowledge) -> 
     for path, factor in request.convert.items():
         yield _convert(*incoming(path), factor, knowledge)
     for path, name in request.new_column.items():
-        yield _new_column(*incoming(path), name, knowledge)
+        yield _new_column(*incoming(path), name, fields, knowledge)
     for path in request.as_json:
         if path in knowledge.shape.by_path:  # The column keeps its type, so the misfits go beside it.
-            move = _new_column(*incoming(path), f"{paths.steps(path)[-1]}_json", knowledge)
+            move = _new_column(*incoming(path), f"{paths.steps(path)[-1]}_json", fields, knowledge)
             yield from (move, AsJson(move.to))
         else:
             yield _as_json(path, knowledge)
@@ -180,10 +180,10 @@ def _convert(path: str, incoming: Field, factor: Fraction | None, knowledge: Kno
     return Convert(path, str(factor or 1), target, unit, when)
 
 
-def _new_column(path: str, incoming: Field, name: str, knowledge: Knowledge) -> Move:
+def _new_column(path: str, incoming: Field, name: str, taken: Container[str], knowledge: Knowledge) -> Move:
     shape, to = knowledge.shape, paths.child(_container(path, knowledge), name)
     stated, stored = shape.semantics_of(path), _stored_type(path, knowledge)
-    if paths.overlap(to, path) or to in shape.records:
+    if paths.overlap(to, path) or to in shape.records or to in taken:
         raise InputError(f"`{name}` is taken. Choose another name for the new column.")
     unit = (
         incoming.unit if stated.unit and incoming.unit and not same_unit(stated.unit, incoming.unit) else None
