@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from gate.decide.layout import leaves
 from gate.decode.avro_batch import BatchReader
+from gate.decode.avro_growth import TOO_LARGE, overgrown
 from gate.decode.avro_json import of_items, of_rows, render
 from gate.decode.avro_plan import Integers, Node, Wire, plan
 from gate.decode.avro_screen import suspects
@@ -75,14 +76,21 @@ class AvroDecoder:
     def _split(self, payloads: pa.Array, rejected: dict[int, str]) -> Wire:
         """The well-formed payloads by column. The others are added to `rejected`."""
         if self._batch and len(payloads):
-            if wire := self._batch.read(payloads):
-                return wire
-            doubtful = suspects(self._root, payloads)
-            self._parse(doubtful.tolist(), payloads.take(doubtful), rejected)
-            sound = payloads.take(np.delete(np.arange(len(payloads)), list(rejected)))
-            if wire := self._batch.read(sound) if len(sound) else to_wire(self._root, []):
+            wire = self._batch.read(payloads)
+            if wire is None:
+                doubtful = suspects(self._root, payloads)
+                self._parse(doubtful.tolist(), payloads.take(doubtful), rejected)
+                wire = self._without(self._batch, payloads, rejected)
+            if wire and len(large := overgrown(self._root, wire)):
+                rejected |= dict.fromkeys(_kept(len(payloads), rejected)[large].tolist(), TOO_LARGE)
+                wire = self._without(self._batch, payloads, rejected)
+            if wire:
                 return wire
         return to_wire(self._root, self._parse(range(len(payloads)), payloads, rejected))
+
+    def _without(self, batch: BatchReader, payloads: pa.Array, rejected: dict[int, str]) -> Wire | None:
+        sound = payloads.take(_kept(len(payloads), rejected))
+        return batch.read(sound) if len(sound) else to_wire(self._root, [])
 
     def _parse(self, rows: Iterable[int], payloads: pa.Array, rejected: dict[int, str]) -> list[Any]:
         values = []
@@ -92,6 +100,10 @@ class AvroDecoder:
             except MalformedError as error:
                 rejected[row] = str(error)
         return values
+
+
+def _kept(count: int, rejected: dict[int, str]) -> Integers:
+    return np.delete(np.arange(count), list(rejected))
 
 
 def _columns(node: Node, wire: Wire, types: dict[str, Type], reject: Reject) -> dict[str, pa.Array]:

@@ -172,6 +172,8 @@ def _to_wire(node: Node, array: pa.Array, length: int) -> Wire | None:
     elif node.encoding in COLLECTIONS:
         index = array.offsets.to_numpy().astype(np.int64) if length else np.zeros(1, np.int64)
         inner = [_to_wire(node.inner[0], array.values, len(array.values))]
+    elif node.encoding == "null":
+        return Wire(length)
     else:
         return Wire(length, pa.repeat(b"", length) if node.zero_width else array)
     found = tuple(wire for wire in inner if wire is not None)

@@ -46,6 +46,13 @@ class Node:
             return all(inner.zero_width for inner in self.inner)
         return self.encoding == "null" or (self.encoding == "fixed" and self.size == 0)
 
+    @cached_property
+    def text_size(self) -> int:
+        """About what a value takes once written out, without its items, its branch or its own text."""
+        if self.encoding == "record":
+            return 2 + sum(len(inner.name) + 4 + inner.text_size for inner in self.inner)
+        return 0 if self.encoding == "union" else max([8, *map(len, self.symbols)])
+
 
 @dataclass(frozen=True)
 class Wire:

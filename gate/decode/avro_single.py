@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from gate.decode.avro_growth import MAX_GROWTH, TOO_LARGE
 from gate.decode.avro_plan import COLLECTIONS, SIZED, VARINTS, Node, Wire
 
 MAX_DEPTH = 100
@@ -25,12 +26,12 @@ class MalformedError(Exception):
 
 
 class _Cursor:
-    __slots__ = ("data", "depth", "position", "zero_width_items")
+    __slots__ = ("data", "depth", "growth", "position", "zero_width_items")
 
     def __init__(self, data: bytes, position: int) -> None:
         self.data = data
         self.position = position
-        self.depth = self.zero_width_items = 0
+        self.depth = self.growth = self.zero_width_items = 0
 
     def long(self) -> int:
         byte = self.data[self.position]
@@ -56,6 +57,11 @@ class _Cursor:
 
     def sized(self) -> bytes:
         return self.take(self.long())
+
+    def grow(self, size: int) -> None:
+        self.growth += size
+        if self.growth > MAX_GROWTH:
+            raise MalformedError(TOO_LARGE)
 
 
 class SingleReader:
@@ -89,9 +95,9 @@ class SingleReader:
         elif node.encoding in SIZED:
             read = _Cursor.sized
         elif node.encoding in COLLECTIONS:
-            read = _collection(inner[0], node.inner[0].zero_width)
+            read = _collection(inner[0], node.inner[0].zero_width, node.inner[0].text_size)
         elif node.encoding == "union":
-            read = _union(inner)
+            read = _union(inner, [branch.text_size for branch in node.inner])
         elif node.encoding == "record":
             read = _record(inner)
         elif node.target is not None:
@@ -106,6 +112,7 @@ class SingleReader:
             cursor.depth += 1
             if cursor.depth > MAX_DEPTH:
                 raise MalformedError(f"values are nested too deeply (over {MAX_DEPTH} levels)")
+            cursor.grow(target.text_size)
             value = self._readers[target](cursor)
             cursor.depth -= 1
             return value
@@ -121,17 +128,18 @@ def _record(fields: list[_Read]) -> _Read:
     return lambda cursor: [read(cursor) for read in fields]
 
 
-def _union(branches: list[_Read]) -> _Read:
+def _union(branches: list[_Read], sizes: list[int]) -> _Read:
     def read(cursor: _Cursor) -> tuple[int, Any]:
         branch = cursor.long()
         if not 0 <= branch < len(branches):
             raise MalformedError(f"union index {branch} is out of range")
+        cursor.grow(sizes[branch])
         return branch, branches[branch](cursor)
 
     return read
 
 
-def _collection(item: _Read, zero_width: bool) -> _Read:
+def _collection(item: _Read, zero_width: bool, size: int) -> _Read:
     def read(cursor: _Cursor) -> list[Any]:
         items = []
         while count := cursor.long():
@@ -141,7 +149,10 @@ def _collection(item: _Read, zero_width: bool) -> _Read:
                 cursor.zero_width_items += abs(count)
                 if cursor.zero_width_items > MAX_ZERO_WIDTH_ITEMS:
                     raise MalformedError(f"over {MAX_ZERO_WIDTH_ITEMS} list items that take no bytes")
-            items += [item(cursor) for _ in range(abs(count))]
+            elif abs(count) > len(cursor.data) - cursor.position:
+                raise MalformedError(_TRUNCATED)
+            cursor.grow(abs(count) * size)
+            items += [item(cursor)] * abs(count) if zero_width else [item(cursor) for _ in range(abs(count))]
         return items
 
     return read

@@ -5,7 +5,8 @@ import io
 import itertools
 import lzma
 import zlib
-from collections.abc import Callable, Iterator
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
 
@@ -16,9 +17,10 @@ from registry.formats.source import SchemaSource
 
 MAGIC = b"Obj\x01"
 MAX_BLOCK_BYTES = 512 * 2**20
+MAX_BLOCK_RECORDS = 10_000_000
 
 _SYNC_SIZE = 16
-_MAX_EMPTY_DATUMS = 10_000_000
+_GROUP_RECORDS = 100_000
 _TOO_LARGE = f"it claims more than {MAX_BLOCK_BYTES >> 20} MiB"
 
 
@@ -41,23 +43,27 @@ class AvroContainer:
         self._reader = SingleReader(plan(self.source))
 
     def blocks(self) -> Iterator[list[bytes]]:
-        """The datums of each block, once the whole block is known to be sound."""
+        """Datums in groups, each once its whole block is known to be sound."""
         records = 0
         for number in itertools.count(1):
             start = self._content.tell()
             if not (first := self._content.read(1)):
                 return
             try:
-                datums = self._block(self._long(first))
+                data, ends = self._block(self._long(first))
             except MalformedError as error:
                 raise InputError(
                     f"Avro block {number} (at byte {start}, after {records} records) is damaged: {error}. "
                     "Fetch or export the file again."
                 ) from None
-            records += len(datums)
-            yield datums
+            records += len(ends) - 1
+            for at in range(0, len(ends) - 1, _GROUP_RECORDS):
+                yield [data[a:b] for a, b in itertools.pairwise(ends[at : at + _GROUP_RECORDS + 1])]
 
-    def _block(self, count: int) -> list[bytes]:
+    def _block(self, count: int) -> tuple[bytes, Sequence[int]]:
+        """Its bytes, and the positions between its datums."""
+        if count > MAX_BLOCK_RECORDS:
+            raise MalformedError(f"it claims {count} records, and a block may hold {MAX_BLOCK_RECORDS:,}")
         stored = self._take(self._long())
         if self._take(_SYNC_SIZE) != self._sync:
             raise MalformedError("its sync marker is wrong")
@@ -67,14 +73,14 @@ class AvroContainer:
             raise MalformedError(f"it does not decompress ({error})") from None
         if len(data) > MAX_BLOCK_BYTES:
             raise MalformedError(_TOO_LARGE)
-        if not 0 <= count <= (len(data) or _MAX_EMPTY_DATUMS):
+        if not 0 <= count <= (len(data) or MAX_BLOCK_RECORDS):
             raise MalformedError(f"it claims {count} records in {len(data)} bytes")
-        ends = [0]
+        ends = array("q", [0])
         for _ in range(count):
             ends.append(self._reader.read_at(data, ends[-1])[1])
         if ends[-1] != len(data):
             raise MalformedError("bytes remain after its last record")
-        return [data[start:end] for start, end in itertools.pairwise(ends)]
+        return data, ends
 
     def _metadata(self) -> Iterator[tuple[bytes, bytes]]:
         while count := self._long():

@@ -9,11 +9,10 @@ from collections.abc import Generator, Iterator
 
 import msgspec
 
-from gate.sources.json_scanner import CHUNK_BYTES, NotJsonError, Scanner
+from gate.sources.json_scanner import CHUNK_BYTES, NotJsonError, Scanner, check_json
 from registry.errors import InputError
 
 _SAMPLE_LINES = 100
-_check = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def json_records(content: io.BufferedIOBase) -> Iterator[list[bytes]]:
@@ -41,7 +40,7 @@ def json_records(content: io.BufferedIOBase) -> Iterator[list[bytes]]:
 
 def _is_object(line: bytes) -> bool:
     try:
-        _check(line)
+        check_json(line)
     except (msgspec.DecodeError, RecursionError):
         return False
     return line.startswith(b"{")
@@ -99,7 +98,7 @@ def _whole_lines(data: bytes, at: int, newline: bytes) -> tuple[list[bytes], int
     try:
         while (end := data.find(newline, at)) >= 0:
             if line := data[at:end].strip():
-                _check(line)
+                check_json(line)
                 lines.append(line)
             at = end + 1
     except (msgspec.DecodeError, RecursionError):

@@ -6,17 +6,22 @@ import json
 import re
 from collections.abc import Iterator
 
+import msgspec
+
 from registry.errors import InputError
 from registry.formats.json_text import syntax_cause
 
 CHUNK_BYTES = 2**18
-MAX_RECORD_BYTES = 128 * 2**20
+MAX_RECORD_BYTES = 32 * 2**20
 
 # Besides JSON's own spaces: the separator of RFC 7464, and byte order marks left by joining files.
-_SPACE = re.compile(r"(?:[ \t\r\n\x1e]+|\xef\xbb\xbf)*")
+_SPACE = re.compile(r"(?:[ \t\r\n\x1e]+|\xef\xbb\xbf)*+")
+_LONG_BYTES = 4 * CHUNK_BYTES
 _LONGEST_TOKEN = len("-Infinity")
 # It only finds ends. Whether a record's text and numbers are acceptable is judged later, for it alone.
 _PARSER = json.JSONDecoder(parse_int=len, parse_float=len)
+
+check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class NotJsonError(Exception):
@@ -43,7 +48,8 @@ class Scanner:
         if held > MAX_RECORD_BYTES:
             place = self.place(record_start)
             raise InputError(f"the record at {place} is over {MAX_RECORD_BYTES >> 20} MiB. Split it up.")
-        if not (more := b"".join(next(self._chunks, b"") for _ in range(1 + held // CHUNK_BYTES))):
+        chunks = 1 + min(held, MAX_RECORD_BYTES - held) // CHUNK_BYTES
+        if not (more := b"".join(next(self._chunks, b"") for _ in range(chunks))):
             return False
         self.data += more
         self.text += more.decode("latin-1")
@@ -59,10 +65,11 @@ class Scanner:
 
     def skip_space(self, position: int) -> int:
         """The next position that holds something, or the end of the file."""
+        start = position  # Space is held in memory as a record is, so it has the same limit.
         while True:
             space = _SPACE.match(self.text, position)
             position = space.end() if space else position
-            if position + len(codecs.BOM_UTF8) <= len(self.text) or not self.extend(position):
+            if position + len(codecs.BOM_UTF8) <= len(self.text) or not self.extend(start):
                 return position
 
     def find(self, character: str, start: int) -> int:
@@ -74,6 +81,8 @@ class Scanner:
 
     def value_end(self, start: int) -> int:
         while True:
+            if self._goes_on(start) and self.extend(start):
+                continue
             try:
                 end = _PARSER.raw_decode(self.text, start)[1]
             except RecursionError:
@@ -89,6 +98,16 @@ class Scanner:
     def place(self, position: int) -> str:
         line, column = self._line_and_column(position)
         return f"line {line + 1}, column {column + 1}"
+
+    def _goes_on(self, start: int) -> bool:
+        """Whether a long value is still unfinished. Unlike the parser, this builds no objects to find out."""
+        if len(self.data) - start < _LONG_BYTES:
+            return False
+        try:
+            check_json(memoryview(self.data)[start:])
+        except (msgspec.DecodeError, RecursionError) as error:
+            return "truncated" in str(error)
+        return False
 
     def _is_near_end(self, position: int) -> bool:
         return position + _LONGEST_TOKEN >= len(self.text)

@@ -9,11 +9,13 @@ from registry.drift.pairing import likely_renames, pair_branches, pair_fields
 from registry.drift.type_changes import type_changes
 from registry.model import paths
 from registry.model.paths import Inside
-from registry.model.schema import Schema
+from registry.model.schema import Schema, digest
 from registry.model.types import Field, List, Map, Null, Record, Union, describe
 from registry.model.units import same_meaning, same_unit
 
 _ANY_VALUE = "any value"
+# Each changed branch of a union is tried against each other. Past this, unions are left to a person.
+_MAX_BRANCH_PAIRS = 1_000_000
 
 
 def compare(old: Schema, new: Schema) -> Comparison:
@@ -38,6 +40,7 @@ class _Walk:
     def __init__(self, sees_additions: bool, sees_removals: bool) -> None:
         self._sees_additions = sees_additions
         self._sees_removals = sees_removals
+        self._branch_pairs_left = _MAX_BRANCH_PAIRS
         self.changes: set[Change] = set()
         self.unjudged: set[Unjudged] = set()
 
@@ -82,6 +85,12 @@ class _Walk:
             self.changes.add(Change(paths.child(parent, field.name), kind, describe(field.type), None, guess))
 
     def _union(self, old: Union, new: Union, path: str, new_path: str) -> None:
+        were, are = set(old.branches), set(new.branches)
+        pairs = len(were - are) * len(are - were)
+        if pairs > self._branch_pairs_left:
+            self.unjudged.add(Unjudged(path, "branches", digest(new)))
+            return
+        self._branch_pairs_left -= pairs
         paired = pair_branches(old.branches, new.branches)
         for before, after in paired.items():
             self.field(old.branches[before], new.branches[after], path, new_path)

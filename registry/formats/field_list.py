@@ -13,8 +13,8 @@ from registry.formats.sql_types import parse_type
 from registry.formats.values import Spelled, annotated, canonical_json, is_names, shown, suggestion
 from registry.model import paths
 from registry.model.paths import Inside
-from registry.model.schema import Schema
-from registry.model.types import Field, Integer, Json, List, Null, Record, String, Type
+from registry.model.schema import Schema, walk
+from registry.model.types import Field, Integer, Json, List, Map, Null, Record, String, Type
 
 _DOCS = ("description", "doc", "title", "comment", "owner", "tags", "example", "examples")
 _TOP_KEYS = ("schema_id", "version", "parent_version", "completeness", "fields")
@@ -92,6 +92,8 @@ def _type(node: Mapping[str, Any], path: str, budget: Budget) -> Type:
         type_ = parse_type(text)
     except SchemaError as error:
         raise fault(path, str(error)) from None
+    if isinstance(type_, List | Map):
+        budget.spend(steps=sum(1 for _ in walk(Field("", type_))))
     if "fields" in node and not isinstance(type_, Record):
         raise fault(path, "`fields` belongs to the type `object`.")
     if "items" in node and not (isinstance(type_, List) and isinstance(type_.item.type, Json)):

@@ -5,10 +5,10 @@ import re
 from typing import Any
 
 from registry.errors import SchemaError
-from registry.formats.limits import MAX_TEXT_CHARACTERS, MAX_TEXT_DEPTH
+from registry.formats.limits import MAX_TEXT_CHARACTERS, MAX_TEXT_DEPTH, MAX_TEXT_VALUES
 from registry.formats.values import shown
 
-_TOKEN = re.compile(r'(?P<text>"[^"\\]*(?:\\.[^"\\]*)*")(?P<colon>\s*:)?|(?P<open>[{\[])|[}\]]')
+_TOKEN = re.compile(r'(?P<text>"[^"\\]*+(?:\\.[^"\\]*+)*+")(?P<colon>\s*:)?|(?P<open>[{\[])|[}\]]')
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MAYBE_SURROGATE = re.compile(r"[\ud800-\udfff]|\\u[dD][89a-fA-F]")
 
@@ -17,6 +17,8 @@ def parse_json(text: str) -> Any:
     """Raises SchemaError, with the line, for bad syntax, a repeated key or nesting past the limit."""
     if len(text) > MAX_TEXT_CHARACTERS:
         raise SchemaError(f"the text is longer than {MAX_TEXT_CHARACTERS:,} characters.")
+    if sum(map(text.count, ",[{")) > MAX_TEXT_VALUES:  # counted before they take up memory
+        raise SchemaError(f"the text has more than {MAX_TEXT_VALUES:,} values. Is it data, not a schema?")
     text = text.removeprefix("\ufeff")
     try:
         value = json.loads(text)

@@ -7,6 +7,7 @@ from registry.errors import SchemaError
 from registry.model.types import Field
 
 MAX_TEXT_CHARACTERS = 32_000_000
+MAX_TEXT_VALUES = 1_000_000
 MAX_TEXT_DEPTH = 256
 MAX_DEPTH = 64
 MAX_FIELDS = 100_000

@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 import yaml
 
 from registry.errors import SchemaError
-from registry.formats.limits import MAX_TEXT_CHARACTERS, MAX_TEXT_DEPTH
+from registry.formats.limits import MAX_TEXT_CHARACTERS, MAX_TEXT_DEPTH, MAX_TEXT_VALUES
 from registry.formats.values import Spelled, shown
 
 VERSION_KEYS = ("version", "parent_version")
 
-_MAX_VALUES = 2_000_000
 _TOO_DEEP = f"the text nests more than {MAX_TEXT_DEPTH} levels deep."
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -134,7 +133,7 @@ class _Builder:
             for other in value if isinstance(value, list) else [value]:
                 if not isinstance(other, dict):
                     raise _refuse(event, "`<<` merges mappings only.")
-                merged = other | merged
+                merged |= {key: each for key, each in other.items() if key not in merged}
         return merged | own
 
     def _aliased(self, event: Any, depth: int) -> Any:
@@ -152,5 +151,5 @@ class _Builder:
         self._deepest = max(self._deepest, depth)
         if depth > MAX_TEXT_DEPTH:
             raise _refuse(event, _TOO_DEEP)
-        if self._values > _MAX_VALUES or self._characters > MAX_TEXT_CHARACTERS:
+        if self._values > MAX_TEXT_VALUES or self._characters > MAX_TEXT_CHARACTERS:
             raise _refuse(event, "with its aliases written out, the document is too large. Split it.")
