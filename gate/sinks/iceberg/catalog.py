@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from registry.errors import DriftgateError, InputError, UnavailableError
 
 _SECRET_KEY = re.compile(r"secret|password|token|credential|authorization|key$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?<=://)[^/@\s:]*:(\S+)@|password=([^&\s]+)")
+_REST_SECONDS = 60
 _MISSING = (exceptions.NoSuchTableError, exceptions.NoSuchNamespaceError)
 
 
@@ -132,6 +134,8 @@ class Warehouse:
                 if uri.startswith("sqlite:///"):
                     Path(uri.removeprefix("sqlite:///")).parent.mkdir(parents=True, exist_ok=True)
                 self._catalog = self._connect()
+                if session := getattr(self._catalog, "_session", None):  # REST's would wait for ever.
+                    session.request = partial(session.request, timeout=_REST_SECONDS)
             return self._catalog
 
     def _connect(self) -> Catalog:

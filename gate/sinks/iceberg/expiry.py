@@ -12,8 +12,7 @@ from pyiceberg.table.refs import MAIN_BRANCH, SnapshotRefType
 from pyiceberg.table.snapshots import Snapshot, ancestors_of
 
 from gate.sinks.iceberg import storage
-
-GRACE_PROPERTY = "driftgate.delete-after-seconds"
+from registry.errors import InputError
 
 _GRACE_SECONDS = 3600
 _ICEBERG_DEFAULT_AGE_MS = 5 * 86_400_000
@@ -21,11 +20,11 @@ _ICEBERG_DEFAULT_AGE_MS = 5 * 86_400_000
 
 def expired(table: Table) -> list[Snapshot]:
     """By the table's `history.expire` properties. Tags, and all of other branches, are kept."""
-    properties, metadata = table.properties, table.metadata
-    if properties.get("gc.enabled", "true").lower() == "false":
+    metadata = table.metadata
+    if table.properties.get("gc.enabled", "true").lower() == "false":
         return []
-    count = max(1, int(properties.get("history.expire.min-snapshots-to-keep", 1)))
-    age = int(properties.get("history.expire.max-snapshot-age-ms", _ICEBERG_DEFAULT_AGE_MS))
+    count = max(1, _number(table, "history.expire.min-snapshots-to-keep", 1))
+    age = _number(table, "history.expire.max-snapshot-age-ms", _ICEBERG_DEFAULT_AGE_MS)
     by_id = {snapshot.snapshot_id: snapshot for snapshot in metadata.snapshots}
     kept = set()
     for name, ref in metadata.refs.items():
@@ -58,7 +57,9 @@ def condemn(table: Table, gone: Sequence[Snapshot]) -> None:
 
 def sweep(table: Table, *, now: bool = False) -> None:
     """Delete the files that were noted down long enough ago."""
-    cutoff = time.time() + 1 - (0 if now else int(table.properties.get(GRACE_PROPERTY, _GRACE_SECONDS)))
+    cutoff = (
+        time.time() + 1 - (0 if now else _number(table, "driftgate.delete-after-seconds", _GRACE_SECONDS))
+    )
     stamps = {name: name.partition("-")[0] for name in storage.names_in(table.io, _folder(table))}
     notes = [f"{_folder(table)}/{name}" for name, at in stamps.items() if at.isdigit() and int(at) <= cutoff]
     if not notes:
@@ -79,6 +80,13 @@ def _reachable(table: Table) -> set[str]:
     manifests = {each.manifest_path: each for snapshot in snapshots for each in snapshot.manifests(table.io)}
     data = {e.data_file.file_path for each in manifests.values() for e in each.fetch_manifest_entry(table.io)}
     return {snapshot.manifest_list for snapshot in snapshots} | manifests.keys() | data
+
+
+def _number(table: Table, name: str, default: int) -> int:
+    try:
+        return int(table.properties.get(name, default))
+    except ValueError:
+        raise InputError(f"The property {name} of {'.'.join(table.name())} must be a whole number.") from None
 
 
 def _folder(table: Table) -> str:

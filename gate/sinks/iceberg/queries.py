@@ -11,6 +11,7 @@ from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.table import Table
 
 from gate.decide.table import TableName, View
+from gate.sinks.base import AlterationRefused
 from gate.sinks.duckdb import engine
 from gate.sinks.iceberg import datafiles, state
 from gate.sinks.iceberg.catalog import Warehouse
@@ -46,15 +47,11 @@ class _Rows:
 @contextmanager
 def select(warehouse: Warehouse, sql: str) -> Iterator[pa.RecordBatchReader]:
     with engine.scratch_connection() as connection:
-        # DuckDB's own threads would read ahead in Python, where closing the connection can deadlock them.
-        connection.execute("SET threads = 1")
-        tables, views = _resolve(warehouse, _names_in(connection, sql))
-        sources = [_attach(connection, name, table, n) for n, (name, table) in enumerate(tables.items())]
-        for name, view in views:
-            columns = state.read_state(tables[name]).columns or ()
-            if {column.name for column in view.columns} <= {column.name for column in columns}:
-                _create_schema(connection, view.name)
-                connection.execute(create_view(DuckDBCasts(), name, over_live_columns(view, columns)))
+        connection.execute("SET threads = 1")  # The rows come from Python, one file at a time.
+        try:
+            sources = _attach_all(connection, *_resolve(warehouse, _names_in(connection, sql)))
+        except duckdb.Error as error:
+            raise InputError(f"The query failed: {error}") from error
         try:
             with engine.select(connection, sql) as reader:
                 yield reader
@@ -105,6 +102,20 @@ def _resolve(
             views += [(name, view) for view in found]
             wanted -= {_lower(name), *(_lower(view.name) for view in found)}
     return tables, views
+
+
+def _attach_all(
+    connection: duckdb.DuckDBPyConnection, tables: dict[TableName, Table], views: list[tuple[TableName, View]]
+) -> list[_Rows]:
+    sources = [_attach(connection, name, table, n) for n, (name, table) in enumerate(tables.items())]
+    for name, view in views:
+        try:
+            current = over_live_columns(view, state.read_state(tables[name]).columns or ())
+        except AlterationRefused as error:
+            raise InputError(f"The query failed: {error.reason}. Run `driftgate apply`.") from None
+        _create_schema(connection, view.name)
+        connection.execute(create_view(DuckDBCasts(), name, current))
+    return sources
 
 
 def _attach(connection: duckdb.DuckDBPyConnection, name: TableName, table: Table, number: int) -> _Rows:

@@ -1,6 +1,8 @@
 """On every sink, a value lands exactly or is refused, and no widening alters one."""
 
 import json
+import random
+import struct
 import time
 
 import pyarrow as pa
@@ -9,8 +11,9 @@ import pytest
 from gate.decide.layout import list_of
 from gate.decide.table import TableColumn, WidenColumn
 from gate.decode.columns import arrow_type
+from gate.decode.convert import number_text
 from gate.sinks.base import AlterationRefused, RowsRefused
-from registry.model.types import Date, Json, String, Timestamp
+from registry.model.types import FLOAT64, Date, Json, String, Timestamp
 from tests.support.column_values import EXTREMES, LOSSES, WIDENINGS
 from tests.support.commits import ORDERS, commit, create, numbered, select, stored
 
@@ -112,6 +115,15 @@ def test_every_widening_keeps_every_value(sink):
     assert {name: spelled(found[name], new) for name, (_, new, _) in WIDENINGS.items()} == {
         name: spelled(after[name] * 2, new) for name, (_, new, _) in WIDENINGS.items()
     }
+
+
+def test_stored_floats_become_the_text_that_later_ones_arrive_as(sink):
+    generator = random.Random(5)
+    floats = [struct.unpack("d", generator.randbytes(8))[0] for _ in range(500)]
+    floats += [float(f"{generator.randrange(-999, 999)}e{generator.randint(-20, 45)}") for _ in range(1500)]
+    create(sink, {"n": FLOAT64}, rows=numbered(n=floats))
+    commit(sink, WidenColumn(TableColumn("n", String()), FLOAT64))
+    assert stored(sink, "n") == [number_text(value) for value in floats]
 
 
 def test_a_widening_that_would_lose_a_value_is_refused(sink):
