@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,15 @@ def test_the_next_versions(version, status, change):
     outcome = driftgate("diff", *files, "--format", "json")
     changes = ["{path} {kind}".format_map(each) for each in json.loads(outcome.out)["changes"]]
     assert (outcome.status, changes) == (status, [change])
+
+
+@pytest.mark.parametrize(("stream", "count"), [("orders", 3), ("shipments", 2), ("trades", 2)])
+def test_the_samples_land(tmp_path, stream, count):
+    shutil.copy(FOLDER / "driftgate.yml", tmp_path)
+    shutil.copytree(FOLDER / "contracts", tmp_path / "contracts")
+    options = "--config", tmp_path / "driftgate.yml", "--format", "json"
+    result = json.loads(driftgate("ingest", stream, FOLDER / f"samples/{stream}.jsonl", *options).out)
+    assert (result["landed"], result["dead_lettered"]) == (count, 0)
 
 
 @pytest.mark.parametrize("name", SCHEMAS)

@@ -137,3 +137,19 @@ def test_the_screen_picks_out_just_what_the_batch_reader_refuses(batch, data):
     assert (reader.read(pa.array([mutated, *datums], pa.binary())) is None) == bool(bad)
     found = suspects(root, pa.array([mutated, *datums * 16], pa.binary())).tolist()
     assert found == bad or (not bad and found == [0])
+
+
+@settings(max_examples=100)
+@given(batches(), st.integers(0, 80))
+def test_both_readers_find_the_same_messages_too_large(batch, limit):
+    schema, datums = batch
+    payloads = pa.array(datums, pa.binary())
+    with (
+        mock.patch("gate.decode.avro_growth.MAX_GROWTH", limit),
+        mock.patch("gate.decode.avro_single.MAX_GROWTH", limit),
+    ):
+        found, expected = (
+            AvroDecoder(source_of(schema)).decode(payloads),
+            slow_decoder(schema).decode(payloads),
+        )
+    assert rows(found, len(datums)) == rows(expected, len(datums))
