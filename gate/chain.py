@@ -191,6 +191,7 @@ class Chain:
             tuple(effects.archived),
             tuple(effects.retired),
             tuple(effects.ingested),
+            traffic=effects.traffic_since(standing.progress),
         )
 
 

@@ -1,5 +1,6 @@
 """What one commit is going to do, gathered before any of it is done."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from gate.decide.refusal import Refusal, overflow_refusal
 from gate.decide.table import TableName
 from gate.events import Event, EventKind, judged
 from gate.ledger.letters import Packed, pack
-from gate.ledger.records import Archived, Hold, HoldState, Ingested, Progress
+from gate.ledger.records import Archived, Hold, HoldState, Ingested, Progress, Traffic
 from gate.messages import Rows, numbers
 
 # More holds of one cause than anyone would read through share a single one.
@@ -52,6 +53,12 @@ class Effects:
 
     def count(self, **amounts: int) -> None:
         self.advance(**{name: getattr(self.progress, name) + amount for name, amount in amounts.items()})
+
+    def traffic_since(self, before: Progress) -> Traffic:
+        """A replay takes from the dead letters, and a rebuild may take from the table. Neither counts."""
+        landed = max(0, self.progress.landed - before.landed)
+        dead_lettered = max(0, self.progress.dead_lettered - before.dead_lettered)
+        return Traffic(int(time.time()), landed, dead_lettered, len(self.knowledge.shape.columns))
 
     def hold_for(self, refusal: Refusal) -> Hold:
         """The open hold with this cause. Opening one is an event; adding to it is not."""

@@ -8,6 +8,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import asdict
 
+from gate.ledger import series
 from gate.ledger.letters import Packed
 from gate.ledger.records import Archived, Entry, HoldState, Progress, to_json
 from gate.ledger.tables import archive, events, files, holds, letters, pending, streams
@@ -98,6 +99,8 @@ def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
     _insert(connection, events, entry.events, stream=stream, published=False)
     for archived in entry.archived:
         _register(connection, stream, archived, retired_at=None)
+    if entry.traffic:
+        series.record(connection, stream, entry.traffic)
 
 
 def _register(connection: sa.Connection, stream: str, file: Archived, retired_at: float | None) -> None:

@@ -89,6 +89,15 @@ class Ingested(Value, frozen=True):
     records: int
 
 
+class Traffic(Value, frozen=True):
+    """What one commit adds to the table and to the dead letters, and the table's width. `at` is Unix time."""
+
+    at: int
+    landed: int
+    dead_lettered: int
+    columns: int
+
+
 class Entry(Value, frozen=True):
     """All the effects of one commit. `knowledge` is None if the stream learned nothing.
 
@@ -105,6 +114,7 @@ class Entry(Value, frozen=True):
     archived: tuple[Archived, ...] = ()
     retired: tuple[str, ...] = ()
     ingested: tuple[Ingested, ...] = ()
+    traffic: Traffic | None = None
 
 
 @dataclass(frozen=True)

@@ -21,3 +21,4 @@ letters = _table(
 events = _table("gate_events", "position stream number body hash", published=sa.Boolean())
 archive = _table("gate_archive", "name stream first_serial records size written_at retired_at")
 files = _table("gate_files", "stream digest partition name records")
+series = _table("gate_series", "stream span start landed dead_lettered width")

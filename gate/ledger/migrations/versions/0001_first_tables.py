@@ -89,3 +89,12 @@ def upgrade() -> None:
         _required("name", sa.Text),
         _required("records", sa.BigInteger),
     )
+    op.create_table(
+        "gate_series",
+        sa.Column("stream", sa.Text, primary_key=True),
+        sa.Column("span", sa.Integer, primary_key=True),
+        sa.Column("start", sa.BigInteger, primary_key=True),
+        _required("landed", sa.BigInteger),
+        _required("dead_lettered", sa.BigInteger),
+        _required("width", sa.Integer),
+    )
