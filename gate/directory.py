@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from gate.lazy import Lazy
 from gate.settings import RegistrySettings
-from registry.errors import InputError, SchemaError, UnavailableError
+from registry.errors import SchemaError, UnavailableError
 from registry.formats.source import SchemaSource
 
 if TYPE_CHECKING:
@@ -72,12 +72,9 @@ class StoreDirectory:
 
 class RemoteDirectory:
     def __init__(self, properties: dict[str, Any]) -> None:
-        from confluent_kafka.schema_registry import SchemaRegistryClient
+        from registry.api.client import new_client
 
-        try:
-            self._client = SchemaRegistryClient({"max.retries": 0} | properties)
-        except (ValueError, TypeError, OSError) as error:
-            raise InputError(f"registry: the client refused its settings: {error}") from None
+        self._client = new_client({"max.retries": 0} | properties)
 
     def find(self, reference: int | uuid.UUID, subject: str) -> Registered | None:
         id_: int | None
@@ -133,7 +130,7 @@ class RemoteDirectory:
     def _ask(self, request: Callable[[], T]) -> T | None:
         from confluent_kafka.schema_registry import SchemaRegistryError
 
-        from registry.api.client import NO_ANSWER
+        from registry.api.client import BAD_ADDRESS, NO_ANSWER
 
         try:
             return request()
@@ -141,7 +138,7 @@ class RemoteDirectory:
             if error.error_code in _NOT_FOUND:
                 return None
             cause = f"it answered HTTP {error.http_status_code}"
-        except NO_ANSWER as error:
+        except NO_ANSWER + BAD_ADDRESS as error:
             cause = type(error).__name__
         raise UnavailableError(
             f"The schema registry is unavailable: {cause}. Check registry.url and its login."

@@ -1,5 +1,7 @@
 """`enforce_on_register`: the registry refuses a schema that a stream's matrix would hold."""
 
+from collections.abc import Iterator
+
 from gate.actions.consult import NothingToCompare, check_schema
 from gate.decide import wording
 from gate.decide.knowledge import Known
@@ -7,6 +9,7 @@ from gate.decide.matrix import Matrix
 from gate.services import Services
 from gate.streams import streams_for
 from registry.drift.changes import describe_change, describe_unjudged
+from registry.drift.kinds import Kind
 from registry.drift.policies import Verdict
 from registry.model.schema import Schema
 from registry.store.registry import Veto
@@ -31,14 +34,19 @@ def consumer_veto(services: Services) -> Veto:
     return veto
 
 
-def _objections(matrix: Matrix) -> list[str]:
-    found = []
-    for row in matrix.rows:
-        if row.effective != Verdict.NON_BREAKING:
-            readers = [
-                f"{wording.named(consumer)} reads `{row.change.path}`"
-                for consumer in matrix.consumers
-                if any(finding.change.path == row.change.path for finding in consumer.findings)
-            ]
-            found.append(wording.listed([*readers[:3], describe_change(row.change)]))
-    return [*found, *map(describe_unjudged, matrix.unjudged)]
+def _objections(matrix: Matrix) -> Iterator[str]:
+    for row in (each for each in matrix.rows if each.effective != Verdict.NON_BREAKING):
+        change = row.change
+        readers = [
+            wording.named(consumer)
+            for consumer in matrix.consumers
+            if any(finding.change.path == change.path for finding in consumer.findings)
+        ]
+        reading = f"{wording.listed(readers)} read{'s' if len(readers) == 1 else ''} `{change.path}`"
+        if not readers:
+            yield describe_change(change)
+        elif change.kind in (Kind.UNIT_CHANGED, Kind.MEANING_CHANGED):
+            yield f"{reading}, whose {change.kind.replace('_', ' ')} from {change.before} to {change.after}"
+        else:
+            yield f"{reading}, and {describe_change(change)}"
+    yield from map(describe_unjudged, matrix.unjudged)

@@ -46,7 +46,8 @@ class BatchLoop:
         self._stopping = threading.Event()
         self._subscribed: set[str] = set()
         self._subscribed_at = 0.0
-        self._poll_messages = 10
+        self._poll_messages = 1
+        self._poll_bytes = int(min(_POLL_BYTES, services.config.batch.megabytes * 2**20 / 2))
 
     def offer(self, streams: Iterable[Stream]) -> None:
         """Each that is new gets a lane."""
@@ -122,7 +123,7 @@ class BatchLoop:
             size += table.nbytes
         if messages:
             most = min(_POLL_MESSAGES, self._services.config.batch.records, 10 * self._poll_messages)
-            self._poll_messages = max(1, min(most, _POLL_BYTES * len(messages) // size))
+            self._poll_messages = max(1, min(most, self._poll_bytes * len(messages) // size))
         for notice in notices:
             self._notice(*notice)
 

@@ -20,17 +20,21 @@ NO_ANSWER: tuple[type[Exception], ...] = tuple(library.HTTPError for library in 
 BAD_ADDRESS: tuple[type[Exception], ...] = (ValueError, *(library.InvalidURL for library in _LIBRARIES))
 
 
-def register_at(
-    properties: Mapping[str, Any], subject: str, submission: Submission, *, normalize: bool
-) -> tuple[int | None, int | None]:
-    """Returns the id and the version. `properties` are those of confluent-kafka's client."""
+def new_client(properties: Mapping[str, Any]) -> SchemaRegistryClient:
     # The client's own refusal would quote the address, and a password in it.
     if not all(url.strip().startswith(("http://", "https://")) for url in properties["url"].split(",")):
         raise InputError("registry.url: expected http://HOST or https://HOST. Correct the config.")
     try:
-        client = SchemaRegistryClient(dict(properties))
+        return SchemaRegistryClient(dict(properties))
     except (ValueError, TypeError, OSError) as error:
         raise InputError(f"registry: {error}. Correct the config.") from None
+
+
+def register_at(
+    properties: Mapping[str, Any], subject: str, submission: Submission, *, normalize: bool
+) -> tuple[int | None, int | None]:
+    """Returns the id and the version. `properties` are those of confluent-kafka's client."""
+    client = new_client(properties)
     schema = Schema.from_dict(submission.to_json())
     try:
         with client:

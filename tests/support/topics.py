@@ -1,0 +1,71 @@
+"""The fixture `live`: a project whose stream `s` reads a topic of its own on Apache Kafka."""
+
+import json
+import uuid
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.kafka import PATIENCE, wait_until
+from tests.support.project import Project
+
+
+class LiveProject(Project):
+    def __init__(self, folder, kafka, partitions=1, topic_config=None, **settings):
+        self.kafka = kafka
+        self.topic = kafka.create_topic("s", partitions, topic_config)
+        self.group, self.changes = f"group-{uuid.uuid4().hex}", f"changes-{uuid.uuid4().hex}"
+        brisk = {
+            "bootstrap.servers": kafka.bootstrap,
+            "session.timeout.ms": 3000,
+            "heartbeat.interval.ms": 300,
+        }
+        defaults = {
+            "kafka": brisk,
+            "names": {"group": self.group, "changes": self.changes},
+            "batch": {"seconds": 0.1},
+        }
+        super().__init__(folder, **defaults | settings)
+
+    def configure(self, stream=None, /, **settings):
+        if stream is not None or "streams" not in self.settings | settings:
+            stream = {"topic": self.topic} | (stream or {})
+        return super().configure(stream, **settings)
+
+    def register(self, schema, subject=None, **options):
+        return super().register(schema, subject or f"{self.topic}-value", **options)
+
+    def send(self, *values, partition=0, topic=None):
+        """Dicts are plain JSON."""
+        values = (json.dumps(each).encode() if isinstance(each, dict) else each for each in values)
+        self.kafka.produce(topic or self.topic, ({"value": each, "partition": partition} for each in values))
+
+    def run(self):
+        return self.cli("run", "--until-idle")
+
+    def drain(self):
+        result = self.run()
+        assert result.status == 0, result
+
+    @contextmanager
+    def worker(self):
+        """A `driftgate run` process, which must exit 0 on SIGTERM unless the test has ended it."""
+        process = self.start("run")
+        try:
+            yield process
+            if process.poll() is None:
+                process.terminate()
+                assert process.wait(PATIENCE) == 0, self.output
+        finally:
+            process.kill()
+            process.wait()
+
+    def wait_for(self, consumed, stream="s"):
+        with self.services() as services:
+            chain = services.chain(services.stream(stream))
+            wait_until(lambda: chain.standing().progress.consumed >= consumed, f"{consumed} are consumed")
+
+
+@pytest.fixture
+def live(tmp_path, kafka):
+    return LiveProject(tmp_path, kafka)
