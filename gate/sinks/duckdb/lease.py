@@ -16,12 +16,13 @@ from registry.errors import UnavailableError
 
 log = logging.getLogger(__name__)
 
-# Detaching compresses the table's last rows, and the next commit does that again. So the file is kept for
+# Attaching the file, and the checkpoint on detaching it, cost more than a small commit. So it is kept for
 # a few times as long as its last commit took: right through a backlog, but hardly at all in a trickle.
 _KEPT_FOR_COMMITS = 4
 _KEPT_SECONDS = (0.1, 2.0)
 _POLL_SECONDS = 0.02
-_SETTINGS = {"threads": "1"}
+_ROW_GROUP_ROWS = 122_880
+_SETTINGS = {"threads": "1", "max_vacuum_tasks": "1"}
 
 
 @dataclass
@@ -33,6 +34,15 @@ class Attachment:
     stack: ExitStack = field(default_factory=ExitStack)
     inode: int | None = None
     until: float = 0
+    rows: int = 0
+
+    def expect_rows(self, count: int) -> None:
+        """A checkpoint merges short row groups, which a trickle needs. In a backlog it would compress
+        nearly every row twice, so that is left to quieter times, one merge for each checkpoint.
+        """
+        if self.rows == 0 or self.rows < _ROW_GROUP_ROWS <= self.rows + count:
+            self.connection.execute(f"SET max_vacuum_tasks = {int(self.rows + count < _ROW_GROUP_ROWS)}")
+        self.rows += count
 
 
 class Lease:

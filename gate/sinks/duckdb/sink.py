@@ -32,6 +32,7 @@ class DuckDBSink:
     def commit(self, commit: Commit) -> TableState:
         with self._lease.use(write=True) as file:
             if _state(file, commit.table) == commit.expected:
+                file.expect_rows(len(commit.rows or ()))
                 state = transaction.run(file.connection, commit)
                 if commit.writes_views or commit.retired_views:
                     file.states.clear()

@@ -6,6 +6,8 @@ import sys
 from contextlib import closing
 
 import duckdb
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from gate.decide.table import TableColumn, TableName, WidenColumn
@@ -131,3 +133,19 @@ def test_a_file_may_be_named_like_a_schema(landing, tmp_path):
     with closing(open_sink(f"duckdb:///{tmp_path}/landing.duckdb")) as sink:
         create(sink, {"n": INT32}, rows={"n": [1]})
         assert stored(sink, "n") == [1]
+
+
+def test_a_backlog_is_not_written_twice_and_a_trickle_leaves_few_row_groups(backlog, landing, sink):
+    def row_groups():
+        storage = "pragma_storage_info('landing.orders')"
+        return landing.execute(f"SELECT count(DISTINCT row_group_id) FROM {storage}")[0][0]
+
+    create(sink, {"n": INT64})
+    for _ in range(3):
+        commit(sink, rows=pa.table({"n": np.arange(130_000)}))
+    sink.close()
+    assert row_groups() == 6  # Each commit's full one, and its rest.
+    for _ in range(8):
+        commit(sink, rows={"n": [1]})
+        sink.close()
+    assert row_groups() <= 6

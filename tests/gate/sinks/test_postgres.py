@@ -42,7 +42,7 @@ def frozen(*arguments):
 
 setattr(owner, method, frozen)
 try:
-    commit(PostgresSink(sys.argv[1], Patience(silent_seconds=0.5)), rows={"n": [666]})
+    commit(PostgresSink(sys.argv[1], Patience(silent_seconds=float(sys.argv[4]))), rows={"n": [666]})
 except UnavailableError:
     sys.exit(3)
 """
@@ -163,14 +163,16 @@ def test_results_of_types_that_the_gate_never_stores(sink):
             select(sink, unreadable)
 
 
-@pytest.mark.parametrize("step", [("Copy", "write"), ("Connection", "commit")], ids=["in COPY", "at COMMIT"])
-def test_a_frozen_writer_is_fenced_and_does_not_block_the_others(landing, step):
-    with closing(PostgresSink(landing.setting, Patience(lock_seconds=0.3, silent_seconds=0.5))) as sink:
-        create(sink, {"n": INT32})
+@pytest.mark.parametrize(
+    "step", [("Copy", "write", "600"), ("Connection", "commit", "2")], ids=["in COPY", "at COMMIT"]
+)
+def test_a_frozen_writer_is_fenced_and_does_not_block_the_others(landing, sink, step):
+    create(sink, {"n": INT32})
+    with closing(PostgresSink(landing.setting, Patience(lock_seconds=0.3, silent_seconds=0.5))) as other:
         with subprocess.Popen([sys.executable, "-c", FREEZING_WRITER, landing.setting, *step]) as writer:
             try:
                 assert os.WIFSTOPPED(os.waitpid(writer.pid, os.WUNTRACED)[1])
-                retrying(lambda: commit(sink, rows={"n": [1]}), attempts=7)
+                retrying(lambda: commit(other, rows={"n": [1]}), attempts=7)
             finally:
                 writer.send_signal(signal.SIGCONT)
         assert (writer.returncode, stored(sink, "n")) == (3, [1])
