@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from gate.mistakes import ConfigError, Keys, PolicyError, UnknownKeyError, explain, suggestion, unknown_key
-from gate.settings import IcebergLanding, RegistrySettings, Settings, StreamSettings
+from gate.settings import IcebergLanding, RegistrySettings, Settings, StreamSettings, WatchedTable
 from registry.documents import MissingFileError, read_document
 from registry.drift.policies import build_policies
 from registry.errors import InputError
@@ -210,6 +210,10 @@ def _anchored(config: Config, folder: Path) -> Config:
             properties["warehouse"] = file(str(properties.get("warehouse", "warehouse")))
         return IcebergLanding(iceberg=properties)
 
+    def watched(each: WatchedTable) -> WatchedTable:
+        db = url(each.db) if isinstance(each.db, str) else each.db and catalog(each.db.iceberg)
+        return each.model_copy(update={"db": db, "contract": each.contract and file(each.contract)})
+
     landing = config.landing
     tls = {key: file(value) for key, value in config.server if key.startswith("tls_") and value}
     return config.model_copy(
@@ -218,6 +222,7 @@ def _anchored(config: Config, folder: Path) -> Config:
             "server": config.server.model_copy(update=tls),
             "ledger": url(config.ledger),
             "landing": url(landing) if isinstance(landing, str) else catalog(landing.iceberg),
+            "live": config.live.model_copy(update={"tables": list(map(watched, config.live.tables))}),
             "raw": config.raw and file(config.raw),
             "streams": {name: stream(settings) for name, settings in config.streams.items()},
         }

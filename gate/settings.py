@@ -1,10 +1,20 @@
 """The keys of `driftgate.yml`, with their types and defaults."""
 
 import re
+from collections import ChainMap
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, StringConstraints, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from registry.errors import InputError
 from registry.model import paths
@@ -12,6 +22,9 @@ from registry.model import paths
 Name = Annotated[str, StringConstraints(min_length=1, pattern=r"^[^\x00-\x1f]+$")]
 Count = Annotated[int, Field(ge=0)]
 Literals = str | bool | int | float
+Mode = Literal["notify", "hold", "off"]
+
+_CHECKS = ("magnitude", "epoch", "new_code", "null_rate")
 
 
 class Section(BaseModel):
@@ -91,6 +104,74 @@ class ConsumerSettings(Section):
         return _paths(reads)
 
 
+class ColumnChecks(Section):
+    """What each value check does with what it finds, and how much it takes."""
+
+    magnitude: Mode = "notify"
+    epoch: Mode = "notify"
+    new_code: Mode = "notify"
+    null_rate: Mode = "notify"
+    min_factor: float = Field(default=30, ge=4, le=1e12)
+    min_share: float = Field(default=0.01, gt=0, le=0.5)
+    max_codes: int = Field(default=32, gt=0, le=1000)
+    min_null_rise: float = Field(default=0.1, gt=0, le=1)
+
+    def mode(self, check: str) -> str:
+        return str(getattr(self, check))
+
+    @cached_property
+    def holds(self) -> bool:
+        return "hold" in map(self.mode, _CHECKS)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_word_sets_all(cls, checks: Any) -> Any:
+        return dict.fromkeys(_CHECKS, checks) if isinstance(checks, str | bool) else checks
+
+    @field_validator(*_CHECKS, mode="before")
+    @classmethod
+    def _false_is_off(cls, mode: Any) -> Any:
+        return "off" if mode is False else mode
+
+
+class Checks(ColumnChecks):
+    """The value watch. `columns` overrides it for a path and all below it."""
+
+    learn_records: int = Field(default=1000, gt=0)
+    window_records: int = Field(default=200, gt=0)
+    columns: dict[str, ColumnChecks] = {}
+
+    @property
+    def is_on(self) -> bool:
+        return any(each.mode(check) != "off" for each in (self, *self.columns.values()) for check in _CHECKS)
+
+    def of(self, path: str) -> ColumnChecks:
+        if self.columns and path not in self._by_path:
+            outermost_first = sorted((each for each in self.columns if paths.within(path, each)), key=len)
+            given = [self.columns[each].model_dump(exclude_unset=True) for each in outermost_first]
+            shared = self.model_dump(include=set(ColumnChecks.model_fields))
+            self._by_path[path] = ColumnChecks(**ChainMap(*reversed(given), shared))
+        return self._by_path.get(path, self)
+
+    @cached_property
+    def _by_path(self) -> dict[str, ColumnChecks]:
+        return {}
+
+    @field_validator("columns")
+    @classmethod
+    def _columns_are_paths(cls, columns: dict[str, ColumnChecks]) -> dict[str, ColumnChecks]:
+        return dict(zip(_paths(list(columns)), columns.values(), strict=True))
+
+
+class Receiver(Section):
+    """With `owners` or `streams`, it gets only what concerns one of them."""
+
+    url: SecretStr = Field(min_length=1)
+    routes: list[Literal["page", "channel", "digest"]] = Field(default=["page", "channel"], min_length=1)
+    owners: list[str] = []
+    streams: list[str] = []
+
+
 class SubjectVersion(Section):
     subject: Name
     version: int = Field(gt=0)
@@ -110,6 +191,7 @@ class StreamSettings(Section):
     on_hold: Literal["continue", "pause"] = "continue"
     json_columns: list[str] = []
     limits: Limits = Limits()
+    checks: Checks = Checks()
     consumers: dict[Name, ConsumerSettings] = {}
 
     @property
@@ -144,6 +226,40 @@ class StreamSettings(Section):
         return {name: {} if settings is None else settings for name, settings in consumers.items()}
 
 
+class WatchedTable(Section):
+    """A table that the gate does not own, or `SCHEMA.*` for all in a schema. `db` defaults to `landing`."""
+
+    table: Name
+    db: str | IcebergLanding | None = Field(default=None, repr=False)
+    contract: Name | None = None
+    policy: Name = "landing"
+    consumers: dict[Name, ConsumerSettings | None] = {}
+
+
+class LiveSettings(Section):
+    """Checks of live tables. The worker leaves out one whose `verify_seconds` or `monitor_cron` is null."""
+
+    tables: list[WatchedTable] = []
+    verify_seconds: float | None = Field(default=300, gt=0)
+    monitor_cron: str | None = None
+    baseline: Literal["previous", "declared", "previous-suppress-reverts"] = "previous"
+    attempts: int = Field(default=4, gt=0)
+    concurrent_calls: int = Field(default=4, gt=0)
+    cache_seconds: float = Field(default=30, ge=0)
+
+    @field_validator("monitor_cron")
+    @classmethod
+    def _cron_comes_round(cls, cron: str | None) -> str | None:
+        if cron is not None:
+            from croniter import croniter
+
+            try:
+                croniter(cron).get_next()
+            except ValueError:
+                raise ValueError('not a cron schedule that comes round, such as "0 * * * *"') from None
+        return cron
+
+
 class Settings(Section):
     """A Driftgate configuration file."""
 
@@ -158,6 +274,8 @@ class Settings(Section):
     sync_policy: Literal["allow", "fail_closed"] = "allow"
     names: Names = Names()
     batch: BatchSettings = BatchSettings()
+    live: LiveSettings = LiveSettings()
+    notify: dict[Name, Receiver] = {}
     policies: dict[Name, dict[str, str]] = {}
     defaults: StreamSettings = StreamSettings()
     streams: dict[Name, StreamSettings]

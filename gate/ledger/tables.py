@@ -22,3 +22,9 @@ events = _table("gate_events", "position stream number body hash", published=sa.
 archive = _table("gate_archive", "name stream first_serial records size written_at retired_at")
 files = _table("gate_files", "stream digest partition name records")
 series = _table("gate_series", "stream span start landed dead_lettered width")
+memory = _table("gate_memory", "stream part", content=sa.LargeBinary())
+receivers = _table("gate_receivers", "name content")
+# What is remembered of each live table. `place` is its database, without credentials.
+live_tables = _table("gate_live_tables", "place name read_at snapshot_at content")
+# `content` is null in a snapshot that found the table as the one before did.
+snapshots = _table("gate_snapshots", "id place name taken_at content")

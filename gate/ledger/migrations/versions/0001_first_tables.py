@@ -98,3 +98,30 @@ def upgrade() -> None:
         _required("dead_lettered", sa.BigInteger),
         _required("width", sa.Integer),
     )
+    op.create_table(
+        "gate_memory",
+        sa.Column("stream", sa.Text, primary_key=True),
+        sa.Column("part", sa.Text, primary_key=True),
+        _required("content", sa.LargeBinary),
+    )
+    op.create_table(
+        "gate_receivers",
+        sa.Column("name", sa.Text, primary_key=True),
+        _required("content", sa.Text),
+    )
+    op.create_table(
+        "gate_live_tables",
+        sa.Column("place", sa.Text, primary_key=True),
+        sa.Column("name", sa.Text, primary_key=True),
+        _required("read_at", sa.Double),
+        sa.Column("snapshot_at", sa.Double),
+        _required("content", sa.Text),
+    )
+    op.create_table(
+        "gate_snapshots",
+        sa.Column("id", _ID, primary_key=True),
+        _required("place", sa.Text),
+        _required("name", sa.Text),
+        _required("taken_at", sa.Double),
+        sa.Column("content", sa.Text),
+    )
