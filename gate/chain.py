@@ -192,6 +192,7 @@ class Chain:
             tuple(effects.retired),
             tuple(effects.ingested),
             traffic=effects.traffic_since(standing.progress),
+            memory=effects.memory,
         )
 
 

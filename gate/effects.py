@@ -18,6 +18,7 @@ from gate.events import Event, EventKind, judged
 from gate.ledger.letters import Packed, pack
 from gate.ledger.records import Archived, Hold, HoldState, Ingested, Progress, Traffic
 from gate.messages import Rows, numbers
+from gate.watch.drift import Drift
 
 # More holds of one cause than anyone would read through share a single one.
 MOST_HOLDS = 100
@@ -30,6 +31,7 @@ class Effects:
     `reshapes`: whether the table and its views must be brought up to the shape.
     `holds`: the stream's open holds as they will be, and those that close, by id.
     `replacement`: a table that takes the place of the stream's, and its columns.
+    `memory`, `drifts`: what the value watch has learned, and what it has yet to make events of.
     """
 
     stream: str
@@ -47,6 +49,8 @@ class Effects:
     retired: list[str] = field(default_factory=list)
     ingested: list[Ingested] = field(default_factory=list)
     replacement: tuple[TableName, Live] | None = None
+    memory: dict[str, bytes] = field(default_factory=dict)
+    drifts: list[Drift] = field(default_factory=list)
 
     def advance(self, **values: Any) -> None:
         self.progress = replace(self.progress, **values)
@@ -91,4 +95,5 @@ class Effects:
 def hold_event(kind: EventKind, hold: Hold, summary: str, **details: Any) -> Event:
     refusal = hold.refusal
     about = {"status": refusal.status, "label": refusal.label, "fingerprint": refusal.key, "hold": hold.id}
-    return judged(kind, refusal.matrix, summary, **about | details)
+    drifted = refusal.alarm.details if refusal.alarm else {}
+    return judged(kind, refusal.matrix, summary, **about | drifted | details)

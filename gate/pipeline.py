@@ -18,6 +18,7 @@ from gate.evolutions import Statements, evolution_events
 from gate.ledger.records import Archived
 from gate.messages import Batch, numbered, numbers
 from gate.triage.batch import Outcome, Triage
+from gate.watch.watcher import Watcher
 from gate.writers import Writers
 from registry.errors import UnavailableError
 
@@ -26,12 +27,18 @@ class Pipeline:
     """One stream's. It may be used by one thread at a time."""
 
     def __init__(
-        self, chain: Chain, writers: Writers, archive: Archive | None, statements: Statements
+        self,
+        chain: Chain,
+        writers: Writers,
+        archive: Archive | None,
+        statements: Statements,
+        watcher: Watcher,
     ) -> None:
         self.chain = chain
         self.stream = chain.stream
         self.writers = writers
         self.statements = statements
+        self.watcher = watcher
         self._triage = Triage(writers)
         self._archive = archive
 
@@ -84,8 +91,10 @@ class Pipeline:
             first = turn.standing.progress.consumed
             effects.archived.append(Archived(file.name, first, file.records, file.size, time.time()))
         effects.count(consumed=len(messages))
+        outcome = self.watcher.screen(messages, outcome, effects, turn)
         self.add_rows(effects, messages, outcome, turn)
         effects.dead_letter(outcome.dead_letters)
+        self.watcher.tell(effects)
         return effects
 
     def add_rows(self, effects: Effects, messages: pa.Table, outcome: Outcome, turn: Turn) -> None:

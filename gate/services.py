@@ -15,6 +15,7 @@ from gate.ledger.records import Standing
 from gate.pipeline import Pipeline
 from gate.sinks.open import open_sink
 from gate.streams import Stream, find_stream
+from gate.watch.watcher import Watcher
 from gate.writers import Writers
 from registry.errors import InputError
 
@@ -79,6 +80,5 @@ class Services:
 
     def pipeline(self, stream: Stream) -> Pipeline:
         writers = Writers(self.directory, stream.subject)
-        return Pipeline(
-            self.chain(stream), writers, self.archive, partial(self.sink.statements, stream.table)
-        )
+        statements = partial(self.sink.statements, stream.table)
+        return Pipeline(self.chain(stream), writers, self.archive, statements, Watcher(stream, self.ledger))

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from gate.settings import Settings
+from gate.settings import Mode, Settings
 from registry.drift.kinds import Kind
 from registry.drift.policies import Verdict
 
@@ -23,6 +23,8 @@ def config_schema() -> dict[str, Any]:
     schema["properties"]["streams"] = _names_to({"$ref": "#/$defs/StreamSettings"}, {"type": "null"})
     consumers = _names_to({"$ref": "#/$defs/ConsumerSettings"}, {"type": "null"})
     schema["$defs"]["StreamSettings"]["properties"]["consumers"] = consumers
+    for name in ("Checks", "ColumnChecks"):  # One word may stand for all the checks.
+        schema["$defs"][name] = {"anyOf": [schema["$defs"][name], {"enum": list(get_args(Mode))}]}
     schema["$defs"]["Verdict"] = {"enum": list(map(str, Verdict))}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "driftgate.yml"}
 

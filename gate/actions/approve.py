@@ -77,6 +77,7 @@ def approve(services: Services, id_: int, request: Request, actor: Actor) -> Rep
             return None
         effects = pipeline.chain.begin(turn)
         effects.knowledge = _with(found.approval, turn.knowledge)
+        pipeline.watcher.accept(found.hold, effects)
         effects.count(edits=1)
         summary = f"{actor.by} approved hold {id_}: {found.terms}."
         effects.events.append(
@@ -115,6 +116,11 @@ def revoke(services: Services, id_: int, actor: Actor) -> str:
         if approval is None:
             raise InputError(
                 f"Hold {id_} has no approval in force. `driftgate log` shows which holds were approved."
+            )
+        if hold.refusal.alarm:
+            raise InputError(
+                f"Hold {id_} was about values, which a rebuild does not judge, so revoking would take no row "
+                "out. `driftgate log` shows when they landed."
             )
         effects = chain.begin(turn)
         effects.knowledge = revoked(turn.knowledge, approval)

@@ -18,8 +18,7 @@ from gate.messages import MESSAGES, message_table
 from gate.services import Services
 from gate.sources.files import DataFile
 from gate.streams import Stream
-from gate.triage.batch import Outcome
-from gate.triage.rows import DeadLetters
+from gate.triage.batch import Outcome, withheld
 from registry.errors import InputError
 
 # A file that must land as a whole is one batch, which is held in memory.
@@ -125,7 +124,4 @@ def _messages(file: DataFile, records: list[bytes], partition: int, first: int) 
 def _all_held(messages: pa.Table, outcome: Outcome, turn: Turn) -> Outcome:
     """The rows that could have landed wait in the first hold, and land when it is approved or replayed."""
     reason = "another row of its file is held, and the file was ingested with --all-or-nothing"
-    others = messages.take(outcome.landed)
-    others = others.append_column("reason", pa.repeat(reason, len(others)))
-    letters = [*outcome.dead_letters, DeadLetters(outcome.dead_letters[0].refusal, others)]
-    return Outcome(turn.knowledge, [], None, outcome.landed[:0], letters)
+    return withheld(messages, outcome, outcome.dead_letters[0].refusal, reason, turn.knowledge)

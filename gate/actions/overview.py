@@ -136,7 +136,7 @@ def hold_json(hold: Hold) -> dict[str, Any]:
         "schema": refusal.label,
         "changes": changes_json(refusal.matrix),
         "summary": refusal.summary,
-    }
+    } | (refusal.alarm.details if refusal.alarm else {})
 
 
 def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
@@ -145,12 +145,16 @@ def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
     knowledge = services.standing(stream).knowledge
     unfinished = hold.state == HoldState.OPEN or hold.records
     columns = (matrix.table, *matrix.consumers) if matrix else ()
-    return hold_json(hold) | {
-        "consumers": {each.name: each.status.value for each in columns[1:]},
-        "matrix": matrix_json(matrix),
-        "samples": _samples(services, stream, hold),
-        "next": next_command(hold.id, hold.refusal, knowledge) if knowledge and unfinished else None,
-    }
+    consumers = {each.name: each.status.value for each in columns[1:]}
+    return (
+        {"consumers": consumers}
+        | hold_json(hold)
+        | {
+            "matrix": matrix_json(matrix),
+            "samples": _samples(services, stream, hold),
+            "next": next_command(hold.id, hold.refusal, knowledge) if knowledge and unfinished else None,
+        }
+    )
 
 
 def matrix_json(matrix: Matrix | None) -> list[dict[str, Any]]:

@@ -129,6 +129,7 @@ class _Replay:
         hold = find_hold(self._services, self._result.hold)
         messages = held_messages(self._services, chunks)
         outcome = pipeline.sort(messages, turn, replay_situation(pipeline, turn, hold, turn.knowledge))
+        outcome = pipeline.watcher.rescreen(messages, outcome, hold, turn)
 
         effects = pipeline.chain.begin(turn)
         effects.released += (chunk.id for chunk in chunks)

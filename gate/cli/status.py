@@ -73,7 +73,7 @@ def print_hold(details: dict[str, Any]) -> None:
     )
     if details["changes"]:
         typer.echo()
-        print_matrix(details)
+        (print_matrix if details["matrix"] else _print_drifts)(details)
     if samples := details["samples"]:
         typer.echo()
         keys = [
@@ -86,6 +86,11 @@ def print_hold(details: dict[str, Any]) -> None:
     if details["next"]:
         typer.echo()
         say(f"  next: {details['next']}")
+
+
+def _print_drifts(details: dict[str, Any]) -> None:
+    rows = ([each[key] for key in ("path", "kind", "before", "after")] for each in details["changes"])
+    print_table(("field", "check", "before", "after"), rows, indent=2)
 
 
 def log(

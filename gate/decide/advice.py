@@ -19,6 +19,8 @@ def next_command(hold: int, refusal: Refusal, knowledge: Knowledge) -> str:
     is exact.
     """
     approved = any(each.hold == hold for each in knowledge.approvals)
+    if refusal.alarm and not approved:
+        return f'driftgate approve {hold} --reason "..."'
     full = refusal.cause == Cause.LIMIT and refusal.key == limit_key("columns")
     if approved or full or refusal.cause in (Cause.RECORD, Cause.TABLE) or refusal.label is None:
         return f"driftgate replay {hold}"

@@ -24,7 +24,12 @@ from registry.model.units import conversion_factor, same_meaning, same_unit
 
 def draft(hold: int, commit: int, refusal: Refusal, request: Request, knowledge: Knowledge) -> Approval:
     """An approval with the requested mappings, which accepts no change yet."""
-    if refusal.cause in (Cause.RECORD, Cause.TABLE):
+    if refusal.alarm and request.has_mappings:
+        raise InputError(
+            f"Hold {hold} is about values, and no mapping could tell its records from the others. "
+            f"Approve them as they are, or close it with `driftgate reject {hold}`."
+        )
+    if refusal.cause in (Cause.RECORD, Cause.TABLE) and not refusal.alarm:
         raise InputError(
             f"Hold {hold} is not about a change, so there is nothing to approve. Mend its cause and run "
             f"`driftgate replay {hold}`, or close it with `driftgate reject {hold}`."

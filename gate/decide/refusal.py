@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from gate.decide.alterations import Obstacle
 from gate.decide.matrix import Matrix
+from gate.watch.drift import Alarm
 from registry.drift.policies import Status
 from registry.model.schema import Schema, digest
 from registry.model.types import Value
@@ -17,7 +18,10 @@ class Cause(StrEnum):
 
 
 class Refusal(Value, frozen=True):
-    """`schema` is what was judged, after mapping. `exploding` is a record whose keys look made from data."""
+    """`schema` is what was judged, after mapping. `exploding` is a record whose keys look made from data.
+
+    `alarm` is what a value check that is set to hold has found.
+    """
 
     cause: Cause
     key: str
@@ -28,6 +32,7 @@ class Refusal(Value, frozen=True):
     schema: Schema | None = None
     obstacle: Obstacle | None = None
     exploding: str | None = None
+    alarm: Alarm | None = None
 
 
 def record_refusal(summary: str, label: str | None = None) -> Refusal:

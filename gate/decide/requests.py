@@ -24,6 +24,10 @@ class Request:
     as_json: Sequence[str] = ()
     accept_breaking: bool = False
 
+    @property
+    def has_mappings(self) -> bool:
+        return any((self.rename, self.convert, self.new_column, self.same_meaning, self.as_json))
+
 
 def parse_request(
     rename: Iterable[str] = (),

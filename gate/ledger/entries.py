@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import asdict
 
-from gate.ledger import series
+from gate.ledger import memory, series
 from gate.ledger.letters import Packed
 from gate.ledger.records import Archived, Entry, HoldState, Progress, to_json
 from gate.ledger.tables import archive, events, files, holds, letters, pending, streams
@@ -99,6 +99,7 @@ def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
     _insert(connection, events, entry.events, stream=stream, published=False)
     for archived in entry.archived:
         _register(connection, stream, archived, retired_at=None)
+    memory.write(connection, stream, entry.memory)
     if entry.traffic:
         series.record(connection, stream, entry.traffic)
 

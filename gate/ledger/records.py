@@ -102,6 +102,7 @@ class Entry(Value, frozen=True):
     """All the effects of one commit. `knowledge` is None if the stream learned nothing.
 
     `released` are chunks of dead letters that are no more, and `retired` are archive files.
+    `memory` has the parts of what the value watch remembers that are replaced.
     """
 
     head: Head
@@ -115,6 +116,7 @@ class Entry(Value, frozen=True):
     retired: tuple[str, ...] = ()
     ingested: tuple[Ingested, ...] = ()
     traffic: Traffic | None = None
+    memory: dict[str, bytes] = msgspec.field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from gate.decide.knowledge import Knowledge
 from gate.decide.layout import leaves
 from gate.decide.mappings import Mapped
 from gate.decide.observed import with_first_contract
-from gate.decide.refusal import Cause, record_refusal, table_refusal
+from gate.decide.refusal import Cause, Refusal, record_refusal, table_refusal
 from gate.decode.framing import Group, Reference, Unframed, split
 from gate.decode.remap import remap_columns
 from gate.messages import Rows, whole
@@ -42,6 +42,19 @@ class Outcome:
     @property
     def exploding(self) -> frozenset[str]:
         return frozenset(each.exploding for each, _ in self.dead_letters if each.exploding is not None)
+
+
+def withheld(
+    messages: pa.Table, outcome: Outcome, refusal: Refusal, reason: str, start: Knowledge
+) -> Outcome:
+    """The outcome with its rows as dead letters too.
+
+    As nothing lands, the stream learns nothing.
+    """
+    others = messages.take(outcome.landed)
+    others = others.append_column("reason", pa.repeat(reason, len(others)))
+    letters = [*outcome.dead_letters, *([DeadLetters(refusal, others)] if len(others) else ())]
+    return Outcome(start, [], None, outcome.landed[:0], letters)
 
 
 class Triage:
