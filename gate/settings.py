@@ -112,7 +112,7 @@ class ColumnChecks(Section):
     new_code: Mode = "notify"
     null_rate: Mode = "notify"
     min_factor: float = Field(default=30, ge=4, le=1e12)
-    min_share: float = Field(default=0.01, gt=0, le=0.5)
+    min_share: float = Field(default=0.03, gt=0, le=0.5)
     max_codes: int = Field(default=32, gt=0, le=1000)
     min_null_rise: float = Field(default=0.1, gt=0, le=1)
 

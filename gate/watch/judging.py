@@ -110,7 +110,7 @@ class Watch:
         if drift.check == Check.NEW_CODE:
             return not set(drift.codes).isdisjoint(codes.new_codes(profile.code_set, seen))
         if drift.check == Check.NULL_RATE:
-            return nulls.rate(seen) >= profile.null_rate.threshold(checks.min_null_rise)
+            return nulls.goes_on(profile.null_rate, seen, drift.share or 1)
         return magnitude.goes_on(profile.level, seen, drift.shift, checks.min_share)
 
     def _mode(self, drift: Drift) -> str:
@@ -122,8 +122,10 @@ class Watch:
         records, is_new = old.records + seen.records, old.records < self.checks.learn_records
         drifts = []
 
-        share = seen.records / records if is_new else None
-        null_rate = nulls.learned(old.null_rate, seen, self.now, first_share=share)
+        if is_new:
+            null_rate = nulls.started(old.null_rate, seen, self.now, seen.records / records)
+        else:
+            null_rate = nulls.learned(old.null_rate, seen, self.now)
         if not is_new and nulls.is_burst(old.null_rate, seen, checks.min_null_rise):
             drifts.append(explaining.null_drift(path, old.null_rate.usual, nulls.rate(seen)))
             null_rate = nulls.accepted(null_rate, nulls.rate(seen))

@@ -24,6 +24,8 @@ REARMS_SECONDS = 86_400
 
 _FEWEST_KNOWN = 100
 _FEWEST_OUTSIDE = 6
+# In a column with a long tail, only this part of the values that have jumped may show outside its range.
+_SHOWING = 0.1
 _MARGIN = 3
 _TAIL = 0.005
 _MOST_REMEMBERED = 50_000
@@ -68,10 +70,10 @@ def find_jump(level: Level, tally: Tally, *, is_integer: bool, factor: float, sh
     if level.reach is None:
         return None
     below, above = _outside(level.reach, tally.bins)
-    if max(below, above) < _enough(tally.bins, share) or sum(level.bins.values()) < _FEWEST_KNOWN:
+    if max(below, above) < _enough(tally.bins, _SHOWING * share) or sum(level.bins.values()) < _FEWEST_KNOWN:
         return None
     jump = _best_fit(level.bins, tally.bins, upward=above > below)
-    if abs(jump.shift) < round(math.log10(factor) * BINS_PER_DECADE):
+    if jump.share < share or abs(jump.shift) < round(math.log10(factor) * BINS_PER_DECADE):
         return None
     # A minute, an hour or a day of the month starts again.
     wraps = jump.shift < 0 and level.reach[1] <= _BIN_OF_60
@@ -81,7 +83,7 @@ def find_jump(level: Level, tally: Tally, *, is_integer: bool, factor: float, sh
 def goes_on(level: Level, tally: Tally, shift: int, share: float) -> bool:
     """Whether a jump that has been found shows in these values too, however few they are."""
     outside = _outside(level.reach, tally.bins)[shift > 0] if level.reach else 0
-    return outside > 0 and outside >= share * sum(tally.bins.values())
+    return outside > 0 and outside >= _SHOWING * share * sum(tally.bins.values())
 
 
 def learned(level: Level, tally: Tally, now: float, share: float, *, trusting: bool) -> Level:
