@@ -182,7 +182,7 @@ def cost() -> None:
             watch, _ = step(watch, table, run)
         seconds = (time.process_time() - start) / runs
         print(
-            f"{columns:,} columns, {rows:,} rows: {seconds * 1e3:.2f} ms a batch, {seconds / rows * 1e6:.3f} µs a row"
+            f"{columns:,} columns, {rows:,} rows: {seconds * 1e3:.2f} ms, {seconds / rows * 1e6:.3f} µs a row"
         )
 
 

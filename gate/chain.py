@@ -4,14 +4,17 @@ Whatever changes a stream goes through `Chain.advance`: batches, files, approval
 """
 
 import logging
+import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
 from gate.decide.alterations import Live, alterations
+from gate.decide.eras import with_era
 from gate.decide.knowledge import Knowledge
 from gate.decide.table import TableName
 from gate.decide.views import views
@@ -28,6 +31,9 @@ from registry.errors import InputError, UnavailableError
 log = logging.getLogger("driftgate")
 
 _MOST_CONFLICTS = 50
+
+# Is told of each settled commit, and of the seconds that it took.
+Listener: TypeAlias = Callable[[Effects, float], None]
 
 
 class Stopped(InputError):
@@ -51,11 +57,14 @@ class Turn:
 class Chain:
     """For a stream whose table a loader owns there is no `sink`, and the ledger's own commit decides."""
 
-    def __init__(self, stream: Stream, ledger: Ledger, sink: Sink | None, run: str) -> None:
+    def __init__(
+        self, stream: Stream, ledger: Ledger, sink: Sink | None, run: str, listeners: Sequence[Listener] = ()
+    ) -> None:
         self.stream = stream
         self._ledger = ledger
         self._sink = sink
         self._run = run
+        self._listeners = listeners
         self._standing: Standing | None = None
         self._in_doubt = False
 
@@ -128,7 +137,7 @@ class Chain:
             return entries.reserve_hold(connection, self.stream.name, key)
 
     def _commit(self, turn: Turn, effects: Effects) -> None:
-        name = self.stream.name
+        name, began = self.stream.name, time.monotonic()
         commit = self._sink_commit(turn, effects) if self._sink else None
         entry = self._entry(turn, effects)
         with self._ledger.writing() as connection:
@@ -145,7 +154,10 @@ class Chain:
             with self._ledger.writing() as connection:
                 entries.settle(connection, name, entry.head)
         for event in effects.events:
-            log.info("%s: %s", name, event.summary)
+            about = {"stream": name, "event": event.event, "event_id": event.id, "hold": event.hold}
+            log.info("%s: %s", name, event.summary, extra=about)
+        for listener in self._listeners:
+            listener(effects, time.monotonic() - began)
 
     def _sink_commit(self, turn: Turn, effects: Effects) -> "partial[Commit]":
         stream, knowledge = self.stream, effects.knowledge
@@ -171,6 +183,10 @@ class Chain:
 
     def _entry(self, turn: Turn, effects: Effects) -> Entry:
         standing, logged = turn.standing, []
+        if not effects.replacement:
+            effects.knowledge = with_era(
+                effects.knowledge, turn.knowledge, standing.head.number, standing.progress.consumed
+            )
         number, log_hash = standing.progress.events, standing.progress.log_hash
         for event in effects.events:
             body = event.model_copy(update={"stream": self.stream.name, "run": self._run}).model_dump_json()
@@ -193,6 +209,7 @@ class Chain:
             tuple(effects.ingested),
             traffic=effects.traffic_since(standing.progress),
             memory=effects.memory,
+            replay=effects.replay,
         )
 
 

@@ -1,17 +1,20 @@
 """The ledger, sink, archive and registry that a config names, and each stream's pipeline over them."""
 
 import uuid
+from contextlib import ExitStack, closing
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
 from gate.archive import Archive
-from gate.chain import Chain
+from gate.chain import Chain, Listener
 from gate.config import Config
 from gate.directory import open_directory
+from gate.effects import Effects
 from gate.lazy import Lazy
 from gate.ledger.database import Ledger
 from gate.ledger.records import Standing
+from gate.notify.notifier import Notifier
 from gate.pipeline import Pipeline
 from gate.sinks.open import open_sink
 from gate.streams import Stream, find_stream
@@ -33,7 +36,9 @@ class Services:
         self.sink = open_sink(
             config.landing if isinstance(config.landing, str) else config.landing.model_dump()
         )
-        self._ledger = Lazy(lambda: Ledger(config.ledger))
+        self._ledger = Lazy(self._open_ledger)
+        self.notifier = Notifier(config.notify, self._ledger.get, lambda: self.has_ledger)
+        self.on_commit: list[Listener] = [self._wake_notifier]
 
     def __enter__(self) -> Self:
         return self
@@ -42,8 +47,18 @@ class Services:
         self.close()
 
     def close(self) -> None:
-        for each in (self.sink, self._ledger, self.directory):
+        for each in (self.sink, self.notifier, self._ledger, self.directory):
             each.close()
+
+    def _open_ledger(self) -> Ledger:
+        with ExitStack() as on_failure:
+            ledger = on_failure.enter_context(closing(Ledger(self.config.ledger)))
+            self.notifier.enrol(ledger)
+            on_failure.pop_all()
+        return ledger
+
+    def _wake_notifier(self, effects: Effects, _seconds: float) -> None:
+        self.notifier.wake(has_news=bool(effects.events))
 
     @property
     def ledger(self) -> Ledger:
@@ -76,7 +91,8 @@ class Services:
         return self.chain(stream).standing() if self.has_ledger else Standing()
 
     def chain(self, stream: Stream) -> Chain:
-        return Chain(stream, self.ledger, self.sink if stream.settings.managed else None, self.run)
+        sink = self.sink if stream.settings.managed else None
+        return Chain(stream, self.ledger, sink, self.run, self.on_commit)
 
     def pipeline(self, stream: Stream) -> Pipeline:
         writers = Writers(self.directory, stream.subject)

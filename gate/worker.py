@@ -9,7 +9,7 @@ import logging
 import signal
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import faust
@@ -20,8 +20,12 @@ from gate import backoff
 from gate.actions.upkeep import tidy_archive
 from gate.config import Config, load_config
 from gate.kafka.cluster import Cluster
+from gate.kafka.lane import Lane
 from gate.kafka.loop import BatchLoop
 from gate.kafka.outbox import Outbox
+from gate.logs import name_run
+from gate.metrics.collector import Metrics
+from gate.metrics.endpoint import Address, Endpoint
 from gate.services import Services
 from gate.streams import named_streams, streams_for
 from registry.errors import DriftgateError
@@ -37,7 +41,7 @@ _LAST_PUBLISH_SECONDS = 15.0
 class Worker(Service):
     """`ended` is set when the batch loop has ended, with `failure` if it was neither stopped nor idle."""
 
-    def __init__(self, config: Config, *, until_idle: bool = False) -> None:
+    def __init__(self, config: Config, *, until_idle: bool = False, metrics: Address | None = None) -> None:
         super().__init__()
         self.ended = asyncio.Event()
         self.failure: Exception | None = None
@@ -47,6 +51,8 @@ class Worker(Service):
         self._outbox = Outbox(self._services, self._cluster)
         self._has_patterns = any(each.is_pattern for each in config.streams.values())
         self._until_idle = until_idle
+        self._metrics_address = metrics
+        self._listening = ExitStack()
         self._work: list[asyncio.Task[None]] = []
 
     async def on_start(self) -> None:
@@ -63,11 +69,15 @@ class Worker(Service):
         except DriftgateError as error:
             log.warning("%s", error)
             self.failure = self.failure or (error if self._until_idle else None)
+        self._listening.close()
         self._services.close()
 
     async def _run_batches(self) -> None:
+        name_run(self._services.run)
         log.info("Run %s has started.", self._services.run)
         try:
+            self._services.notifier.start()
+            self._serve_metrics()
             self._batches.offer(named_streams(self._services.config))
             if self._has_patterns and self._until_idle:
                 await asyncio.to_thread(backoff.retrying, self._discover, 3)
@@ -90,6 +100,24 @@ class Worker(Service):
             except Exception as error:
                 log.warning("%s", error, exc_info=not isinstance(error, DriftgateError))
                 failures += 1
+
+    def _serve_metrics(self) -> None:
+        if self._metrics_address:
+            metrics = Metrics(
+                self._services, lambda: {each.stream.name: each.error is not None for each in self._lanes}
+            )
+            endpoint = self._listening.enter_context(
+                closing(Endpoint(*self._metrics_address, metrics, self._is_ready))
+            )
+            log.info("Metrics are at %s/metrics.", endpoint.url)
+
+    @property
+    def _lanes(self) -> list[Lane]:
+        return list(self._batches.lanes.values())
+
+    def _is_ready(self) -> bool:
+        lanes = self._lanes
+        return bool(lanes or self._has_patterns) and all(each.is_ready for each in lanes)
 
     def _discover(self) -> None:
         self._batches.offer(streams_for(self._services.config, self._cluster.topic_names()))
@@ -122,13 +150,13 @@ def attach(app: faust.App, config: str | Path = "driftgate.yml") -> None:
                 await self.crash(self.failure)
 
 
-def run(config: Config, *, until_idle: bool = False) -> None:
+def run(config: Config, *, until_idle: bool = False, metrics: Address | None = None) -> None:
     """Works until SIGTERM or SIGINT, then lands what it has read."""
-    asyncio.run(_run(config, until_idle))
+    asyncio.run(_run(config, until_idle, metrics))
 
 
-async def _run(config: Config, until_idle: bool) -> None:
-    worker, signalled = Worker(config, until_idle=until_idle), asyncio.Event()
+async def _run(config: Config, until_idle: bool, metrics: Address | None) -> None:
+    worker, signalled = Worker(config, until_idle=until_idle, metrics=metrics), asyncio.Event()
     with suppress(NotImplementedError, RuntimeError, ValueError):  # Signals are the main thread's, on Unix.
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, signalled.set)

@@ -16,7 +16,7 @@ from gate.cli.options import Exit
 from gate.cli.query import query
 from gate.cli.register import import_registry, register
 from gate.cli.resolve import approve, reject, replay, revoke
-from gate.cli.run import reposition, run
+from gate.cli.run import notify, reposition, run
 from gate.cli.serve import serve
 from gate.cli.status import holds, log, status
 from gate.cli.tables import apply, rebuild
@@ -28,7 +28,7 @@ _PANELS: dict[str, list[Any]] = {
     "Start": [demo, init],
     "Land": [run, ingest, serve],
     "Look": [status, holds, log, query],
-    "Act": [approve, replay, reject, revoke, apply, rebuild, reposition],
+    "Act": [approve, replay, reject, revoke, apply, rebuild, reposition, notify],
     "Schemas": [diff, check, lint, register, import_registry],
 }
 for panel in _PANELS:

@@ -27,6 +27,7 @@ DEFAULT_CONFIG = Path("driftgate.yml")
 
 ConfigOption = Annotated[Path, typer.Option("--config", metavar="FILE", help="The configuration file.")]
 FormatOption = Annotated[Format, typer.Option("--format", help="With json, stdout carries JSON alone.")]
+LogFormatOption = Annotated[Format, typer.Option("--log-format", help="With json, one object a line.")]
 StreamArgument = Annotated[str, typer.Argument(help="A stream of the config.")]
 HoldArgument = Annotated[int, typer.Argument(metavar="ID", help="A hold, as `driftgate holds` lists it.")]
 _REASON = typer.Option("--reason", metavar="TEXT", help="Why, for the change log.")

@@ -1,45 +1,49 @@
-"""`driftgate run` and `driftgate reposition`."""
+"""`driftgate run`, `reposition` and `notify`."""
 
-import logging
+import time
 from typing import Annotated
 
 import typer
 
-from gate.cli.markup import printable
 from gate.cli.options import (
     DEFAULT_CONFIG,
     ByOption,
     ConfigOption,
+    Exit,
     Format,
     FormatOption,
+    LogFormatOption,
     ReasonOption,
     StreamArgument,
     actor,
     open_services,
 )
-from gate.cli.output import print_summary
+from gate.cli.output import print_json, print_summary, say
+from registry.errors import InputError, UnavailableError
 
-
-class _OneLine(logging.Formatter):
-    def formatMessage(self, record: logging.LogRecord) -> str:
-        return printable(super().formatMessage(record))
+_NOTIFY_LOCK_SECONDS = 30
 
 
 def run(
     until_idle: Annotated[
         bool, typer.Option("--until-idle", help="Stop at the topics' current end.")
     ] = False,
+    metrics_port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="Serve /metrics, /healthz and /readyz. With 0, any port."),
+    ] = None,
+    metrics_host: Annotated[str, typer.Option(help="The address for --metrics-port.")] = "127.0.0.1",
+    log_format: LogFormatOption = Format.TEXT,
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
     """Land the streams' topics, until SIGTERM."""
     from gate import worker
     from gate.config import load_config
+    from gate.logs import start_logging
 
-    handler = logging.StreamHandler()
-    handler.setFormatter(_OneLine("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    logging.basicConfig(handlers=[handler])
-    logging.getLogger("driftgate").setLevel(logging.INFO)
-    worker.run(load_config(config), until_idle=until_idle)
+    start_logging(as_json=log_format == Format.JSON)
+    metrics = None if metrics_port is None else (metrics_host, metrics_port)
+    worker.run(load_config(config), until_idle=until_idle, metrics=metrics)
 
 
 def reposition(
@@ -60,3 +64,33 @@ def reposition(
         chain = services.chain(services.managed_stream(stream))
         summary = places.reposition(chain, Cluster(services.config), actor(reason, by), latest=latest)
     print_summary(format, summary, stream=stream)
+
+
+def notify(
+    test: Annotated[bool, typer.Option("--test", help="Send each receiver a test message instead.")] = False,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Send the notifications that are due. Exits 3 if a receiver fails."""
+    from gate.notify.messages import TRIAL
+
+    sent: dict[str, int] = {}
+    failed: dict[str, str] = {}
+    with open_services(config) as services:
+        if not services.notifier.couriers:
+            raise InputError(f"{config} has no receivers. Add one under `notify:`.")
+        for courier, sender in [(each, each.sender) for each in services.notifier.couriers]:
+            try:
+                if test:
+                    sender.send(TRIAL)
+                sent[courier.name] = 1 if test else courier.deliver(time.time(), _NOTIFY_LOCK_SECONDS)
+            except UnavailableError as error:
+                failed[courier.name] = (
+                    "The test message was not taken. Check the URL." if test else str(error)
+                )
+    if format == Format.JSON:
+        print_json({"sent": sent, "failed": failed})
+    else:
+        for name, outcome in ({name: f"{count} sent." for name, count in sent.items()} | failed).items():
+            say(f"{name}: {outcome}")
+    raise typer.Exit(Exit.UNAVAILABLE if failed else Exit.FINE)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gate.cli.options import DEFAULT_CONFIG, ConfigOption
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, LogFormatOption
 
 
 def serve(
@@ -14,11 +14,14 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="With 0, any free port.")] = 8081,
     insecure: Annotated[bool, typer.Option("--insecure", help="Allow any address without tokens.")] = False,
+    log_format: LogFormatOption = Format.TEXT,
 ) -> None:
     """Serve the schema registry and the gate's API."""
     from gate.config import load_config
+    from gate.logs import start_logging
     from gate.web import server
 
+    start_logging(as_json=log_format == Format.JSON)
     settings = load_config(config, optional=config == DEFAULT_CONFIG)
     # The server finishes its requests and then raises the signal again; a clean stop is not a failure.
     for stop in (signal.SIGINT, signal.SIGTERM):

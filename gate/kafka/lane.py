@@ -52,6 +52,11 @@ class Lane:
         return self.error is not None and not isinstance(self.error, UnavailableError)
 
     @property
+    def is_ready(self) -> bool:
+        """Kafka, the ledger and the sink have answered, and nothing has failed since."""
+        return self._place is not None and self.error is None
+
+    @property
     def is_caught_up(self) -> bool:
         """With the topic as it was when the worker started, whichever worker did the work."""
         return self._place is not None and self._reach_goal(self._place.positions, self._place.positions)
@@ -123,7 +128,7 @@ class Lane:
         )
         self._rewind(set(self.buffer.cursors))
         if not self.is_stopped:
-            log.warning("%s: %s Trying again.", self.stream.name, error)
+            log.warning("%s: %s Trying again.", self.stream.name, error, extra={"stream": self.stream.name})
         elif not repeated:
             log.error("%s", error, exc_info=None if isinstance(error, DriftgateError) else error)
 

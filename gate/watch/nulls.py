@@ -71,7 +71,7 @@ def started(nulls: Nulls, tally: Tally, now: float, weight: float) -> Nulls:
 
 def learned(nulls: Nulls, tally: Tally, now: float) -> Nulls:
     seen, elapsed = rate(tally), max(0.0, now - nulls.at)
-    belief, memory = min(1.0, elapsed / BELIEVED_SECONDS), 0.5 ** (elapsed / PEAK_HALF_LIFE_SECONDS)
+    belief, memory = min(1.0, elapsed / BELIEVED_SECONDS), math.exp2(-elapsed / PEAK_HALF_LIFE_SECONDS)
     usual = nulls.usual + (seen - nulls.usual) * belief * _USUAL_WEIGHT
 
     def highest(old: float, new: float) -> float:

@@ -7,8 +7,11 @@ from importlib.metadata import version
 from fastapi import FastAPI, Response
 
 from gate.config import Config
+from gate.logs import name_run
+from gate.metrics.collector import Metrics
 from gate.services import Services
-from gate.web import loaders
+from gate.web import loaders, monitoring
+from gate.web.console.app import console_on
 from gate.web.store import open_registry
 from registry.api.access import Grant
 from registry.api.app import add_registry
@@ -33,7 +36,12 @@ def create_app(config: Config) -> FastAPI:
     grants = [Grant.of(each.name, each.token.get_secret_value(), each.roles) for each in config.server.tokens]
     add_registry(app, registry, grants, build_policies(config.policies))
     app.state.services = opened.enter_context(Services(config))
+    app.state.metrics = Metrics(app.state.services)
+    name_run(app.state.services.run)
+    app.state.services.notifier.start()
     app.include_router(loaders.router)
+    app.include_router(monitoring.router)
+    opened.enter_context(console_on(app))
     return app
 
 

@@ -1,0 +1,1 @@
+"""Prometheus metrics, health and readiness, for the server and for workers."""

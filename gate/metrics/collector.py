@@ -1,0 +1,195 @@
+"""The metrics. All but the commit time and a worker's failures are read from the ledger, at each scrape."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from gate.decide.refusal import Cause
+from gate.effects import Effects
+from gate.events import Event, EventKind
+from gate.kafka.cluster import Cluster
+from gate.kafka.places import lag
+from gate.ledger import queries, receivers
+from gate.ledger.records import Standing
+from gate.metrics.decisions import Decisions
+from gate.services import Services
+from gate.streams import Stream, streams_for
+from gate.watch.drift import Check
+from registry.drift.kinds import ChangeClass
+from registry.errors import DriftgateError, UnavailableError
+
+log = logging.getLogger("driftgate")
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+# Prometheus gives up on a scrape after ten seconds, unless it is told otherwise.
+_KAFKA_SECONDS = 2.0
+_LAG_SECONDS = 4.0
+_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+
+
+class Metrics:
+    """`failing` tells, for each of a worker's streams, whether it is stopped or retrying."""
+
+    def __init__(self, services: Services, failing: Callable[[], Mapping[str, bool]] = dict) -> None:
+        self._services = services
+        self._failing = failing
+        self._scraping = threading.Lock()
+        self._standings: dict[str, Standing] = {}
+        self._decisions: defaultdict[str, Decisions] = defaultdict(Decisions)
+        self._counted: dict[str, int] = {}
+        self._lag_asked: dict[str, float] = {}
+        self._registry = CollectorRegistry()
+        self._commits = Histogram(
+            "driftgate_commit_seconds",
+            "Time that this process took to stage, commit and settle.",
+            ["stream"],
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
+        ProcessCollector(registry=self._registry)
+        self._registry.register(self)
+        services.on_commit.append(self._committed)
+
+    def text(self) -> bytes:
+        with self._scraping:
+            return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        yield _family(
+            "driftgate_stream_failing", "1 while this worker cannot go on with a stream.", self._failing()
+        )
+        try:
+            streams, waiting = self._read_ledger()
+        except DriftgateError as error:
+            log.warning("%s", error)
+            yield GaugeMetricFamily("driftgate_ledger_up", "Whether the ledger answered.", 0)
+            return
+        yield GaugeMetricFamily("driftgate_ledger_up", "Whether the ledger answered.", 1)
+        standings = {each.name: self._standings.get(each.name, Standing()) for each in streams}
+        yield from _of_decisions({name: self._decisions[name] for name in standings})
+        yield from _of_standings(streams, standings)
+        yield _family("driftgate_lag_records", "Messages not consumed yet.", self._lags(streams, standings))
+        yield _family("driftgate_notifications_waiting", "Events a receiver is behind.", waiting, "receiver")
+
+    def _committed(self, effects: Effects, seconds: float) -> None:
+        self._commits.labels(effects.stream).observe(seconds)
+
+    def _read_ledger(self) -> tuple[list[Stream], dict[str, int]]:
+        """The streams, and how far each receiver is behind."""
+        config = self._services.config
+        if not self._services.has_ledger:
+            return streams_for(config, ()), dict.fromkeys(config.notify, 0)
+        with self._services.ledger.reading() as connection:
+            names, ends = queries.stream_names(connection), receivers.log_ends(connection)
+            for name in names:
+                self._standings[name] = queries.standing(connection, name, self._standings.get(name))
+            news = receivers.behind(ends, self._counted)
+            for name, logged in list(queries.log(connection, after=self._counted)) if news else ():
+                event = Event.model_validate_json(logged.body)
+                hold = (
+                    queries.find_hold(connection, event.hold or 0) if event.event == EventKind.HELD else None
+                )
+                self._decisions[name].count(event, hold.refusal.cause if hold else None)
+                self._counted[name] = logged.number
+            receipts = receivers.read(connection)
+        return streams_for(config, names), {
+            name: receivers.behind(ends, receipts[name].sent) for name in config.notify
+        }
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        return Cluster(self._services.config, _KAFKA_SECONDS)
+
+    def _lags(self, streams: Iterable[Stream], standings: Mapping[str, Standing]) -> dict[str, int]:
+        """As many as Kafka gives in time. Those that were left out come first in the next scrape."""
+        lags, deadline = {}, time.monotonic() + _LAG_SECONDS
+        with suppress(UnavailableError):
+            for stream in sorted(streams, key=lambda each: self._lag_asked.get(each.name, 0)):
+                progress = standings[stream.name].progress
+                is_read = stream.settings.managed and (self._services.config.kafka or progress.topic_id)
+                if is_read and (now := time.monotonic()) < deadline:
+                    self._lag_asked[stream.name] = now
+                    if (found := lag(stream, progress, self._cluster)) is not None:
+                        lags[stream.name] = found
+        return lags
+
+
+def _of_decisions(decisions: Mapping[str, Decisions]) -> Iterator[Metric]:
+    # The first two only grow, but as counters they would have `_total` put after their names.
+    yield _family(
+        "drift_deviation_count",
+        "Changes that the gate has met, by class.",
+        {(name, each): own.deviations[each] for name, own in decisions.items() for each in ChangeClass},
+        "stream class",
+    )
+    yield _family(
+        "plan_fingerprint_changed",
+        "Times that the remediation plan has changed.",
+        {name: own.plan_changes for name, own in decisions.items()},
+    )
+    yield _family(
+        "schema_halt_total",
+        "Holds opened for a schema, a limit or the table.",
+        {name: own.halts for name, own in decisions.items()},
+    )
+    yield _family(
+        "driftgate_value_drift_total",
+        "Findings of the value watch, by check.",
+        {(name, each): own.value_drifts[each] for name, own in decisions.items() for each in Check},
+        "stream check",
+    )
+
+
+def _of_standings(streams: Iterable[Stream], standings: Mapping[str, Standing]) -> Iterator[Metric]:
+    now = time.time()
+    measures: dict[str, tuple[str, Callable[[Standing], float]]] = {
+        "records_consumed_total": ("Messages consumed.", lambda own: own.progress.consumed),
+        "records_landed": ("Rows in the table.", lambda own: own.progress.landed),
+        "records_dead_lettered": ("Dead letters kept.", lambda own: own.progress.dead_lettered),
+        "records_held": (
+            "Dead letters in open holds.",
+            lambda own: sum(each.records for each in own.holds.values()),
+        ),
+        "oldest_hold_age_seconds": (
+            "Age of the oldest open hold, or 0.",
+            lambda own: max((now - each.opened_at.timestamp() for each in own.holds.values()), default=0),
+        ),
+        "paused_partitions": ("Partitions that wait for a hold.", lambda own: len(own.paused)),
+        "columns": (
+            "Columns of the table.",
+            lambda own: len(own.knowledge.shape.columns) if own.knowledge else 0,
+        ),
+    }
+    for name, (text, measure) in measures.items():
+        yield _family(f"driftgate_{name}", text, {stream: measure(own) for stream, own in standings.items()})
+    caps = {each.name: (standings[each.name].knowledge or each).rules.caps.total for each in streams}
+    yield _family("driftgate_column_limit", "The most columns that the table may have.", caps)
+    holds = {
+        (name, cause): sum(each.refusal.cause == cause for each in own.holds.values())
+        for name, own in standings.items()
+        for cause in Cause
+    }
+    yield _family("driftgate_open_holds", "Open holds, by cause.", holds, "stream cause")
+
+
+def _family(
+    name: str,
+    text: str,
+    values: Mapping[str, float] | Mapping[tuple[str, Any], float],
+    labels: str = "stream",
+) -> Metric:
+    family = (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(
+        name, text, labels=labels.split()
+    )
+    for key, value in values.items():
+        family.add_metric([key] if isinstance(key, str) else list(map(str, key)), value)
+    return family

@@ -1,0 +1,32 @@
+"""Counts a stream's decisions from its change log, so that every process has the same figures."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from gate.decide.refusal import Cause
+from gate.events import Event, EventKind
+
+_DEVIATIONS = (EventKind.EVOLVED, EventKind.HELD, EventKind.TABLE_DRIFT, EventKind.VALUE_DRIFT)
+
+
+@dataclass
+class Decisions:
+    """`deviations` are by class of change, and `value_drifts` by check."""
+
+    deviations: Counter[str] = field(default_factory=Counter)
+    value_drifts: Counter[str] = field(default_factory=Counter)
+    halts: int = 0
+    plan_changes: int = 0
+    plan: str | None = None
+
+    def count(self, event: Event, cause: Cause | None) -> None:
+        """`cause` is that of the hold that the event opens."""
+        # What a value check holds is logged as `value_drift` too.
+        if event.event in _DEVIATIONS and cause != Cause.RECORD:
+            self.deviations.update(each["class"] for each in event.changes if "class" in each)
+        if event.event == EventKind.VALUE_DRIFT:
+            self.value_drifts.update(each["kind"] for each in event.changes)
+        self.halts += cause not in (None, Cause.RECORD)
+        if event.plan is not None:
+            self.plan_changes += self.plan not in (None, event.fingerprint)
+            self.plan = event.fingerprint

@@ -1,0 +1,87 @@
+"""Brings one receiver up to date with the settled change log: in order, and at least once."""
+
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from gate.events import Event
+from gate.ledger import queries, receivers
+from gate.ledger.database import Ledger
+from gate.ledger.receivers import Receipts
+from gate.notify.messages import digest_for, message_for, week_of
+from gate.settings import Receiver
+
+if TYPE_CHECKING:
+    from gate.notify.sender import Sender
+
+# PostgreSQL takes a lock away from a holder that keeps it for long.
+_TURN_SECONDS = 20.0
+
+
+class Courier:
+    def __init__(self, name: str, receiver: Receiver, ledger: Callable[[], Ledger]) -> None:
+        self.name = name
+        self._receiver = receiver
+        self._ledger = ledger
+
+    @cached_property
+    def sender(self) -> "Sender":
+        from gate.notify.sender import Sender  # Apprise is slow to import, and most runs send nothing.
+
+        return Sender(self.name, self._receiver)
+
+    def deliver(self, now: float, wait_seconds: float = 0) -> int:
+        """All that is due, unless another process is at it. Returns how many messages went out."""
+        count, week = 0, week_of(now)
+        while self._is_due(week):
+            with self._ledger().locked(f"notify {self.name}", wait_seconds) as held:
+                if not held:
+                    break
+                count += self._send_events() + self._send_digest(week)
+        return count
+
+    def _is_due(self, week: int) -> bool:
+        with self._ledger().reading() as connection:
+            receipts, ends = receivers.read(connection)[self.name], receivers.log_ends(connection)
+        return receipts.week < week or receivers.behind(ends, receipts.sent) > 0
+
+    def _send_events(self) -> int:
+        receipts, count, deadline = self._receipts(), 0, time.monotonic() + _TURN_SECONDS
+        sent = dict(receipts.sent)
+        for number, event in self._events(sent):
+            sent[event.stream] = number
+            if message := message_for(self._receiver, event):
+                self.sender.send(message)
+                self._record(replace(receipts, sent=sent))
+                count += 1
+            if time.monotonic() > deadline:
+                break
+        self._record(replace(receipts, sent=sent))
+        return count
+
+    def _send_digest(self, week: int) -> int:
+        receipts = self._receipts()
+        if receipts.week >= week:
+            return 0
+        events = self._events(receipts.digested)
+        if message := digest_for(self._receiver, (event for _, event in events)):
+            self.sender.send(message)
+        digested = receipts.digested | {event.stream: number for number, event in events}
+        self._record(replace(receipts, digested=digested, week=week))
+        return int(message is not None)
+
+    def _events(self, after: Mapping[str, int]) -> list[tuple[int, Event]]:
+        with self._ledger().reading() as connection:
+            found = [logged for _, logged in queries.log(connection, after=after)]
+        return [(each.number, Event.model_validate_json(each.body)) for each in found]
+
+    def _receipts(self) -> Receipts:
+        with self._ledger().reading() as connection:
+            return receivers.read(connection)[self.name]
+
+    def _record(self, receipts: Receipts) -> None:
+        with self._ledger().writing() as connection:
+            receivers.write(connection, self.name, receipts)

@@ -1,0 +1,71 @@
+"""Which receiver is told of an event, and in which words."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from gate.decide.wording import counted, listed
+from gate.events import Event, EventKind
+from gate.notify.plain import plain
+from gate.settings import Receiver
+from registry.drift.kinds import Kind
+
+_DAY_SECONDS = 86_400
+_LONGEST_NAME = 100
+_LONGEST_SUMMARY = 800
+_LONGEST_LINE = 200
+_MOST_LINES = 15
+
+
+class Message(NamedTuple):
+    title: str
+    body: str
+    route: Literal["page", "channel", "digest"]
+
+
+TRIAL = Message("Driftgate: a test", "This receiver works. Nothing is wrong.", "channel")
+
+
+def week_of(now: float) -> int:
+    """Weeks begin on Monday at 00:00 UTC. Unix time began on a Thursday."""
+    return int(now + 3 * _DAY_SECONDS) // (7 * _DAY_SECONDS)
+
+
+def message_for(receiver: Receiver, event: Event) -> Message | None:
+    """Drift that holds data is logged twice, as `held` and as `value_drift`, and told once."""
+    is_echo = event.event == EventKind.VALUE_DRIFT and event.hold is not None
+    if is_echo or event.route not in receiver.routes or not _concerns(receiver, event):
+        return None
+    lines = [plain(event.summary, _LONGEST_SUMMARY)]
+    if event.reason:
+        lines.append(f"Reason: {plain(event.reason, _LONGEST_LINE)}")
+    if event.event == EventKind.HELD:
+        lines.append(f"Next: driftgate holds {event.hold}")
+    lines.append(f"Event {event.id}, {event.at:%Y-%m-%d %H:%M} UTC")
+    title = f"Driftgate: {plain(event.stream, _LONGEST_NAME)}: {event.event.replace('_', ' ')}"
+    return Message(title, "\n".join(lines), event.route)
+
+
+def digest_for(receiver: Receiver, events: Iterable[Event]) -> Message | None:
+    """A line for each stream that is new or has new fields, or None if none has."""
+    additions: dict[str, list[str]] = {}
+    for event in (each for each in events if "digest" in receiver.routes and _concerns(receiver, each)):
+        if event.event == EventKind.CREATED:
+            additions.setdefault(event.stream, []).append("a new table")
+        elif event.event == EventKind.EVOLVED:
+            for change in (each for each in event.changes if each["kind"] == Kind.ADDED_FIELD):
+                additions.setdefault(event.stream, []).append(f"`{change['path']}`")
+    if not additions:
+        return None
+    lines = [
+        plain(f"In {stream}: {listed(list(dict.fromkeys(added)))}", _LONGEST_LINE)
+        for stream, added in sorted(additions.items())
+    ]
+    rest = [f"And {counted(len(lines) - _MOST_LINES, 'more stream')}."] if len(lines) > _MOST_LINES else []
+    title = f"Driftgate: the week's additions in {counted(len(lines), 'stream')}"
+    return Message(title, "\n".join([*lines[:_MOST_LINES], *rest, "In full: driftgate log"]), "digest")
+
+
+def _concerns(receiver: Receiver, event: Event) -> bool:
+    return (not receiver.streams or event.stream in receiver.streams) and (
+        not receiver.owners or not set(receiver.owners).isdisjoint(event.owners)
+    )

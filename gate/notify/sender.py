@@ -1,0 +1,37 @@
+"""Sends a message through Apprise. A receiver's URL is a secret, so it is in no error and no log."""
+
+import logging
+
+import apprise
+
+from gate.notify.messages import Message
+from gate.settings import Receiver
+from registry.errors import InputError, UnavailableError
+
+_TYPES = {
+    "page": apprise.NotifyType.FAILURE,
+    "channel": apprise.NotifyType.INFO,
+    "digest": apprise.NotifyType.INFO,
+}
+
+# They quote addresses and replies.
+for _library in ("apprise", "urllib3"):
+    logging.getLogger(_library).propagate = False
+
+
+class Sender:
+    def __init__(self, name: str, receiver: Receiver) -> None:
+        self._name = name
+        asset = apprise.AppriseAsset(app_id="Driftgate", async_mode=False, interpret_emojis=False)
+        self._apprise = apprise.Apprise(asset=asset)
+        if not self._apprise.add(receiver.url.get_secret_value()) or len(self._apprise) != 1:
+            raise InputError(
+                f"notify.{name}.url: expected one Apprise URL, such as slack://TOKEN/CHANNEL or json://HOST/PATH."
+            )
+
+    def send(self, message: Message) -> None:
+        kind, text = _TYPES[message.route], apprise.NotifyFormat.TEXT
+        if not self._apprise.notify(message.body, message.title, kind, body_format=text):
+            raise UnavailableError(
+                f"The receiver {self._name} did not take a notification. The gate keeps it until it does."
+            )
