@@ -1,0 +1,1 @@
+"""Live tables against contracts: verify, adopt, discover, monitor and reconcile."""

@@ -1,0 +1,1 @@
+"""Reads tables that may be anyone's, and changes nothing where they are."""

@@ -1,0 +1,135 @@
+"""A contract for data that has not been loaded, and the drift that loading it would meet."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from gate.audit.field_lists import field_list_text
+from gate.audit.model import GATE_NAMES, LiveTable
+from gate.decide import wording
+from gate.decide.alterations import Obstacle
+from gate.decide.applying import applied
+from gate.decide.decision import Situation
+from gate.decide.knowledge import Knowledge, Known
+from gate.decide.mappings import put
+from gate.decide.rules import Rules
+from gate.decode.framing import Unframed, split
+from gate.events import changes_json
+from gate.messages import whole
+from gate.triage.batch import Outcome, Triage
+from gate.triage.sorting import Obstructed
+from gate.writers import UnknownSchema, Writer, Writers
+from registry.drift.compare import compare
+from registry.drift.policies import worst
+from registry.errors import InputError, SchemaError
+from registry.files import parse_schema
+from registry.model import paths
+from registry.model.schema import Schema, fields_by_path
+from registry.model.types import Field, Record
+
+
+@dataclass(frozen=True)
+class Discovered:
+    """`text` is a contract file. `notes` say what it leaves out."""
+
+    text: str
+    notes: list[str]
+
+
+def table_contract(name: str, table: LiveTable) -> Discovered:
+    """A column of a type that is not known is left out, which makes the contract partial."""
+    columns = [each for each in table.columns if not (table.is_landing and each.name in GATE_NAMES)]
+    fields = tuple(
+        Field(c.name, c.type, c.nullable is False, c.nullable is not False, unit=c.unit, meaning=c.meaning)
+        for c in columns
+        if c.type
+    )
+    schema = Schema(Field("", Record(fields)), complete=len(fields) == len(columns))
+    return Discovered(field_list_text(name, schema), [f"{gap[0].upper()}{gap[1:]}." for gap in table.gaps])
+
+
+def sample_contract(name: str, messages: pa.Table, writers: Writers, rules: Rules) -> Discovered:
+    """The newest schema that the messages name, with what their plain JSON adds to it."""
+    rules = replace(rules, consumers=())
+    outcome = _sorted(messages, writers, Knowledge(rules))
+    while keyed := outcome.exploding - rules.json_paths - {paths.ROOT}:
+        rules = replace(rules, json_paths=rules.json_paths | keyed)
+        outcome = _sorted(messages, writers, Knowledge(rules))
+    notes = _held(outcome)
+    declared = _writers_of(messages, writers)
+    if not declared and not outcome.knowledge.shape.columns:
+        raise InputError(" ".join([f"The sample of {name} has no record with a field.", *notes]))
+    if rules.json_paths:
+        listed = json.dumps(sorted(rules.json_paths), ensure_ascii=False)
+        notes.append(f"Give the stream `json_columns: {listed}`, so that those land as one column each.")
+    newest = max(
+        reversed(declared), key=lambda each: max(each.known.versions.values(), default=0), default=None
+    )
+    schema = newest.known.schema if newest else Schema(Field("", Record(())))
+    stated = {path for each in declared for path in fields_by_path(each.known.schema)}
+    for column in outcome.knowledge.shape.columns:
+        if column.path not in stated:
+            schema = put(schema, column.path, Field("", column.type, required=False, nullable=True))
+    if newest and len(declared) > 1:
+        notes.append(f"The sample has {len(declared)} schemas. This is the newest, {newest.label}.")
+    text = field_list_text(name, schema)
+    if newest and not _says_all(text, schema):
+        if schema == newest.known.schema and not newest.source.references:
+            return Discovered(
+                json.dumps(json.loads(newest.source.text), indent=2, ensure_ascii=False) + "\n", notes
+            )
+        notes.append(f"A field list cannot say all that {newest.label} does. Consider that as the contract.")
+    return Discovered(text, notes)
+
+
+def sample_drift(messages: pa.Table, writers: Writers, contract: Schema, rules: Rules) -> dict[str, Any]:
+    """What a new stream with this contract would make of the messages."""
+    outcome = _sorted(messages, writers, applied(None, rules, Known(contract)))
+    refusals = [each.refusal for each in outcome.dead_letters]
+    matrices = [*(each.decision.matrix for each in outcome.evolutions), *(each.matrix for each in refusals)]
+    judged = [matrix for matrix in matrices if matrix]
+    changes = {(c["path"], c["kind"], c["after"] or ""): c for matrix in judged for c in changes_json(matrix)}
+    return {
+        "baseline_version": contract.label,
+        "status": worst(each.status for each in (*judged, *refusals)).value,
+        "coverage_complete": not any(matrix.unjudged for matrix in judged),
+        "changes": [changes[key] for key in sorted(changes)],
+        "sampled": len(messages),
+        "held": len(messages) - len(outcome.landed),
+        "notes": _held(outcome),
+    }
+
+
+def _sorted(messages: pa.Table, writers: Writers, knowledge: Knowledge) -> Outcome:
+    obstacles: list[Obstacle] = []
+    while True:
+        try:
+            return Triage(writers).sort(messages, Situation(datetime.now(UTC), knowledge, None, obstacles))
+        except Obstructed as error:
+            obstacles.append(error.obstacle)
+
+
+def _held(outcome: Outcome) -> list[str]:
+    return [
+        f"{wording.counted(len(held), 'record')}: {refusal.summary}" for refusal, held in outcome.dead_letters
+    ]
+
+
+def _writers_of(messages: pa.Table, writers: Writers) -> list[Writer]:
+    found = {}
+    for group in split(messages, whole(messages["value"])):
+        if not isinstance(group.names, Unframed):
+            with suppress(UnknownSchema, SchemaError):
+                writer = writers.resolve(group.names)
+                found[writer.label] = writer
+    return list(found.values())
+
+
+def _says_all(text: str, schema: Schema) -> bool:
+    comparison = compare(schema, parse_schema(text))
+    return comparison.complete and not comparison.changes

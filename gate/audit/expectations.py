@@ -1,0 +1,160 @@
+"""The columns that a table should have, in the form that its engine can give them (pure)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from gate.audit.model import GATE_NAMES, Column, Engine, LiveTable
+from gate.decide.contract import placed_contract, table_contract
+from gate.decide.knowledge import Knowledge, Known
+from gate.decide.layout import STORED_SECOND_DIGITS, column_type, has_nanoseconds, leaves, list_of
+from gate.decide.names import column_name
+from gate.decide.shape import Shape, grow, semantics_in
+from gate.decide.table import read_comment
+from registry.model import paths
+from registry.model.schema import Schema, children, fields_by_path
+from registry.model.types import (
+    Binary,
+    Field,
+    Integer,
+    Json,
+    List,
+    Map,
+    Null,
+    Record,
+    Scalar,
+    String,
+    Time,
+    Timestamp,
+    Type,
+)
+
+_FEWEST_BITS = {"duckdb": 8, "postgres": 16, "iceberg": 32}
+
+
+@dataclass(frozen=True)
+class Expected:
+    """If it is not `complete`, other columns may be there too. So may those that are `ignored`."""
+
+    columns: tuple[Column, ...]
+    complete: bool = True
+    ignored: frozenset[str] = frozenset()
+
+
+def from_shape(knowledge: Knowledge) -> Expected:
+    """All that the gate has made, which may be more and wider than the contract."""
+    columns = _physical(knowledge.shape, knowledge)
+    own = (each for each in knowledge.shape.table_columns if each.name in GATE_NAMES)
+    return Expected((*columns, *(Column(each.name, each.type, required=True) for each in own)))
+
+
+def from_contract(contract: Schema, live: LiveTable, knowledge: Knowledge | None = None) -> Expected:
+    """`knowledge` is the stream's, if the table is one's: it has the mappings and the columns' names."""
+    if not live.is_landing:
+        return Expected(tuple(_columns(paths.ROOT, contract.root, live, False, set())), contract.complete)
+    former: dict[str, str] = {}
+    json_names = {column.name for column in live.columns if column.type == Json()}
+    json_paths = {
+        path
+        for path, field in fields_by_path(contract).items()
+        if isinstance(field.type, Record | List) and column_name(path, ()) in json_names
+    }
+    placed = contract
+    if knowledge:
+        knowledge = replace(knowledge, contract=Known(contract))
+        placed = mapped.schema if (mapped := table_contract(knowledge)) else contract
+        former = {column.path: column.name for column in knowledge.shape.columns}
+        json_paths = set(knowledge.json_paths)
+    kept = (leaf for leaf in leaves(placed, json_paths) if not (knowledge and knowledge.omits(leaf.path)))
+    shape = grow(Shape(), [(leaf.path, leaf.type) for leaf in kept], semantics_in(placed), former).shape
+    return Expected(tuple(_physical(shape, knowledge, contract)), contract.complete, GATE_NAMES)
+
+
+def from_table(table: LiveTable, other: LiveTable) -> Expected:
+    """One table as the contract of another, whose columns may be spelled in other letters."""
+    taken: set[str] = set()
+    columns = (each for each in table.columns if not (table.is_landing and each.name in GATE_NAMES))
+    expected = (
+        _fitted(replace(each, path=each.field_path, required=True), other, [each.name], taken)
+        for each in columns
+    )
+    return Expected(tuple(expected), ignored=GATE_NAMES if other.is_landing else frozenset())
+
+
+def _physical(shape: Shape, knowledge: Knowledge | None, contract: Schema | None = None) -> Iterator[Column]:
+    if contract is None and knowledge and knowledge.contract:
+        contract = knowledge.contract.schema
+    fields = fields_by_path(contract) if contract else {}
+    placed = placed_contract(knowledge, contract) if knowledge and contract else None
+    for column in shape.columns:
+        path = placed.origin(column.path) if placed else column.path
+        required = path in fields and fields[path].required
+        for each in shape.physical(column):
+            yield Column(each.name, each.type, "", True, *read_comment(each.comment), path, required)
+
+
+def _columns(path: str, field: Field, live: LiveTable, may_lack: bool, taken: set[str]) -> Iterator[Column]:
+    """A record is flattened unless the table has one column for all of it."""
+    flat = "__".join(map(str, paths.steps(path))) or "value"
+    names = [flat, column_name(path, ())]
+    if isinstance(field.type, Record) and (path == paths.ROOT or _find(live, names, taken) is None):
+        may_lack = may_lack or (path != paths.ROOT and (field.nullable or not field.required))
+        for inner_path, inner in children(field, path):
+            yield from _columns(inner_path, inner, live, may_lack, taken)
+    elif not isinstance(field.type, Null):
+        nullable = True if field.nullable else None if may_lack or not field.required else False
+        noted = (
+            field.type.item if isinstance(field.type, List) and not (field.unit or field.meaning) else field
+        )
+        column = Column(flat, field.type, "", nullable, noted.unit, noted.meaning, path, field.required)
+        yield _fitted(column, live, names, taken)
+
+
+def _find(live: LiveTable, names: list[str], taken: set[str]) -> Column | None:
+    free = [column for column in live.columns if column.name not in taken]
+    exact = next((column for name in names for column in free if column.name == name), None)
+    return exact or next((column for column in free if column.name.lower() == names[0].lower()), None)
+
+
+def _fitted(column: Column, live: LiveTable, names: list[str], taken: set[str]) -> Column:
+    """A table that never states a unit or a meaning takes the contract's, as a producer does."""
+    found = _find(live, names, taken)
+    if found is None:
+        return column
+    taken.add(found.name)
+    return replace(
+        column,
+        name=found.name,
+        type=column.type and _storable(column.type, found.type, live),
+        nullable=None if live.is_landing else column.nullable,
+        unit=found.unit and column.unit,
+        meaning=found.meaning and column.meaning,
+    )
+
+
+def _storable(declared: Type, found: Type | None, live: LiveTable) -> Type:
+    """The declared type, without the distinctions that the table's engine cannot make."""
+    engine: Engine = live.engine
+    match declared, found:
+        case Record(fields), Record(members):
+            inner = {member.name: member.type for member in members}
+            return Record(tuple(Field(f.name, _storable(f.type, inner.get(f.name), live)) for f in fields))
+        case List(item), List(other):
+            return list_of(_storable(item.type, other.type, live))
+        case Map(value), Map(other):
+            return Map(Field("", _storable(value.type, other.type, live), nullable=True))
+        case _, Json() if not isinstance(declared, Scalar):
+            return Json()
+        case _, String() if engine == "iceberg" and column_type(declared) == Json():
+            return String()
+        case String() | Binary(), String(None) | Binary(None) if engine != "postgres" or live.is_landing:
+            return type(declared)()
+        case Binary(), _ if engine == "postgres":
+            return Binary()
+        case Integer(bits), Integer(theirs) if theirs == (32 if live.is_landing else _FEWEST_BITS[engine]):
+            return Integer(max(bits, theirs))
+        case Time() | Timestamp(), Time(digits) | Timestamp(digits) if not has_nanoseconds(declared):
+            return replace(declared, digits=digits) if digits == STORED_SECOND_DIGITS else declared
+        case _:
+            return declared

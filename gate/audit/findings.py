@@ -1,0 +1,137 @@
+"""How a table's columns differ from those expected, what the policies make of that, and who is hit (pure)."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from msgspec.structs import replace
+
+from gate.audit.expectations import Expected
+from gate.audit.model import Column
+from gate.decide import wording
+from gate.decide.rules import Consumer, Rules
+from registry.drift.changes import Change, describe_change
+from registry.drift.compare import compare
+from registry.drift.kinds import Kind
+from registry.drift.policies import Status, Verdict, status_of
+from registry.model import paths
+from registry.model.schema import Schema
+from registry.model.types import Field, Json, Record
+
+
+class FindingClass(StrEnum):
+    ADD = "add"
+    DROP = "drop"
+    TYPE_MISMATCH = "type-mismatch"
+    META_MISMATCH = "meta-mismatch"
+
+
+_CLASSES = {
+    Kind.ADDED_FIELD: FindingClass.ADD,
+    **dict.fromkeys((Kind.REMOVED_OPTIONAL, Kind.REMOVED_REQUIRED), FindingClass.DROP),
+    **dict.fromkeys(
+        (
+            *(Kind.NONNULLABLE_TO_NULLABLE, Kind.NULLABLE_TO_NONNULLABLE),
+            *(Kind.UNIT_CHANGED, Kind.MEANING_CHANGED, Kind.ANNOTATION_ADDED, Kind.ANNOTATION_REMOVED),
+        ),
+        FindingClass.META_MISMATCH,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`change` is at the column's name, or below it. `path` is the same place in the contract."""
+
+    column: str
+    path: str
+    change: Change
+
+    @property
+    def category(self) -> FindingClass:
+        return _CLASSES.get(self.change.kind, FindingClass.TYPE_MISMATCH)
+
+    @property
+    def cause(self) -> str:
+        """The same whichever baseline the table was compared with."""
+        return f"{self.category} {self.change.path} {self.change.after}"
+
+    def readers(self, rules: Rules) -> list[Consumer]:
+        return [consumer for consumer in rules.consumers if consumer.reads_path(self.path)]
+
+    def verdict(self, rules: Rules) -> Verdict:
+        policies = [rules.policy, *(each.policy for each in self.readers(rules) if each.blocking)]
+        return Verdict(status_of(policy.verdict(self.change.kind) for policy in policies))
+
+    @property
+    def phrase(self) -> str:
+        return f"{describe_change(self.change)} ({self.category}, {self.change.kind.change_class})"
+
+    def to_json(self, rules: Rules) -> dict[str, Any]:
+        return {
+            "column": self.column,
+            "class": self.category.value,
+            "path": self.path,
+            "kind": self.change.kind.value,
+            "verdict": self.verdict(rules).value,
+            "before": self.change.before,
+            "after": self.change.after,
+            "possible_rename": self.change.possible_rename,
+            "read_by": [consumer.name for consumer in self.readers(rules)],
+            "message": sentence([self], rules),
+        }
+
+
+def differences(
+    expected: Expected, live: Sequence[Column], known_paths: Mapping[str, str] = {}
+) -> list[Finding]:
+    """`known_paths` has the path behind a column that is not expected, where that is not its name."""
+    were = {column.name: column for column in expected.columns}
+    are = {column.name: column for column in live if column.name not in expected.ignored}
+    old = tuple(_field(column, are.get(name)) for name, column in were.items())
+    new = tuple(_field(column, were.get(name)) for name, column in are.items())
+    comparison = compare(
+        Schema(Field("", Record(old)), complete=expected.complete), Schema(Field("", Record(new)))
+    )
+    findings = []
+    for change in (*comparison.changes, *_unknown_retypings(were, are)):
+        name, *below = paths.steps(change.path)
+        column = were.get(str(name)) or are[str(name)]
+        if column.type is None and not below and _CLASSES.get(change.kind) == FindingClass.ADD:
+            change = replace(change, after=column.sql_type)
+        path = column.field_path if column.name in were else known_paths.get(column.name, column.field_path)
+        findings.append(Finding(column.name, paths.join([*paths.steps(path), *below]), change))
+    return sorted(findings, key=lambda finding: (finding.change.path, finding.change.kind))
+
+
+def _field(column: Column, other: Column | None) -> Field:
+    """What either side cannot tell is made the same on both."""
+    sides = (column, other or column)
+    type_ = column.type if all(each.type for each in sides) else None
+    nullable = bool(column.nullable) and all(each.nullable is not None for each in sides)
+    required = other is None and (column.required or column.nullable is False)
+    return Field(column.name, type_ or Json(), required, nullable, unit=column.unit, meaning=column.meaning)
+
+
+def _unknown_retypings(were: Mapping[str, Column], are: Mapping[str, Column]) -> Iterator[Change]:
+    for name in were.keys() & are.keys():
+        old, new = were[name], are[name]
+        if None in (old.type, new.type) and old.type_name.lower() != new.type_name.lower():
+            yield Change(paths.child(paths.ROOT, name), Kind.TYPE_CHANGED, old.type_name, new.type_name)
+
+
+def status(findings: Sequence[Finding], rules: Rules, complete: bool = True) -> Status:
+    return status_of((finding.verdict(rules) for finding in findings), complete)
+
+
+def sentence(findings: Sequence[Finding], rules: Rules) -> str:
+    """Names the columns, the class, a possible rename, and who reads them. The worst come first."""
+    ordered = sorted(findings, key=lambda finding: -list(Verdict).index(finding.verdict(rules)))
+    readers = [
+        f"{each.name} (owner {each.owner})" if each.owner else each.name
+        for each in rules.consumers
+        if any(each.reads_path(finding.path) for finding in findings)
+    ]
+    read_by = f"; read by {wording.listed(readers)}" if readers else ""
+    return wording.listed([finding.phrase for finding in ordered]) + read_by

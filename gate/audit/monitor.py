@@ -1,0 +1,155 @@
+"""Appends a snapshot of each table to the ledger, and reports what has changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice, takewhile
+from typing import Any
+
+from msgspec.structs import replace
+
+from gate.audit import memory, telling
+from gate.audit.baselines import since_snapshot
+from gate.audit.findings import Finding, status
+from gate.audit.memory import Remembered
+from gate.audit.model import LiveTable
+from gate.audit.observing import departures, observe
+from gate.audit.reader import Reading
+from gate.audit.schedule import times_after
+from gate.audit.targets import Target, Targets
+from gate.audit.verify import moment
+from gate.decide import wording
+from gate.services import Services
+from registry.drift.policies import Status
+from registry.errors import DriftgateError, InputError
+
+# A worker may still be at a snapshot that fell due this long ago.
+_GRACE_SECONDS = 60
+_MOST_MISSED = 10_000
+
+
+@dataclass
+class Monitored:
+    """`missed` snapshots lie between this one and the one at `previous_at`. With an `error`, so does this."""
+
+    target: Target
+    previous_at: float | None
+    missed: int = 0
+    error: DriftgateError | None = None
+    reading: Reading | None = None
+    findings: list[Finding] = field(default_factory=list)
+    reverts: list[Finding] = field(default_factory=list)
+    suppressed: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def is_gone(self) -> bool:
+        return bool(self.reading and self.reading.table is None)
+
+    @property
+    def missed_note(self) -> str:
+        if not self.missed:
+            return ""
+        since = f" since {moment(self.previous_at)}" if self.previous_at else ""
+        return f"{wording.counted(self.missed, 'snapshot')} {'was' if self.missed == 1 else 'were'} missed{since}."
+
+    @property
+    def summary(self) -> str:
+        table = self.target.table
+        if self.error:
+            return f"The snapshot of {table} was missed: {self.error}"
+        if self.findings:
+            news = telling.summary(self.target, self.findings, self.is_gone)
+        elif self.is_gone:
+            news = f"{table} is still gone."
+        else:
+            news = f"{table} has {'no drift' if self.previous_at else 'its first snapshot'}."
+        counts = wording.listed([f"{count} of `{name}`" for name, count in sorted(self.suppressed.items())])
+        return " ".join(
+            filter(None, (news, counts and f"Reverts suppressed so far: {counts}.", self.missed_note))
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        target, table = self.target, self.reading and self.reading.table
+        gaps, named = table.gaps if table else [], {"table": str(target.table)}
+        complete = not (gaps or self.error)
+        worst = Status.BREAKING if self.is_gone else status(self.findings, target.rules, complete)
+        return named | {
+            "database": target.database.place,
+            "stream": target.stream and target.stream.name,
+            "status": worst.value,
+            "coverage_complete": complete,
+            "gaps": gaps,
+            "taken_at": self.reading and moment(self.reading.at),
+            "previous_at": self.previous_at and moment(self.previous_at),
+            "missed": self.missed + bool(self.error),
+            "findings": [each.to_json(target.rules) | named for each in self.findings],
+            "suppressed": [each.to_json(target.rules) | named for each in self.reverts],
+            "suppressions": self.suppressed,
+            "summary": self.summary,
+        }
+
+
+def monitor(
+    targets: Targets, wanted: Sequence[Target], baseline: str, due_at: float | None = None
+) -> list[Monitored]:
+    """`due_at` is the cron's time. A table that has had a snapshot since then is left out."""
+    services, cron = targets.services, targets.services.config.live.monitor_cron
+
+    @cache
+    def missed_between(last: float, now: float) -> int:
+        end = now - _GRACE_SECONDS if due_at is None else due_at
+        times = takewhile(lambda each: each < end, times_after(cron, last)) if cron else iter(())
+        return len(list(islice(times, _MOST_MISSED)))
+
+    with services.ledger.locked(memory.LOCK):
+        with services.ledger.reading() as connection:
+            old = memory.recall(connection, [target.key for target in wanted])
+        if due_at is not None:
+            wanted = [each for each in wanted if (old.get(each.key, Remembered()).snapshot_at or 0) < due_at]
+        results, new = [], {}
+        for target, reading in observe(targets, wanted, fresh=True):
+            last = old.get(target.key, Remembered())
+            result = Monitored(target, last.snapshot_at, last.memory.failures)
+            try:
+                if isinstance(reading, DriftgateError):
+                    raise reading
+                if last.snapshot_at:
+                    result.missed = max(result.missed, missed_between(last.snapshot_at, reading.at))
+                kept = _compare(services, result, reading.table, last.memory, baseline)
+                result.reading, new[target.key] = reading, Remembered(kept, reading.at, reading.at)
+            except DriftgateError as error:
+                result.error, result.findings, result.reverts = error, [], []
+                if last.snapshot_at:
+                    new[target.key] = last._replace(
+                        memory=replace(last.memory, failures=last.memory.failures + 1)
+                    )
+            results.append(result)
+        with services.ledger.writing() as connection:
+            memory.store(connection, old, new)
+    return results
+
+
+def _compare(
+    services: Services, result: Monitored, table: LiveTable | None, kept: memory.Memory, baseline: str
+) -> memory.Memory:
+    """Fills in the result, logs what is new, and returns what to remember."""
+    target = result.target
+    if table is None and result.previous_at is None and not target.by_shape:
+        raise target.missing()
+    expected = target.expected(table or kept.snapshot or LiveTable(target.database.engine, ()))
+    declared = expected.columns if expected else ()
+    made = declared if target.by_shape else ()
+    standing = departures(target, table) if expected else []
+    if baseline == "declared":
+        if expected is None:
+            raise InputError(f"The baseline `declared` needs a contract, and {target.table} has none.")
+        result.findings = standing
+    elif result.previous_at and table != kept.snapshot:
+        suppress = baseline == "previous-suppress-reverts"
+        result.findings, result.reverts, kept = since_snapshot(kept, table, declared, made, suppress)
+    result.suppressed = kept.suppressed
+    if result.findings or kept.told:
+        kept = telling.tell(
+            services, target, kept, result.findings, standing, gone=table is None, note=result.missed_note
+        )
+    return replace(kept, snapshot=table, newer=None, made=made, failures=0)

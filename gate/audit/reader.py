@@ -1,0 +1,76 @@
+"""Reads catalogs without wearing them out: few calls at once, a short memory, and a bounded patience."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from gate import backoff
+from gate.audit.databases.base import Database
+from gate.audit.model import LiveTable
+from gate.decide.table import TableName
+from gate.settings import LiveSettings
+from registry.errors import DriftgateError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`table` is None if it does not exist. `at` is when the catalog was asked, in Unix time."""
+
+    table: LiveTable | None
+    at: float
+    stale: bool = False
+
+
+class CatalogReader:
+    """Threads may share it."""
+
+    def __init__(self, settings: LiveSettings, clock: Callable[[], float] = time.time) -> None:
+        self._settings = settings
+        self._clock = clock
+        self._calls = threading.BoundedSemaphore(settings.concurrent_calls)
+        self._cache: dict[tuple[str, TableName], tuple[str, Reading]] = {}
+
+    def call(self, action: Callable[[], T]) -> T:
+        """Raises `UnavailableError` once the attempts are spent. A wait between two holds up nobody else."""
+
+        def limited() -> T:
+            with self._calls:
+                return action()
+
+        return backoff.retrying(limited, self._settings.attempts)
+
+    def read(
+        self, database: Database, tables: Mapping[TableName, str], *, fresh: bool = False
+    ) -> dict[TableName, Reading | DriftgateError]:
+        """Each table comes with a version that the gate's DDL changes. A reading of another is not used."""
+        found: dict[TableName, Reading | DriftgateError] = {}
+        oldest = self._clock() - self._settings.cache_seconds
+        for table, version in () if fresh else tables.items():
+            cached = self._cache.get((database.place, table))
+            if cached and cached[0] == version and cached[1].at > oldest:
+                found[table] = cached[1]
+        unread = [table for table in tables if table not in found]
+        # A SQL catalog describes all tables in one query. Iceberg takes a call for each.
+        shares = min(self._settings.concurrent_calls if database.engine == "iceberg" else 1, len(unread))
+        groups = [{table: tables[table] for table in unread[at::shares]} for at in range(shares)]
+        with ThreadPoolExecutor(max(shares, 1)) as pool:
+            for readings in pool.map(partial(self._read, database), groups):
+                found |= readings
+        return found
+
+    def _read(
+        self, database: Database, tables: dict[TableName, str]
+    ) -> Mapping[TableName, Reading | DriftgateError]:
+        try:
+            at, live = self.call(lambda: (self._clock(), database.read(tables)))
+        except DriftgateError as error:
+            return dict.fromkeys(tables, error)
+        readings = {table: Reading(live.get(table), at) for table in tables}
+        self._cache |= {(database.place, table): (tables[table], each) for table, each in readings.items()}
+        return readings

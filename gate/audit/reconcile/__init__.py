@@ -1,0 +1,1 @@
+"""Compares rows: of two tables, or of a topic with its table and dead letters."""

@@ -1,0 +1,97 @@
+"""The checks on a slowly changing dimension of type 2, which has a row for each period of a business key."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gate.audit.databases.base import WORK
+from gate.audit.reconcile.rows import SIDES, digest, sample
+from gate.audit.reconcile.workspace import SAMPLES, Check, Workspace
+from gate.decide import wording
+from registry.model.types import Boolean, Date, Timestamp, Type
+
+
+@dataclass(frozen=True)
+class History:
+    """A period takes in `valid_from` but not `valid_to`. `current` is a column that flags the present row."""
+
+    business_key: Sequence[str]
+    valid_from: str = "valid_from"
+    valid_to: str = "valid_to"
+    current: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.valid_from, self.valid_to, *filter(None, [self.current])]
+
+
+def periods(values: Sequence[str], types: Sequence[Type]) -> str:
+    """A select list of `starts`, `ends` and `is_current`, from the SQL for a history's columns."""
+    starts, ends, *flag = values
+    is_open = f"{ends} IS NULL"
+    if isinstance(types[1], Date | Timestamp):
+        is_open += f" OR CAST({ends} AS DATE) >= DATE '9999-01-01'"
+    if flag:
+        is_open = flag[0] if types[2] == Boolean() else f"TRY_CAST({flag[0]} AS BOOLEAN)"
+    return f"{starts} AS starts, {ends} AS ends, ({is_open}) IS TRUE AS is_current"
+
+
+def history_checks(
+    work: Workspace, names: Sequence[str], key: Sequence[int], versioned: Sequence[str], rows: int
+) -> list[Check]:
+    """The `versioned` sides have a view `SIDE_history`, with all rows and their `periods`."""
+    work.run(
+        f"CREATE TABLE {WORK}.business AS "
+        + " UNION ALL ".join(f"SELECT {digest(key)} AS k, '{s}' AS side, rowid AS r FROM {s}" for s in SIDES)
+    )
+    work.in_passes(
+        f"{WORK}.unaligned",
+        f"SELECT min(side) AS side, min(r) AS r FROM {WORK}.business WHERE {{pass}} GROUP BY k"
+        " HAVING min(side) = max(side)",
+        rows,
+        "hash(k)",
+    )
+    for side in versioned:
+        work.run(
+            f"CREATE TABLE {WORK}.{side}_periods AS SELECT {digest(key)} AS k, rowid AS r, starts, ends, is_current"
+            f" FROM {side}_history"
+        )
+        earlier = "OVER (PARTITION BY k ORDER BY starts NULLS FIRST, ends ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+        clashes = f"ends < starts OR max(ends) {earlier} > starts OR bool_or(ends IS NULL) {earlier}"
+        # A key that has left a source without history has rightly no current row.
+        lives = (
+            "true"
+            if "source" in versioned
+            else f"k IN (SELECT k FROM {WORK}.business WHERE side = 'source' AND {{pass}})"
+        )
+        work.in_passes(
+            f"{WORK}.{side}_faults",
+            f"SELECT r, currents > 1 OR (currents = 0 AND {lives}) AS uncurrent, overlapping FROM ("
+            " SELECT k, min(r) AS r, count(*) FILTER (is_current) AS currents, bool_or(clashes) AS overlapping"
+            f" FROM (SELECT *, {clashes} AS clashes FROM {WORK}.{side}_periods WHERE {{pass}}) GROUP BY k"
+            ") WHERE currents <> 1 OR overlapping",
+            rows,
+            "hash(k)",
+        )
+
+    def check(name: str, problem: str, found: dict[str, tuple[str, str]]) -> Check:
+        """`found` has, for each side, its view and where the ids of its faulty rows are."""
+        counts = {side: work.count(where) for side, (_, where) in found.items()}
+        values = [
+            {"problem": f"{problem} in {side}", "key": each}
+            for side, (view, where) in found.items()
+            for each in sample(
+                work, f"{view} WHERE rowid IN (SELECT r FROM {where} ORDER BY r LIMIT {SAMPLES})", names, key
+            )
+        ]
+        told = wording.listed([f"{count:,} in the {side}" for side, count in counts.items()])
+        return Check(name, not any(counts.values()), f"Business keys {problem}: {told}.", counts, values)
+
+    def faults(flag: str) -> dict[str, tuple[str, str]]:
+        return {side: (f"{side}_history", f"{WORK}.{side}_faults WHERE {flag}") for side in versioned}
+
+    unaligned = {side: (side, f"{WORK}.unaligned WHERE side = '{side}'") for side in SIDES}
+    return [
+        check("scd2_alignment", "on one side only", unaligned),
+        check("scd2_current_rows", "without exactly one current row", faults("uncurrent")),
+        check("scd2_overlaps", "with periods that overlap", faults("overlapping")),
+    ]

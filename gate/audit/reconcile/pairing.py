@@ -1,0 +1,140 @@
+"""Which column goes with which, and the remediation that makes their values comparable (pure)."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from dataclasses import replace as with_fields
+
+from msgspec.structs import replace
+
+from gate.audit.databases.base import copied_type
+from gate.audit.expectations import Expected
+from gate.audit.findings import Finding
+from gate.audit.model import Column, LiveTable
+from gate.decide.layout import MAX_DECIMAL_DIGITS
+from gate.decide.widening import is_exact, join
+from gate.mistakes import suggestion
+from gate.sinks.sql.casts import Cast
+from gate.sinks.sql.duckdb_casts import DuckDBCasts
+from gate.sinks.sql.quoting import literal
+from registry.drift.plan import Plan, remediation_plan
+from registry.drift.policies import Policy
+from registry.errors import InputError
+from registry.model import paths
+from registry.model.schema import Schema
+from registry.model.types import Decimal, Field, Float, Integer, Json, Record, String, Time, Timestamp, Type
+
+CANONICAL_JSON = "canonical_json"
+_CASTS = DuckDBCasts()
+
+
+@dataclass(frozen=True)
+class Side:
+    """`label` is source or target. `drift` is how the table departs from what is `expected` of it."""
+
+    label: str
+    table: LiveTable
+    expected: Expected
+    drift: Sequence[Finding]
+
+    def column(self, name: str) -> Column | None:
+        """By its own name, or by its field's."""
+        live = self.table.by_name
+        named = (each for each in self.expected.columns if name in (each.field_path, each.name))
+        own = next((each.name for each in named), name)
+        return live.get(own) or next(
+            (each for each in live.values() if each.name.lower() == own.lower()), None
+        )
+
+    def plan(self, version: str, policy: Policy, null_as: Mapping[str, str]) -> Plan:
+        fields = (Field(each.name, each.type) for each in self.expected.columns if each.type)
+        stand_ins = {_path(column): value for name, value in null_as.items() if (column := self.column(name))}
+        changes = [each.change for each in self.drift]
+        return remediation_plan(Schema(Field("", Record(tuple(fields))), version), changes, stand_ins, policy)
+
+
+@dataclass(frozen=True)
+class Value:
+    """SQL for a column's value in a side's copy."""
+
+    sql: str
+    type: Type
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    source: Column
+    target: Column
+
+
+def pairs(source: Side, target: Side) -> list[Pair]:
+    """The expected columns that both tables have. A field in nanoseconds may be two columns of one path."""
+    found = []
+    theirs = list(target.expected.columns)
+    for ours in source.expected.columns:
+        other = next((each for each in theirs if each.field_path == ours.field_path), None)
+        if other:
+            theirs.remove(other)
+            columns = source.table.by_name.get(ours.name), target.table.by_name.get(other.name)
+            if columns[0] and columns[1]:
+                found.append(Pair(ours.name, columns[0], columns[1]))
+    return found
+
+
+def positions(names: Collection[str], paired: Sequence[Pair], source: Side, option: str) -> list[int]:
+    places = {pair.source.name: at for at, pair in enumerate(paired)}
+    found = []
+    for name in names:
+        column = source.column(name)
+        if column is None or column.name not in places:
+            raise InputError(
+                f"{option}: `{name}` is not among the columns compared. {suggestion(name, places)}"
+            )
+        found.append(places[column.name])
+    return found
+
+
+def remediated(sql: str, column: Column, plan: Plan, stand_in: str | None) -> Value:
+    """Surplus decimal places are rounded away. A wider range stays, so that it shows as a difference."""
+    value = Value(sql, copied_type(column))
+    rounded = next((cast.type for cast in plan.casts if cast.path == _path(column) and cast.rounds), None)
+    if isinstance(rounded, Decimal):
+        value = _cast(value, replace(rounded, precision=MAX_DECIMAL_DIGITS), column.name, rounds=True)
+    elif isinstance(rounded, Time | Timestamp):
+        value = _cast(value, rounded, column.name, rounds=True)
+    if stand_in is None:
+        return value
+    return with_fields(
+        value, sql=f"coalesce({value.sql}, {_CASTS.plain(literal('duckdb', stand_in), value.type)})"
+    )
+
+
+def comparable(first: Value, second: Value, name: str) -> tuple[str, str]:
+    """SQL for the two values in one type, which spells equal values alike and others not."""
+    if Json() in (first.type, second.type):
+        return (
+            f"{CANONICAL_JSON}(CAST({first.sql} AS VARCHAR))",
+            f"{CANONICAL_JSON}(CAST({second.sql} AS VARCHAR))",
+        )
+    if first.type == second.type or all(isinstance(each.type, Time | Timestamp) for each in (first, second)):
+        if isinstance(first.type, Float):
+            return f"({first.sql} + 0)", f"({second.sql} + 0)"  # Minus zero is zero.
+        return first.sql, second.sql
+    common = join(first.type, second.type)
+    if common is None or not (is_exact(first.type, common) and is_exact(second.type, common)):
+        common = String()
+
+    def converted(value: Value) -> str:
+        if common == String() and not isinstance(value.type, Integer | Float | Decimal):
+            return _CASTS.plain(value.sql, String())
+        return _cast(value, common, name).sql
+
+    return converted(first), converted(second)
+
+
+def _cast(value: Value, type_: Type, name: str, *, rounds: bool = False) -> Value:
+    return Value(_CASTS.convert(value.sql, Cast(name, value.type, type_, rounds)), type_)
+
+
+def _path(column: Column) -> str:
+    return paths.child(paths.ROOT, column.name)

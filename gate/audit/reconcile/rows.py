@@ -1,0 +1,193 @@
+"""The checks on two copied tables, each a view with a `rowid` and the compared columns v0, v1, ..."""
+
+import decimal
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from gate.audit.databases.base import WORK
+from gate.audit.reconcile.workspace import SAMPLES, Check, Workspace
+from gate.decide import wording
+
+SIDES = ("source", "target")
+# The columns that differ are worked out for this many changed rows.
+_EXAMINED = 10_000
+_EXACT = decimal.Context(decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
+
+
+def canonical_json(text: str) -> str:
+    """Engines differ in the order of keys, in spacing and in how they spell a number."""
+
+    def written(value: Any) -> str:
+        if isinstance(value, dict):
+            return "{" + ",".join(f"{json.dumps(key)}:{written(value[key])}" for key in sorted(value)) + "}"
+        if isinstance(value, list):
+            return "[" + ",".join(map(written, value)) + "]"
+        return (
+            str(_EXACT.plus(value.normalize(_EXACT)))
+            if isinstance(value, decimal.Decimal)
+            else json.dumps(value)
+        )
+
+    try:
+        return written(json.loads(text, parse_float=decimal.Decimal, parse_int=decimal.Decimal))
+    except (ValueError, RecursionError, ArithmeticError):
+        return text
+
+
+def digest(columns: Iterable[int]) -> str:
+    """128 bits of the values' texts. Each text follows its length, so no two rows run together alike."""
+    texts = (f"CAST(v{at} AS VARCHAR)" for at in columns)
+    return f"md5_number(concat({', '.join(f'''coalesce(strlen({t}) || ':' || {t}, '-')''' for t in texts)}))"
+
+
+def profile_checks(work: Workspace, names: Sequence[str], dates: Sequence[int]) -> list[Check]:
+    """Row counts, null rates and date bounds."""
+    measures = [
+        "count(*)",
+        *(f"count(*) - count(v{at})" for at in range(len(names))),
+        *(f"CAST({bound}(v{at}) AS VARCHAR)" for at in dates for bound in ("min", "max")),
+    ]
+    (rows, *ours), (their_rows, *theirs) = (
+        work.row(f"SELECT {', '.join(measures)} FROM {side}") for side in SIDES
+    )
+    rates = {
+        name: {"source": ours[at] / max(rows, 1), "target": theirs[at] / max(their_rows, 1)}
+        for at, name in enumerate(names)
+    }
+    unlike = [name for name, rate in rates.items() if rate["source"] != rate["target"]]
+    ends = zip(dates, range(len(names), len(ours), 2), strict=True)
+    bounds = [{"column": names[at], "source": ours[n : n + 2], "target": theirs[n : n + 2]} for at, n in ends]
+    moved = [each["column"] for each in bounds if each["source"] != each["target"]]
+    counts = f"The source has {wording.counted(rows, 'row')} and the target {their_rows:,}."
+    return [
+        Check("row_counts", rows == their_rows, counts, {"source": rows, "target": their_rows}),
+        Check(
+            "null_rates", not unlike, _agreement("null rates", unlike), {"columns": unlike, "rates": rates}
+        ),
+        Check("date_bounds", not moved, _agreement("date bounds", moved), {"columns": moved}, bounds),
+    ]
+
+
+def key_checks(work: Workspace, names: Sequence[str], key: Sequence[int], rows: int) -> list[Check]:
+    """Coverage both ways, duplicates and digests. With no key, the tables are compared as bags of rows."""
+    whole = digest(range(len(names)))
+    for side in SIDES:
+        keyed = f"{digest(key)} AS k, {whole} AS d" if key else f"{whole} AS k, 0 AS d"
+        work.run(f"CREATE TABLE {WORK}.{side}_digests AS SELECT rowid AS r, {keyed} FROM {side}")
+    both = " UNION ALL ".join(
+        f"SELECT *, {side == SIDES[0]} AS ours FROM {WORK}.{side}_digests" for side in SIDES
+    )
+    odd = f"{WORK}.odd"
+    work.in_passes(
+        odd,
+        "SELECT count(*) FILTER (ours) AS source_n, count(*) FILTER (NOT ours) AS target_n,"
+        " min(r) FILTER (ours) AS source_r, min(r) FILTER (NOT ours) AS target_r, min(d) <> max(d) AS differs"
+        f" FROM ({both}) WHERE {{pass}} GROUP BY k HAVING source_n <> 1 OR target_n <> 1 OR differs",
+        rows,
+        "hash(k)",
+    )
+    if not key:
+        return [_bags(work, names, odd)]
+
+    def found(problem: str, side: str, where: str) -> tuple[int, list[dict[str, Any]]]:
+        chosen = f"SELECT {side}_r FROM {odd} WHERE {where} ORDER BY 1 LIMIT {SAMPLES}"
+        keys = sample(work, f"{side} WHERE rowid IN ({chosen})", names, key)
+        return work.count(f"{odd} WHERE {where}"), [{"problem": problem, "key": each} for each in keys]
+
+    missing, lost = found("missing in target", "source", "target_n = 0")
+    extra, gained = found("missing in source", "target", "source_n = 0")
+    (twice, ours), (their_twice, theirs) = (found(f"duplicate in {s}", s, f"{s}_n > 1") for s in SIDES)
+    nulls, their_nulls = (
+        work.count(f"{s} WHERE {' OR '.join(f'v{at} IS NULL' for at in key)}") for s in SIDES
+    )
+    return [
+        Check(
+            "key_coverage",
+            not missing and not extra,
+            f"The target lacks {wording.counted(missing, 'key')} of the source, and has {extra:,} more.",
+            {"missing_in_target": missing, "missing_in_source": extra},
+            lost + gained,
+        ),
+        Check(
+            "duplicate_keys",
+            not twice and not their_twice,
+            f"The source repeats {wording.counted(twice, 'key')} and the target {their_twice:,}.",
+            {"source": twice, "target": their_twice},
+            ours + theirs,
+        ),
+        Check(
+            "null_keys",
+            not nulls and not their_nulls,
+            f"The source has {wording.counted(nulls, 'row')} with a null in the key and the target {their_nulls:,}.",
+            {"source": nulls, "target": their_nulls},
+        ),
+        _changed(work, names, key, f"{odd} WHERE differs AND source_n > 0 AND target_n > 0"),
+    ]
+
+
+def sample(
+    work: Workspace, source: str, names: Sequence[str], columns: Sequence[int]
+) -> list[dict[str, Any]]:
+    order = ", ".join(f"v{at}" for at in columns)
+    rows = work.rows(f"SELECT {_texts(columns)} FROM {source} ORDER BY {order} LIMIT {SAMPLES}")
+    return [{names[at]: text for at, text in zip(columns, row, strict=True)} for row in rows]
+
+
+def _changed(work: Workspace, names: Sequence[str], key: Sequence[int], changed: str) -> Check:
+    count, every = work.count(changed), range(len(names))
+    if not count:
+        return Check(
+            "row_digests", True, "Rows with the same key are the same.", {"changed": 0, "columns": []}
+        )
+    work.run(f"CREATE TABLE {WORK}.examined AS SELECT * FROM {changed} ORDER BY source_r LIMIT {_EXAMINED}")
+    for side in SIDES:
+        work.run(
+            f"CREATE TABLE {WORK}.{side}_examined AS SELECT rowid AS r, [{_texts(every)}] AS texts FROM {side}"
+            f" WHERE rowid IN (SELECT {side}_r FROM {WORK}.examined)"
+        )
+    joined = (
+        f"{WORK}.examined JOIN {WORK}.source_examined s ON s.r = source_r"
+        f" JOIN {WORK}.target_examined t ON t.r = target_r"
+    )
+    differ = work.row(
+        f"SELECT {', '.join(f'bool_or(s.texts[{at + 1}] IS DISTINCT FROM t.texts[{at + 1}])' for at in every)}"
+        f" FROM {joined}"
+    )
+    columns = [name for name, differs in zip(names, differ, strict=True) if differs]
+    values = [
+        {
+            "problem": "changed",
+            "key": {names[at]: ours[at] for at in key},
+            "source": {names[at]: ours[at] for at in every if ours[at] != theirs[at]},
+            "target": {names[at]: theirs[at] for at in every if ours[at] != theirs[at]},
+        }
+        for ours, theirs in work.rows(f"SELECT s.texts, t.texts FROM {joined} ORDER BY s.r LIMIT {SAMPLES}")
+    ]
+    where = f", in {wording.listed([f'`{name}`' for name in columns])}" if columns else ""
+    summary = f"The rows of {wording.counted(count, 'key')} differ{where}."
+    return Check("row_digests", False, summary, {"changed": count, "columns": columns}, values)
+
+
+def _bags(work: Workspace, names: Sequence[str], odd: str) -> Check:
+    counts, values = {}, []
+    for side, other in (SIDES, SIDES[::-1]):
+        surplus = f"{odd} WHERE {side}_n > {other}_n"
+        counts[f"missing_in_{other}"] = int(
+            work.row(f"SELECT sum({side}_n - {other}_n) FROM {surplus}")[0] or 0
+        )
+        chosen = f"{side} WHERE rowid IN (SELECT {side}_r FROM {surplus} ORDER BY 1 LIMIT {SAMPLES})"
+        rows = sample(work, chosen, names, range(len(names)))
+        values += [{"problem": f"missing in {other}", "row": each} for each in rows]
+    missing, extra = counts.values()
+    summary = f"The target lacks {wording.counted(missing, 'row')} of the source, and has {extra:,} others."
+    return Check("row_digests", not missing and not extra, summary, counts, values)
+
+
+def _texts(columns: Iterable[int]) -> str:
+    return ", ".join(f"CAST(v{at} AS VARCHAR)" for at in columns)
+
+
+def _agreement(what: str, columns: Sequence[str]) -> str:
+    named = wording.listed([f"`{name}`" for name in columns])
+    return f"The {what} differ in {named}." if columns else f"The {what} are the same."

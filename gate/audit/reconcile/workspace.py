@@ -1,0 +1,79 @@
+"""A scratch DuckDB on disk, in which rows from anywhere are compared within a fixed amount of memory."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from gate.audit.databases.base import WORK
+from gate.sinks.duckdb import engine
+from gate.sinks.sql.quoting import literal
+from registry.errors import InputError, UnavailableError
+
+SAMPLES = 10
+# Rows are grouped in so many passes that none has more than this to hold.
+ROWS_A_PASS = 2_000_000
+_SETTINGS = {"memory_limit": "448MB", "threads": "2", "preserve_insertion_order": "false"}
+
+
+@dataclass(frozen=True)
+class Check:
+    """`facts` are counts and names. `values` come from the rows, so a locked report leaves them out."""
+
+    name: str
+    passed: bool
+    summary: str
+    facts: dict[str, Any] = field(default_factory=dict)
+    values: list[dict[str, Any]] = field(default_factory=list)
+
+    def to_json(self, locked: bool) -> dict[str, Any]:
+        shown = {} if locked else {"values": self.values}
+        return {"name": self.name, "passed": self.passed, "summary": self.summary, **self.facts, **shown}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    connection: duckdb.DuckDBPyConnection
+    folder: Path
+
+    def run(self, sql: str) -> None:
+        self.connection.execute(sql)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql).fetchall()
+
+    def row(self, sql: str) -> tuple[Any, ...]:
+        return self.rows(sql)[0]
+
+    def count(self, source: str) -> int:
+        return int(self.row(f"SELECT count(*) FROM {source}")[0])
+
+    def in_passes(self, name: str, select: str, rows: int, share: str) -> None:
+        """Makes the table `name` from `select`, in which `{pass}` is to pick rows by the number `share`."""
+        passes = rows // ROWS_A_PASS + 1
+        for number in range(passes):
+            verb = f"INSERT INTO {name}" if number else f"CREATE TABLE {name} AS"
+            self.run(f"{verb} {select.replace('{pass}', f'{share} % {passes} = {number}')}")
+
+
+@contextmanager
+def workspace(*, locked: bool = False) -> Iterator[Workspace]:
+    try:
+        with (
+            tempfile.TemporaryDirectory(prefix="driftgate-") as folder,
+            engine.connect(temp_directory=folder, **_SETTINGS) as connection,
+        ):
+            connection.execute(f"ATTACH {literal('duckdb', f'{folder}/work.duckdb')} AS {WORK}")
+            yield Workspace(connection, Path(folder))
+    except (duckdb.IOException, duckdb.OutOfMemoryException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise UnavailableError(
+            f"The rows could not be compared: {cause}. Check the room in TMPDIR."
+        ) from None
+    except duckdb.Error as error:
+        cause = "run without --locked to see why" if locked else str(error).partition("\n")[0]
+        raise InputError(f"The rows could not be compared: {cause}.") from None

@@ -1,0 +1,1 @@
+"""Brings a contract file up to its live table."""

@@ -1,0 +1,103 @@
+"""The edits that bring a contract's text up to its table, and the differences left to a person (pure)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from difflib import unified_diff
+from typing import Any
+
+from msgspec.structs import replace
+
+from gate.audit.expectations import from_contract
+from gate.audit.findings import Finding, FindingClass, differences
+from gate.audit.model import Column, LiveTable
+from gate.audit.sync.formats import editor_for
+from gate.audit.sync.splicing import Uneditable, rewritten
+from gate.audit.targets import Target
+from registry.documents import parse_document
+from registry.drift.kinds import Kind
+from registry.errors import SchemaError
+from registry.files import parse_schema
+from registry.model import paths
+from registry.model.schema import Schema, fields_by_path
+from registry.model.types import Field, Record
+
+_PERSONAL = (Kind.UNIT_CHANGED, Kind.MEANING_CHANGED, Kind.ANNOTATION_REMOVED)
+
+
+@dataclass
+class Proposal:
+    """`after` is the text with the `adopted` findings. Each that is `left` comes with the reason."""
+
+    before: str
+    after: str
+    adopted: list[Finding] = field(default_factory=list)
+    left: list[tuple[Finding, str]] = field(default_factory=list)
+
+    def patch(self, name: str) -> Iterator[str]:
+        return unified_diff(self.before.splitlines(), self.after.splitlines(), name, name, lineterm="")
+
+
+def propose(text: str, target: Target, live: LiveTable) -> Proposal:
+    """An edit counts only if the new text is a contract that no longer has the difference."""
+
+    def findings_of(contract: Schema) -> dict[str, Finding]:
+        expected = from_contract(contract, live, target.knowledge)
+        return {each.cause: each for each in differences(expected, live.columns, target.known_paths)}
+
+    proposal, contract = Proposal(text, text), parse_schema(text)
+    remaining = findings_of(contract)
+    reasons: dict[str, str] = {}
+    # Additions come first, so that no record is left empty on the way.
+    for finding in sorted(remaining.values(), key=lambda each: each.category != FindingClass.ADD):
+        if finding.cause not in remaining:
+            continue
+        try:
+            document = parse_document(proposal.after)
+            _edit(document, contract, finding, live.by_name.get(finding.column))
+            edited = rewritten(proposal.after, document)
+            still = findings_of(schema := parse_schema(edited, "the edited contract would be invalid"))
+        except (Uneditable, SchemaError) as error:
+            reasons[finding.cause] = str(error).rstrip(".")
+            continue
+        if finding.cause not in still:
+            proposal.after, contract, remaining = edited, schema, still
+            proposal.adopted.append(finding)
+    inexact = "the contract's format cannot say that exactly"
+    proposal.left = [(each, reasons.get(cause, inexact)) for cause, each in remaining.items()]
+    return proposal
+
+
+def _edit(document: Any, contract: Schema, finding: Finding, column: Column | None) -> None:
+    editor, kind, fields = editor_for(document), finding.change.kind, fields_by_path(contract)
+    steps = paths.steps(finding.path)
+    if kind in _PERSONAL:
+        raise Uneditable("units and meanings are never overwritten")
+    if column and column.type is None:
+        raise Uneditable(f"Driftgate does not know the type {column.sql_type}")
+    below = paths.steps(finding.change.path)[1:]
+    if not steps or any(isinstance(step, paths.Inside) for step in steps):
+        raise Uneditable("the difference is inside a list or a map")
+    *parents, name = map(str, steps)
+    if finding.category == FindingClass.DROP or column is None:
+        editor.drop(editor.record(document, parents), name)
+        return
+    assert column.type is not None
+    nullable = column.nullable is not False
+    live = Field(name, column.type, not nullable, nullable, unit=column.unit, meaning=column.meaning)
+    if below:
+        live = replace(fields_by_path(Schema(live))[paths.join(below)], required=False, nullable=True)
+    if finding.category == FindingClass.ADD:
+        if finding.path in fields:
+            raise Uneditable("the contract has a field of that name, which lands elsewhere")
+        while paths.join(parents) not in fields:
+            live = Field(parents.pop(), Record((live,)), required=False, nullable=True)
+        editor.add(editor.record(document, parents), live)
+    elif finding.category == FindingClass.TYPE_MISMATCH:
+        editor.retype(editor.record(document, parents), name, live.type)
+    elif kind == Kind.ANNOTATION_ADDED:
+        notes = {
+            key: getattr(live, key) for key in ("unit", "meaning") if not getattr(fields[finding.path], key)
+        }
+        editor.field(editor.record(document, parents), name).update({k: v for k, v in notes.items() if v})
+    else:
+        editor.set_nullable(editor.record(document, parents), name, nullable)

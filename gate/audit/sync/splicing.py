@@ -1,0 +1,111 @@
+"""Edits YAML or JSON text in place, so that comments, order and layout stay as they were (pure)."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+from gate.audit.field_lists import inline
+from registry.documents import parse_document
+from registry.errors import SchemaError
+
+
+class Uneditable(Exception):
+    """The message says why a person must make this edit."""
+
+
+class _Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def rewritten(text: str, document: Any) -> str:
+    """The text, changed so that it reads as `document`. A collection may gain entries, or lose one."""
+    try:
+        root = yaml.compose(text.replace("\t", " "), yaml.SafeLoader)  # JSON may be indented with tabs.
+        splices = list(_Splicer(text).splices(root, parse_document(text), document))
+        for start, end, replacement in sorted(splices, key=lambda each: each.start)[::-1]:
+            text = text[:start] + replacement + text[end:]
+        if parse_document(text) == document:
+            return text
+    except (yaml.YAMLError, SchemaError, LookupError):
+        pass
+    raise Uneditable("that place in the file is shared by an anchor, or cannot be edited alone")
+
+
+class _Splicer:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        try:
+            json.loads(text)
+            self._is_json = True
+        except ValueError:
+            self._is_json = False
+
+    def splices(self, node: Any, old: Any, new: Any) -> Iterator[_Splice]:
+        if old == new:
+            return
+        if isinstance(old, dict) and isinstance(new, dict) and old.keys() & new.keys():
+            places = {key.value: at for at, (key, _) in enumerate(node.value)}
+            for key in old.keys() & new.keys():
+                if old[key] != new[key]:
+                    yield from self.splices(node.value[places[key]][1], old[key], new[key])
+            yield from (self._removal(node, places[key]) for key in old.keys() - new.keys())
+            for key in (key for key in new if key not in old):
+                yield self._addition(node, f"{self._written(key)}: {self._written(new[key])}")
+        elif (
+            isinstance(old, list) and isinstance(new, list) and old and new and len(old) - len(new) in (0, 1)
+        ):
+            differing = [at for at, (was, now) in enumerate(zip(old, new, strict=False)) if was != now]
+            if len(new) < len(old):
+                yield self._removal(node, min(differing, default=len(new)))
+            else:
+                yield from (
+                    each for at in differing for each in self.splices(node.value[at], old[at], new[at])
+                )
+        elif isinstance(old, list) and isinstance(new, list) and old and new[:-1] == old:
+            yield self._addition(node, self._written(new[-1]))
+        else:
+            yield _Splice(node.start_mark.index, self._end(node), self._written(new))
+
+    def _written(self, value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False) if self._is_json else inline(value)
+
+    def _addition(self, node: Any, entry: str) -> _Splice:
+        start, end = self._span(node, -1)
+        indent = self._text[self._line_start(start) : start]
+        if node.flow_style:
+            return _Splice(end, end, f", {entry}" if indent.strip() else f",\n{indent}{entry}")
+        lead = " " * len(indent) if isinstance(node, yaml.MappingNode) else indent
+        return _Splice(self._line_end(end), self._line_end(end), f"\n{lead}{entry}")
+
+    def _removal(self, node: Any, at: int) -> _Splice:
+        start, end = self._span(node, at)
+        if not node.flow_style:
+            return _Splice(self._line_start(start), self._line_end(end) + 1, "")
+        if at + 1 < len(node.value):
+            following = self._span(node, at + 1)[0]
+            comments = self._text.find("#", self._line_end(end), following)
+            return _Splice(start, following if comments < 0 else comments, "")
+        previous = self._span(node, at - 1)[1]
+        return _Splice(start if "#" in self._text[previous:start] else previous, end, "")
+
+    def _span(self, node: Any, at: int) -> tuple[int, int]:
+        entry = node.value[at]
+        first, last = entry if isinstance(node, yaml.MappingNode) else (entry, entry)
+        return first.start_mark.index, max(self._end(first), self._end(last))
+
+    def _end(self, node: Any) -> int:
+        """A block's own end mark lies past the comments that follow it."""
+        if isinstance(node, yaml.CollectionNode) and not node.flow_style:
+            return self._span(node, -1)[1]
+        return len(self._text[: node.end_mark.index].rstrip())
+
+    def _line_start(self, position: int) -> int:
+        return self._text.rfind("\n", 0, position) + 1
+
+    def _line_end(self, position: int) -> int:
+        found = self._text.find("\n", position)
+        return len(self._text) if found < 0 else found

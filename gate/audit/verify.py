@@ -1,0 +1,128 @@
+"""Tables against their contracts. Nothing is ever reverted."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from gate.audit import memory, telling
+from gate.audit.findings import Finding, status
+from gate.audit.memory import Remembered
+from gate.audit.model import LiveTable, columns_json
+from gate.audit.observing import Observation, departures, observe
+from gate.audit.reader import Reading
+from gate.audit.targets import Target, Targets
+from gate.services import Services
+from registry.errors import DriftgateError, InputError, UnavailableError
+
+log = logging.getLogger("driftgate")
+
+CACHE_STALE = "CACHE_STALE"
+
+
+@dataclass(frozen=True)
+class Verified:
+    target: Target
+    table: LiveTable
+    reading: Reading
+    findings: list[Finding]
+
+    @property
+    def gaps(self) -> list[str]:
+        expected = self.target.expected(self.table)
+        partial = ["the contract is partial, so other columns were not compared"]
+        return self.table.gaps + (partial if expected and not expected.complete else [])
+
+    def to_json(self) -> dict[str, Any]:
+        target, gaps = self.target, self.gaps
+        return {
+            "database": target.database.place,
+            "table": str(target.table),
+            "stream": target.stream and target.stream.name,
+            "contract_version": target.contract and target.contract.label,
+            "status": status(self.findings, target.rules, not gaps).value,
+            "coverage_complete": not gaps,
+            "gaps": gaps,
+            "read_at": moment(self.reading.at),
+            "warnings": [CACHE_STALE] if self.reading.stale else [],
+            "findings": [each.to_json(target.rules) | {"table": str(target.table)} for each in self.findings],
+            "columns": columns_json(self.table),
+        }
+
+
+def verify(
+    targets: Targets, wanted: Sequence[Target], *, allow_stale: bool = False
+) -> list[Verified | DriftgateError]:
+    services = targets.services
+    for target in wanted:
+        if target.contract is None and not target.by_shape:
+            raise InputError(
+                f"There is no contract to compare {target.table} with. Give one with --contract FILE."
+            )
+    observations = observe(targets, wanted)
+    # A check that needs no config leaves no ledger behind, unless it is to be answered from one some day.
+    if services.has_ledger or services.config.streams or services.config.live.tables or allow_stale:
+        try:
+            remembered = _remember(services, observations, logs=False)
+        except UnavailableError as error:
+            log.warning("%s", error)
+            remembered = {}
+        if allow_stale:
+            observations = [_or_stale(each, remembered.get(each.target.key)) for each in observations]
+    return [_verified(*each) for each in observations]
+
+
+def verify_own_tables(targets: Targets) -> None:
+    """Logs what is new. Raises the first failure, once the other tables are done."""
+    observations = observe(targets, targets.own())
+    if observations:
+        _remember(targets.services, observations, logs=True)
+    for _, reading in observations:
+        if isinstance(reading, DriftgateError):
+            raise reading
+
+
+def moment(unix_time: float) -> str:
+    return datetime.fromtimestamp(unix_time, UTC).isoformat(timespec="seconds")
+
+
+def _verified(target: Target, reading: Reading | DriftgateError) -> Verified | DriftgateError:
+    if isinstance(reading, DriftgateError):
+        return reading
+    if reading.table is None:
+        return target.missing()
+    return Verified(target, reading.table, reading, departures(target, reading.table))
+
+
+def _or_stale(seen: Observation, last: Remembered | None) -> Observation:
+    if not isinstance(seen.reading, UnavailableError):
+        return seen
+    if last and (table := last.memory.newer or last.memory.snapshot):
+        return Observation(seen.target, Reading(table, last.read_at, stale=True))
+    return Observation(seen.target, UnavailableError(f"{seen.reading} There is no snapshot to answer from."))
+
+
+def _remember(
+    services: Services, observations: Sequence[Observation], *, logs: bool
+) -> dict[memory.Key, Remembered]:
+    """Returns what was remembered before."""
+    with services.ledger.locked(memory.LOCK):
+        with services.ledger.reading() as connection:
+            old = memory.recall(connection, [each.target.key for each in observations])
+        new = {}
+        for target, reading in observations:
+            last = old.get(target.key, Remembered())
+            if isinstance(reading, DriftgateError) or reading.at < last.read_at:
+                continue
+            kept, table = last.memory, reading.table
+            if logs:
+                findings = departures(target, table)
+                kept = telling.tell(services, target, kept, findings, findings, gone=table is None)
+            kept = replace(kept, newer=None if table == kept.snapshot else table)
+            new[target.key] = Remembered(kept, reading.at, last.snapshot_at)
+        with services.ledger.writing() as connection:
+            memory.store(connection, old, new)
+    return old

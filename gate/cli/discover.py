@@ -1,0 +1,127 @@
+"""`driftgate discover`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gate.cli.live_options import DbOption, TableOption, open_targets, warn
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption
+from gate.cli.output import print_json, print_table, say
+from registry.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from gate.audit.discover import Discovered
+    from gate.audit.targets import Target, Targets
+    from gate.streams import Stream
+
+_TOPIC_NAME = re.compile(r"[\w.-]+", re.ASCII)
+_DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".avro", ".gz")
+
+
+def discover(
+    source: Annotated[
+        str | None, typer.Argument(help="A stream, a file or a topic, tried in that order.")
+    ] = None,
+    topic: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A topic, whatever else has its name.")
+    ] = None,
+    db: DbOption = None,
+    table: TableOption = None,
+    sample: Annotated[int, typer.Option(metavar="N", min=1, help="How many records to read.")] = 1000,
+    against_contract: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Print the drift from this contract.", readable=False)
+    ] = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Print a contract for a topic, a file or a table. It loads nothing and moves no offsets."""
+    from gate.audit import discover as action
+    from gate.audit.observing import read_table
+    from gate.writers import Writers
+    from registry.files import load_schema
+
+    if [source, topic, table].count(None) != 2 or (db and not table):
+        raise InputError("Name one source: a stream, a file, a topic, or --db URL --table SCHEMA.NAME.")
+    contract = load_schema(against_contract) if against_contract else None
+    with open_targets(config) as targets:
+        if table:
+            target = targets.one(None, db, table, against_contract)
+            if contract:
+                _print_drift(_table_drift(targets, target), format)
+            else:
+                _print_contract(action.table_contract(target.table.name, read_table(targets, target)), format)
+            return
+        name, stream, messages = _sampled(targets, source, topic, sample)
+        if not len(messages):
+            raise InputError(f"{source or topic} has no records to look at.")
+        writers = Writers(targets.services.directory, stream.subject if stream else f"{name}-value")
+        rules = stream.rules if stream else targets.rules()
+        if contract:
+            _print_drift(action.sample_drift(messages, writers, contract, rules), format)
+        else:
+            _print_contract(action.sample_contract(name, messages, writers, rules), format)
+
+
+def _sampled(
+    targets: "Targets", source: str | None, topic: str | None, size: int
+) -> tuple[str, "Stream | None", "pa.Table"]:
+    from gate.audit.samples import sample_file, sample_topic
+
+    config, name = targets.services.config, source or topic or ""
+    if source in config.streams:
+        stream = targets.services.stream(name)
+        return name, stream, sample_topic(config, stream.topic, size)
+    if source and (not _TOPIC_NAME.fullmatch(name) or name.endswith(_DATA_SUFFIXES) or Path(name).is_file()):
+        return Path(name).name.partition(".")[0] or "discovered", None, sample_file(Path(name), size)
+    return name, None, sample_topic(config, name, size)
+
+
+def _table_drift(targets: "Targets", target: "Target") -> dict[str, Any]:
+    from gate.audit.observing import departures, read_table
+    from gate.audit.reader import Reading
+    from gate.audit.verify import Verified
+    from registry.drift.report import change_json
+
+    live = read_table(targets, target)
+    verified = Verified(target, live, Reading(live, 0), departures(target, live))
+    report = verified.to_json()
+    return {
+        "baseline_version": report["contract_version"],
+        "status": report["status"],
+        "coverage_complete": report["coverage_complete"],
+        "changes": [change_json(each.change, each.verdict(target.rules)) for each in verified.findings],
+        "notes": report["gaps"],
+    }
+
+
+def _print_contract(found: "Discovered", format: Format) -> None:
+    from registry.documents import parse_document
+
+    if format == Format.JSON:
+        print_json(parse_document(found.text))
+    else:
+        typer.echo(found.text, nl=False)
+    for note in found.notes:
+        warn(note)
+
+
+def _print_drift(report: dict[str, Any], format: Format) -> None:
+    from registry.drift.policies import Status
+
+    if format == Format.JSON:
+        print_json(report)
+    else:
+        keys = ("path", "kind", "class", "verdict", "before", "after", "possible_rename")
+        if report["changes"]:
+            print_table(
+                ("field", "change", *keys[2:6], "renamed to?"),
+                ([c[k] for k in keys] for c in report["changes"]),
+            )
+        for note in report["notes"]:
+            say(note)
+        say(f"Against {report['baseline_version']}: {report['status']}.")
+    raise typer.Exit(Exit.FINE if Status(report["status"]).passes else Exit.FINDINGS)

@@ -1,0 +1,149 @@
+"""`driftgate verify-live` and `driftgate monitor`."""
+
+import json
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gate.cli.live_options import (
+    ContractOption,
+    DbOption,
+    FailOnOption,
+    OptionalStream,
+    TableOption,
+    failing_classes,
+    open_targets,
+    print_findings,
+    raise_together,
+    warn,
+    write_report,
+)
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption
+from gate.cli.output import print_json, say
+from registry.drift.policies import Status, worst
+from registry.errors import DriftgateError, InputError
+
+_NO_TABLES = (
+    "There is no table to look at. Name a stream or a --table, or list some in the config's `live.tables`."
+)
+
+
+class Baseline(StrEnum):
+    PREVIOUS = "previous"
+    DECLARED = "declared"
+    PREVIOUS_SUPPRESS_REVERTS = "previous-suppress-reverts"
+
+
+def verify_live(
+    stream: OptionalStream = None,
+    db: DbOption = None,
+    table: TableOption = None,
+    contract: ContractOption = None,
+    fail_on: FailOnOption = None,
+    allow_stale: Annotated[
+        bool, typer.Option("--allow-stale", help="In an outage, answer from the last snapshot.")
+    ] = False,
+    output: Annotated[Path, typer.Option(metavar="FILE", help="Where the report goes.")] = Path(
+        "verify-live.json"
+    ),
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Compare tables with their contracts. By default only a type-mismatch exits 1."""
+    from gate.audit.verify import CACHE_STALE, verify
+
+    failing = failing_classes(fail_on, "type-mismatch")
+    with open_targets(config) as targets:
+        errors: list[DriftgateError] = []
+        if stream or db or table or contract:
+            wanted = targets.some(stream, db, table, contract)
+        else:
+            watched, errors = targets.watched()
+            wanted = [each for each in watched if each.contract or each.by_shape]
+        results = verify(targets, wanted, allow_stale=allow_stale)
+    errors += [each for each in results if isinstance(each, DriftgateError)]
+    tables = [each.to_json() for each in results if not isinstance(each, DriftgateError)]
+    if not tables:
+        raise_together(errors or [InputError(_NO_TABLES)])
+    report = _gathered(tables, errors)
+    report["warnings"] = sorted({warning for each in tables for warning in each["warnings"]})
+    failed = any(each["class"] in failing for each in report["findings"])
+    failed |= "all" in failing and not report["coverage_complete"]
+    report["passed"] = not failed and not errors
+    if format == Format.JSON:
+        print_json(report)
+    for each in tables if format == Format.TEXT else ():
+        print_findings(each["findings"], failing)
+        if not each["findings"]:
+            say(
+                f"{each['table']} matches its contract{'' if each['coverage_complete'] else ', as far as seen'}."
+            )
+    for each in tables:
+        for gap in each["gaps"]:
+            warn(f"{each['table']}: {gap}.")
+        if each["warnings"]:
+            warn(
+                f"{CACHE_STALE}: {each['table']} could not be read. This is the snapshot of {each['read_at']}."
+            )
+    write_report(output, json.dumps(report, indent=2, ensure_ascii=False) + "\n")
+    raise_together(errors)
+    raise typer.Exit(Exit.FINDINGS if failed else Exit.FINE)
+
+
+def monitor(
+    stream: OptionalStream = None,
+    db: DbOption = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="SCHEMA.NAME", help="A table, or SCHEMA.* for all in a schema.")
+    ] = None,
+    contract: ContractOption = None,
+    baseline: Annotated[
+        Baseline | None, typer.Option(help="What to compare with. Default: the config's, or previous.")
+    ] = None,
+    fail_on: FailOnOption = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Take a snapshot of each watched table and report what changed. Exits 1 if anything did."""
+    from gate.audit import monitor as action
+
+    failing = failing_classes(fail_on, "all")
+    with open_targets(config) as targets:
+        named = stream or db or table or contract
+        wanted, errors = (targets.some(stream, db, table, contract), []) if named else targets.watched()
+        if not wanted:
+            raise_together(errors or [InputError(_NO_TABLES)])
+        chosen = str(baseline or targets.services.config.live.baseline)
+        results = action.monitor(targets, wanted, chosen)
+    errors += [each.error for each in results if each.error]
+    tables = [each.to_json() for each in results]
+    report = _gathered(tables, errors) | {
+        "baseline": chosen,
+        "missed": sum(each["missed"] for each in tables),
+        "suppressed": sum(sum(each["suppressions"].values()) for each in tables),
+    }
+    if format == Format.JSON:
+        print_json(report)
+    for each in tables if format == Format.TEXT else ():
+        say(each["summary"])
+        print_findings(each["findings"] if len(each["findings"]) > 1 else (), failing)
+        for gap in each["gaps"]:
+            warn(f"{each['table']}: {gap}.")
+    raise_together(errors)
+    raise typer.Exit(
+        Exit.FINDINGS if any(each["class"] in failing for each in report["findings"]) else Exit.FINE
+    )
+
+
+def _gathered(tables: Sequence[dict[str, Any]], errors: Sequence[DriftgateError]) -> dict[str, Any]:
+    statuses = [*(Status(each["status"]) for each in tables), *(Status.REVIEW for _ in errors)]
+    return {
+        "status": worst(statuses).value,
+        "coverage_complete": not errors and all(each["coverage_complete"] for each in tables),
+        "findings": [finding for each in tables for finding in each["findings"]],
+        "tables": tables,
+        "errors": list(dict.fromkeys(map(str, errors))),
+    }

@@ -1,0 +1,124 @@
+"""`driftgate reconcile`."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gate.cli.live_options import ContractOption, DbOption, OptionalStream, listed, open_targets, write_report
+from gate.cli.markup import markdown, markdown_code, markdown_table, printable
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit
+from registry.errors import InputError
+
+if TYPE_CHECKING:
+    from gate.audit.targets import Target, Targets
+
+
+class ReconcileFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+
+
+def _option(*names: str, metavar: str, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
+def reconcile(
+    stream: OptionalStream = None,
+    source: Annotated[
+        str | None, _option("--source", "--source-table", metavar="TABLE", help="SCHEMA.NAME, or a stream.")
+    ] = None,
+    target: Annotated[
+        str | None, _option("--target", "--target-table", metavar="TABLE", help="Default: the source's name.")
+    ] = None,
+    db: DbOption = None,
+    source_db: Annotated[str | None, _option(metavar="URL", help="Default: --db.")] = None,
+    target_db: Annotated[str | None, _option(metavar="URL", help="Default: --db.")] = None,
+    contract: ContractOption = None,
+    key: Annotated[list[str] | None, _option(metavar="COLUMNS", help="Default: a primary key.")] = None,
+    policy: Annotated[str, _option(metavar="P", help="Says which drift halts it.")] = "reconciliation",
+    null_as: Annotated[
+        list[str] | None, _option(metavar="COLUMN=VALUE", help="Count a null as this.")
+    ] = None,
+    business_key: Annotated[list[str] | None, _option(metavar="COLUMNS", help="Check SCD2 history.")] = None,
+    valid_from: Annotated[str, _option(metavar="COLUMN", help="Where a period starts.")] = "valid_from",
+    valid_to: Annotated[str, _option(metavar="COLUMN", help="Where a period ends.")] = "valid_to",
+    current: Annotated[str | None, _option(metavar="COLUMN", help="Flags the current row.")] = None,
+    locked: Annotated[bool, typer.Option("--locked", help="Leave every raw value out.")] = False,
+    output: Annotated[Path | None, _option(metavar="FILE", help="Also write the report here.")] = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: Annotated[ReconcileFormat, typer.Option("--format")] = ReconcileFormat.TEXT,
+) -> None:
+    """Compare the rows of two tables, or prove that a stream's topic is its table plus its dead letters."""
+    from gate.audit.reconcile import tables
+    from gate.audit.reconcile.history import History
+    from gate.audit.reconcile.stream import reconcile_stream
+
+    on_tables = any((source, target, db, source_db, target_db, contract, key, null_as, business_key))
+    if bool(stream) == on_tables or (on_tables and not source):
+        raise InputError("Name either a stream alone, or two tables with --source and --target.")
+    if any("=" not in each for each in null_as or ()):
+        raise InputError("--null-as takes COLUMN=VALUE.")
+    with open_targets(config) as targets:
+        if stream:
+            report = reconcile_stream(targets, stream, locked=locked)
+        else:
+            ends = (
+                _end(targets, source or "", source_db or db, contract),
+                _end(targets, target or source or "", target_db or db, contract),
+            )
+            if ends[0].key == ends[1].key:
+                raise InputError("The source and the target are one table. Give --target or --target-db.")
+            request = tables.Request(
+                *ends,
+                targets.rules(policy),
+                ends[1].contract or ends[0].contract,
+                listed(key),
+                History(listed(business_key), valid_from, valid_to, current) if business_key else None,
+                dict(each.split("=", 1) for each in null_as or ()),
+                locked,
+            )
+            report = tables.reconcile(targets, request)
+    text = {"text": _text, "json": _json, "markdown": _markdown}[format](report)
+    typer.echo(text)
+    if output:
+        write_report(output, text + "\n")
+    raise typer.Exit(Exit.FINE if report["passed"] else Exit.FINDINGS)
+
+
+def _end(targets: "Targets", name: str, db: str | None, contract: Path | None) -> "Target":
+    is_stream = db is None and name in targets.services.config.streams
+    return targets.one(name, None, None, contract) if is_stream else targets.one(None, db, name, contract)
+
+
+def _json(report: Any, indent: int | None = 2) -> str:
+    return json.dumps(report, indent=indent, ensure_ascii=False)
+
+
+def _text(report: dict[str, Any]) -> str:
+    lines = [f"drift   {each['side']}: {each['message']}" for each in report.get("drift", ())]
+    for check in report["checks"]:
+        lines.append(f"{'ok' if check['passed'] else 'FAILED':<7} {check['name']}: {check['summary']}")
+        lines += [f"          {line}" for line in _values(check)]
+    return "\n".join(map(printable, [*lines, report["summary"]]))
+
+
+def _markdown(report: dict[str, Any]) -> str:
+    parts = ["# Reconciliation", markdown(report["summary"])]
+    if drift := report.get("drift"):
+        rows = ((each["side"], each["verdict"], each["message"]) for each in drift)
+        parts += ["## Drift", markdown_table(("Table", "Verdict", "Change"), rows)]
+    if checks := report["checks"]:
+        rows = ((f"`{c['name']}`", "ok" if c["passed"] else "failed", c["summary"]) for c in checks)
+        parts += ["## Checks", markdown_table(("Check", "Result", "Details"), rows)]
+    for check in checks:
+        if values := _values(check):
+            parts += [f"### `{check['name']}`", markdown_code("\n".join(map(printable, values)), "json")]
+    return "\n\n".join(parts)
+
+
+def _values(check: dict[str, Any]) -> list[str]:
+    return [] if check["passed"] else [_json(each, None) for each in check.get("values", ())]
