@@ -14,9 +14,7 @@ _TYPES = {
     "digest": apprise.NotifyType.INFO,
 }
 
-# They quote addresses and replies.
-for _library in ("apprise", "urllib3"):
-    logging.getLogger(_library).propagate = False
+logging.getLogger("apprise").disabled = True  # It quotes addresses and replies.
 
 
 class Sender:

@@ -65,7 +65,10 @@ class Watch:
             return Look()
         batch = self._tally(rows)
         window = {
-            path: self.window[path] + each if path in self.window else each for path, each in batch.items()
+            path: self.window[path].plus(each, self.checks.of(path).max_codes)
+            if path in self.window
+            else each
+            for path, each in batch.items()
         }
         if held := list(self._held(batch, window)):
             return Look(held=held)

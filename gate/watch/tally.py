@@ -37,14 +37,14 @@ class Tally(Value, frozen=True, array_like=True):
     rises: int = 0
     codes: tuple[str, ...] = ()
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def plus(self, other: "Tally", most_codes: int) -> "Tally":
         return Tally(
             self.records + other.records,
             self.rows + other.rows,
             self.nulls + other.nulls,
             added(self.bins, other.bins),
             self.rises + other.rises,
-            tuple(dict.fromkeys(self.codes + other.codes)) if other.codes else self.codes,
+            tuple(dict.fromkeys(self.codes + other.codes))[: most_codes + 1] if other.codes else self.codes,
         )
 
 
