@@ -53,6 +53,7 @@ class Token(Section):
 
 class ServerSettings(Section):
     tokens: list[Token] = []
+    hosts: list[Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.*-]+$")]] = []
     tls_certificate: str | None = None
     tls_key: str | None = None
     tls_client_ca: str | None = None
@@ -83,6 +84,9 @@ class BatchSettings(Section):
     records: int = Field(default=250_000, gt=0)
     megabytes: float = Field(default=32, gt=0)
     seconds: float = Field(default=1.0, gt=0)
+
+    def reached_by(self, records: int, size: int) -> bool:
+        return records >= self.records or size >= self.megabytes * 2**20
 
 
 class Limits(Section):

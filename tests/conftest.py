@@ -14,6 +14,7 @@ pytest_plugins = [
     "tests.support.s3",
     "tests.support.sinks",
     "tests.support.project",
+    "tests.support.console",
     "tests.support.topics",
 ]
 

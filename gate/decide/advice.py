@@ -15,22 +15,27 @@ from registry.model.units import conversion_factor
 
 
 def next_command(hold: int, refusal: Refusal, knowledge: Knowledge) -> str:
-    """Where there is a choice, it is the one that assumes least: a new column, unless a conversion
-    is exact.
+    options = advised_options(hold, refusal, knowledge)
+    if options is None:
+        return f"driftgate replay {hold}"
+    words = [word for option in options for word in option]
+    return f'{shlex.join(["driftgate", "approve", str(hold), *words])} --reason "..."'
+
+
+def advised_options(hold: int, refusal: Refusal, knowledge: Knowledge) -> list[tuple[str, ...]] | None:
+    """The options of `approve`, or None if the way out is a replay.
+
+    Where there is a choice, it is the one that assumes least: a new column, unless a conversion is exact.
     """
     approved = any(each.hold == hold for each in knowledge.approvals)
     if refusal.alarm and not approved:
-        return f'driftgate approve {hold} --reason "..."'
+        return []
     full = refusal.cause == Cause.LIMIT and refusal.key == limit_key("columns")
     if approved or full or refusal.cause in (Cause.RECORD, Cause.TABLE) or refusal.label is None:
-        return f"driftgate replay {hold}"
-    options: list[tuple[str, ...]] = []
+        return None
     if refusal.exploding is not None:
-        options = [("--as-json", refusal.exploding) if refusal.exploding else ("--accept-breaking",)]
-    elif refusal.matrix:
-        options = list(dict.fromkeys(_options(refusal.matrix)))
-    words = [word for option in options for word in option]
-    return f'{shlex.join(["driftgate", "approve", str(hold), *words])} --reason "..."'
+        return [("--as-json", refusal.exploding) if refusal.exploding else ("--accept-breaking",)]
+    return list(dict.fromkeys(_options(refusal.matrix))) if refusal.matrix else []
 
 
 def _options(matrix: Matrix) -> Iterator[tuple[str, ...]]:

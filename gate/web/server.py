@@ -12,6 +12,7 @@ import uvicorn
 from gate.config import Config
 from gate.settings import ServerSettings
 from gate.web.app import create_app
+from gate.web.hosts import KnownHosts
 from registry.errors import InputError, UnavailableError
 
 _GRACE_SECONDS = 10
@@ -20,16 +21,16 @@ _GRACE_SECONDS = 10
 def serve(config: Config, host: str, port: int, *, insecure: bool, announce: Callable[[str], None]) -> None:
     """Serves until SIGINT or SIGTERM. `announce` gets the URL once connections are accepted."""
     with _listen(host, port, anywhere=insecure or bool(config.server.tokens)) as listener:
-        server = _server(config)
+        server = _server(config, host, insecure=insecure)
         announce(_url(config.server, listener))
         server.run([listener])
 
 
 @contextmanager
-def serving(config: Config) -> Iterator[str]:
-    """Serves from a thread on a free loopback port, and yields the URL."""
-    with _listen("127.0.0.1", 0, anywhere=False) as listener:
-        server, url = _server(config), _url(config.server, listener)
+def serving(config: Config, port: int = 0) -> Iterator[str]:
+    """Serves from a thread on loopback, by default on a free port, and yields the URL."""
+    with _listen("127.0.0.1", port, anywhere=False) as listener:
+        server, url = _server(config, "127.0.0.1", insecure=False), _url(config.server, listener)
         thread = threading.Thread(target=server.run, args=([listener],), name="driftgate-server", daemon=True)
         thread.start()
         try:
@@ -64,12 +65,15 @@ def _listen(host: str, port: int, *, anywhere: bool) -> socket.socket:
     return socket.socket(family, kind, protocol, listener.detach())
 
 
-def _server(config: Config) -> uvicorn.Server:
+def _server(config: Config, host: str, *, insecure: bool) -> uvicorn.Server:
     tls = config.server
     _check_tls(tls)
+    app = create_app(config)
+    # A page that comes by a rebound name has no token, since browsers keep logins by name.
+    by_any_name = (insecure or config.server.tokens) and not config.server.hosts
     return uvicorn.Server(
         uvicorn.Config(
-            create_app(config),
+            app if by_any_name else KnownHosts(app, [host, *config.server.hosts]),
             log_config=None,
             log_level="warning",
             access_log=False,

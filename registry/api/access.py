@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import Self
 
 from fastapi import Request
+from starlette.datastructures import Headers
 
 from registry.store.errors import Code, RegistryError
 
@@ -46,7 +47,7 @@ def requires(role: Role) -> Callable[[Request], Awaitable[str | None]]:
 
 def authorize(request: Request, role: Role) -> str | None:
     # Any web page can make its visitor's browser post to loopback, or resend a Basic password.
-    if role is not Role.READ and request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+    if role is not Role.READ and _is_from_another_site(request.headers):
         raise RegistryError(Code.FORBIDDEN, "Another site's page may not change anything here.")
     grants: list[Grant] = request.app.state.grants
     if not grants:
@@ -63,6 +64,15 @@ def authorize(request: Request, role: Role) -> str | None:
     raise RegistryError(
         Code.FORBIDDEN, f"The token `{matches[0].name}` lacks the role `{role}`. Use one that has it."
     )
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    """Browsers send Sec-Fetch-Site only over TLS or to loopback, and Origin with every post."""
+    if site := headers.get("sec-fetch-site"):
+        return site in ("cross-site", "same-site")
+    if origin := headers.get("origin"):
+        return origin.partition("://")[2] not in (headers.get("host"), headers.get("x-forwarded-host"))
+    return False
 
 
 def _token(authorization: str) -> bytes:

@@ -1,0 +1,107 @@
+"""Reads for pages: a little of every stream, or one page of a long list. None decodes a schema."""
+
+from datetime import datetime
+
+import msgspec
+import sqlalchemy as sa
+
+from gate.decide.refusal import Cause
+from gate.ledger.records import HoldState, Progress
+from gate.ledger.series import Span
+from gate.ledger.tables import events, holds, series, streams
+from registry.drift.policies import Status
+
+_OPEN = holds.c.state == HoldState.OPEN.value
+
+
+class RefusalBrief(msgspec.Struct, frozen=True):
+    cause: Cause
+    summary: str
+    status: Status = Status.BREAKING
+
+
+class HoldBrief(msgspec.Struct, frozen=True):
+    """The part of a stored `Hold` that a list shows."""
+
+    id: int
+    stream: str
+    refusal: RefusalBrief
+    opened_at: datetime
+    state: HoldState = HoldState.OPEN
+    records: int = 0
+    partitions: frozenset[int] = frozenset()
+
+
+_decode_brief = msgspec.json.Decoder(HoldBrief).decode
+_decode_progress = msgspec.json.Decoder(Progress).decode
+
+
+def progress(connection: sa.Connection, stream: str | None = None) -> dict[str, Progress]:
+    query = sa.select(streams.c.name, streams.c.progress)
+    if stream is not None:
+        query = query.where(streams.c.name == stream)
+    return {name: _decode_progress(text) for name, text in connection.execute(query)}
+
+
+def widths(connection: sa.Connection, before: datetime | None = None) -> dict[str, int]:
+    """Each stream's number of columns, now or at the end of the last span that was over by `before`."""
+
+    def last(span: Span) -> sa.ScalarSelect[int]:
+        query = sa.select(series.c.width).where(series.c.stream == streams.c.name, series.c.span == int(span))
+        if before:
+            query = query.where(series.c.start <= int(before.timestamp()) - span)
+        return query.order_by(series.c.start.desc()).limit(1).scalar_subquery()
+
+    width = sa.func.coalesce(last(Span.MINUTE), last(Span.HOUR), 0)
+    return {row[0]: row[1] for row in connection.execute(sa.select(streams.c.name, width))}
+
+
+def began_before(connection: sa.Connection, moment: datetime) -> bool:
+    """Whether any stream has a commit in an hour that was over by then."""
+    early = (series.c.span == int(Span.HOUR)) & (series.c.start <= int(moment.timestamp()) - Span.HOUR)
+    return connection.scalar(sa.select(series.c.start).where(early).limit(1)) is not None
+
+
+def count_open_holds(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(holds).where(_OPEN)) or 0
+
+
+def hold_briefs(
+    connection: sa.Connection,
+    stream: str | None = None,
+    *,
+    closed: bool = False,
+    before: int | None = None,
+    limit: int | None = None,
+) -> list[HoldBrief]:
+    """The open ones or the closed ones, newest first. `before` is an id."""
+    query = sa.select(holds.c.content).where(~_OPEN & holds.c.content.is_not(None) if closed else _OPEN)
+    if stream is not None:
+        query = query.where(holds.c.stream == stream)
+    if before is not None:
+        query = query.where(holds.c.id < before)
+    return [
+        _decode_brief(text) for text in connection.scalars(query.order_by(holds.c.id.desc()).limit(limit))
+    ]
+
+
+def newest_events(
+    connection: sa.Connection,
+    limit: int,
+    stream: str | None = None,
+    before: int | None = None,
+    **equal: str | int | None,
+) -> list[tuple[int, str]]:
+    """Each event's place and JSON text. `before` is such a place, and `equal` filters by the event's keys."""
+    place = events.c.position if stream is None else events.c.number  # Each has an index to walk.
+    query = sa.select(place, events.c.body)
+    if stream is not None:
+        query = query.where(events.c.stream == stream)
+    if before is not None:
+        query = query.where(place < before)
+    for key, value in equal.items():
+        if value is not None:
+            # Bodies are compact JSON, and no text inside one has a bare quotation mark.
+            member = f',"{key}":{msgspec.json.encode(value).decode()},'
+            query = query.where(events.c.body.contains(member, autoescape=True))
+    return [(row[0], row[1]) for row in connection.execute(query.order_by(place.desc()).limit(limit))]

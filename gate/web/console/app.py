@@ -1,0 +1,59 @@
+"""Puts the console on the application, at /console/."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from gate.web.console import holds, log, pages, schemas, streams
+from gate.web.console.lags import Lags
+from registry.api.access import Role, requires
+from registry.errors import DriftgateError
+
+
+@contextmanager
+def console_on(app: FastAPI) -> Iterator[None]:
+    """It is an application of its own, so that its errors are pages and the API's stay JSON."""
+    handlers: dict[Any, Any] = dict.fromkeys((DriftgateError, HTTPException, RequestValidationError), _failed)
+    console = FastAPI(
+        openapi_url=None,
+        redirect_slashes=False,
+        exception_handlers=handlers,
+        dependencies=[Depends(requires(Role.READ))],
+    )
+    console.state = app.state
+    for module in (streams, holds, log, schemas, pages):
+        console.include_router(module.router)
+    app.mount("/console", console)
+    app.add_middleware(_FrontDoor)
+    with closing(Lags(app.state.services)) as app.state.lags:
+        yield
+
+
+def _failed(request: Request, error: Exception) -> Response:
+    return pages.error_page(request, error)
+
+
+class _FrontDoor:
+    """ASGI middleware that sends a browser on to the console. Registry clients still get `{}` from `/`."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"] if scope.get("method") == "GET" else None
+        if path == "/console" or (path == "/" and _is_browser(Headers(scope=scope))):
+            await RedirectResponse("console/", 302, {"Cache-Control": "no-store"})(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+
+def _is_browser(headers: Headers) -> bool:
+    """Java's HttpURLConnection asks for HTML unless it is told otherwise."""
+    return "text/html" in headers.get("accept", "") and not headers.get("user-agent", "").startswith("Java")

@@ -1,0 +1,114 @@
+"""The form that approves a hold: its choices, which are those of `driftgate approve`, and their meaning."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from gate.decide.refusal import Refusal
+from gate.decide.requests import Request, parse_request
+from registry.drift.changes import Change, describe_change
+from registry.drift.kinds import Kind
+from registry.drift.policies import Verdict
+from registry.errors import InputError
+
+# Of the ways to land, a field takes one. Its other two mappings can go with any of them.
+WAYS = ("convert", "new-column", "as-json")
+
+_GONE = (Kind.REMOVED_OPTIONAL, Kind.REMOVED_REQUIRED)
+_RETYPED = (
+    Kind.TYPE_WIDENED,
+    Kind.PRECISION_WIDENED,
+    Kind.SCALE_WIDENED,
+    Kind.INTEGER_TO_FRACTIONAL,
+    Kind.WIDENED_TO_STRING,
+    Kind.TYPE_NARROWED,
+    Kind.SCALE_NARROWED,
+    Kind.TYPE_CHANGED,
+)
+_OFFERS: dict[Kind, tuple[str, ...]] = {
+    **dict.fromkeys(_RETYPED, WAYS),
+    **dict.fromkeys((*_GONE, Kind.RENAMED), ("rename",)),
+    Kind.UNIT_CHANGED: ("convert", "new-column"),
+    Kind.MEANING_CHANGED: ("same-meaning", "new-column"),
+    Kind.TIMEZONE_CHANGED: ("new-column",),
+}
+
+
+class Question(NamedTuple):
+    """What to do about one path. Its inputs are named by its place in the list, so a path stays text."""
+
+    path: str
+    changes: list[str]
+    offers: set[str]
+    likely_name: str = ""
+
+
+def questions(refusal: Refusal) -> list[Question]:
+    """One for each path that holds the records and can be mapped."""
+    if refusal.exploding:
+        return [Question(refusal.exploding, ["Its keys look made from data"], {"as-json"})]
+    if refusal.matrix is None:
+        return []
+    by_path: dict[str, list[Change]] = {}
+    for row in refusal.matrix.rows:
+        if row.effective != Verdict.NON_BREAKING and row.change.kind in _OFFERS:
+            by_path.setdefault(row.change.path, []).append(row.change)
+    return [
+        Question(
+            path,
+            [describe_change(each) for each in changes],
+            {offer for each in changes for offer in _OFFERS[each.kind]},
+            next((each.possible_rename for each in changes if each.possible_rename), ""),
+        )
+        for path, changes in by_path.items()
+    ]
+
+
+def advised(asked: Sequence[Question], options: Sequence[tuple[str, ...]]) -> dict[str, str]:
+    """The form's values for the advice's options. Accepting a breaking change is left to the person."""
+    values = {f"name.{at}": each.likely_name for at, each in enumerate(asked)}
+    for at, question in enumerate(asked):
+        for flag, argument in (option for option in options if len(option) == 2):
+            if argument == question.path:
+                values[f"way.{at}"] = flag.removeprefix("--")
+            elif argument.startswith(f"{question.path}="):
+                name = argument.removeprefix(f"{question.path}=")
+                if flag == "--rename":
+                    values |= {f"rename.{at}": "on", f"name.{at}": name}
+                else:
+                    values |= {f"way.{at}": "new-column", f"column.{at}": name}
+    return values
+
+
+def requested(asked: Sequence[Question], values: Mapping[str, str]) -> Request:
+    given: dict[str, list[str]] = {flag: [] for flag in ("rename", "same-meaning", *WAYS)}
+    for at, question in enumerate(asked):
+        for flag, argument in _options(question.path, at, values):
+            given[flag].append(argument)
+    return parse_request(
+        given["rename"],
+        given["convert"],
+        given["new-column"],
+        given["same-meaning"],
+        given["as-json"],
+        bool(values.get("accept-breaking")),
+    )
+
+
+def _options(path: str, at: int, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    def filled(key: str, lack: str) -> str:
+        if not (text := values.get(f"{key}.{at}", "").strip()):
+            raise InputError(f"Give {lack} for `{path}`.")
+        return f"{path}={text}"
+
+    if values.get(f"rename.{at}"):
+        yield "rename", filled("name", "the new name")
+    if values.get(f"same-meaning.{at}"):
+        yield "same-meaning", path
+    match values.get(f"way.{at}", ""):
+        case "convert":
+            factor = values.get(f"factor.{at}", "").strip()
+            yield "convert", f"{path}={factor}" if factor else path
+        case "new-column":
+            yield "new-column", filled("column", "the name of the new column")
+        case "as-json":
+            yield "as-json", path

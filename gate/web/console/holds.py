@@ -1,0 +1,175 @@
+"""The list of holds, a hold's page, and the forms that resolve it."""
+
+from collections.abc import Callable, Mapping
+from http import HTTPStatus
+from typing import Annotated, Any, Literal
+from urllib.parse import parse_qsl
+
+import pyarrow as pa
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import RedirectResponse
+
+from gate.actions import approve, overview, replay
+from gate.actions.actor import Actor
+from gate.decide.advice import advised_options
+from gate.decide.requests import Request as Terms
+from gate.ledger import browsing
+from gate.ledger.records import Hold
+from gate.services import Services
+from gate.web.console import choices
+from gate.web.console.log import recent
+from gate.web.console.pages import (
+    PAGE_SIZE,
+    Before,
+    Name,
+    Opened,
+    explained,
+    from_ledger,
+    may_approve,
+    or_not_found,
+    page,
+    root,
+)
+from registry.api.access import Role, authorize, requires
+from registry.errors import DriftgateError, InputError
+
+_PREVIEW_ROWS = 5
+_LONGEST_CELL = 200
+_NAMELESS = "console"
+
+router = APIRouter(prefix="/holds")
+
+
+async def _posted(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await request.body()).decode(errors="replace")))
+
+
+@router.get("")
+def list_holds(
+    request: Request, services: Opened, stream: Name = "", closed: bool = False, before: Before = None
+) -> Response:
+    found: list[browsing.HoldBrief] = from_ledger(
+        services,
+        lambda c: browsing.hold_briefs(c, stream or None, closed=closed, before=before, limit=PAGE_SIZE + 1),
+        [],
+    )
+    older = found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None
+    return page(
+        request,
+        "holds.html",
+        holds=found[:PAGE_SIZE],
+        older=older,
+        before=before,
+        stream=stream,
+        closed=closed,
+    )
+
+
+@router.get("/{id_}")
+def hold_page(request: Request, services: Opened, id_: int) -> Response:
+    return _page(request, services, _find(services, id_))
+
+
+@router.get("/{id_}/preview")
+def preview(request: Request, services: Opened, id_: int) -> Response:
+    """It changes nothing, so its address can be passed to a colleague."""
+    if not may_approve(request):
+        authorize(request, Role.APPROVE)
+    hold, values = _find(services, id_), dict(request.query_params)
+    try:
+        found = approve.preview(services, id_, _terms(hold, values))
+    except DriftgateError as error:
+        return _page(request, services, hold, values, error)
+    return _page(request, services, hold, values, preview=found, rows=_cells(found.rows))
+
+
+@router.post("/{id_}/{action}")
+def resolve(
+    request: Request,
+    token: Annotated[str | None, Depends(requires(Role.APPROVE))],
+    services: Opened,
+    values: Annotated[dict[str, str], Depends(_posted)],
+    id_: int,
+    action: Literal["approve", "reject", "replay"],
+) -> Response:
+    """Unlike the commands, it does not apply the config first: the server's copy may be weeks old."""
+    hold = _find(services, id_)
+    actions: dict[str, Callable[[Actor], object]] = {
+        "approve": lambda actor: approve.approve(services, id_, _terms(hold, values), actor),
+        "reject": lambda actor: approve.reject(services, id_, actor),
+        "replay": lambda actor: replay.replay(services, id_, actor),
+    }
+    try:
+        reason = values.get("reason", None if action == "replay" else "")
+        actions[action](Actor(reason, token or values.get("by", "").strip() or _NAMELESS))
+    except DriftgateError as error:
+        return _page(request, services, _find(services, id_), values if action == "approve" else None, error)
+    return RedirectResponse(f"{root(request)}holds/{id_}", HTTPStatus.SEE_OTHER)
+
+
+def _find(services: Services, id_: int) -> Hold:
+    with or_not_found():
+        if not services.has_ledger:
+            raise InputError(f"There is no hold {id_}. Nothing has been held yet.")
+        return replay.find_hold(services, id_)
+
+
+def _terms(hold: Hold, values: Mapping[str, str]) -> Terms:
+    return choices.requested(choices.questions(hold.refusal), values)
+
+
+def _page(
+    request: Request,
+    services: Services,
+    hold: Hold,
+    values: Mapping[str, str] | None = None,
+    error: DriftgateError | None = None,
+    **previewed: Any,
+) -> Response:
+    with or_not_found():
+        stream = services.stream(hold.stream)
+    knowledge = services.standing(stream).knowledge
+    options = advised_options(hold.id, hold.refusal, knowledge) if knowledge else None
+    asked = choices.questions(hold.refusal)
+    status, problem = explained(error) if error else (HTTPStatus.OK, None)
+    return page(
+        request,
+        "hold.html",
+        status,
+        hold=hold,
+        stream=stream,
+        version=_version(hold, stream.subject),
+        details=overview.hold_details(services, hold),
+        may_approve=may_approve(request),
+        approvable=options is not None,
+        is_breaking=("--accept-breaking",) in (options or ()),
+        questions=asked,
+        form=choices.advised(asked, options or ()) if values is None else values,
+        problem=problem,
+        events=recent(services, PAGE_SIZE, hold.stream, hold=hold.id),
+        **{"preview": None} | previewed,
+    )
+
+
+def _version(hold: Hold, subject: str) -> str | None:
+    """The number of the subject's version that is held, if that is what is held."""
+    name, _, number = (hold.refusal.label or "").rpartition(" v")
+    return number if name == subject and number.isdecimal() else None
+
+
+def _cells(rows: pa.Table | None) -> dict[str, list[str | None]]:
+    """The first rows as text, by column."""
+    if rows is None:
+        return {}
+    first = rows.slice(0, _PREVIEW_ROWS)
+    return {name: [_cell(value) for value in first[name]] for name in first.column_names}
+
+
+def _cell(value: pa.Scalar) -> str | None:
+    if not value.is_valid:
+        return None
+    try:
+        text = str(value.as_py())
+    except (OverflowError, ValueError):  # Python's dates end with the year 9999, and at microseconds.
+        text = str(value.cast(pa.list_(pa.string()) if pa.types.is_list(value.type) else pa.string()))
+    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}..."

@@ -1,0 +1,63 @@
+"""The change log as a timeline, newest first, a page at a time."""
+
+from typing import Literal, NamedTuple
+
+from fastapi import APIRouter, Request, Response
+from pydantic import ValidationError
+
+from gate.actions.overview import known_streams
+from gate.events import Event, EventKind
+from gate.ledger import browsing
+from gate.services import Services
+from gate.web.console.pages import PAGE_SIZE, Before, Name, Opened, from_ledger, page
+
+router = APIRouter()
+
+
+class Entry(NamedTuple):
+    """`event` is None if the entry is damaged. The others can still be read."""
+
+    place: int
+    event: Event | None
+
+
+@router.get("/log")
+def timeline(
+    request: Request,
+    services: Opened,
+    stream: Name = "",
+    kind: EventKind | Literal[""] = "",
+    before: Before = None,
+) -> Response:
+    found = recent(services, PAGE_SIZE + 1, stream or None, before, event=kind or None)
+    return page(
+        request,
+        "log.html",
+        events=found[:PAGE_SIZE],
+        older=found[PAGE_SIZE - 1].place if len(found) > PAGE_SIZE else None,
+        before=before,
+        stream=stream,
+        streams=sorted({stream, *(each.name for each in known_streams(services))} - {""}),
+        kind=kind,
+        kinds=list(EventKind),
+    )
+
+
+def recent(
+    services: Services,
+    limit: int,
+    stream: str | None = None,
+    before: int | None = None,
+    **equal: str | int | None,
+) -> list[Entry]:
+    found: list[tuple[int, str]] = from_ledger(
+        services, lambda c: browsing.newest_events(c, limit, stream, before, **equal), []
+    )
+    return [Entry(place, _read(body)) for place, body in found]
+
+
+def _read(body: str) -> Event | None:
+    try:
+        return Event.model_validate_json(body)
+    except ValidationError:
+        return None

@@ -1,0 +1,154 @@
+"""What all pages share: the templates, the security headers, the stylesheet and the page for errors."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from http import HTTPStatus
+from importlib.resources import files
+from typing import Annotated, Any, TypeVar
+
+import jinja2
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
+from starlette.exceptions import HTTPException
+
+from gate.decide.wording import counted
+from gate.ledger import browsing
+from gate.services import Services
+from gate.web.console import text
+from registry.api.access import Role, authorize
+from registry.errors import DriftgateError, InputError, UnavailableError
+from registry.store.errors import Code, RegistryError
+
+T = TypeVar("T")
+
+PAGE_SIZE = 50
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
+        "base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_ASSETS = {
+    name: (files(__package__).joinpath("static", name).read_bytes(), media_type)
+    for name, media_type in (("console.css", "text/css"), ("icon.svg", "image/svg+xml"))
+}
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=text.visible,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {
+    "ago": text.ago,
+    "counted": counted,
+    "number": text.number,
+    "prose": text.prose,
+    "short": text.short,
+    "step": text.step,
+    "utc": text.utc,
+}
+_templates.globals |= {
+    "query": text.query,
+    "assets_version": sha256(b"".join(content for content, _ in _ASSETS.values())).hexdigest()[:12],
+}
+
+router = APIRouter()
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+Opened = Annotated[Services, Depends(_services)]
+Before = Annotated[int | None, Query(ge=0, lt=2**63)]
+# No name has a control character, and PostgreSQL refuses to compare text that has a NUL.
+Name = Annotated[str, Query(pattern=r"^[^\x00-\x1f]*$")]
+
+
+@router.get("/static/{name}")
+async def asset(name: str) -> Response:
+    if name not in _ASSETS:
+        raise HTTPException(HTTPStatus.NOT_FOUND)
+    content, media_type = _ASSETS[name]
+    headers = _HEADERS | {"Cache-Control": "private, max-age=31536000, immutable"}
+    return Response(content, media_type=media_type, headers=headers)
+
+
+def page(request: Request, template: str, status: int = HTTPStatus.OK, /, **values: Any) -> Response:
+    waiting = from_ledger(request.app.state.services, browsing.count_open_holds, 0)
+    return _render(request, template, status, waiting=waiting, user=authorize(request, Role.READ), **values)
+
+
+def error_page(request: Request, error: Exception) -> Response:
+    """It reads nothing, since the ledger may be down, or the caller a stranger."""
+    status, message = explained(error)
+    title = HTTPStatus(status).phrase
+    response = _render(request, "error.html", status, title=title, message=message, waiting=0, user=None)
+    if status == HTTPStatus.UNAUTHORIZED:
+        response.headers["WWW-Authenticate"] = 'Basic realm="driftgate"'
+    return response
+
+
+def explained(error: Exception) -> tuple[int, str]:
+    """The HTTP status, and the words for the page."""
+    match error:
+        case RegistryError(code=Code.UNAUTHENTICATED):
+            return HTTPStatus.UNAUTHORIZED, "Reload, and sign in with any name and a token as the password."
+        case RegistryError():
+            return error.code.status, str(error)
+        case UnavailableError():
+            return HTTPStatus.SERVICE_UNAVAILABLE, str(error)
+        case HTTPException():
+            plain = error.detail == HTTPStatus(error.status_code).phrase
+            return error.status_code, "The console has no such page." if plain else error.detail
+        case RequestValidationError():
+            first = error.errors()[0]
+            return HTTPStatus.BAD_REQUEST, f"The address has a bad `{first['loc'][-1]}`. {first['msg']}."
+    return HTTPStatus.BAD_REQUEST, str(error)
+
+
+def root(request: Request) -> str:
+    """The way back to /console/. Links are relative, so that a proxy may serve them under any path."""
+    return "../" * (int(request.scope["raw_path"].count(b"/")) - 2) or "./"
+
+
+def may_approve(request: Request) -> bool:
+    """For what a page shows. A link from another site may open it, so only the token counts."""
+    login = [(key, value) for key, value in request.scope["headers"] if key == b"authorization"]
+    with suppress(DriftgateError):
+        authorize(Request({**request.scope, "headers": login}), Role.APPROVE)
+        return True
+    return False
+
+
+def from_ledger(services: Services, read: Callable[[sa.Connection], T], otherwise: T) -> T:
+    """Looking does not make a ledger where there is none."""
+    if not services.has_ledger:
+        return otherwise
+    with services.ledger.reading() as connection:
+        return read(connection)
+
+
+@contextmanager
+def or_not_found() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise HTTPException(HTTPStatus.NOT_FOUND, str(error)) from None
+
+
+def _render(request: Request, template: str, status: int, /, **values: Any) -> Response:
+    html = _templates.get_template(template).render(root=root(request), **values)
+    return HTMLResponse(html, status, _HEADERS)

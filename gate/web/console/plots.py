@@ -1,0 +1,88 @@
+"""From the ledger's sparse points to even series, and from a series to an SVG path."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+from typing import NamedTuple
+
+from gate.ledger.series import Point, Span
+
+
+class Period(NamedTuple):
+    """It is plotted as `slots` bars, each of which covers `seconds`, or one `unit`."""
+
+    label: str
+    span: Span
+    seconds: int
+    slots: int
+    unit: str
+
+    def start(self, now: datetime) -> datetime:
+        """The last slot is the one under way."""
+        slot = int(now.timestamp()) // self.seconds - self.slots + 1
+        return datetime.fromtimestamp(slot * self.seconds, UTC)
+
+
+PERIODS = {
+    "hour": Period("1 hour", Span.MINUTE, 60, 60, "minute"),
+    "day": Period("24 hours", Span.HOUR, 3600, 24, "hour"),
+    "week": Period("7 days", Span.HOUR, 3 * 3600, 56, "3 hours"),
+    "quarter": Period("90 days", Span.HOUR, 86_400, 90, "day"),
+}
+
+
+@dataclass(frozen=True)
+class Series:
+    """One value for each slot. A path is drawn in a box that is one unit a slot wide, and 100 high."""
+
+    values: Sequence[int]
+
+    @property
+    def top(self) -> int:
+        return max(self.values)
+
+    @property
+    def bars(self) -> str:
+        """A count that is not zero is never too low to see."""
+        top = self.top
+        heights = ((at, max(3, 100 * value // top)) for at, value in enumerate(self.values) if value)
+        return "".join(f"M{at}.1 100v-{height}h.8v{height}z" for at, height in heights)
+
+    @property
+    def steps(self) -> str:
+        top = self.top or 1
+        runs = [(100 - 100 * value / top, len(list(run))) for value, run in groupby(self.values)]
+        return f"M0 {runs[0][0]:.4g}" + "".join(f"V{y:.4g}h{length}" for y, length in runs)
+
+
+class Traffic(NamedTuple):
+    landed: Series
+    dead_lettered: Series
+    columns: Series
+
+
+def traffic(points: Iterable[Point], period: Period, start: datetime, width_before: int) -> Traffic:
+    """A slot with no commit has no records, and the width of the slot before it."""
+    landed, dead_lettered, widths = [0] * period.slots, [0] * period.slots, {}
+    size = timedelta(seconds=period.seconds)
+    for point in points:
+        slot = min((point.start - start) // size, period.slots - 1)  # A worker's clock may be ahead.
+        landed[slot] += point.landed
+        dead_lettered[slot] += point.dead_lettered
+        widths[slot] = point.columns
+    columns = [width_before]
+    for slot in range(period.slots):
+        columns.append(widths.get(slot, columns[-1]))
+    return Traffic(Series(landed), Series(dead_lettered), Series(columns[1:]))
+
+
+def total(parts: Sequence[Traffic], period: Period) -> Traffic:
+    def added(each: Iterable[Series]) -> Series:
+        return Series([sum(slot) for slot in zip([0] * period.slots, *(s.values for s in each), strict=True)])
+
+    return Traffic(*(added(part[at] for part in parts) for at in range(len(Traffic._fields))))
+
+
+def slot_starts(period: Period, start: datetime) -> list[datetime]:
+    return [start + timedelta(seconds=period.seconds * slot) for slot in range(period.slots)]

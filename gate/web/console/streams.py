@@ -1,0 +1,188 @@
+"""The streams at a glance, and one stream's page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Request, Response
+
+from gate.actions.overview import known_streams
+from gate.decide.knowledge import Knowledge
+from gate.ledger import browsing, series
+from gate.ledger.browsing import HoldBrief
+from gate.ledger.records import Progress
+from gate.ledger.series import Point
+from gate.services import Services
+from gate.streams import Stream
+from gate.web.console import plots
+from gate.web.console.lags import Lags
+from gate.web.console.log import recent
+from gate.web.console.pages import Opened, from_ledger, or_not_found, page
+from registry.model.schema import fields_by_path
+from registry.model.types import describe
+
+_LISTED = 5
+_REFRESH_SECONDS = 10
+
+router = APIRouter()
+
+
+@dataclass(frozen=True)
+class Glance:
+    stream: Stream
+    progress: Progress
+    holds: list[HoldBrief]
+    traffic: plots.Traffic
+    lag: int | None
+
+    @property
+    def paused(self) -> list[int]:
+        held = {each for hold in self.holds for each in hold.partitions if each >= 0}
+        return sorted(held) if self.stream.rules.pause_on_hold else []
+
+
+class _Stored(NamedTuple):
+    progress: dict[str, Progress]
+    holds: list[HoldBrief]
+    points: dict[str, list[Point]]
+    widths_before: dict[str, int]
+
+
+class ColumnRow(NamedTuple):
+    name: str
+    path: str
+    type: str
+    unit: str | None
+    meaning: str | None
+    in_contract: bool
+    readers: list[str]
+
+
+@router.get("/")
+def overview(
+    request: Request,
+    services: Opened,
+    period: Literal["hour", "day"] | None = None,
+    find: str = "",
+    refresh: bool = False,
+) -> Response:
+    everything = known_streams(services)
+    seen = _look(request, services, everything, period)
+    glances = [each for each in seen["glances"] if find.strip().casefold() in each.stream.name.casefold()]
+    holds = sorted((hold for each in seen["glances"] for hold in each.holds), key=lambda hold: -hold.records)
+    response = page(
+        request,
+        "overview.html",
+        **seen,
+        rows=sorted(glances, key=lambda each: (not each.holds, each.stream.name)),
+        holds=holds,
+        listed=_LISTED,
+        events=recent(services, _LISTED),
+        periods={key: plots.PERIODS[key] for key in ("hour", "day")},
+        find=find,
+        refresh=refresh,
+    )
+    if refresh:
+        response.headers["Refresh"] = str(_REFRESH_SECONDS)
+    return response
+
+
+@router.get("/streams/{name:path}")
+def stream_page(
+    request: Request,
+    services: Opened,
+    name: str,
+    period: Literal["hour", "day", "week", "quarter"] | None = None,
+    find: str = "",
+) -> Response:
+    with or_not_found():
+        stream = services.stream(name)
+    knowledge = services.standing(stream).knowledge or Knowledge(stream.rules)
+    columns, wanted = _columns(knowledge), find.strip().casefold()
+    return page(
+        request,
+        "stream.html",
+        **_look(request, services, [stream], period),
+        knowledge=knowledge,
+        columns=[each for each in columns if wanted in _searchable(each)],
+        listed=_LISTED,
+        events=recent(services, _LISTED, stream.name),
+        periods=plots.PERIODS,
+        find=find,
+    )
+
+
+def _look(request: Request, services: Services, streams: Sequence[Stream], key: str | None) -> dict[str, Any]:
+    now = datetime.now(UTC)
+    key = key or _first_period(services, now)
+    period = plots.PERIODS[key]
+    start, only = period.start(now), streams[0].name if len(streams) == 1 else None
+
+    def read(connection: sa.Connection) -> _Stored:
+        return _Stored(
+            browsing.progress(connection, only),
+            browsing.hold_briefs(connection, only),
+            series.points(connection, period.span, start, only),
+            browsing.widths(connection, start),
+        )
+
+    stored = from_ledger(services, read, _Stored({}, [], {}, {}))
+    holds: dict[str, list[HoldBrief]] = {}
+    for hold in stored.holds:
+        holds.setdefault(hold.stream, []).append(hold)
+    lags: Lags = request.app.state.lags
+    from_kafka = [each for each in streams if stored.progress.get(each.name, Progress()).topic_id]
+    behind = lags.of(from_kafka)
+    glances = [
+        Glance(
+            each,
+            stored.progress.get(each.name, Progress()),
+            holds.get(each.name, []),
+            plots.traffic(
+                stored.points.get(each.name, ()), period, start, stored.widths_before.get(each.name, 0)
+            ),
+            behind.get(each.name),
+        )
+        for each in streams
+    ]
+    return {
+        "glances": glances,
+        "traffic": plots.total([each.traffic for each in glances], period),
+        "period": period,
+        "period_key": key,
+        "slots": plots.slot_starts(period, start),
+        "now": now,
+        "lag_pending": len(behind) < len(from_kafka),
+        "lag_trouble": lags.trouble if from_kafka else None,
+    }
+
+
+def _first_period(services: Services, now: datetime) -> str:
+    """A day, unless the gate is so new that it would be one bar."""
+    hour_ago = plots.PERIODS["hour"].start(now)
+    return "day" if from_ledger(services, lambda c: browsing.began_before(c, hour_ago), False) else "hour"
+
+
+def _columns(knowledge: Knowledge) -> list[ColumnRow]:
+    promised = fields_by_path(knowledge.contract.schema) if knowledge.contract else {}
+    return [
+        ColumnRow(
+            column.name,
+            column.path,
+            describe(column.type),
+            stated.unit,
+            stated.meaning,
+            column.path in promised,
+            [each.name for each in knowledge.rules.consumers if each.reads_path(column.path)],
+        )
+        for column in knowledge.shape.columns
+        for stated in [knowledge.shape.semantics_of(column.path)]
+    ]
+
+
+def _searchable(row: ColumnRow) -> str:
+    return "\n".join(
+        [row.name, row.path, row.type, row.unit or "", row.meaning or "", *row.readers]
+    ).casefold()
