@@ -1,38 +1,87 @@
 """`driftgate demo`."""
 
+import signal
+import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gate.cli.output import print_matrix, print_table, say
 from gate.cli.query import print_rows
+from registry.errors import InputError
 
 if TYPE_CHECKING:
+    from gate.config import Config
     from gate.demo.shop import Shop
     from gate.services import Services
 
+_PORT = 8081
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 _ORDERS_BY_VERSION = """
     SELECT _schema_id AS schema_id, count(*) AS orders, sum(amount) AS amount, count(coupon) AS coupons
     FROM landing.orders GROUP BY 1 ORDER BY 1
 """
 
 
-def demo() -> None:
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Stay up with the console and live data.")] = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help=f"For --serve: {_PORT}, or with 0 any free one.")
+    ] = None,
+) -> None:
     """Send drifting orders through a broker, the registry and the gate, and show what became of them."""
+    if port is not None and not serve:
+        raise InputError("--port is for the console. Add --serve, or leave it out.")
+    if serve:
+        for stop in _STOPS:
+            signal.signal(stop, _stop_early)
+
     from gate import worker
     from gate.demo.stage import staged
     from gate.services import Services
 
     with (
         tempfile.TemporaryDirectory(prefix="driftgate-demo-") as folder,
-        staged(Path(folder)) as (config, shop, _),
+        staged(Path(folder), (_PORT if port is None else port) if serve else 0) as (config, shop, url),
     ):
         _produce(shop)
+        if serve:
+            _stay_up(config, shop, url, Path(folder))
+            return
         worker.run(config, until_idle=True)
         with Services(config) as services:
             _report(services)
+
+
+def _stay_up(config: "Config", shop: "Shop", url: str, folder: Path) -> None:
+    from gate import worker
+    from gate.demo.trade import trading
+
+    def announce() -> None:
+        _heading(f"The console is at {url}/console/")
+        say("  Orders and views keep coming. The orders in cents wait there for your decision.")
+        say(f"  Commands work too, with --config {folder / 'driftgate.yml'}")
+        say("  Ctrl-C ends the demo and deletes its data.")
+
+    with trading(config, shop, announce):
+        try:
+            worker.run(config)
+        finally:
+            _ignore_stops()
+
+
+def _stop_early(*_: object) -> None:
+    """Until the worker takes the signals over."""
+    _ignore_stops()
+    sys.exit(0)
+
+
+def _ignore_stops() -> None:
+    """A second Ctrl-C would leave the folder behind."""
+    for stop in _STOPS:
+        signal.signal(stop, signal.SIG_IGN)
 
 
 def _produce(shop: "Shop") -> None:

@@ -38,6 +38,7 @@ class Shop:
         self._serializers: dict[int, Callable[..., bytes | None]] = {}
         self._random = random.Random(1)
         self._orders = 0
+        self.sent = 0
 
     def send_orders(self, version: int, count: int) -> None:
         for _ in range(count):
@@ -76,3 +77,4 @@ class Shop:
     def _send(self, topic: str, value: bytes) -> None:
         # One partition keeps the story in order.
         self._producer.produce(topic, value, partition=0)
+        self.sent += 1

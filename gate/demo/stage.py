@@ -25,7 +25,7 @@ streams:
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[tuple[Config, Shop, str]]:
+def staged(folder: Path, port: int = 0) -> Iterator[tuple[Config, Shop, str]]:
     """Yields the config, the producers, and the server's URL."""
     host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     broker = next(iter(host.list_topics(timeout=10).brokers.values()))
@@ -36,5 +36,5 @@ def staged(folder: Path) -> Iterator[tuple[Config, Shop, str]]:
     # The test broker makes a topic when a producer asks for it, and in no other way.
     for topic in ("orders", "views", "orders.dlq", "views.dlq", config.names.changes):
         host.list_topics(topic, timeout=10)
-    with serving(config) as url:
+    with serving(config, port) as url:
         yield config, Shop(bootstrap, url), url

@@ -1,6 +1,15 @@
+import os
 import re
+import signal
 import subprocess
 import sys
+import time
+
+import httpx
+import pytest
+
+from tests.support.console import Page
+from tests.support.in_process import driftgate
 
 
 def test_the_demo_shows_what_happened_and_leaves_nothing_behind(tmp_path):
@@ -18,3 +27,25 @@ def test_the_demo_shows_what_happened_and_leaves_nothing_behind(tmp_path):
         r"orders +300 +101 +5",
     ):
         assert re.search(expected, done.stdout), done.stdout
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_with_serve_the_console_has_live_data_until_it_is_stopped(tmp_path, stop):
+    command = [sys.executable, "-m", "gate", "demo", "--serve", "--port", "0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as process:
+        try:
+            url = next(line.split()[-1] for line in process.stdout if "The console is at" in line)
+            assert "amount changes unit from USD to USD cents" in Page(httpx.get(f"{url}holds")).text
+            while "Landed 300 Dead letters" in Page(httpx.get(f"{url}streams/orders")).text:
+                time.sleep(0.2)
+            process.send_signal(stop)
+            _, errors = process.communicate()
+        finally:
+            process.kill()
+    assert (process.returncode, errors, list(tmp_path.iterdir())) == (0, "", [])
+
+
+def test_a_port_needs_serve():
+    result = driftgate("demo", "--port", "0")
+    assert (result.status, "Add --serve" in result.err) == (2, True)
