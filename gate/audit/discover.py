@@ -1,11 +1,11 @@
 """A contract for data that has not been loaded, and the drift that loading it would meet."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ from gate.decide.decision import Situation
 from gate.decide.knowledge import Knowledge, Known
 from gate.decide.mappings import put
 from gate.decide.rules import Rules
-from gate.decode.framing import Unframed, split
+from gate.decode.framing import Group, Unframed, split
 from gate.events import changes_json
 from gate.messages import whole
 from gate.triage.batch import Outcome, Triage
@@ -56,12 +56,15 @@ def table_contract(name: str, table: LiveTable) -> Discovered:
 def sample_contract(name: str, messages: pa.Table, writers: Writers, rules: Rules) -> Discovered:
     """The newest schema that the messages name, with what their plain JSON adds to it."""
     rules = replace(rules, consumers=())
-    outcome = _sorted(messages, writers, Knowledge(rules))
+    groups = split(messages, whole(messages["value"]))
+    declared, notes = _writers_of(groups, writers)
+    # Sorted together, plain records would be held to the first schema as their contract.
+    plain = messages.take(next((each.rows for each in groups if each.names is Unframed.PLAIN), np.arange(0)))
+    outcome = _sorted(plain, writers, Knowledge(rules))
     while keyed := outcome.exploding - rules.json_paths - {paths.ROOT}:
         rules = replace(rules, json_paths=rules.json_paths | keyed)
-        outcome = _sorted(messages, writers, Knowledge(rules))
-    notes = _held(outcome)
-    declared = _writers_of(messages, writers)
+        outcome = _sorted(plain, writers, Knowledge(rules))
+    notes += _held(outcome)
     if not declared and not outcome.knowledge.shape.columns:
         raise InputError(" ".join([f"The sample of {name} has no record with a field.", *notes]))
     if rules.json_paths:
@@ -71,7 +74,7 @@ def sample_contract(name: str, messages: pa.Table, writers: Writers, rules: Rule
         reversed(declared), key=lambda each: max(each.known.versions.values(), default=0), default=None
     )
     schema = newest.known.schema if newest else Schema(Field("", Record(())))
-    stated = {path for each in declared for path in fields_by_path(each.known.schema)}
+    stated = fields_by_path(schema)
     for column in outcome.knowledge.shape.columns:
         if column.path not in stated:
             schema = put(schema, column.path, Field("", column.type, required=False, nullable=True))
@@ -96,7 +99,7 @@ def sample_drift(messages: pa.Table, writers: Writers, contract: Schema, rules: 
     changes = {(c["path"], c["kind"], c["after"] or ""): c for matrix in judged for c in changes_json(matrix)}
     return {
         "baseline_version": contract.label,
-        "status": worst(each.status for each in (*judged, *refusals)).value,
+        "status": worst([each.status for each in judged] + [each.status for each in refusals]).value,
         "coverage_complete": not any(matrix.unjudged for matrix in judged),
         "changes": [changes[key] for key in sorted(changes)],
         "sampled": len(messages),
@@ -120,14 +123,17 @@ def _held(outcome: Outcome) -> list[str]:
     ]
 
 
-def _writers_of(messages: pa.Table, writers: Writers) -> list[Writer]:
-    found = {}
-    for group in split(messages, whole(messages["value"])):
+def _writers_of(groups: list[Group], writers: Writers) -> tuple[list[Writer], list[str]]:
+    """Also returns a note on each schema that is not to be had."""
+    found, notes = {}, []
+    for group in groups:
         if not isinstance(group.names, Unframed):
-            with suppress(UnknownSchema, SchemaError):
+            try:
                 writer = writers.resolve(group.names)
                 found[writer.label] = writer
-    return list(found.values())
+            except (UnknownSchema, SchemaError) as error:
+                notes.append(f"{wording.counted(len(group.rows), 'record')}: {str(error).rstrip('.')}.")
+    return list(found.values()), notes
 
 
 def _says_all(text: str, schema: Schema) -> bool:

@@ -53,7 +53,7 @@ _decode = msgspec.json.Decoder(Memory).decode
 
 
 def recall(connection: sa.Connection, keys: Collection[Key]) -> dict[Key, Remembered]:
-    found = {}
+    found: dict[Key, Remembered] = {}
     columns = (live_tables.c[name] for name in ("name", "content", "read_at", "snapshot_at"))
     query = sa.select(*columns)
     for place, names in _in_groups(keys):
@@ -63,7 +63,7 @@ def recall(connection: sa.Connection, keys: Collection[Key]) -> dict[Key, Rememb
 
 
 def snapshotted(connection: sa.Connection, place: str, schema: str) -> list[TableName]:
-    """The schema's tables that were there at the last snapshot."""
+    """The schema's tables that were there at the last snapshot. A `snapshot` of None is not written."""
     query = sa.select(live_tables.c.name).where(
         live_tables.c.place == place, live_tables.c.content.startswith('{"snapshot":')
     )

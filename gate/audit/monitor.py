@@ -50,7 +50,8 @@ class Monitored:
         if not self.missed:
             return ""
         since = f" since {moment(self.previous_at)}" if self.previous_at else ""
-        return f"{wording.counted(self.missed, 'snapshot')} {'was' if self.missed == 1 else 'were'} missed{since}."
+        verb = "was" if self.missed == 1 else "were"
+        return f"{wording.counted(self.missed, 'snapshot')} {verb} missed{since}."
 
     @property
     def summary(self) -> str:

@@ -55,7 +55,7 @@ class Target:
     def expected(self, live: LiveTable) -> Expected | None:
         if self.knowledge and self.by_shape:
             return expectations.from_shape(self.knowledge)
-        return self.contract and expectations.from_contract(self.contract, live, self.knowledge)
+        return expectations.from_contract(self.contract, live, self.knowledge) if self.contract else None
 
     @property
     def known_paths(self) -> dict[str, str]:
@@ -129,7 +129,7 @@ class Targets:
         """Also takes `SCHEMA.*`."""
         if stream is not None or table is None or not table.endswith(".*"):
             return [self.one(stream, db, table, contract)]
-        settings = WatchedTable(table=table, contract=contract and str(contract))
+        settings = WatchedTable(table=table, contract=str(contract) if contract else None)
         if found := self._listed(settings, self.database(db)):
             return found
         raise InputError(f"{self.database(db).place} has no tables in {table[:-2]}. Check the name.")
@@ -195,7 +195,9 @@ class Targets:
     def _watched(self, settings: WatchedTable, database: Database, with_contract: bool = True) -> Target:
         file = Path(settings.contract) if settings.contract and with_contract else None
         rules = self.rules(settings.policy, settings.consumers)
-        return Target(database, table_name(settings.table, database), rules, file and load_schema(file), file)
+        return Target(
+            database, table_name(settings.table, database), rules, load_schema(file) if file else None, file
+        )
 
     def _listed(self, settings: WatchedTable, database: Database) -> list[Target]:
         """A pattern also stands for the tables that it had at the last snapshot, so that a drop shows."""

@@ -78,16 +78,13 @@ def verify_live(
     for each in tables if format == Format.TEXT else ():
         print_findings(each["findings"], failing)
         if not each["findings"]:
-            say(
-                f"{each['table']} matches its contract{'' if each['coverage_complete'] else ', as far as seen'}."
-            )
+            caveat = "" if each["coverage_complete"] else ", as far as it could be seen"
+            say(f"{each['table']} matches its contract{caveat}.")
     for each in tables:
         for gap in each["gaps"]:
             warn(f"{each['table']}: {gap}.")
         if each["warnings"]:
-            warn(
-                f"{CACHE_STALE}: {each['table']} could not be read. This is the snapshot of {each['read_at']}."
-            )
+            warn(f"{CACHE_STALE}: {each['table']} cannot be read. This is its snapshot of {each['read_at']}.")
     write_report(output, json.dumps(report, indent=2, ensure_ascii=False) + "\n")
     raise_together(errors)
     raise typer.Exit(Exit.FINDINGS if failed else Exit.FINE)
@@ -120,7 +117,7 @@ def monitor(
         results = action.monitor(targets, wanted, chosen)
     errors += [each.error for each in results if each.error]
     tables = [each.to_json() for each in results]
-    report = _gathered(tables, errors) | {
+    report: dict[str, Any] = _gathered(tables, errors) | {
         "baseline": chosen,
         "missed": sum(each["missed"] for each in tables),
         "suppressed": sum(sum(each["suppressions"].values()) for each in tables),

@@ -35,7 +35,8 @@ SELECT w.at, a.attname,
   d.description, has_column_privilege(c.oid, a.attnum, 'SELECT')
 FROM unnest(%s::text[], %s::text[]) WITH ORDINALITY w(schema, name, at)
 JOIN pg_namespace n ON n.nspname = w.schema::name
-JOIN pg_class c ON (c.relnamespace, c.relname) = (n.oid, w.name::name) AND c.relkind IN ('r', 'p', 'f', 'v', 'm')
+JOIN pg_class c ON (c.relnamespace, c.relname) = (n.oid, w.name::name)
+  AND c.relkind IN ('r', 'p', 'f', 'v', 'm')
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 JOIN pg_type t ON t.oid = a.atttypid
 LEFT JOIN pg_description d ON (d.objoid, d.classoid, d.objsubid) = (c.oid, 'pg_class'::regclass, a.attnum)
@@ -161,7 +162,8 @@ def _written(column: Column) -> str:
 def _parsed(text: str, type_: Type) -> str:
     match type_:
         case List(item):
-            return f"list_transform(from_json({text}, '[\"VARCHAR\"]'), lambda item: {_parsed('item', item.type)})"
+            items = f"from_json({text}, '[\"VARCHAR\"]')"
+            return f"list_transform({items}, lambda item: {_parsed('item', item.type)})"
         case Binary():
             return f"unhex(substr({text}, 3))"
         case Date() | Timestamp():

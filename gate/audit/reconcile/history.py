@@ -9,6 +9,9 @@ from gate.audit.reconcile.workspace import SAMPLES, Check, Workspace
 from gate.decide import wording
 from registry.model.types import Boolean, Date, Timestamp, Type
 
+_EARLIER = "(PARTITION BY k ORDER BY starts NULLS FIRST, ends ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW)"
+_CLASHES = f"ends < starts OR max(ends) OVER {_EARLIER} > starts OR bool_or(ends IS NULL) OVER {_EARLIER}"
+
 
 @dataclass(frozen=True)
 class History:
@@ -52,11 +55,9 @@ def history_checks(
     )
     for side in versioned:
         work.run(
-            f"CREATE TABLE {WORK}.{side}_periods AS SELECT {digest(key)} AS k, rowid AS r, starts, ends, is_current"
-            f" FROM {side}_history"
+            f"CREATE TABLE {WORK}.{side}_periods AS SELECT {digest(key)} AS k, rowid AS r,"
+            f" starts, ends, is_current FROM {side}_history"
         )
-        earlier = "OVER (PARTITION BY k ORDER BY starts NULLS FIRST, ends ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
-        clashes = f"ends < starts OR max(ends) {earlier} > starts OR bool_or(ends IS NULL) {earlier}"
         # A key that has left a source without history has rightly no current row.
         lives = (
             "true"
@@ -66,8 +67,9 @@ def history_checks(
         work.in_passes(
             f"{WORK}.{side}_faults",
             f"SELECT r, currents > 1 OR (currents = 0 AND {lives}) AS uncurrent, overlapping FROM ("
-            " SELECT k, min(r) AS r, count(*) FILTER (is_current) AS currents, bool_or(clashes) AS overlapping"
-            f" FROM (SELECT *, {clashes} AS clashes FROM {WORK}.{side}_periods WHERE {{pass}}) GROUP BY k"
+            " SELECT k, min(r) AS r, count(*) FILTER (is_current) AS currents,"
+            " bool_or(clashes) AS overlapping"
+            f" FROM (SELECT *, {_CLASHES} AS clashes FROM {WORK}.{side}_periods WHERE {{pass}}) GROUP BY k"
             ") WHERE currents <> 1 OR overlapping",
             rows,
             "hash(k)",

@@ -16,11 +16,14 @@ from gate.mistakes import suggestion
 from gate.sinks.sql.casts import Cast
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.quoting import literal
+from registry.drift.changes import Change
+from registry.drift.kinds import Kind
 from registry.drift.plan import Plan, remediation_plan
 from registry.drift.policies import Policy
+from registry.drift.type_changes import type_changes
 from registry.errors import InputError
 from registry.model import paths
-from registry.model.schema import Schema
+from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Decimal, Field, Float, Integer, Json, Record, String, Time, Timestamp, Type
 
 CANONICAL_JSON = "canonical_json"
@@ -45,10 +48,19 @@ class Side:
             (each for each in live.values() if each.name.lower() == own.lower()), None
         )
 
-    def plan(self, version: str, policy: Policy, null_as: Mapping[str, str]) -> Plan:
-        fields = (Field(each.name, each.type) for each in self.expected.columns if each.type)
-        stand_ins = {_path(column): value for name, value in null_as.items() if (column := self.column(name))}
-        changes = [each.change for each in self.drift]
+    def plan(self, contract: Schema | None, version: str, policy: Policy, null_as: Mapping[str, str]) -> Plan:
+        """Microseconds where the contract has milliseconds are no drift, but they are rounded away."""
+        declared, live = fields_by_path(contract) if contract else {}, self.table.by_name
+        changes, fields = [each.change for each in self.drift], []
+        for column in self.expected.columns:
+            type_, promised = column.type, declared.get(column.field_path)
+            stored = live[column.name].type if column.name in live else None
+            timed = promised and isinstance(promised.type, Time | Timestamp)
+            if promised and timed and stored and type_changes(promised.type, stored) == [Kind.SCALE_WIDENED]:
+                type_ = promised.type
+                changes.append(Change(_path(column), Kind.SCALE_WIDENED, None, None))
+            fields += [Field(column.name, type_)] if type_ else []
+        stand_ins = {_path(found): value for name, value in null_as.items() if (found := self.column(name))}
         return remediation_plan(Schema(Field("", Record(tuple(fields))), version), changes, stand_ins, policy)
 
 

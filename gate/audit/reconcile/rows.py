@@ -58,7 +58,7 @@ def profile_checks(work: Workspace, names: Sequence[str], dates: Sequence[int]) 
     unlike = [name for name, rate in rates.items() if rate["source"] != rate["target"]]
     ends = zip(dates, range(len(names), len(ours), 2), strict=True)
     bounds = [{"column": names[at], "source": ours[n : n + 2], "target": theirs[n : n + 2]} for at, n in ends]
-    moved = [each["column"] for each in bounds if each["source"] != each["target"]]
+    moved = [str(each["column"]) for each in bounds if each["source"] != each["target"]]
     counts = f"The source has {wording.counted(rows, 'row')} and the target {their_rows:,}."
     return [
         Check("row_counts", rows == their_rows, counts, {"source": rows, "target": their_rows}),
@@ -119,7 +119,8 @@ def key_checks(work: Workspace, names: Sequence[str], key: Sequence[int], rows: 
         Check(
             "null_keys",
             not nulls and not their_nulls,
-            f"The source has {wording.counted(nulls, 'row')} with a null in the key and the target {their_nulls:,}.",
+            f"The source has {wording.counted(nulls, 'row')} with a null in the key"
+            f" and the target {their_nulls:,}.",
             {"source": nulls, "target": their_nulls},
         ),
         _changed(work, names, key, f"{odd} WHERE differs AND source_n > 0 AND target_n > 0"),
@@ -143,17 +144,15 @@ def _changed(work: Workspace, names: Sequence[str], key: Sequence[int], changed:
     work.run(f"CREATE TABLE {WORK}.examined AS SELECT * FROM {changed} ORDER BY source_r LIMIT {_EXAMINED}")
     for side in SIDES:
         work.run(
-            f"CREATE TABLE {WORK}.{side}_examined AS SELECT rowid AS r, [{_texts(every)}] AS texts FROM {side}"
-            f" WHERE rowid IN (SELECT {side}_r FROM {WORK}.examined)"
+            f"CREATE TABLE {WORK}.{side}_examined AS SELECT rowid AS r, [{_texts(every)}] AS texts"
+            f" FROM {side} WHERE rowid IN (SELECT {side}_r FROM {WORK}.examined)"
         )
     joined = (
         f"{WORK}.examined JOIN {WORK}.source_examined s ON s.r = source_r"
         f" JOIN {WORK}.target_examined t ON t.r = target_r"
     )
-    differ = work.row(
-        f"SELECT {', '.join(f'bool_or(s.texts[{at + 1}] IS DISTINCT FROM t.texts[{at + 1}])' for at in every)}"
-        f" FROM {joined}"
-    )
+    tests = (f"bool_or(s.texts[{at + 1}] IS DISTINCT FROM t.texts[{at + 1}])" for at in every)
+    differ = work.row(f"SELECT {', '.join(tests)} FROM {joined}")
     columns = [name for name, differs in zip(names, differ, strict=True) if differs]
     values = [
         {

@@ -31,7 +31,7 @@ _TOPIC, _TABLE, _LETTERS = range(3)
 
 @dataclass
 class _Past:
-    """Stretches of offsets, by partition, that a person `skipped`, or that were used `before` once already."""
+    """Stretches of offsets, by partition, that a person `skipped`, or that were in use `before`."""
 
     skipped: list[tuple[int, range]] = field(default_factory=list)
     before: list[tuple[int, range]] = field(default_factory=list)
@@ -60,11 +60,18 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
             )
         stretches, lag = _note_topic(targets, work, stream, first)
         counts = dict(work.rows(f"SELECT place, count(*) FROM {_SEEN} GROUP BY place"))
-        checks = [*_offset_checks(work, stream, stretches, past, first, last), _totals(counts, first, last)]
+        checks, uncompared = _offset_checks(work, stream, stretches, past, first, last)
+        checks.append(_totals(counts, first, last))
         from_files = work.count(f"{_SEEN} WHERE p < 0")
     messages_, landed, held = (counts.get(place, 0) for place in (_TOPIC, _TABLE, _LETTERS))
     failed = [check.name for check in checks if not check.passed]
     verdict = f"does not reconcile ({', '.join(failed)} failed)" if failed else "reconciles"
+    asides = {
+        "from files": from_files,
+        "no longer in the topic": uncompared["no_longer_in_topic"],
+        "skipped on purpose": uncompared["skipped"],
+        "not yet consumed": lag,
+    }
     return {
         "stream": name,
         "topic": first.topic_id and stream.topic,
@@ -75,11 +82,12 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
         "dead_lettered": held,
         "from_files": from_files,
         "lag": lag,
+        **uncompared,
         "checks": [check.to_json(locked) for check in checks],
         "summary": f"{name} {verdict}: {wording.counted(messages_, 'message')} read from the topic,"
         f" {wording.counted(landed, 'row')} and {wording.counted(held, 'dead letter')}"
-        + (f", {from_files:,} of them from files" if from_files else "")
-        + (f"; {wording.counted(lag, 'offset')} not yet consumed." if lag else "."),
+        + "".join(f"; {label}: {count:,}" for label, count in asides.items() if count)
+        + ".",
     }
 
 
@@ -152,8 +160,11 @@ def _offset_checks(
     past: _Past,
     first: Progress,
     last: Progress,
-) -> list[Check]:
-    """Where offsets have been used before, only a record with the message's timestamp stands for it."""
+) -> tuple[list[Check], dict[str, int]]:
+    """Also counts the offsets that cannot be compared.
+
+    Where offsets have been used before, only a record with the message's timestamp stands for it.
+    """
     skipped = list(past.skipped)
     if stream.settings.start != "earliest" and not past.before:  # The ledger does not keep where that was.
         starts = dict(work.rows(f"SELECT p, min(o) FROM {_SEEN} WHERE place <> {_TOPIC} GROUP BY p"))
@@ -196,13 +207,7 @@ def _offset_checks(
             "Records at offsets that were never consumed",
             "due + earlier = 0 OR p IS NULL OR o IS NULL",
         ),
-        Check(
-            "not_compared",
-            True,
-            f"Offsets that the topic no longer has: {expired:,}. Messages skipped on purpose: {left_out:,}.",
-            {"no_longer_in_topic": expired, "skipped": left_out},
-        ),
-    ]
+    ], {"no_longer_in_topic": expired, "skipped": left_out}
 
 
 def _times_in(stretches: Sequence[tuple[int, range]]) -> str:

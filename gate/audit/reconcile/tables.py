@@ -60,7 +60,7 @@ def reconcile(targets: Targets, request: Request) -> dict[str, Any]:
     if not paired:
         raise InputError("The tables have no column in common. Check their names.")
     version = request.contract.label if request.contract else str(request.source.table)
-    plans = [side.plan(version, rules.policy, request.null_as) for side in sides]
+    plans = [side.plan(request.contract, version, rules.policy, request.null_as) for side in sides]
     key = _key(targets, request, sides, paired)
     with workspace(locked=request.locked) as work:
         checks = _checks(targets, work, request, sides, paired, plans, key)

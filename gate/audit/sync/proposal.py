@@ -59,7 +59,8 @@ def propose(text: str, target: Target, live: LiveTable) -> Proposal:
         except (Uneditable, SchemaError) as error:
             reasons[finding.cause] = str(error).rstrip(".")
             continue
-        if finding.cause not in still:
+        lost = any(still[cause].category == FindingClass.ADD for cause in still.keys() - remaining.keys())
+        if finding.cause not in still and not lost:
             proposal.after, contract, remaining = edited, schema, still
             proposal.adopted.append(finding)
     inexact = "the contract's format cannot say that exactly"

@@ -1,0 +1,281 @@
+import json
+
+import pytest
+
+from gate.audit.databases.duckdb import DuckDBDatabase
+from gate.audit.reconcile import workspace
+from gate.audit.reconcile.rows import canonical_json
+from tests.support.in_process import driftgate
+from tests.support.sinks import DuckDBLanding
+
+on_duckdb = pytest.mark.parametrize("landing", ["duckdb"], indirect=True)
+on_postgres = pytest.mark.parametrize("landing", ["postgres"], indirect=True)
+
+COLUMNS = (
+    "id bigint, name text, pay numeric(12,2), ratio double precision, ok boolean, day date, seen timestamptz,"
+    " raw bytea, tags text[], sums numeric(30,2)[]"
+)
+ROWS = [
+    "(1, 'Ann \"A\", ø\n', 1.50, 0.1, true, '2026-01-01', '2026-01-01 10:00:00.123456+02', 'ab',"
+    " ARRAY['a,b', NULL, 'NULL'], ARRAY[1234567890123456789012.34])",
+    "(2, '', -0.01, 'NaN', false, '1901-12-31', '2026-06-01 00:00:00+00', '', ARRAY[''], NULL)",
+    "(3, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)",
+    "(4, 'Zoe', 7654.32, 1e300, true, '2026-12-25', NULL, NULL, NULL, NULL)",
+]
+
+
+@pytest.fixture
+def other(db, tmp_path_factory):
+    """A DuckDB file, to compare each engine with."""
+    return type(db)(DuckDBLanding(tmp_path_factory.mktemp("other")))
+
+
+def failed(report):
+    return {check["name"]: check for check in report["checks"] if not check["passed"]}
+
+
+def test_copies_on_two_engines_reconcile_and_each_fault_is_found(db, other, monkeypatch):
+    monkeypatch.setattr(workspace, "ROWS_A_PASS", 3)
+    db.make("t", COLUMNS, ", ".join(ROWS))
+
+    def against(*rows, status=1):
+        other.make("t", COLUMNS, ", ".join(rows))
+        return failed(db.ask("reconcile", "--target-db", other.url, "--key", "id", status=status))
+
+    assert against(*reversed(ROWS), status=0) == {}
+
+    changed = against(*ROWS[:3], ROWS[3].replace("7654.32", "7654.33"))
+    assert list(changed) == ["row_digests"]
+    assert changed["row_digests"]["values"] == [
+        {"problem": "changed", "key": {"id": "4"}, "source": {"pay": "7654.32"}, "target": {"pay": "7654.33"}}
+    ]
+
+    missing = against(*ROWS[:3], ROWS[2].replace("3", "5"), ROWS[1])
+    assert list(missing) == ["row_counts", "null_rates", "date_bounds", "key_coverage", "duplicate_keys"]
+    assert [
+        (each["problem"], each["key"]) for name in list(missing)[3:] for each in missing[name]["values"]
+    ] == [
+        ("missing in target", {"id": "4"}),
+        ("missing in source", {"id": "5"}),
+        ("duplicate in target", {"id": "2"}),
+    ]
+    assert missing["date_bounds"]["columns"] == ["day"]
+
+
+@on_duckdb
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("'a', 'bc'", "'ab', 'c'"),
+        ("NULL, ''", "'', NULL"),
+        ("'-', 'x'", "NULL, 'x'"),
+        ("'a', 'b'", "'b', 'a'"),
+    ],
+)
+def test_values_never_run_together(db, first, second):
+    db.make("t", "a text, b text", f"({first})")
+    db.make("u", "a text, b text", f"({second})")
+    assert "row_digests" in failed(db.ask("reconcile", "--target", "shop.u", status=1))
+
+
+@on_postgres
+def test_what_only_postgres_spells_its_way_is_the_same_value(db, other):
+    rest = "doc {}, id uuid, code {}, ends timestamp, old date, zero double precision, big text"
+    values = (
+        "'{}', '123e4567-e89b-12d3-a456-426614174000', 'ab', 'infinity', '{}', '{}', repeat('x', 3000000))"
+    )
+    db.make(
+        "t",
+        "n numeric, " + rest.format("jsonb", "char(4)"),
+        "(1.500, " + values.format('{"b":1e2,"a":[1.0]}', "0044-03-15 BC", "-0"),
+    )
+    other.make(
+        "t",
+        "n decimal(38,9), " + rest.format("json", "text"),
+        "(1.5, " + values.format('{"b": 100, "a": [1]}', "0044-03-15 (BC)", "0"),
+    )
+    assert db.ask("reconcile", "--target-db", other.url)["passed"]
+
+    db.landing.execute("UPDATE shop.t SET n = 1.5000000000001")
+    assert list(failed(db.ask("reconcile", "--target-db", other.url, status=1))) == ["row_digests"]
+
+
+def test_json_numbers_keep_all_their_digits():
+    assert canonical_json("[1" + "0" * 40 + "1]") != canonical_json("[1" + "0" * 40 + "2]")
+
+
+@pytest.mark.parametrize("landing", ["duckdb", "postgres"], indirect=True)
+def test_the_key_is_the_primary_key_or_else_the_whole_row(db):
+    db.make("t", "a int, b int, v text, PRIMARY KEY (b, a)", "(1, 1, 'x')")
+    db.make("u", "a int, b int, v text", "(1, 1, 'x'), (NULL, 1, 'x')")
+    db.make("w", "a int, b int, v text", "(1, 1, 'x'), (NULL, 1, 'x'), (1, 1, 'x')")
+
+    keyed = db.ask("reconcile", "--target", "shop.u", status=1)
+    bags = db.ask("reconcile", "--target", "shop.w", table="shop.u", status=1)
+
+    assert (keyed["key"], failed(keyed)["null_keys"]["target"]) == (["b", "a"], 1)
+    assert (bags["key"], failed(bags)["row_digests"]["missing_in_source"]) == ([], 1)
+
+
+def test_rows_are_compared_under_the_remediation_plan(db, other, contract):
+    file = contract("id: int", "pay: decimal(10,2)", "email: string")
+    db.make("t", "id int not null, pay numeric(14,4) not null, email text, added int", "(1, 1.2350, NULL, 9)")
+    other.make("t", "id int not null, pay numeric(10,2) not null, email text not null", "(1, 1.24, 'none')")
+    arguments = "reconcile", "--target-db", other.url, "--contract", file, "--key", "id"
+
+    report = db.ask(*arguments, "--null-as", "email=none")
+
+    plan = report["plans"]["source"]
+    assert (plan["projections"], plan["casts"], plan["coalesce"]) == (["added"], ["pay"], ["email"])
+    assert failed(db.ask(*arguments, status=1))["row_digests"]["columns"] == ["email"]
+
+
+@on_duckdb
+def test_seconds_are_rounded_to_the_contracts_places(db, contract):
+    db.make("t", "seen timestamp not null", "('2026-01-01 00:00:00.1236')")
+    db.make("u", "seen timestamp not null", "('2026-01-01 00:00:00.124')")
+    for type_, status in (("timestamp(3)", 0), ("timestamp(6)", 1)):
+        db.ask("reconcile", "--target", "shop.u", "--contract", contract(f"seen: {type_}"), status=status)
+
+
+@on_duckdb
+def test_breaking_drift_halts_before_a_row_is_read(db, monkeypatch):
+    db.make("t", "id int, pay numeric(12,4)", "(1, 1)")
+    db.make("u", "id int, pay numeric(12,2)", "(1, 1)")
+    monkeypatch.delattr(DuckDBDatabase, "copy")
+
+    report = db.ask("reconcile", "--target", "shop.u", status=1)
+
+    assert (report["halted"], report["checks"], report["drift"][0]["kind"]) == (True, [], "scale_narrowed")
+
+
+@on_duckdb
+@pytest.mark.parametrize("format", ["text", "json", "markdown"])
+def test_a_locked_report_has_no_raw_value(db, format, here):
+    columns = "id text, name text, day date"
+    db.make("t", columns, "('KEY1', 'ANN', '1987-01-01'), ('KEY2', NULL, NULL)")
+    db.make("u", columns, "('KEY1', 'ZOE', '1986-01-01'), ('KEY3', NULL, NULL), ('KEY3', NULL, NULL)")
+    arguments = (
+        "reconcile",
+        "--target",
+        "shop.u",
+        "--key",
+        "id",
+        "--format",
+        format,
+        "--null-as",
+        "name=STANDIN",
+    )
+    secrets = ["KEY1", "KEY2", "KEY3", "ANN", "ZOE", "1987-", "1986-"]
+
+    shown, locked = db.cli(*arguments), db.cli(*arguments, "--locked", "--output", "report")
+
+    assert [each for each in secrets if each not in shown.out] == []
+    assert [each for each in [*secrets, "STANDIN"] if each in locked.out + locked.err] == []
+    assert (locked.status, "row_digests" in locked.out, (here / "report").read_text()) == (
+        1,
+        True,
+        locked.out,
+    )
+
+
+HISTORY = "id int, city text, valid_from date, valid_to date, is_current boolean"
+SOUND = (
+    "(1, 'Oslo', '2020-01-01', '2021-01-01', false), (1, 'Rome', '2021-01-01', NULL, true),"
+    " (2, 'Bern', '2020-01-01', '9999-12-31', true)"
+)
+
+
+def test_a_history_is_compared_with_a_plain_source_by_its_current_rows(db, other):
+    other.make("t", "id int, city text", "(1, 'Rome'), (2, 'Bern')")
+    db.make("t", HISTORY, SOUND + ", (3, 'Gone', '2019-01-01', '2020-01-01', false)")
+    for flag in ([], ["--current", "is_current"]):
+        assert db.ask("reconcile", "--source-db", other.url, "--business-key", "id", *flag)["passed"]
+
+
+@on_duckdb
+@pytest.mark.parametrize(
+    ("row", "checks"),
+    [
+        pytest.param("(1, 'x', '2019-01-01', '2020-01-01', false)", [], id="a period that touches"),
+        pytest.param("(1, 'x', '2019-01-01', '2020-01-02', false)", ["scd2_overlaps"], id="a day too long"),
+        pytest.param(
+            "(1, 'x', '2030-01-01', '2031-01-01', false)", ["scd2_overlaps"], id="inside an open one"
+        ),
+        pytest.param("(1, 'x', '2019-01-01', '2020-01-01', true)", ["scd2_current_rows"], id="two current"),
+        pytest.param(
+            "(3, 'x', '2019-01-01', '2020-01-01', false)", ["scd2_alignment", "scd2_current_rows"], id="none"
+        ),
+    ],
+)
+def test_each_fault_of_a_history_is_found(db, row, checks):
+    db.make("t", HISTORY, SOUND)
+    db.make("u", HISTORY, f"{SOUND}, {row}")
+    report = db.ask(
+        "reconcile", "--target", "shop.u", "--business-key", "id", "--current", "is_current", status=1
+    )
+    found = {name: check for name, check in failed(report).items() if name.startswith("scd2")}
+    assert list(found) == checks
+    assert all(check["values"][0]["key"] == {"id": row[1]} for check in found.values())
+
+
+def test_a_source_reconciles_with_a_streams_table_without_its_tombstones(project_on, other):
+    other.make("t", '"Id" bigint, city text', "(1, 'Oslo')")
+    project_on.feed({"Id": 1, "city": "Oslo"}, None)
+    assert project_on.ask(
+        "reconcile", "--source-db", other.url, "--source", "shop.t", "--target", "s", "--key", "Id"
+    )["passed"]
+
+
+def test_empty_tables_reconcile(db):
+    db.make("t", "id int, day date")
+    db.make("u", "id int, day date")
+    assert db.ask("reconcile", "--target", "shop.u", "--key", "id")["passed"]
+
+
+@on_postgres
+def test_rows_that_a_policy_hides_are_an_error_not_a_difference(db):
+    db.make("t", "id int", "(1)")
+    db.make("u", "id int", "(1)")
+    db.landing.execute(
+        "CREATE ROLE audit_tenant LOGIN; GRANT USAGE ON SCHEMA shop TO audit_tenant;"
+        " GRANT SELECT ON shop.t, shop.u TO audit_tenant; ALTER TABLE shop.u ENABLE ROW LEVEL SECURITY"
+    )
+    db.url = db.url.replace("postgres@", "audit_tenant@")
+    result = db.cli("reconcile", "--target", "shop.u")
+    assert (result.status, "row-level security" in result.err) == (2, True)
+
+
+@on_duckdb
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "are one table"),
+        (["s"], "either a stream alone"),
+        (["--target", "shop.none"], "has no table shop.none"),
+        (["--target", "shop.u", "--key", "idd"], "Did you mean `id`?"),
+        (["--target", "shop.u", "--business-key", "id"], "no column `valid_from`"),
+        (["--target", "shop.u", "--null-as", "id=x"], "Could not convert"),
+    ],
+)
+def test_a_wrong_request_is_bad_input(db, arguments, message):
+    db.make("t", "id int", "(NULL)")
+    db.make("u", "id int")
+    result = db.cli("reconcile", *arguments)
+    assert (result.status, message in result.err) == (2, True), result
+
+
+def test_a_report_is_json_alone(here):
+    DuckDBLanding(here).execute("CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE b AS FROM a")
+    result = driftgate(
+        "reconcile",
+        "--db",
+        "duckdb:///warehouse.duckdb",
+        "--source",
+        "a",
+        "--target",
+        "b",
+        "--format",
+        "json",
+    )
+    assert json.loads(result.out)["summary"] == "main.a and main.b reconcile."
