@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint lock schemas
+.PHONY: setup demo test chaos lint lock schemas
 
 setup: $(READY)
 
@@ -20,6 +20,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest
+
+chaos: $(READY)
+	$(BIN)/python -m tests.chaos.campaign
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ from gate.decide.refusal import Refusal, overflow_refusal
 from gate.decide.table import TableName
 from gate.events import Event, EventKind, judged
 from gate.ledger.letters import Packed, pack
-from gate.ledger.records import Archived, Hold, HoldState, Ingested, Progress, Traffic
+from gate.ledger.records import Archived, Hold, HoldState, Ingested, Progress, Replay, Traffic
 from gate.messages import Rows, numbers
 from gate.watch.drift import Drift
 
@@ -49,6 +49,7 @@ class Effects:
     retired: list[str] = field(default_factory=list)
     ingested: list[Ingested] = field(default_factory=list)
     replacement: tuple[TableName, Live] | None = None
+    replay: Replay | None = None
     memory: dict[str, bytes] = field(default_factory=dict)
     drifts: list[Drift] = field(default_factory=list)
 

@@ -71,4 +71,5 @@ class Gate:
         )
         for file in opened:
             list(ingester.ingest(file))
+        self._services.sink.close()  # The caller may want the DuckDB file at once.
         return ingester.result

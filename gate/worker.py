@@ -7,7 +7,6 @@ even if its agent fails.
 import asyncio
 import logging
 import signal
-import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from mode import Service
 
 from gate import backoff
 from gate.actions.upkeep import tidy_archive
+from gate.audit.timers import LiveChecks
 from gate.config import Config, load_config
 from gate.kafka.cluster import Cluster
 from gate.kafka.lane import Lane
@@ -49,6 +49,7 @@ class Worker(Service):
         self._cluster = Cluster(config)
         self._batches = BatchLoop(self._services, self._cluster, until_idle=until_idle)
         self._outbox = Outbox(self._services, self._cluster)
+        self._live_checks = LiveChecks(self._services)
         self._has_patterns = any(each.is_pattern for each in config.streams.values())
         self._until_idle = until_idle
         self._metrics_address = metrics
@@ -58,6 +59,7 @@ class Worker(Service):
     async def on_start(self) -> None:
         timers = {self._outbox.publish: PUBLISH_SECONDS, self._keep_up: UPKEEP_SECONDS}
         timers |= {self._discover: DISCOVER_SECONDS} if self._has_patterns and not self._until_idle else {}
+        timers |= self._live_checks.timers
         work = [self._run_batches(), *(self._every(seconds, action) for action, seconds in timers.items())]
         self._work = [asyncio.create_task(each) for each in work]
 
@@ -70,6 +72,7 @@ class Worker(Service):
             log.warning("%s", error)
             self.failure = self.failure or (error if self._until_idle else None)
         self._listening.close()
+        self._live_checks.close()
         self._services.close()
 
     async def _run_batches(self) -> None:
@@ -135,6 +138,13 @@ class _WithoutKafka(BootStrategy):
     enable_kafka = False
 
 
+class _Host(faust.App):
+    BootStrategy = _WithoutKafka
+
+    async def on_first_start(self) -> None:
+        """Faust would make folders for its tables here, and there are none."""
+
+
 def attach(app: faust.App, config: str | Path = "driftgate.yml") -> None:
     """Makes the gate a service of a Faust application, which then starts and stops it."""
     settings = load_config(config)
@@ -160,13 +170,11 @@ async def _run(config: Config, until_idle: bool, metrics: Address | None) -> Non
     with suppress(NotImplementedError, RuntimeError, ValueError):  # Signals are the main thread's, on Unix.
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, signalled.set)
-    with tempfile.TemporaryDirectory(prefix="driftgate-") as folder:
-        app = faust.App(config.names.group, datadir=folder, web_enabled=False)
-        app.boot_strategy = _WithoutKafka(app)
-        app.add_dependency(worker)
-        await app.start()
-        waits = [asyncio.create_task(event.wait()) for event in (worker.ended, signalled)]
-        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        await app.stop()
+    app = _Host("driftgate", web_enabled=False)
+    app.add_dependency(worker)
+    await app.start()
+    waits = [asyncio.create_task(event.wait()) for event in (worker.ended, signalled)]
+    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    await app.stop()
     if worker.failure:
         raise worker.failure

@@ -76,7 +76,7 @@ class Ingester:
                         raise InputError(
                             f"{file.path}: --all-or-nothing takes 1 GiB of records at most. Split the file."
                         )
-                elif len(batch) >= limits.records or size >= limits.megabytes * 2**20:
+                elif limits.reached_by(len(batch), size):
                     yield batch
                     batch, size = [], 0
         except InputError:

@@ -1,36 +1,25 @@
 """Rebuilds a table from the raw archive: builds it aside, catches up, then swaps in one commit."""
 
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-
-import numpy as np
-import pyarrow as pa
+from dataclasses import dataclass
 
 from gate.actions.actor import Actor
-from gate.archive import Archive
+from gate.actions.aside import Aside
+from gate.archive.history import History
 from gate.chain import Turn
 from gate.decide import rebuilding, wording
 from gate.decide.alterations import alterations
-from gate.decide.decision import Situation
-from gate.decide.refusal import Refusal
-from gate.decide.shape import Shape
+from gate.decide.knowledge import Knowledge
 from gate.decide.table import TableName
 from gate.effects import Effects
-from gate.events import EventKind, judged
-from gate.ledger import letters, queries
-from gate.ledger.letters import Packed
-from gate.ledger.records import Archived
-from gate.lessons import Lessons
-from gate.messages import numbers
+from gate.events import Event, EventKind, judged
 from gate.services import Services
-from gate.sinks.base import AlterationRefused, Commit, Conflict, Head, RowsRefused
+from gate.sinks.base import AlterationRefused, Conflict, RowsRefused
 from gate.sinks.sql.quoting import qualified
 from gate.streams import Stream
-from gate.triage.batch import Outcome, Triage
-from gate.triage.sorting import Obstructed
+from gate.triage.batch import Triage
 from registry.errors import InputError, UnavailableError
 from registry.model.schema import digest
 
@@ -49,10 +38,14 @@ class Rebuilt:
 
 @dataclass(frozen=True)
 class Options:
-    """With `trust_ledger`, the table is replaced even if it disagrees with the ledger, or is gone."""
+    """Rows land as they did before, unless they are judged `afresh`, as they are after a revocation.
+
+    With `trust_ledger`, the table is replaced even if it disagrees with the ledger, or is gone.
+    """
 
     without: Collection[str] = ()
     with_: Collection[str] = ()
+    afresh: bool = False
     trust_ledger: bool = False
 
 
@@ -68,208 +61,110 @@ def rebuild(services: Services, stream: Stream, options: Options, actor: Actor) 
         if abandoned.name.startswith(prefix):
             sink.drop(abandoned)
     for _ in range(_ATTEMPTS):
-        aside = TableName(stream.table.schema, prefix + uuid.uuid4().hex[:8])
+        name = TableName(stream.table.schema, prefix + uuid.uuid4().hex[:8])
+        history = History(services.ledger, services.archive, stream.name, services.config.batch)
         try:
             with suppress(_Overtaken):
-                return _Rebuild(services, services.archive, stream, aside, options).run(actor)
+                return _Rebuild(services, stream, history, name, options).run(actor)
         finally:
             with suppress(UnavailableError):  # The next rebuild drops it.
-                sink.drop(aside)
-    raise UnavailableError(
-        f"Stream {stream.name} kept being changed by other commands. Try again when they end."
-    )
-
-
-@dataclass
-class _Held:
-    refusal: Refusal
-    chunks: list[Packed] = field(default_factory=list)
-    partitions: set[int] = field(default_factory=set)
+                sink.drop(name)
+    raise UnavailableError(f"Other commands kept changing stream {stream.name}. Try again when they end.")
 
 
 class _Rebuild:
     def __init__(
-        self, services: Services, archive: Archive, stream: Stream, aside: TableName, options: Options
+        self, services: Services, stream: Stream, history: History, name: TableName, options: Options
     ) -> None:
-        self._services, self._archive, self._aside, self._options = services, archive, aside, options
+        self._sink, self._stream, self._history, self._options = services.sink, stream, history, options
         self._pipeline = pipeline = services.pipeline(stream)
-        self._triage = Triage(pipeline.writers)
-        self._first = pipeline.chain.settle(trust_ledger=options.trust_ledger)
-        if self._first.standing.knowledge is None:
+        self._aside = Aside(services.sink, name, Triage(pipeline.writers))
+        first = pipeline.chain.settle(trust_ledger=options.trust_ledger)
+        if first.standing.knowledge is None:
             raise InputError(
                 f"The ledger knows nothing of stream {stream.name}, so there is nothing to rebuild."
             )
-        self._knowledge = rebuilding.at_start(self._first.knowledge, options.without, options.with_)
-        self._state = services.sink.read(aside)
-        self._held: dict[str, _Held] = {}
-        self._next_serial = self._landed = 0
+        self._edits = first.standing.progress.edits
+        self._afresh = bool(options.afresh or options.with_ or first.knowledge.revoked)
+        self._knowledge = rebuilding.at_start(first.knowledge, options.without, options.with_)
 
     def run(self, actor: Actor) -> Rebuilt:
         chain, trust = self._pipeline.chain, self._options.trust_ledger
         chain.advance(self._refuse_losses, trust_ledger=trust)
-        for _ in range(
-            2
-        ):  # Workers go on meanwhile. The second round leaves little for the swap to catch up.
+        for _ in range(2):  # Workers go on meanwhile. The second round leaves little for the swap.
             self._catch_up(chain.settle(trust_ledger=trust))
         effects = chain.advance(lambda turn: self._swap(turn, actor), trust_ledger=trust)
         assert effects is not None
-        held = {effects.hold_for(each.refusal).id: _count(each.chunks) for each in self._held.values()}
-        return Rebuilt(chain.stream.name, self._landed, held, effects.events[-1].summary)
+        held = {effects.hold_for(each.refusal).id: each.records for each in self._aside.held.values()}
+        return Rebuilt(self._stream.name, self._aside.landed, held, effects.events[-1].summary)
 
     def _refuse_losses(self, turn: Turn) -> None:
-        stream, progress = self._pipeline.stream, turn.standing.progress
-        with self._services.ledger.reading() as connection:
-            gaps = _gaps(queries.archived(connection, stream.name), progress.consumed)
-            missing = sum(
-                end - first - len(letters.serials_between(connection, stream.name, first, end))
-                for first, end in gaps
-            )
-        if missing:
+        table, progress = self._stream.table, turn.standing.progress
+        if missing := self._history.missing(progress.consumed):
             raise InputError(
-                f"A rebuild would lose {wording.counted(missing, 'row')} of {stream.table}: their messages "
+                f"A rebuild would lose {wording.counted(missing, 'row')} of {table}: their messages "
                 "have expired from the raw archive, or came while it was off. The table is unchanged."
             )
         if turn.live is None or self._options.trust_ledger:
             return
         own = {column.name for column in turn.knowledge.shape.table_columns}
         foreign = [f"the column `{column.name}`" for column in turn.live if column.name not in own]
-        with self._services.sink.query(f"SELECT count(*) FROM {qualified('duckdb', stream.table)}") as result:
+        with self._sink.query(f"SELECT count(*) FROM {qualified('duckdb', table)}") as result:
             surplus = result.read_all()[0][0].as_py() - progress.landed
-        if self._services.sink.read(stream.table) != turn.table:
+        if self._sink.read(table) != turn.table:
             raise Conflict("rows were added while they were counted")
         if foreign := foreign + [wording.counted(surplus, "row")] * (surplus > 0):
             raise InputError(
-                f"A rebuild would lose {wording.listed(foreign)} of {stream.table}, "
-                "which did not come through "
+                f"A rebuild would lose {wording.listed(foreign)} of {table}, which did not come through "
                 "the gate. Copy what you need, then run it again with --trust-ledger."
             )
 
     def _catch_up(self, turn: Turn) -> None:
-        if turn.standing.progress.edits != self._first.standing.progress.edits:
+        if turn.standing.progress.edits != self._edits:
             raise _Overtaken
-        end = turn.standing.progress.consumed
-        while self._next_serial < end:
-            if len(messages := self._next_messages(end)):
-                self._append(messages, turn)
-
-    def _next_messages(self, end: int) -> pa.Table:
-        """The next archived messages that are rows. Those that are dead letters stay so."""
-        name, first, limits = self._pipeline.stream.name, self._next_serial, self._services.config.batch
-        tables: list[pa.Table] = []
-        with self._services.ledger.reading() as connection:
-            files = queries.archived(connection, name, first, limit=1000)
-        self._next_serial = end if not files else first
-        for file in files:
-            tables.append(self._archive.read(file.name))
-            self._next_serial = min(file.end, end)
-            if (
-                file.end >= end
-                or sum(map(len, tables)) >= limits.records
-                or sum(each.nbytes for each in tables) >= limits.megabytes * 2**20
-            ):
-                break
-        if not tables:
-            return pa.table({})
-        with self._services.ledger.reading() as connection:
-            dead = letters.serials_between(connection, name, first, self._next_serial)
-        messages = pa.concat_tables(tables)
-        serials = numbers(messages, "serial")
-        return messages.filter((serials >= first) & (serials < end) & ~np.isin(serials, dead))
-
-    def _append(self, messages: pa.Table, turn: Turn) -> None:
-        outcome = self._store(messages, turn)
-        self._knowledge = outcome.knowledge
-        self._landed += len(outcome.landed)
-        for refusal, dead in outcome.dead_letters:
-            held = self._held.setdefault(refusal.key, _Held(refusal))
-            held.chunks += letters.pack(0, dead, published=False)
-            held.partitions.update(np.unique(numbers(dead, "partition")).tolist())
-
-    def _store(self, messages: pa.Table, turn: Turn) -> Outcome:
-        lessons = Lessons()
-        situation = Situation(
-            datetime.now(UTC),
-            self._knowledge,
-            self._state.columns,
-            lessons.obstacles,
-            frozenset(
-                each.refusal.exploding for each in self._held.values() if each.refusal.exploding is not None
-            ),
-            caps_lifted=not any(each.lifts_caps for each in turn.knowledge.revoked),
-            rebuilding=True,
-            former_names=rebuilding.column_names(turn.knowledge),
-        )
-        while True:
-            try:
-                outcome = self._triage.sort(messages, situation, lessons.refused_rows(messages))
-                self._commit_aside(outcome.knowledge.shape, outcome.rows)
-                return outcome
-            except Obstructed as error:
-                lessons.obstacles.append(error.obstacle)
-            except (AlterationRefused, RowsRefused) as error:
-                if isinstance(error, AlterationRefused) and not error.lossy:
-                    raise InputError(f"The new table cannot be built: {error.reason}") from None
-                lessons.learn(error, outcome.knowledge.shape, numbers(messages, "serial")[outcome.landed])
-
-    def _commit_aside(self, shape: Shape, rows: pa.Table | None) -> None:
-        state = self._state
-        altering = alterations(state.columns, shape.table_columns)
+        if not self._afresh:
+            self._knowledge = rebuilding.at_start(turn.knowledge, self._options.without, ())
         try:
-            self._state = self._services.sink.commit(
-                Commit(self._aside, state, Head(state.head.number + 1, uuid.uuid4().hex), altering, rows)
-            )
-        except Conflict:
-            raise InputError(
-                f"Another rebuild of {self._pipeline.stream.name} has begun, so this one stops."
-            ) from None
+            for messages in self._history.read_until(turn.standing.progress.consumed):
+                if self._afresh:
+                    self._knowledge = self._aside.land_afresh(messages, self._knowledge, turn.knowledge)
+                else:
+                    eras = self._history.eras_of(messages, self._knowledge.eras)
+                    self._aside.land_as_before(messages, eras, self._knowledge)
+        except (AlterationRefused, RowsRefused) as error:
+            raise InputError(f"The new table cannot be built: {error}. The old one is unchanged.") from None
 
     def _swap(self, turn: Turn, actor: Actor) -> Effects:
-        table, progress = self._pipeline.stream.table, turn.standing.progress
+        table, progress, aside = self._stream.table, turn.standing.progress, self._aside
         if turn.lessons.obstacles:
             raise InputError(
                 f"{table} cannot be replaced: {turn.lessons.obstacles[0].reason}. It is unchanged."
             )
         self._catch_up(turn)
-        held = sum(_count(each.chunks) for each in self._held.values())
-        if self._landed + held != progress.landed:
+        found = aside.landed + sum(each.records for each in aside.held.values())
+        if found != progress.landed:
             raise InputError(
-                f"The raw archive has {self._landed + held:,} of the {progress.landed:,} rows of {table}, "
+                f"The raw archive has {found:,} of the {progress.landed:,} rows of {table}, "
                 "so the table is unchanged. Files may have expired meanwhile."
             )
         effects = self._pipeline.chain.begin(turn)
-        effects.knowledge = rebuilding.at_end(self._knowledge, turn.knowledge)
-        self._commit_aside(effects.knowledge.shape, None)
-        effects.replacement, effects.reshapes = (self._aside, self._state.columns), True
-        effects.advance(landed=self._landed, edits=progress.edits + 1)
-        for each in self._held.values():
+        effects.knowledge = rebuilding.at_end(self._knowledge, turn.knowledge, afresh=self._afresh)
+        aside.store(effects.knowledge.shape)
+        effects.replacement, effects.reshapes = (aside.name, aside.state.columns), True
+        effects.advance(landed=aside.landed, edits=progress.edits + 1)
+        for each in aside.held.values():
             hold = effects.hold_for(each.refusal)
             effects.keep(hold, [chunk._replace(hold=hold.id) for chunk in each.chunks], each.partitions)
-
-        gone = [
-            f"`{path}`"
-            for path in turn.knowledge.shape.by_path
-            if path not in effects.knowledge.shape.by_path
-        ]
-        summary = (
-            f"{actor.by} rebuilt {table} from the raw archive with {wording.counted(self._landed, 'row')}"
+        effects.events.append(
+            self._event(turn.knowledge, effects.knowledge, progress.landed - aside.landed, actor)
         )
-        summary += f", without {wording.listed(gone)}" if gone else ""
-        summary += f"; {held:,} more are held again." if held else "."
-        ddl = self._pipeline.statements(alterations(None, effects.knowledge.shape.table_columns))
-        effects.events.append(judged(EventKind.REBUILT, None, summary, ddl=ddl, **actor.details))
         return effects
 
-
-def _count(chunks: list[Packed]) -> int:
-    return sum(chunk.records for chunk in chunks)
-
-
-def _gaps(files: list[Archived], consumed: int) -> Iterator[tuple[int, int]]:
-    """The ranges of serial numbers that no file has."""
-    starts = [*(file.first_serial for file in files), consumed]
-    ends = [0, *(file.end for file in files)]
-    return (
-        (end, min(start, consumed))
-        for end, start in zip(ends, starts, strict=True)
-        if end < min(start, consumed)
-    )
+    def _event(self, before: Knowledge, after: Knowledge, held: int, actor: Actor) -> Event:
+        gone = [f"`{path}`" for path in before.shape.by_path if path not in after.shape.by_path]
+        rows = wording.counted(self._aside.landed, "row")
+        summary = f"{actor.by} rebuilt {self._stream.table} from the raw archive with {rows}"
+        summary += f", without {wording.listed(gone)}" if gone else ""
+        summary += f"; held again: {wording.counted(held, 'row')}." if held else "."
+        ddl = self._pipeline.statements(alterations(None, after.shape.table_columns))
+        return judged(EventKind.REBUILT, None, summary, ddl=ddl, **actor.details)

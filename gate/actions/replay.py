@@ -19,6 +19,7 @@ from gate.events import EventKind
 from gate.ledger import letters, queries
 from gate.ledger.letters import Chunk
 from gate.ledger.records import Hold, HoldState
+from gate.ledger.replays import replay_of
 from gate.pipeline import Pipeline
 from gate.services import Services
 from gate.settings import BatchSettings
@@ -86,7 +87,7 @@ def batches(chunks: Sequence[Chunk], limits: BatchSettings) -> Iterator[list[Chu
     for chunk in chunks:
         batch.append(chunk)
         records, size = records + chunk.records, size + chunk.size
-        if records >= limits.records or size >= limits.megabytes * 2**20 or len(batch) == _MOST_CHUNKS:
+        if limits.reached_by(records, size) or len(batch) == _MOST_CHUNKS:
             yield batch
             batch, records, size = [], 0, 0
     if batch:
@@ -136,6 +137,8 @@ class _Replay:
         effects.holds[hold.id] = replace(hold, records=hold.records - len(messages))
         effects.count(edits=1)
         pipeline.add_rows(effects, messages, outcome, turn)
+        if effects.serials is not None and len(effects.serials):
+            effects.replay = replay_of(turn.standing.head.number, effects.serials)
         effects.dead_letter(outcome.dead_letters, published=all(chunk.published for chunk in chunks))
         return effects
 

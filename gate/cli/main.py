@@ -9,16 +9,20 @@ import typer
 from gate.cli.check import check
 from gate.cli.demo import demo
 from gate.cli.diff import diff
+from gate.cli.discover import discover
 from gate.cli.ingest import ingest
 from gate.cli.init import init
 from gate.cli.lint import lint
+from gate.cli.live import monitor, verify_live
 from gate.cli.options import Exit
 from gate.cli.query import query
+from gate.cli.reconcile import reconcile
 from gate.cli.register import import_registry, register
 from gate.cli.resolve import approve, reject, replay, revoke
 from gate.cli.run import notify, reposition, run
 from gate.cli.serve import serve
 from gate.cli.status import holds, log, status
+from gate.cli.sync import sync_from_live
 from gate.cli.tables import apply, rebuild
 from registry.errors import DriftgateError, UnavailableError
 
@@ -30,6 +34,7 @@ _PANELS: dict[str, list[Any]] = {
     "Look": [status, holds, log, query],
     "Act": [approve, replay, reject, revoke, apply, rebuild, reposition, notify],
     "Schemas": [diff, check, lint, register, import_registry],
+    "Live tables": [verify_live, sync_from_live, discover, monitor, reconcile],
 }
 for panel in _PANELS:
     for command in _PANELS[panel]:
@@ -49,3 +54,6 @@ def main() -> None:
     except DriftgateError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(Exit.UNAVAILABLE if isinstance(error, UnavailableError) else Exit.BAD_INPUT)
+    except OSError as error:
+        print(f"error: {error}. Check the disk's free space and permissions.", file=sys.stderr)
+        sys.exit(Exit.UNAVAILABLE)

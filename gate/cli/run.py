@@ -19,11 +19,13 @@ from gate.cli.options import (
     open_services,
 )
 from gate.cli.output import print_json, print_summary, say
+from gate.cli.signals import stopping_cleanly
 from registry.errors import InputError, UnavailableError
 
 _NOTIFY_LOCK_SECONDS = 30
 
 
+@stopping_cleanly()
 def run(
     until_idle: Annotated[
         bool, typer.Option("--until-idle", help="Stop at the topics' current end.")

@@ -1,14 +1,14 @@
 """`driftgate serve`."""
 
-import signal
-import sys
 from typing import Annotated
 
 import typer
 
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, LogFormatOption
+from gate.cli.signals import stopping_cleanly
 
 
+@stopping_cleanly()
 def serve(
     config: ConfigOption = DEFAULT_CONFIG,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
@@ -23,9 +23,6 @@ def serve(
 
     start_logging(as_json=log_format == Format.JSON)
     settings = load_config(config, optional=config == DEFAULT_CONFIG)
-    # The server finishes its requests and then raises the signal again; a clean stop is not a failure.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: sys.exit(0))
     server.serve(
         settings, host, port, insecure=insecure, announce=lambda url: typer.echo(f"Serving on {url}")
     )

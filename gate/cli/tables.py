@@ -59,6 +59,7 @@ def rebuild(
     with_: Annotated[
         list[str] | None, typer.Option("--with", metavar="PATH", help="Bring back a field that was left out.")
     ] = None,
+    afresh: Annotated[bool, typer.Option("--afresh", help="Judge old rows by today's mappings too.")] = False,
     trust_ledger: Annotated[
         bool, typer.Option("--trust-ledger", help="Replace the table even if it is not the ledger's.")
     ] = False,
@@ -71,7 +72,7 @@ def rebuild(
     from gate.actions import rebuild as action
 
     options = action.Options(
-        [*map(paths.canonical, without or ())], [*map(paths.canonical, with_ or ())], trust_ledger
+        [*map(paths.canonical, without or ())], [*map(paths.canonical, with_ or ())], afresh, trust_ledger
     )
     with open_services(config) as services:
         result = action.rebuild(services, services.managed_stream(stream), options, actor(reason, by))

@@ -8,12 +8,13 @@ from gate.decide.contract import annotated_in, inherit, placed_consumers, table_
 from gate.decide.decision import Decision, Situation, conclude, judge_for, plan_for
 from gate.decide.knowledge import Knowledge, Known
 from gate.decide.layout import leaves
-from gate.decide.mappings import Mapped, apply_mappings
+from gate.decide.mappings import Convert, Mapped, apply_mappings, put
 from gate.decide.matrix import Matrix, judge
+from gate.decide.widening import holds
 from registry.drift.changes import Comparison
 from registry.drift.compare import compare
 from registry.drift.kinds import Kind
-from registry.model.schema import Schema
+from registry.model.schema import Schema, fields_by_path
 
 TABLE = "table"
 NO_CHANGE = Comparison((), ())
@@ -48,11 +49,17 @@ def decide_schema(
     since_contract = NO_CHANGE
     if contract and not (seen and situation.rebuilding):
         since_contract = compare(contract.schema, schema)
+    # Once its column has been widened, the room that a conversion needs is no news.
+    as_evolved = (
+        _unconverted(replace(incoming, schema=schema), mapped, knowledge).schema
+        if _fits(mapped, knowledge)
+        else schema
+    )
     matrix = Matrix(
         judge(
             TABLE,
             knowledge.rules.policy,
-            NO_CHANGE if seen else _since_newest(incoming, schema, since_contract, contract, knowledge),
+            NO_CHANGE if seen else _since_newest(incoming, as_evolved, since_contract, contract, knowledge),
             knowledge.approved,
         ),
         tuple(
@@ -65,7 +72,7 @@ def decide_schema(
 
     learned = decision.knowledge
     if not decision.refusal and not seen:
-        learned = _accept(learned, incoming, fingerprint)
+        learned = _accept(learned, _unconverted(incoming, mapped, knowledge), fingerprint)
     if learned.contract:
         annotated = annotated_in(incoming.schema, contract.schema if contract else learned.contract.schema)
         if not annotated <= learned.annotated:
@@ -101,6 +108,25 @@ def _excuse(comparison: Comparison, kinds: frozenset[Kind]) -> Comparison:
         for change in comparison.changes
     )
     return replace(comparison, changes=tuple(changes))
+
+
+def _fits(mapped: Mapped, knowledge: Knowledge) -> bool:
+    columns, conversions = (
+        knowledge.shape.by_path,
+        (each for each in mapped.steps if isinstance(each, Convert)),
+    )
+    return all(each.path in columns and holds(columns[each.path].type, each.type) for each in conversions)
+
+
+def _unconverted(incoming: Known, mapped: Mapped, knowledge: Knowledge) -> Known:
+    """The room that a conversion needs is not a width that the other producers' next versions must match."""
+    earlier, schema = knowledge.newest or knowledge.contract, incoming.schema
+    for step in mapped.steps:
+        if isinstance(step, Convert) and earlier:
+            old, new = (fields_by_path(each).get(step.path) for each in (earlier.schema, schema))
+            if old and new:
+                schema = put(schema, step.path, replace(new, type=old.type))
+    return replace(incoming, schema=schema)
 
 
 def _accept(knowledge: Knowledge, incoming: Known, fingerprint: str) -> Knowledge:

@@ -28,7 +28,7 @@ class Known(Value, frozen=True):
 
 
 class Approval(Value, frozen=True):
-    """A person's acceptance of a hold's changes, with what must be restored if it is revoked."""
+    """A person's acceptance of a hold's changes, made after `commit`, with what revoking it restores."""
 
     hold: int | None
     commit: int = 0
@@ -38,6 +38,14 @@ class Approval(Value, frozen=True):
     shape_before: Shape = Shape()
     newest_before: Known | None = None
     accepted_before: int = 0
+
+
+class Era(Value, frozen=True):
+    """It began after `commit`, with the message `serial` to come next, and brought columns for `paths`."""
+
+    commit: int
+    serial: int
+    paths: tuple[str, ...] = ()
 
 
 class Knowledge(Value, frozen=True, dict=True):
@@ -65,6 +73,7 @@ class Knowledge(Value, frozen=True, dict=True):
     omitted: frozenset[str] = frozenset()
     views: tuple[TableName, ...] = ()
     started: bool = False
+    eras: tuple[Era, ...] = ()
 
     @cached_property
     def mappings(self) -> tuple[Mapping, ...]:

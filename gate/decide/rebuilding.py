@@ -36,10 +36,11 @@ def at_start(knowledge: Knowledge, without: Collection[str], with_: Collection[s
         tuple(column for column in before.columns if not knowledge.omits(column.path)),
         {path: each for path, each in before.semantics.items() if not knowledge.omits(path)},
     )
-    return applied(replace(knowledge, shape=kept), knowledge.rules, None)
+    knowledge = replace(knowledge, shape=kept)
+    return applied(knowledge, knowledge.rules, None) if first or with_ else knowledge
 
 
-def at_end(rebuilt: Knowledge, current: Knowledge) -> Knowledge:
+def at_end(rebuilt: Knowledge, current: Knowledge, *, afresh: bool) -> Knowledge:
     """`current` has what workers learned meanwhile. With nothing revoked, none of it may be lost."""
     shape, accepted = rebuilt.shape, rebuilt.accepted
     if not current.revoked:
@@ -56,6 +57,7 @@ def at_end(rebuilt: Knowledge, current: Knowledge) -> Knowledge:
         additions=current.additions,
         views=current.views,
         revoked=(),
+        eras=() if afresh else current.eras,
         # A later revocation must not bring back a column that this rebuild has removed.
         approvals=tuple(
             replace(each, shape_before=_common(each.shape_before, shape)) for each in rebuilt.approvals

@@ -26,7 +26,7 @@ class Buffer:
 
     @property
     def is_full(self) -> bool:
-        return self._records >= self._limits.records or self.size >= self._limits.megabytes * 2**20
+        return self._limits.reached_by(self._records, self.size)
 
     @property
     def is_ripe(self) -> bool:

@@ -49,7 +49,7 @@ class Lane:
     @property
     def is_stopped(self) -> bool:
         """Trying again will not help until a person has acted."""
-        return self.error is not None and not isinstance(self.error, UnavailableError)
+        return self.error is not None and not isinstance(self.error, UnavailableError | OSError)
 
     @property
     def is_ready(self) -> bool:
@@ -106,12 +106,10 @@ class Lane:
         self._place, self._due = place, time.monotonic() + _LOOK_AGAIN_SECONDS
         self._goal = self._goal if self._goal is not None else place.ends
         self.has_topic |= bool(place.positions)
-        if self.error and (handed_over or self.is_stopped):
+        self.error = None
+        if self._failures and (handed_over or place.positions == place.ends):
+            self._failures = 0
             log.info("%s: going on.", self.stream.name)
-        if handed_over or self.is_stopped or place.positions == place.ends:
-            self.error, self._failures = None, 0
-        elif self.error:
-            self._due = 0.0
         # What was cut from the batch must be read again, and so must all that was read after it.
         short = {each for each, end in handed_over.items() if place.positions.get(each, end) < end}
         self._rewind(short | (place.paused & self.buffer.cursors.keys()))
@@ -120,7 +118,7 @@ class Lane:
 
     def fail(self, error: Exception) -> None:
         repeated = self.error is not None and str(error) == str(self.error)
-        if self.error is None:
+        if not self._failures:
             self.failing_since = time.monotonic()
         self.error, self._place, self._failures = error, None, self._failures + 1
         self._due = time.monotonic() + (

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from gate.ledger import memory, series
 from gate.ledger.letters import Packed
 from gate.ledger.records import Archived, Entry, HoldState, Progress, to_json
-from gate.ledger.tables import archive, events, files, holds, letters, pending, streams
+from gate.ledger.tables import archive, events, files, holds, letters, pending, replays, streams
 from gate.sinks.base import Conflict, Head
 
 _RESERVED = "reserved"
@@ -96,6 +96,7 @@ def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
     for file in entry.ingested:
         connection.execute(sa.delete(files).where(files.c.stream == stream, files.c.digest == file.digest))
     _insert(connection, files, entry.ingested, stream=stream)
+    _insert(connection, replays, [entry.replay] if entry.replay else [], stream=stream)
     _insert(connection, events, entry.events, stream=stream, published=False)
     for archived in entry.archived:
         _register(connection, stream, archived, retired_at=None)

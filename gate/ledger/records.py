@@ -98,6 +98,15 @@ class Traffic(Value, frozen=True):
     columns: int
 
 
+class Replay(Value, frozen=True):
+    """The dead letters that landed in the commit after `follows`. `content` has their serial numbers."""
+
+    follows: int
+    first_serial: int
+    last_serial: int
+    content: bytes
+
+
 class Entry(Value, frozen=True):
     """All the effects of one commit. `knowledge` is None if the stream learned nothing.
 
@@ -115,6 +124,7 @@ class Entry(Value, frozen=True):
     archived: tuple[Archived, ...] = ()
     retired: tuple[str, ...] = ()
     ingested: tuple[Ingested, ...] = ()
+    replay: Replay | None = None
     traffic: Traffic | None = None
     memory: dict[str, bytes] = msgspec.field(default_factory=dict)
 

@@ -21,6 +21,7 @@ letters = _table(
 events = _table("gate_events", "position stream number body hash", published=sa.Boolean())
 archive = _table("gate_archive", "name stream first_serial records size written_at retired_at")
 files = _table("gate_files", "stream digest partition name records")
+replays = _table("gate_replays", "stream follows first_serial last_serial", content=sa.LargeBinary())
 series = _table("gate_series", "stream span start landed dead_lettered width")
 memory = _table("gate_memory", "stream part", content=sa.LargeBinary())
 receivers = _table("gate_receivers", "name content")

@@ -86,7 +86,7 @@ class Triage:
     def _sort_group(self, group: Group, values: pa.Array, sorting: Sorting) -> None:
         match group.names:
             case Unframed.TOMBSTONE:
-                sorting.parts.append(Part(group.rows, {}))
+                sorting.parts.append(Part(group.rows, {}, {}))
             case Unframed.PLAIN:
                 sort_json(group.rows, group.payloads(values), sorting)
             case Unframed.BAD_HEADER:
@@ -142,4 +142,4 @@ def _decode_avro(rows: Rows, payloads: pa.Array, sorting: Sorting, writer: Write
     }
     columns, inexact = remap_columns(typed, mapped.steps)
     sorting.set_aside(UNSTORABLE, ((rows[index], reason) for index, reason in inexact.items()))
-    sorting.parts.append(Part(rows, columns))
+    sorting.parts.append(Part(rows, columns, {}))

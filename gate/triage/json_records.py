@@ -15,7 +15,7 @@ from gate.decide.observed import Need, decide_observed, explosion_refusal
 from gate.decide.refusal import record_refusal
 from gate.decide.widening import join
 from gate.decode import json_text
-from gate.decode.json_cells import MAX_DEPTH, Cell, spread
+from gate.decode.json_cells import MAX_DEPTH, Cell, only, spread
 from gate.decode.json_contract import departures
 from gate.decode.json_values import observe, to_arrow
 from gate.decode.remap import Typed, remap_records
@@ -34,6 +34,8 @@ NOT_JSON = record_refusal("Records are set aside because they are neither framed
 
 # Parsed records take ten times their text's memory, so only this many exist at a time.
 _CHUNK = 5_000
+# These make no column, so they land as null unless one that can hold them is there.
+_EMPTY: tuple[object, ...] = ([], {})
 
 
 def sort_json(
@@ -70,7 +72,7 @@ class _JsonSorter:
         needs, fitted = self._survey(cells, rows)
         self._hold_explosions(needs, rows)
         self._decide(needs, self._departures(root), rows)
-        self._sorting.parts.append(Part(rows, dict(self._columns(cells, fitted, rows))))
+        self._sorting.parts.append(self._part(cells, fitted, rows))
 
     def _steps_for_observed(self, mapped: Mapped | None) -> Iterator[Step]:
         """Mappings for a unit or a meaning cannot match data that states none."""
@@ -129,7 +131,7 @@ class _JsonSorter:
 
     def _needed(self, path: str, value: Any, column: Type | None) -> Type | None:
         """A value that its own schema types, but that no widening helps, is left to be set aside alone."""
-        if value is None:
+        if value is None or (column and value in _EMPTY and self._sorting.situation.rebuilding):
             return None
         if column is None and path in self._sorting.knowledge.json_paths:
             return Json()
@@ -182,16 +184,22 @@ class _JsonSorter:
             )
             sorting.abide(decision, rows[indexes])
 
-    def _columns(
-        self, cells: list[Cell], fitted: dict[str, Typed], rows: Rows
-    ) -> Iterator[tuple[str, Typed]]:
+    def _part(self, cells: list[Cell], fitted: dict[str, Typed], rows: Rows) -> Part:
+        sorting, part = self._sorting, Part(rows, {}, {})
         for cell in cells:
-            if column := self._sorting.knowledge.shape.by_path.get(cell.path):
-                array, type_ = fitted.get(cell.path, (None, None))
-                if type_ != column.type:
-                    array, unfit = to_arrow(cell.values, column.type)
-                    self._sorting.unfit(cell.path, rows[[cell.rows[index] for index in unfit]])
-                yield cell.path, (cell.spaced(array, len(rows)), column.type)
+            column = sorting.knowledge.shape.by_path.get(cell.path)
+            if column is None:
+                if (empty := only(cell, lambda value: value == [])).rows:
+                    part.empty_lists[cell.path] = empty
+                continue
+            array, type_ = fitted.get(cell.path, (None, None))
+            if type_ != column.type:
+                array, unfit = to_arrow(cell.values, column.type)
+                sorting.unfit(
+                    cell.path, rows[[cell.rows[at] for at in unfit if cell.values[at] not in _EMPTY]]
+                )
+            part.columns[cell.path] = cell.spaced(array, len(rows)), column.type
+        return part
 
 
 def _is_valid(validator: "Validator", record: Any) -> bool:

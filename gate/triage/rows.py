@@ -12,6 +12,7 @@ from gate.decide.refusal import Refusal
 from gate.decide.shape import stored_type
 from gate.decode.columns import arrow_type
 from gate.decode.convert import widen
+from gate.decode.json_values import to_arrow
 from gate.messages import Rows, whole
 from gate.triage.keys import readable_keys
 from gate.triage.sorting import Part, Sorting
@@ -61,6 +62,9 @@ def dead_letters(messages: pa.Table, sorting: Sorting) -> list[DeadLetters]:
 def _stored(part: Part, sorting: Sorting) -> Iterator[tuple[str, pa.Array]]:
     """The part's columns, as the table has them once the whole batch is decided."""
     knowledge = sorting.knowledge
+    for path, cell in part.empty_lists.items():
+        if born := knowledge.shape.by_path.get(path):
+            yield born.name, cell.spaced(to_arrow(cell.values, born.stored_type)[0], len(part.rows))
     for path, (array, type_) in part.columns.items():
         if knowledge.omits(path):
             continue

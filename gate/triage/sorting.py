@@ -1,6 +1,6 @@
 """The record of one batch while it is being sorted: what was decided, decoded and set aside so far."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from gate.decide.knowledge import Knowledge
 from gate.decide.observed import LABEL, merged
 from gate.decide.refusal import Refusal, record_refusal
 from gate.decide.shape import Shape
+from gate.decode.json_cells import Cell
 from gate.decode.remap import Typed
 from gate.messages import Rows
 from registry.model.types import describe
@@ -28,10 +29,11 @@ class Obstructed(Exception):
 
 
 class Part(NamedTuple):
-    """Decoded columns, by path, for some of the batch's rows."""
+    """Decoded columns, by path, for some of the batch's rows. `empty_lists` had no column so far."""
 
     rows: Rows
-    columns: Mapping[str, Typed]
+    columns: dict[str, Typed]
+    empty_lists: dict[str, Cell]
 
 
 class Evolution(NamedTuple):

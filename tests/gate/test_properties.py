@@ -6,7 +6,7 @@ import tempfile
 from decimal import Decimal
 from pathlib import Path
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from gate.decide.widening import join
@@ -55,10 +55,11 @@ def standing(project):
         return services.standing(services.stream("s"))
 
 
-@settings(max_examples=int(os.environ.get("DRIFTGATE_FUZZ_EXAMPLES", 20)))
+@settings(max_examples=int(os.environ.get("DRIFTGATE_FUZZ_EXAMPLES", 20)), phases=[Phase.generate])
 @given(st.lists(steps, min_size=4, max_size=10))
 def test_the_promises_hold_after_any_history(history):
     with tempfile.TemporaryDirectory() as folder:
+        print(history)
         project = Project(Path(folder)).configure(
             {"consumers": {"c": {"policy": "landing", "blocking": False}}}
         )

@@ -42,6 +42,7 @@ def test_a_conversion_lands_the_hold_and_stays_in_force(cents):
     amounts = [Decimal(each) for each in ("1.50", "19.99", "0.01", "2", "2.50")]
     assert (cents.column("amount"), cents.holds()) == (amounts, [])
     assert [row["amount"] for row in cents.query("SELECT * FROM published.finance__s ORDER BY id")] == amounts
+    assert [each["path"] for each in cents.events()[-1]["changes"]] == ["note"]
     (event,) = cents.events("approved")
     assert (event["by"], event["reason"], event["hold"], event["route"]) == ("ops", "agreed", 1, "channel")
     assert cents.ask("status")[0] | {"lag": 0} == {
@@ -53,6 +54,14 @@ def test_a_conversion_lands_the_hold_and_stays_in_force(cents):
         "lag": 0,
         "paused": [],
     }
+
+
+def test_producers_that_keep_the_old_unit_may_evolve_too(cents):
+    approve(cents, "--convert", "amount")
+    cents.feed(
+        cents.register(orders(decimal(12, 2), "USD", note=optional("string")))(id=3, amount=Decimal(2))
+    )
+    assert (cents.column("id"), cents.holds()) == ([1, 2, 3], [])
 
 
 def test_a_dry_run_shows_the_rows_and_changes_nothing(cents):

@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from gate.actions import rebuild
+from gate.actions.aside import Aside
 from gate.actions.upkeep import DAY_SECONDS, FEWEST_MERGED, tidy_archive
 from tests.support.project import decimal, field, record
 
@@ -50,6 +50,30 @@ def test_a_wrong_factor_is_undone(project_on):
     assert p.ask("log", "--verify")["intact"]
 
 
+def test_later_columns_and_mappings_leave_earlier_rows_as_they_were_unless_asked(project):
+    project.feed({"tags": [], "n": [], "code": "a"})
+    project.feed({"tags": ["x"], "n": 1, "code": 7})
+    project.feed({"tags": []}, {"n": True}, {"n": True, "code": 8})
+    project.ask("approve", 1, "--new-column", "n=flag", "--reason", "ok")
+    project.configure({"json_columns": ["who"]}).feed({"who": {"id": 1}})
+    before = project.query(EVERYTHING)
+    assert project.column("tags") == [None, ["x"], [], None, None, None]
+    project.ask("rebuild", "s")
+    assert project.query(EVERYTHING) == before
+    project.ask("rebuild", "s", "--afresh")
+    assert project.column("tags")[0] == []
+
+
+def test_a_rename_does_not_reach_back_to_rows_that_landed_before_it(project):
+    v1, v2, v3 = (
+        project.register(each) for each in (record(b="int"), record(a="int", b="int"), record(b="long"))
+    )
+    project.feed(v1(b=1), v2(a=2, b=2), v3(b=3))
+    project.ask("approve", 1, "--rename", "a=b", "--reason", "ok")
+    project.ask("rebuild", "s")
+    assert project.rows() == [{"b": 1, "a": None}, {"b": 2, "a": 2}, {"b": None, "a": 3}]
+
+
 def test_without_leaves_a_field_out_until_it_is_brought_back(project):
     project.feed({"id": 1, "who": {"mail": "a"}})
     project.ask("rebuild", "s", "--without", "who")
@@ -71,14 +95,14 @@ def test_what_happens_during_a_rebuild_is_in_its_result(project):
         lambda: project.feed({"n": 3, "new": 1}),
         lambda: (project.register(record(n="long")), project.ask("replay", 1)),
     ]
-    append = rebuild._Rebuild._append
+    append = Aside.land_as_before
 
     def slowly(*arguments):
         append(*arguments)
         if meanwhile:
             meanwhile.pop(0)()
 
-    with mock.patch.object(rebuild._Rebuild, "_append", slowly):
+    with mock.patch.object(Aside, "land_as_before", slowly):
         project.ask("rebuild", "s")
     assert project.rows() == [{"n": 1, "new": None}, {"n": 2, "new": None}, {"n": 3, "new": 1}]
 

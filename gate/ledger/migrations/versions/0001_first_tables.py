@@ -90,6 +90,14 @@ def upgrade() -> None:
         _required("records", sa.BigInteger),
     )
     op.create_table(
+        "gate_replays",
+        sa.Column("stream", sa.Text, primary_key=True),
+        sa.Column("follows", sa.BigInteger, primary_key=True),
+        _required("first_serial", sa.BigInteger),
+        _required("last_serial", sa.BigInteger),
+        _required("content", sa.LargeBinary),
+    )
+    op.create_table(
         "gate_series",
         sa.Column("stream", sa.Text, primary_key=True),
         sa.Column("span", sa.Integer, primary_key=True),

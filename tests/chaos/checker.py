@@ -1,0 +1,92 @@
+"""Judges the outcome, knowing only what was produced. It reads the ledger's dead letters with its own SQL."""
+
+import json
+import re
+from collections import Counter
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from gate.config import load_config
+
+_ADDED = re.compile(r'(?:\(|, |ADD COLUMNS? \(?)["`]([^"`_][^"`]*)["`] [A-Za-z]')
+
+
+def problems(project, topics, sent, most_view_columns):
+    """The kinds of fault, with how often each was found. Empty if the gate kept its promises."""
+    found = Counter()
+    letters, events = _dead_letters(project), project.events()
+    for stream, topic in topics.items():
+        rows = project.query(f"SELECT * FROM landing.{stream} WHERE _partition >= 0")
+        dead = [each for each in letters if each["stream"] == stream]
+        expected = {place[1:]: message for place, message in sent.items() if place[0] == stream}
+        found.update(_misplaced(expected, rows, dead))
+
+        on_topic = {
+            (int(headers["driftgate.partition"]), int(headers["driftgate.offset"]))
+            for headers in (dict(each.headers()) for each in project.kafka.read(f"{topic}.dlq"))
+        }
+        found["dead letter not on its topic"] += len(
+            {(each["partition"], each["offset"]) for each in dead} - on_topic
+        )
+        columns = {name for name in rows[0] if not name.startswith("_")}
+        found["columns beyond the caps"] += (
+            max(0, len(columns) - most_view_columns) if stream == "views" else 0
+        )
+        found["columns that the log does not match"] += len(columns ^ _logged_columns(events, stream, found))
+    published = {json.loads(each.value())["id"] for each in project.kafka.read(project.changes)}
+    found["events that the topic does not match"] += len(published ^ {each["id"] for each in events})
+    found["broken change log"] += project.cli("log", "--verify").status
+    return +found
+
+
+def _misplaced(expected, rows, dead):
+    places = Counter((row["_partition"], row["_offset"]) for row in rows)
+    places.update((each["partition"], each["offset"]) for each in dead)
+    yield from ("lost" for place in expected if place not in places)
+    yield from ("repeated" for count in places.values() if count > 1)
+    yield from ("never sent" for place in places if place not in expected)
+    for row in rows:
+        values = {
+            name: value for name, value in row.items() if value is not None and not name.startswith("_")
+        }
+        if (message := expected.get((row["_partition"], row["_offset"]))) and values != message.row:
+            yield "wrong row"
+    for letter in dead:
+        if message := expected.get((letter["partition"], letter["offset"])):
+            if message.row is not None and not message.may_wait:
+                yield "dead-lettered for no fault of its own"
+            if letter["value"] != message.value:
+                yield "altered dead letter"
+
+
+def _logged_columns(events, stream, found):
+    columns = set()
+    for event in (each for each in events if each["stream"] == stream):
+        added = {
+            name
+            for statement in event["ddl"]
+            if re.match("CREATE TABLE|ALTER TABLE .* ADD", statement)
+            for name in _ADDED.findall(statement)
+        }
+        if event["event"] == "rebuilt":
+            columns.clear()
+        found["column logged twice"] += len(columns & added)
+        columns |= added
+    return columns
+
+
+def _dead_letters(project):
+    engine = sa.create_engine(
+        load_config(project.config).ledger.replace("postgresql:", "postgresql+psycopg:"),
+        poolclass=sa.NullPool,
+    )
+    with engine.connect() as connection:
+        chunks = connection.execute(
+            sa.text("SELECT stream, content FROM gate_letters WHERE pending IS NULL")
+        ).all()
+    return [
+        row | {"stream": stream}
+        for stream, content in chunks
+        for row in pa.ipc.open_stream(content).read_all().select(["partition", "offset", "value"]).to_pylist()
+    ]

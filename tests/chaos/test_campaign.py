@@ -1,0 +1,46 @@
+"""The campaign's short form. `make chaos` runs the long one."""
+
+import pytest
+
+from tests.chaos.campaign import Campaign
+from tests.chaos.victim import UNFENCED
+
+FAULTS = {
+    "duckdb": [
+        ("kill at a step", "after commit"),
+        ("operate", "approve"),
+        ("full disk",),
+        ("kill at a step", "before commit"),
+    ],
+    "postgres": [
+        ("kill at a step", "after commit"),
+        ("operate", "approve"),
+        ("restart the database",),
+        ("operate", "rebuild"),
+        ("freeze at a step", "before commit"),
+    ],
+    "iceberg": [
+        ("kill at a step", "after commit"),
+        ("restart the registry",),
+        ("freeze at a step", "before commit"),
+        ("operate", "rebuild"),
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", FAULTS)
+def test_every_message_ends_in_exactly_one_place(kind, kafka, postgres):
+    postgres.start()
+    with Campaign(kind, kafka, postgres, seed=1) as campaign:
+        for fault in FAULTS[kind]:
+            campaign.apply(*fault)
+            campaign.traffic.evolution += 1
+        assert campaign.verdict() == {}, campaign.log.read_text()
+
+
+def test_the_checker_fails_without_the_head_check(kafka, postgres):
+    postgres.start()
+    with Campaign("postgres", kafka, postgres, seed=1, environment={UNFENCED: "1"}) as campaign:
+        campaign.apply("kill at a step", "after archive")
+        campaign.apply("freeze at a step", "before commit", 10)
+        assert campaign.verdict()["repeated"] > 0, campaign.log.read_text()

@@ -1,0 +1,66 @@
+"""`driftgate`, with a trap before and after each step of the commit protocol.
+
+    python -m tests.chaos.victim TRAP_FILE ARGUMENTS...
+
+The first process to reach the step that the file names removes the file, and sends itself the signal.
+"""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from gate import services
+from gate.archive import Archive
+from gate.cli.main import main
+from gate.kafka.outbox import Outbox
+from gate.ledger import entries
+from gate.ledger.database import Ledger
+
+UNFENCED = "CHAOS_WITHOUT_HEAD_CHECK"
+
+
+def trapped(function, step, trap):
+    def spring(when):
+        with suppress(FileNotFoundError):
+            named, _, number = trap.read_text().rpartition(" ")
+            if named == f"{when} {step}":
+                trap.rename(trap.with_name(f"sprung-{os.getpid()}"))
+                signal.raise_signal(int(number))
+
+    def wrapper(*arguments, **options):
+        spring("before")
+        result = function(*arguments, **options)
+        spring("after")
+        return result
+
+    return wrapper
+
+
+def arm(trap):
+    open_sink, locked = services.open_sink, Ledger.locked
+
+    def open_trapped_sink(landing):
+        sink = open_sink(landing)
+        commit = sink.commit
+
+        def unfenced(what):
+            return commit(replace(what, expected=sink.read(what.table)))
+
+        sink.commit = trapped(unfenced if os.environ.get(UNFENCED) else commit, "commit", trap)
+        return sink
+
+    services.open_sink = open_trapped_sink
+    Archive.write = trapped(Archive.write, "archive", trap)
+    entries.stage = trapped(entries.stage, "stage", trap)
+    entries.settle = trapped(entries.settle, "settle", trap)
+    Outbox._send = trapped(Outbox._send, "publish", trap)
+    # Nothing may rest on the lock, so workers give up on it soon, and race.
+    Ledger.locked = lambda self, name, seconds=1: locked(self, name, min(seconds, 1))
+
+
+if __name__ == "__main__":
+    arm(Path(sys.argv.pop(1)))
+    main()
