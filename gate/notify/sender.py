@@ -20,7 +20,8 @@ logging.getLogger("apprise").disabled = True  # It quotes addresses and replies.
 class Sender:
     def __init__(self, name: str, receiver: Receiver) -> None:
         self._name = name
-        asset = apprise.AppriseAsset(app_id="Driftgate", async_mode=False, interpret_emojis=False)
+        # Without both of these, Apprise sends from a pool of threads that the process waits for as it exits.
+        asset = apprise.AppriseAsset(async_mode=False, service_timeout=0, app_id="Driftgate")
         self._apprise = apprise.Apprise(asset=asset)
         if not self._apprise.add(receiver.url.get_secret_value()) or len(self._apprise) != 1:
             raise InputError(

@@ -12,7 +12,7 @@ _DATE = re.compile(r"\d{4}-\d\d")
 _NAME = re.compile(r"((^|[._])(code|status|state|type|kind|category)|Code|Status|State|Type|Kind|Category)$")
 
 
-class Codes(Value, frozen=True, array_like=True):
+class Codes(Value, frozen=True, array_like=True, gc=False):
     """The `known` values among the `seen` so far. None once the column has shown that it has no such set."""
 
     known: tuple[str, ...] | None = ()

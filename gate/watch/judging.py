@@ -20,7 +20,7 @@ from registry.model.schema import fields_by_path
 from registry.model.types import Decimal, Float, Integer, String, Timestamp, Value
 
 
-class Profile(Value, frozen=True, array_like=True):
+class Profile(Value, frozen=True, array_like=True, gc=False):
     """What is usual for a column, from `records` so far. The ledger stores it by position: only append."""
 
     records: int = 0

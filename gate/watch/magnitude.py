@@ -50,7 +50,7 @@ class Told(Value, frozen=True, array_like=True):
     last: float
 
 
-class Level(Value, frozen=True, array_like=True):
+class Level(Value, frozen=True, array_like=True, gc=False):
     """`bins` has the usual magnitudes. `reach` is the lowest and highest bin that many values have had."""
 
     bins: Bins = msgspec.field(default_factory=dict)

@@ -22,7 +22,7 @@ _STANDARD_ERRORS = 4
 _FEWEST_NULLS = 8
 
 
-class Nulls(Value, frozen=True, array_like=True):
+class Nulls(Value, frozen=True, array_like=True, gc=False):
     """Null rates as of the Unix time `at`.
 
     `peak`: the highest of late. `plateau`: the highest that has lasted. `latest`: the last two windows'.

@@ -7,7 +7,6 @@ from typing import TypeAlias
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from registry.model.types import Value
 
@@ -22,7 +21,7 @@ _SPREAD = np.arange(SAMPLE_ROWS) + np.arange(SAMPLE_ROWS) * (5**0.5 - 1) / 2 % 1
 Bins: TypeAlias = dict[int, int]
 
 
-class Tally(Value, frozen=True, array_like=True):
+class Tally(Value, frozen=True, array_like=True, gc=False):
     """Of one column's `records`, `rows` were sampled.
 
     `bins`: how many of its finite numbers other than zero have each magnitude.
@@ -106,5 +105,5 @@ def _binned(columns: Mapping[str, pa.ChunkedArray]) -> Iterator[tuple[str, tuple
 
 def _distinct(column: pa.ChunkedArray, most: int) -> tuple[str, ...]:
     """One letter more than a code may have shows that a value is longer."""
-    values = (column if len(column) <= most else pc.unique(column)[: most + 2]).to_pylist()
+    values = (column if len(column) <= most else column.unique()[: most + 2]).to_pylist()
     return tuple(dict.fromkeys(str(each)[: LONGEST_CODE + 1] for each in values if each is not None))

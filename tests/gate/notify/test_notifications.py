@@ -2,6 +2,7 @@
 
 import json
 import logging
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -93,9 +94,10 @@ def test_a_failing_receiver_loses_nothing_and_keeps_no_other_waiting(request, pr
     assert inbox.titles("down") == inbox.titles("up")
 
 
-def test_data_lands_while_a_receiver_hangs(project, inbox, monkeypatch):
+def test_data_lands_and_the_process_may_exit_while_a_receiver_hangs(project, inbox, monkeypatch):
     monkeypatch.setattr(notifier, "LAST_CALL_SECONDS", 0.1)
     inbox.hanging.add("slow")
+    before = set(threading.enumerate())
     project.configure(notify=receivers(inbox, slow={"url": f"{inbox.url('slow')}?rto=600"}, quick={}))
     with project.services() as services:
         pipeline = services.pipeline(services.stream("s"))
@@ -103,6 +105,7 @@ def test_data_lands_while_a_receiver_hangs(project, inbox, monkeypatch):
         pipeline.land(batch_of([b'{"n": 2, "new": 1}'], 1))
         wait_until(lambda: len(inbox.got["quick"]) == 2, "the quick receiver has both")
     assert (project.column("n"), inbox.got["slow"]) == ([1, 2], [])
+    assert [each.name for each in set(threading.enumerate()) - before if not each.daemon] == []
 
 
 def test_a_new_receiver_gets_no_history(project, inbox):
