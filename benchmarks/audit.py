@@ -40,15 +40,16 @@ BARE_QUERY = (
     " numeric_precision, numeric_scale FROM information_schema.columns WHERE table_schema = 'shop'"
 )
 ORDERS = (
-    "CREATE TABLE orders AS SELECT n::bigint AS id, md5(n::text) AS token, 'customer ' || n % 100000 AS customer,"
+    "CREATE TABLE orders AS SELECT n::bigint AS id, md5(n::text) AS token,"
+    " 'customer ' || n % 100000 AS customer,"
     " (n % 99991 / 100.0)::numeric(12,2) AS amount, n % 3 = 0 AS paid, nullif(n % 7, 0)::int AS items,"
     " TIMESTAMP '2026-01-01' + n * INTERVAL '1 second' AS placed, n::float8 / 4 AS weight"
     " FROM generate_series(1, {rows}) AS numbers(n)"
 )
 FLIGHTS = (
     "CREATE TABLE flights (year int, month int, day int, dep_time int, sched_dep_time int, dep_delay float8,"
-    " arr_time int, sched_arr_time int, arr_delay float8, carrier text, flight int, tailnum text, origin text,"
-    " dest text, air_time float8, distance int, hour int, minute int, time_hour timestamptz)"
+    " arr_time int, sched_arr_time int, arr_delay float8, carrier text, flight int, tailnum text,"
+    " origin text, dest text, air_time float8, distance int, hour int, minute int, time_hour timestamptz)"
 )
 # A child's peak starts from its parent's, so a small process stands between.
 MEASURED = (

@@ -16,8 +16,8 @@ from registry.errors import InputError, UnavailableError
 
 SAMPLES = 10
 # Rows are grouped in so many passes that none has more than this to hold.
-ROWS_A_PASS = 2_000_000
-_SETTINGS = {"memory_limit": "448MB", "threads": "2", "preserve_insertion_order": "false"}
+ROWS_A_PASS = 1_500_000
+_SETTINGS = {"memory_limit": "384MB", "threads": "2", "preserve_insertion_order": "false"}
 
 
 @dataclass(frozen=True)
