@@ -1,6 +1,7 @@
 """Reads for pages: a little of every stream, or one page of a long list. None decodes a schema."""
 
-from datetime import datetime
+from collections.abc import Callable
+from datetime import UTC, datetime
 
 import msgspec
 import sqlalchemy as sa
@@ -43,17 +44,15 @@ def progress(connection: sa.Connection, stream: str | None = None) -> dict[str, 
     return {name: _decode_progress(text) for name, text in connection.execute(query)}
 
 
-def widths(connection: sa.Connection, before: datetime | None = None) -> dict[str, int]:
-    """Each stream's number of columns, now or at the end of the last span that was over by `before`."""
+def widths(connection: sa.Connection, before: datetime) -> dict[str, int]:
+    """Each stream's number of columns at the end of the last span that was over by then."""
+    return _newest(connection, series.c.width, lambda span: series.c.start <= int(before.timestamp()) - span)
 
-    def last(span: Span) -> sa.ScalarSelect[int]:
-        query = sa.select(series.c.width).where(series.c.stream == streams.c.name, series.c.span == int(span))
-        if before:
-            query = query.where(series.c.start <= int(before.timestamp()) - span)
-        return query.order_by(series.c.start.desc()).limit(1).scalar_subquery()
 
-    width = sa.func.coalesce(last(Span.MINUTE), last(Span.HOUR), 0)
-    return {row[0]: row[1] for row in connection.execute(sa.select(streams.c.name, width))}
+def last_landed(connection: sa.Connection) -> dict[str, datetime]:
+    """The start of the last span in which each stream landed a record."""
+    starts = _newest(connection, series.c.start, lambda _: series.c.landed > 0)
+    return {name: datetime.fromtimestamp(start, UTC) for name, start in starts.items()}
 
 
 def began_before(connection: sa.Connection, moment: datetime) -> bool:
@@ -105,3 +104,22 @@ def newest_events(
             member = f',"{key}":{msgspec.json.encode(value).decode()},'
             query = query.where(events.c.body.contains(member, autoescape=True))
     return [(row[0], row[1]) for row in connection.execute(query.order_by(place.desc()).limit(limit))]
+
+
+def _newest(
+    connection: sa.Connection, column: sa.ColumnElement[int], where: Callable[[Span], sa.ColumnElement[bool]]
+) -> dict[str, int]:
+    """From each stream's newest point that matches: a minute's if one is still kept, else an hour's."""
+
+    def newest(span: Span) -> sa.ScalarSelect[int]:
+        own = (series.c.stream == streams.c.name) & (series.c.span == int(span))
+        return (
+            sa.select(column)
+            .where(own, where(span))
+            .order_by(series.c.start.desc())
+            .limit(1)
+            .scalar_subquery()
+        )
+
+    query = sa.select(streams.c.name, sa.func.coalesce(newest(Span.MINUTE), newest(Span.HOUR)))
+    return {name: value for name, value in connection.execute(query) if value is not None}

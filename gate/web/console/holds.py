@@ -169,7 +169,7 @@ def _cell(value: pa.Scalar) -> str | None:
     if not value.is_valid:
         return None
     try:
-        text = str(value.as_py())
+        text = str(value.as_py()).lower() if pa.types.is_boolean(value.type) else str(value.as_py())
     except (OverflowError, ValueError):  # Python's dates end with the year 9999, and at microseconds.
         text = str(value.cast(pa.list_(pa.string()) if pa.types.is_list(value.type) else pa.string()))
     return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}..."

@@ -24,13 +24,15 @@ class Lags:
         self.trouble: str | None = None
         self._services = services
         self._found: dict[str, tuple[float, int | None]] = {}
+        self._asked: dict[str, float] = {}
         self._round: threading.Thread | None = None
         self._starting = threading.Lock()
+        self._failed_at = float("-inf")
         self._closed = False
 
     def of(self, streams: Sequence[Stream]) -> dict[str, int | None]:
         """What is known. A stream that has no recent answer is left out."""
-        due = [each for each in streams if self._age(each) > _FRESH_SECONDS]
+        due = sorted((each for each in streams if self._age(each) > _FRESH_SECONDS), key=self._turn)
         if due and (asking := self._start(due)) and not self.trouble and not self._usable(streams):
             asking.join(_PAGE_WAITS_SECONDS)
         return self._usable(streams)
@@ -43,12 +45,18 @@ class Lags:
     def _age(self, stream: Stream) -> float:
         return time.monotonic() - self._found.get(stream.name, (float("-inf"), None))[0]
 
+    def _turn(self, stream: Stream) -> float:
+        """The longest unasked goes first, so that a topic which always fails does not starve the others."""
+        return self._asked.get(stream.name, float("-inf"))
+
     def _usable(self, streams: Sequence[Stream]) -> dict[str, int | None]:
         return {each.name: self._found[each.name][1] for each in streams if self._age(each) < _USABLE_SECONDS}
 
     def _start(self, streams: Sequence[Stream]) -> threading.Thread | None:
         with self._starting:
-            if self._round and self._round.is_alive():
+            if (
+                self._round and self._round.is_alive()
+            ) or time.monotonic() - self._failed_at < _FRESH_SECONDS:
                 return None
             self._round = threading.Thread(
                 target=self._ask, args=(streams,), name="driftgate-lag", daemon=True
@@ -62,9 +70,10 @@ class Lags:
             for stream in streams:
                 if self._closed:
                     return
+                self._asked[stream.name] = time.monotonic()
                 with self._services.ledger.reading() as connection:
                     progress = browsing.progress(connection, stream.name)[stream.name]
                 behind = lag(stream, progress, cluster)
                 self._found[stream.name], self.trouble = (time.monotonic(), behind), None
         except DriftgateError as error:
-            self.trouble = str(error)
+            self._failed_at, self.trouble = time.monotonic(), str(error)

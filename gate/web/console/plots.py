@@ -51,8 +51,12 @@ class Series:
 
     @property
     def steps(self) -> str:
-        top = self.top or 1
-        runs = [(100 - 100 * value / top, len(list(run))) for value, run in groupby(self.values)]
+        """From the least value to the greatest, or ten more columns in a thousand would not show."""
+        least = min(self.values)
+        floor, rise = 75 if least else 100, self.top - least or 1
+        runs = [
+            (floor - floor * (value - least) / rise, len(list(run))) for value, run in groupby(self.values)
+        ]
         return f"M0 {runs[0][0]:.4g}" + "".join(f"V{y:.4g}h{length}" for y, length in runs)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -23,7 +23,9 @@ from gate.web.console.pages import Opened, from_ledger, or_not_found, page
 from registry.model.schema import fields_by_path
 from registry.model.types import describe
 
-_LISTED = 5
+_HOLDS_LISTED = 3
+_EVENTS_LISTED = 5
+_LANDING_WITHIN = timedelta(minutes=5)
 _REFRESH_SECONDS = 10
 
 router = APIRouter()
@@ -35,7 +37,12 @@ class Glance:
     progress: Progress
     holds: list[HoldBrief]
     traffic: plots.Traffic
+    last_landed: datetime | None
     lag: int | None
+
+    @property
+    def is_landing(self) -> bool:
+        return self.last_landed is not None and datetime.now(UTC) - self.last_landed < _LANDING_WITHIN
 
     @property
     def paused(self) -> list[int]:
@@ -48,6 +55,7 @@ class _Stored(NamedTuple):
     holds: list[HoldBrief]
     points: dict[str, list[Point]]
     widths_before: dict[str, int]
+    last_landed: dict[str, datetime]
 
 
 class ColumnRow(NamedTuple):
@@ -78,8 +86,8 @@ def overview(
         **seen,
         rows=sorted(glances, key=lambda each: (not each.holds, each.stream.name)),
         holds=holds,
-        listed=_LISTED,
-        events=recent(services, _LISTED),
+        listed=_HOLDS_LISTED,
+        events=recent(services, _EVENTS_LISTED),
         periods={key: plots.PERIODS[key] for key in ("hour", "day")},
         find=find,
         refresh=refresh,
@@ -107,8 +115,8 @@ def stream_page(
         **_look(request, services, [stream], period),
         knowledge=knowledge,
         columns=[each for each in columns if wanted in _searchable(each)],
-        listed=_LISTED,
-        events=recent(services, _LISTED, stream.name),
+        listed=_HOLDS_LISTED,
+        events=recent(services, _EVENTS_LISTED, stream.name),
         periods=plots.PERIODS,
         find=find,
     )
@@ -124,11 +132,17 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
         return _Stored(
             browsing.progress(connection, only),
             browsing.hold_briefs(connection, only),
-            series.points(connection, period.span, start, only),
+            # One by one, the ledger's index serves. Asked for all at once, it reads 90 days of every stream.
+            {
+                name: points
+                for each in streams
+                for name, points in series.points(connection, period.span, start, each.name).items()
+            },
             browsing.widths(connection, start),
+            browsing.last_landed(connection),
         )
 
-    stored = from_ledger(services, read, _Stored({}, [], {}, {}))
+    stored = from_ledger(services, read, _Stored({}, [], {}, {}, {}))
     holds: dict[str, list[HoldBrief]] = {}
     for hold in stored.holds:
         holds.setdefault(hold.stream, []).append(hold)
@@ -143,6 +157,7 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
             plots.traffic(
                 stored.points.get(each.name, ()), period, start, stored.widths_before.get(each.name, 0)
             ),
+            stored.last_landed.get(each.name),
             behind.get(each.name),
         )
         for each in streams

@@ -34,11 +34,11 @@ def number(value: int | None) -> str:
     return "\N{EN DASH}" if value is None else f"{value:,}"
 
 
-def short(value: int) -> str:
+def short(value: int | None) -> str:
     """Three digits at most, from ten thousand up."""
-    rounded = float(f"{value:.3g}")
+    rounded = float(f"{value or 0:.3g}")
     for size, suffix in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
-        if value >= 10_000 and rounded >= size:
+        if (value or 0) >= 10_000 and rounded >= size:
             return f"{rounded / size:g}{suffix}"
     return number(value)
 

@@ -202,6 +202,7 @@ def test_a_quiet_stream_keeps_its_width_and_an_old_gate_opens_on_a_day(tmp_path,
     assert ("Last 24 hours" in day, "Landed 7 " in day, "Columns 6 +2" in day) == (True, True, True)
     assert ("Landed 0 " in hour, "Columns 6 no change" in hour) == (True, True)
     assert "Landed 12 " in week
+    assert ("landed 3 hours ago" in day, "landing" in day.split("Latest changes")[0]) == (True, False)
 
 
 def test_lag_is_what_the_gate_has_yet_to_read(tmp_path, quick_broker):
