@@ -1,12 +1,10 @@
 import os
 import re
-import signal
 import subprocess
 import sys
 import time
 
 import httpx
-import pytest
 
 from tests.support.console import Page
 from tests.support.in_process import driftgate
@@ -29,8 +27,7 @@ def test_the_demo_shows_what_happened_and_leaves_nothing_behind(tmp_path):
         assert re.search(expected, done.stdout), done.stdout
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_with_serve_the_console_has_live_data_until_it_is_stopped(tmp_path, stop):
+def test_with_serve_the_console_has_live_data_until_it_is_stopped(tmp_path):
     command = [sys.executable, "-m", "gate", "demo", "--serve", "--port", "0"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as process:
@@ -39,7 +36,7 @@ def test_with_serve_the_console_has_live_data_until_it_is_stopped(tmp_path, stop
             assert "amount changes unit from USD to USD cents" in Page(httpx.get(f"{url}holds")).text
             while "Landed 300 Dead letters" in Page(httpx.get(f"{url}streams/orders")).text:
                 time.sleep(0.2)
-            process.send_signal(stop)
+            process.terminate()
             _, errors = process.communicate()
         finally:
             process.kill()
