@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test chaos lint lock schemas
+.PHONY: setup demo test chaos lint lock schemas bench bench-setup
 
 setup: $(READY)
 
@@ -23,6 +23,22 @@ test: $(READY)
 
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos.campaign
+
+# Options go in ARGS, such as ARGS="--workloads avro-duckdb --runs 5".
+bench: bench-setup
+	$(BIN)/python -m benchmarks.landing $(ARGS)
+
+bench-setup: $(READY) .bench/peers/.ready .bench/connect/ConfluentResolver.class
+
+.bench/peers/.ready: benchmarks/landing/peers.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python --requirement $<
+	touch $@
+
+.bench/connect/ConfluentResolver.class: benchmarks/landing/contestants/ConfluentResolver.java benchmarks/landing/connect-pom.xml
+	mvn --batch-mode --quiet --file $(word 2,$^) -Dmdep.outputFile="$(abspath $(@D))/classpath" \
+		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath
+	javac -proc:none -cp "$$(cat $(@D)/classpath)" -d $(@D) $<
 
 lint: $(READY)
 	$(BIN)/ruff check .
