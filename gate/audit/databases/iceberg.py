@@ -8,6 +8,7 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
+from pyiceberg import exceptions
 from pyiceberg import types as ice
 from pyiceberg.expressions import AlwaysTrue
 from pyiceberg.io.pyarrow import ArrowScan, _read_all_delete_files, schema_to_pyarrow
@@ -24,9 +25,7 @@ from registry.errors import InputError, UnavailableError
 from registry.model.types import Binary, Field, Json, Map, Record, Timestamp, Type
 
 _SQLITE = "sqlite:///"
-_REFUSED = re.compile(
-    r"\b40[13]\b(?!\d|/)|unauthori[sz]ed|not ?authori[sz]ed|forbidden|authentication failed", re.I
-)
+_REFUSALS = (exceptions.UnauthorizedError, exceptions.ForbiddenError, exceptions.OAuthError)
 _CREDENTIALS = re.compile(r"(?<=://).*@|\?.*")
 
 
@@ -113,10 +112,8 @@ class IcebergDatabase:
         except InputError as error:
             raise InputError(str(error).replace("landing.iceberg", self.place)) from None
         except UnavailableError as error:
-            if refusal := _REFUSED.search(str(error).replace(str(self._file), "")):
-                raise InputError(
-                    f"{self.place} refused the login ({refusal[0]}). Check the credentials."
-                ) from None
+            if isinstance(error.__context__, _REFUSALS) or "authentication failed" in str(error):
+                raise InputError(f"{self.place} refused the login. Check the credentials.") from None
             if "no such table: iceberg_" in str(error) or "not a database" in str(error):
                 if self._is_landing:  # A worker is setting it up.
                     raise

@@ -186,7 +186,8 @@ SOUND = (
 )
 
 
-def test_a_history_is_compared_with_a_plain_source_by_its_current_rows(db, other):
+def test_a_history_is_compared_with_a_plain_source_by_its_current_rows(db, other, monkeypatch):
+    monkeypatch.setattr(workspace, "ROWS_A_PASS", 3)
     other.make("t", "id int, city text", "(1, 'Rome'), (2, 'Bern')")
     db.make("t", HISTORY, SOUND + ", (3, 'Gone', '2019-01-01', '2020-01-01', false)")
     for flag in ([], ["--current", "is_current"]):

@@ -1,5 +1,7 @@
 import json
 import sqlite3
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from decimal import Decimal
 
 import psycopg
@@ -240,6 +242,24 @@ def test_a_wrong_password_is_bad_input_and_a_right_one_is_never_shown(db, contra
     assert [each.status for each in right] == [0, 0]
     assert "hunter" not in str([wrong, right])
     assert not [path for path in here.rglob("*") if path.is_file() and b"hunter" in path.read_bytes()]
+
+
+@pytest.mark.parametrize(("code", "status"), [(401, 2), (403, 2), (503, 3)])
+def test_a_rest_catalogs_refusal_is_told_from_its_outage(code, status):
+    class Catalog(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(code)
+            self.end_headers()
+            self.wfile.write(json.dumps({"error": {"message": "no", "type": "No", "code": code}}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Catalog) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            url = f"iceberg+http://127.0.0.1:{server.server_port}?token=hunter2"
+            result = driftgate("discover", "--db", url, "--table", "a.b")
+        finally:
+            server.shutdown()
+    assert (result.status, "hunter2" in result.err) == (status, False), result
 
 
 @on_postgres
