@@ -1,8 +1,8 @@
 import json
 import sqlite3
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psycopg
 import pytest
