@@ -1,5 +1,6 @@
 """The ledger, sink, archive and registry that a config names, and each stream's pipeline over them."""
 
+import time
 import uuid
 from contextlib import ExitStack, closing
 from functools import cached_property, partial
@@ -31,6 +32,7 @@ class Services:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.run = uuid.uuid4().hex[:12]
+        self.configured_at = time.time()
         self.applied: set[str] = set()
         self.directory = open_directory(config.registry)
         self.sink = open_sink(

@@ -66,6 +66,7 @@ def apply(
         effects.knowledge = new
         effects.reshapes = bool(new.shape.columns)
         effects.count(edits=1)
+        effects.advance(configured_at=services.configured_at)
         event = _event(turn.knowledge, new, _ddl(services, stream, turn, new), actor)
         effects.events.append(event)
         result = Applied(stream.name, True, event.summary, event.ddl)
@@ -83,7 +84,8 @@ def apply_for_hold(services: Services, id_: int, actor: Actor) -> None:
 def apply_once(services: Services, stream: Stream) -> None:
     """A process that runs for long must not undo what is applied from a newer config meanwhile."""
     if stream.name not in services.applied:
-        apply(services, stream, Actor())
+        if services.standing(stream).progress.configured_at <= services.configured_at:
+            apply(services, stream, Actor())
         services.applied.add(stream.name)
 
 

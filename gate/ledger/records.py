@@ -21,6 +21,7 @@ class Progress(Value, frozen=True):
     `consumed`: messages so far, which is also the serial number of the next one.
     `files`: ingested files so far. Each is a partition with a negative number.
     `edits`: how often a person has changed what lands. A rebuild that is under way starts again.
+    `configured_at`: when the config that was last applied had been read, in Unix time.
     """
 
     table: TableName | None = None
@@ -30,6 +31,7 @@ class Progress(Value, frozen=True):
     landed: int = 0
     files: int = 0
     edits: int = 0
+    configured_at: float = 0
     events: int = 0
     log_hash: str = ""
 

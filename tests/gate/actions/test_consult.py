@@ -98,6 +98,13 @@ def test_an_arrow_schema_gets_ddl_in_the_loaders_dialect(project, dialect, type_
     assert type_.lower() in statement.lower()
 
 
+def test_an_older_config_does_not_undo_one_that_was_applied_since(project, asked):
+    project.configure(
+        {"managed": False, "contract": project.write("c.avsc", V1), "consumers": {"new": {}}}
+    ).ask("apply")
+    assert list(asked.admit("s", V1).consumers) == ["new"]
+
+
 def test_bad_questions_are_errors_and_not_refusals(asked):
     for stream, schema, options, message in [
         ("t", V1, {}, "no stream `t`"),
