@@ -114,7 +114,7 @@ class KafkaBroker(KafkaCluster):
         ]
         self._folder = Path(tempfile.mkdtemp(prefix="driftgate-kafka-"))
         self._process = None
-        plain, self.sasl_bootstrap, self._controller = _free_addresses(3)
+        plain, self.sasl_bootstrap, self._controller = free_addresses(3)
         super().__init__(plain)
 
     def __enter__(self):
@@ -213,7 +213,7 @@ def _is_served(admin, topic, partitions):
         return False
 
 
-def _free_addresses(count):
+def free_addresses(count):
     with ExitStack() as stack:
         servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [f"127.0.0.1:{server.getsockname()[1]}" for server in servers]
