@@ -1,5 +1,6 @@
 """The entry point: lists the commands, and turns expected failures into exit statuses."""
 
+import gc
 import io
 import sys
 from typing import Any
@@ -49,6 +50,8 @@ def driftgate() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A console may lack some of a name's letters.
+    # Records are freed as they are passed on, so the collector's frequent passes would find nothing.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="driftgate")
     except DriftgateError as error:

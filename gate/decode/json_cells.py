@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
-from itertools import chain, compress
+from itertools import chain, compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,12 +55,16 @@ def only(cell: Cell, wanted: Callable[[Any], bool]) -> Cell:
     return Cell(cell.path, list(compress(cell.rows, keep)), list(compress(cell.values, keep)))
 
 
+def values_at(key: str, records: Sequence[dict[str, Any]]) -> list[Any]:
+    return list(map(dict.get, records, repeat(key)))
+
+
 def _members(cell: Cell) -> Iterator[Cell]:
     records = cell.values
     keys = dict.fromkeys(chain.from_iterable(records))
     if len(keys) * len(records) <= _SPARSE * sum(map(len, records)):
         for key in keys:
-            yield Cell(paths.child(cell.path, key), cell.rows, [record.get(key) for record in records])
+            yield Cell(paths.child(cell.path, key), cell.rows, values_at(key, records))
         return
     members: defaultdict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
     for row, record in zip(cell.rows, records, strict=True):

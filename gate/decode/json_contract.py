@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from gate.decide.layout import column_type
-from gate.decode.json_cells import Cell, only
+from gate.decode.json_cells import Cell, only, values_at
 from gate.decode.json_values import observe, to_arrow
 from registry.drift.changes import Change
 from registry.drift.kinds import Kind
@@ -57,9 +57,7 @@ def _asks_something(field: Field) -> bool:
 
 def _member(field: Field, records: Cell, whole: Container[str], in_json: bool) -> Iterator[Departure]:
     name = field.name
-    cell = Cell(
-        paths.child(records.path, name), records.rows, [record.get(name) for record in records.values]
-    )
+    cell = Cell(paths.child(records.path, name), records.rows, values_at(name, records.values))
     if (field.required or not field.nullable) and None in cell.values:
         missing = Change(cell.path, Kind.REMOVED_REQUIRED, describe(field.type), None)
         for row, record in zip(records.rows, records.values, strict=True):

@@ -81,7 +81,7 @@ def reposition(chain: Chain, cluster: Cluster, actor: Actor, *, latest: bool = F
             raise InputError(f"The topic {stream.topic} does not exist. Make it first.")
         firsts, ends = cluster.bounds(topic)
         targets = ends if latest else firsts
-        if progress.topic_id not in (None, topic.id):
+        if new_topic := progress.topic_id not in (None, topic.id):
             positions, moves = (
                 targets,
                 [f"to the {'end' if latest else 'start'} of the new topic {topic.name}"],
@@ -97,7 +97,12 @@ def reposition(chain: Chain, cluster: Cluster, actor: Actor, *, latest: bool = F
         effects = chain.begin(turn)
         effects.advance(topic_id=topic.id, positions=positions)
         summary = f"{actor.by} moved {stream.name}: {wording.listed(moves)}."
-        details = {"status": Status.REVIEW, "before": progress.positions, "after": positions} | actor.details
+        details = {
+            "status": Status.REVIEW,
+            "before": progress.positions,
+            "after": positions,
+            "new_topic": new_topic,
+        } | actor.details
         effects.events.append(judged(EventKind.REPOSITIONED, None, summary, **details))
         return effects
 

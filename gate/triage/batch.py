@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from dataclasses import replace as with_fields
 
 import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
+from gate.decide import caps
 from gate.decide.alterations import adopt, misfit
 from gate.decide.decision import Decision, Situation
 from gate.decide.declared import decide_schema
@@ -79,6 +81,12 @@ class Triage:
         for group in split(messages, values):
             if len(rows := sorting.remaining(group.rows)):
                 self._sort_group(Group(group.names, rows, group.prefix), values, sorting)
+        # Keys made from data may be spread so thinly that only the whole batch shows them up.
+        thin = caps.exploding(
+            sorting.new_keys, shape.records, knowledge.rules.caps.per_batch, sorting.exploding
+        )
+        if parents := set(thin.values()) - situation.exploding:
+            return self.sort(messages, with_fields(situation, exploding=sorting.exploding | parents), refused)
         rows_, landed = table_rows(messages, sorting, self._writers)
         letters = dead_letters(messages, sorting)
         return Outcome(with_first_contract(sorting.knowledge), sorting.evolutions, rows_, landed, letters)

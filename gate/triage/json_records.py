@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 
 NOT_JSON = record_refusal("Records are set aside because they are neither framed nor a JSON object.")
 
-# Parsed records take ten times their text's memory, so only this many exist at a time.
-_CHUNK = 5_000
+# Parsed records take ten times their text's memory. This many stay in the processor's cache.
+_CHUNK = 1_000
 # These make no column, so they land as null unless one that can hold them is there.
 _EMPTY: tuple[object, ...] = ([], {})
 
@@ -157,18 +157,15 @@ class _JsonSorter:
         shape = sorting.knowledge.shape
         new = {path for each in needs.values() for path, _ in each} - shape.by_path.keys()
         parents = caps.exploding(
-            new, shape.records, sorting.knowledge.rules.caps.per_batch, self._exploding()
+            new, shape.records, sorting.knowledge.rules.caps.per_batch, sorting.exploding
         )
+        sorting.new_keys |= new - parents.keys()
         held = defaultdict(list)
         for index, each in needs.items():
             if (parent := next((parents[path] for path, _ in each if path in parents), None)) is not None:
                 held[parent].append(index)
         for parent, indexes in held.items():
             sorting.hold(explosion_refusal(parent), rows[indexes])
-
-    def _exploding(self) -> set[str]:
-        found = {each.exploding for each in self._sorting.refusals if each.exploding is not None}
-        return found | self._sorting.situation.exploding
 
     def _decide(self, needs: dict[int, list[Need]], departed: dict[int, list[Change]], rows: Rows) -> None:
         sorting = self._sorting

@@ -45,7 +45,10 @@ class Evolution(NamedTuple):
 
 @dataclass
 class Sorting:
-    """`fates` has, for each row, the index of its refusal, or -1 while nothing speaks against it."""
+    """`fates` has, for each row, the index of its refusal, or -1 while nothing speaks against it.
+
+    `new_keys` are the paths that observed JSON has brought, apart from those found to be made from data.
+    """
 
     count: int
     knowledge: Knowledge
@@ -54,12 +57,20 @@ class Sorting:
     evolutions: list[Evolution] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
     reasons: dict[int, str] = field(default_factory=dict)
+    new_keys: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.fates = np.full(self.count, -1, dtype=np.int32)
         self.schema_ids = np.full(self.count, -1, dtype=np.int64)
         self._refusal_indexes: dict[str, int] = {}
         self._widened_at: dict[str, int] = {}
+
+    @property
+    def exploding(self) -> frozenset[str]:
+        """The records whose keys are known to be made from data."""
+        return self.situation.exploding | {
+            each.exploding for each in self.refusals if each.exploding is not None
+        }
 
     def remaining(self, rows: Rows) -> Rows:
         return rows[self.fates[rows] < 0]

@@ -144,7 +144,7 @@ def _past(connection: sa.Connection, name: str) -> _Past:
         if event["event"] != EventKind.REPOSITIONED:
             continue
         before, after = ({int(p): offset for p, offset in event[key].items()} for key in ("before", "after"))
-        if " of the new topic " in event["summary"]:
+        if event["new_topic"]:
             past.before += [(each, range(offset)) for each, offset in before.items()]
             past.skipped = [(each, range(offset)) for each, offset in after.items()]
         else:

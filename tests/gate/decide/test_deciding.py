@@ -162,6 +162,11 @@ def test_plain_json_must_have_what_the_contract_requires(project):
     assert changes(project.holds()[0]) == [("id", "removed_required")]
 
 
+def test_keys_made_from_data_are_found_however_thinly_a_batch_has_them(project):
+    project.feed(*({"hits": {f"u{n}": 1}} if n % 200 == 0 else {"id": n} for n in range(6000)))
+    assert (list(project.rows()[0]), project.held()) == (["id"], [("limit", 30)])
+
+
 def test_json_columns_land_whole(project):
     project.configure({"json_columns": ["hits"]}).feed(*({"hits": {f"u{n}": n}} for n in range(50)))
     assert project.rows()[7] == {"hits": '{"u7":7}'}
