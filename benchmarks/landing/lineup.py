@@ -1,0 +1,56 @@
+"""Who runs against whom, and the targets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """`program` is a module of `contestants`, with arguments. A slow one reads a `share` of the topic."""
+
+    title: str
+    program: tuple[str, ...] = ()
+    share: float = 1.0
+    in_peers_environment: bool = False
+    spelled: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`targets` has, for each peer, how many times its messages per CPU second the gate should reach."""
+
+    title: str
+    format: str
+    sink: str
+    targets: Mapping[str, tuple[float, ...]]
+
+    @property
+    def contestants(self) -> list[str]:
+        return ["gate", *self.targets]
+
+
+_SHIP = {f"ship__{name}": f"ship.{name}" for name in ("city", "zip")}
+_QUIX = {name: f"ship ->> '{name[6:]}'" for name in _SHIP} | {"coupon": "nullif(coupon, '')"}
+
+CONTESTANTS = {
+    "gate": Contestant("Driftgate"),
+    "floor": Contestant("The floor", ("floor",)),
+    "loop": Contestant("Confluent's deserializer loop", ("usual_loop",), 0.1),
+    "unchecked": Contestant("A loop that checks nothing", ("unchecked_loop",)),
+    "dlt": Contestant("dlt, fed rows", ("with_dlt",), 0.1, True),
+    "dlt-arrow": Contestant("dlt, fed Arrow", ("with_dlt", "arrow"), 0.4, True),
+    "quix": Contestant("Quix Streams", ("with_quix",), 0.1, True, _QUIX),
+    "connect": Contestant("Kafka Connect", spelled=_SHIP),
+}
+
+_JSON_TARGETS = {"loop": (8,), "dlt": (8,), "dlt-arrow": (8,)}
+WORKLOADS = {
+    "avro-duckdb": Workload(
+        "Avro to DuckDB", "avro", "duckdb", {"floor": (0.5,), "loop": (10,), "dlt": (15,), "dlt-arrow": (15,)}
+    ),
+    "json-schema-duckdb": Workload("JSON Schema to DuckDB", "json-schema", "duckdb", _JSON_TARGETS),
+    "json-duckdb": Workload("Plain JSON to DuckDB", "json", "duckdb", _JSON_TARGETS | {"unchecked": ()}),
+    "avro-postgres": Workload("Avro to PostgreSQL", "avro", "postgres", {"quix": (5,)}),
+    "json-iceberg": Workload("Plain JSON to Iceberg", "json", "iceberg", {"connect": (1, 2)}),
+    "avro-iceberg": Workload("Avro to Iceberg", "avro", "iceberg", {"connect": (1, 2)}),
+}
