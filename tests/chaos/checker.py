@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from itertools import groupby
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -43,7 +44,10 @@ def problems(project, topics, sent, most_view_columns):
 def _misplaced(expected, rows, dead):
     places = Counter((row["_partition"], row["_offset"]) for row in rows)
     places.update((each["partition"], each["offset"]) for each in dead)
-    yield from ("lost" for place in expected if place not in places)
+    lost = sorted(expected.keys() - places.keys())
+    for _, run in groupby(enumerate(lost), lambda each: (each[1][0], each[1][1] - each[0])):
+        (_, (partition, first)), *rest = run
+        yield f"lost: {1 + len(rest)} from offset {first} of partition {partition}"
     yield from ("repeated" for count in places.values() if count > 1)
     yield from ("never sent" for place in places if place not in expected)
     for row in rows:
