@@ -20,6 +20,7 @@ from registry.errors import DriftgateError, UnavailableError
 log = logging.getLogger("driftgate")
 
 _LOOK_AGAIN_SECONDS = 1.0
+_STOPPED_SECONDS = 5.0
 
 
 class Lane:
@@ -35,11 +36,12 @@ class Lane:
         self.job: Future[Place] | None = None
         self.error: Exception | None = None
         self.failing_since = 0.0
-        self.has_topic = False
         self._jobs = jobs
         self._consumer = consumer
         self._assigned: set[int] = set()
         self._place: Place | None = None
+        self._last_positions: Mapping[int, int] = {}
+        self._leaving = False
         self._outdated = True
         self._goal: Mapping[int, int] | None = None
         self._handed_over: Mapping[int, int] = {}
@@ -61,15 +63,30 @@ class Lane:
         """With the topic as it was when the worker started, whichever worker did the work."""
         return self._place is not None and self._reach_goal(self._place.positions, self._place.positions)
 
-    def assign(self, partitions: Collection[int]) -> None:
-        self._assigned.update(partitions)
-        self._outdated = True
+    @property
+    def wants_topic(self) -> bool:
+        return bool(self._last_positions) and not self._leaving
 
-    def revoke(self, partitions: Collection[int]) -> None:
-        self._assigned.difference_update(partitions)
-        self.flowing.difference_update(partitions)
-        for partition in partitions:
-            self.buffer.forget(partition)
+    def assign(self, partition: int) -> int:
+        """The offset to give the client for now.
+
+        It must be a number. The client looks up a logical one, such as the end, in its own time, and
+        then goes there even if it has been told to seek meanwhile, which would skip messages.
+        """
+        self._assigned.add(partition)
+        self._outdated = True
+        return self._last_positions.get(partition, 0)
+
+    def revoke(self, partition: int) -> None:
+        self._assigned.discard(partition)
+        self.flowing.discard(partition)
+        self.buffer.forget(partition)
+
+    def leave(self) -> None:
+        """Give up the topic and ask for it again, which is the only way to restart a partition in
+        the client.
+        """
+        self._leaving = True
 
     def next_job(self, *, hurry: bool, until_idle: bool) -> Callable[[], Place] | None:
         place, now = self._place, time.monotonic()
@@ -105,7 +122,7 @@ class Lane:
             return
         self._place, self._due = place, time.monotonic() + _LOOK_AGAIN_SECONDS
         self._goal = self._goal if self._goal is not None else place.ends
-        self.has_topic |= bool(place.positions)
+        self._last_positions = place.positions or self._last_positions
         self.error = None
         if self._failures and (handed_over or place.positions == place.ends):
             self._failures = 0
@@ -122,7 +139,7 @@ class Lane:
             self.failing_since = time.monotonic()
         self.error, self._place, self._failures = error, None, self._failures + 1
         self._due = time.monotonic() + (
-            backoff.LONGEST_SECONDS if self.is_stopped else backoff.delay(self._failures)
+            _STOPPED_SECONDS if self.is_stopped else backoff.delay(self._failures)
         )
         self._rewind(set(self.buffer.cursors))
         if not self.is_stopped:
@@ -133,13 +150,14 @@ class Lane:
     def flow(self) -> None:
         """Read the partitions that may be read."""
         place = self._place
-        if place is None or self._outdated or self.buffer.is_full:
+        self._leaving &= place is None or bool(self._assigned)
+        if place is None or self._outdated or self._leaving or self.buffer.is_full:
             return
         for partition in self._assigned - self.flowing - place.paused:
             if partition not in self.buffer.cursors and self.job:
                 continue  # Its position may be about to change.
             if partition not in place.positions:
-                self._outdated = True
+                self._outdated = bool(place.positions)  # A topic that has gone is looked for in any case.
                 return
             at = TopicPartition(
                 self.stream.topic, partition, self.buffer.open(partition, place.positions[partition])

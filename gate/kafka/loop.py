@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import closing
 from queue import SimpleQueue
 
-from confluent_kafka import OFFSET_END, Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from gate.kafka.arrow import to_table
 from gate.kafka.clients import new_consumer
@@ -81,27 +81,29 @@ class BatchLoop:
 
     def _subscribe(self, consumer: Consumer) -> None:
         """Each change is a rebalance, so changes that come close together are made as one."""
-        topics = {topic for topic, lane in self.lanes.items() if lane.has_topic}
+        topics = {topic for topic, lane in self.lanes.items() if lane.wants_topic}
         if topics == self._subscribed or self._is_done():
             return
         if len(topics) == len(self.lanes) or time.monotonic() - self._subscribed_at > _WAIT_SECONDS:
-            consumer.subscribe(
-                sorted(topics), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
-            )
+            if topics:
+                consumer.subscribe(
+                    sorted(topics), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
+                )
+            else:
+                consumer.unsubscribe()
             self._subscribed, self._subscribed_at = topics, time.monotonic()
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         """The ledger may be slow or down, so partitions wait, paused, until their lanes have asked it."""
         for each in partitions:
-            each.offset = OFFSET_END
-            self.lanes[each.topic].assign([each.partition])
+            each.offset = self.lanes[each.topic].assign(each.partition)
         strategy = str(self._services.config.kafka.get("partition.assignment.strategy", "cooperative"))
         (consumer.incremental_assign if "cooperative" in strategy else consumer.assign)(partitions)
         consumer.pause(partitions)
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         for each in partitions:
-            self.lanes[each.topic].revoke([each.partition])
+            self.lanes[each.topic].revoke(each.partition)
 
     def _poll(self, consumer: Consumer) -> None:
         jobs = [lane.job for lane in self.lanes.values() if lane.job]
@@ -128,8 +130,8 @@ class BatchLoop:
             self._notice(*notice)
 
     def _by_topic(self, messages: list[Message]) -> dict[str, list[Message]]:
-        if len(self._subscribed) == 1:
-            return dict.fromkeys(self._subscribed, messages) if messages else {}
+        if len(self.lanes) == 1:
+            return dict.fromkeys(self.lanes, messages) if messages else {}
         groups = defaultdict(list)
         for message in messages:
             groups[message.topic() or ""].append(message)
@@ -144,7 +146,9 @@ class BatchLoop:
                 lane.buffer.reach(partition, message.offset() or 0)
         elif lane is None:
             log.warning("Kafka: %s", error.str())
-        elif lane.flowing:  # The client may have skipped what it could not read.
+        elif lane.flowing or error.code() == KafkaError._AUTO_OFFSET_RESET:
+            # The client may have skipped what it could not read, or given up on the partition.
+            lane.leave()
             lane.fail(UnavailableError(f"Kafka cannot serve {lane.stream.topic}: {error.str().rstrip('.')}."))
 
     def _work(self, pool: ThreadPoolExecutor, *, hurry: bool = False) -> None:

@@ -89,6 +89,8 @@ class Triage:
             return self.sort(messages, with_fields(situation, exploding=sorting.exploding | parents), refused)
         rows_, landed = table_rows(messages, sorting, self._writers)
         letters = dead_letters(messages, sorting)
+        if not sorting.knowledge.started and values.take(landed).null_count < len(landed):
+            sorting.knowledge = replace(sorting.knowledge, started=True)
         return Outcome(with_first_contract(sorting.knowledge), sorting.evolutions, rows_, landed, letters)
 
     def _sort_group(self, group: Group, values: pa.Array, sorting: Sorting) -> None:

@@ -182,6 +182,15 @@ def test_the_first_batch_is_bound_by_the_total_cap_alone(project):
     assert (len(project.rows()[0]), project.held()) == (10, [("limit", 1)])
 
 
+def test_a_batch_that_only_fits_the_contract_is_still_the_first(project):
+    project.configure(
+        {"contract": project.write("c.avsc", record(id="long")), "limits": {"new_columns_per_batch": 1}}
+    )
+    project.feed({"id": 1})
+    project.feed({"id": 2, "a": 1, "b": 1})
+    assert project.held() == [("limit", 1)]
+
+
 def test_the_batch_cap_counts_nested_fields_of_all_schemas_together(project):
     project.configure({"limits": {"new_columns_per_batch": 2}}).feed({"a": 1})
     project.feed({"b": {"x": 1, "y": 1}}, {"c": 1})

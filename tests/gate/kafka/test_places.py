@@ -80,6 +80,37 @@ def test_retention_that_passes_a_position_stops_the_stream(tmp_path, kafka):
     assert "nothing to move" in live.cli("reposition", "s", "--reason", "again").err
 
 
+def test_the_client_is_never_given_an_offset_that_it_must_look_up(live, monkeypatch):
+    """A look-up that ends after a seek overrides the seek."""
+    given, assigned = [], loop.BatchLoop._assigned
+
+    def note(self, consumer, partitions):
+        assigned(self, consumer, partitions)
+        given.extend(each.offset for each in partitions)
+
+    monkeypatch.setattr(loop.BatchLoop, "_assigned", note)
+    for n in range(2):
+        live.send({"n": n})
+        live.drain()
+    assert given == [0, 1]
+
+
+def test_a_running_worker_goes_on_once_it_is_repositioned(tmp_path, kafka):
+    live, other = LiveProject(tmp_path, kafka), kafka.create_topic("t")
+    live.configure(streams={"s": {"topic": live.topic, "on_hold": "pause"}, "t": {"topic": other}})
+    live.send(b"junk", {"n": 1}, {"n": 2})
+    with live.worker():
+        live.wait_for(1)
+        admin = AdminClient(kafka.settings())
+        for answer in admin.delete_records([TopicPartition(live.topic, 0, 2)]).values():
+            answer.result()
+        live.ask("reject", 1, "--reason", "junk")
+        wait_until(lambda: "driftgate reposition s" in live.output, "the stream has stopped")
+        live.ask("reposition", "s", "--reason", "accepted")
+        live.wait_for(2)
+    assert live.column("n") == [2]
+
+
 @pytest.mark.parametrize(
     ("start", "expected"),
     [("earliest", [0, 1, 2, 3]), ("latest", [3]), ("2030-01-01T00:00:01Z", [1, 2, 3]), ("group", [2, 3])],
