@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test chaos lint lock schemas bench bench-setup
+.PHONY: setup demo test chaos lint lock schemas state wheel-check bench bench-setup
 
 setup: $(READY)
 
@@ -13,6 +13,7 @@ $(BIN)/uv:
 $(READY): requirements.lock pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements.lock
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
+	$(BIN)/python -m compileall -q gate registry
 	touch $@
 
 demo: $(READY)
@@ -48,6 +49,13 @@ lint: $(READY)
 
 schemas: $(READY)
 	$(BIN)/python -m schemas.generate
+
+# Stores what this release writes, for the tests of later releases to open.
+state: $(READY)
+	$(BIN)/python -m tests.release.state
+
+wheel-check: $(READY)
+	$(BIN)/python -m tests.release.wheel
 
 # Pins every dependency for all supported Pythons and platforms. Existing pins are kept.
 lock: | $(BIN)/uv

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
+from gate.events import Event
 from gate.settings import Mode, Settings
 from registry.drift.kinds import Kind
 from registry.drift.policies import Verdict
 
+_DRAFT = "https://json-schema.org/draft/2020-12/schema"
 _VARIABLE = {"type": "string", "pattern": r"\$\{\w+\}"}
 
 
@@ -26,7 +28,7 @@ def config_schema() -> dict[str, Any]:
     for name in ("Checks", "ColumnChecks"):  # One word may stand for all the checks.
         schema["$defs"][name] = {"anyOf": [schema["$defs"][name], {"enum": list(get_args(Mode))}]}
     schema["$defs"]["Verdict"] = {"enum": list(map(str, Verdict))}
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "driftgate.yml"}
+    return {"$schema": _DRAFT, **schema, "title": "driftgate.yml"}
 
 
 def _as_written(setting: dict[str, Any]) -> dict[str, Any]:
@@ -43,7 +45,25 @@ def _names_to(*forms: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "additionalProperties": {"anyOf": list(forms)}}
 
 
-SCHEMAS: dict[str, Callable[[], dict[str, Any]]] = {"driftgate.schema.json": config_schema}
+def event_schema() -> dict[str, Any]:
+    """An event as it is published: it has every key, and later releases may add more."""
+    schema = Event.model_json_schema(mode="serialization")
+    schema["properties"] = {
+        name: {key: value for key, value in each.items() if key not in ("title", "default")}
+        for name, each in schema["properties"].items()
+    }
+    schema["required"] = list(schema["properties"])
+    schema["properties"]["truncated"] = {
+        "const": True,
+        "description": "The event was too large for the topic, so `changes`, `ddl` and `plan` are empty.",
+    }
+    return {"$schema": _DRAFT, **schema, "title": "Driftgate event"}
+
+
+SCHEMAS: dict[str, Callable[[], dict[str, Any]]] = {
+    "driftgate.schema.json": config_schema,
+    "event.schema.json": event_schema,
+}
 
 if __name__ == "__main__":
     for name, build in SCHEMAS.items():

@@ -15,7 +15,7 @@ def open_sink(landing: str | Mapping[str, Any]) -> Sink:
     """Touches nothing: a sink connects when it is first used."""
     if not isinstance(landing, str):
         if set(landing) == {"iceberg"} and isinstance(landing["iceberg"], Mapping | None):
-            with _extra("iceberg"):
+            with needing_extra("iceberg", "This `landing`"):
                 from gate.sinks.iceberg.sink import IcebergSink
             return IcebergSink(landing["iceberg"] or {})
     elif landing.startswith(_DUCKDB) and landing.removeprefix(_DUCKDB) not in ("", ":memory:"):
@@ -23,7 +23,7 @@ def open_sink(landing: str | Mapping[str, Any]) -> Sink:
 
         return DuckDBSink(Path(landing.removeprefix(_DUCKDB)).absolute())
     elif landing.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
-        with _extra("postgres"):
+        with needing_extra("postgres", "This `landing`"):
             from gate.sinks.postgres.sink import PostgresSink
         return PostgresSink("postgresql://" + landing.partition("://")[2])
     # The value is not repeated, as it may hold a password.
@@ -34,10 +34,10 @@ def open_sink(landing: str | Mapping[str, Any]) -> Sink:
 
 
 @contextmanager
-def _extra(name: str) -> Iterator[None]:
+def needing_extra(name: str, who: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
         raise InputError(
-            f"This `landing` needs a package that is missing ({error}). Run: pip install 'driftgate[{name}]'"
+            f"{who} needs a package that is missing ({error}). Run: pip install 'driftgate[{name}]'"
         ) from error

@@ -11,10 +11,10 @@ import psycopg
 import yaml
 from psycopg import sql
 
+from tests.release import ROOT
 from tests.support.kafka import KafkaBroker, free_addresses
 from tests.support.postgres import find_programs
 
-ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 
 _VARIABLE = re.compile(r"\$\{(\w+):\?[^}]*\}")

@@ -12,7 +12,8 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from tests.release.compose import ROOT, SERVICES, Broker, Container, free_ports, set_up_database
+from tests.release import ROOT
+from tests.release.compose import SERVICES, Broker, Container, free_ports, set_up_database
 from tests.support.kafka import KafkaMissingError, wait_until
 
 SECRETS = {

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl
 
 from gate.audit.databases.base import Database
 from gate.settings import IcebergLanding
+from gate.sinks.open import needing_extra
 from registry.errors import InputError
 
 _DUCKDB = "duckdb:///"
@@ -13,20 +14,14 @@ _ICEBERG = "iceberg+"
 
 def open_database(address: str | IcebergLanding, *, is_landing: bool = False) -> Database:
     """Touches nothing: a database connects when it is first read."""
-    try:
-        if isinstance(address, IcebergLanding) or address.startswith(_ICEBERG):
+    if isinstance(address, IcebergLanding) or address.startswith(_ICEBERG):
+        with needing_extra("iceberg", "This database"):
             from gate.audit.databases.iceberg import IcebergDatabase
-
-            return IcebergDatabase(_iceberg_properties(address), is_landing=is_landing)
-        if address.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        return IcebergDatabase(_iceberg_properties(address), is_landing=is_landing)
+    if address.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        with needing_extra("postgres", "This database"):
             from gate.audit.databases.postgres import PostgresDatabase
-
-            return PostgresDatabase("postgresql://" + address.partition("://")[2])
-    except ImportError as error:
-        raise InputError(
-            f"This database needs a package that is missing ({error})."
-            " Run: pip install 'driftgate[postgres,iceberg]'"
-        ) from error
+        return PostgresDatabase("postgresql://" + address.partition("://")[2])
     if address.startswith(_DUCKDB) and address != _DUCKDB:
         from gate.audit.databases.duckdb import DuckDBDatabase
 

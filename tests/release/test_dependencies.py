@@ -1,0 +1,33 @@
+import ast
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.release import ROOT
+
+USED_WITHOUT_AN_IMPORT = {
+    "aiokafka",  # Faust's, held back
+    "polars-avro",  # loaded by its file
+    "pytz",  # DuckDB's
+}
+
+
+def test_what_is_imported_is_declared_and_nothing_else():
+    modules = set()
+    for file in (*ROOT.glob("gate/**/*.py"), *ROOT.glob("registry/**/*.py")):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules |= {each.name for each in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module)
+    foreign = {name.partition(".")[0] for name in modules} - {"gate", "registry", *sys.stdlib_module_names}
+    providers = packages_distributions()
+    imported = {canonicalize_name(providers[name][0]) for name in foreign}
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    groups = (project["dependencies"], *project["optional-dependencies"].values())
+    declared = {canonicalize_name(Requirement(each).name) for group in groups for each in group}
+    assert imported == declared - USED_WITHOUT_AN_IMPORT
