@@ -90,7 +90,7 @@ class Chain:
                     turn.lessons.obstacles.append(error.obstacle)
                 except (AlterationRefused, RowsRefused) as error:
                     effects = effects or self.begin(turn)
-                    turn.lessons.learn(error, effects.knowledge.shape, effects.serials)
+                    turn.lessons.learn(error, effects.knowledge.shape, effects.rows)
         raise UnavailableError(f"Other writers keep changing {self.stream.table}. Try again.")
 
     def settle(self, *, trust_ledger: bool = False) -> Turn:

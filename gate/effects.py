@@ -17,7 +17,7 @@ from gate.decide.table import TableName
 from gate.events import Event, EventKind, judged
 from gate.ledger.letters import Packed, pack
 from gate.ledger.records import Archived, Hold, HoldState, Ingested, Progress, Replay, Traffic
-from gate.messages import Rows, numbers
+from gate.messages import numbers
 from gate.watch.drift import Drift
 
 # More holds of one cause than anyone would read through share a single one.
@@ -27,7 +27,6 @@ MOST_HOLDS = 100
 @dataclass
 class Effects:
     """
-    `serials`: the message behind each of `rows`.
     `reshapes`: whether the table and its views must be brought up to the shape.
     `holds`: the stream's open holds as they will be, and those that close, by id.
     `replacement`: a table that takes the place of the stream's, and its columns.
@@ -40,7 +39,6 @@ class Effects:
     holds: dict[int, Hold]
     reserve_hold: Callable[[str], int]
     rows: pa.Table | None = None
-    serials: Rows | None = None
     reshapes: bool = False
     letters: list[Packed] = field(default_factory=list)
     released: list[int] = field(default_factory=list)

@@ -1,29 +1,29 @@
 """What a failed attempt at a commit teaches the next one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow as pa
 
 from gate.decide.alterations import Obstacle
 from gate.decide.shape import Shape
-from gate.messages import Rows, numbers
 from gate.sinks.base import AlterationRefused, RowsRefused
 from registry.errors import UnavailableError
 
 
 @dataclass
 class Lessons:
-    """`refused` has the sink's reason for each message that it would not store, by serial number."""
+    """`refused` has the sink's reason for each message that it would not store, by partition and offset."""
 
     obstacles: list[Obstacle] = field(default_factory=list)
-    refused: dict[int, str] = field(default_factory=dict)
+    refused: dict[tuple[int, int], str] = field(default_factory=dict)
 
-    def learn(self, error: AlterationRefused | RowsRefused, shape: Shape, serials: Rows | None) -> None:
+    def learn(self, error: AlterationRefused | RowsRefused, shape: Shape, rows: pa.Table | None) -> None:
         """Each lesson rules out more than the last, so attempts come to an end."""
         if isinstance(error, RowsRefused):
-            assert serials is not None
-            self.refused |= {int(serials[row]): reason for row, reason in error.reasons.items()}
+            assert rows is not None
+            places = _places(rows.take(list(error.reasons)), "_partition", "_offset")
+            self.refused.update(zip(places, error.reasons.values(), strict=True))
             return
         type_ = next((each.type for each in shape.table_columns if each.name == error.column), None)
         for obstacle in (Obstacle(error.reason, error.column, type_, error.lossy), Obstacle(error.reason)):
@@ -35,6 +35,9 @@ class Lessons:
     def refused_rows(self, messages: pa.Table) -> dict[int, str]:
         if not self.refused:
             return {}
-        serials = numbers(messages, "serial")
-        rows = np.flatnonzero(np.isin(serials, list(self.refused)))
-        return {int(row): self.refused[int(serials[row])] for row in rows}
+        places = enumerate(_places(messages, "partition", "offset"))
+        return {row: self.refused[place] for row, place in places if place in self.refused}
+
+
+def _places(table: pa.Table, partition: str, offset: str) -> Iterator[tuple[int, int]]:
+    return zip(table[partition].to_pylist(), table[offset].to_pylist(), strict=True)

@@ -1,6 +1,8 @@
-"""The way of a batch: source, raw archive, split by schema, decide, decode, stage, sink, settle.
+"""The way of a batch.
 
-`gate.chain` stages, commits and settles. The worker's outbox then feeds the topics.
+    source -> split by schema -> decide -> decode to Arrow -> raw archive -> stage -> sink -> settle -> topics
+
+A source makes the batch, and the worker's outbox feeds the topics. All that lies between is `Pipeline.land`.
 """
 
 import time
@@ -16,7 +18,7 @@ from gate.decide.decision import Situation
 from gate.effects import Effects
 from gate.evolutions import Statements, evolution_events
 from gate.ledger.records import Archived
-from gate.messages import Batch, numbered, numbers
+from gate.messages import Batch, numbered
 from gate.triage.batch import Outcome, Triage
 from gate.watch.watcher import Watcher
 from gate.writers import Writers
@@ -44,26 +46,31 @@ class Pipeline:
 
     def land(self, batch: Batch) -> None:
         """Put each message that the stream has not consumed yet in the table or among the dead letters."""
-        self.chain.advance(lambda turn: self._prepare(batch, turn))
+        # The chain settles the ledger, asks for the effects, stages them, and commits them to the sink.
+        self.chain.advance(lambda turn: self._effects_of(batch, turn))
 
-    def _prepare(self, batch: Batch, turn: Turn) -> Effects | None:
-        standing = turn.standing
-        if standing.progress.topic_id not in (None, batch.topic_id):
+    def _effects_of(self, batch: Batch, turn: Turn) -> Effects | None:
+        # Leave out what has been consumed already, and what may not be yet.
+        progress = turn.standing.progress
+        if progress.topic_id not in (None, batch.topic_id):
             raise UnavailableError("The stream has been moved to another topic since this batch was read.")
-        batch = positions.unread(batch, standing.progress.positions, standing.paused)
+        batch = positions.unread(batch, progress.positions, turn.standing.paused)
         if not batch.ends:
             return None
 
+        # Split by schema, decide once for each, and decode what may land.
         situation = self.situation(turn)
         messages, outcome = self.sort_new(batch.messages, turn, situation)
+
         # In an ordered feed, what follows a dead letter is left in its partition, and must decide nothing.
         while turn.knowledge.rules.pause_on_hold and (shorter := positions.until_held(batch, outcome)):
             batch = shorter
             situation = replace(situation, exploding=situation.exploding | outcome.exploding)
             messages, outcome = self.sort_new(batch.messages, turn, situation)
 
+        # Archive the messages, and gather their rows, dead letters, events and positions.
         effects = self.consume(messages, outcome, turn)
-        effects.advance(topic_id=batch.topic_id, positions={**standing.progress.positions, **batch.ends})
+        effects.advance(topic_id=batch.topic_id, positions={**progress.positions, **batch.ends})
         return effects
 
     def situation(self, turn: Turn) -> Situation:
@@ -80,7 +87,6 @@ class Pipeline:
         return messages, self.sort(messages, turn, situation)
 
     def sort(self, messages: pa.Table, turn: Turn, situation: Situation) -> Outcome:
-        """Split by schema, decide, and decode what may land."""
         return self._triage.sort(messages, situation, turn.lessons.refused_rows(messages))
 
     def consume(self, messages: pa.Table, outcome: Outcome, turn: Turn) -> Effects:
@@ -92,14 +98,14 @@ class Pipeline:
             effects.archived.append(Archived(file.name, first, file.records, file.size, time.time()))
         effects.count(consumed=len(messages))
         outcome = self.watcher.screen(messages, outcome, effects, turn)
-        self.add_rows(effects, messages, outcome, turn)
+        self.add_rows(effects, outcome, turn)
         effects.dead_letter(outcome.dead_letters)
         self.watcher.tell(effects)
         return effects
 
-    def add_rows(self, effects: Effects, messages: pa.Table, outcome: Outcome, turn: Turn) -> None:
+    def add_rows(self, effects: Effects, outcome: Outcome, turn: Turn) -> None:
         effects.knowledge = outcome.knowledge
-        effects.rows, effects.serials = outcome.rows, numbers(messages, "serial")[outcome.landed]
+        effects.rows = outcome.rows
         effects.count(landed=len(outcome.landed))
         effects.reshapes = outcome.rows is not None or bool(outcome.evolutions)
         if effects.reshapes:

@@ -96,7 +96,7 @@ class Aside:
             except (AlterationRefused, RowsRefused) as error:
                 if isinstance(error, AlterationRefused) and not error.lossy:
                     raise
-                lessons.learn(error, outcome.knowledge.shape, numbers(messages, "serial")[outcome.landed])
+                lessons.learn(error, outcome.knowledge.shape, outcome.rows)
         for refusal, dead in outcome.dead_letters:
             held = self.held.setdefault(refusal.key, Held(refusal))
             held.chunks += pack(0, dead, published=False)

@@ -20,6 +20,7 @@ from gate.ledger import letters, queries
 from gate.ledger.letters import Chunk
 from gate.ledger.records import Hold, HoldState
 from gate.ledger.replays import replay_of
+from gate.messages import numbers
 from gate.pipeline import Pipeline
 from gate.services import Services
 from gate.settings import BatchSettings
@@ -136,9 +137,9 @@ class _Replay:
         effects.released += (chunk.id for chunk in chunks)
         effects.holds[hold.id] = replace(hold, records=hold.records - len(messages))
         effects.count(edits=1)
-        pipeline.add_rows(effects, messages, outcome, turn)
-        if effects.serials is not None and len(effects.serials):
-            effects.replay = replay_of(turn.standing.head.number, effects.serials)
+        pipeline.add_rows(effects, outcome, turn)
+        if len(outcome.landed):
+            effects.replay = replay_of(turn.standing.head.number, numbers(messages, "serial")[outcome.landed])
         effects.dead_letter(outcome.dead_letters, published=all(chunk.published for chunk in chunks))
         return effects
 

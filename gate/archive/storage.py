@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 
+from gate.folders import make_folder, sync_folder
 from registry.errors import InputError
 
 _S3_OPTIONS = ("access_key", "endpoint", "region", "secret_key")
@@ -50,7 +51,7 @@ class Folder:
 
     def put(self, name: str, content: pa.Buffer) -> None:
         path = self._root / name
-        _make_folder(path.parent)
+        make_folder(path.parent)
         partial = path.with_suffix(".partial")
         try:
             with partial.open("xb") as file:
@@ -60,7 +61,7 @@ class Folder:
             partial.rename(path)
         finally:
             partial.unlink(missing_ok=True)
-        _sync(path.parent)
+        sync_folder(path.parent)
 
     def get(self, name: str) -> bytes:
         return (self._root / name).read_bytes()
@@ -74,23 +75,6 @@ class Folder:
             with suppress(FileNotFoundError):  # another worker renamed or expired it meanwhile
                 found[path.name] = datetime.fromtimestamp(path.stat().st_mtime, UTC)
         return found
-
-
-def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        _sync(folder.parent)
-
-
-def _sync(folder: Path) -> None:
-    """A new name survives a power cut only once its folder is flushed. Windows has no such step."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 class Bucket:

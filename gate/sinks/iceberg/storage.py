@@ -12,6 +12,8 @@ from pyiceberg.io import FileIO, OutputStream
 from pyiceberg.io.pyarrow import PyArrowFile, PyArrowFileIO
 from pyiceberg.typedef import EMPTY_DICT, Properties
 
+from gate.folders import make_folder, sync_folder
+
 
 class DurableFileIO(PyArrowFileIO):
     """Flushes local files to disk, or a power cut could leave the catalog pointing at empty ones."""
@@ -35,7 +37,7 @@ class DurableFileIO(PyArrowFileIO):
 class _LocalFile(PyArrowFile):
     def create(self, overwrite: bool = False) -> OutputStream:
         path = Path(self._path)
-        _make_folder(path.parent)
+        make_folder(path.parent)
         return _SyncedWriter(io.FileIO(path, "w" if overwrite else "x"))
 
 
@@ -46,25 +48,9 @@ class _SyncedWriter(io.BufferedWriter):
         try:
             self.flush()
             os.fsync(self.fileno())
-            _sync_folder(Path(self.name).parent)
+            sync_folder(Path(self.name).parent)
         finally:
             super().close()
-
-
-def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        _sync_folder(folder.parent)
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def names_in(files: FileIO, folder: str) -> list[str]:

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import pytest
 
+from gate.messages import Batch, message_table
 from tests.support.project import decimal, field, logical, record
 
 
@@ -161,6 +162,15 @@ def test_what_is_not_one_json_object_is_set_aside(p):
     p.feed(b"", b"\xff\xfe", b"[1]", b'{"a":1}{"a":2}', b'{"a":1,"a":2}', b"\x00", b"[" * 100_000, {"a": 3})
     assert p.rows() == [{"a": 3}]
     assert p.held() == [("record", 7)]
+
+
+@pytest.mark.parametrize("landing", ["postgres"], indirect=True)
+def test_the_row_that_the_sink_refuses_is_the_one_that_pauses_its_partition(p):
+    values = [b"junk", b'{"t":"later"}', b'{"t":"a"}', b'{"t":"\\u0000"}', b'{"t":"b"}']
+    messages = message_table(5, partition=[0, 0, 1, 1, 1], offset=[0, 1, 0, 1, 2], value=values)
+    with p.configure({"on_hold": "pause"}).services() as services:
+        services.pipeline(services.stream("s")).land(Batch(messages, {0: 0, 1: 0}, {0: 2, 1: 3}))
+    assert (p.column("t"), p.held()) == (["a"], [("record", 1), ("record", 1)])
 
 
 def test_an_offset_past_32_bits_is_stored_exactly(p):
