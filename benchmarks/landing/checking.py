@@ -54,7 +54,7 @@ def check(landed: pa.Table, produced: pa.Table, count: int, spelled: Mapping[str
 
 def _checksums(database: duckdb.DuckDBPyConnection, rows: str, spelled: Mapping[str, str]) -> dict[str, int]:
     values = [f"({spelled.get(name, name)})::{type_}" for name, type_ in COMPARED.items()]
-    sums = ", ".join(f"sum(hash([order_id::VARCHAR, {value}::VARCHAR]))" for value in values)
+    sums = ", ".join(f"sum(hash(hash(order_id::BIGINT, {value})))" for value in values)
     return dict(zip(COMPARED, database.execute(f"SELECT {sums} FROM {rows}").fetchone(), strict=True))
 
 

@@ -3,21 +3,26 @@
 import json
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from benchmarks.landing.contestants.job import TUNING, Job
-from benchmarks.landing.processes import ROOT, Cost, Failure, Process
-from benchmarks.landing.stage import Stage
+from benchmarks.landing.processes import ROOT, Cost, Failure, Process, thread_seconds
+from benchmarks.landing.stage import PARTITIONS, Stage
 from tests.support.postgres import free_port
 
 BUILT = ROOT / ".bench" / "connect"
 # The default is five minutes.
-COMMIT_SECONDS = 5
+COMMIT_SECONDS = 3
 # What Kafka's own start scripts pass.
 _JVM = (
     "-Xms256M -Xmx2G -server -XX:+UseG1GC -XX:MaxGCPauseMillis=20 -XX:InitiatingHeapOccupancyPercent=35"
     " -XX:+ExplicitGCInvokesConcurrent -XX:MaxInlineLevel=15 -Djava.awt.headless=true"
+)
+_MEASURING = (
+    "-XX:-UseDynamicNumberOfCompilerThreads",  # or they end, and take their CPU times with them
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 )
 _CONVERTERS = {
     "json": {"": "org.apache.kafka.connect.json.JsonConverter", ".schemas.enable": "false"},
@@ -37,17 +42,16 @@ def run(stage: Stage, job: Job, folder: Path) -> Cost:
         _write(folder / "worker.properties", _worker(job)),
         _write(folder / "sink.properties", _sink(job, stage.kafka.create_topic("control"))),
     ]
-    logging = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
     main = "org.apache.kafka.connect.cli.ConnectStandalone"
 
     def is_done() -> bool:
-        _, failed, cause = (log := (folder / "output.log").read_text()).partition("unrecoverable exception")
-        if failed:
-            raise Failure(f"A task failed: {cause[:1500]}\n{log[-2500:]}")
+        if "unrecoverable exception" in (log := (folder / "output.log").read_text()):
+            raise Failure(f"A task failed:\n{log[:4000]}")
         return _rows(Path(job.destination)) >= job.messages
 
-    with Process(["java", *_JVM.split(), logging, "-cp", classpath, main, *files], folder) as process:
-        return process.measure(is_done)
+    with Process(["java", *_JVM.split(), *_MEASURING, "-cp", classpath, main, *files], folder) as process:
+        cost, compiling = process.measure(is_done), thread_seconds(process.pid, "CompilerThre")
+    return replace(cost, cpu=cost.cpu - compiling, compiling=compiling)
 
 
 def _worker(job: Job) -> dict[str, Any]:
@@ -56,6 +60,8 @@ def _worker(job: Job) -> dict[str, Any]:
         "bootstrap.servers": job.bootstrap,
         "listeners": f"http://127.0.0.1:{free_port()}",
         "offset.storage.file.filename": "offsets",
+        # With no new messages, a task looks for the call to commit only this often. The default is a minute.
+        "offset.flush.interval.ms": 250,
         "plugin.discovery": "service_load",
         "key.converter": "org.apache.kafka.connect.storage.StringConverter",
         **{f"value.converter{key}": value for key, value in converter.items()},
@@ -69,7 +75,7 @@ def _sink(job: Job, control_topic: str) -> dict[str, Any]:
     return {
         "name": job.group,
         "connector.class": "org.apache.iceberg.connect.IcebergSinkConnector",
-        "tasks.max": 1,
+        "tasks.max": min(PARTITIONS, len(os.sched_getaffinity(0))),
         "topics": job.topic,
         "iceberg.tables": "landing.orders",
         "iceberg.tables.auto-create-enabled": "true",

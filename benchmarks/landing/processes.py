@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Self
 
 ROOT = Path(__file__).parents[2]
-PATIENCE_SECONDS = 900
+PATIENCE_SECONDS = 600
 _SAMPLE_SECONDS = 0.1
 _TICKS = os.sysconf("SC_CLK_TCK")
 # A sample in which a program used less than this share of one core counts as waiting.
@@ -26,12 +26,13 @@ class Failure(Exception):
 
 @dataclass(frozen=True)
 class Cost:
-    """Times are in seconds. `waiting` is idle time that has been taken out of `wall`."""
+    """In seconds. Idle `waiting` has been taken out of `wall`, and a JVM's `compiling` out of `cpu`."""
 
     wall: float
     cpu: float
     peak_mb: float
     waiting: float = 0.0
+    compiling: float = 0.0
     server_cpu: float = 0.0
 
 
@@ -103,6 +104,16 @@ def measure(command: Sequence[object], folder: Path) -> Cost:
 def cpu_seconds(pid: int) -> float:
     """With that of descendants, living or ended."""
     return sum(int(ticks) for stat in _tree(pid).values() for ticks in stat[11:15]) / _TICKS
+
+
+def thread_seconds(pid: int, name: str) -> float:
+    """The CPU time of the living threads that have this in their names."""
+    ticks = 0
+    for path in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(OSError):
+            label, _, stat = (path / "stat").read_text().rpartition(")")
+            ticks += sum(map(int, stat.split()[11:13])) if name in label else 0
+    return ticks / _TICKS
 
 
 def peak_mb(pid: int) -> float:

@@ -61,7 +61,7 @@ def _cells(entry: Entry) -> list[str]:
         _spread([each * 1e6 for each in entry.per_message("cpu")], ".1f"),
         _spread(server, ".1f") if any(server) else "",
         _spread([each.peak_mb for each in entry.runs], ",.0f"),
-        f"{entry.startup('wall'):.1f} / {entry.startup('cpu'):.1f}",
+        f"{entry.startup('wall'):.1f} / {entry.startup('cpu') + entry.compiling:.1f}",
     ]
 
 
@@ -74,7 +74,10 @@ def _spread(values: list[float], style: str) -> str:
 def _waits(results: Results) -> Iterator[str]:
     waits = [run.waiting for each in results.values() for entry in each.values() for run in entry.runs]
     if any(waits):
-        yield f"Kafka Connect's wall time leaves out the up to {max(waits):.1f} s a run in which it sat idle."
+        yield (
+            f"Kafka Connect's wall time leaves out the time that it sat idle, up to {max(waits):.1f} s a run."
+            " The CPU time of its JVM's compiler counts as start-up."
+        )
 
 
 def _targets(results: Results) -> Iterator[list[str]]:

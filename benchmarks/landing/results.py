@@ -31,13 +31,19 @@ class Entry:
         """`kinds` are the times of `Cost` to add up."""
         return median(_total(each, kinds) for each in self.startups)
 
+    @property
+    def compiling(self) -> float:
+        """It goes on long after the first rows have landed, but it ends, so it counts as start-up."""
+        return median(each.compiling for each in self.runs)
+
     def per_message(self, *kinds: str) -> list[float]:
         """Each run's seconds, without start-up. In a run that is too short, noise can make them negative."""
         return sorted((_total(each, kinds) - self.startup(*kinds)) / (self.read - TINY) for each in self.runs)
 
     def whole(self, *kinds: str) -> float:
         """The seconds for the whole topic, with start-up: projected, if only a share was read."""
-        return self.startup(*kinds) + median(self.per_message(*kinds)) * (self.messages - TINY)
+        once = self.startup(*kinds) + (self.compiling if "cpu" in kinds else 0)
+        return once + median(self.per_message(*kinds)) * (self.messages - TINY)
 
 
 Results = dict[str, dict[str, Entry]]
