@@ -13,6 +13,8 @@ from benchmarks.landing.processes import ROOT, Cost
 
 DEFAULT_FILE = ROOT / ".bench" / "results.json"
 TINY = 1000
+# Start-up varies by about this share from run to run.
+_NOISE = 0.1
 
 
 @dataclass
@@ -37,8 +39,10 @@ class Entry:
         return median(each.compiling for each in self.runs)
 
     def per_message(self, *kinds: str) -> list[float]:
-        """Each run's seconds, without start-up. In a run that is too short, noise can make them negative."""
-        return sorted((_total(each, kinds) - self.startup(*kinds)) / (self.read - TINY) for each in self.runs)
+        """Each run's seconds, without start-up. Zero for a run that is too short to tell from start-up."""
+        startup = self.startup(*kinds)
+        extras = (_total(each, kinds) - startup for each in self.runs)
+        return [extra / (self.read - TINY) if extra > _NOISE * startup else 0 for extra in extras]
 
     def whole(self, *kinds: str) -> float:
         """The seconds for the whole topic, with start-up: projected, if only a share was read."""

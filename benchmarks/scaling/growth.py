@@ -14,7 +14,7 @@ _TOLERANCE = 1.25
 
 
 def messages(rig: Rig) -> Iterator[Line]:
-    costs = {count: rig.clean_cost(count) for count in (rig.sized(250_000), rig.sized(2_500_000))}
+    costs = {count: rig.clean_cost(count) for count in (rig.sized(500_000), rig.sized(5_000_000))}
     yield _level("a message", "messages", {count: rig.micros(cost, count) for count, cost in costs.items()})
     yield bounded("by messages", costs)
     few, many = (cost.peak_mb for cost in costs.values())

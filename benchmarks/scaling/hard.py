@@ -17,7 +17,7 @@ from tests.support.project import decimal, field, optional, record
 
 
 def corrupt(rig: Rig) -> Iterator[Line]:
-    count, topic = rig.sized(1_000_000), rig.stage.topic()
+    count, topic = rig.sized(500_000), rig.stage.topic()
     spoiled = _spoiled(rig, topic, rig.framed(topic, orders.avro_schema(), rig.avro), count)
     yield _kept(rig, "Avro", count, rig.clean_cost(count), rig.land(spoiled))
     count = rig.sized(250_000)
@@ -108,7 +108,7 @@ def _nested_values(draws: random.Random) -> dict[str, object]:
 
 def watch(rig: Rig) -> Iterator[Line]:
     """The difference is small, so the runs take turns."""
-    traffic = rig.clean(rig.sized(1_000_000))
+    traffic = rig.clean(rig.sized(500_000))
     pairs = [
         (rig.land(traffic, runs=1), rig.land(traffic, runs=1, checks="off")) for _ in range(max(3, rig.runs))
     ]

@@ -72,7 +72,7 @@ def idle(rig: Rig) -> Iterator[Line]:
 
 
 def workers(rig: Rig) -> Iterator[Line]:
-    count = rig.sized(1_000_000)
+    count = rig.sized(500_000)
     (one, cpu_of_one), (two, cpu_of_two) = (_together(rig, number, count) for number in (1, 2))
     figure = f"{count / two:,.0f} with two workers, {count / one:,.0f} with one: {one / two:.2f} times"
     yield Line("Messages a second to PostgreSQL", figure)

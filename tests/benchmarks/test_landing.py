@@ -41,7 +41,7 @@ def test_ratios_project_a_share_and_count_compiling_as_startup():
     gate, peer = entry(startup=2, run=3), entry(startup=1, run=2, read=11_000, compiling=4)
     assert report.ratios(gate, peer, "cpu") == pytest.approx((10, 5))
     assert report.ratios(gate, peer, "wall") == pytest.approx((10, 11 / 3))
-    assert report.ratios(entry(startup=2, run=1.9), peer, "cpu") == (None, None)
+    assert report.ratios(entry(startup=2, run=2.1), peer, "cpu") == (None, None)
 
 
 @pytest.mark.parametrize(
