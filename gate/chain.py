@@ -113,9 +113,7 @@ class Chain:
                 if trust_ledger:
                     return self._turn(standing, state)
                 raise Stopped(
-                    f"Stream {self.stream.name} is stopped: {problem} Restore the two from the same "
-                    f"moment, or run `driftgate rebuild {self.stream.name} --trust-ledger` to replace "
-                    "the table with what this ledger and its raw archive have."
+                    f"Stream {self.stream.name} is stopped: {problem} {_way_on(standing, self.stream)}"
                 )
 
     def standing(self) -> Standing:
@@ -225,3 +223,15 @@ def _disagreement(standing: Standing, state: TableState, table: TableName) -> st
     fate = "was deleted or is another one" if Head() in (ours, theirs) else "was restored from a backup"
     heads = f"the ledger is at commit {ours.number} and {table} at commit {theirs.number}"
     return f"{heads}, so the {suspect} {fate}."
+
+
+def _way_on(standing: Standing, stream: Stream) -> str:
+    if standing.knowledge is None:
+        return (
+            "Restore the ledger. If the stream was renamed, rename it back. To start again, "
+            "give it a new `table`."
+        )
+    return (
+        f"Restore the two from the same moment, or run `driftgate rebuild {stream.name} --trust-ledger` "
+        "to replace the table with what this ledger and its raw archive have."
+    )

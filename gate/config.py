@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from gate.decide.names import view_name
 from gate.mistakes import ConfigError, Keys, PolicyError, UnknownKeyError, explain, suggestion, unknown_key
 from gate.settings import IcebergLanding, RegistrySettings, Settings, StreamSettings, WatchedTable
 from registry.documents import MissingFileError, read_document
@@ -181,6 +182,13 @@ def _check_streams(config: Config) -> None:
                 raise ConfigError(
                     ("streams", name, key),
                     f"stream `{owner}` already has `{value}`. Give each stream its own {key}.",
+                )
+        for consumer in stream.consumers:
+            view, whose = view_name(consumer, name), f"consumer `{consumer}` of `{name}`"
+            if (owner := owners.setdefault(("view", view), whose)) != whose:
+                raise ConfigError(
+                    ("streams", name, "consumers", consumer),
+                    f"{owner} already has the view `{view}`. Rename one of them.",
                 )
 
 

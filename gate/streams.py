@@ -16,12 +16,15 @@ from registry.errors import InputError
 
 @dataclass(frozen=True)
 class Stream:
+    """`key` is its name in the config, which for a pattern's stream is the pattern's."""
+
     name: str
     topic: str
     table: TableName
     view_schema: str
     rules: Rules
     settings: StreamSettings
+    key: str
 
     @property
     def subject(self) -> str:
@@ -61,13 +64,13 @@ def _matched_stream(config: Config, topic: str) -> Stream | None:
     named = {name: each for name, each in config.streams.items() if not each.is_pattern}
     if any(topic in (name, each.topic) for name, each in named.items()):
         return None
-    for settings in config.streams.values():
+    for key, settings in config.streams.items():
         if settings.is_pattern and re.match(settings.topic or "", topic):
-            return _stream(config, topic, settings.model_copy(update={"topic": topic}))
+            return _stream(config, topic, settings.model_copy(update={"topic": topic}), key)
     return None
 
 
-def _stream(config: Config, name: str, settings: StreamSettings) -> Stream:
+def _stream(config: Config, name: str, settings: StreamSettings, key: str | None = None) -> Stream:
     policies = build_policies(config.policies)
     consumers = tuple(
         Consumer(who, policies[each.policy], tuple(each.reads), each.owner, each.blocking, each.null_as)
@@ -89,4 +92,5 @@ def _stream(config: Config, name: str, settings: StreamSettings) -> Stream:
             settings.on_hold == "pause",
         ),
         settings=settings,
+        key=key or name,
     )

@@ -20,6 +20,7 @@ from gate.actions.upkeep import tidy_archive
 from gate.audit.timers import LiveChecks
 from gate.config import Config, load_config
 from gate.kafka.cluster import Cluster
+from gate.kafka.first_run import first_topics
 from gate.kafka.lane import Lane
 from gate.kafka.loop import BatchLoop
 from gate.kafka.outbox import Outbox
@@ -28,7 +29,7 @@ from gate.metrics.collector import Metrics
 from gate.metrics.endpoint import Address, Endpoint
 from gate.services import Services
 from gate.streams import named_streams, streams_for
-from registry.errors import DriftgateError
+from registry.errors import DriftgateError, UnavailableError
 
 log = logging.getLogger("driftgate")
 
@@ -84,6 +85,9 @@ class Worker(Service):
             self._batches.offer(named_streams(self._services.config))
             if self._has_patterns and self._until_idle:
                 await asyncio.to_thread(backoff.retrying, self._discover, 3)
+            elif self._has_patterns:
+                with suppress(UnavailableError):  # The timer tries again.
+                    await asyncio.to_thread(self._discover)
             await asyncio.to_thread(self._batches.run)
         except Exception as error:
             self.failure = error
@@ -123,6 +127,9 @@ class Worker(Service):
         return bool(lanes or self._has_patterns) and all(each.is_ready for each in lanes)
 
     def _discover(self) -> None:
+        for name, settings in self._services.config.streams.items():
+            if settings.is_pattern and settings.start != "earliest":
+                first_topics(self._services, self._cluster, name)  # Also while it matches nothing.
         self._batches.offer(streams_for(self._services.config, self._cluster.topic_names()))
 
     def _keep_up(self) -> None:

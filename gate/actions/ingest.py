@@ -1,6 +1,8 @@
 """Takes files through the gate. A file is known by its content, so its rows are never consumed twice."""
 
+from collections import deque
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -63,26 +65,24 @@ class Ingester:
             yield file.position
 
     def _batches(self, file: DataFile) -> Iterator[list[bytes]]:
-        """Records that come before a damaged place are still consumed, unless all must land or none."""
-        limits, records = self._services.config.batch, file.records()
+        """None comes from a damaged file: its mended copy would be another file, and land those
+        rows again.
+        """
+        limits, checked = self._services.config.batch, False
         batch: list[bytes] = []
         size = 0
-        try:
-            for record in records:
-                batch.append(record)
-                size += len(record)
-                if self._all_or_nothing:
-                    if size > MOST_BYTES_AT_ONCE:
-                        raise InputError(
-                            f"{file.path}: --all-or-nothing takes 1 GiB of records at most. Split the file."
-                        )
-                elif limits.reached_by(len(batch), size):
-                    yield batch
-                    batch, size = [], 0
-        except InputError:
-            if batch and not self._all_or_nothing:
+        for record in file.records():
+            batch.append(record)
+            size += len(record)
+            if self._all_or_nothing:
+                if size > MOST_BYTES_AT_ONCE:
+                    raise InputError(f"{file.path}: --all-or-nothing takes 1 GiB of records. Split the file.")
+            elif limits.reached_by(len(batch), size):
+                if not checked:
+                    deque(copy(file).records(), maxlen=0)
+                    checked = True
                 yield batch
-            raise
+                batch, size = [], 0
         if batch:
             yield batch
 

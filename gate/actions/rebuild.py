@@ -5,12 +5,16 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+import pyarrow as pa
+
 from gate.actions.actor import Actor
 from gate.actions.aside import Aside
 from gate.archive.history import History
 from gate.chain import Turn
 from gate.decide import rebuilding, wording
 from gate.decide.alterations import alterations
+from gate.decide.eras import untouched_eras
 from gate.decide.knowledge import Knowledge
 from gate.decide.table import TableName
 from gate.effects import Effects
@@ -38,7 +42,7 @@ class Rebuilt:
 
 @dataclass(frozen=True)
 class Options:
-    """Rows land as they did before, unless they are judged `afresh`, as they are after a revocation.
+    """Rows land as they did before, unless they are judged `afresh` or came after a revoked approval.
 
     With `trust_ledger`, the table is replaced even if it disagrees with the ledger, or is gone.
     """
@@ -85,7 +89,8 @@ class _Rebuild:
                 f"The ledger knows nothing of stream {stream.name}, so there is nothing to rebuild."
             )
         self._edits = first.standing.progress.edits
-        self._afresh = bool(options.afresh or options.with_ or first.knowledge.revoked)
+        # Rows that landed before so many eras had begun land as they did. With None, all do.
+        self._untouched = 0 if options.afresh or options.with_ else untouched_eras(first.knowledge)
         self._knowledge = rebuilding.at_start(first.knowledge, options.without, options.with_)
 
     def run(self, actor: Actor) -> Rebuilt:
@@ -122,17 +127,23 @@ class _Rebuild:
     def _catch_up(self, turn: Turn) -> None:
         if turn.standing.progress.edits != self._edits:
             raise _Overtaken
-        if not self._afresh:
+        if self._untouched is None:
             self._knowledge = rebuilding.at_start(turn.knowledge, self._options.without, ())
         try:
             for messages in self._history.read_until(turn.standing.progress.consumed):
-                if self._afresh:
-                    self._knowledge = self._aside.land_afresh(messages, self._knowledge, turn.knowledge)
-                else:
-                    eras = self._history.eras_of(messages, self._knowledge.eras)
-                    self._aside.land_as_before(messages, eras, self._knowledge)
+                self._land(messages, turn)
         except (AlterationRefused, RowsRefused) as error:
             raise InputError(f"The new table cannot be built: {error}. The old one is unchanged.") from None
+
+    def _land(self, messages: pa.Table, turn: Turn) -> None:
+        eras = self._history.eras_of(messages, self._knowledge.eras)
+        untouched = eras < (np.inf if self._untouched is None else self._untouched)
+        if untouched.any():
+            self._aside.land_as_before(messages.filter(untouched), eras[untouched], self._knowledge)
+        if not untouched.all():
+            self._knowledge = self._aside.land_afresh(
+                messages.filter(~untouched), self._knowledge, turn.knowledge
+            )
 
     def _swap(self, turn: Turn, actor: Actor) -> Effects:
         table, progress, aside = self._stream.table, turn.standing.progress, self._aside
@@ -148,7 +159,7 @@ class _Rebuild:
                 "so the table is unchanged. Files may have expired meanwhile."
             )
         effects = self._pipeline.chain.begin(turn)
-        effects.knowledge = rebuilding.at_end(self._knowledge, turn.knowledge, afresh=self._afresh)
+        effects.knowledge = rebuilding.at_end(self._knowledge, turn.knowledge, self._untouched)
         aside.store(effects.knowledge.shape)
         effects.replacement, effects.reshapes = (aside.name, aside.state.columns), True
         effects.advance(landed=aside.landed, edits=progress.edits + 1)

@@ -37,12 +37,13 @@ class Replayed:
     hold: int
     landed: int = 0
     held: dict[int, int] = field(default_factory=dict)
+    reminder: str = ""
 
     @property
     def summary(self) -> str:
         rest = listed([f"{counted(records, 'record')} in hold {hold}" for hold, records in self.held.items()])
         landed = f"{counted(self.landed, 'record')} of hold {self.hold} landed"
-        return f"{landed}; still held: {rest}." if rest else f"{landed}."
+        return (f"{landed}; still held: {rest}." if rest else f"{landed}.") + self.reminder
 
 
 def find_hold(services: Services, id_: int) -> Hold:
@@ -146,6 +147,10 @@ class _Replay:
     def _finish(self, turn: Turn) -> Effects:
         hold = find_hold(self._services, self._result.hold)
         effects = self._pipeline.chain.begin(turn)
+        if turn.knowledge.revoked and self._pipeline.stream.settings.managed:
+            self._result.reminder = (
+                f" A revoked approval's rows remain until `driftgate rebuild {hold.stream}`."
+            )
         if not hold.records:
             state = HoldState.APPROVED if approval_of(hold, turn.knowledge) else HoldState.REPLAYED
             effects.holds[hold.id] = replace(hold, state=state)

@@ -74,7 +74,9 @@ def _log(services: Services, target: Target, event: Event) -> None:
             return
         except Stopped:  # Its chain takes no commit, as when the table has been dropped.
             pass
-    others = Stream(OTHER_TABLES, "", TableName("", ""), "", target.rules, StreamSettings(managed=False))
+    others = Stream(
+        OTHER_TABLES, "", TableName("", ""), "", target.rules, StreamSettings(managed=False), OTHER_TABLES
+    )
     _append(services, services.chain(others), event)
 
 

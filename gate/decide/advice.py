@@ -11,6 +11,8 @@ from registry.drift.changes import Change
 from registry.drift.kinds import Kind
 from registry.drift.policies import Verdict
 from registry.model import paths
+from registry.model.schema import fields_by_path
+from registry.model.types import Decimal, Float, Integer, List
 from registry.model.units import conversion_factor
 
 
@@ -35,10 +37,20 @@ def advised_options(hold: int, refusal: Refusal, knowledge: Knowledge) -> list[t
         return None
     if refusal.exploding is not None:
         return [("--as-json", refusal.exploding) if refusal.exploding else ("--accept-breaking",)]
-    return list(dict.fromkeys(_options(refusal.matrix))) if refusal.matrix else []
+    return list(dict.fromkeys(_options(refusal.matrix, _numbers(refusal)))) if refusal.matrix else []
 
 
-def _options(matrix: Matrix) -> Iterator[tuple[str, ...]]:
+def _numbers(refusal: Refusal) -> set[str]:
+    """The paths that can be converted."""
+    fields = fields_by_path(refusal.schema) if refusal.schema else {}
+    types = {
+        path: each.type.item.type if isinstance(each.type, List) else each.type
+        for path, each in fields.items()
+    }
+    return {path for path, type_ in types.items() if isinstance(type_, Integer | Float | Decimal)}
+
+
+def _options(matrix: Matrix, numbers: set[str]) -> Iterator[tuple[str, ...]]:
     mapped: list[str] = []
     for change in (finding.change for finding in matrix.refused):
         if change.kind == Kind.RENAMED:
@@ -52,7 +64,7 @@ def _options(matrix: Matrix) -> Iterator[tuple[str, ...]]:
         units = [each for each in changes if each.kind == Kind.UNIT_CHANGED]
         kinds = {each.kind for each in changes}
         exact = units and conversion_factor(units[0].after or "", units[0].before or "")
-        if exact and not kinds & {Kind.MEANING_CHANGED, Kind.TIMEZONE_CHANGED}:
+        if exact and path in numbers and not kinds & {Kind.MEANING_CHANGED, Kind.TIMEZONE_CHANGED}:
             yield "--convert", path
         else:
             yield "--new-column", f"{path}={_new_name(path, changes[0])}"

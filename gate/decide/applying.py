@@ -13,9 +13,11 @@ from gate.decide.mappings import SameMeaning, When
 from gate.decide.rules import Rules
 from gate.decide.shape import grow, semantics_in
 from registry.drift.changes import describe_change
+from registry.drift.compare import compare
 from registry.drift.kinds import Kind
 from registry.errors import InputError
 from registry.model.schema import fields_by_path
+from registry.model.units import same_unit
 
 
 def applied(
@@ -33,6 +35,8 @@ def applied(
     old = knowledge.contract
     if contract and (old is None or old.schema.fingerprint != contract.schema.fingerprint):
         knowledge = replace(knowledge, contract=contract, tolerated=frozenset())
+        if old and knowledge.started:
+            _refuse_unstated_unit_moves(old, contract, knowledge)
     if same_meaning:
         knowledge = _reworded(knowledge, same_meaning)
     placed = table_contract(knowledge)
@@ -59,6 +63,19 @@ def applied(
     shape = adopt(growth.shape, live)
     # A table that does not fit is left alone here. The first data to arrive opens a hold that says why.
     return knowledge if misfit(knowledge.shape, shape, live) else replace(knowledge, shape=shape)
+
+
+def _refuse_unstated_unit_moves(old: Known, new: Known, knowledge: Knowledge) -> None:
+    for change in compare(old.schema, new.schema).changes:
+        stored = knowledge.shape.semantics_of(change.path).unit
+        moves = change.kind == Kind.UNIT_CHANGED and stored and not same_unit(stored, change.after or "")
+        if moves and (change.path, "unit") not in knowledge.annotated:
+            raise InputError(
+                f"{describe_change(change)} in the contract, but no producer states its unit, "
+                "so the gate could "
+                "not tell which one a record is in. Have producers state it first, "
+                "or give the new field another name."
+            )
 
 
 def _reworded(knowledge: Knowledge, paths: Collection[str]) -> Knowledge:

@@ -8,7 +8,16 @@ from msgspec.structs import replace
 from gate.decide import wording
 from gate.decide.knowledge import Approval, Knowledge
 from gate.decide.layout import column_type
-from gate.decide.mappings import AsJson, Convert, Mapping, Move, SameMeaning, When, apply_mappings
+from gate.decide.mappings import (
+    AsJson,
+    Convert,
+    Mapping,
+    Move,
+    SameMeaning,
+    When,
+    apply_mappings,
+    destination,
+)
 from gate.decide.matrix import ChangeKey, key_of
 from gate.decide.refusal import Cause, Refusal
 from gate.decide.requests import Request
@@ -101,12 +110,12 @@ def revoked(knowledge: Knowledge, approval: Approval) -> Knowledge:
 def _mappings(schema: Schema | None, request: Request, knowledge: Knowledge) -> Iterator[Mapping]:
     fields = fields_by_path(schema) if schema else {}
     renames = [_rename(old, new, fields, knowledge) for old, new in request.rename.items()]
-    yield from renames
+    earlier = [each for each in knowledge.mappings if isinstance(each, Move)]
     mapped = apply_mappings(schema, renames) if schema else None
     fields = fields_by_path(mapped.schema) if mapped else {}
 
     def incoming(path: str) -> tuple[str, Field]:
-        path = mapped.destination(path) if mapped else path
+        path = path if path in fields else destination(path, [*earlier, *renames])
         if path not in fields:
             raise InputError(
                 f"The held records have no `{path}`. See `driftgate holds ID` for their changes."
@@ -117,10 +126,13 @@ def _mappings(schema: Schema | None, request: Request, knowledge: Knowledge) -> 
             )
         return path, fields[path]
 
+    conversions = [_convert(*incoming(path), factor, knowledge) for path, factor in request.convert.items()]
+    # A field that is renamed and converted must not take the old one's place without being converted.
+    conditions = {each.path: each.when for each in conversions}
+    yield from (replace(each, when=conditions.get(each.to, When())) for each in renames)
     for path in request.same_meaning:
         yield _same_meaning(*incoming(path), knowledge)
-    for path, factor in request.convert.items():
-        yield _convert(*incoming(path), factor, knowledge)
+    yield from conversions
     for path, name in request.new_column.items():
         yield _new_column(*incoming(path), name, fields, knowledge)
     for path in request.as_json:

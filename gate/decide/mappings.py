@@ -91,10 +91,14 @@ class Mapped:
         return path
 
     def destination(self, path: str) -> str:
-        for step in self.steps:
-            if isinstance(step, Move):
-                path = paths.rebase(path, step.path, step.to)
-        return path
+        return destination(path, self.steps)
+
+
+def destination(path: str, steps: Iterable[Step]) -> str:
+    for step in steps:
+        if isinstance(step, Move):
+            path = paths.rebase(path, step.path, step.to)
+    return path
 
 
 def apply_mappings(schema: Schema, mappings: Iterable[Mapping]) -> Mapped:

@@ -31,6 +31,10 @@ def storable_name(name: str) -> str:
     return name if _is_storable(name) else _with_hash(name, name)
 
 
+def view_name(consumer: str, stream: str) -> str:
+    return storable_name(f"{consumer}__{stream}".lower())
+
+
 def _is_storable(name: str) -> bool:
     return 0 < len(name.encode()) <= MAX_NAME_BYTES and not _CONTROL.search(name)
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from gate.decide.applying import applied
+from gate.decide.eras import merged_from
 from gate.decide.knowledge import Knowledge
 from gate.decide.shape import Shape, grow
 from gate.decide.widening import join
@@ -22,7 +23,7 @@ def at_start(knowledge: Knowledge, without: Collection[str], with_: Collection[s
                 f"The table has no column at or below `{path}`, so there is nothing to leave out."
             )
         for consumer in knowledge.rules.consumers:
-            if any(paths.within(read, path) for read in consumer.reads):
+            if any(paths.overlap(read, path) for read in consumer.reads):
                 raise InputError(
                     f"{consumer.name} reads `{path}`. Take it out of the consumer's `reads` first."
                 )
@@ -40,7 +41,7 @@ def at_start(knowledge: Knowledge, without: Collection[str], with_: Collection[s
     return applied(knowledge, knowledge.rules, None) if first or with_ else knowledge
 
 
-def at_end(rebuilt: Knowledge, current: Knowledge, *, afresh: bool) -> Knowledge:
+def at_end(rebuilt: Knowledge, current: Knowledge, untouched: int | None) -> Knowledge:
     """`current` has what workers learned meanwhile. With nothing revoked, none of it may be lost."""
     shape, accepted = rebuilt.shape, rebuilt.accepted
     if not current.revoked:
@@ -57,7 +58,7 @@ def at_end(rebuilt: Knowledge, current: Knowledge, *, afresh: bool) -> Knowledge
         additions=current.additions,
         views=current.views,
         revoked=(),
-        eras=() if afresh else current.eras,
+        eras=current.eras if untouched is None else merged_from(rebuilt.eras, untouched, shape),
         # A later revocation must not bring back a column that this rebuild has removed.
         approvals=tuple(
             replace(each, shape_before=_common(each.shape_before, shape)) for each in rebuilt.approvals

@@ -6,7 +6,7 @@ from gate.decide.contract import placed_consumers, placed_contract
 from gate.decide.knowledge import Knowledge
 from gate.decide.layout import Leaf, has_nanoseconds, leaves, list_of
 from gate.decide.mappings import Mapped
-from gate.decide.names import column_name, storable_name
+from gate.decide.names import column_name, view_name
 from gate.decide.rules import Consumer
 from gate.decide.shape import Shape, stored_type
 from gate.decide.table import TableName, View, ViewColumn
@@ -33,9 +33,7 @@ def views(knowledge: Knowledge, schema: str, stream: str) -> list[View]:
         read = (leaf for leaf in promised if consumer.reads_path(leaf.path))
         columns = tuple(each for leaf in read for each in _columns(leaf, consumer, knowledge.shape, contract))
         if columns:
-            found.append(
-                View(TableName(schema, storable_name(f"{consumer.name}__{stream}".lower())), columns)
-            )
+            found.append(View(TableName(schema, view_name(consumer.name, stream)), columns))
     return found
 
 

@@ -2,10 +2,12 @@
 
 import logging
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 
 from gate.actions.apply import apply_once
 from gate.kafka.cluster import Cluster
+from gate.kafka.first_run import first_topics
 from gate.kafka.places import Place, check_topic, locate
 from gate.messages import Batch
 from gate.pipeline import Pipeline
@@ -34,7 +36,12 @@ class Jobs:
         apply_once(self._services, stream)
         if not stream.settings.managed:
             return Place()
-        place = locate(self._pipeline.chain, self._cluster)
+        start = stream.settings.start
+        skips = start != "earliest" and (
+            isinstance(start, datetime)
+            or stream.topic in first_topics(self._services, self._cluster, stream.key)
+        )
+        place = locate(self._pipeline.chain, self._cluster, skips=skips)
         if place.topic_id is None and not self._topic_missing:
             log.warning("%s: the topic %s does not exist yet.", stream.name, stream.topic)
         self._topic_missing = place.topic_id is None

@@ -27,14 +27,14 @@ class Place:
     paused: frozenset[int] = frozenset()
 
 
-def locate(chain: Chain, cluster: Cluster) -> Place:
-    """Raises `Stopped` if messages would be skipped or repeated unseen."""
+def locate(chain: Chain, cluster: Cluster, *, skips: bool) -> Place:
+    """Raises `Stopped` if messages would be skipped or repeated unseen. `skips` is whether `start` counts."""
     stream = chain.stream
     standing = chain.settle().standing
     topic = cluster.topic(stream.topic)
     if topic is None:
         return Place()
-    if standing.progress.topic_id is None and stream.settings.start != "earliest":
+    if standing.progress.topic_id is None and skips:
         chain.advance(lambda turn: _begin(chain, turn, topic, _start(stream, topic, cluster)))
         standing = chain.standing()
     check_topic(stream, standing.progress.topic_id, topic)
@@ -42,7 +42,7 @@ def locate(chain: Chain, cluster: Cluster) -> Place:
     positions = firsts | standing.progress.positions
     for partition in _out_of_range(positions, firsts, ends):
         if (latest := chain.settle().standing).head != standing.head:  # Another worker has moved it on.
-            return locate(chain, cluster)
+            return locate(chain, cluster, skips=skips)
         raise Stopped(
             f"Stream {stream.name} is stopped: "
             f"it must read offset {latest.progress.positions[partition]} of partition {partition}, "

@@ -22,6 +22,8 @@ events = _table("gate_events", "position stream number body hash", published=sa.
 archive = _table("gate_archive", "name stream first_serial records size written_at retired_at")
 files = _table("gate_files", "stream digest partition name records")
 replays = _table("gate_replays", "stream follows first_serial last_serial", content=sa.LargeBinary())
+# The topics that each of the config's streams and patterns had when a worker first ran it.
+first_runs = _table("gate_first_runs", "name topics")
 series = _table("gate_series", "stream span start landed dead_lettered width")
 memory = _table("gate_memory", "stream part", content=sa.LargeBinary())
 receivers = _table("gate_receivers", "name content")

@@ -61,9 +61,27 @@ def test_a_view_changes_only_when_a_person_applies_it(project_on):
 
 def test_a_contract_that_moves_to_another_unit_is_converted_in_the_view(project):
     contracted(project, {"c": {}}, record(price=field(decimal(8, 2), unit="USD")))
-    project.feed({"price": 19.99})
+    project.feed(project.register(record(price=field(decimal(8, 2), unit="USD")))(price=Decimal("19.99")))
     contracted(project, {"c": {}}, record(price=field("long", unit="USD cents"))).ask("apply")
     assert (view(project, "c"), project.column("price")) == ([{"price": 1999}], [Decimal("19.99")])
+
+
+def test_a_contract_cannot_move_a_unit_that_no_producer_states(project):
+    contracted(project, {}, record(price=field("long", unit="USD"))).feed({"price": 5})
+    result = contracted(project, {}, record(price=field("long", unit="USD cents"))).cli("apply")
+    assert (result.status, "no producer states its unit" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "streams",
+    [
+        {"s": {"consumers": {"F": {}, "f": {}}}},
+        {"b__c": {"consumers": {"a": {}}}, "c": {"consumers": {"a__b": {}}}},
+    ],
+)
+def test_two_consumers_cannot_share_a_views_name(project, streams):
+    result = project.configure(streams=streams).cli("apply")
+    assert (result.status, "already has" in result.err) == (2, True)
 
 
 @pytest.mark.parametrize(

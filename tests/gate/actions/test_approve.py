@@ -8,6 +8,8 @@ import pytest
 from gate.pipeline import Pipeline
 from tests.support.project import decimal, field, logical, optional, record
 
+LONGS = {"type": "map", "values": "long"}
+
 
 def orders(type_, unit, **more):
     return record(id="long", amount=field(type_, unit=unit), **more)
@@ -133,6 +135,29 @@ def test_a_rename_lands_in_the_old_column(project):
     assert project.rows() == [{"mail": each} for each in "abcde"]
 
 
+def test_a_renamed_field_in_another_unit_never_lands_unconverted(project):
+    v1, v2 = (
+        project.register(record(a=field("long", unit="USD"))),
+        project.register(record(cents=field("long", unit="USD cents"))),
+    )
+    project.feed(v1(a=1), v2(cents=250))
+    approve(project, "--rename", "a=cents", "--convert", "cents")
+    project.feed({"cents": 300}, v2(cents=1))
+    assert (project.column("a"), project.held()) == ([1, Decimal("2.5"), Decimal("0.01")], [("schema", 1)])
+
+
+def test_a_renamed_field_may_be_named_as_its_producer_names_it(project):
+    old, renamed, finer = (
+        project.register(record(**{name: field("long", unit=unit)}))
+        for name, unit in (("a", "ms"), ("b", "ms"), ("b", "s"))
+    )
+    project.feed(old(a=1), renamed(b=2))
+    approve(project, "--rename", "a=b")
+    project.feed(finer(b=3))
+    approve(project, "--convert", "b")
+    assert project.column("a") == [1, 2, 3000]
+
+
 def test_a_reworded_meaning_lands_untouched(project):
     project.feed(
         *(project.register(record(x=field("int", meaning=each)))(x=1) for each in ("Total", "The total"))
@@ -183,6 +208,11 @@ def test_approving_a_limit_lifts_the_pace_but_not_the_total(project):
         (record(x="long"), record(x="boolean"), {"x": True}),
         (record(x="long"), record(x=record("X", y="long")), {"x": {"y": 1}}),
         (record(x="long"), record(x="int"), {}),
+        (
+            record(x="long", m=field(LONGS, unit="s")),
+            record(x="long", m=field(LONGS, unit="ms")),
+            {"m": {"k": 1}},
+        ),
         (record(x="long"), record(y=field("long", aliases=["x"])), {"y": 1}),
         (record(x="long", y=optional("long")), record(x="long"), {}),
         (record(x="long"), record(y="long"), {"y": 1}),
@@ -190,7 +220,7 @@ def test_approving_a_limit_lifts_the_pace_but_not_the_total(project):
 )
 def test_the_command_that_a_hold_shows_resolves_it(project, old, new, values):
     project.configure({"consumers": {"c": {}}})
-    project.feed(project.register(old)(x=1), project.register(new)({"x": 1} | values))
+    project.feed(project.register(old)(x=1, m={}), project.register(new)({"x": 1} | values))
     details = project.ask("holds", 1)
     assert [each["name"] for each in details["matrix"]] == ["table", "c"]
     assert json.loads(details["samples"][0]["value"]).keys() == {each["name"] for each in new["fields"]}

@@ -48,15 +48,17 @@ def test_all_or_nothing_lands_no_row_and_no_column_until_the_hold_is_resolved(pr
     assert project.ask("approve", 1, "--reason", "ok")["landed"] == 3
 
 
-def test_a_damaged_file_keeps_its_sound_rows_and_says_where(project):
+@pytest.mark.parametrize("records", [10, 1000])
+def test_a_damaged_file_lands_nothing_so_that_its_mended_copy_repeats_nothing(project, records):
+    project.configure(batch={"records": records})
     file = container(project, "f.avro", record(n="long"), [{"n": n} for n in range(100)])
-    file.write_bytes(file.read_bytes()[:-20])
-    assert project.cli("ingest", "s", file, "--all-or-nothing").status == 2
-    assert project.ask("status")[0]["landed"] == 0
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-20])
     result = project.cli("ingest", "s", file)
-    landed = project.column("n")
     assert (result.status, "f.avro" in result.err) == (2, True)
-    assert landed[:60] == list(range(60))
+    file.write_bytes(whole)
+    project.ask("ingest", "s", file)
+    assert project.column("n") == list(range(100))
 
 
 @pytest.mark.parametrize(

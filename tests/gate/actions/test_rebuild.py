@@ -74,6 +74,17 @@ def test_a_rename_does_not_reach_back_to_rows_that_landed_before_it(project):
     assert project.rows() == [{"b": 1, "a": None}, {"b": 2, "a": 2}, {"b": None, "a": 3}]
 
 
+def test_a_revocation_does_not_reach_back_to_rows_from_before_the_approval(project):
+    project.configure({"contract": project.write("c.avsc", record(a="long"))}).feed({"a": 1})
+    project.configure({"contract": project.write("c.avsc", record(a="long", b="long"))}).feed({"a": 2})
+    project.ask("approve", 1, "--accept-breaking", "--reason", "hasty")
+    project.feed({"a": 3}, {"a": 4, "b": 4})
+    project.ask("revoke", 1, "--reason", "b is needed")
+    assert project.ask("rebuild", "s", status=1)["dead_lettered"] == 2
+    project.ask("rebuild", "s")
+    assert project.column("a") == [1, 4]
+
+
 def test_without_leaves_a_field_out_until_it_is_brought_back(project):
     project.feed({"id": 1, "who": {"mail": "a"}})
     project.ask("rebuild", "s", "--without", "who")

@@ -114,9 +114,8 @@ def test_a_lost_or_restored_store_stops_the_stream(project, what, file, restored
     remove(path)
     if restored:
         path.write_bytes(backup)
-    with pytest.raises(
-        Stopped, match=f"the {what} was {'restored' if restored else 'deleted'}.*--trust-ledger"
-    ):
+    way_on = "--trust-ledger" if what == "warehouse" or restored else "rename it back"
+    with pytest.raises(Stopped, match=f"the {what} was {'restored' if restored else 'deleted'}.*{way_on}"):
         project.feed({"n": 3}, start=2)
 
     if what == "warehouse" or restored:

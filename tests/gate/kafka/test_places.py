@@ -130,6 +130,17 @@ def test_start_counts_on_the_first_run_only(tmp_path, kafka, start, expected):
     assert live.column("n") == expected
 
 
+def test_a_topic_that_is_made_after_the_first_run_is_read_from_its_beginning(live):
+    named, matched = f"{live.topic}-named", f"{live.topic}-matched"
+    live.configure(
+        streams={"s": {"topic": named}, "all": {"topic": f"^{matched}"}}, defaults={"start": "latest"}
+    ).drain()
+    for topic in (named, matched):
+        live.send({"n": 1}, topic=live.kafka.create_named_topic(topic))
+    live.drain()
+    assert (live.column("n"), live.column("n", matched)) == ([1], [1])
+
+
 def test_a_registry_outage_is_retried_and_an_unknown_id_is_replayed(live):
     failures, known = [503] * 3, {1}
 

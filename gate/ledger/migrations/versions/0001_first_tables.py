@@ -98,6 +98,9 @@ def upgrade() -> None:
         _required("content", sa.LargeBinary),
     )
     op.create_table(
+        "gate_first_runs", sa.Column("name", sa.Text, primary_key=True), _required("topics", sa.Text)
+    )
+    op.create_table(
         "gate_series",
         sa.Column("stream", sa.Text, primary_key=True),
         sa.Column("span", sa.Integer, primary_key=True),
