@@ -20,6 +20,7 @@ from gate.streams import dead_letter_topic, streams_for
 from registry.errors import UnavailableError
 
 _EVENTS_AT_ONCE = 500
+_LETTERS_AT_ONCE = 5_000  # Each takes a few kilobytes of Python objects until it is delivered.
 _FLUSH_SECONDS = 25
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 _LARGEST_EVENT = 500_000
@@ -104,12 +105,8 @@ class Outbox:
                     letters.read(connection, [chunk.id]),
                 )
             if hold and messages:
-                rows = (
-                    row
-                    for some in messages.drop_columns(["timestamp", "writer"]).to_batches(5000)
-                    for row in some.to_pylist()
-                )
-                self._send(topic, (_dead_letter(hold, row) for row in rows))
+                for some in messages.drop_columns(["timestamp", "writer"]).to_batches(_LETTERS_AT_ONCE):
+                    self._send(topic, (_dead_letter(hold, row) for row in some.to_pylist()))
             with ledger.writing() as connection:
                 connection.execute(
                     sa.update(letters_table).where(letters_table.c.id == chunk.id).values(published=True)
