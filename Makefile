@@ -20,7 +20,7 @@ demo: $(READY)
 	$(BIN)/driftgate demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos.campaign

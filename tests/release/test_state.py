@@ -6,6 +6,8 @@ from contextlib import closing
 import pyarrow.parquet as pq
 import pytest
 
+from gate.ledger.database import Ledger
+from registry.store import Registry
 from tests.release.state import STATES, unpack
 from tests.release.story import alter_warehouse, order, readings, schema
 
@@ -88,6 +90,17 @@ def test_work_goes_on_from_a_stored_state(stored):
     assert counts(stored) == {"orders": (12, 1, 0), "visits": (4, 0, 0), "readings": (1600, 0, 0)}
     assert rows(stored, "SELECT count(*) FROM published.sales__orders") == [(12,)]
     assert stored.cli("log", "--verify").status == 0
+
+
+@pytest.mark.parametrize(("name", "open_"), [("ledger.db", Ledger), ("registry.db", Registry.open)])
+def test_a_stored_database_is_migrated_to_what_a_new_one_has(stored, name, open_):
+    def layout(file):
+        open_(f"sqlite:///{file}").close()
+        with closing(sqlite3.connect(file)) as database:
+            columns = 'SELECT m.name, c.name, c.type, c."notnull" FROM sqlite_master m'
+            return set(database.execute(f"{columns} LEFT JOIN pragma_table_info(m.name) c"))
+
+    assert layout(stored.folder / ".driftgate" / name) == layout(stored.folder / name), "Add a migration."
 
 
 def test_the_monitor_compares_with_its_stored_snapshot(stored):
