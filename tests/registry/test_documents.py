@@ -1,9 +1,13 @@
 import gzip
+import sys
 
 import pytest
 
 from registry.documents import read_document
 from registry.errors import InputError
+
+# Python 3.13 points at the comma; earlier ones at the brace after it.
+TRAILING_COMMA = "line 1, column 8" if sys.version_info >= (3, 13) else "line 2, column 1"
 
 
 @pytest.fixture
@@ -63,7 +67,7 @@ def test_values_mean_what_was_written(read, text, value):
     [
         ("a: 1\nb:\n  c: 1\n  c: 2\n", 'line 4: the key "c" appears twice'),
         ('{"a": {"b": 1},\n "b": 1,\n "\\u0061": 2}', 'line 3: the key "a" appears twice'),
-        ('{"a": 1,\n}', "line 2, column 1: not valid JSON"),
+        ('{"a": 1,\n}', f"{TRAILING_COMMA}: not valid JSON"),
         ('{"a": "\\ud800"}', "line 1: .*not valid Unicode"),
         ("a:\n\tb: 1", "line 2: .*not tabs"),
         ("a:\n\u00a0\u00a0b: 1", "line 2: .*no-break space"),

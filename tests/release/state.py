@@ -33,11 +33,13 @@ def write(target):
         word = re.compile(rb"(?<![a-z])%b(?![a-z])" % re.escape(private.encode()))
         if found := [name for name, content in files.items() if word.search(content)]:
             raise SystemExit(f"{private} is in {', '.join(found)}, so the state was not written.")
-    with tarfile.open(target, "w:xz") as archive:
+    partial = target.with_suffix(".partial")
+    with tarfile.open(partial, "w:xz") as archive:
         for name, content in files.items():
             entry = tarfile.TarInfo(name)  # It has no owner.
             entry.size = len(content)
             archive.addfile(entry, io.BytesIO(content))
+    partial.replace(target)
 
 
 def unpack(state, folder):
