@@ -81,7 +81,7 @@ class Names(Section):
 class BatchSettings(Section):
     """A batch is committed when it reaches any of these."""
 
-    records: int = Field(default=250_000, gt=0)
+    records: int = Field(default=125_000, gt=0)
     megabytes: float = Field(default=32, gt=0)
     seconds: float = Field(default=1.0, gt=0)
 

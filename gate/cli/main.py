@@ -1,7 +1,9 @@
 """The entry point: lists the commands, and turns expected failures into exit statuses."""
 
+import atexit
 import gc
 import io
+import os
 import sys
 from typing import Any
 
@@ -52,6 +54,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # A console may lack some of a name's letters.
     # Records are freed as they are passed on, so the collector's frequent passes would find nothing.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # Nor is there any need to collect what is left at the end.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin at start.
     try:
         app(prog_name="driftgate")
     except DriftgateError as error:

@@ -8,7 +8,7 @@ from gate.decide.contract import annotated_in, inherit, placed_consumers, table_
 from gate.decide.decision import Decision, Situation, conclude, judge_for, plan_for
 from gate.decide.knowledge import Knowledge, Known
 from gate.decide.layout import leaves
-from gate.decide.mappings import Convert, Mapped, apply_mappings, put
+from gate.decide.mappings import Convert, Mapped, Move, apply_mappings, put, remove
 from gate.decide.matrix import Matrix, judge
 from gate.decide.widening import holds
 from registry.drift.changes import Comparison
@@ -72,7 +72,9 @@ def decide_schema(
 
     learned = decision.knowledge
     if not decision.refusal and not seen:
-        learned = _accept(learned, _unconverted(incoming, mapped, knowledge), fingerprint)
+        learned = _accept(
+            learned, _unmoved(_unconverted(incoming, mapped, knowledge), mapped, knowledge), fingerprint
+        )
     if learned.contract:
         annotated = annotated_in(incoming.schema, contract.schema if contract else learned.contract.schema)
         if not annotated <= learned.annotated:
@@ -126,6 +128,16 @@ def _unconverted(incoming: Known, mapped: Mapped, knowledge: Knowledge) -> Known
             old, new = (fields_by_path(each).get(step.path) for each in (earlier.schema, schema))
             if old and new:
                 schema = put(schema, step.path, replace(new, type=old.type))
+    return replace(incoming, schema=schema)
+
+
+def _unmoved(incoming: Known, mapped: Mapped, knowledge: Knowledge) -> Known:
+    """Nor is a column that was made for one producer's field something that the others' versions lack."""
+    earlier, schema = knowledge.newest or knowledge.contract, incoming.schema
+    fields = fields_by_path(earlier.schema) if earlier and mapped.steps else {}
+    for step in mapped.steps:
+        if isinstance(step, Move) and step.path in fields and step.to not in fields:
+            schema = put(remove(schema, step.to), step.path, fields[step.path])
     return replace(incoming, schema=schema)
 
 

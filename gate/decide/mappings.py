@@ -110,7 +110,7 @@ def apply_mappings(schema: Schema, mappings: Iterable[Mapping]) -> Mapped:
             continue
         match mapping:
             case Move(path, to) if to not in fields:
-                schema = put(_remove(schema, path), to, replace(field, aliases=()))
+                schema = put(remove(schema, path), to, replace(field, aliases=()))
                 steps.append(Move(path, to))
             case Convert(path, factor, column, unit):
                 type_ = converted_type(field.type, Fraction(factor), column)
@@ -162,7 +162,7 @@ def put(schema: Schema, path: str, field: Field) -> Schema:
     return put(schema, parent, replace(holder, type=replace(holder.type, fields=inner)))
 
 
-def _remove(schema: Schema, path: str) -> Schema:
+def remove(schema: Schema, path: str) -> Schema:
     parent, name = paths.parent(path), paths.steps(path)[-1]
 
     def without(at: str, field: Field) -> Field:

@@ -12,6 +12,7 @@ from registry.errors import SchemaError
 from registry.formats.patterns import BACKTRACKING, LINEAR, Patterns, patterns_in
 from registry.formats.source import SchemaSource
 
+_LONGEST_SEARCHED = 100_000
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 _DRAFTS = {
     "draft-04/schema": "http://json-schema.org/draft-04/schema#",
@@ -31,7 +32,24 @@ def build_validator(source: SchemaSource) -> jsonschema_rs.Validator:
         return _validator(root, references)
     except (ValueError, RecursionError, jsonschema_rs.ReferencingError) as error:
         cause = str(error).partition("\n")[0]
-        raise SchemaError(f"The JSON Schema cannot validate records: {cause}. Correct the schema.") from None
+        raise SchemaError(
+            f"The JSON Schema cannot validate records: {cause}{_place(source.text)}. Correct the schema."
+        ) from None
+
+
+def _place(text: str) -> str:
+    """Where the schema first breaks the rules of its draft, if it does and that is quick to find."""
+    from jsonschema import exceptions, validators  # slow to load, and only a refusal needs it
+
+    try:
+        if len(text) <= _LONGEST_SEARCHED:
+            document = _document(text)
+            validators.validator_for(document).check_schema(document, None)  # type: ignore[call-arg]
+    except exceptions.SchemaError as error:
+        return f" (at /{'/'.join(map(str, error.absolute_path))})"
+    except (ValueError, RecursionError):
+        pass
+    return ""
 
 
 def _validator(root: dict[str, Any], references: dict[str, Any]) -> jsonschema_rs.Validator:

@@ -22,6 +22,8 @@ _KEPT_FOR_COMMITS = 4
 _KEPT_SECONDS = (0.1, 2.0)
 _POLL_SECONDS = 0.02
 _ROW_GROUP_ROWS = 122_880
+# DuckDB keeps what it writes in memory for as long as the file is attached.
+_MOST_KEPT_BYTES = 64 * 2**20
 _SETTINGS = {"threads": "1", "max_vacuum_tasks": "1"}
 
 
@@ -35,6 +37,7 @@ class Attachment:
     inode: int | None = None
     until: float = 0
     rows: int = 0
+    written: int = 0
 
     def expect_rows(self, count: int) -> None:
         """A checkpoint merges short row groups, which a trickle needs. In a backlog it would compress
@@ -105,7 +108,8 @@ class Lease:
 
     def _must_yield(self, attachment: Attachment) -> bool:
         """Commits to a file that has been deleted or replaced would go nowhere."""
-        return file.is_awaited(self._path) or self._inode() != attachment.inode
+        is_full = attachment.written > _MOST_KEPT_BYTES
+        return is_full or file.is_awaited(self._path) or self._inode() != attachment.inode
 
     def _inode(self) -> int | None:
         try:

@@ -126,6 +126,18 @@ def test_currencies_need_a_factor_or_a_new_column(project):
     )
 
 
+def test_producers_on_both_sides_of_a_new_column_may_evolve(project):
+    def send(unit, **more):
+        project.feed(project.register(orders("long", unit, **more))(id=1, amount=1))
+
+    send("USD")
+    send("EUR")
+    approve(project, "--new-column", "amount=amount_eur")
+    for unit in ("USD", "EUR"):
+        send(unit, note=optional("string"))
+    assert (project.column("amount"), project.holds()) == ([1, None, 1, None], [])
+
+
 def test_a_rename_lands_in_the_old_column(project):
     v1, v2 = project.register(record(mail="string")), project.register(record(email="string"))
     project.feed(v1(mail="a"), v2(email="b"))

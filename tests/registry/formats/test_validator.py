@@ -118,3 +118,9 @@ def test_a_schemas_patterns_share_a_budget():
     assert not with_patterns(["^.{1,4096}$"] * 500).is_valid({"p499": ""})
     with pytest.raises(SchemaError, match="more than 256 MiB"):
         with_patterns(f"^.{{1,4096}}{n}$" for n in range(500))
+
+
+def test_a_schema_that_breaks_its_draft_is_refused_with_the_place():
+    text = '{"properties": {"fee": {"minimum": "low"}}}'
+    with pytest.raises(SchemaError, match=r"\(at /properties/fee/minimum\)"):
+        build_validator(SchemaSource("JSON", text))
