@@ -81,6 +81,10 @@ def _encoding(data: bytes) -> str:
     return {0: "utf-16-be", 1: "utf-16-le"}.get(data.find(b"\0", 0, 2), "utf-8")
 
 
+def starts_as_json(text: str) -> bool:
+    return _STARTS_AS_JSON.match(text) is not None
+
+
 def parse_document(text: str) -> Any:
     """Text that starts as JSON does must be JSON: YAML would read some slips in it as something else."""
     text = text.removeprefix("\ufeff")
@@ -89,7 +93,7 @@ def parse_document(text: str) -> Any:
         raise SchemaError(f"line {line}: the indent has a no-break space. Replace it with a plain space.")
     if text.lstrip().startswith("```"):
         raise SchemaError("line 1: the text is inside a Markdown code fence. Remove the ``` lines.")
-    if not _STARTS_AS_JSON.match(text):
+    if not starts_as_json(text):
         from registry.formats.yaml_text import parse_yaml  # JSON files need not wait for PyYAML to load
 
         return parse_yaml(text)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from registry.documents import decode_text, parse_document, read_bytes
+from registry.documents import decode_text, parse_document, read_bytes, starts_as_json
 from registry.errors import SchemaError
 from registry.formats.detect import detect_format
 from registry.formats.field_list import read_field_list
@@ -25,13 +25,15 @@ def load_schema(path: str | Path) -> Schema:
 
 def load_source(path: str | Path) -> SchemaSource:
     """A checked schema file, as a registry would hold it."""
-    document = load_document(path)
+    data = read_bytes(Path(path))
     with _naming(str(path)):
-        source = _source(document)
+        text = _text(data)
+        source = _source(parse_document(text))
         if source is None:
             raise SchemaError("a registry cannot hold a field list. Give an Avro schema or a JSON Schema.")
         read_source(source)
-        return source
+    # Written anew, 0.00 would be 0.0, and the schema another one than that which producers send.
+    return SchemaSource(source.schema_type, text) if starts_as_json(text) else source
 
 
 def load_document(path: str | Path) -> Any:

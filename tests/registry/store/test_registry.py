@@ -4,9 +4,10 @@ import pytest
 import sqlalchemy as sa
 
 from registry.errors import SchemaError
+from registry.files import load_source
 from registry.store import Registry, deletion
 from registry.store.errors import Code, RegistryError
-from registry.store.records import Config, Mode
+from registry.store.records import Config, Mode, Submission
 from registry.store.settings import set_mode, update_config
 from tests.support.registries import order, submission
 from tests.support.schema_texts import record
@@ -189,3 +190,23 @@ def test_registering_takes_no_more_steps_in_a_fuller_store(registry):
     for number in range(3, 100):
         registry.register("a", submission(order(doc=str(number))))
     assert 0 < steps_to_register("late") < few * 1.1
+
+
+@pytest.mark.parametrize(
+    ("schema_type", "text"),
+    [
+        pytest.param("JSON", '{"type": "number", "maximum": 99999999999999999.99}', id="a long bound"),
+        pytest.param("JSON", '{"type": "object", "version": 1.0}', id="a version"),
+        pytest.param(
+            "AVRO",
+            '{"type": "record", "name": "R", "fields": [{"name": "a", "type": "double", "default": 0.00}]}',
+            id="a default",
+        ),
+    ],
+)
+def test_a_registered_file_is_found_by_a_producer_that_sends_its_text(registry, tmp_path, schema_type, text):
+    (tmp_path / "schema.json").write_text(text)
+    registry.register(
+        "a", Submission(text=load_source(tmp_path / "schema.json").text, schema_type=schema_type)
+    )
+    assert registry.look_up("a", Submission(text=text, schema_type=schema_type)).number == 1
