@@ -50,9 +50,7 @@ class _Splitter:
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        root = document.root.schema
-        draft = root.get("$schema", "") if isinstance(root, dict) else ""
-        self._unknown = set() if "2019-09" in draft or "2020-12" in draft else _SINCE_2019
+        self._unknown = set() if document.draft.since_2019 else _SINCE_2019
         self._parts: dict[int, Part] = {}
         # The schema is kept beside its aspects, so that its id is not given to another.
         self._aspects: dict[int, tuple[Any, list[Part]]] = {}

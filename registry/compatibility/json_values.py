@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from registry.compatibility.problems import Problem, Rule
+from registry.formats.json_values import allowed_values
 
 Keywords = dict[str, Any]
 
@@ -73,6 +74,4 @@ def enum_problems(reader: Keywords, writer: Keywords) -> Iterator[Problem]:
 
 
 def _values(keywords: Keywords) -> set[str]:
-    values = [keywords["const"]] if "const" in keywords else keywords["enum"]
-    whole = (int(each) if isinstance(each, float) and each.is_integer() else each for each in values)
-    return {json.dumps(value, sort_keys=True, ensure_ascii=False) for value in whole}
+    return set(allowed_values([keywords]) or ())

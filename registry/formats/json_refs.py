@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from referencing import Registry, Specification
+from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7, DRAFT201909, DRAFT202012
+from referencing.jsonschema import specification_with
 
 from registry.errors import SchemaError
+from registry.formats.json_drafts import Draft, draft_of
 from registry.formats.json_keywords import ANNOTATIONS, SIGNIFICANT, check_keywords, subschemas
 from registry.formats.json_text import parse_json
 from registry.formats.limits import Budget, fault
 from registry.formats.source import SchemaSource
 from registry.formats.values import shown
-
-_DRAFTS = {"draft-04": DRAFT4, "draft-06": DRAFT6, "2019-09": DRAFT201909, "2020-12": DRAFT202012}
 
 # What `referencing` raises when a pointer or an id leads through something that is not a schema.
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
@@ -34,11 +33,11 @@ class Document:
     def __init__(self, source: SchemaSource, budget: Budget) -> None:
         schema = parse_json(source.text)
         self._budget = budget
-        self._draft = _draft_of(schema, DRAFT7)
+        self.draft = draft_of(schema)
         self._checked: set[int] = set()
         self._targets: dict[tuple[int, str], Node] = {}
         self._check(schema, "")
-        resource = self._draft.create_resource(schema)
+        resource = _resource(schema, self.draft)
         try:
             registry: Registry[Any] = Registry().with_resources(self._references(source))
             self._by_name = registry.resolver()
@@ -54,14 +53,14 @@ class Document:
                 self._check(schema, "")
             except SchemaError as error:
                 raise SchemaError(f"in the reference {shown(name)}: {error}") from None
-            yield name, _draft_of(schema, self._draft).create_resource(schema)
+            yield name, _resource(schema, draft_of(schema, self.draft))
 
     def inner(self, parent: Node, schema: Any, path: str) -> Node:
         """A subschema of `parent`."""
         self._check(schema, path)
         if isinstance(schema, dict) and isinstance(schema.get("$id", schema.get("id")), str):
             try:
-                return Node(schema, parent.resolver.in_subresource(self._draft.create_resource(schema)))
+                return Node(schema, parent.resolver.in_subresource(_resource(schema, self.draft)))
             except _MALFORMED:
                 raise fault(path, "the `$id` is not a valid address.") from None
         return Node(schema, parent.resolver)
@@ -77,7 +76,7 @@ class Document:
         if id(schema) in through:
             raise fault(path, "a `$ref` leads back to itself without describing a value.")
         others = [self._target(node, path)] if "$ref" in schema else []
-        if others and self._draft not in (DRAFT201909, DRAFT202012):
+        if others and not self.draft.since_2019:
             # Before 2019-09, validators ignore whatever stands beside a $ref.
             node = Node({key: schema[key] for key in ANNOTATIONS if key in schema}, node.resolver)
         others += [self.inner(node, other, path) for other in node.schema.get("allOf", ())]
@@ -136,8 +135,5 @@ class Document:
             self._checked.add(id(schema))
 
 
-def _draft_of(schema: Any, otherwise: Specification[Any]) -> Specification[Any]:
-    declared = schema.get("$schema") if isinstance(schema, dict) else None
-    if not isinstance(declared, str) or "json-schema.org" not in declared:
-        return otherwise
-    return next((draft for mark, draft in _DRAFTS.items() if mark in declared), DRAFT7)
+def _resource(schema: Any, draft: Draft) -> Resource[Any]:
+    return specification_with(draft).create_resource(schema)

@@ -9,17 +9,11 @@ from urllib.parse import unquote
 import jsonschema_rs
 
 from registry.errors import SchemaError
+from registry.formats.json_drafts import draft_of
 from registry.formats.patterns import BACKTRACKING, LINEAR, Patterns, patterns_in
 from registry.formats.source import SchemaSource
 
 _LONGEST_SEARCHED = 100_000
-_DRAFT_7 = "http://json-schema.org/draft-07/schema#"
-_DRAFTS = {
-    "draft-04/schema": "http://json-schema.org/draft-04/schema#",
-    "draft-06/schema": "http://json-schema.org/draft-06/schema#",
-    "draft/2019-09/schema": "https://json-schema.org/draft/2019-09/schema",
-    "draft/2020-12/schema": "https://json-schema.org/draft/2020-12/schema",
-}
 
 
 def build_validator(source: SchemaSource) -> jsonschema_rs.Validator:
@@ -101,14 +95,13 @@ class _CappedKeys:
 
 
 def _document(text: str) -> Any:
-    """A missing or vendor's `$schema` means draft 7, as it does to Confluent's registry."""
+    """With a `$schema` that the validator knows, and so does not try to fetch."""
     document = json.loads(text)
     if isinstance(document, bool):
         return document
     if not isinstance(document, dict):
         raise ValueError("it is neither an object nor a boolean")
-    draft = str(document.get("$schema")).partition("://json-schema.org/")[2].rstrip("#")
-    return document | {"$schema": _DRAFTS.get(draft, _DRAFT_7)}
+    return document | {"$schema": draft_of(document).value}
 
 
 def _retrieve(uri: str, references: dict[str, Any]) -> Any:

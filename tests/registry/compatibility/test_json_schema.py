@@ -96,6 +96,7 @@ def tree(leaf):
         (TEXT | {"enum": ["a"]}, TEXT | {"enum": ["b", "a"]}),
         (TEXT | {"enum": ["a"]}, TEXT),
         ({"const": 1}, {"enum": [1.0, 2]}),
+        ({"const": [1]}, {"enum": [[1.0], [2]]}),
         ({"oneOf": [TEXT, INTEGER]}, {"oneOf": [array(), NUMBER, TEXT]}),
         ({"oneOf": [TEXT, INTEGER]}, {"anyOf": [TEXT, INTEGER]}),
         ({"not": NUMBER}, {"not": INTEGER}),
