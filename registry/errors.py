@@ -15,3 +15,8 @@ class SchemaError(InputError):
 
 class UnavailableError(DriftgateError):
     """A service did not answer. This is never a verdict on the data: try again."""
+
+
+def is_outage(http_status: int) -> bool:
+    """Whether a reply says to try again, rather than that the request is wrong."""
+    return http_status >= 500 or http_status in (408, 429)

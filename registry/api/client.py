@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
-from registry.errors import DriftgateError, InputError, UnavailableError
+from registry.errors import DriftgateError, InputError, UnavailableError, is_outage
 from registry.store.errors import Code, RegistryError
 from registry.store.records import Submission
 
@@ -53,6 +53,6 @@ def _translated(error: SchemaRegistryError) -> DriftgateError:
     status = error.http_status_code
     if status == Code.INCOMPATIBLE.status:
         return RegistryError(Code.INCOMPATIBLE, error.error_message)
-    if status >= 500 or status in (408, 429):
+    if is_outage(status):
         return UnavailableError(f"{_PLACE} answered {status}: {error.error_message}")
     return InputError(f"{_PLACE} answered {status}: {error.error_message}")

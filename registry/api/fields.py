@@ -1,6 +1,5 @@
 """The routes that Confluent's registry lacks: a version's fields, and the diff of two versions."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 import msgspec
@@ -8,16 +7,15 @@ from fastapi import APIRouter, Query, Request
 
 from registry.api.parameters import READ, Seen, Store, Subject, VersionNumber
 from registry.api.replies import Reply
-from registry.drift.policies import Policy
+from registry.drift.policies import find_policy
 from registry.drift.report import diff
-from registry.errors import InputError
 from registry.formats.read import read_source
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Field, Record, describe
 from registry.store import Registry, lookup
 from registry.store.names import parse_subject, parse_version
 from registry.store.records import Show, Version
-from registry.store.settings import through_alias
+from registry.store.settings import real_name
 
 router = APIRouter(tags=["fields"])
 
@@ -47,17 +45,15 @@ def diff_versions(
     other_subject: Annotated[str, Query(alias="otherSubject")] = "",
 ) -> Reply:
     """`version` is the baseline, and `other` the candidate."""
-    policies: Mapping[str, Policy] = request.app.state.policies
-    if policy not in policies:
-        raise InputError(f"There is no policy {policy[:80]!r}. Use one of: {', '.join(policies)}.")
+    judge = find_policy(policy, request.app.state.policies)
     _, baseline = _read(store, subject, number, show)
     _, candidate = _read(store, parse_subject(other_subject or subject), parse_version(other), show)
-    return Reply(diff(baseline, candidate, policies[policy]).to_json())
+    return Reply(diff(baseline, candidate, judge).to_json())
 
 
 def _read(store: Registry, subject: str, number: int, show: Show) -> tuple[Version, Schema]:
     with store.reading() as tables:
-        version = lookup.find_version(tables, through_alias(tables, subject).subject, number, show)
+        version = lookup.find_version(tables, real_name(tables, subject), number, show)
         source = lookup.source_of(tables, version.schema.content)
     return version, read_source(source, f"{version.subject} v{version.number}")
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from registry.errors import InputError, UnavailableError
+from registry.errors import InputError, UnavailableError, is_outage
 from registry.store.copying import Original, Snapshot
 from registry.store.errors import RegistryError
 from registry.store.names import GLOBAL, MAX_NUMBER, parse_subject
@@ -114,7 +114,7 @@ class _Remote:
         status = response.status_code
         if status == 404:
             return None
-        if status >= 500 or status in (408, 429):
+        if is_outage(status):
             raise UnavailableError(f"{self._name} answered {status} for {path}. Run the import again.")
         if status != 200:
             raise InputError(f"{self._name} answered {status} for {path}. Check the URL and the credentials.")

@@ -95,4 +95,4 @@ def _config_reply(config: Config, found: settings.Settings) -> Reply:
     """Reading spells the level's key otherwise than writing does, and clients expect it always."""
     reply: dict[str, Any] = config.to_json()
     reply.pop("compatibility", None)
-    return Reply({"compatibilityLevel": found.config.compatibility, **reply})
+    return Reply({"compatibilityLevel": found.level, **reply})

@@ -22,8 +22,7 @@ from registry.errors import InputError, SchemaError
 from registry.store import Registry, deletion, lookup
 from registry.store.errors import schema_not_found
 from registry.store.records import Show, Submission
-from registry.store.settings import through_alias
-from registry.store.tables import Tables
+from registry.store.settings import real_name
 
 router = APIRouter(tags=["subjects"])
 
@@ -57,7 +56,7 @@ def list_versions(
     negative: Annotated[bool, Query(alias="deletedAsNegative")] = False,
 ) -> Reply:
     with store.reading() as tables:
-        subject = _real(tables, subject)
+        subject = real_name(tables, subject)
         lookup.require_subject(tables, subject, Show.LIVE if show is Show.LIVE else Show.ALL)
         negated = tables.ids_in(subject, Show.DELETED) if negative else {}
         return Reply(paged([-n if n in negated else n for n in tables.ids_in(subject, show)], page))
@@ -66,20 +65,20 @@ def list_versions(
 @router.get("/subjects/{subject}/versions/{version}", dependencies=READ)
 def get_version(store: Store, subject: Subject, number: VersionNumber, show: Seen) -> Reply:
     with store.reading() as tables:
-        return Reply(version_json(lookup.find_version(tables, _real(tables, subject), number, show)))
+        return Reply(version_json(lookup.find_version(tables, real_name(tables, subject), number, show)))
 
 
 @router.get("/subjects/{subject}/versions/{version}/schema", dependencies=READ)
 def get_version_text(store: Store, subject: Subject, number: VersionNumber, show: Seen) -> Response:
     with store.reading() as tables:
-        version = lookup.find_version(tables, _real(tables, subject), number, show)
+        version = lookup.find_version(tables, real_name(tables, subject), number, show)
     return Response(version.schema.content.text, media_type=MEDIA_TYPE)
 
 
 @router.get("/subjects/{subject}/versions/{version}/referencedby", dependencies=READ)
 def list_referrers(store: Store, subject: Subject, number: VersionNumber, show: Seen, page: Paging) -> Reply:
     with store.reading() as tables:
-        version = lookup.find_version(tables, _real(tables, subject), number, Show.ALL)
+        version = lookup.find_version(tables, real_name(tables, subject), number, Show.ALL)
         return Reply(paged(tables.referrers(version.subject, version.number, show), page))
 
 
@@ -97,7 +96,7 @@ def get_latest_with_metadata(
     # The Python client encodes them twice.
     decoded = {unquote(name): unquote(text) for name, text in as_sent.items()}
     with store.reading() as tables:
-        subject = _real(tables, subject)
+        subject = real_name(tables, subject)
         lookup.require_subject(tables, subject, show)
         for properties in (as_sent, decoded):
             if version := lookup.newest_with_metadata(tables, subject, properties, show):
@@ -108,7 +107,7 @@ def get_latest_with_metadata(
 @router.delete("/subjects/{subject}", dependencies=WRITE)
 def delete_subject(request: Request, store: Store, subject: Subject, permanent: bool = False) -> Reply:
     with store.writing() as tables:
-        numbers = deletion.delete_subject(tables, _real(tables, subject), permanent=permanent)
+        numbers = deletion.delete_subject(tables, real_name(tables, subject), permanent=permanent)
     request.app.state.recent.doubt()
     return Reply(numbers)
 
@@ -118,7 +117,7 @@ def delete_version(
     request: Request, store: Store, subject: Subject, number: VersionNumber, permanent: bool = False
 ) -> Reply:
     with store.writing() as tables:
-        number = deletion.delete_version(tables, _real(tables, subject), number, permanent=permanent)
+        number = deletion.delete_version(tables, real_name(tables, subject), number, permanent=permanent)
     request.app.state.recent.doubt()
     return Reply(number)
 
@@ -152,7 +151,3 @@ def _check(
             raise
         messages = [f"Invalid schema: {error}"]
     return Reply({"is_compatible": not messages} | ({"messages": messages} if verbose else {}))
-
-
-def _real(tables: Tables, subject: str) -> str:
-    return through_alias(tables, subject).subject

@@ -9,8 +9,9 @@ from typing import Any
 from registry.compatibility.comparison import Comparison
 from registry.compatibility.problems import Problem, Rule
 from registry.formats.avro import avro_definition
+from registry.formats.avro_logical import PRIMITIVES
+from registry.formats.avro_names import INNER, qualified, type_name
 from registry.formats.source import SchemaSource
-from registry.model.paths import Inside
 
 _READS = {
     "null": {"null"},
@@ -22,7 +23,6 @@ _READS = {
     "bytes": {"bytes", "string"},
     "string": {"bytes", "string"},
 }
-_COLLECTIONS = {"array": ("items", Inside.ITEMS), "map": ("values", Inside.VALUES)}
 
 
 @dataclass(eq=False)
@@ -44,32 +44,27 @@ class _Type:
 
 
 def avro_problems(reader: SchemaSource, writer: SchemaSource) -> list[Problem]:
-    reading, writing = (_link(avro_definition(source), "", {}) for source in (reader, writer))
+    reading, writing = (_link(avro_definition(source), {}) for source in (reader, writer))
     return _Resolution().compare(reading, writing)
 
 
-def _link(node: Any, space: str, named: dict[str, _Type]) -> _Type:
-    """Replaces each use of a name by the type itself."""
+def _link(node: Any, named: dict[str, _Type]) -> _Type:
+    """Replaces each use of a name, in what `avro_definition` gives, by the type itself."""
     if isinstance(node, list):
-        return _Type("union", inner=[_link(branch, space, named) for branch in node])
+        return _Type("union", inner=[_link(branch, named) for branch in node])
+    kind = type_name(node)
+    if kind in PRIMITIVES:
+        return _Type(kind)
     if isinstance(node, str):
-        return _Type(node) if node in _READS else named.get(_full_name(node, space)) or named[node]
-    kind = node["type"]
-    if kind in ("array", "map"):
-        return _Type(kind, inner=[_link(node[_COLLECTIONS[kind][0]], space, named)])
-    if kind not in ("record", "error", "enum", "fixed"):
-        return _link(kind, space, named)
-    name = _full_name(node["name"], space if node.get("namespace") is None else node["namespace"])
-    space = name.rpartition(".")[0]
-    aliases = frozenset(_full_name(alias, space) for alias in node.get("aliases") or ())
-    linked = named[name] = _Type("record" if kind == "error" else kind, node, name, aliases)
-    if linked.kind == "record":
-        linked.fields = {each["name"]: _link(each["type"], space, named) for each in node["fields"]}
+        return named[node]
+    if kind in INNER:
+        return _Type(kind, inner=[_link(node[INNER[kind][0]], named)])
+    name = node["name"]
+    aliases = frozenset(qualified(alias, name.rpartition(".")[0]) for alias in node.get("aliases", ()))
+    linked = named[name] = _Type(kind, node, name, aliases)
+    if kind == "record":
+        linked.fields = {each["name"]: _link(each["type"], named) for each in node["fields"]}
     return linked
-
-
-def _full_name(name: str, space: str) -> str:
-    return (name if "." in name else f"{space}.{name}").removeprefix(".")
 
 
 class _Resolution:
@@ -84,8 +79,8 @@ class _Resolution:
             yield from self._into_union(reader, writer)
         elif writer.kind not in _READS.get(reader.kind, {reader.kind}):
             yield Problem(Rule.TYPE_MISMATCH, str(writer), str(reader))
-        elif reader.kind in _COLLECTIONS:
-            yield from self.compare(reader.inner[0], writer.inner[0], _COLLECTIONS[reader.kind][1])
+        elif reader.kind in INNER:
+            yield from self.compare(reader.inner[0], writer.inner[0], INNER[reader.kind][1])
         elif reader.name:
             yield from self._named(reader, writer)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import reduce
 
 from registry.model import paths
 from registry.model.paths import Inside
@@ -92,7 +91,7 @@ class Problem:
 
     @property
     def path(self) -> str:
-        return reduce(paths.child, self.steps, paths.ROOT)
+        return paths.join(self.steps)
 
     def describe(self, earlier: int, *, new_reads: bool) -> str:
         what, if_new_reads, if_new_writes = self.rule.value

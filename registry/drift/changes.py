@@ -2,10 +2,9 @@
 
 from registry.drift.kinds import Kind
 from registry.model.types import Value
+from registry.wording import shortened
 
 COMPLETENESS = "completeness"
-
-_SHOWN_CHARACTERS = 120
 
 
 class Change(Value, frozen=True):
@@ -72,7 +71,8 @@ _PHRASES = {
 
 def describe_change(change: Change) -> str:
     """A short phrase, such as "`amount` changes unit from USD to USD cents"."""
-    phrase = _PHRASES[change.kind].format(before=_short(change.before), after=_short(change.after))
+    before, after = shortened(change.before or ""), shortened(change.after or "")
+    phrase = _PHRASES[change.kind].format(before=before, after=after)
     hint = f" (renamed to `{change.possible_rename}`?)" if change.possible_rename else ""
     return f"{_subject(change.path)} {phrase}{hint}"
 
@@ -85,8 +85,3 @@ def describe_unjudged(unjudged: Unjudged) -> str:
 
 def _subject(path: str) -> str:
     return f"`{path}`" if path else "the top level"
-
-
-def _short(text: str | None) -> str:
-    text = text or ""
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."

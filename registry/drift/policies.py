@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from enum import StrEnum, auto
 from types import MappingProxyType
 
 from registry.drift.kinds import Kind
 from registry.errors import InputError
+from registry.wording import shortened, suggestion_or_list
 
 
 class Verdict(StrEnum):
@@ -95,8 +95,8 @@ def _inherited(name: str, custom: Mapping[str, Mapping[str, str]]) -> dict[Kind,
         if parent in chain:
             raise InputError(f"policies extend each other in a circle: {' -> '.join([*chain, parent])}.")
         if parent not in custom and parent not in BUILT_IN:
-            advice = _advice(parent, [*BUILT_IN, *custom])
-            raise InputError(f"policy `{name}` extends `{parent}`, which is not a policy. {advice}")
+            advice = suggestion_or_list(parent, [*BUILT_IN, *custom])
+            raise InputError(f"policy `{name}` extends `{parent}`, which is not a policy.{advice}")
         chain.append(name := parent)
     return dict(BUILT_IN[name].verdicts) | verdicts
 
@@ -107,8 +107,8 @@ def _own_verdicts(name: str, settings: Mapping[str, str]) -> dict[Kind, Verdict]
         if kind == "extends":
             continue
         if kind not in list(Kind):
-            advice = _advice(str(kind), ["extends", *Kind])
-            raise InputError(f"policy `{name}`: `{kind}` is not a kind of change. {advice}")
+            advice = suggestion_or_list(str(kind), ["extends", *Kind])
+            raise InputError(f"policy `{name}`: `{kind}` is not a kind of change.{advice}")
         if verdict not in list(Verdict):
             advice = f"Use one of: {', '.join(Verdict)}."
             raise InputError(f"policy `{name}`: `{verdict}` is not a verdict for `{kind}`. {advice}")
@@ -118,13 +118,8 @@ def _own_verdicts(name: str, settings: Mapping[str, str]) -> dict[Kind, Verdict]
 
 def find_policy(name: str, policies: Mapping[str, Policy] = BUILT_IN) -> Policy:
     if name not in policies:
-        raise InputError(f"there is no policy `{name}`. {_advice(name, list(policies))}")
+        raise InputError(f"there is no policy `{shortened(name)}`.{suggestion_or_list(name, policies)}")
     return policies[name]
-
-
-def _advice(word: str, known: list[str]) -> str:
-    nearest = get_close_matches(word.lower(), known, n=1)
-    return f"Did you mean `{nearest[0]}`?" if nearest else f"Use one of: {', '.join(known)}."
 
 
 def status_of(verdicts: Iterable[Verdict], complete: bool = True) -> Status:

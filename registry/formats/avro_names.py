@@ -8,13 +8,14 @@ from registry.formats.avro_logical import PRIMITIVES, has_invalid_logical_type
 from registry.formats.json_text import parse_json
 from registry.formats.limits import Budget, check_branches, fault
 from registry.formats.source import SchemaSource
-from registry.formats.values import is_integer, is_names, shown, suggestion
+from registry.formats.values import check_aliases, is_integer, is_names, shown
 from registry.model import paths
 from registry.model.paths import Inside
+from registry.wording import suggestion
 
 INNER = {"array": ("items", Inside.ITEMS), "map": ("values", Inside.VALUES)}
+NAMED = ("record", "error", "enum", "fixed")
 
-_NAMED = ("record", "error", "enum", "fixed")
 _SYMBOL = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _DEFAULT_TYPES: dict[str, tuple[type, ...]] = {
     "null": (type(None),),
@@ -74,7 +75,7 @@ class _Checker:
             )
         if has_invalid_logical_type(node):
             node = {key: value for key, value in node.items() if key != "logicalType"}
-        if kind in _NAMED:
+        if kind in NAMED:
             return self._define(node, namespace, path)
         if kind not in INNER:
             return node | {"type": self._known_name(kind, namespace, path)}
@@ -87,10 +88,10 @@ class _Checker:
     def _known_name(self, name: str, namespace: str, path: str) -> str:
         if name in PRIMITIVES:
             return name
-        for candidate in (_qualified(name, namespace), name):
+        for candidate in (qualified(name, namespace), name):
             if candidate in self._named:
                 return candidate
-        if name in _NAMED or name in INNER:
+        if name in NAMED or name in INNER:
             raise fault(path, f'write this type as an object: "type": {{"type": "{name}", ...}}.')
         hint = suggestion(name, [*PRIMITIVES, *self._named])
         advice = hint or " Define it before its first use, or give it as a reference."
@@ -143,7 +144,7 @@ class _Checker:
                 raise fault(place, "two fields have this name. Rename one.")
             if "type" not in field:
                 raise fault(place, "the field needs a `type`.")
-            _check_aliases(field, place)
+            check_aliases(field, place)
             type_ = self.check(field["type"], namespace, place)
             if "default" in field and not self._fits(field["default"], type_):
                 hint = ' To allow null, use ["null", ...].' if field["default"] is None else ""
@@ -161,7 +162,7 @@ class _Checker:
         return type(default) in _DEFAULT_TYPES[kind] and (kind != "enum" or default in definition["symbols"])
 
 
-def _qualified(name: str, namespace: str) -> str:
+def qualified(name: str, namespace: str) -> str:
     return f"{namespace}.{name}" if namespace and "." not in name else name.removeprefix(".")
 
 
@@ -171,16 +172,11 @@ def _full_name(node: dict[str, Any], enclosing: str, path: str) -> str:
         raise fault(path, f"an Avro {node['type']} needs a `name`.")
     if not isinstance(namespace, str | None):
         raise fault(path, f"`namespace` must be text, not {shown(namespace)}.")
-    full_name = _qualified(name, namespace or "")
+    full_name = qualified(name, namespace or "")
     if name in PRIMITIVES or full_name in (*PRIMITIVES, *INNER):
         raise fault(path, f"{shown(name)} is one of Avro's own type names. Choose another.")
-    _check_aliases(node, path)
+    check_aliases(node, path)
     return full_name
-
-
-def _check_aliases(node: dict[str, Any], path: str) -> None:
-    if not is_names(node.get("aliases", [])):
-        raise fault(path, f"`aliases` must be a list of names, not {shown(node['aliases'])}.")
 
 
 def _check_enum(node: dict[str, Any], path: str) -> None:

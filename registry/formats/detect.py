@@ -4,9 +4,10 @@ from typing import Any, Literal
 
 from registry.errors import SchemaError
 from registry.formats.avro_logical import PRIMITIVES
+from registry.formats.avro_names import INNER, NAMED
 from registry.formats.json_keywords import SIGNIFICANT, TYPES
 
-_AVRO_ONLY = frozenset({"record", "error", "enum", "fixed", "map", *PRIMITIVES} - set(TYPES))
+_AVRO_ONLY = frozenset({*NAMED, *INNER, *PRIMITIVES} - set(TYPES))
 _AVRO_KEYS = ("logicalType", "connect.name", "namespace")
 _JSON_KEYS = (SIGNIFICANT | {"$schema", "$id", "$defs", "definitions"}) - {
     "unit",

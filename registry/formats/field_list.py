@@ -10,11 +10,12 @@ from registry.errors import SchemaError
 from registry.formats.json_keywords import check_keywords, constraints_of
 from registry.formats.limits import Budget, fault
 from registry.formats.sql_types import parse_type
-from registry.formats.values import Spelled, annotated, canonical_json, is_names, shown, suggestion
+from registry.formats.values import Spelled, annotated, canonical_json, check_aliases, shown
 from registry.model import paths
 from registry.model.paths import Inside
 from registry.model.schema import Schema, walk
 from registry.model.types import Field, Integer, Json, List, Map, Null, Record, String, Type
+from registry.wording import suggestion
 
 _DOCS = ("description", "doc", "title", "comment", "owner", "tags", "example", "examples")
 _TOP_KEYS = ("schema_id", "version", "parent_version", "completeness", "fields")
@@ -66,8 +67,7 @@ def _field(name: str, node: Any, path: str, budget: Budget) -> Field:
     if (text := str(node.get("type"))).count("(") > text.count(")"):
         raise fault(path, f"{shown(text)} is cut short. Inside {{ }}, put quotes around a type with a comma.")
     _check_keys(node, _FIELD_KEYS, path)
-    if not is_names(node.get("aliases", [])):
-        raise fault(path, f"`aliases` must be a list of names, not {shown(node['aliases'])}.")
+    check_aliases(node, path)
     type_ = _type(node, path, budget)
     field = Field(
         name,

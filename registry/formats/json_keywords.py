@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from registry.formats.limits import fault
-from registry.formats.values import canonical_json, is_integer, is_names, shown, suggestion
+from registry.formats.values import canonical_json, is_integer, is_names, shown
+from registry.wording import suggestion_or_list
 
 TYPES = ("boolean", "integer", "number", "string", "array", "object", "null")
 ANNOTATIONS = ("unit", "x-unit", "meaning", "x-meaning", "deprecated", "default", "aliases", "x-aliases")
@@ -87,7 +88,7 @@ def check_keywords(schema: Any, path: str) -> None:
         if name is None:
             raise fault(path, 'the type "null" needs its quotes.')
         if name not in TYPES:
-            advice = suggestion(str(name), TYPES) or f" Use one of: {', '.join(TYPES)}."
+            advice = suggestion_or_list(str(name), TYPES)
             raise fault(path, f"{shown(name)} is not a JSON Schema type.{advice}")
 
 

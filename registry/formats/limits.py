@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from registry.errors import SchemaError
 from registry.model.types import Field
+from registry.wording import shortened
 
 MAX_TEXT_CHARACTERS = 32_000_000
 MAX_TEXT_VALUES = 1_000_000
@@ -14,14 +15,10 @@ MAX_FIELDS = 100_000
 MAX_BRANCHES = 1_000
 MAX_EXPANSION_STEPS = 300_000
 
-_SHOWN_PATH_CHARACTERS = 120
-
 
 def fault(path: str, cause: str) -> SchemaError:
     """An error about one place in a schema."""
-    if len(path) > _SHOWN_PATH_CHARACTERS:
-        path = f"{path[:_SHOWN_PATH_CHARACTERS]}..."
-    return SchemaError(f"at `{path}`: {cause}" if path else f"at the top level: {cause}")
+    return SchemaError(f"at `{shortened(path)}`: {cause}" if path else f"at the top level: {cause}")
 
 
 def check_branches(path: str, count: int) -> None:

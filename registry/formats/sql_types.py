@@ -4,7 +4,7 @@ import re
 
 from registry.errors import SchemaError
 from registry.formats.limits import MAX_DEPTH
-from registry.formats.values import shown, suggestion
+from registry.formats.values import shown
 from registry.model.types import (
     FLOAT32,
     FLOAT64,
@@ -26,6 +26,7 @@ from registry.model.types import (
     Timestamp,
     Type,
 )
+from registry.wording import suggestion
 
 _SPELLINGS: dict[Type, str] = {
     Boolean(): "boolean, bool",

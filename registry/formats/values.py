@@ -1,16 +1,16 @@
 """JSON values inside schemas: their one spelling, and the annotations that all formats share."""
 
 import json
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 from typing import Any
-from unicodedata import normalize
 
 from msgspec.structs import replace
 
 from registry.formats.limits import fault
 from registry.model.types import Field
 from registry.model.units import same_meaning, same_unit
+from registry.wording import shortened
+from registry.wording import suggestion as suggestion
 
 _SHOWN_CHARACTERS = 60
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
@@ -40,15 +40,7 @@ def _whole_numbers(value: Any) -> Any:
 
 def shown(value: Any) -> str:
     """A value, short enough for an error message."""
-    text = _encode(value)
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, with a leading space; or nothing."""
-    by_letters = {each.casefold(): each for each in known}
-    nearest = get_close_matches(normalize("NFKC", word[:_SHOWN_CHARACTERS]).casefold(), by_letters, n=1)
-    return f" Did you mean `{by_letters[nearest[0]]}`?" if nearest else ""
+    return shortened(_encode(value), _SHOWN_CHARACTERS)
 
 
 def annotated(field: Field, node: Mapping[str, Any], path: str) -> Field:
@@ -84,3 +76,8 @@ def is_integer(value: Any) -> bool:
 
 def is_names(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def check_aliases(node: Mapping[str, Any], path: str) -> None:
+    if not is_names(node.get("aliases", [])):
+        raise fault(path, f"`aliases` must be a list of names, not {shown(node['aliases'])}.")

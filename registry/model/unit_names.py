@@ -120,22 +120,11 @@ _define("px", "pixel", pixel=1)
 _define("", "count, each, item, piece, unit", count=1)
 _define("", "bpm", "1/60", beat=1, second=-1)
 _define("", "rpm", "1/60", revolution=1, second=-1)
-for _thing in (
-    *("share", "lot", "contract", "order", "request", "event", "message", "record", "row", "user", "session"),
-    *(
-        "click",
-        "impression",
-        "view",
-        "step",
-        "beat",
-        "revolution",
-        "token",
-        "point",
-        "core",
-        "seat",
-        "person",
-    ),
-):
+_COUNTED = (
+    "share lot contract order request event message record row user session "
+    "click impression view step beat revolution token point core seat person"
+)
+for _thing in _COUNTED.split():
     _define("", _thing, 1, "", **{_thing: 1})
 
 # ISO 4217 codes, by the decimal places of their minor unit.

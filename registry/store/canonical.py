@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 
 from registry.errors import SchemaError
+from registry.formats.avro_logical import PRIMITIVES
+from registry.formats.avro_names import INNER, NAMED
 from registry.formats.source import SchemaType
 
 # Decimals keep every digit of a bound or a default.
@@ -18,8 +20,6 @@ _DECODER = msgspec.json.Decoder(float_hook=Decimal)
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 _SORTING_ENCODER = msgspec.json.Encoder(decimal_format="number", order="sorted")
 
-_PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
-_NAMED = ("record", "error", "enum", "fixed")
 _TYPE_ORDER = ("type", "name", "namespace", "doc", "fields", "symbols", "size", "items", "values", "default")
 _FIELD_ORDER = ("name", "type", "doc", "default", "order", "aliases")
 _UNSAID: tuple[tuple[str, Any], ...] = (("doc", None), ("aliases", []))
@@ -47,16 +47,16 @@ class _AvroPrinter:
 
     def type(self, node: Any, space: str) -> Any:
         match node:
-            case str() if node not in _PRIMITIVES:
+            case str() if node not in PRIMITIVES:
                 return self._name(node, space)
             case list():
                 return [self.type(branch, space) for branch in node]
-            case {"type": kind, "name": str()} if kind in _NAMED:
+            case {"type": kind, "name": str()} if kind in NAMED:
                 return self._named(node, space)
-            case {"type": str(kind)} if len(node) == 1 and kind not in (*_NAMED, "array", "map"):
+            case {"type": str(kind)} if len(node) == 1 and kind not in (*NAMED, *INNER):
                 return self.type(kind, space)
             case dict():
-                key = {"array": "items", "map": "values"}.get(str(node.get("type")), "")
+                key, _ = INNER.get(str(node.get("type")), (None, None))
                 inner = {key: self.type(node[key], space)} if key and key in node else {}
                 return self._ordered(node | inner, _TYPE_ORDER)
             case _:
@@ -90,7 +90,7 @@ class _AvroPrinter:
         if not dot and name in self._defined and f"{space}.{name}" not in self._defined:
             return name  # It has no namespace, so this is its full name.
         own = own if dot else space
-        if own == space and not (self._normalize and own) and short not in _PRIMITIVES:
+        if own == space and not (self._normalize and own) and short not in PRIMITIVES:
             return short
         return f"{own}.{short}"
 

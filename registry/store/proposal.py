@@ -66,8 +66,7 @@ def propose(tables: Tables, settings: Settings, submission: Submission, *, norma
 
 def conflicts(tables: Tables, proposal: Proposal, against: Version | None = None) -> list[str]:
     """Why the subject's level refuses the proposal: against one version, or all that the level covers."""
-    config = proposal.settings.config
-    level = config.compatibility or Level.BACKWARD
+    config, level = proposal.settings.config, proposal.settings.level
     if level is Level.NONE:
         return []
     history = iter([against]) if against else tables.newest_first(proposal.settings.subject)
@@ -83,8 +82,7 @@ def conflicts(tables: Tables, proposal: Proposal, against: Version | None = None
 
 def history_of(tables: Tables, settings: Settings) -> dict[int, int]:
     """The ids of the versions that `conflicts` may look at. While these stay, so does its answer."""
-    config = settings.config
-    if config.compatibility_group or (config.compatibility and config.compatibility.transitive):
+    if settings.config.compatibility_group or settings.level.transitive:
         return tables.ids_in(settings.subject, Show.LIVE)
     latest = tables.newest(settings.subject)
     return {latest.number: latest.schema.id} if latest else {}
@@ -109,7 +107,7 @@ def _content(tables: Tables, submission: Submission, previous: Content | None) -
         )
     if len(submission.references) > lookup.MAX_REFERENCES:
         raise lookup.too_many_references()
-    schema_type = parse_schema_type(submission.schema_type)
+    schema_type = _schema_type(submission.schema_type)
     return Content(
         schema_type=schema_type,
         text=canonical_text(schema_type, submission.text, normalize=False),
@@ -117,7 +115,7 @@ def _content(tables: Tables, submission: Submission, previous: Content | None) -
     ).model_copy(update=attached)
 
 
-def parse_schema_type(name: str) -> SchemaType:
+def _schema_type(name: str) -> SchemaType:
     if name in ("", "AVRO"):
         return "AVRO"
     if name == "JSON":

@@ -1,4 +1,4 @@
-"""The registry as its users see it. Each call is one transaction, and nothing is kept between calls."""
+"""The registry as its users see it. A call writes all or nothing, and nothing is kept between calls."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from registry.store.names import LATEST, parse_subject
 from registry.store.proposal import Proposal, conflicts, history_of, propose
 from registry.store.records import Show, Submission, Version
 from registry.store.registration import add_version, import_version
-from registry.store.settings import through_alias
+from registry.store.settings import real_name, through_alias
 from registry.store.tables import Tables
 
 Veto: TypeAlias = Callable[[str, Schema], str | None]
@@ -75,7 +75,7 @@ class Registry:
     def ids_in(self, subject: str) -> dict[int, int]:
         """The id of each version, even soft-deleted, oldest first. Empty if the subject is unknown."""
         with self.reading() as tables:
-            return tables.ids_in(through_alias(tables, parse_subject(subject)).subject, Show.ALL)
+            return tables.ids_in(real_name(tables, parse_subject(subject)), Show.ALL)
 
     def register(self, subject: str, submission: Submission, *, normalize: bool = False) -> Version:
         """Adds a version, or returns the live one that is equal."""
@@ -135,7 +135,7 @@ class Registry:
 
     def _vet(self, proposal: Proposal) -> list[str]:
         """Raises if the schema is not valid."""
-        schema = read_source(proposal.source, None)
+        schema = read_source(proposal.source)
         if proposal.importing:
             return []
         if proposal.source.schema_type == "JSON":

@@ -8,8 +8,6 @@ from registry.store.names import GLOBAL, parse_subject
 from registry.store.records import Config, Mode, Show
 from registry.store.tables import Tables
 
-_DEFAULTS = Config(compatibility=Level.BACKWARD)
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -20,6 +18,10 @@ class Settings:
     mode: Mode
     own_config: Config | None
     own_mode: Mode | None
+
+    @property
+    def level(self) -> Level:
+        return self.config.compatibility or Level.BACKWARD
 
     def require_writable(self) -> None:
         if self.mode in (Mode.READONLY, Mode.READONLY_OVERRIDE):
@@ -34,7 +36,7 @@ def settings_of(tables: Tables, subject: str) -> Settings:
         scope: Config.model_validate_json(v) for (scope, name), v in stored.items() if name == "config"
     }
     modes = {scope: Mode(value) for (scope, name), value in stored.items() if name == "mode"}
-    config = configs.get(subject, Config()).over(configs.get(GLOBAL, Config())).over(_DEFAULTS)
+    config = configs.get(subject, Config()).over(configs.get(GLOBAL, Config()))
     mode = modes.get(GLOBAL, Mode.READWRITE)
     if mode is not Mode.READONLY_OVERRIDE:
         mode = modes.get(subject, mode)
@@ -46,6 +48,10 @@ def through_alias(tables: Tables, subject: str) -> Settings:
     settings = settings_of(tables, subject)
     alias = settings.own_config and settings.own_config.alias
     return settings_of(tables, parse_subject(alias)) if alias else settings
+
+
+def real_name(tables: Tables, subject: str) -> str:
+    return through_alias(tables, subject).subject
 
 
 def update_config(tables: Tables, subject: str, changes: Config) -> Config:

@@ -1,0 +1,23 @@
+"""The phrases that many messages share."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from unicodedata import normalize
+
+_COMPARED_CHARACTERS = 60
+
+
+def shortened(text: str, characters: int = 120) -> str:
+    return text if len(text) <= characters else f"{text[:characters]}..."
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, with a leading space; or nothing."""
+    by_letters = {each.casefold(): each for each in known}
+    nearest = get_close_matches(normalize("NFKC", word[:_COMPARED_CHARACTERS]).casefold(), by_letters, n=1)
+    return f" Did you mean `{by_letters[nearest[0]]}`?" if nearest else ""
+
+
+def suggestion_or_list(word: str, known: Collection[str]) -> str:
+    """As `suggestion`, but where no word is near, it lists them all."""
+    return suggestion(word, known) or f" Use one of: {', '.join(known)}."
