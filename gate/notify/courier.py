@@ -1,21 +1,27 @@
 """Brings one receiver up to date with the settled change log: in order, and at least once."""
 
+import logging
 import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
+from pydantic import ValidationError
 
 from gate.events import Event
 from gate.ledger import queries, receivers
 from gate.ledger.database import Ledger
 from gate.ledger.receivers import Receipts
+from gate.ledger.records import Logged
 from gate.notify.messages import digest_for, message_for, week_of
 from gate.settings import Receiver
 
 if TYPE_CHECKING:
     from gate.notify.sender import Sender
+
+log = logging.getLogger("driftgate")
 
 # PostgreSQL takes a lock away from a holder that keeps it for long.
 _TURN_SECONDS = 20.0
@@ -51,9 +57,9 @@ class Courier:
     def _send_events(self) -> int:
         receipts, count, deadline = self._receipts(), 0, time.monotonic() + _TURN_SECONDS
         sent = dict(receipts.sent)
-        for number, event in self._events(sent):
-            sent[event.stream] = number
-            if message := message_for(self._receiver, event):
+        for stream, logged in self._log(sent):
+            sent[stream] = logged.number
+            if (event := _read(stream, logged)) and (message := message_for(self._receiver, event)):
                 self.sender.send(message)
                 self._record(replace(receipts, sent=sent))
                 count += 1
@@ -66,17 +72,16 @@ class Courier:
         receipts = self._receipts()
         if receipts.week >= week:
             return 0
-        events = self._events(receipts.digested)
-        if message := digest_for(self._receiver, (event for _, event in events)):
+        entries = self._log(receipts.digested)
+        if message := digest_for(self._receiver, filter(None, starmap(_read, entries))):
             self.sender.send(message)
-        digested = receipts.digested | {event.stream: number for number, event in events}
+        digested = receipts.digested | {stream: logged.number for stream, logged in entries}
         self._record(replace(receipts, digested=digested, week=week))
         return int(message is not None)
 
-    def _events(self, after: Mapping[str, int]) -> list[tuple[int, Event]]:
+    def _log(self, after: Mapping[str, int]) -> list[tuple[str, Logged]]:
         with self._ledger().reading() as connection:
-            found = [logged for _, logged in queries.log(connection, after=after)]
-        return [(each.number, Event.model_validate_json(each.body)) for each in found]
+            return list(queries.log(connection, after=after))
 
     def _receipts(self) -> Receipts:
         with self._ledger().reading() as connection:
@@ -85,3 +90,14 @@ class Courier:
     def _record(self, receipts: Receipts) -> None:
         with self._ledger().writing() as connection:
             receivers.write(connection, self.name, receipts)
+
+
+def _read(stream: str, logged: Logged) -> Event | None:
+    """A damaged entry is passed over, or no later page would ever go out."""
+    try:
+        return Event.model_validate_json(logged.body)
+    except ValidationError:
+        log.warning(
+            "Entry %d of the log of %s is damaged. Run `driftgate log --verify`.", logged.number, stream
+        )
+        return None

@@ -3,9 +3,11 @@
 import time
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 import pyarrow as pa
+from pydantic import ValidationError
 
 from gate.chain import Turn
 from gate.decide.refusal import Cause, Refusal
@@ -87,10 +89,16 @@ class Watcher:
 
     def _alarm(self, drifts: Sequence[Drift], effects: Effects) -> Alarm:
         if any(each.check == Check.NULL_RATE for each in drifts):
-            with self._ledger.reading() as connection:
-                bodies = [logged.body for _, logged in queries.log(connection, self._stream.name)]
-            drifts = explaining.linked(drifts, [*map(Event.model_validate_json, bodies), *effects.events])
+            drifts = explaining.linked(drifts, [*self._log(), *effects.events])
         return explaining.alarm(drifts, effects.knowledge.rules.consumers)
+
+    def _log(self) -> list[Event]:
+        events = []
+        with self._ledger.reading() as connection:
+            for _, logged in queries.log(connection, self._stream.name):
+                with suppress(ValidationError):  # A damaged entry explains nothing, and must stop no data.
+                    events.append(Event.model_validate_json(logged.body))
+        return events
 
     def _recall(self) -> tuple[Profiles, Window]:
         with self._ledger.reading() as connection:

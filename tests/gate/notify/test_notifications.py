@@ -16,11 +16,18 @@ from gate.ledger import entries
 from gate.notify import notifier
 from gate.notify.messages import week_of
 from gate.web.server import serving
+from tests.support.damage import damage_first_event
 from tests.support.inbox import open_inbox
 from tests.support.kafka import wait_until
-from tests.support.project import batch_of, record
+from tests.support.project import Project, batch_of, record
 
 WEEK = 7 * 86_400
+
+
+@pytest.fixture
+def project(tmp_path, quick_broker):
+    """With a broker of its own, since `status` asks for the lag."""
+    return Project(tmp_path, kafka=quick_broker)
 
 
 @pytest.fixture
@@ -106,6 +113,17 @@ def test_data_lands_and_the_process_may_exit_while_a_receiver_hangs(project, inb
         wait_until(lambda: len(inbox.got["quick"]) == 2, "the quick receiver has both")
     assert (project.column("n"), inbox.got["slow"]) == ([1, 2], [])
     assert [each.name for each in set(threading.enumerate()) - before if not each.daemon] == []
+
+
+def test_a_damaged_log_entry_does_not_stop_later_messages(project, inbox, caplog):
+    inbox.failing.add("all")
+    project.configure(notify=receivers(inbox, all={"routes": ["page", "channel", "digest"]})).feed({"n": 1})
+    damage_first_event(project)
+    project.feed({"n": [2]})
+    inbox.failing.clear()
+    deliver(project, time.time() + WEEK)
+    assert inbox.titles("all") == ["s: held"]
+    assert "driftgate log --verify" in caplog.text
 
 
 def test_a_new_receiver_gets_no_history(project, inbox):

@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 from gate.ledger import entries
+from tests.support.damage import damage_first_event
 from tests.support.project import Project, batch_of, field, optional, record
 
 CHECKS = {"learn_records": 200}
@@ -14,6 +15,12 @@ CONSUMERS = {
     "finance": {"reads": ["amount"], "owner": "finance-data"},
     "support": {"reads": ["state"], "owner": "helpdesk"},
 }
+
+
+@pytest.fixture
+def project(tmp_path, quick_broker):
+    """With a broker of its own, since `status` asks for the lag."""
+    return Project(tmp_path, kafka=quick_broker)
 
 
 def orders(factor=1, count=200, **fields):
@@ -101,6 +108,12 @@ def test_a_null_burst_is_linked_to_the_change_that_allowed_it(project, at_once):
     email, phone = drifted["changes"]
     assert (email["related_event"], phone["related_event"]) == (evolved["id"], None)
     assert email["likely_cause"].startswith(f"{evolved['schema']} made it nullable")
+
+
+def test_a_damaged_log_entry_does_not_keep_a_null_burst_from_landing(project):
+    damage_first_event(taught(project))
+    project.feed(*orders(state=None))
+    assert len(project.rows()) == 400
 
 
 def test_a_code_that_a_schema_declares_is_not_drift(project):
