@@ -6,32 +6,31 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
+import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from pydantic import ValidationError
 
 from gate.decide.refusal import Cause
 from gate.effects import Effects
 from gate.events import Event, EventKind
-from gate.kafka.cluster import Cluster
-from gate.kafka.places import lag
 from gate.ledger import queries, receivers
 from gate.ledger.records import Standing
 from gate.metrics.decisions import Decisions
+from gate.metrics.lags import LagRounds, reads_kafka
 from gate.services import Services
 from gate.streams import Stream, streams_for
 from gate.watch.drift import Check
 from registry.drift.kinds import ChangeClass
-from registry.errors import DriftgateError, UnavailableError
+from registry.errors import DriftgateError
 
 log = logging.getLogger("driftgate")
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 # Prometheus gives up on a scrape after ten seconds, unless it is told otherwise.
-_KAFKA_SECONDS = 2.0
 _LAG_SECONDS = 4.0
 _BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
@@ -46,7 +45,7 @@ class Metrics:
         self._standings: dict[str, Standing] = {}
         self._decisions: defaultdict[str, Decisions] = defaultdict(Decisions)
         self._counted: dict[str, int] = {}
-        self._lag_asked: dict[str, float] = {}
+        self._rounds = LagRounds(services.config)
         self._registry = CollectorRegistry()
         self._commits = Histogram(
             "driftgate_commit_seconds",
@@ -92,34 +91,34 @@ class Metrics:
             names, ends = queries.stream_names(connection), receivers.log_ends(connection)
             for name in names:
                 self._standings[name] = queries.standing(connection, name, self._standings.get(name))
-            news = receivers.behind(ends, self._counted)
-            for name, logged in list(queries.log(connection, after=self._counted)) if news else ():
-                event = Event.model_validate_json(logged.body)
-                hold = (
-                    queries.find_hold(connection, event.hold or 0) if event.event == EventKind.HELD else None
-                )
-                self._decisions[name].count(event, hold.refusal.cause if hold else None)
-                self._counted[name] = logged.number
+            if receivers.behind(ends, self._counted):
+                self._count_decisions(connection)
             receipts = receivers.read(connection)
         return streams_for(config, names), {
             name: receivers.behind(ends, receipts[name].sent) for name in config.notify
         }
 
-    @cached_property
-    def _cluster(self) -> Cluster:
-        return Cluster(self._services.config, _KAFKA_SECONDS)
+    def _count_decisions(self, connection: sa.Connection) -> None:
+        for name, logged in list(queries.log(connection, after=self._counted)):
+            with suppress(ValidationError):  # A damaged entry is for `log --verify` to report.
+                event = Event.model_validate_json(logged.body)
+                opens = event.hold if event.event == EventKind.HELD else None
+                hold = queries.find_hold(connection, opens) if opens else None
+                self._decisions[name].count(event, hold.refusal.cause if hold else None)
+            self._counted[name] = logged.number
 
     def _lags(self, streams: Iterable[Stream], standings: Mapping[str, Standing]) -> dict[str, int]:
         """As many as Kafka gives in time. Those that were left out come first in the next scrape."""
-        lags, deadline = {}, time.monotonic() + _LAG_SECONDS
-        with suppress(UnavailableError):
-            for stream in sorted(streams, key=lambda each: self._lag_asked.get(each.name, 0)):
-                progress = standings[stream.name].progress
-                is_read = stream.settings.managed and (self._services.config.kafka or progress.topic_id)
-                if is_read and (now := time.monotonic()) < deadline:
-                    self._lag_asked[stream.name] = now
-                    if (found := lag(stream, progress, self._cluster)) is not None:
-                        lags[stream.name] = found
+        config, lags, deadline = self._services.config, {}, time.monotonic() + _LAG_SECONDS
+        read = [each for each in streams if reads_kafka(config, each, standings[each.name].progress)]
+        try:
+            for name, lag in self._rounds.ask(read, lambda each: standings[each.name].progress):
+                if lag is not None:
+                    lags[name] = lag
+                if time.monotonic() > deadline:
+                    break
+        except DriftgateError as error:
+            log.warning("%s", error)
         return lags
 
 

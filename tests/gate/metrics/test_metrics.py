@@ -13,13 +13,20 @@ from prometheus_client.parser import text_string_to_metric_families
 from gate import Client
 from gate.config import load_config
 from gate.web.server import serving
+from tests.support.damage import damage_first_event
 from tests.support.inbox import open_inbox
 from tests.support.kafka import wait_until
 from tests.support.postgres import Postgres, free_port
-from tests.support.project import field, optional, record
+from tests.support.project import Project, field, optional, record
 from tests.support.topics import LiveProject
 
 ALERTS = Path(__file__).parents[3] / "docs" / "alerts.yml"
+
+
+@pytest.fixture
+def project(tmp_path, quick_broker):
+    """With a broker of its own, since a scrape asks for the lag."""
+    return Project(tmp_path, kafka=quick_broker)
 
 
 def scrape(url, **options):
@@ -72,6 +79,23 @@ def test_the_server_reports_what_other_processes_have_done(project):
     }
     assert {name: found[name] for name in expected} == expected
     assert found["driftgate_oldest_hold_age_seconds s"] > 0
+
+
+def test_a_damaged_log_entry_costs_only_its_own_count(project):
+    project.feed({"n": 1})
+    damage_first_event(project)
+    project.feed({"n": [2]})
+    with serving(load_config(project.config)) as url:
+        found = scrape(url)
+    assert (found["driftgate_records_landed s"], found["schema_halt_total s"]) == (1, 1)
+
+
+def test_a_wrong_kafka_property_costs_only_the_lag(project):
+    project.feed({"n": 1})
+    project.configure(kafka=project.settings["kafka"] | {"no.such.property": "1"})
+    with serving(load_config(project.config)) as url:
+        found = scrape(url)
+    assert (found["driftgate_records_landed s"], "driftgate_lag_records s" in found) == (1, False)
 
 
 def test_metrics_need_a_token_and_probes_do_not(project):
