@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import Headers
@@ -20,7 +20,8 @@ from registry.errors import DriftgateError
 @contextmanager
 def console_on(app: FastAPI) -> Iterator[None]:
     """It is an application of its own, so that its errors are pages and the API's stay JSON."""
-    handlers: dict[Any, Any] = dict.fromkeys((DriftgateError, HTTPException, RequestValidationError), _failed)
+    errors = (DriftgateError, HTTPException, RequestValidationError)
+    handlers: dict[Any, Any] = dict.fromkeys(errors, pages.error_page)
     console = FastAPI(
         openapi_url=None,
         redirect_slashes=False,
@@ -28,16 +29,13 @@ def console_on(app: FastAPI) -> Iterator[None]:
         dependencies=[Depends(requires(Role.READ))],
     )
     console.state = app.state
+    app.state.standings = {}
     for module in (streams, holds, log, schemas, pages):
         console.include_router(module.router)
     app.mount("/console", console)
     app.add_middleware(_FrontDoor)
     with closing(Lags(app.state.services)) as app.state.lags:
         yield
-
-
-def _failed(request: Request, error: Exception) -> Response:
-    return pages.error_page(request, error)
 
 
 class _FrontDoor:

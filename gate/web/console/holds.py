@@ -24,12 +24,12 @@ from gate.web.console.pages import (
     Name,
     Opened,
     explained,
-    from_ledger,
     may_approve,
     or_not_found,
     page,
     root,
 )
+from gate.web.console.reading import from_ledger
 from registry.api.access import Role, authorize, requires
 from registry.errors import DriftgateError, InputError
 

@@ -9,7 +9,8 @@ from gate.actions.overview import known_streams
 from gate.events import Event, EventKind
 from gate.ledger import browsing
 from gate.services import Services
-from gate.web.console.pages import PAGE_SIZE, Before, Name, Opened, from_ledger, page
+from gate.web.console.pages import PAGE_SIZE, Before, Name, Opened, page
+from gate.web.console.reading import from_ledger
 
 router = APIRouter()
 

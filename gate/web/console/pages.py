@@ -1,14 +1,13 @@
 """What all pages share: the templates, the security headers, the stylesheet and the page for errors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from http import HTTPStatus
 from importlib.resources import files
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import jinja2
-import sqlalchemy as sa
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
@@ -18,11 +17,10 @@ from gate.decide.wording import counted
 from gate.ledger import browsing
 from gate.services import Services
 from gate.web.console import text
+from gate.web.console.reading import from_ledger
 from registry.api.access import Role, authorize
 from registry.errors import DriftgateError, InputError, UnavailableError
 from registry.store.errors import Code, RegistryError
-
-T = TypeVar("T")
 
 PAGE_SIZE = 50
 
@@ -131,14 +129,6 @@ def may_approve(request: Request) -> bool:
         authorize(Request({**request.scope, "headers": login}), Role.APPROVE)
         return True
     return False
-
-
-def from_ledger(services: Services, read: Callable[[sa.Connection], T], otherwise: T) -> T:
-    """Looking does not make a ledger where there is none."""
-    if not services.has_ledger:
-        return otherwise
-    with services.ledger.reading() as connection:
-        return read(connection)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from gate.decide.matrix import Matrix, judge
 from gate.events import changes_json
 from gate.services import Services
 from gate.web.console.pages import Name, Opened, or_not_found, page
+from gate.web.console.reading import in_force, standings
 from registry.drift.changes import Comparison, describe_unjudged
 from registry.drift.compare import compare
 from registry.drift.kinds import ChangeClass, Kind
@@ -47,11 +48,12 @@ def policies(request: Request, services: Opened, stream: Name = "") -> Response:
     if stream:
         with or_not_found():
             found = services.stream(stream)
-        rules = (services.standing(found).knowledge or Knowledge(found.rules)).rules
+        rules = in_force(found, services.standing(found)).rules
         columns = [(TABLE, rules.policy.name, rules.policy)]
         columns += [(each.name, each.policy.name, each.policy) for each in rules.consumers]
     else:
-        all_rules = [each.rules for each in known_streams(services)]
+        streams = known_streams(services)
+        all_rules = [each.rules for each in map(in_force, streams, standings(request, streams))]
         uses = Counter(rules.policy.name for rules in all_rules)
         uses.update(each.policy.name for rules in all_rules for each in rules.consumers)
         columns = [
@@ -71,7 +73,7 @@ def versions(
         names = [each for each in names if find.strip().casefold() in each.casefold()]
         return page(request, "subjects.html", subjects=names, most=_MOST_SUBJECTS, find=find)
     stream = streams.get(subject)
-    knowledge = (services.standing(stream).knowledge or Knowledge(stream.rules)) if stream else None
+    knowledge = in_force(stream, services.standing(stream)) if stream else None
     contract = knowledge.contract if knowledge else None
     offered = [_CONTRACT] * bool(contract) + [str(each) for each in services.directory.versions(subject)]
 

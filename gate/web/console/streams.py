@@ -12,14 +12,16 @@ from gate.actions.overview import known_streams
 from gate.decide.knowledge import Knowledge
 from gate.ledger import browsing, series
 from gate.ledger.browsing import HoldBrief
-from gate.ledger.records import Progress
+from gate.ledger.records import Standing
 from gate.ledger.series import Point
+from gate.metrics.lags import reads_kafka
 from gate.services import Services
 from gate.streams import Stream
 from gate.web.console import plots
 from gate.web.console.lags import Lags
 from gate.web.console.log import recent
-from gate.web.console.pages import Opened, from_ledger, or_not_found, page
+from gate.web.console.pages import Opened, or_not_found, page
+from gate.web.console.reading import from_ledger, in_force, standings
 from registry.model.schema import fields_by_path
 from registry.model.types import describe
 
@@ -34,7 +36,7 @@ router = APIRouter()
 @dataclass(frozen=True)
 class Glance:
     stream: Stream
-    progress: Progress
+    standing: Standing
     holds: list[HoldBrief]
     traffic: plots.Traffic
     last_landed: datetime | None
@@ -45,13 +47,11 @@ class Glance:
         return self.last_landed is not None and datetime.now(UTC) - self.last_landed < _LANDING_WITHIN
 
     @property
-    def paused(self) -> list[int]:
-        held = {each for hold in self.holds for each in hold.partitions if each >= 0}
-        return sorted(held) if self.stream.rules.pause_on_hold else []
+    def knowledge(self) -> Knowledge:
+        return in_force(self.stream, self.standing)
 
 
 class _Stored(NamedTuple):
-    progress: dict[str, Progress]
     holds: list[HoldBrief]
     points: dict[str, list[Point]]
     widths_before: dict[str, int]
@@ -107,12 +107,13 @@ def stream_page(
 ) -> Response:
     with or_not_found():
         stream = services.stream(name)
-    knowledge = services.standing(stream).knowledge or Knowledge(stream.rules)
+    seen = _look(request, services, [stream], period)
+    knowledge = seen["glances"][0].knowledge
     columns, wanted = _columns(knowledge), find.strip().casefold()
     return page(
         request,
         "stream.html",
-        **_look(request, services, [stream], period),
+        **seen,
         knowledge=knowledge,
         columns=[each for each in columns if wanted in _searchable(each)],
         listed=_HOLDS_LISTED,
@@ -130,7 +131,6 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
 
     def read(connection: sa.Connection) -> _Stored:
         return _Stored(
-            browsing.progress(connection, only),
             browsing.hold_briefs(connection, only),
             # One by one, the ledger's index serves. Asked for all at once, it reads 90 days of every stream.
             {
@@ -142,17 +142,18 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
             browsing.last_landed(connection),
         )
 
-    stored = from_ledger(services, read, _Stored({}, [], {}, {}, {}))
+    stored = from_ledger(services, read, _Stored([], {}, {}, {}))
     holds: dict[str, list[HoldBrief]] = {}
     for hold in stored.holds:
         holds.setdefault(hold.stream, []).append(hold)
     lags: Lags = request.app.state.lags
-    from_kafka = [each for each in streams if stored.progress.get(each.name, Progress()).topic_id]
+    paired = list(zip(streams, standings(request, streams), strict=True))
+    from_kafka = [each for each, standing in paired if reads_kafka(services.config, each, standing.progress)]
     behind = lags.of(from_kafka)
     glances = [
         Glance(
             each,
-            stored.progress.get(each.name, Progress()),
+            standing,
             holds.get(each.name, []),
             plots.traffic(
                 stored.points.get(each.name, ()), period, start, stored.widths_before.get(each.name, 0)
@@ -160,7 +161,7 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
             stored.last_landed.get(each.name),
             behind.get(each.name),
         )
-        for each in streams
+        for each, standing in paired
     ]
     return {
         "glances": glances,

@@ -205,6 +205,20 @@ def test_a_quiet_stream_keeps_its_width_and_an_old_gate_opens_on_a_day(tmp_path,
     assert ("landed 3 hours ago" in day, "landing" in day.split("Latest changes")[0]) == (True, False)
 
 
+def test_pages_follow_a_config_that_was_applied_after_the_server_started(tmp_path, quick_broker):
+    project = Project(tmp_path, kafka=quick_broker)
+    project.feed({"a": 1})
+    with console(project) as client:
+        assert "paused" not in Page(client.get("")).text
+        project.configure({"on_hold": "pause", "limits": {"columns": 1}, "policy": "frozen"})
+        assert project.cli("apply").status == 0
+        project.feed(b"junk")
+        overview, stream, policies = (Page(client.get(each)) for each in ("", "streams/s", "policies"))
+    assert (overview.rows[1][1], overview.rows[1][-1]) == ("1 hold, paused", "1 of 1")
+    assert "Paused until its holds are closed: partition 0." in stream.text
+    assert {"landing unused", "frozen 1 in use"} <= set(policies.rows[0])
+
+
 def test_lag_is_what_the_gate_has_yet_to_read(tmp_path, quick_broker):
     project = Project(tmp_path, kafka=quick_broker | {"group.protocol": "consumer"}, streams={"behind": {}})
     producer = Producer(quick_broker)
