@@ -20,8 +20,6 @@ from gate.sinks.sql.types import DIALECTS, parse_type, type_of, write_type
 from registry.errors import InputError
 from registry.model.types import List, Type
 
-__all__ = ["DIALECTS", "ddl", "read_type"]
-
 _CASTS: dict[str, Casts] = {"duckdb": DuckDBCasts(), "postgres": PostgresCasts()}
 
 

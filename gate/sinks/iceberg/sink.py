@@ -20,7 +20,7 @@ from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.views import create_view
 from registry.errors import DriftgateError
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("driftgate")
 
 
 class IcebergSink:

@@ -28,10 +28,11 @@ from gate.sinks.duckdb.engine import IN_RANGE
 from gate.sinks.iceberg import datafiles, snapshots, state, storage
 from gate.sinks.iceberg.catalog import LostRace, Warehouse
 from gate.sinks.iceberg.reshaping import Layout
+from gate.sinks.sql.casts import inexact
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.views import create_view, over_live_columns
 from registry.errors import UnavailableError
-from registry.model.types import Json, Timestamp, describe
+from registry.model.types import Json, Timestamp
 
 ATTEMPTS = 10
 
@@ -163,7 +164,7 @@ def _stored_rows(source: Table, columns: Sequence[TableColumn]) -> Iterator[pa.T
             assert new is not None
             values, lost = widen(rows[name].cast(arrow_type(old)), old, new)
             if lost:
-                reason = f"{name} has a value that is not exactly a {describe(new)}: {rows[name][lost[0]]}"
+                reason = f"{inexact(name, new)}{rows[name][lost[0]]}"
                 raise AlterationRefused(name, reason[:500], lossy=True)
             rows = rows.set_column(rows.column_names.index(name), name, values)
         yield rows

@@ -10,6 +10,7 @@ from urllib.parse import quote
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from gate.sinks.sql.casts import INEXACT
 from registry.errors import InputError, UnavailableError
 
 Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
@@ -44,7 +45,7 @@ def complaint(error: psycopg.Error) -> str:
     """What the server said. Its detail is where it names the objects that are in the way."""
     message = error.diag.message_primary or str(error)
     # A view or a widening fails by casting its own message to an integer.
-    if "has a value that is not exactly" in message:
+    if INEXACT in message:
         return message.partition('"')[2].removesuffix('"')[:500]
     detail = f" ({error.diag.message_detail})" if error.diag.message_detail else ""
     return " ".join(f"{message}{detail}".split())[:500]

@@ -28,6 +28,13 @@ Number: TypeAlias = Integer | Float | Decimal
 
 # "007" is not a number: it would not read back as it was written.
 NUMBER_PATTERN = "^(-?(0|[1-9][0-9]*)([.][0-9]+)?|NaN|-?Infinity)$"
+# By these words the message of a failed cast is told from a database's own.
+INEXACT = "has a value that is not exactly"
+
+
+def inexact(column: str, type_: Type) -> str:
+    """The message of a failed cast, up to the value."""
+    return f"{column} {INEXACT} a {describe(type_)}: "
 
 
 @dataclass(frozen=True)
@@ -140,9 +147,7 @@ class Casts(ABC):
         return f"CAST({value} AS {write_type(self.dialect, type_)})"
 
     def unless(self, wrong: str, value: str, cast: Cast, result: str) -> str:
-        message = literal(
-            self.dialect, f"{cast.column} has a value that is not exactly a {describe(cast.new)}: "
-        )
+        message = literal(self.dialect, inexact(cast.column, cast.new))
         failure = self.fail(f"{message} || CAST({value} AS text)", cast.new)
         return f"CASE WHEN {wrong} THEN {failure} ELSE {result} END"
 
