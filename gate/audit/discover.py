@@ -9,8 +9,10 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
+from gate.audit.expectations import from_contract
 from gate.audit.field_lists import field_list_text
-from gate.audit.model import GATE_NAMES, LiveTable
+from gate.audit.findings import coverage_gaps, differences, status
+from gate.audit.model import LiveTable
 from gate.decide import wording
 from gate.decide.alterations import Obstacle
 from gate.decide.applying import applied
@@ -26,6 +28,7 @@ from gate.triage.sorting import Obstructed
 from gate.writers import UnknownSchema, Writer, Writers
 from registry.drift.compare import compare
 from registry.drift.policies import worst
+from registry.drift.report import change_json
 from registry.errors import InputError, SchemaError
 from registry.files import parse_schema
 from registry.model import paths
@@ -43,7 +46,7 @@ class Discovered:
 
 def table_contract(name: str, table: LiveTable) -> Discovered:
     """A column of a type that is not known is left out, which makes the contract partial."""
-    columns = [each for each in table.columns if not (table.is_landing and each.name in GATE_NAMES)]
+    columns = table.data_columns
     fields = tuple(
         Field(c.name, c.type, c.nullable is False, c.nullable is not False, unit=c.unit, meaning=c.meaning)
         for c in columns
@@ -51,6 +54,18 @@ def table_contract(name: str, table: LiveTable) -> Discovered:
     )
     schema = Schema(Field("", Record(fields)), complete=len(fields) == len(columns))
     return Discovered(field_list_text(name, schema), [f"{gap[0].upper()}{gap[1:]}." for gap in table.gaps])
+
+
+def table_drift(table: LiveTable, contract: Schema, rules: Rules) -> dict[str, Any]:
+    findings = differences(from_contract(contract, table), table.columns)
+    gaps = coverage_gaps(table, contract.complete)
+    return {
+        "baseline_version": contract.label,
+        "status": status(findings, rules, not gaps).value,
+        "coverage_complete": not gaps,
+        "changes": [change_json(each.change, each.verdict(rules)) for each in findings],
+        "notes": gaps,
+    }
 
 
 def sample_contract(name: str, messages: pa.Table, writers: Writers, rules: Rules) -> Discovered:

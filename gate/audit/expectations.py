@@ -74,10 +74,9 @@ def from_contract(contract: Schema, live: LiveTable, knowledge: Knowledge | None
 def from_table(table: LiveTable, other: LiveTable) -> Expected:
     """One table as the contract of another, whose columns may be spelled in other letters."""
     taken: set[str] = set()
-    columns = (each for each in table.columns if not (table.is_landing and each.name in GATE_NAMES))
     expected = (
         _fitted(replace(each, path=each.field_path, required=True), other, [each.name], taken)
-        for each in columns
+        for each in table.data_columns
     )
     return Expected(tuple(expected), ignored=GATE_NAMES if other.is_landing else frozenset())
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gate.audit.expectations import Expected
-from gate.audit.model import Column
+from gate.audit.model import Column, LiveTable
 from gate.decide import wording
 from gate.decide.rules import Consumer, Rules
 from registry.drift.changes import Change, describe_change
@@ -119,6 +119,11 @@ def _unknown_retypings(were: Mapping[str, Column], are: Mapping[str, Column]) ->
         old, new = were[name], are[name]
         if None in (old.type, new.type) and old.type_name.lower() != new.type_name.lower():
             yield Change(paths.child(paths.ROOT, name), Kind.TYPE_CHANGED, old.type_name, new.type_name)
+
+
+def coverage_gaps(table: LiveTable, contract_is_complete: bool) -> list[str]:
+    partial = [] if contract_is_complete else ["the contract is partial, so other columns were not compared"]
+    return table.gaps + partial
 
 
 def status(findings: Sequence[Finding], rules: Rules, complete: bool = True) -> Status:

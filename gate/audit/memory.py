@@ -23,7 +23,7 @@ _NAMES_AT_ONCE = 900
 class Memory(Value, frozen=True):
     """
     `snapshot`: the monitor's last, or None if the table was not there.
-    `newer`: a later reading, if it differs.
+    `newer`: a later reading, if it differs. It has no columns if the table was gone.
     `made`: the columns that the gate had made at the snapshot.
     `before`: each column as it was before its last reported change. None stands for no column.
     `suppressed`: how many reverts of each column went without an alert.

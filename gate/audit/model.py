@@ -53,6 +53,12 @@ class LiveTable(Value, frozen=True):
         return self.by_name.keys() >= GATE_NAMES
 
     @property
+    def data_columns(self) -> list[Column]:
+        """All but a gate's own."""
+        own = GATE_NAMES if self.is_landing else ()
+        return [column for column in self.columns if column.name not in own]
+
+    @property
     def gaps(self) -> list[str]:
         """Why the table cannot be seen in full."""
         unknown = (column for column in self.columns if column.type is None)

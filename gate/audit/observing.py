@@ -32,7 +32,7 @@ def observe(targets: Targets, wanted: Sequence[Target], *, fresh: bool = False) 
 
 def read_table(targets: Targets, target: Target) -> LiveTable:
     """Raises if it is not there."""
-    reading = targets.reader.read(target.database, {target.table: target.version}, fresh=True)[target.table]
+    reading = _read_afresh(targets, target)
     if isinstance(reading, DriftgateError):
         raise reading
     if reading.table is None:
@@ -47,6 +47,10 @@ def departures(target: Target, live: LiveTable | None) -> list[Finding]:
     return differences(expected, live.columns, target.known_paths) if expected else []
 
 
+def _read_afresh(targets: Targets, target: Target) -> Reading | DriftgateError:
+    return targets.reader.read(target.database, {target.table: target.version}, fresh=True)[target.table]
+
+
 def _confirmed(targets: Targets, seen: Observation) -> Observation:
     """The sink commits before the ledger does, so a difference counts only if the ledger stood still."""
     target, reading = seen
@@ -55,9 +59,7 @@ def _confirmed(targets: Targets, seen: Observation) -> Observation:
     try:
         target = targets.settled(target)
         for _ in range(_LOOKS):
-            reading = targets.reader.read(target.database, {target.table: target.version}, fresh=True)[
-                target.table
-            ]
+            reading = _read_afresh(targets, target)
             if (latest := targets.settled(target)) is target:
                 return Observation(target, reading)
             target = latest

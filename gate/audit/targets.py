@@ -1,9 +1,9 @@
 """Which tables a command is about: a stream's, one that is named, or all that the config watches."""
 
-import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from gate.actions.overview import known_streams
@@ -13,22 +13,19 @@ from gate.audit.databases.open import open_database
 from gate.audit.expectations import Expected
 from gate.audit.model import LiveTable
 from gate.audit.reader import CatalogReader
+from gate.audit.watched import covers, is_pattern, table_name, table_rules
 from gate.contracts import load_contract
 from gate.decide.applying import applied
 from gate.decide.knowledge import Knowledge
-from gate.decide.rules import Caps, Consumer, Rules
+from gate.decide.rules import Rules
 from gate.decide.table import TableName
 from gate.services import Services
-from gate.settings import ConsumerSettings, IcebergLanding, Limits, WatchedTable
+from gate.settings import IcebergLanding, WatchedTable
 from gate.streams import Stream
-from registry.drift.policies import build_policies, find_policy
+from registry.drift.policies import build_policies
 from registry.errors import DriftgateError, InputError
 from registry.files import load_schema
 from registry.model.schema import Schema
-
-_PART = r'"(?:[^"\x00]|"")+"|[^."\x00]+'
-_TABLE = re.compile(rf"(?:({_PART})\.)?({_PART})")
-_USUAL_SCHEMAS = {"duckdb": "main", "postgres": "public", "iceberg": "default"}
 
 
 @dataclass(frozen=True)
@@ -75,6 +72,8 @@ class Targets:
         self.services = services
         self.reader = CatalogReader(services.config.live)
         self._policies = build_policies(services.config.policies)
+        # An entry that names a table goes before a pattern that covers it.
+        self._entries = sorted(services.config.live.tables, key=lambda each: is_pattern(each.table))
         self._databases: dict[str, Database] = {}
 
     def close(self) -> None:
@@ -89,50 +88,34 @@ class Targets:
             self._databases[key] = open_database(address, is_landing=address == landing)
         return self._databases[key]
 
-    def rules(
-        self, policy: str = "landing", consumers: dict[str, ConsumerSettings | None] | None = None
-    ) -> Rules:
-        stated = ((name, each or ConsumerSettings()) for name, each in (consumers or {}).items())
-        readers = tuple(
-            Consumer(
-                name, find_policy(each.policy, self._policies), tuple(each.reads), each.owner, each.blocking
-            )
-            for name, each in stated
-        )
-        limits = Limits()
-        caps = Caps(limits.new_columns_per_batch, limits.new_columns_per_day, limits.columns)
-        return Rules(find_policy(policy, self._policies), caps, readers)
+    def rules(self, policy: str = "landing") -> Rules:
+        return table_rules(self._policies, policy, {})
 
     def one(self, stream: str | None, db: str | None, table: str | None, contract: Path | None) -> Target:
         """A table that the config watches has the config's contract and consumers."""
-        if stream is None and table is None:
-            raise InputError("Name a stream, or a table with --db URL --table SCHEMA.NAME.")
         database = self.database(db)
-        if stream is not None:
-            found = self.services.stream(stream)
-            name = found.table if table is None else table_name(table, database)
-            target = self._declared(self._of_stream(found, database, name), contract is None)
-        else:
-            name = table_name(table or "", database)
-            watched = (
-                each for each in self.services.config.live.tables if self._covers(each, database, name)
-            )
-            settings = min(watched, key=_is_pattern, default=WatchedTable(table=str(name)))
-            target = replace(self._watched(settings, database, contract is None), table=name)
+        name = None if table is None else table_name(table, database.engine)
+        if stream is None:
+            if name is None:
+                raise InputError("Name a stream, or a table with --db URL --table SCHEMA.NAME.")
+            return self._as_watched(database, [name], contract)[0]
+        found = self.services.stream(stream)
+        target = self._of_stream(found, database, name or found.table)
         if contract is None:
-            return target
+            return self._declared(target)
         return replace(target, contract=load_schema(contract), contract_file=contract, by_shape=False)
 
     def some(
         self, stream: str | None, db: str | None, table: str | None, contract: Path | None
     ) -> list[Target]:
         """Also takes `SCHEMA.*`."""
-        if stream is not None or table is None or not table.endswith(".*"):
+        if stream is not None or table is None or not is_pattern(table):
             return [self.one(stream, db, table, contract)]
-        settings = WatchedTable(table=table, contract=str(contract) if contract else None)
-        if found := self._listed(settings, self.database(db)):
-            return found
-        raise InputError(f"{self.database(db).place} has no tables in {table[:-2]}. Check the name.")
+        database = self.database(db)
+        schema = table_name(table, database.engine).schema
+        if tables := self._tables_in(database, schema):
+            return self._as_watched(database, tables, contract)
+        raise InputError(f"{database.place} has no tables in {schema}. Check the name.")
 
     def own(self) -> list[Target]:
         """The tables that the gate has made, as the ledger has them."""
@@ -146,9 +129,9 @@ class Targets:
         """The gate's own tables and the config's `live.tables`. An entry that fails costs only itself."""
         found = {target.key: target for target in self.own()}
         errors: list[DriftgateError] = []
-        for settings in sorted(self.services.config.live.tables, key=_is_pattern):
+        for entry in self._entries:
             try:
-                for target in self._listed(settings, self.database(settings.db)):
+                for target in self._of_entry(entry):
                     found.setdefault(target.key, target)
             except DriftgateError as error:
                 errors.append(error)
@@ -168,18 +151,15 @@ class Targets:
         knowledge = standing.knowledge
         contract = knowledge.contract.schema if knowledge and knowledge.contract else None
         target = Target(database, table, stream.rules, contract, stream=stream)
-        is_own = stream.settings.managed and (database.place, table) == (
-            self.database(None).place,
-            stream.table,
-        )
+        is_own = stream.settings.managed and target.key == (self.database(None).place, str(stream.table))
         if is_own and knowledge and knowledge.shape.columns:
             return replace(target, knowledge=knowledge, version=standing.knowledge_id, by_shape=True)
         return target
 
-    def _declared(self, target: Target, wanted: bool) -> Target:
+    def _declared(self, target: Target) -> Target:
         """With the contract as the config has it now, which may not have been applied yet."""
         stream = target.stream
-        known = load_contract(stream, self.services.directory) if stream and wanted else None
+        known = load_contract(stream, self.services.directory) if stream else None
         if stream is None or known is None:
             return target
         declared, knowledge = stream.settings.contract, target.knowledge
@@ -192,19 +172,32 @@ class Targets:
         except InputError:
             return replace(target, by_shape=False)
 
-    def _watched(self, settings: WatchedTable, database: Database, with_contract: bool = True) -> Target:
-        file = Path(settings.contract) if settings.contract and with_contract else None
-        rules = self.rules(settings.policy, settings.consumers)
-        return Target(
-            database, table_name(settings.table, database), rules, load_schema(file) if file else None, file
-        )
+    def _of_entry(self, entry: WatchedTable) -> list[Target]:
+        database = self.database(entry.db)
+        name = table_name(entry.table, database.engine)
+        rules = table_rules(self._policies, entry.policy, entry.consumers)
+        file = Path(entry.contract) if entry.contract else None
+        contract = load_schema(file) if file else None
+        tables = self._tables_in(database, name.schema) if is_pattern(entry.table) else [name]
+        return [Target(database, table, rules, contract, file) for table in tables]
 
-    def _listed(self, settings: WatchedTable, database: Database) -> list[Target]:
-        """A pattern also stands for the tables that it had at the last snapshot, so that a drop shows."""
-        target = self._watched(settings, database)
-        if not _is_pattern(settings):
-            return [target]
-        schema, known = target.table.schema, []
+    def _as_watched(
+        self, database: Database, tables: Iterable[TableName], contract: Path | None
+    ) -> list[Target]:
+        """Each with the settings of the entry that covers it, if any. `contract` replaces the entry's."""
+        entries = [each for each in self._entries if self.database(each.db).place == database.place]
+        load, found = cache(load_schema), []
+        for table in tables:
+            covering = (each for each in entries if covers(each.table, database.engine, table))
+            entry = next(covering, WatchedTable(table="*"))
+            rules = table_rules(self._policies, entry.policy, entry.consumers)
+            file = contract or (Path(entry.contract) if entry.contract else None)
+            found.append(Target(database, table, rules, load(file) if file else None, file))
+        return found
+
+    def _tables_in(self, database: Database, schema: str) -> list[TableName]:
+        """With those that it had at the last snapshot, so that a drop shows."""
+        known = []
         if self.services.has_ledger:
             with self.services.ledger.reading() as connection:
                 known = memory.snapshotted(connection, database.place, schema)
@@ -214,24 +207,4 @@ class Targets:
             if not known:
                 raise
             listed = []  # Reading them will fail too, and count as a miss for each.
-        return [replace(target, table=name) for name in sorted({*listed, *known}, key=str)]
-
-    def _covers(self, settings: WatchedTable, database: Database, table: TableName) -> bool:
-        if self.database(settings.db).place != database.place:
-            return False
-        named = table_name(settings.table, database)
-        return named == table or (_is_pattern(settings) and named.schema == table.schema)
-
-
-def table_name(text: str, database: Database) -> TableName:
-    found = _TABLE.fullmatch(text)
-    if found is None:
-        raise InputError(
-            f'`{text}` is not a table. Write SCHEMA.NAME, with "quotes" around a part that has a dot.'
-        )
-    schema, name = (part[1:-1].replace('""', '"') if part[:1] == '"' else part for part in found.groups(""))
-    return TableName(schema or _USUAL_SCHEMAS[database.engine], name)
-
-
-def _is_pattern(settings: WatchedTable) -> bool:
-    return settings.table.endswith(".*")
+        return sorted({*listed, *known}, key=str)

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gate.audit import memory, telling
-from gate.audit.findings import Finding, status
+from gate.audit.findings import Finding, coverage_gaps, status
 from gate.audit.memory import Remembered
 from gate.audit.model import LiveTable, columns_json
 from gate.audit.observing import Observation, departures, observe
@@ -33,8 +33,7 @@ class Verified:
     @property
     def gaps(self) -> list[str]:
         expected = self.target.expected(self.table)
-        partial = ["the contract is partial, so other columns were not compared"]
-        return self.table.gaps + (partial if expected and not expected.complete else [])
+        return coverage_gaps(self.table, expected is None or expected.complete)
 
     def to_json(self) -> dict[str, Any]:
         target, gaps = self.target, self.gaps
@@ -100,7 +99,7 @@ def _verified(target: Target, reading: Reading | DriftgateError) -> Verified | D
 def _or_stale(seen: Observation, last: Remembered | None) -> Observation:
     if not isinstance(seen.reading, UnavailableError):
         return seen
-    if last and (table := last.memory.newer or last.memory.snapshot):
+    if last and (table := last.memory.newer or last.memory.snapshot) and table.columns:
         return Observation(seen.target, Reading(table, last.read_at, stale=True))
     return Observation(seen.target, UnavailableError(f"{seen.reading} There is no snapshot to answer from."))
 
@@ -121,7 +120,8 @@ def _remember(
             if logs:
                 findings = departures(target, table)
                 kept = telling.tell(services, target, kept, findings, findings, gone=table is None)
-            kept = replace(kept, newer=None if table == kept.snapshot else table)
+            latest = table or LiveTable(target.database.engine, ())
+            kept = replace(kept, newer=None if table == kept.snapshot else latest)
             new[target.key] = Remembered(kept, reading.at, last.snapshot_at)
         with services.ledger.writing() as connection:
             memory.store(connection, old, new)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from gate.audit.discover import Discovered
-    from gate.audit.targets import Target, Targets
+    from gate.audit.targets import Targets
     from gate.streams import Stream
 
 _TOPIC_NAME = re.compile(r"[\w.-]+", re.ASCII)
@@ -50,10 +50,11 @@ def discover(
     with open_targets(config) as targets:
         if table:
             target = targets.one(None, db, table, against_contract)
+            live = read_table(targets, target)
             if contract:
-                _print_drift(_table_drift(targets, target), format)
+                _print_drift(action.table_drift(live, contract, target.rules), format)
             else:
-                _print_contract(action.table_contract(target.table.name, read_table(targets, target)), format)
+                _print_contract(action.table_contract(target.table.name, live), format)
             return
         name, stream, messages = _sampled(targets, source, topic, sample)
         if not len(messages):
@@ -78,24 +79,6 @@ def _sampled(
     if source and (not _TOPIC_NAME.fullmatch(name) or name.endswith(_DATA_SUFFIXES) or Path(name).is_file()):
         return Path(name).name.partition(".")[0] or "discovered", None, sample_file(Path(name), size)
     return name, None, sample_topic(config, name, size)
-
-
-def _table_drift(targets: "Targets", target: "Target") -> dict[str, Any]:
-    from gate.audit.observing import departures, read_table
-    from gate.audit.reader import Reading
-    from gate.audit.verify import Verified
-    from registry.drift.report import change_json
-
-    live = read_table(targets, target)
-    verified = Verified(target, live, Reading(live, 0), departures(target, live))
-    report = verified.to_json()
-    return {
-        "baseline_version": report["contract_version"],
-        "status": report["status"],
-        "coverage_complete": report["coverage_complete"],
-        "changes": [change_json(each.change, each.verdict(target.rules)) for each in verified.findings],
-        "notes": report["gaps"],
-    }
 
 
 def _print_contract(found: "Discovered", format: Format) -> None:

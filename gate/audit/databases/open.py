@@ -4,6 +4,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl
 
 from gate.audit.databases.base import Database
+from gate.audit.model import Engine
 from gate.settings import IcebergLanding
 from gate.sinks.open import needing_extra
 from registry.errors import InputError
@@ -14,18 +15,26 @@ _ICEBERG = "iceberg+"
 
 def open_database(address: str | IcebergLanding, *, is_landing: bool = False) -> Database:
     """Touches nothing: a database connects when it is first read."""
-    if isinstance(address, IcebergLanding) or address.startswith(_ICEBERG):
+    if isinstance(address, IcebergLanding) or engine_of(address) == "iceberg":
         with needing_extra("iceberg", "This database"):
             from gate.audit.databases.iceberg import IcebergDatabase
         return IcebergDatabase(_iceberg_properties(address), is_landing=is_landing)
-    if address.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+    if engine_of(address) == "postgres":
         with needing_extra("postgres", "This database"):
             from gate.audit.databases.postgres import PostgresDatabase
         return PostgresDatabase("postgresql://" + address.partition("://")[2])
-    if address.startswith(_DUCKDB) and address != _DUCKDB:
-        from gate.audit.databases.duckdb import DuckDBDatabase
+    from gate.audit.databases.duckdb import DuckDBDatabase
 
-        return DuckDBDatabase(Path(address.removeprefix(_DUCKDB)), is_landing=is_landing)
+    return DuckDBDatabase(Path(address.removeprefix(_DUCKDB)), is_landing=is_landing)
+
+
+def engine_of(url: str) -> Engine:
+    if url.startswith(_ICEBERG):
+        return "iceberg"
+    if url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        return "postgres"
+    if url.startswith(_DUCKDB) and url != _DUCKDB:
+        return "duckdb"
     # The value is not repeated, as it may hold a password.
     raise InputError(
         "That is not a database's URL. Write duckdb:///FILE, postgresql://USER@HOST/DATABASE,"

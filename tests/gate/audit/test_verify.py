@@ -316,3 +316,39 @@ def test_a_hand_made_change_to_a_streams_table_names_its_readers_and_stays(proje
         ["finance"],
     )
     assert finding["message"].endswith("(drop, destructive); read by finance (owner fin-data)")
+
+
+@on_duckdb
+def test_a_pattern_on_the_command_line_takes_each_tables_settings_from_the_config(db, project):
+    db.make("t", "id text not null")
+    db.make("u", "id text not null")
+    project.write("int.yml", "schema_id: t\nversion: 1\nfields: {id: int}")
+    project.write("text.yml", "schema_id: u\nversion: 1\nfields: {id: text}")
+    tables = [
+        {"table": "shop.*", "contract": "int.yml", "consumers": {"bi": None}},
+        {"table": "shop.u", "contract": "text.yml"},
+    ]
+    project.configure(live={"tables": tables})
+
+    def found(*options):
+        report = project.ask("verify-live", "--table", "shop.*", *options, status=1)
+        return [(each["table"], each["read_by"]) for each in report["findings"]]
+
+    assert found() == [("shop.t", ["bi"])]
+    assert found("--contract", project.folder / "int.yml") == [("shop.t", ["bi"]), ("shop.u", [])]
+
+
+@on_postgres
+def test_a_table_that_was_last_seen_gone_gives_no_stale_answer(db, contract, postgres):
+    db.make("t", "id int not null")
+    file = contract("id: int")
+    db.ask("monitor")
+    db.drop("t")
+    assert db.cli("verify-live", "--contract", file).status == 2
+    postgres.stop("immediate")
+    try:
+        result = db.cli("verify-live", "--contract", file, "--allow-stale")
+    finally:
+        postgres.start()
+
+    assert (result.status, result.out) == (3, "")

@@ -1,0 +1,53 @@
+"""What an entry of the config's `live.tables` says: which tables, and under which rules (pure)."""
+
+import re
+from collections.abc import Mapping
+
+from gate.audit.model import Engine
+from gate.decide.rules import Caps, Consumer, Rules
+from gate.decide.table import TableName
+from gate.settings import ConsumerSettings, Limits
+from registry.drift.policies import Policy, find_policy
+from registry.errors import InputError
+
+_PART = r'"(?:[^"\x00]|"")+"|[^."\x00]+'
+_TABLE = re.compile(rf"(?:({_PART})\.)?({_PART})")
+_USUAL_SCHEMAS = {"duckdb": "main", "postgres": "public", "iceberg": "default"}
+
+
+def table_parts(text: str) -> tuple[str, str]:
+    """The schema, which is empty if none is given, and the name."""
+    found = _TABLE.fullmatch(text)
+    if found is None:
+        raise InputError(
+            f'`{text}` is not a table. Write SCHEMA.NAME, with "quotes" around a part that has a dot.'
+        )
+    schema, name = (part[1:-1].replace('""', '"') if part[:1] == '"' else part for part in found.groups(""))
+    return schema, name
+
+
+def table_name(text: str, engine: Engine) -> TableName:
+    schema, name = table_parts(text)
+    return TableName(schema or _USUAL_SCHEMAS[engine], name)
+
+
+def is_pattern(text: str) -> bool:
+    return text.endswith(".*")
+
+
+def covers(text: str, engine: Engine, table: TableName) -> bool:
+    named = table_name(text, engine)
+    return named == table or (is_pattern(text) and named.schema == table.schema)
+
+
+def table_rules(
+    policies: Mapping[str, Policy], policy: str, consumers: Mapping[str, ConsumerSettings | None]
+) -> Rules:
+    stated = ((name, each or ConsumerSettings()) for name, each in consumers.items())
+    readers = tuple(
+        Consumer(name, find_policy(each.policy, policies), tuple(each.reads), each.owner, each.blocking)
+        for name, each in stated
+    )
+    limits = Limits()
+    caps = Caps(limits.new_columns_per_batch, limits.new_columns_per_day, limits.columns)
+    return Rules(find_policy(policy, policies), caps, readers)
