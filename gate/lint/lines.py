@@ -60,20 +60,28 @@ def _composed(file: Path) -> yaml.Node | None:
     return root
 
 
-def _settings(node: yaml.Node) -> _Inside:
+def _entries(node: yaml.Node) -> _Inside:
     if isinstance(node, yaml.MappingNode):
         yield from node.value
+
+
+def _settings(node: yaml.Node) -> _Inside:
+    """An item of a list is named by its position."""
+    if isinstance(node, yaml.SequenceNode):
+        for at, item in enumerate(node.value):
+            yield yaml.ScalarNode("", str(at), item.start_mark), item
+    yield from _entries(node)
 
 
 def _fields(node: yaml.Node) -> _Inside:
     if isinstance(node, yaml.SequenceNode):
         yield from ((None, item) for item in node.value)
-    for key, value in _settings(node):
+    for key, value in _entries(node):
         keyword = key and key.value
         if keyword in ("fields", "properties") and isinstance(value, yaml.MappingNode):
             yield from value.value
         elif keyword == "fields" and isinstance(value, yaml.SequenceNode):
             for field in value.value:
-                yield from ((name, field) for key, name in _settings(field) if key and key.value == "name")
+                yield from ((name, field) for key, name in _entries(field) if key and key.value == "name")
         elif keyword not in ("$defs", "definitions", "default", "examples"):
             yield None, value

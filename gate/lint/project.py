@@ -4,18 +4,23 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from gate.config import Config, has_variable, parse_without_secrets, read_config
+from gate.decide.rules import Rules
 from gate.lint.edits import edit_faults
 from gate.lint.fields import annotation_faults, consumer_faults
 from gate.lint.lines import Lines
 from gate.lint.logical_types import logical_type_faults
+from gate.lint.null_as import null_as_faults
 from gate.lint.revision import Revision
 from gate.lint.rules import Fault, Finding, Rule
-from gate.mistakes import ConfigError, PolicyError
-from gate.settings import StreamSettings
+from gate.lint.watched import watched_faults, watched_rules
+from gate.mistakes import ConfigError, Keys, PolicyError
+from gate.settings import StreamSettings, SubjectVersion, WatchedTable
 from gate.streams import find_stream
 from registry.documents import MissingFileError, document_from_bytes
+from registry.drift.policies import build_policies
 from registry.errors import InputError
 from registry.files import load_document, load_schema, schema_from_bytes
 from registry.formats.detect import detect_format
@@ -25,7 +30,7 @@ _LINE = re.compile(r"line (\d+)")
 
 
 def lint_project(file: Path, against: str | None = None) -> list[Finding]:
-    """Findings in the order of the config's streams. A config that cannot be read is the only finding."""
+    """The streams' findings, then the watched tables'. A config that cannot be read is the only finding."""
     try:
         config = parse_without_secrets(read_config(file), file.resolve().parent)
     except MissingFileError:
@@ -45,85 +50,122 @@ def _unreadable(rule: Rule, file: Path, error: InputError) -> Finding:
     return Finding(Fault(rule, message), file, int(line[1]) if line else None)
 
 
+class _Entry(NamedTuple):
+    """A stream, or an entry of `live.tables`. `keys` lead to it in the config."""
+
+    name: str
+    keys: Keys
+    settings: StreamSettings | WatchedTable
+
+    @property
+    def stream(self) -> str | None:
+        return self.name if isinstance(self.settings, StreamSettings) else None
+
+    @property
+    def identity(self) -> str:
+        """The same in every version of the config."""
+        return self.stream or self.settings.model_dump_json(include={"db", "table"})
+
+
+def _entries(config: Config) -> Iterator[_Entry]:
+    for name, stream in config.streams.items():
+        yield _Entry(name, ("streams", name), stream)
+    for at, table in enumerate(config.live.tables):
+        yield _Entry(table.table, ("live", "tables", at), table)
+
+
 class _Project:
     def __init__(self, file: Path, config: Config, revision: Revision | None) -> None:
         self._file = file
         self._config = config
+        self._policies = build_policies(config.policies)
         self._revision = revision
-        self._earlier = _earlier_streams(file, revision) if revision else {}
+        self._earlier = _earlier_contracts(file, revision) if revision else {}
         self._config_lines = Lines.of_config(file)
         self._schema_lines = cache(Lines.of_schema)
 
     def findings(self) -> Iterator[Finding]:
-        for name, settings in self._config.streams.items():
-            contract = settings.contract
+        for entry in _entries(self._config):
+            if isinstance(entry.settings, WatchedTable):
+                faults = list(watched_faults(entry.settings, self._policies))
+                yield from (self._in_config(entry, fault) for fault in faults)
+                if faults:
+                    continue
+            contract = entry.settings.contract
             if isinstance(contract, str) and not has_variable(contract):
-                yield from self._with_file(name, settings, Path(contract))
+                yield from self._with_file(entry, Path(contract))
                 continue
             if contract is not None:
                 where = "its path needs a variable" if isinstance(contract, str) else "it is in the registry"
-                message = f"the contract of `{name}` was not checked: {where}"
-                yield self._in_config(name, Fault(Rule.UNCHECKED_CONTRACT, message, setting=("contract",)))
-            earlier = self._earlier.get(name)
-            if earlier and earlier.contract not in (None, contract):
-                yield self._not_compared(name, "it was removed or replaced.")
+                message = f"the contract of `{entry.name}` was not checked: {where}"
+                yield self._in_config(entry, Fault(Rule.UNCHECKED_CONTRACT, message, setting=("contract",)))
+            if self._earlier.get(entry.identity) not in (None, contract):
+                yield self._not_compared(entry, "it was removed or replaced.")
 
-    def _with_file(self, name: str, settings: StreamSettings, file: Path) -> Iterator[Finding]:
+    def _with_file(self, entry: _Entry, file: Path) -> Iterator[Finding]:
         try:
             contract, document = load_schema(file), load_document(file)
         except MissingFileError as error:
-            yield self._in_config(name, Fault(Rule.INVALID_SCHEMA, str(error), setting=("contract",)))
+            yield self._in_config(entry, Fault(Rule.INVALID_SCHEMA, str(error), setting=("contract",)))
             return
         except InputError as error:
             yield _unreadable(Rule.INVALID_SCHEMA, file, error)
             return
-        # Without its topic, a pattern is a stream like any other.
-        streams = {name: settings.model_copy(update={"topic": None})}
-        rules = find_stream(self._config.model_copy(update={"streams": streams}), name).rules
-        # These concern the file alone, so streams that share it share the findings.
+        # These concern the file alone, so entries that share it share the findings.
         yield from (self._in_contract(file, fault) for fault in annotation_faults(contract))
         if detect_format(document) == "AVRO":
             yield from (self._in_contract(file, fault) for fault in logical_type_faults(document))
+        rules = self._rules(entry)
         for consumer in rules.consumers:
-            yield from (self._in_config(name, fault) for fault in consumer_faults(contract, consumer))
+            faults = (*consumer_faults(contract, consumer), *null_as_faults(contract, consumer, rules))
+            yield from (self._in_config(entry, fault) for fault in faults)
         try:
-            earlier = self._earlier_contract(name, file)
+            earlier = self._earlier_contract(entry, file)
         except InputError as error:
-            yield self._not_compared(name, str(error))
+            yield self._not_compared(entry, str(error))
             return
         if earlier is not None:
-            yield from (self._in_contract(file, each, name) for each in edit_faults(earlier, contract, rules))
+            edits = edit_faults(earlier, contract, rules)
+            yield from (self._in_contract(file, fault, entry.stream) for fault in edits)
 
-    def _earlier_contract(self, name: str, file: Path) -> Schema | None:
-        """The stream's contract then, wherever it was kept. A new or renamed stream goes by its file."""
+    def _rules(self, entry: _Entry) -> Rules:
+        settings = entry.settings
+        if isinstance(settings, WatchedTable):
+            return watched_rules(settings, self._policies)
+        # Without its topic, a pattern is a stream like any other.
+        streams = {entry.name: settings.model_copy(update={"topic": None})}
+        return find_stream(self._config.model_copy(update={"streams": streams}), entry.name).rules
+
+    def _earlier_contract(self, entry: _Entry, file: Path) -> Schema | None:
+        """Its contract then, wherever it was kept. A new or renamed entry goes by its file."""
         if self._revision is None:
             return None
-        earlier = self._earlier.get(name)
-        declared = earlier.contract if earlier and earlier.contract else str(file)
+        declared = self._earlier.get(entry.identity) or str(file)
         if not isinstance(declared, str) or has_variable(declared):
             raise InputError("it was not a file in the repository.")
         data = self._revision.read(Path(declared))
         return None if data is None else schema_from_bytes(data, Path(declared).name)
 
-    def _not_compared(self, name: str, cause: str) -> Finding:
+    def _not_compared(self, entry: _Entry, cause: str) -> Finding:
         ref = self._revision and self._revision.ref
-        message = f"the contract of `{name}` could not be compared with {ref}: {cause}"
+        message = f"the contract of `{entry.name}` could not be compared with {ref}: {cause}"
         return self._in_config(
-            name, Fault(Rule.REVIEW_EDIT, message, "compare the two by hand", setting=("contract",))
+            entry, Fault(Rule.REVIEW_EDIT, message, "compare the two by hand", setting=("contract",))
         )
 
-    def _in_config(self, name: str, fault: Fault) -> Finding:
-        line = self._config_lines.of_keys(("streams", name, *(fault.setting or ())))
-        return Finding(fault, self._file, line, name)
+    def _in_config(self, entry: _Entry, fault: Fault) -> Finding:
+        line = self._config_lines.of_keys((*entry.keys, *(fault.setting or ())))
+        return Finding(fault, self._file, line, entry.stream)
 
     def _in_contract(self, file: Path, fault: Fault, stream: str | None = None) -> Finding:
         return Finding(fault, file, self._schema_lines(file).of_path(fault.path or ""), stream)
 
 
-def _earlier_streams(file: Path, revision: Revision) -> dict[str, StreamSettings]:
-    """None are known if the config was missing or wrong then."""
+def _earlier_contracts(file: Path, revision: Revision) -> dict[str, str | SubjectVersion | None]:
+    """By their entries' identity. None are known if the config was missing or wrong then."""
     try:
         document = document_from_bytes(revision.read(file) or b"", file.name)
-        return parse_without_secrets(document, file.resolve().parent).streams
+        config = parse_without_secrets(document, file.resolve().parent)
     except InputError:
         return {}
+    return {entry.identity: entry.settings.contract for entry in _entries(config)}

@@ -20,6 +20,7 @@ class Rule(StrEnum):
     INVALID_POLICY = auto()
     INVALID_SCHEMA = auto()
     UNKNOWN_FIELD = auto()
+    INVALID_NULL_AS = auto()
     BREAKING_EDIT = auto()
     MISSING_UNIT = auto()
     UNKNOWN_UNIT = auto()
@@ -46,7 +47,7 @@ _SEVERITIES = {
 
 
 class Fault(NamedTuple):
-    """A broken rule. It lies at a `path` of the contract, or at the stream's `setting` if it names one."""
+    """A broken rule. It lies at a `path` of the contract, or at a stream's or a table's `setting`."""
 
     rule: Rule
     message: str

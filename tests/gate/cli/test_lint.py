@@ -109,6 +109,74 @@ def test_patterns_are_checked_and_a_shared_contract_is_reported_once():
     assert lint() == (1, ["missing_unit orders.yml:5", "unknown_field driftgate.yml:4"])
 
 
+@pytest.mark.parametrize(
+    ("type_", "value", "fits"),
+    [
+        ("int", "0", True),
+        ("int", "none", False),
+        ("int", "1.5", False),
+        ("int", "3000000000", False),
+        ("int", '"${UNSET}"', True),
+        ('"decimal(6,2)"', "0.25", True),
+        ('"decimal(6,2)"', "0.255", False),
+        ("text", "0", True),
+        ("boolean", "false", True),
+        ("date", "1970-01-01", True),
+        ("date", "never", False),
+    ],
+)
+def test_a_null_as_must_be_of_its_fields_type(type_, value, fits):
+    edit("orders.yml", "amount: {type: int", f"amount: {{type: {type_}")
+    edit("driftgate.yml", "owner: fin-data", f"null_as:\n          amount: {value}")
+    assert lint() == ((0, []) if fits else (1, ["invalid_null_as driftgate.yml:10"]))
+
+
+WATCHED = """\
+streams: {}
+live:
+  tables:
+    - {table: "billing.*"}
+    - db: postgresql://host/shop
+      table: public.orders
+      contract: orders.yml
+      policy: landing
+      consumers:
+        bi:
+        finance: {policy: strict, reads: [amount]}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("postgresql://host/shop", "${UNSET}", (0, [])),
+        ("postgresql://host/shop", "{iceberg: {type: rest}}", (0, [])),
+        ("strict", '"${UNSET}"', (0, [])),
+        ("postgresql:", "mysql:", (1, ["invalid_config driftgate.yml:5"])),
+        ("public.orders", "shop.public.orders", (1, ["invalid_config driftgate.yml:6"])),
+        ("policy: landing", "polcy: landing", (1, ["invalid_config driftgate.yml:8"])),
+        ("landing", "lax", (1, ["invalid_policy driftgate.yml:8"])),
+        ("strict", "lax", (1, ["invalid_policy driftgate.yml:11"])),
+        ("orders.yml", "lost.yml", (1, ["invalid_schema driftgate.yml:7"])),
+        ("orders.yml", "${UNSET}", (0, ["unchecked_contract driftgate.yml:7"])),
+        ("[amount]", "[amuont]", (1, ["unknown_field driftgate.yml:11"])),
+    ],
+)
+def test_watched_tables_are_checked(old, new, expected):
+    Path("driftgate.yml").write_text(WATCHED)
+    edit("driftgate.yml", old, new)
+    assert lint() == expected
+
+
+def test_a_watched_tables_contract_is_checked_and_followed_when_it_moves():
+    Path("driftgate.yml").write_text(WATCHED)
+    commit()
+    Path("orders.yml").rename("v2.yml")
+    edit("driftgate.yml", "orders.yml", "v2.yml")
+    edit("v2.yml", "USD", "USDD")
+    assert lint("--against", "HEAD") == (1, ["unknown_unit v2.yml:4", "breaking_edit v2.yml:4"])
+
+
 def test_a_missing_config_is_bad_usage():
     status, out, err = driftgate("lint", "--config", "other.yml")
     assert (status, out) == (2, "")

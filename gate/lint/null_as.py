@@ -1,0 +1,43 @@
+"""The rule about what a consumer's view shows for a null. It builds the view as the gate would."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from gate.config import has_variable
+from gate.decide.applying import applied
+from gate.decide.knowledge import Known
+from gate.decide.rules import Consumer, Rules
+from gate.decide.views import views
+from gate.lint.rules import Fault, Rule
+from gate.sinks.sql.duckdb_casts import DuckDBCasts
+from gate.sinks.sql.views import create_view
+from registry.errors import InputError
+from registry.model.schema import Schema
+from registry.model.types import describe
+
+
+def null_as_faults(contract: Schema, consumer: Consumer, rules: Rules) -> Iterator[Fault]:
+    if not consumer.null_as:
+        return
+    try:
+        knowledge = applied(None, replace(rules, consumers=(consumer,)), Known(contract))
+    except InputError:  # No table could keep this contract, so it has no view.
+        return
+    path_of = {column.name: column.path for column in knowledge.shape.columns}
+    for view in views(knowledge, "published", "stream"):
+        for column in view.columns:
+            if column.null_as is None or has_variable(column.null_as):
+                continue
+            try:
+                create_view(DuckDBCasts(), view.name, replace(view, columns=(column,)))
+            except InputError:
+                path = path_of[column.name]
+                yield Fault(
+                    Rule.INVALID_NULL_AS,
+                    f'consumer `{consumer.name}` has the `null_as` "{column.null_as}" for `{path}`,'
+                    f" which {describe(column.type)} cannot hold",
+                    "give a value of the field's type",
+                    path,
+                    ("consumers", consumer.name, "null_as", path),
+                )

@@ -1,0 +1,48 @@
+"""The rules about an entry of `live.tables`, whose values the gate first reads when it looks at the table."""
+
+from collections.abc import Iterator, Mapping
+
+from gate.audit.databases.open import engine_of
+from gate.audit.watched import table_parts, table_rules
+from gate.config import has_variable
+from gate.decide.rules import Rules
+from gate.lint.rules import Fault, Rule
+from gate.settings import ConsumerSettings, WatchedTable
+from registry.drift.policies import Policy, find_policy
+from registry.errors import InputError
+
+
+def watched_faults(entry: WatchedTable, policies: Mapping[str, Policy]) -> Iterator[Fault]:
+    def policy(name: str) -> Policy:
+        return find_policy(name, policies)
+
+    checks = [
+        (Rule.INVALID_CONFIG, ("db",), entry.db, engine_of),
+        (Rule.INVALID_CONFIG, ("table",), entry.table, table_parts),
+        (Rule.INVALID_POLICY, ("policy",), entry.policy, policy),
+        *(
+            (Rule.INVALID_POLICY, ("consumers", name, "policy"), each.policy, policy)
+            for name, each in entry.consumers.items()
+            if each
+        ),
+    ]
+    for rule, setting, value, read in checks:
+        if isinstance(value, str) and not has_variable(value):
+            try:
+                read(value)
+            except InputError as error:
+                yield Fault(rule, f"watched table `{entry.table}`: {error}", setting=setting)
+
+
+def watched_rules(entry: WatchedTable, policies: Mapping[str, Policy]) -> Rules:
+    """For an entry with no fault. As in a stream, a policy that needs a variable gives way to the default."""
+
+    def usable(settings: WatchedTable | ConsumerSettings) -> str:
+        default: str = type(settings).model_fields["policy"].default
+        return default if has_variable(settings.policy) else settings.policy
+
+    consumers = {
+        name: each and each.model_copy(update={"policy": usable(each)})
+        for name, each in entry.consumers.items()
+    }
+    return table_rules(policies, usable(entry), consumers)
