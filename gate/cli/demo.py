@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gate.cli.output import print_matrix, print_table, say
-from gate.cli.query import print_rows
+from gate.cli.rows import print_rows
+from gate.cli.signals import STOPS
 from registry.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from gate.services import Services
 
 _PORT = 8081
-_STOPS = (signal.SIGINT, signal.SIGTERM)
 _ORDERS_BY_VERSION = """
     SELECT _schema_id AS schema_id, count(*) AS orders, sum(amount) AS amount, count(coupon) AS coupons
     FROM landing.orders GROUP BY 1 ORDER BY 1
@@ -35,7 +35,7 @@ def demo(
     if port is not None and not serve:
         raise InputError("--port is for the console. Add --serve, or leave it out.")
     if serve:
-        for stop in _STOPS:
+        for stop in STOPS:
             signal.signal(stop, _stop_early)
 
     from gate import worker
@@ -80,7 +80,7 @@ def _stop_early(*_: object) -> None:
 
 def _ignore_stops() -> None:
     """A second Ctrl-C would leave the folder behind."""
-    for stop in _STOPS:
+    for stop in STOPS:
         signal.signal(stop, signal.SIG_IGN)
 
 

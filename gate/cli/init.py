@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from gate.cli.markup import printable
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption
+from gate.cli.output import say
 from gate.cli.register import TOKEN_VARIABLE
 from gate.starter import example
 from registry.errors import InputError
@@ -38,7 +38,7 @@ def init(
         {config: project.config} | {config.parent / name: text for name, text in project.contracts.items()}
     )
     for note in project.notes:
-        typer.echo(printable(note))
+        say(note)
     typer.echo(
         "Next: set `bootstrap.servers`. `driftgate lint` lists the fields that lack a unit or meaning."
     )
@@ -62,4 +62,4 @@ def _write(files: dict[Path, str]) -> None:
                 ) from None
         undo.pop_all()
     for path in files:
-        typer.echo(printable(f"wrote {path}"))
+        say(f"wrote {path}")

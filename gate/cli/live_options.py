@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gate.cli.markup import diagnostic
-from gate.cli.options import DEFAULT_CONFIG
+from gate.cli.options import optional_config
 from registry.errors import DriftgateError, InputError, UnavailableError
 
 if TYPE_CHECKING:
@@ -34,11 +34,10 @@ FailOnOption = Annotated[
 def open_targets(config: Path) -> Iterator["Targets"]:
     """A table that is named in full needs no config."""
     from gate.audit.targets import Targets
-    from gate.config import load_config
     from gate.services import Services
 
     with (
-        Services(load_config(config, optional=config == DEFAULT_CONFIG)) as services,
+        Services(optional_config(config)) as services,
         closing(Targets(services)) as targets,
     ):
         yield targets

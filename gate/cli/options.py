@@ -8,6 +8,7 @@ import typer
 
 if TYPE_CHECKING:
     from gate.actions.actor import Actor
+    from gate.config import Config
     from gate.services import Services
 
 
@@ -34,6 +35,13 @@ _REASON = typer.Option("--reason", metavar="TEXT", help="Why, for the change log
 ReasonOption = Annotated[str, _REASON]
 OptionalReason = Annotated[str | None, _REASON]
 ByOption = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who acts. Default: your login.")]
+
+
+def optional_config(config: Path) -> "Config":
+    """For commands that work without one. A file that was named must still exist."""
+    from gate.config import load_config
+
+    return load_config(config, optional=config == DEFAULT_CONFIG)
 
 
 def open_services(config: Path) -> "Services":

@@ -47,13 +47,13 @@ def print_table(
     for number, line in enumerate(lines):
         cells = []
         for text, width, right in zip(line, widths, numeric, strict=True):
-            styled = typer.style(text, bold=True) if number == 0 else coloured(text)
+            styled = typer.style(text, bold=True) if number == 0 else _coloured(text)
             padding = " " * (width - cell_len(text))
             cells.append(padding + styled if right else styled + padding)
         typer.echo(" " * indent + "  ".join(cells).rstrip())
 
 
-def coloured(text: str) -> str:
+def _coloured(text: str) -> str:
     return typer.style(text, fg=_COLOURS[text]) if text in _COLOURS else text
 
 

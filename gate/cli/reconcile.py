@@ -22,33 +22,33 @@ class ReconcileFormat(StrEnum):
     MARKDOWN = "markdown"
 
 
-def _option(*names: str, metavar: str, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help)
-
-
 def reconcile(
     stream: OptionalStream = None,
     source: Annotated[
-        str | None, _option("--source", "--source-table", metavar="TABLE", help="SCHEMA.NAME, or a stream.")
+        str | None,
+        typer.Option("--source", "--source-table", metavar="TABLE", help="SCHEMA.NAME, or a stream."),
     ] = None,
     target: Annotated[
-        str | None, _option("--target", "--target-table", metavar="TABLE", help="Default: the source's name.")
+        str | None,
+        typer.Option("--target", "--target-table", metavar="TABLE", help="Default: the source's name."),
     ] = None,
     db: DbOption = None,
-    source_db: Annotated[str | None, _option(metavar="URL", help="Default: --db.")] = None,
-    target_db: Annotated[str | None, _option(metavar="URL", help="Default: --db.")] = None,
+    source_db: Annotated[str | None, typer.Option(metavar="URL", help="Default: --db.")] = None,
+    target_db: Annotated[str | None, typer.Option(metavar="URL", help="Default: --db.")] = None,
     contract: ContractOption = None,
-    key: Annotated[list[str] | None, _option(metavar="COLUMNS", help="Default: a primary key.")] = None,
-    policy: Annotated[str, _option(metavar="P", help="Says which drift halts it.")] = "reconciliation",
+    key: Annotated[list[str] | None, typer.Option(metavar="COLUMNS", help="Default: a primary key.")] = None,
+    policy: Annotated[str, typer.Option(metavar="P", help="Says which drift halts it.")] = "reconciliation",
     null_as: Annotated[
-        list[str] | None, _option(metavar="COLUMN=VALUE", help="Count a null as this.")
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Count a null as this.")
     ] = None,
-    business_key: Annotated[list[str] | None, _option(metavar="COLUMNS", help="Check SCD2 history.")] = None,
-    valid_from: Annotated[str, _option(metavar="COLUMN", help="Where a period starts.")] = "valid_from",
-    valid_to: Annotated[str, _option(metavar="COLUMN", help="Where a period ends.")] = "valid_to",
-    current: Annotated[str | None, _option(metavar="COLUMN", help="Flags the current row.")] = None,
+    business_key: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMNS", help="Check SCD2 history.")
+    ] = None,
+    valid_from: Annotated[str, typer.Option(metavar="COLUMN", help="Where a period starts.")] = "valid_from",
+    valid_to: Annotated[str, typer.Option(metavar="COLUMN", help="Where a period ends.")] = "valid_to",
+    current: Annotated[str | None, typer.Option(metavar="COLUMN", help="Flags the current row.")] = None,
     locked: Annotated[bool, typer.Option("--locked", help="Leave every raw value out.")] = False,
-    output: Annotated[Path | None, _option(metavar="FILE", help="Also write the report here.")] = None,
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report here.")] = None,
     config: ConfigOption = DEFAULT_CONFIG,
     format: Annotated[ReconcileFormat, typer.Option("--format")] = ReconcileFormat.TEXT,
 ) -> None:
@@ -60,6 +60,9 @@ def reconcile(
     on_tables = any((source, target, db, source_db, target_db, contract, key, null_as, business_key))
     if bool(stream) == on_tables or (on_tables and not source):
         raise InputError("Name either a stream alone, or two tables with --source and --target.")
+    history = History(listed(business_key), valid_from, valid_to, current)
+    if not history.business_key and history != History([]):
+        raise InputError("--valid-from, --valid-to and --current need --business-key.")
     if any("=" not in each for each in null_as or ()):
         raise InputError("--null-as takes COLUMN=VALUE.")
     with open_targets(config) as targets:
@@ -77,7 +80,7 @@ def reconcile(
                 targets.rules(policy),
                 ends[1].contract or ends[0].contract,
                 listed(key),
-                History(listed(business_key), valid_from, valid_to, current) if business_key else None,
+                history if history.business_key else None,
                 dict(each.split("=", 1) for each in null_as or ()),
                 locked,
             )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gate.cli.markup import printable
-from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption, optional_config
 from registry.errors import InputError, SchemaError
 
 if TYPE_CHECKING:
@@ -34,10 +34,9 @@ def register(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Register a schema file as a subject's next version."""
-    from gate.config import load_config
     from registry.store.errors import Code, RegistryError
 
-    settings = load_config(config, optional=config == DEFAULT_CONFIG)
+    settings = optional_config(config)
     try:
         result = _register(settings, subject, _submission(schema, reference or []), normalize)
     except SchemaError as error:
@@ -56,12 +55,11 @@ def import_registry(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Copy another registry into this one, with its ids. Run it again to catch up."""
-    from gate.config import load_config
     from registry.api.remote import fetch_snapshot
     from registry.store import Registry
     from registry.store.copying import copy_into
 
-    settings = load_config(config, optional=config == DEFAULT_CONFIG)
+    settings = optional_config(config)
     with Registry.open(settings.registry.store) as registry:
         outcome = copy_into(registry, fetch_snapshot(url, os.environ.get(TOKEN_VARIABLE)))
     lines = [f"Versions copied: {outcome.copied}. Already here: {outcome.unchanged}."]

@@ -18,7 +18,7 @@ from gate.cli.options import (
     open_services,
 )
 from gate.cli.output import print_json, print_summary, say
-from gate.cli.query import json_rows, print_rows
+from gate.cli.rows import json_rows, print_rows
 from registry.errors import InputError
 
 if TYPE_CHECKING:

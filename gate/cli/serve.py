@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, LogFormatOption
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, LogFormatOption, optional_config
 from gate.cli.signals import stopping_cleanly
 
 
@@ -17,12 +17,11 @@ def serve(
     log_format: LogFormatOption = Format.TEXT,
 ) -> None:
     """Serve the schema registry and the gate's API."""
-    from gate.config import load_config
     from gate.logs import start_logging
     from gate.web import server
 
     start_logging(as_json=log_format == Format.JSON)
-    settings = load_config(config, optional=config == DEFAULT_CONFIG)
+    settings = optional_config(config)
     server.serve(
         settings, host, port, insecure=insecure, announce=lambda url: typer.echo(f"Serving on {url}")
     )

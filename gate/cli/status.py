@@ -51,7 +51,7 @@ def holds(
         overview.settle_all(services)
         if id_ is not None:
             details = overview.hold_details(services, find_hold(services, id_))
-            (print_json if format == Format.JSON else print_hold)(details)
+            (print_json if format == Format.JSON else _print_hold)(details)
             return
         found = [overview.hold_json(each) for each in overview.holds(services, closed=all_)]
     if format == Format.JSON:
@@ -63,7 +63,7 @@ def holds(
         say("Nothing is held.")
 
 
-def print_hold(details: dict[str, Any]) -> None:
+def _print_hold(details: dict[str, Any]) -> None:
     level = "error" if details["status"] == "breaking" else "warning"
     records = (
         f"{details['records']:,} in hold {details['id']} of {details['stream']}, which is {details['state']}"
@@ -120,7 +120,10 @@ def log(
             return
         while True:
             for event in overview.events(services, stream, seen):
-                typer.echo(event.model_dump_json()) if format == Format.JSON else print_event(event)
+                if format == Format.JSON:
+                    typer.echo(event.model_dump_json())
+                else:
+                    print_event(event)
             if not follow:
                 return
             time.sleep(_FOLLOW_SECONDS)

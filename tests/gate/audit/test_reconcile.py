@@ -256,6 +256,8 @@ def test_rows_that_a_policy_hides_are_an_error_not_a_difference(db):
         (["--target", "shop.none"], "has no table shop.none"),
         (["--target", "shop.u", "--key", "idd"], "Did you mean `id`?"),
         (["--target", "shop.u", "--business-key", "id"], "no column `valid_from`"),
+        (["--target", "shop.u", "--current", "id"], "need --business-key"),
+        (["--target", "shop.u", "--valid-to", "id"], "need --business-key"),
         (["--target", "shop.u", "--null-as", "id=x"], "Could not convert"),
     ],
 )

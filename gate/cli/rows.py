@@ -1,0 +1,72 @@
+"""The rows of a query's result, as a table or as values for JSON."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from gate.cli.output import print_table, say
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_ROWS_AT_ONCE = 10_000
+
+
+def print_rows(result: "pa.RecordBatchReader", indent: int = 0) -> None:
+    """A long result is printed as several tables, so that it need not fit in memory."""
+    count = 0
+    for batch in result:
+        for start in range(0, len(batch), _ROWS_AT_ONCE):
+            rows = _rows(batch.slice(start, _ROWS_AT_ONCE))
+            print_table(result.schema.names, rows, indent=indent, clip=False)
+            count += len(rows)
+    if not count:
+        say("No rows.")
+
+
+def json_rows(result: "pa.RecordBatchReader") -> Iterator[dict[str, Any]]:
+    names = _distinct(result.schema.names)
+    for batch in result:
+        yield from (dict(zip(names, map(_plain, row), strict=True)) for row in _rows(batch))
+
+
+def _rows(batch: "pa.RecordBatch") -> list[tuple[Any, ...]]:
+    return list(zip(*map(_values, batch.columns), strict=True))
+
+
+def _values(column: "pa.Array") -> list[Any]:
+    try:
+        values: list[Any] = column.to_pylist()
+    except (OverflowError, ValueError):  # Python's dates end with the year 9999, and at microseconds.
+        values = column.cast(_times_as_text(column.type)).to_pylist()
+    return values
+
+
+def _times_as_text(type_: "pa.DataType") -> "pa.DataType":
+    import pyarrow as pa
+
+    if pa.types.is_struct(type_):
+        return pa.struct([field.with_type(_times_as_text(field.type)) for field in type_])
+    if pa.types.is_map(type_):
+        return pa.map_(_times_as_text(type_.key_type), _times_as_text(type_.item_type))
+    if pa.types.is_list(type_) or pa.types.is_large_list(type_) or pa.types.is_fixed_size_list(type_):
+        return pa.list_(_times_as_text(type_.value_type))
+    return pa.string() if pa.types.is_temporal(type_) and not pa.types.is_interval(type_) else type_
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no number for NaN or infinity, and null would say that there is no value."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    return [_plain(each) for each in value] if isinstance(value, list | tuple) else value
+
+
+def _distinct(names: list[str]) -> list[str]:
+    found: list[str] = []
+    for name in names:
+        while name in found:
+            name += "_"
+        found.append(name)
+    return found
