@@ -16,12 +16,13 @@ _SPARSE = 8
 
 
 class Cell(NamedTuple):
-    """The values at one path, and the row of each. Some may be None."""
+    """The values at one path, and the row of each. Some may be None. `kinds` are their types, if known."""
 
     path: str
     rows: Sequence[int]
     values: Sequence[Any]
     too_deep: bool = False
+    kinds: set[type] | None = None
 
     def spaced(self, array: pa.Array, count: int) -> pa.Array:
         """An array made from `values`, with nulls in the rows that have none."""
@@ -36,7 +37,7 @@ def spread(cell: Cell, whole: Container[str], depth: int = 0) -> Iterator[Cell]:
     """A cell for each path that holds something other than objects. Objects at the `whole` paths stay."""
     kinds = set(map(type, cell.values))
     if dict not in kinds or cell.path in whole:
-        yield cell
+        yield cell._replace(kinds=kinds)
         return
     if len(kinds) > 1:
         others = only(cell, lambda value: value is not None and type(value) is not dict)
@@ -60,9 +61,17 @@ def values_at(key: str, records: Sequence[dict[str, Any]]) -> list[Any]:
 
 
 def _members(cell: Cell) -> Iterator[Cell]:
+    """Quickest if all records have the same keys in the same order, as one producer's mostly do."""
     records = cell.values
-    keys = dict.fromkeys(chain.from_iterable(records))
-    if len(keys) * len(records) <= _SPARSE * sum(map(len, records)):
+    every_key = list(chain.from_iterable(records))
+    first = list(records[0])
+    if len(every_key) == len(first) * len(records) and every_key == first * len(records):
+        every_value = list(chain.from_iterable(map(dict.values, records)))
+        for place, key in enumerate(first):
+            yield Cell(paths.child(cell.path, key), cell.rows, every_value[place :: len(first)])
+        return
+    keys = dict.fromkeys(every_key)
+    if len(keys) * len(records) <= _SPARSE * len(every_key):
         for key in keys:
             yield Cell(paths.child(cell.path, key), cell.rows, values_at(key, records))
         return

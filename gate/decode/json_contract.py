@@ -37,7 +37,7 @@ def departures(field: Field, cell: Cell, whole: Container[str], in_json: bool = 
 
     if isinstance(type_, Record):
         for inner in type_.fields:
-            if in_json or _asks_something(inner):
+            if in_json or _asks_something(inner, paths.child(cell.path, inner.name), whole):
                 yield from _member(inner, cell, whole, in_json)
     elif isinstance(type_, List | Map):
         inner, step = (type_.item, Inside.ITEMS) if isinstance(type_, List) else (type_.value, Inside.VALUES)
@@ -49,10 +49,16 @@ def departures(field: Field, cell: Cell, whole: Container[str], in_json: bool = 
         yield from departures(inner, items_cell, whole, in_json)
 
 
-def _asks_something(field: Field) -> bool:
-    return (
-        field.required or not field.nullable or field.enum is not None or not isinstance(field.type, Scalar)
-    )
+def _asks_something(field: Field, path: str, whole: Container[str]) -> bool:
+    if field.required or not field.nullable or field.enum is not None:
+        return True
+    match field.type:
+        case Record(fields) if path not in whole:
+            return any(_asks_something(each, paths.child(path, each.name), whole) for each in fields)
+        case List(item) if path not in whole and isinstance(item.type, Scalar):
+            return not item.nullable or item.enum is not None
+        case _:
+            return not isinstance(field.type, Scalar)
 
 
 def _member(field: Field, records: Cell, whole: Container[str], in_json: bool) -> Iterator[Departure]:

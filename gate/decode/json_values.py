@@ -43,11 +43,17 @@ class Misfit(Exception):
     """A value cannot be stored exactly."""
 
 
-def to_arrow(values: Sequence[Any], type_: Type) -> tuple[pa.Array, list[int]]:
-    """The values as a column, and the indexes of those that do not fit, which are null in it."""
-    kinds = set(map(type, values)) - {NoneType}
+def to_arrow(
+    values: Sequence[Any], type_: Type, kinds: set[type] | None = None
+) -> tuple[pa.Array, list[int]]:
+    """The values as a column, and the indexes of those that do not fit, which are null in it.
+
+    `kinds` are the values' Python types, if the caller knows them.
+    """
+    kinds = kinds or set(map(type, values))
     if isinstance(type_, List):
-        return _lists(values, type_)
+        return _lists(values, type_, only_lists=kinds == {list})
+    kinds = kinds - {NoneType}
     try:
         if kinds <= _DIRECT.get(type(type_), {int, float} if type_ == FLOAT64 else set()):
             return pa.array(values, arrow_type(type_)), []
@@ -190,10 +196,12 @@ def _list_type(items: list[Any], column: Type | None) -> Type | None:
     return list_of(types.pop()) if len(types) == 1 else Json()
 
 
-def _lists(values: Sequence[Any], type_: List) -> tuple[pa.Array, list[int]]:
-    lists = [value if type(value) is list else () for value in values]
+def _lists(values: Sequence[Any], type_: List, *, only_lists: bool) -> tuple[pa.Array, list[int]]:
+    lists = values if only_lists else [value if type(value) is list else () for value in values]
     offsets = pa.array(accumulate(map(len, lists), initial=0), pa.int32())
     items, unfit_items = to_arrow(list(chain.from_iterable(lists)), type_.item.type)
+    if only_lists and not unfit_items:
+        return pa.ListArray.from_arrays(offsets, items, arrow_type(type_)), []
     unfit = {row for row, value in enumerate(values) if value is not None and type(value) is not list}
     if unfit_items:
         unfit.update((offsets.to_numpy().searchsorted(unfit_items, side="right") - 1).tolist())

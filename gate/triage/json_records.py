@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -90,11 +91,11 @@ class _JsonSorter:
         if writer and (validator := writer.validator):
             summary = f"Records are set aside because they are not valid under {writer.label}."
             refusal = record_refusal(summary, writer.label)
-            invalid = (index for index, record in enumerate(records) if not _is_valid(validator, record))
+            invalid = _invalid(validator, records)
             refused |= {index: _why(validator, records[index]) for index in invalid if index not in refused}
         else:
             refusal = NOT_JSON
-            strays = (index for index, record in enumerate(records) if type(record) is not dict)
+            strays = [index for index, record in enumerate(records) if type(record) is not dict]
             refused = dict.fromkeys(strays, "the JSON value is not an object") | refused
         sorting.set_aside(refusal, ((rows[index], reason) for index, reason in refused.items()))
         inexact = remap_records(records, self._steps)
@@ -120,7 +121,7 @@ class _JsonSorter:
             column = knowledge.shape.by_path.get(cell.path)
             unfit: Sequence[int] = range(len(cell.values))
             if column:
-                array, unfit = to_arrow(cell.values, column.type)
+                array, unfit = to_arrow(cell.values, column.type, cell.kinds)
                 if not unfit:
                     fitted[cell.path] = array, column.type
             for index in unfit:
@@ -197,6 +198,12 @@ class _JsonSorter:
                 )
             part.columns[cell.path] = cell.spaced(array, len(rows)), column.type
         return part
+
+
+def _invalid(validator: "Validator", records: list[Any]) -> list[int]:
+    with suppress(ValueError):
+        return [index for index, valid in enumerate(map(validator.is_valid, records)) if not valid]
+    return [index for index, record in enumerate(records) if not _is_valid(validator, record)]
 
 
 def _is_valid(validator: "Validator", record: Any) -> bool:
