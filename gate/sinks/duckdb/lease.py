@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 from gate.sinks.base import TableState
 from gate.sinks.duckdb import engine, file
 from registry.errors import UnavailableError
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("driftgate")
 
 # Attaching the file, and the checkpoint on detaching it, cost more than a small commit. So it is kept for
 # a few times as long as its last commit took: right through a backlog, but hardly at all in a trickle.
@@ -22,6 +23,7 @@ _KEPT_FOR_COMMITS = 4
 _KEPT_SECONDS = (0.1, 2.0)
 _POLL_SECONDS = 0.02
 _ROW_GROUP_ROWS = 122_880
+_BACKLOG_BYTES = 16 * 2**20
 # DuckDB keeps what it writes in memory for as long as the file is attached.
 _MOST_KEPT_BYTES = 64 * 2**20
 _SETTINGS = {"threads": "1", "max_vacuum_tasks": "1"}
@@ -39,13 +41,14 @@ class Attachment:
     rows: int = 0
     written: int = 0
 
-    def expect_rows(self, count: int) -> None:
-        """A checkpoint merges short row groups, which a trickle needs. In a backlog it would compress
-        nearly every row twice, so that is left to quieter times, one merge for each checkpoint.
+    def expect(self, rows: pa.Table) -> None:
+        """A checkpoint merges short row groups, which a trickle needs. In a backlog it would compress rows
+        again and again, so that is left to quieter times, one merge for each checkpoint.
         """
-        if self.rows == 0 or self.rows < _ROW_GROUP_ROWS <= self.rows + count:
-            self.connection.execute(f"SET max_vacuum_tasks = {int(self.rows + count < _ROW_GROUP_ROWS)}")
-        self.rows += count
+        self.rows += len(rows)
+        self.written += rows.nbytes
+        is_trickle = self.rows < _ROW_GROUP_ROWS and self.written < _BACKLOG_BYTES
+        self.connection.execute(f"SET max_vacuum_tasks = {int(is_trickle)}")
 
 
 class Lease:

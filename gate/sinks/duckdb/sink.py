@@ -32,8 +32,8 @@ class DuckDBSink:
     def commit(self, commit: Commit) -> TableState:
         with self._lease.use(write=True) as file:
             if _state(file, commit.table) == commit.expected:
-                file.expect_rows(len(commit.rows or ()))
-                file.written += commit.rows.nbytes if commit.rows else 0
+                if commit.rows is not None:
+                    file.expect(commit.rows)
                 state = transaction.run(file.connection, commit)
                 if commit.writes_views or commit.retired_views:
                     file.states.clear()

@@ -15,7 +15,7 @@ from gate.sinks.base import AlterationRefused, Conflict, Head, TableState
 from gate.sinks.duckdb import file, lease
 from gate.sinks.open import open_sink
 from registry.errors import UnavailableError
-from registry.model.types import INT32, INT64
+from registry.model.types import INT32, INT64, String
 from tests.support.commits import ASIDE, ORDERS, commit, create, next_commit, only, stored
 from tests.support.kafka import wait_until
 
@@ -149,3 +149,12 @@ def test_a_backlog_is_not_written_twice_and_a_trickle_leaves_few_row_groups(back
         commit(sink, rows={"n": [1]})
         sink.close()
     assert row_groups() <= 6
+
+
+def test_a_backlog_of_few_but_large_rows_is_not_written_twice(landing, sink):
+    create(sink, {"text": String()})
+    for _ in range(3):
+        commit(sink, rows=pa.table({"text": [f"{number:01000}" for number in range(20_000)]}))
+        sink.close()
+    groups = "SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('landing.orders')"
+    assert landing.execute(groups)[0][0] == 3
