@@ -8,7 +8,7 @@ from benchmarks.landing import results
 from benchmarks.landing.processes import Failure
 from benchmarks.landing.report import table
 from benchmarks.landing.stage import Stage
-from benchmarks.scaling import growth, hard, live
+from benchmarks.scaling import growth, hard, live, profile
 from benchmarks.scaling.rig import Rig
 
 CASES = {
@@ -17,6 +17,7 @@ CASES = {
         *(growth.messages, growth.columns, growth.streams, growth.versions),
         *(hard.corrupt, hard.hold, hard.keys, hard.nested, hard.watch),
         *(live.latency, live.idle, live.workers),
+        profile.steps,
     )
 }
 _VERDICTS = {True: ": met", False: ": **not met**", None: ""}

@@ -107,10 +107,12 @@ class Rig:
                 costs.append(self.land_in(folder, *traffic, **stream))
         return Cost(*(median(getattr(each, name) for each in costs) for name in ("wall", "cpu", "peak_mb")))
 
-    def land_in(self, folder: Path, *traffic: Traffic, **stream: Any) -> Cost:
+    def land_in(
+        self, folder: Path, *traffic: Traffic, command: Sequence[object] = RUN, **stream: Any
+    ) -> Cost:
         streams = {f"s{number}": {"topic": each.topic, **stream} for number, each in enumerate(traffic)}
         config = self.stage.configure_gate(folder, streams=streams)
-        cost = measure(RUN, folder)
+        cost = measure(command, folder)
         with Services(load_config(config)) as services:
             for name, each in zip(streams, traffic, strict=True):
                 require_all(services, name, each)
