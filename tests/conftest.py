@@ -1,7 +1,11 @@
 import os
+import socket
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from gate.kafka import clients
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -17,6 +21,16 @@ pytest_plugins = [
     "tests.support.console",
     "tests.support.topics",
 ]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_default_broker():
+    """A config that names no broker must not reach one that happens to run on this machine."""
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        address = {"bootstrap.servers": f"127.0.0.1:{refusing.getsockname()[1]}"}
+        with mock.patch.dict(clients._EVERY_CLIENT, address):
+            yield
 
 
 @pytest.hookimpl(wrapper=True)
