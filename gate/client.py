@@ -10,9 +10,7 @@ from pydantic import ValidationError
 from gate.answers import Answer
 from gate.backoff import retrying
 from gate.questions import SchemaLike, question
-from registry.errors import InputError, UnavailableError
-
-_TRY_AGAIN = (408, 429)
+from registry.errors import InputError, UnavailableError, is_outage
 
 
 class Client:
@@ -98,7 +96,7 @@ class Client:
             raise UnavailableError(
                 f"{self._name} did not answer ({type(error).__name__}). Try again."
             ) from None
-        if response.is_server_error or response.status_code in _TRY_AGAIN:
+        if is_outage(response.status_code):
             raise UnavailableError(f"{self._name} answered HTTP {response.status_code}. Try again.")
         try:
             if response.is_success:

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from gate.decide.names import view_name
 from gate.mistakes import ConfigError, Keys, PolicyError, UnknownKeyError, explain, suggestion, unknown_key
 from gate.settings import IcebergLanding, RegistrySettings, Settings, StreamSettings, WatchedTable
+from gate.urls import DUCKDB, POSTGRES
 from registry.documents import MissingFileError, read_document
 from registry.drift.policies import build_policies
 from registry.errors import InputError
@@ -20,7 +21,6 @@ from registry.formats.values import Spelled
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _FILE_URL = re.compile(r"(sqlite|duckdb):///(?!/)(.+)")
-_POSTGRES = ("postgresql://", "postgres://", "postgresql+psycopg://")
 
 
 class Config(Settings):
@@ -142,9 +142,9 @@ def _merge(base: Any, override: Any) -> Any:
 
 def _check_locations(config: Config) -> None:
     for keys, url in ((("ledger",), config.ledger), (("registry", "store"), config.registry.store)):
-        if not url.startswith(("sqlite:///", *_POSTGRES)):
+        if not url.startswith(("sqlite:///", *POSTGRES)):
             raise ConfigError(keys, "expected sqlite:///FILE or postgresql://HOST/DATABASE.")
-    if isinstance(config.landing, str) and not config.landing.startswith(("duckdb:///", *_POSTGRES)):
+    if isinstance(config.landing, str) and not config.landing.startswith((DUCKDB, *POSTGRES)):
         raise ConfigError(
             ("landing",), "expected duckdb:///FILE, postgresql://HOST/DATABASE or {iceberg: {...}}."
         )

@@ -38,7 +38,7 @@ def _objections(matrix: Matrix) -> Iterator[str]:
     for row in (each for each in matrix.rows if each.effective != Verdict.NON_BREAKING):
         change = row.change
         readers = [
-            wording.named(consumer)
+            wording.named(consumer.name, consumer.owner)
             for consumer in matrix.consumers
             if any(finding.change.path == change.path for finding in consumer.findings)
         ]

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from enum import StrEnum, auto
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gate.decide.matrix import Matrix
 from registry.drift.policies import Status, worst
@@ -64,6 +64,14 @@ class Event(BaseModel):
     """The person who acted."""
     reason: str | None = None
     summary: str
+
+
+def read_event(body: str) -> Event | None:
+    """None if the entry is damaged, which is for `log --verify` to report."""
+    try:
+        return Event.model_validate_json(body)
+    except ValidationError:
+        return None
 
 
 def judged(kind: EventKind, matrix: Matrix | None, summary: str, **details: Any) -> Event:

@@ -107,6 +107,11 @@ class ConsumerSettings(Section):
     def _reads_are_paths(cls, reads: list[str]) -> list[str]:
         return _paths(reads)
 
+    @field_validator("null_as")
+    @classmethod
+    def _keys_are_paths(cls, null_as: dict[str, Literals]) -> dict[str, Literals]:
+        return dict(zip(_paths(list(null_as)), null_as.values(), strict=True))
+
 
 class ColumnChecks(Section):
     """What each value check does with what it finds, and how much it takes."""

@@ -1,16 +1,18 @@
 """From the config's `streams`, patterns included, to each stream's topic, table and rules."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from gate.config import Config
 from gate.decide.names import storable_name
 from gate.decide.rules import Caps, Consumer, Rules
 from gate.decide.table import TableName
 from gate.mistakes import suggestion
-from gate.settings import StreamSettings
-from registry.drift.policies import build_policies
+from gate.settings import ConsumerSettings, Limits, StreamSettings
+from registry.drift.policies import Policy, build_policies, find_policy
 from registry.errors import InputError
 
 
@@ -56,6 +58,24 @@ def dead_letter_topic(config: Config, topic: str) -> str:
     return config.names.dead_letters.replace("{topic}", topic)
 
 
+def rules_of(
+    policies: Mapping[str, Policy], policy: str, consumers: Mapping[str, ConsumerSettings], limits: Limits
+) -> Rules:
+    readers = tuple(
+        Consumer(
+            name,
+            find_policy(each.policy, policies),
+            tuple(each.reads),
+            each.owner,
+            each.blocking,
+            each.null_as,
+        )
+        for name, each in consumers.items()
+    )
+    caps = Caps(limits.new_columns_per_batch, limits.new_columns_per_day, limits.columns)
+    return Rules(find_policy(policy, policies), caps, readers)
+
+
 def _matched_stream(config: Config, topic: str) -> Stream | None:
     """The gate's own topics never match, or it would land its dead letters."""
     dead_letters = re.escape(config.names.dead_letters).replace(re.escape("{topic}"), ".+")
@@ -71,25 +91,15 @@ def _matched_stream(config: Config, topic: str) -> Stream | None:
 
 
 def _stream(config: Config, name: str, settings: StreamSettings, key: str | None = None) -> Stream:
-    policies = build_policies(config.policies)
-    consumers = tuple(
-        Consumer(who, policies[each.policy], tuple(each.reads), each.owner, each.blocking, each.null_as)
-        for who, each in settings.consumers.items()
-    )
-    limits = settings.limits
-    caps = Caps(limits.new_columns_per_batch, limits.new_columns_per_day, limits.columns)
+    rules = rules_of(build_policies(config.policies), settings.policy, settings.consumers, settings.limits)
     schema, _, table = settings.table.rpartition(".") if settings.table else ("", "", name)
     return Stream(
         name=name,
         topic=settings.topic or name,
         table=TableName(schema or config.names.landing, storable_name(table)),
         view_schema=config.names.published,
-        rules=Rules(
-            policies[settings.policy],
-            caps,
-            consumers,
-            frozenset(settings.json_columns),
-            settings.on_hold == "pause",
+        rules=replace(
+            rules, json_paths=frozenset(settings.json_columns), pause_on_hold=settings.on_hold == "pause"
         ),
         settings=settings,
         key=key or name,

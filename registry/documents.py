@@ -64,7 +64,7 @@ def unzipped(data: bytes, name: str) -> bytes:
 def decode_text(data: bytes) -> str:
     if len(data) > MAX_TEXT_CHARACTERS:
         raise SchemaError(f"the file is larger than {MAX_TEXT_CHARACTERS:,} bytes. Is it the right one?")
-    encoding = _encoding(data)
+    encoding = encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -73,7 +73,7 @@ def decode_text(data: bytes) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _encoding(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding

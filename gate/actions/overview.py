@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
-from pydantic import ValidationError
 
 from gate.decide.advice import next_command
 from gate.decide.matrix import Matrix
 from gate.decode.framing import Unframed, split
-from gate.events import Event, changes_json
-from gate.kafka.cluster import Cluster
-from gate.kafka.places import lag
+from gate.events import Event, changes_json, read_event
+from gate.kafka.lags import LagRounds, reads_kafka
 from gate.ledger import letters, queries
 from gate.ledger.records import Hold, HoldState, Standing
 from gate.messages import whole
@@ -23,7 +21,6 @@ from registry.drift.policies import Verdict
 from registry.errors import DriftgateError, InputError, UnavailableError
 
 SAMPLES = 5
-_KAFKA_SECONDS = 3.0
 _LONGEST_SAMPLE = 2000
 
 
@@ -64,19 +61,14 @@ def settle_all(services: Services) -> None:
 def statuses(services: Services) -> list[StreamStatus]:
     """Kafka is asked for the lag only if the config or the ledger shows that it is in use."""
     settle_all(services)
-    standings = [(each, services.standing(each)) for each in known_streams(services)]
-    read = [
-        (each, standing)
-        for each, standing in standings
-        if each.settings.managed and (services.config.kafka or standing.progress.topic_id)
-    ]
+    streams = known_streams(services)
+    standings = {each.name: services.standing(each) for each in streams}
+    read = [each for each in streams if reads_kafka(services.config, each, standings[each.name].progress)]
     lags = {}
-    if read:
-        cluster = Cluster(services.config, _KAFKA_SECONDS)
-        with suppress(UnavailableError):
-            for each, standing in read:
-                lags[each.name] = lag(each, standing.progress, cluster)
-    return [stream_status(each, standing, lags.get(each.name)) for each, standing in standings]
+    with suppress(UnavailableError):
+        for name, lag in LagRounds(services.config).ask(read, lambda each: standings[each.name].progress):
+            lags[name] = lag
+    return [stream_status(each, standings[each.name], lags.get(each.name)) for each in streams]
 
 
 def holds(services: Services, *, closed: bool = False) -> list[Hold]:
@@ -102,12 +94,10 @@ def events(services: Services, stream: str | None, seen: dict[str, int]) -> list
     with services.ledger.reading() as connection:
         found = list(queries.log(connection, stream, seen))
     seen.update((name, logged.number) for name, logged in found)
-    try:
-        return [Event.model_validate_json(logged.body) for _, logged in found]
-    except ValidationError:
-        raise InputError(
-            "An entry of the change log is damaged. `driftgate log --verify` finds it."
-        ) from None
+    sound = [event for _, logged in found if (event := read_event(logged.body))]
+    if len(sound) < len(found):
+        raise InputError("An entry of the change log is damaged. `driftgate log --verify` finds it.")
+    return sound
 
 
 def stream_status(stream: Stream, standing: Standing, lag: int | None) -> StreamStatus:

@@ -11,6 +11,7 @@ from gate.audit.expectations import Expected
 from gate.audit.model import Column, LiveTable
 from gate.decide import wording
 from gate.decide.rules import Consumer, Rules
+from gate.decide.wording import named
 from registry.drift.changes import Change, describe_change
 from registry.drift.compare import compare
 from registry.drift.kinds import Kind
@@ -134,7 +135,7 @@ def sentence(findings: Sequence[Finding], rules: Rules) -> str:
     """Names the columns, the class, a possible rename, and who reads them. The worst come first."""
     ordered = sorted(findings, key=lambda finding: -list(Verdict).index(finding.verdict(rules)))
     readers = [
-        f"{each.name} (owner {each.owner})" if each.owner else each.name
+        named(each.name, each.owner)
         for each in rules.consumers
         if any(each.reads_path(finding.path) for finding in findings)
     ]

@@ -108,7 +108,16 @@ class Targets:
     def some(
         self, stream: str | None, db: str | None, table: str | None, contract: Path | None
     ) -> list[Target]:
-        """Also takes `SCHEMA.*`."""
+        """Also takes `SCHEMA.*`. A stream's table is the stream's, however it is named."""
+        found = self._named(stream, db, table, contract)
+        if stream is not None or contract is not None:
+            return found
+        own = {target.key: target for target in self.own()}
+        return [own.get(target.key, target) for target in found]
+
+    def _named(
+        self, stream: str | None, db: str | None, table: str | None, contract: Path | None
+    ) -> list[Target]:
         if stream is not None or table is None or not is_pattern(table):
             return [self.one(stream, db, table, contract)]
         database = self.database(db)

@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 
 from gate.audit.model import Engine
-from gate.decide.rules import Caps, Consumer, Rules
+from gate.decide.rules import Rules
 from gate.decide.table import TableName
 from gate.settings import ConsumerSettings, Limits
-from registry.drift.policies import Policy, find_policy
+from gate.streams import rules_of
+from registry.drift.policies import Policy
 from registry.errors import InputError
 
 _PART = r'"(?:[^"\x00]|"")+"|[^."\x00]+'
@@ -43,11 +44,5 @@ def covers(text: str, engine: Engine, table: TableName) -> bool:
 def table_rules(
     policies: Mapping[str, Policy], policy: str, consumers: Mapping[str, ConsumerSettings | None]
 ) -> Rules:
-    stated = ((name, each or ConsumerSettings()) for name, each in consumers.items())
-    readers = tuple(
-        Consumer(name, find_policy(each.policy, policies), tuple(each.reads), each.owner, each.blocking)
-        for name, each in stated
-    )
-    limits = Limits()
-    caps = Caps(limits.new_columns_per_batch, limits.new_columns_per_day, limits.columns)
-    return Rules(find_policy(policy, policies), caps, readers)
+    stated = {name: each or ConsumerSettings() for name, each in consumers.items()}
+    return rules_of(policies, policy, stated, Limits())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from gate.decide.matrix import Judgement, Matrix
+from gate.decide.matrix import Matrix
 from registry.drift.changes import Change, describe_change, describe_unjudged
 from registry.drift.policies import Verdict
 from registry.model import paths
@@ -47,8 +47,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def named(consumer: Judgement) -> str:
-    return f"{consumer.name} (owner {consumer.owner})" if consumer.owner else consumer.name
+def named(name: str, owner: str | None) -> str:
+    return f"{name} (owner {owner})" if owner else name
 
 
 def _classed(change: Change) -> str:
@@ -58,7 +58,7 @@ def _classed(change: Change) -> str:
 def _readers(matrix: Matrix, changes: Iterable[Change]) -> str:
     changed = {change.path for change in changes}
     readers = [
-        named(consumer)
+        named(consumer.name, consumer.owner)
         for consumer in matrix.consumers
         if consumer.unjudged or any(finding.change.path in changed for finding in consumer.findings)
     ]

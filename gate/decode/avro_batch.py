@@ -30,7 +30,7 @@ _SYNC = bytes(16)
 _MAX_BRANCHES = 127  # Arrow's limit
 _MAX_NESTING = 30  # the reader's JSON parser stops at 128 levels, and a record takes three
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("driftgate")
 
 
 class _UnsupportedError(Exception):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gate.decide.rules import Consumer, Rules
+from gate.decide.wording import named
 from gate.lint.rules import Fault, Rule
 from registry.drift.changes import describe_change, describe_unjudged
 from registry.drift.compare import compare
@@ -33,5 +34,4 @@ def edit_faults(old: Schema, new: Schema, rules: Rules) -> Iterator[Fault]:
 
 
 def _named(reader: Consumer) -> str:
-    owner = f" (owner {reader.owner})" if reader.owner else ""
-    return f"{reader.name}{owner}" if reader.name else "the table"
+    return named(reader.name, reader.owner) if reader.name else "the table"

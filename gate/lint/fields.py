@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from gate.decide.rules import Consumer
 from gate.lint.rules import Fault, Rule
 from registry.errors import InputError
-from registry.formats.values import suggestion
 from registry.model import paths
 from registry.model.schema import Schema, children, fields_by_path, walk
 from registry.model.types import Decimal, Field, Float, Integer, Json, Null, Record, Recursion
 from registry.model.units import is_known_unit
+from registry.wording import suggestion
 
 _IDENTIFIER = re.compile(r"(?i:(^|[^a-z])ids?$)|[a-z0-9]I[dD]s?$")
 _MOST_SUGGESTIONS = 1000

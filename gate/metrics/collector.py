@@ -5,21 +5,19 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from pydantic import ValidationError
 
 from gate.decide.refusal import Cause
 from gate.effects import Effects
-from gate.events import Event, EventKind
+from gate.events import EventKind, read_event
+from gate.kafka.lags import LagRounds, reads_kafka
 from gate.ledger import queries, receivers
 from gate.ledger.records import Standing
 from gate.metrics.decisions import Decisions
-from gate.metrics.lags import LagRounds, reads_kafka
 from gate.services import Services
 from gate.streams import Stream, streams_for
 from gate.watch.drift import Check
@@ -100,8 +98,7 @@ class Metrics:
 
     def _count_decisions(self, connection: sa.Connection) -> None:
         for name, logged in list(queries.log(connection, after=self._counted)):
-            with suppress(ValidationError):  # A damaged entry is for `log --verify` to report.
-                event = Event.model_validate_json(logged.body)
+            if event := read_event(logged.body):
                 opens = event.hold if event.event == EventKind.HELD else None
                 hold = queries.find_hold(connection, opens) if opens else None
                 self._decisions[name].count(event, hold.refusal.cause if hold else None)

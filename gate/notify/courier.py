@@ -8,9 +8,8 @@ from itertools import starmap
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
-from pydantic import ValidationError
 
-from gate.events import Event
+from gate.events import Event, read_event
 from gate.ledger import queries, receivers
 from gate.ledger.database import Ledger
 from gate.ledger.receivers import Receipts
@@ -94,10 +93,8 @@ class Courier:
 
 def _read(stream: str, logged: Logged) -> Event | None:
     """A damaged entry is passed over, or no later page would ever go out."""
-    try:
-        return Event.model_validate_json(logged.body)
-    except ValidationError:
+    if (event := read_event(logged.body)) is None:
         log.warning(
             "Entry %d of the log of %s is damaged. Run `driftgate log --verify`.", logged.number, stream
         )
-        return None
+    return event

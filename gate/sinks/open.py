@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from gate.sinks.base import Sink
+from gate.urls import DUCKDB, POSTGRES
 from registry.errors import InputError
-
-_DUCKDB = "duckdb:///"
 
 
 def open_sink(landing: str | Mapping[str, Any]) -> Sink:
@@ -18,11 +17,11 @@ def open_sink(landing: str | Mapping[str, Any]) -> Sink:
             with needing_extra("iceberg", "This `landing`"):
                 from gate.sinks.iceberg.sink import IcebergSink
             return IcebergSink(landing["iceberg"] or {})
-    elif landing.startswith(_DUCKDB) and landing.removeprefix(_DUCKDB) not in ("", ":memory:"):
+    elif landing.startswith(DUCKDB) and landing.removeprefix(DUCKDB) not in ("", ":memory:"):
         from gate.sinks.duckdb.sink import DuckDBSink
 
-        return DuckDBSink(Path(landing.removeprefix(_DUCKDB)).absolute())
-    elif landing.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        return DuckDBSink(Path(landing.removeprefix(DUCKDB)).absolute())
+    elif landing.startswith(POSTGRES):
         with needing_extra("postgres", "This `landing`"):
             from gate.sinks.postgres.sink import PostgresSink
         return PostgresSink("postgresql://" + landing.partition("://")[2])

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from gate.decide.rules import Consumer
-from gate.decide.wording import listed
+from gate.decide.wording import listed, named
 from gate.events import Event, EventKind
 from gate.watch.drift import Alarm, Check, Drift
 from gate.watch.magnitude import Jump, Level
@@ -104,7 +104,7 @@ def alarm(drifts: Sequence[Drift], consumers: Iterable[Consumer]) -> Alarm:
 
 
 def summary(opening: str, alarm: Alarm) -> str:
-    readers = [f"{name} (owner {owner})" if owner else name for name, owner in alarm.readers.items()]
+    readers = [named(name, owner) for name, owner in alarm.readers.items()]
     read_by = f"; read by {listed(readers)}" if readers else ""
     return f"{opening}: {listed([_phrase(each) for each in alarm.drifts])}{read_by}."
 

@@ -3,16 +3,14 @@
 import time
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 
 import msgspec
 import pyarrow as pa
-from pydantic import ValidationError
 
 from gate.chain import Turn
 from gate.decide.refusal import Cause, Refusal
 from gate.effects import Effects
-from gate.events import Event, EventKind
+from gate.events import Event, EventKind, read_event
 from gate.ledger import memory, queries
 from gate.ledger.database import Ledger
 from gate.ledger.records import Hold
@@ -93,12 +91,9 @@ class Watcher:
         return explaining.alarm(drifts, effects.knowledge.rules.consumers)
 
     def _log(self) -> list[Event]:
-        events = []
         with self._ledger.reading() as connection:
-            for _, logged in queries.log(connection, self._stream.name):
-                with suppress(ValidationError):  # A damaged entry explains nothing, and must stop no data.
-                    events.append(Event.model_validate_json(logged.body))
-        return events
+            events = (read_event(logged.body) for _, logged in queries.log(connection, self._stream.name))
+            return [event for event in events if event]
 
     def _recall(self) -> tuple[Profiles, Window]:
         with self._ledger.reading() as connection:

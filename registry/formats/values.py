@@ -10,7 +10,6 @@ from registry.formats.limits import fault
 from registry.model.types import Field
 from registry.model.units import same_meaning, same_unit
 from registry.wording import shortened
-from registry.wording import suggestion as suggestion
 
 _SHOWN_CHARACTERS = 60
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode

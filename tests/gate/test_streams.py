@@ -73,3 +73,8 @@ def test_finding_a_stream():
         find_stream(settings, "order")
     with pytest.raises(InputError, match="`feeds` is a pattern"):
         find_stream(settings, "feeds")
+
+
+def test_a_stand_in_is_kept_under_the_paths_one_spelling():
+    stream = find_stream(config({"s": {"consumers": {"crm": {"null_as": {'ship."city"': "?"}}}}}), "s")
+    assert stream.rules.consumers[0].null_as == {"ship.city": "?"}

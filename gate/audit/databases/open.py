@@ -7,9 +7,9 @@ from gate.audit.databases.base import Database
 from gate.audit.model import Engine
 from gate.settings import IcebergLanding
 from gate.sinks.open import needing_extra
+from gate.urls import DUCKDB, POSTGRES
 from registry.errors import InputError
 
-_DUCKDB = "duckdb:///"
 _ICEBERG = "iceberg+"
 
 
@@ -25,15 +25,15 @@ def open_database(address: str | IcebergLanding, *, is_landing: bool = False) ->
         return PostgresDatabase("postgresql://" + address.partition("://")[2])
     from gate.audit.databases.duckdb import DuckDBDatabase
 
-    return DuckDBDatabase(Path(address.removeprefix(_DUCKDB)), is_landing=is_landing)
+    return DuckDBDatabase(Path(address.removeprefix(DUCKDB)), is_landing=is_landing)
 
 
 def engine_of(url: str) -> Engine:
     if url.startswith(_ICEBERG):
         return "iceberg"
-    if url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+    if url.startswith(POSTGRES):
         return "postgres"
-    if url.startswith(_DUCKDB) and url != _DUCKDB:
+    if url.startswith(DUCKDB) and url != DUCKDB:
         return "duckdb"
     # The value is not repeated, as it may hold a password.
     raise InputError(

@@ -12,6 +12,7 @@ from gate.audit.findings import Finding
 from gate.audit.model import Column, LiveTable
 from gate.decide.layout import MAX_DECIMAL_DIGITS
 from gate.decide.widening import is_exact, join
+from gate.decode.json_values import observe
 from gate.mistakes import suggestion
 from gate.sinks.sql.casts import Cast
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
@@ -116,6 +117,11 @@ def remediated(sql: str, column: Column, plan: Plan, stand_in: str | None) -> Va
         value = _cast(value, rounded, column.name, rounds=True)
     if stand_in is None:
         return value
+    if isinstance(value.type, Integer | Decimal):
+        places = value.type.scale if isinstance(value.type, Decimal) else 0
+        needed = observe(stand_in, Decimal(MAX_DECIMAL_DIGITS, places))
+        if isinstance(needed, Decimal) and needed.scale > places:
+            raise InputError(f"--null-as: `{column.name}` has {places} decimal places. Give no more.")
     return with_fields(
         value, sql=f"coalesce({value.sql}, {_CASTS.plain(literal('duckdb', stand_in), value.type)})"
     )

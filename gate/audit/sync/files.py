@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from registry.documents import decode_text
+from registry.documents import decode_text, encoding_of
 from registry.errors import InputError
 
 _BINARY = (b"\x1f\x8b", b"Obj\x01")
@@ -30,7 +30,7 @@ class ContractFile:
     def replace(self, text: str) -> None:
         """All at once, with the same encoding, line ends and permissions."""
         mark = next((each for each in _MARKS if self._data.startswith(each)), b"")
-        encoding = _MARKS.get(mark, "utf-8")
+        encoding = _MARKS.get(mark) or encoding_of(self._data)
         if "\r\n".encode(encoding) in self._data:
             text = text.replace("\n", "\r\n")
         try:

@@ -4,9 +4,9 @@ import threading
 import time
 from collections.abc import Sequence
 
+from gate.kafka.lags import LagRounds
 from gate.ledger import browsing
 from gate.ledger.records import Progress
-from gate.metrics.lags import LagRounds
 from gate.services import Services
 from gate.streams import Stream
 from gate.web.console.reading import from_ledger

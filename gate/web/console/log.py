@@ -3,10 +3,9 @@
 from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
-from pydantic import ValidationError
 
 from gate.actions.overview import known_streams
-from gate.events import Event, EventKind
+from gate.events import Event, EventKind, read_event
 from gate.ledger import browsing
 from gate.services import Services
 from gate.web.console.pages import PAGE_SIZE, Before, Name, Opened, page
@@ -54,11 +53,4 @@ def recent(
     found: list[tuple[int, str]] = from_ledger(
         services, lambda c: browsing.newest_events(c, limit, stream, before, **equal), []
     )
-    return [Entry(place, _read(body)) for place, body in found]
-
-
-def _read(body: str) -> Event | None:
-    try:
-        return Event.model_validate_json(body)
-    except ValidationError:
-        return None
+    return [Entry(place, read_event(body)) for place, body in found]

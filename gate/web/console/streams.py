@@ -10,11 +10,11 @@ from fastapi import APIRouter, Request, Response
 
 from gate.actions.overview import known_streams
 from gate.decide.knowledge import Knowledge
+from gate.kafka.lags import reads_kafka
 from gate.ledger import browsing, series
 from gate.ledger.browsing import HoldBrief
 from gate.ledger.records import Standing
 from gate.ledger.series import Point
-from gate.metrics.lags import reads_kafka
 from gate.services import Services
 from gate.streams import Stream
 from gate.web.console import plots

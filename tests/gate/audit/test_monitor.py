@@ -225,3 +225,11 @@ def test_a_worker_runs_both_and_lands_on_while_a_database_is_down(project_on, db
         worker.terminate()
     assert worker.wait() == 0
     assert sorted(drift(project)) == [[("ours", "add")], [("theirs", "add")]]
+
+
+@pytest.mark.parametrize("table", ["landing.s", "landing.*"])
+def test_the_gates_own_ddl_is_no_drift_when_its_table_is_named(project, table):
+    project.feed({"a": 1})
+    project.ask("monitor", "--table", table)
+    project.feed({"a": 1, "b": 2})
+    assert project.ask("monitor", "--table", table)["findings"] == []

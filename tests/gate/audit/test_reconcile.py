@@ -259,6 +259,7 @@ def test_rows_that_a_policy_hides_are_an_error_not_a_difference(db):
         (["--target", "shop.u", "--current", "id"], "need --business-key"),
         (["--target", "shop.u", "--valid-to", "id"], "need --business-key"),
         (["--target", "shop.u", "--null-as", "id=x"], "Could not convert"),
+        (["--target", "shop.u", "--null-as", "id=0.5"], "`id` has 0 decimal places"),
     ],
 )
 def test_a_wrong_request_is_bad_input(db, arguments, message):

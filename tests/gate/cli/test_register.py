@@ -175,3 +175,13 @@ def test_import_from_an_older_registry_with_what_is_not_supported(driftgate, sil
     assert (status, outcome["copied"]) == (1, 1)
     assert sorted(each.partition(": ")[0] for each in outcome["skipped"]) == [":.staging:a", "a v4", "a v5"]
     assert driftgate("register", "a", file({"type": "double"})) == (0, "a version 4 has id 41.\n")
+
+
+def test_a_file_with_references_is_registered_as_its_producer_would_send_it(driftgate, tmp_path, other):
+    write_config(tmp_path, registry={"url": str(other.base_url), "basic.auth.user.info": f"me:{TOKEN}"})
+    fields = '[{"name": "order", "type": "Order"}, {"name": "kg", "type": "double", "default": 0.00}]'
+    Path("box.avsc").write_text(text := f'{{"type": "record", "name": "Box", "fields": {fields}}}')
+    assert driftgate("register", "a", file(order()))[0] == 0
+    assert driftgate("register", "b", "box.avsc", "--reference", "Order=a:1")[0] == 0
+    sent = {"schema": text, "references": [{"name": "Order", "subject": "a", "version": 1}]}
+    assert other.post("/subjects/b", json=sent).json()["version"] == 1

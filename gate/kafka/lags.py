@@ -9,7 +9,7 @@ from gate.kafka.places import lag
 from gate.ledger.records import Progress
 from gate.streams import Stream
 
-_KAFKA_SECONDS = 2.0
+_KAFKA_SECONDS = 3.0
 
 
 def reads_kafka(config: Config, stream: Stream, progress: Progress) -> bool:

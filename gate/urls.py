@@ -1,0 +1,4 @@
+"""How the address of each kind of database begins."""
+
+DUCKDB = "duckdb:///"
+POSTGRES = ("postgresql://", "postgres://", "postgresql+psycopg://")
