@@ -83,7 +83,7 @@ def test_values_mean_what_was_written(read, text, value):
         ("a: !env HOME", "line 1: tags are not supported"),
         ("a: 1\nb: \x07", "line 2: a control character"),
         ("a: 1\nb: é".encode("latin-1"), "line 2: this is not UTF-8"),
-        (gzip.compress(b"a: 1")[:-6], "the gzip data is damaged"),
+        (gzip.compress(b"a: 1", mtime=0)[:-6], "the gzip data is damaged"),
     ],
 )
 def test_an_error_names_the_file_the_line_and_the_cause(read, content, message):
