@@ -23,15 +23,16 @@ def load_schema(path: str | Path) -> Schema:
     return schema_from_bytes(read_bytes(Path(path)), str(path))
 
 
-def load_source(path: str | Path) -> SchemaSource:
-    """A checked schema file, as a registry would hold it."""
+def load_source(path: str | Path, *, check: bool = True) -> SchemaSource:
+    """A schema file, as a registry would hold it. One with references can be checked only there."""
     data = read_bytes(Path(path))
     with _naming(str(path)):
         text = _text(data)
         source = _source(parse_document(text))
         if source is None:
             raise SchemaError("a registry cannot hold a field list. Give an Avro schema or a JSON Schema.")
-        read_source(source)
+        if check:
+            read_source(source)
     # Written anew, 0.00 would be 0.0, and the schema another one than that which producers send.
     return SchemaSource(source.schema_type, text) if starts_as_json(text) else source
 

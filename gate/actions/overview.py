@@ -21,6 +21,7 @@ from registry.drift.policies import Verdict
 from registry.errors import DriftgateError, InputError, UnavailableError
 
 SAMPLES = 5
+_KAFKA_SECONDS = 3.0
 _LONGEST_SAMPLE = 2000
 
 
@@ -64,9 +65,9 @@ def statuses(services: Services) -> list[StreamStatus]:
     streams = known_streams(services)
     standings = {each.name: services.standing(each) for each in streams}
     read = [each for each in streams if reads_kafka(services.config, each, standings[each.name].progress)]
-    lags = {}
+    rounds, lags = LagRounds(services.config, _KAFKA_SECONDS), {}
     with suppress(UnavailableError):
-        for name, lag in LagRounds(services.config).ask(read, lambda each: standings[each.name].progress):
+        for name, lag in rounds.ask(read, lambda each: standings[each.name].progress):
             lags[name] = lag
     return [stream_status(each, standings[each.name], lags.get(each.name)) for each in streams]
 

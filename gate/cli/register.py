@@ -71,24 +71,17 @@ def import_registry(
 
 
 def _submission(path: Path, references: list[str]) -> "Submission":
-    from registry.documents import decode_text, read_bytes, read_document, starts_as_json
     from registry.files import load_source
-    from registry.formats.detect import detect_format
     from registry.store.names import parse_version
     from registry.store.records import Reference, Submission
 
-    if not references:
-        source = load_source(path)
-        return Submission(text=source.text, schema_type=source.schema_type)
     parsed = []
     for text in references:
         if (match := _REFERENCE.fullmatch(text)) is None:
             raise InputError(f"--reference {text!r} is not like com.shop.Address=address-value:latest.")
         parsed.append(Reference(name=match[1], subject=match[2], version=parse_version(match[3])))
-    # Only the registry has what is needed to check this file.
-    document, text = read_document(path), decode_text(read_bytes(path))
-    text = text if starts_as_json(text) else json.dumps(document)
-    return Submission(text=text, schema_type=detect_format(document), references=parsed)
+    source = load_source(path, check=not parsed)
+    return Submission(text=source.text, schema_type=source.schema_type, references=parsed)
 
 
 def _register(config: "Config", subject: str, submission: "Submission", normalize: bool) -> dict[str, Any]:

@@ -62,7 +62,7 @@ def _may_repeat_keys(text: bytes, parsed: Any) -> bool:
 
 
 def _colons(text: bytes) -> int:
-    """On a long text this is ten times as quick as `bytes.count`."""
+    """On a long text this is quicker than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":")))
 
 

@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 from gate.config import Config
 from gate.kafka.cluster import Cluster
 from gate.kafka.places import lag
 from gate.ledger.records import Progress
 from gate.streams import Stream
-
-_KAFKA_SECONDS = 3.0
 
 
 def reads_kafka(config: Config, stream: Stream, progress: Progress) -> bool:
@@ -18,9 +17,14 @@ def reads_kafka(config: Config, stream: Stream, progress: Progress) -> bool:
 
 
 class LagRounds:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, seconds: float = 2.0) -> None:
         self._config = config
+        self._seconds = seconds
         self._asked: dict[str, float] = {}
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        return Cluster(self._config, self._seconds)
 
     def ask(
         self, streams: Sequence[Stream], progress: Callable[[Stream], Progress]
@@ -29,9 +33,6 @@ class LagRounds:
 
         The longest unasked goes first, so that a slow or failing topic does not starve the others.
         """
-        if not streams:
-            return
-        cluster = Cluster(self._config, _KAFKA_SECONDS)
         for stream in sorted(streams, key=lambda each: self._asked.get(each.name, float("-inf"))):
             self._asked[stream.name] = time.monotonic()
-            yield stream.name, lag(stream, progress(stream), cluster)
+            yield stream.name, lag(stream, progress(stream), self._cluster)

@@ -30,7 +30,6 @@ class HoldBrief(msgspec.Struct, frozen=True):
     opened_at: datetime
     state: HoldState = HoldState.OPEN
     records: int = 0
-    partitions: frozenset[int] = frozenset()
 
 
 _decode_brief = msgspec.json.Decoder(HoldBrief).decode

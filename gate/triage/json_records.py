@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -91,7 +90,7 @@ class _JsonSorter:
         if writer and (validator := writer.validator):
             summary = f"Records are set aside because they are not valid under {writer.label}."
             refusal = record_refusal(summary, writer.label)
-            invalid = _invalid(validator, records)
+            invalid = (index for index, record in enumerate(records) if not _is_valid(validator, record))
             refused |= {index: _why(validator, records[index]) for index in invalid if index not in refused}
         else:
             refusal = NOT_JSON
@@ -198,12 +197,6 @@ class _JsonSorter:
                 )
             part.columns[cell.path] = cell.spaced(array, len(rows)), column.type
         return part
-
-
-def _invalid(validator: "Validator", records: list[Any]) -> list[int]:
-    with suppress(ValueError):
-        return [index for index, valid in enumerate(map(validator.is_valid, records)) if not valid]
-    return [index for index, record in enumerate(records) if not _is_valid(validator, record)]
 
 
 def _is_valid(validator: "Validator", record: Any) -> bool:
