@@ -22,7 +22,7 @@ from unittest import mock
 
 from tests.chaos.checker import problems
 from tests.chaos.traffic import PARTITIONS, Traffic, order_schema
-from tests.support.kafka import KafkaBroker
+from tests.support.kafka import KafkaBroker, wait_until
 from tests.support.postgres import Postgres, free_port
 from tests.support.sinks import KINDS, IcebergLanding
 from tests.support.topics import LiveProject
@@ -176,11 +176,27 @@ class Campaign(ExitStack):
     def _kill_at_a_step(self, step=None):
         return self._spring(step, signal.SIGKILL) is not None
 
-    def _freeze_at_a_step(self, step=None, seconds=FREEZE_SECONDS):
+    def _freeze_at_a_step(self, step=None):
         if pid := self._spring(step, signal.SIGSTOP):
-            time.sleep(seconds)
+            time.sleep(FREEZE_SECONDS)
             os.kill(pid, signal.SIGCONT)
         return pid is not None
+
+    def _freeze_until_overtaken(self, step):
+        """Until the other workers have consumed all that the frozen one can have read."""
+        pid = self._spring(step, signal.SIGSTOP)
+        time.sleep(1)  # For the producer's last reports.
+        sent = list(self.traffic.sent)
+        with self.project.services() as services:
+
+            def overtaken():
+                at = {name: services.standing(services.stream(name)).progress for name in self._topics}
+                return all(at[name].positions.get(partition, 0) > offset for name, partition, offset in sent)
+
+            try:
+                wait_until(overtaken, "the other workers have caught up")
+            finally:
+                os.kill(pid, signal.SIGCONT)
 
     def _kill(self):
         victim = self._random.choice([*self._workers, *filter(None, [self._operator])])

@@ -42,5 +42,5 @@ def test_the_checker_fails_without_the_head_check(kafka, postgres):
     postgres.start()
     with Campaign("postgres", kafka, postgres, seed=1, environment={UNFENCED: "1"}) as campaign:
         campaign.apply("kill at a step", "after archive")
-        campaign.apply("freeze at a step", "before commit", 10)
+        campaign.apply("freeze until overtaken", "before commit")
         assert campaign.verdict()["repeated"] > 0, campaign.log.read_text()

@@ -49,7 +49,12 @@ def arm(trap):
         def unfenced(what):
             return commit(replace(what, expected=sink.read(what.table)))
 
-        sink.commit = trapped(unfenced if os.environ.get(UNFENCED) else commit, "commit", trap)
+        def unfenced_and_trapped(what):
+            """Only a stale commit that just appends rows is sure to repeat some."""
+            appends = what.rows and not what.alterations
+            return (trapped(unfenced, "commit", trap) if appends else unfenced)(what)
+
+        sink.commit = unfenced_and_trapped if os.environ.get(UNFENCED) else trapped(commit, "commit", trap)
         return sink
 
     services.open_sink = open_trapped_sink
