@@ -30,7 +30,7 @@ from pyiceberg.catalog.sql import SqlCatalog
 
 from gate.audit.monitor import monitor
 from gate.audit.targets import Targets
-from gate.config import parse_config
+from gate.config.load import parse_config
 from gate.services import Services
 from tests.support.postgres import Postgres
 

@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gate.decide.layout import list_of
-from gate.decide.shape import GATE_COLUMNS
-from gate.decide.table import CreateTable, TableColumn, TableName
-from gate.decode.columns import arrow_type
-from gate.sinks.base import Commit, Head, Sink
+from gate.model.arrow import arrow_type
+from gate.model.columns import list_of
+from gate.model.shape import GATE_COLUMNS
+from gate.model.table import CreateTable, Head, TableColumn, TableName
+from gate.sinks.base import Commit, Sink
 from gate.sinks.open import open_sink
 from registry.model.types import FLOAT64, INT32, INT64, Boolean, Decimal, String, Timestamp
 

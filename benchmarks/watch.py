@@ -24,12 +24,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from gate.decide.knowledge import Knowledge
-from gate.decide.rules import Caps, Rules
-from gate.decide.shape import Column, Shape
-from gate.settings import Checks
-from gate.watch.drift import Check, Drift
-from gate.watch.judging import Watch
+from gate.config.settings import Checks
+from gate.decide.state import Knowledge
+from gate.model.rules import Caps, Rules
+from gate.model.shape import Column, Shape
+from gate.model.value_drift import Check, Drift
+from gate.watch.evaluate import Watch
 from registry.drift.policies import build_policies
 from registry.formats.arrow import read_arrow
 from registry.model.schema import fields_by_path

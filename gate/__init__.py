@@ -7,10 +7,10 @@ from registry.errors import DriftgateError, InputError, UnavailableError
 
 if TYPE_CHECKING:
     from gate.actions.ingest import IngestResult
-    from gate.answers import Answer
-    from gate.client import Client
-    from gate.gate import Gate
-    from gate.worker import attach
+    from gate.api.client import Client
+    from gate.api.embedded import Gate
+    from gate.model.check import Answer
+    from gate.worker.app import attach
 
 __all__ = [
     "Answer",
@@ -24,11 +24,11 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Answer": "gate.answers",
-    "Client": "gate.client",
-    "Gate": "gate.gate",
+    "Answer": "gate.model.check",
+    "Client": "gate.api.client",
+    "Gate": "gate.api.embedded",
     "IngestResult": "gate.actions.ingest",
-    "attach": "gate.worker",
+    "attach": "gate.worker.app",
 }
 
 

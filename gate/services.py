@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Self
 
 from gate.archive import Archive
-from gate.chain import Chain, Listener
-from gate.config import Config
-from gate.directory import open_directory
-from gate.effects import Effects
-from gate.lazy import Lazy
+from gate.commit.committer import Chain, Listener
+from gate.commit.pending import Effects
+from gate.config.load import Config
+from gate.config.streams import Stream, find_stream
 from gate.ledger.database import Ledger
 from gate.ledger.records import Standing
 from gate.notify.notifier import Notifier
-from gate.pipeline import Pipeline
+from gate.pipeline.pipeline import Pipeline
+from gate.pipeline.value_checks import Watcher
+from gate.runtime.lazy import Lazy
+from gate.schemas.cache import Writers
+from gate.schemas.source import open_directory
 from gate.sinks.open import open_sink
-from gate.streams import Stream, find_stream
-from gate.watch.watcher import Watcher
-from gate.writers import Writers
 from registry.errors import InputError
 
 _SQLITE = "sqlite:///"

@@ -1,10 +1,11 @@
 """The phrases that many messages share."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from unicodedata import normalize
 
 _COMPARED_CHARACTERS = 60
+_MOST_NAMED = 4
 
 
 def shortened(text: str, characters: int = 120) -> str:
@@ -21,3 +22,17 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def suggestion_or_list(word: str, known: Collection[str]) -> str:
     """As `suggestion`, but where no word is near, it lists them all."""
     return suggestion(word, known) or f" Use one of: {', '.join(known)}."
+
+
+def listed(phrases: Sequence[str]) -> str:
+    if len(phrases) > _MOST_NAMED:
+        phrases = [*phrases[: _MOST_NAMED - 1], f"{len(phrases) - _MOST_NAMED + 1} more"]
+    return " and ".join(filter(None, (", ".join(phrases[:-1]), *phrases[-1:])))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def named(name: str, owner: str | None) -> str:
+    return f"{name} (owner {owner})" if owner else name

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
-from gate.events import Event
-from gate.settings import Mode, Settings
+from gate.changelog.events import Event
+from gate.config.settings import Mode, Settings
 from registry.drift.kinds import Kind
 from registry.drift.policies import Verdict
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from gate.cli.main import app
-from gate.settings import ConsumerSettings, Settings, StreamSettings
+from gate.config.settings import ConsumerSettings, Settings, StreamSettings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [

@@ -11,7 +11,7 @@ from benchmarks.landing import orders
 from benchmarks.landing.processes import Cost, Failure, measure
 from benchmarks.landing.stage import DRIFTGATE
 from benchmarks.scaling.rig import Line, Rig, Traffic, bounded, query
-from gate.config import load_config
+from gate.config.load import load_config
 from gate.services import Services
 from tests.support.project import decimal, field, optional, record
 

@@ -14,7 +14,7 @@ from benchmarks.landing import orders
 from benchmarks.landing.processes import PATIENCE_SECONDS, Failure, Process, cpu_seconds
 from benchmarks.landing.stage import DRIFTGATE, PARTITIONS, Keyed, new_group
 from benchmarks.scaling.rig import Line, Rig, Traffic, consumed, query, require_all
-from gate.config import load_config
+from gate.config.load import load_config
 from gate.services import Services
 
 _RATE = 1000

@@ -14,7 +14,7 @@ from benchmarks.landing import orders
 from benchmarks.landing.processes import Cost, Failure, measure
 from benchmarks.landing.results import TINY
 from benchmarks.landing.stage import DRIFTGATE, PARTITIONS, Stage
-from gate.config import load_config
+from gate.config.load import load_config
 from gate.services import Services
 
 RUN = [DRIFTGATE, "run", "--until-idle"]

@@ -13,16 +13,16 @@ from typing import Any
 
 FILE = "steps.json"
 STEPS = {
-    "Take the messages from the Kafka client": ["gate.kafka.loop:BatchLoop._poll"],
-    "Make a table of them": ["gate.kafka.loop:to_table"],
-    "Decide, validate and decode": ["gate.triage.batch:Triage.sort"],
+    "Take the messages from the Kafka client": ["gate.worker.consumer_loop:BatchLoop._poll"],
+    "Make a table of them": ["gate.worker.consumer_loop:to_table"],
+    "Decide, validate and decode": ["gate.pipeline.router:Triage.sort"],
     "The raw archive": ["gate.archive:Archive.write"],
-    "The value watch": ["gate.watch.watcher:Watcher.screen"],
+    "The value watch": ["gate.pipeline.value_checks:Watcher.screen"],
     "DuckDB's append, commit and checkpoint": [
         "gate.sinks.duckdb.sink:DuckDBSink.commit",
         "gate.sinks.duckdb.lease:Lease._let_go",
     ],
-    "The ledger": ["gate.pipeline:Pipeline.land"],
+    "The ledger": ["gate.pipeline.pipeline:Pipeline.land"],
 }
 
 _seconds: defaultdict[str, float] = defaultdict(float)

@@ -7,21 +7,22 @@ from msgspec.structs import replace
 
 from gate.actions.actor import Actor
 from gate.actions.replay import find_hold
-from gate.chain import Turn
-from gate.contracts import load_contract
-from gate.decide import wording
+from gate.changelog.events import Event, EventKind, judged
+from gate.commit.committer import Turn
+from gate.commit.pending import Effects
+from gate.config.streams import Stream
+from gate.decide import summaries
 from gate.decide.alterations import alterations
-from gate.decide.applying import applied
+from gate.decide.apply_config import applied
 from gate.decide.decision import judge_for
 from gate.decide.declared import NO_CHANGE, TABLE
-from gate.decide.knowledge import Knowledge
 from gate.decide.matrix import Matrix, judge
-from gate.decide.rules import Rules
+from gate.decide.state import Knowledge
 from gate.decide.views import views
-from gate.effects import Effects
-from gate.events import Event, EventKind, judged
+from gate.model.rules import Rules
+from gate.schemas.contract import load_contract
 from gate.services import Services
-from gate.streams import Stream
+from registry import wording
 from registry.drift.changes import describe_change
 from registry.drift.compare import compare
 from registry.errors import InputError
@@ -102,7 +103,7 @@ def _ddl(services: Services, stream: Stream, turn: Turn, new: Knowledge) -> list
 def _event(old: Knowledge, new: Knowledge, ddl: list[str], actor: Actor) -> Event:
     label = new.contract.schema.label if new.contract else None
     if new.shape.columns and not old.shape.columns:
-        summary = wording.created(f"The contract {label}", len(new.shape.columns))
+        summary = summaries.created(f"The contract {label}", len(new.shape.columns))
         return judged(EventKind.CREATED, None, summary, label=label, ddl=ddl, **actor.details)
     comparison = (
         compare(old.contract.schema, new.contract.schema) if old.contract and new.contract else NO_CHANGE

@@ -18,21 +18,21 @@ from gate.actions.replay import (
     replay_situation,
     unfinished_hold,
 )
-from gate.chain import Turn
-from gate.decide import wording
+from gate.changelog.events import EventKind
+from gate.commit.committer import Turn
+from gate.commit.pending import Effects, hold_event
 from gate.decide.alterations import alterations
-from gate.decide.approving import changes_to_accept, draft, revoked
+from gate.decide.approval import changes_to_accept, draft, revoked
+from gate.decide.approval_request import Request
 from gate.decide.declared import decide_schema
-from gate.decide.knowledge import Approval, Knowledge, Known
 from gate.decide.mappings import describe_mapping
-from gate.decide.refusal import Refusal
-from gate.decide.requests import Request
-from gate.effects import Effects, hold_event
-from gate.events import EventKind
-from gate.ledger import letters
+from gate.decide.rejection import Refusal
+from gate.decide.state import Approval, Knowledge, Known
+from gate.ledger import dead_letters
 from gate.ledger.records import Hold, HoldState
-from gate.pipeline import Pipeline
+from gate.pipeline.pipeline import Pipeline
 from gate.services import Services
+from registry import wording
 from registry.errors import InputError
 
 
@@ -156,7 +156,7 @@ def _preview(services: Services, pipeline: Pipeline, turn: Turn, id_: int, reque
             )
         approval = earlier
     with services.ledger.reading() as connection:
-        first = next(batches(letters.of_hold(connection, id_), services.config.batch), None)
+        first = next(batches(dead_letters.of_hold(connection, id_), services.config.batch), None)
     sample = held_messages(services, first) if first else None
 
     trial = _trial(pipeline, turn, hold, approval, sample)

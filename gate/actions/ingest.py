@@ -11,16 +11,16 @@ import numpy as np
 import pyarrow as pa
 
 from gate.actions.apply import apply_once
-from gate.backoff import retrying
-from gate.chain import Turn
-from gate.effects import Effects
+from gate.commit.committer import Turn
+from gate.commit.pending import Effects
+from gate.config.streams import Stream
 from gate.ledger import queries
 from gate.ledger.records import Ingested
-from gate.messages import MESSAGES, message_table
+from gate.model.messages import MESSAGES, message_table
+from gate.pipeline.router import Outcome, withheld
+from gate.runtime.retry import retrying
 from gate.services import Services
 from gate.sources.files import DataFile
-from gate.streams import Stream
-from gate.triage.batch import Outcome, withheld
 from registry.errors import InputError
 
 # A file that must land as a whole is one batch, which is held in memory.

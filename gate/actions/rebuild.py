@@ -9,21 +9,22 @@ import numpy as np
 import pyarrow as pa
 
 from gate.actions.actor import Actor
-from gate.actions.aside import Aside
-from gate.archive.history import History
-from gate.chain import Turn
-from gate.decide import rebuilding, wording
+from gate.actions.archive_reader import History
+from gate.actions.shadow_table import Aside
+from gate.changelog.events import Event, EventKind, judged
+from gate.commit.committer import Turn
+from gate.commit.pending import Effects
+from gate.config.streams import Stream
 from gate.decide.alterations import alterations
-from gate.decide.eras import untouched_eras
-from gate.decide.knowledge import Knowledge
-from gate.decide.table import TableName
-from gate.effects import Effects
-from gate.events import Event, EventKind, judged
+from gate.decide.epochs import untouched_eras
+from gate.decide.rebuild import at_end, at_start
+from gate.decide.state import Knowledge
+from gate.model.table import Conflict, TableName
+from gate.pipeline.router import Triage
 from gate.services import Services
-from gate.sinks.base import AlterationRefused, Conflict, RowsRefused
+from gate.sinks.base import AlterationRefused, RowsRefused
 from gate.sinks.sql.quoting import qualified
-from gate.streams import Stream
-from gate.triage.batch import Triage
+from registry import wording
 from registry.errors import InputError, UnavailableError
 from registry.model.schema import digest
 
@@ -91,7 +92,7 @@ class _Rebuild:
         self._edits = first.standing.progress.edits
         # Rows that landed before so many eras had begun land as they did. With None, all do.
         self._untouched = 0 if options.afresh or options.with_ else untouched_eras(first.knowledge)
-        self._knowledge = rebuilding.at_start(first.knowledge, options.without, options.with_)
+        self._knowledge = at_start(first.knowledge, options.without, options.with_)
 
     def run(self, actor: Actor) -> Rebuilt:
         chain, trust = self._pipeline.chain, self._options.trust_ledger
@@ -128,7 +129,7 @@ class _Rebuild:
         if turn.standing.progress.edits != self._edits:
             raise _Overtaken
         if self._untouched is None:
-            self._knowledge = rebuilding.at_start(turn.knowledge, self._options.without, ())
+            self._knowledge = at_start(turn.knowledge, self._options.without, ())
         try:
             for messages in self._history.read_until(turn.standing.progress.consumed):
                 self._land(messages, turn)
@@ -159,7 +160,7 @@ class _Rebuild:
                 "so the table is unchanged. Files may have expired meanwhile."
             )
         effects = self._pipeline.chain.begin(turn)
-        effects.knowledge = rebuilding.at_end(self._knowledge, turn.knowledge, self._untouched)
+        effects.knowledge = at_end(self._knowledge, turn.knowledge, self._untouched)
         aside.store(effects.knowledge.shape)
         effects.replacement, effects.reshapes = (aside.name, aside.state.columns), True
         effects.advance(landed=aside.landed, edits=progress.edits + 1)

@@ -9,23 +9,23 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.actions.actor import Actor
-from gate.backoff import retrying
-from gate.chain import Turn
+from gate.changelog.events import EventKind
+from gate.commit.committer import Turn
+from gate.commit.pending import Effects, hold_event
+from gate.config.settings import BatchSettings
 from gate.decide.decision import Situation
-from gate.decide.knowledge import Approval, Knowledge
-from gate.decide.wording import counted, listed
-from gate.effects import Effects, hold_event
-from gate.events import EventKind
-from gate.ledger import letters, queries
-from gate.ledger.letters import Chunk
+from gate.decide.state import Approval, Knowledge
+from gate.ledger import dead_letters, queries
+from gate.ledger.dead_letters import Chunk
 from gate.ledger.records import Hold, HoldState
 from gate.ledger.replays import replay_of
-from gate.messages import numbers
-from gate.pipeline import Pipeline
+from gate.model.messages import numbers
+from gate.model.table import Conflict
+from gate.pipeline.pipeline import Pipeline
+from gate.runtime.retry import retrying
 from gate.services import Services
-from gate.settings import BatchSettings
-from gate.sinks.base import Conflict
 from registry.errors import InputError
+from registry.wording import counted, listed
 
 _MOST_CHUNKS = 500
 
@@ -77,7 +77,7 @@ def replay_situation(pipeline: Pipeline, turn: Turn, hold: Hold, knowledge: Know
 
 def held_messages(services: Services, chunks: Sequence[Chunk]) -> pa.Table:
     with services.ledger.reading() as connection:
-        messages = letters.read(connection, [chunk.id for chunk in chunks])
+        messages = dead_letters.read(connection, [chunk.id for chunk in chunks])
     if messages is None or len(messages) != sum(chunk.records for chunk in chunks):
         raise Conflict("another replay has taken these records")
     return messages.drop_columns("reason")
@@ -122,7 +122,7 @@ class _Replay:
 
     def _chunks(self) -> list[Chunk]:
         with self._services.ledger.reading() as connection:
-            return letters.of_hold(connection, self._result.hold)
+            return dead_letters.of_hold(connection, self._result.hold)
 
     def _judge(self, batch: list[Chunk], turn: Turn) -> Effects | None:
         pipeline, wanted = self._pipeline, {chunk.id for chunk in batch}

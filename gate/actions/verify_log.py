@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from gate.config.streams import named_streams
 from gate.ledger import queries
 from gate.ledger.records import Logged, Progress, chained
+from gate.model.table import Head
 from gate.services import Services
-from gate.sinks.base import Head
-from gate.streams import named_streams
 
 
 def verify_log(services: Services, name: str | None = None) -> list[str]:

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 
-from gate.folders import make_folder, sync_folder
+from gate.runtime.fsync import make_folder, sync_folder
 from registry.errors import InputError
 
 _S3_OPTIONS = ("access_key", "endpoint", "region", "secret_key")

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from gate.audit.expectations import Expected
 from gate.audit.findings import Finding, differences
-from gate.audit.memory import Memory
-from gate.audit.model import Column, LiveTable
+from gate.ledger.audit_state import Memory
+from gate.model.live_table import Column, LiveTable
 
 
 class Step(NamedTuple):

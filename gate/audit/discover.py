@@ -12,20 +12,19 @@ from msgspec.structs import replace
 from gate.audit.expectations import from_contract
 from gate.audit.field_lists import field_list_text
 from gate.audit.findings import coverage_gaps, differences, status
-from gate.audit.model import LiveTable
-from gate.decide import wording
-from gate.decide.alterations import Obstacle
-from gate.decide.applying import applied
+from gate.changelog.events import changes_json
+from gate.decide.alterations import Obstacle, Obstructed
+from gate.decide.apply_config import applied
 from gate.decide.decision import Situation
-from gate.decide.knowledge import Knowledge, Known
 from gate.decide.mappings import put
-from gate.decide.rules import Rules
+from gate.decide.state import Knowledge, Known
 from gate.decode.framing import Group, Unframed, split
-from gate.events import changes_json
-from gate.messages import whole
-from gate.triage.batch import Outcome, Triage
-from gate.triage.sorting import Obstructed
-from gate.writers import UnknownSchema, Writer, Writers
+from gate.model.live_table import LiveTable
+from gate.model.messages import whole
+from gate.model.rules import Rules
+from gate.pipeline.router import Outcome, Triage
+from gate.schemas.cache import UnknownSchema, Writer, Writers
+from registry import wording
 from registry.drift.compare import compare
 from registry.drift.policies import worst
 from registry.drift.report import change_json

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from gate.audit.model import GATE_NAMES, Column, Engine, LiveTable
 from gate.decide.contract import placed_contract, table_contract
-from gate.decide.knowledge import Knowledge, Known
-from gate.decide.layout import STORED_SECOND_DIGITS, column_type, has_nanoseconds, leaves, list_of
-from gate.decide.names import column_name
-from gate.decide.shape import Shape, grow, semantics_in
-from gate.decide.table import read_comment
+from gate.decide.state import Knowledge, Known
+from gate.model.columns import STORED_SECOND_DIGITS, column_type, has_nanoseconds, leaves, list_of
+from gate.model.live_table import GATE_NAMES, Column, Engine, LiveTable
+from gate.model.names import column_name
+from gate.model.shape import Shape, grow, semantics_in
+from gate.model.table import read_comment
 from registry.model import paths
 from registry.model.schema import Schema, children, fields_by_path
 from registry.model.types import (

@@ -8,10 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from gate.audit.expectations import Expected
-from gate.audit.model import Column, LiveTable
-from gate.decide import wording
-from gate.decide.rules import Consumer, Rules
-from gate.decide.wording import named
+from gate.model.live_table import Column, LiveTable
+from gate.model.rules import Consumer, Rules
+from registry import wording
 from registry.drift.changes import Change, describe_change
 from registry.drift.compare import compare
 from registry.drift.kinds import Kind
@@ -19,6 +18,7 @@ from registry.drift.policies import Status, Verdict, status_of
 from registry.model import paths
 from registry.model.schema import Schema
 from registry.model.types import Field, Json, Record
+from registry.wording import named
 
 
 class FindingClass(StrEnum):

@@ -8,18 +8,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gate.audit import memory, telling
+from gate.audit import events
 from gate.audit.baselines import since_snapshot
 from gate.audit.findings import Finding, status
-from gate.audit.memory import Remembered
-from gate.audit.model import LiveTable
-from gate.audit.observing import departures, observe
+from gate.audit.read_tables import departures, observe
 from gate.audit.reader import Reading
 from gate.audit.schedule import times_after
 from gate.audit.targets import Target, Targets
 from gate.audit.verify import moment
-from gate.decide import wording
+from gate.ledger import audit_state
+from gate.ledger.audit_state import Remembered
+from gate.model.live_table import LiveTable
 from gate.services import Services
+from registry import wording
 from registry.drift.policies import Status
 from registry.errors import DriftgateError, InputError
 
@@ -59,7 +60,7 @@ class Monitored:
         if self.error:
             return f"The snapshot of {table} was missed: {self.error}"
         if self.findings:
-            news = telling.summary(self.target, self.findings, self.is_gone)
+            news = events.summary(self.target, self.findings, self.is_gone)
         elif self.is_gone:
             news = f"{table} is still gone."
         else:
@@ -102,9 +103,9 @@ def monitor(
         times = takewhile(lambda each: each < end, times_after(cron, last)) if cron else iter(())
         return len(list(islice(times, _MOST_MISSED)))
 
-    with services.ledger.locked(memory.LOCK):
+    with services.ledger.locked(audit_state.LOCK):
         with services.ledger.reading() as connection:
-            old = memory.recall(connection, [target.key for target in wanted])
+            old = audit_state.recall(connection, [target.key for target in wanted])
         if due_at is not None:
             wanted = [each for each in wanted if (old.get(each.key, Remembered()).snapshot_at or 0) < due_at]
         results, new = [], {}
@@ -126,13 +127,13 @@ def monitor(
                     )
             results.append(result)
         with services.ledger.writing() as connection:
-            memory.store(connection, old, new)
+            audit_state.store(connection, old, new)
     return results
 
 
 def _compare(
-    services: Services, result: Monitored, table: LiveTable | None, kept: memory.Memory, baseline: str
-) -> memory.Memory:
+    services: Services, result: Monitored, table: LiveTable | None, kept: audit_state.Memory, baseline: str
+) -> audit_state.Memory:
     """Fills in the result, logs what is new, and returns what to remember."""
     target = result.target
     if table is None and result.previous_at is None and not target.by_shape:
@@ -150,7 +151,7 @@ def _compare(
         result.findings, result.reverts, kept = since_snapshot(kept, table, declared, made, suppress)
     result.suppressed = kept.suppressed
     if result.findings or kept.told:
-        kept = telling.tell(
+        kept = events.tell(
             services, target, kept, result.findings, standing, gone=table is None, note=result.missed_note
         )
     return replace(kept, snapshot=table, newer=None, made=made, failures=0)

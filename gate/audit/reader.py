@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from gate import backoff
-from gate.audit.databases.base import Database
-from gate.audit.model import LiveTable
-from gate.decide.table import TableName
-from gate.settings import LiveSettings
+from gate.config.settings import LiveSettings
+from gate.model.live_table import LiveTable
+from gate.model.table import TableName
+from gate.runtime import retry
+from gate.sinks.inspection import Database
 from registry.errors import DriftgateError
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ class CatalogReader:
             with self._calls:
                 return action()
 
-        return backoff.retrying(limited, self._settings.attempts)
+        return retry.retrying(limited, self._settings.attempts)
 
     def read(
         self, database: Database, tables: Mapping[TableName, str], *, fresh: bool = False

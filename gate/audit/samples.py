@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gate.audit.topics import find_topic, read_stretches
-from gate.config import Config
+from gate.config.load import Config
 from gate.kafka.arrow import to_table
 from gate.kafka.cluster import Cluster
-from gate.messages import message_table, numbered
+from gate.kafka.range_reader import find_topic, read_stretches
+from gate.model.messages import message_table, numbered
 from gate.sources.files import open_file
 
 

@@ -6,22 +6,23 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from gate.actions.overview import known_streams
-from gate.audit import expectations, memory
-from gate.audit.databases.base import Database
-from gate.audit.databases.open import open_database
+from gate.actions.status import known_streams
+from gate.audit import expectations
 from gate.audit.expectations import Expected
-from gate.audit.model import LiveTable
 from gate.audit.reader import CatalogReader
 from gate.audit.watched import covers, is_pattern, table_name, table_rules
-from gate.contracts import load_contract
-from gate.decide.applying import applied
-from gate.decide.knowledge import Knowledge
-from gate.decide.rules import Rules
-from gate.decide.table import TableName
+from gate.config.settings import IcebergLanding, WatchedTable
+from gate.config.streams import Stream
+from gate.decide.apply_config import applied
+from gate.decide.state import Knowledge
+from gate.ledger import audit_state
+from gate.model.live_table import LiveTable
+from gate.model.rules import Rules
+from gate.model.table import TableName
+from gate.schemas.contract import load_contract
 from gate.services import Services
-from gate.settings import IcebergLanding, WatchedTable
-from gate.streams import Stream
+from gate.sinks.inspection import Database
+from gate.sinks.open import open_database
 from registry.drift.policies import build_policies
 from registry.errors import DriftgateError, InputError
 from registry.files import load_schema
@@ -46,7 +47,7 @@ class Target:
     by_shape: bool = False
 
     @property
-    def key(self) -> memory.Key:
+    def key(self) -> audit_state.Key:
         return self.database.place, str(self.table)
 
     def expected(self, live: LiveTable) -> Expected | None:
@@ -209,7 +210,7 @@ class Targets:
         known = []
         if self.services.has_ledger:
             with self.services.ledger.reading() as connection:
-                known = memory.snapshotted(connection, database.place, schema)
+                known = audit_state.snapshotted(connection, database.place, schema)
         try:
             listed = self.reader.call(partial(database.tables, schema))
         except DriftgateError:

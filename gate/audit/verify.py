@@ -8,13 +8,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gate.audit import memory, telling
+from gate.audit import events
 from gate.audit.findings import Finding, coverage_gaps, status
-from gate.audit.memory import Remembered
-from gate.audit.model import LiveTable, columns_json
-from gate.audit.observing import Observation, departures, observe
+from gate.audit.read_tables import Observation, departures, observe
 from gate.audit.reader import Reading
 from gate.audit.targets import Target, Targets
+from gate.ledger import audit_state
+from gate.ledger.audit_state import Remembered
+from gate.model.live_table import LiveTable, columns_json
 from gate.services import Services
 from registry.errors import DriftgateError, InputError, UnavailableError
 
@@ -106,11 +107,11 @@ def _or_stale(seen: Observation, last: Remembered | None) -> Observation:
 
 def _remember(
     services: Services, observations: Sequence[Observation], *, logs: bool
-) -> dict[memory.Key, Remembered]:
+) -> dict[audit_state.Key, Remembered]:
     """Returns what was remembered before."""
-    with services.ledger.locked(memory.LOCK):
+    with services.ledger.locked(audit_state.LOCK):
         with services.ledger.reading() as connection:
-            old = memory.recall(connection, [each.target.key for each in observations])
+            old = audit_state.recall(connection, [each.target.key for each in observations])
         new = {}
         for target, reading in observations:
             last = old.get(target.key, Remembered())
@@ -119,10 +120,10 @@ def _remember(
             kept, table = last.memory, reading.table
             if logs:
                 findings = departures(target, table)
-                kept = telling.tell(services, target, kept, findings, findings, gone=table is None)
+                kept = events.tell(services, target, kept, findings, findings, gone=table is None)
             latest = table or LiveTable(target.database.engine, ())
             kept = replace(kept, newer=None if table == kept.snapshot else latest)
             new[target.key] = Remembered(kept, reading.at, last.snapshot_at)
         with services.ledger.writing() as connection:
-            memory.store(connection, old, new)
+            audit_state.store(connection, old, new)
     return old

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 
-from gate.audit.model import Engine
-from gate.decide.rules import Rules
-from gate.decide.table import TableName
-from gate.settings import ConsumerSettings, Limits
-from gate.streams import rules_of
+from gate.config.settings import ConsumerSettings, Limits
+from gate.config.streams import rules_of
+from gate.model.live_table import Engine
+from gate.model.rules import Rules
+from gate.model.table import TableName
 from registry.drift.policies import Policy
 from registry.errors import InputError
 

@@ -14,8 +14,8 @@ from gate.cli.signals import STOPS
 from registry.errors import InputError
 
 if TYPE_CHECKING:
-    from gate.config import Config
-    from gate.demo.shop import Shop
+    from gate.config.load import Config
+    from gate.demo.producers import Shop
     from gate.services import Services
 
 _PORT = 8081
@@ -38,9 +38,9 @@ def demo(
         for stop in STOPS:
             signal.signal(stop, _stop_early)
 
-    from gate import worker
-    from gate.demo.stage import staged
+    from gate.demo.setup import staged
     from gate.services import Services
+    from gate.worker import app
 
     with (
         tempfile.TemporaryDirectory(prefix="driftgate-demo-") as folder,
@@ -50,14 +50,14 @@ def demo(
         if serve:
             _stay_up(config, shop, url, Path(folder))
             return
-        worker.run(config, until_idle=True)
+        app.run(config, until_idle=True)
         with Services(config) as services:
             _report(services)
 
 
 def _stay_up(config: "Config", shop: "Shop", url: str, folder: Path) -> None:
-    from gate import worker
-    from gate.demo.trade import trading
+    from gate.demo.traffic import trading
+    from gate.worker import app
 
     def announce() -> None:
         _heading(f"The console is at {url}/console/")
@@ -67,7 +67,7 @@ def _stay_up(config: "Config", shop: "Shop", url: str, folder: Path) -> None:
 
     with trading(config, shop, announce):
         try:
-            worker.run(config)
+            app.run(config)
         finally:
             _ignore_stops()
 
@@ -100,11 +100,11 @@ def _produce(shop: "Shop") -> None:
 
 
 def _report(services: "Services") -> None:
-    from gate.actions import overview
+    from gate.actions import status
 
     _heading("The gate holds")
-    for hold in sorted(overview.holds(services), key=lambda hold: (hold.stream, hold.id)):
-        details = overview.hold_details(services, hold)
+    for hold in sorted(status.holds(services), key=lambda hold: (hold.stream, hold.id)):
+        details = status.hold_details(services, hold)
         say(f"  hold {hold.id}, {details['records']} of {hold.stream}: {details['summary']}")
         print_matrix(details, indent=4)
         say(f"    next: {details['next']}")
@@ -113,11 +113,11 @@ def _report(services: "Services") -> None:
         print_rows(result, indent=2)
     _heading("Streams")
     rows = (
-        (each.stream, each.landed, each.dead_lettered, each.columns) for each in overview.statuses(services)
+        (each.stream, each.landed, each.dead_lettered, each.columns) for each in status.statuses(services)
     )
     print_table(("stream", "landed", "dead-lettered", "columns"), rows, indent=2)
     _heading("The change log")
-    events = sorted(overview.events(services, None, {}), key=lambda event: event.stream)
+    events = sorted(status.events(services, None, {}), key=lambda event: event.stream)
     print_table(
         ("stream", "event", "route", "summary"),
         ((e.stream, e.event, e.route, e.summary) for e in events),

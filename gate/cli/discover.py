@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from gate.audit.discover import Discovered
     from gate.audit.targets import Targets
-    from gate.streams import Stream
+    from gate.config.streams import Stream
 
 _TOPIC_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".avro", ".gz")
@@ -40,8 +40,8 @@ def discover(
 ) -> None:
     """Print a contract for a topic, a file or a table. It loads nothing and moves no offsets."""
     from gate.audit import discover as action
-    from gate.audit.observing import read_table
-    from gate.writers import Writers
+    from gate.audit.read_tables import read_table
+    from gate.schemas.cache import Writers
     from registry.files import load_schema
 
     if [source, topic, table].count(None) != 2 or (db and not table):

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from gate.cli.markup import printable
 from gate.cli.options import (
     DEFAULT_CONFIG,
     ConfigOption,
@@ -17,6 +16,7 @@ from gate.cli.options import (
     open_services,
 )
 from gate.cli.output import print_json, say
+from gate.runtime.printable import printable
 
 
 def ingest(

@@ -6,15 +6,11 @@ from pathlib import Path
 
 import typer
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from gate.runtime.printable import printable
+
 _CODE = re.compile(r"`([^`]+)`")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#@$!]")
 _COLOURS = {"error": "red", "warning": "yellow", "notice": "green"}
-
-
-def printable(text: str) -> str:
-    """One line, with control characters spelled out."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def diagnostic(level: str, heading: str, message: str, **notes: str) -> str:

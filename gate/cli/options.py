@@ -8,7 +8,7 @@ import typer
 
 if TYPE_CHECKING:
     from gate.actions.actor import Actor
-    from gate.config import Config
+    from gate.config.load import Config
     from gate.services import Services
 
 
@@ -39,13 +39,13 @@ ByOption = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who 
 
 def optional_config(config: Path) -> "Config":
     """For commands that work without one. A file that was named must still exist."""
-    from gate.config import load_config
+    from gate.config.load import load_config
 
     return load_config(config, optional=config == DEFAULT_CONFIG)
 
 
 def open_services(config: Path) -> "Services":
-    from gate.config import load_config
+    from gate.config.load import load_config
     from gate.services import Services
 
     return Services(load_config(config))

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import typer
 
-from gate.cli.markup import printable
 from gate.cli.options import Format
+from gate.runtime.printable import printable
 
 if TYPE_CHECKING:
-    from gate.events import Event
+    from gate.changelog.events import Event
 
 _COLOURS = {"breaking": "red", "review": "yellow", "non_breaking": "green"}
 _WIDEST_CELL = 60

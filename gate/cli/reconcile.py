@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gate.cli.live_options import ContractOption, DbOption, OptionalStream, listed, open_targets, write_report
-from gate.cli.markup import markdown, markdown_code, markdown_table, printable
+from gate.cli.markup import markdown, markdown_code, markdown_table
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit
+from gate.runtime.printable import printable
 from registry.errors import InputError
 
 if TYPE_CHECKING:

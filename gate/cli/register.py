@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gate.cli.markup import printable
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption, optional_config
+from gate.runtime.printable import printable
 from registry.errors import InputError, SchemaError
 
 if TYPE_CHECKING:
-    from gate.config import Config
+    from gate.config.load import Config
     from registry.store.records import Submission
 
 TOKEN_VARIABLE = "DRIFTGATE_IMPORT_TOKEN"

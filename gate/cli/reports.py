@@ -9,7 +9,8 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from gate.cli.markup import annotation, diagnostic, markdown, markdown_code, markdown_table, printable
+from gate.cli.markup import annotation, diagnostic, markdown, markdown_code, markdown_table
+from gate.runtime.printable import printable
 from registry.drift.changes import COMPLETENESS, Change, Unjudged, describe_change, describe_unjudged
 from registry.drift.kinds import Kind
 

@@ -51,7 +51,7 @@ def approve(
     """Accept a hold's changes and land its records. Exits 1 if some stay held."""
     from gate.actions import approve as action
     from gate.actions.apply import apply_for_hold
-    from gate.decide.requests import parse_request
+    from gate.decide.approval_request import parse_request
 
     if reason is None and not dry_run:
         raise InputError('Say why with --reason "...", or look first with --dry-run.')

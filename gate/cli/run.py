@@ -39,13 +39,13 @@ def run(
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
     """Land the streams' topics, until SIGTERM."""
-    from gate import worker
-    from gate.config import load_config
-    from gate.logs import start_logging
+    from gate.config.load import load_config
+    from gate.runtime.logs import start_logging
+    from gate.worker import app
 
     start_logging(as_json=log_format == Format.JSON)
     metrics = None if metrics_port is None else (metrics_host, metrics_port)
-    worker.run(load_config(config), until_idle=until_idle, metrics=metrics)
+    app.run(load_config(config), until_idle=until_idle, metrics=metrics)
 
 
 def reposition(
@@ -59,12 +59,12 @@ def reposition(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Let a stream go on after its topic was made anew, or retention passed its position."""
-    from gate.kafka import places
+    from gate.actions.reposition import reposition as move_offsets
     from gate.kafka.cluster import Cluster
 
     with open_services(config) as services:
         chain = services.chain(services.managed_stream(stream))
-        summary = places.reposition(chain, Cluster(services.config), actor(reason, by), latest=latest)
+        summary = move_offsets(chain, Cluster(services.config), actor(reason, by), latest=latest)
     print_summary(format, summary, stream=stream)
 
 

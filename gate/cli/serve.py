@@ -17,7 +17,7 @@ def serve(
     log_format: LogFormatOption = Format.TEXT,
 ) -> None:
     """Serve the schema registry and the gate's API."""
-    from gate.logs import start_logging
+    from gate.runtime.logs import start_logging
     from gate.web import server
 
     start_logging(as_json=log_format == Format.JSON)

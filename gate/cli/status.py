@@ -18,7 +18,7 @@ _FOLLOW_SECONDS = 0.5
 
 def status(config: ConfigOption = DEFAULT_CONFIG, format: FormatOption = Format.TEXT) -> None:
     """Show what each stream has landed and held."""
-    from gate.actions.overview import statuses
+    from gate.actions.status import statuses
 
     with open_services(config) as services:
         found = statuses(services)
@@ -44,16 +44,16 @@ def holds(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """List the open holds, or show one with its matrix, sample records and the way out."""
-    from gate.actions import overview
+    from gate.actions import status
     from gate.actions.replay import find_hold
 
     with open_services(config) as services:
-        overview.settle_all(services)
+        status.settle_all(services)
         if id_ is not None:
-            details = overview.hold_details(services, find_hold(services, id_))
+            details = status.hold_details(services, find_hold(services, id_))
             (print_json if format == Format.JSON else _print_hold)(details)
             return
-        found = [overview.hold_json(each) for each in overview.holds(services, closed=all_)]
+        found = [status.hold_json(each) for each in status.holds(services, closed=all_)]
     if format == Format.JSON:
         print_json(found)
     elif found:
@@ -105,21 +105,21 @@ def log(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Show the change log."""
-    from gate.actions import overview
+    from gate.actions import status
 
     with open_services(config) as services:
         if stream is not None:
-            overview.require_logged(services, stream)
+            status.require_logged(services, stream)
         if verify:
             _verify(services, stream, format)
             return
-        overview.settle_all(services)
+        status.settle_all(services)
         seen: dict[str, int] = {}
         if format == Format.JSON and not follow:
-            print_json([each.model_dump(mode="json") for each in overview.events(services, stream, seen)])
+            print_json([each.model_dump(mode="json") for each in status.events(services, stream, seen)])
             return
         while True:
-            for event in overview.events(services, stream, seen):
+            for event in status.events(services, stream, seen):
                 if format == Format.JSON:
                     typer.echo(event.model_dump_json())
                 else:

@@ -35,10 +35,10 @@ def sync_from_live(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Bring a contract up to its table. --apply exits 1 if a difference is left to a person."""
-    from gate.audit.observing import read_table
+    from gate.audit.read_tables import read_table
     from gate.audit.sync import proposal
     from gate.audit.sync.files import ContractFile
-    from gate.decide.wording import counted
+    from registry.wording import counted
 
     if propose == apply:
         raise InputError("Give either --propose or --apply. They exclude each other.")

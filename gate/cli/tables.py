@@ -33,7 +33,7 @@ def apply(
 ) -> None:
     """Make edited contracts and consumers take effect, views included."""
     from gate.actions import apply as action
-    from gate.actions.overview import known_streams
+    from gate.actions.status import known_streams
 
     who, reworded = actor(reason, by), [paths.canonical(each) for each in same_meaning or ()]
     with open_services(config) as services:

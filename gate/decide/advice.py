@@ -4,9 +4,9 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from gate.decide.knowledge import Knowledge
 from gate.decide.matrix import Matrix
-from gate.decide.refusal import Cause, Refusal, limit_key
+from gate.decide.rejection import Cause, Refusal, limit_key
+from gate.decide.state import Knowledge
 from registry.drift.changes import Change
 from registry.drift.kinds import Kind
 from registry.drift.policies import Verdict

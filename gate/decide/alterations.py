@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from gate.decide.layout import has_nanoseconds
-from gate.decide.shape import Column, Shape
-from gate.decide.table import (
+from gate.model.columns import has_nanoseconds
+from gate.model.shape import Column, Shape
+from gate.model.table import (
     AddColumn,
     Alteration,
     CommentColumn,
@@ -15,7 +15,7 @@ from gate.decide.table import (
     WidenColumn,
     read_comment,
 )
-from gate.decide.widening import holds, is_exact, join
+from gate.model.widening import holds, is_exact, join
 from registry.model.types import Type, Value, describe
 from registry.model.units import same_meaning, same_unit
 
@@ -32,6 +32,14 @@ class Obstacle(Value, frozen=True):
     column: str | None = None
     type: Type | None = None
     lossy: bool = False
+
+
+class Obstructed(Exception):
+    """A widening that this batch decided on would alter one of its own earlier values. Sort it again."""
+
+    def __init__(self, obstacle: Obstacle) -> None:
+        super().__init__(obstacle.reason)
+        self.obstacle = obstacle
 
 
 def adopt(shape: Shape, live: Live) -> Shape:

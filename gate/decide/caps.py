@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Set
 from datetime import datetime, timedelta
 from itertools import chain
 
-from gate.decide.rules import Caps
+from gate.model.rules import Caps
 from registry.model import paths
 
 DAY = timedelta(days=1)

@@ -4,9 +4,9 @@ from collections.abc import Container, Iterable
 
 from msgspec.structs import replace
 
-from gate.decide.knowledge import Knowledge, Known
 from gate.decide.mappings import Convert, Mapped, apply_mappings
-from gate.decide.rules import Consumer
+from gate.decide.state import Knowledge, Known
+from gate.model.rules import Consumer
 from registry.drift.compare import compare
 from registry.drift.kinds import Kind
 from registry.model import paths

@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gate.decide import caps, wording
+from gate.decide import caps, summaries
 from gate.decide.alterations import Live, Obstacle, adopt, misfit
-from gate.decide.knowledge import Knowledge
 from gate.decide.matrix import Judgement, Matrix, judge, key_of
-from gate.decide.refusal import Cause, Refusal, limit_key, table_refusal
-from gate.decide.rules import Consumer
-from gate.decide.shape import Growth, Shape, grow, semantics_in, type_conflict
+from gate.decide.rejection import Cause, Refusal, limit_key, table_refusal
+from gate.decide.state import Knowledge
+from gate.model.rules import Consumer
+from gate.model.shape import Growth, Shape, grow, semantics_in, type_conflict
 from registry.drift.changes import Comparison
 from registry.drift.kinds import Kind
 from registry.drift.plan import Plan, remediation_plan
@@ -56,7 +57,14 @@ class Decision:
 
     @property
     def summary(self) -> str:
-        return self.refusal.summary if self.refusal else wording.landed(self.label, self.matrix)
+        return self.refusal.summary if self.refusal else summaries.landed(self.label, self.matrix)
+
+
+class Evolution(NamedTuple):
+    """A decision that let data land and is worth telling of."""
+
+    decision: Decision
+    shape_before: Shape
 
 
 def judge_for(consumer: Consumer, comparison: Comparison, knowledge: Knowledge) -> Judgement:
@@ -130,7 +138,7 @@ def _schema_refusal(label: str, matrix: Matrix, obstacle: Obstacle | None) -> Re
         for change in changes
     }
     key = digest(sorted(map(repr, causes | set(map(key_of, matrix.unjudged)))))
-    summary = wording.held(label, matrix)
+    summary = summaries.held(label, matrix)
     if obstacle:
         summary = f"{summary.removesuffix('.')}; {obstacle.reason.rstrip('.')}."
     return Refusal(Cause.SCHEMA, key, summary, matrix.status, label, matrix, obstacle=obstacle)
@@ -151,7 +159,7 @@ def _limit_refusal(
     if exceeded is None:
         return None
     cap, reason = exceeded
-    summary = wording.capped(label, [column.path for column in growth.added], reason)
+    summary = summaries.capped(label, [column.path for column in growth.added], reason)
     return Refusal(Cause.LIMIT, limit_key(cap), summary, Status.REVIEW, label, matrix)
 
 

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from gate.decide.contract import annotated_in, inherit, placed_consumers, table_contract
 from gate.decide.decision import Decision, Situation, conclude, judge_for, plan_for
-from gate.decide.knowledge import Knowledge, Known
-from gate.decide.layout import leaves
 from gate.decide.mappings import Convert, Mapped, Move, apply_mappings, put, remove
 from gate.decide.matrix import Matrix, judge
-from gate.decide.widening import holds
+from gate.decide.state import Knowledge, Known
+from gate.model.columns import leaves
+from gate.model.widening import holds
 from registry.drift.changes import Comparison
 from registry.drift.compare import compare
 from registry.drift.kinds import Kind

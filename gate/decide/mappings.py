@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from gate.decide.layout import list_of
-from gate.decide.widening import as_decimal, decimal_of, join
+from gate.model.columns import list_of
+from gate.model.widening import as_decimal, decimal_of, join
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path, rewrite
 from registry.model.types import (

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from gate.decide.contract import placed_consumers, placed_contract
-from gate.decide.knowledge import Knowledge
-from gate.decide.layout import Leaf, has_nanoseconds, leaves, list_of
 from gate.decide.mappings import Mapped
-from gate.decide.names import column_name, view_name
-from gate.decide.rules import Consumer
-from gate.decide.shape import Shape, stored_type
-from gate.decide.table import TableName, View, ViewColumn
-from gate.decide.widening import decimal_of
+from gate.decide.state import Knowledge
+from gate.model.columns import Leaf, has_nanoseconds, leaves, list_of
+from gate.model.names import column_name, view_name
+from gate.model.rules import Consumer
+from gate.model.shape import Shape, stored_type
+from gate.model.table import TableName, View, ViewColumn
+from gate.model.widening import decimal_of
 from registry.drift.kinds import Kind
 from registry.drift.policies import Policy, Verdict
 from registry.drift.type_changes import type_changes

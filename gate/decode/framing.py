@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gate.messages import Rows, whole
+from gate.model.messages import Rows, whole
 
 VALUE_HEADER = "__value_schema_id"
 KEY_HEADER = "__key_schema_id"

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message
 
-from gate.messages import Headers, message_table
+from gate.model.messages import Headers, message_table
 
 
 def to_table(messages: Sequence[Message]) -> pa.Table:

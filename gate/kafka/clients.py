@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
-from gate.config import Config
+from gate.config.load import Config
 from registry.errors import InputError
 
 T = TypeVar("T")

@@ -19,7 +19,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.cimpl import NewTopic
 
-from gate.config import Config
+from gate.config.load import Config
 from gate.kafka.clients import new_admin, new_consumer
 from registry.errors import UnavailableError
 

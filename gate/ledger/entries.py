@@ -8,11 +8,11 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import asdict
 
-from gate.ledger import memory, series
-from gate.ledger.letters import Packed
+from gate.ledger import traffic, value_profiles
+from gate.ledger.dead_letters import Packed
 from gate.ledger.records import Archived, Entry, HoldState, Progress, to_json
 from gate.ledger.tables import archive, events, files, holds, letters, pending, replays, streams
-from gate.sinks.base import Conflict, Head
+from gate.model.table import Conflict, Head
 
 _RESERVED = "reserved"
 _IDS_AT_ONCE = 500
@@ -100,9 +100,9 @@ def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
     _insert(connection, events, entry.events, stream=stream, published=False)
     for archived in entry.archived:
         _register(connection, stream, archived, retired_at=None)
-    memory.write(connection, stream, entry.memory)
+    value_profiles.write(connection, stream, entry.memory)
     if entry.traffic:
-        series.record(connection, stream, entry.traffic)
+        traffic.record(connection, stream, entry.traffic)
 
 
 def _register(connection: sa.Connection, stream: str, file: Archived, retired_at: float | None) -> None:

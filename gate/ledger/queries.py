@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 import msgspec
 import sqlalchemy as sa
 
-from gate.decide.knowledge import Knowledge
+from gate.decide.state import Knowledge
 from gate.ledger.records import Archived, Entry, Hold, HoldState, Ingested, Logged, Progress, Standing
 from gate.ledger.tables import archive, events, files, holds, pending, streams
-from gate.sinks.base import Head
+from gate.model.table import Head
 
 _LARGEST_ID = 2**63 - 1
 _decode_hold = msgspec.json.Decoder(Hold).decode

@@ -7,10 +7,9 @@ from enum import StrEnum, auto
 
 import msgspec
 
-from gate.decide.knowledge import Knowledge
-from gate.decide.refusal import Refusal
-from gate.decide.table import TableName
-from gate.sinks.base import Head
+from gate.decide.rejection import Refusal
+from gate.decide.state import Knowledge
+from gate.model.table import Head, TableName
 from registry.model.types import Value
 
 

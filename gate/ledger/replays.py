@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from gate.ledger.records import Replay
 from gate.ledger.tables import replays
-from gate.messages import Rows
+from gate.model.messages import Rows
 
 
 def replay_of(commit: int, serials: Rows) -> Replay:

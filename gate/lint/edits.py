@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from gate.decide.rules import Consumer, Rules
-from gate.decide.wording import named
 from gate.lint.rules import Fault, Rule
+from gate.model.rules import Consumer, Rules
 from registry.drift.changes import describe_change, describe_unjudged
 from registry.drift.compare import compare
 from registry.drift.policies import Verdict
 from registry.model.schema import Schema
+from registry.wording import named
 
 
 def edit_faults(old: Schema, new: Schema, rules: Rules) -> Iterator[Fault]:

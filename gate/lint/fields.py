@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from gate.decide.rules import Consumer
 from gate.lint.rules import Fault, Rule
+from gate.model.rules import Consumer
 from registry.errors import InputError
 from registry.model import paths
 from registry.model.schema import Schema, children, fields_by_path, walk

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gate.config import has_variable
-from gate.decide.applying import applied
-from gate.decide.knowledge import Known
-from gate.decide.rules import Consumer, Rules
+from gate.config.load import has_variable
+from gate.decide.apply_config import applied
+from gate.decide.state import Known
 from gate.decide.views import views
 from gate.lint.rules import Fault, Rule
+from gate.model.rules import Consumer, Rules
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.views import create_view
 from registry.errors import InputError

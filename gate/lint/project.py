@@ -6,8 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from gate.config import Config, has_variable, parse_without_secrets, read_config
-from gate.decide.rules import Rules
+from gate.config.errors import ConfigError, Keys, PolicyError
+from gate.config.load import Config, has_variable, parse_without_secrets, read_config
+from gate.config.settings import StreamSettings, SubjectVersion, WatchedTable
+from gate.config.streams import find_stream
 from gate.lint.edits import edit_faults
 from gate.lint.fields import annotation_faults, consumer_faults
 from gate.lint.lines import Lines
@@ -16,9 +18,7 @@ from gate.lint.null_as import null_as_faults
 from gate.lint.revision import Revision
 from gate.lint.rules import Fault, Finding, Rule
 from gate.lint.watched import watched_faults, watched_rules
-from gate.mistakes import ConfigError, Keys, PolicyError
-from gate.settings import StreamSettings, SubjectVersion, WatchedTable
-from gate.streams import find_stream
+from gate.model.rules import Rules
 from registry.documents import MissingFileError, document_from_bytes
 from registry.drift.policies import build_policies
 from registry.errors import InputError

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
-from gate.audit.databases.open import engine_of
 from gate.audit.watched import table_parts, table_rules
-from gate.config import has_variable
-from gate.decide.rules import Rules
+from gate.config.load import has_variable
+from gate.config.settings import ConsumerSettings, WatchedTable
 from gate.lint.rules import Fault, Rule
-from gate.settings import ConsumerSettings, WatchedTable
+from gate.model.rules import Rules
+from gate.sinks.open import engine_of
 from registry.drift.policies import Policy, find_policy
 from registry.errors import InputError
 

@@ -11,16 +11,16 @@ import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from gate.decide.refusal import Cause
-from gate.effects import Effects
-from gate.events import EventKind, read_event
-from gate.kafka.lags import LagRounds, reads_kafka
-from gate.ledger import queries, receivers
+from gate.changelog.events import EventKind, read_event
+from gate.commit.pending import Effects
+from gate.config.streams import Stream, streams_for
+from gate.decide.rejection import Cause
+from gate.kafka.lag import LagRounds, reads_kafka
+from gate.ledger import notifications, queries
 from gate.ledger.records import Standing
 from gate.metrics.decisions import Decisions
+from gate.model.value_drift import Check
 from gate.services import Services
-from gate.streams import Stream, streams_for
-from gate.watch.drift import Check
 from registry.drift.kinds import ChangeClass
 from registry.errors import DriftgateError
 
@@ -86,14 +86,14 @@ class Metrics:
         if not self._services.has_ledger:
             return streams_for(config, ()), dict.fromkeys(config.notify, 0)
         with self._services.ledger.reading() as connection:
-            names, ends = queries.stream_names(connection), receivers.log_ends(connection)
+            names, ends = queries.stream_names(connection), notifications.log_ends(connection)
             for name in names:
                 self._standings[name] = queries.standing(connection, name, self._standings.get(name))
-            if receivers.behind(ends, self._counted):
+            if notifications.behind(ends, self._counted):
                 self._count_decisions(connection)
-            receipts = receivers.read(connection)
+            receipts = notifications.read(connection)
         return streams_for(config, names), {
-            name: receivers.behind(ends, receipts[name].sent) for name in config.notify
+            name: notifications.behind(ends, receipts[name].sent) for name in config.notify
         }
 
     def _count_decisions(self, connection: sa.Connection) -> None:

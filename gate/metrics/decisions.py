@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from gate.decide.refusal import Cause
-from gate.events import Event, EventKind
+from gate.changelog.events import Event, EventKind
+from gate.decide.rejection import Cause
 
 _DEVIATIONS = (EventKind.EVOLVED, EventKind.HELD, EventKind.TABLE_DRIFT, EventKind.VALUE_DRIFT)
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from gate.decide.wording import counted, listed
-from gate.events import Event, EventKind
-from gate.notify.plain import plain
-from gate.settings import Receiver
+from gate.changelog.events import Event, EventKind
+from gate.config.settings import Receiver
+from gate.notify.escape import plain
 from registry.drift.kinds import Kind
+from registry.wording import counted, listed
 
 _DAY_SECONDS = 86_400
 _LONGEST_NAME = 100

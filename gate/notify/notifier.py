@@ -5,12 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
-from gate import backoff
-from gate.ledger import receivers
+from gate.config.settings import Receiver
+from gate.ledger import notifications
 from gate.ledger.database import Ledger
-from gate.notify.courier import Courier
+from gate.notify.delivery import Courier
 from gate.notify.messages import week_of
-from gate.settings import Receiver
+from gate.runtime import retry
 from registry.errors import DriftgateError
 
 log = logging.getLogger("driftgate")
@@ -36,10 +36,10 @@ class Notifier:
         if not self.couriers:
             return
         with ledger.reading() as connection:
-            new = self._news.keys() - receivers.read(connection).keys()
+            new = self._news.keys() - notifications.read(connection).keys()
         if new:
             with ledger.writing() as connection:
-                receivers.enrol(connection, sorted(new), week_of(time.time()))
+                notifications.enrol(connection, sorted(new), week_of(time.time()))
 
     def start(self) -> None:
         """For a process that stays up. A bad URL raises `InputError` now, not at the first page."""
@@ -88,6 +88,6 @@ class Notifier:
             if is_last:
                 return
             if failures:
-                closing.wait(backoff.delay(failures + 2))
+                closing.wait(retry.delay(failures + 2))
             else:
                 news.wait(LOOK_SECONDS)

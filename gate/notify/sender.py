@@ -4,8 +4,8 @@ import logging
 
 import apprise
 
+from gate.config.settings import Receiver
 from gate.notify.messages import Message
-from gate.settings import Receiver
 from registry.errors import InputError, UnavailableError
 
 _TYPES = {

@@ -7,15 +7,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from gate.decide.table import Alteration, TableColumn, TableName, View
-from registry.model.types import Value
-
-
-class Head(Value, frozen=True):
-    """The newest commit in a stream's chain."""
-
-    number: int = 0
-    id: str = ""
+from gate.model.table import Alteration, Head, TableColumn, TableName, View
 
 
 @dataclass(frozen=True)
@@ -51,10 +43,6 @@ class Commit:
     @property
     def writes_views(self) -> bool:
         return self.publish or bool(self.alterations) or self.replacement is not None
-
-
-class Conflict(Exception):
-    """The head or the columns are no longer as expected. Nothing was written."""
 
 
 class AlterationRefused(Exception):

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
 
-from gate.decode.avro_plan import plan
-from gate.decode.avro_single import MalformedError, SingleReader
+from gate.decode.avro.datum_reader import MalformedError, SingleReader
+from gate.decode.avro.plan import plan
 from registry.errors import InputError
 from registry.formats.source import SchemaSource
 

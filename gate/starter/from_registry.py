@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from gate.directory import RemoteDirectory
-from gate.settings import Names
+from gate.config.settings import Names
+from gate.schemas.source import RemoteDirectory
 from registry.api.remote import fetch_snapshot
 from registry.errors import SchemaError
 from registry.files import parse_schema

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from gate.watch.tally import LONGEST_CODE, Tally
+from gate.watch.statistics import LONGEST_CODE, Tally
 from registry.model.types import Value
 
 # Each code must have been seen this often, on average, before the set counts as complete.

@@ -13,8 +13,8 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from gate.watch.drift import is_same_shift
-from gate.watch.tally import BINS_PER_DECADE, Bins, Tally, added
+from gate.model.value_drift import is_same_shift
+from gate.watch.statistics import BINS_PER_DECADE, Bins, Tally, added
 from registry.model.types import Value
 
 # A jump that is still there after this long is the column's new level.

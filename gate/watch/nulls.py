@@ -8,7 +8,7 @@ import math
 
 from msgspec.structs import replace
 
-from gate.watch.tally import Tally
+from gate.watch.statistics import Tally
 from registry.model.types import Value
 
 PEAK_HALF_LIFE_SECONDS = 120 * 86_400

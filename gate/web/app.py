@@ -6,9 +6,9 @@ from importlib.metadata import version
 
 from fastapi import FastAPI, Response
 
-from gate.config import Config
-from gate.logs import name_run
+from gate.config.load import Config
 from gate.metrics.collector import Metrics
+from gate.runtime.logs import name_run
 from gate.services import Services
 from gate.web import loaders, monitoring
 from gate.web.console.app import console_on

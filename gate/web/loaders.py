@@ -2,11 +2,10 @@
 
 from fastapi import APIRouter, Depends, Request
 
-from gate.actions import consult
-from gate.answers import Answer
-from gate.questions import Question
+from gate.actions import check as checks
+from gate.config.streams import Stream
+from gate.model.check import Answer, Question
 from gate.services import Services
-from gate.streams import Stream
 from registry.api.access import Role, requires
 from registry.errors import InputError
 from registry.store.errors import Code, RegistryError
@@ -18,14 +17,14 @@ router = APIRouter(prefix="/gate/v1/streams/{stream}", tags=["gate"])
 def check(stream: str, question: Question, request: Request) -> Answer:
     """What the gate would do with a schema. A refusal is a 200 whose `allowed` is false."""
     services: Services = request.app.state.services
-    return consult.check(services, _find(services, stream), question)
+    return checks.check(services, _find(services, stream), question)
 
 
 @router.post("/admit", dependencies=[Depends(requires(Role.WRITE))])
 def admit(stream: str, question: Question, request: Request) -> Answer:
     """As `check`, and the decision is recorded. It is safe to ask again."""
     services: Services = request.app.state.services
-    return consult.admit(services, _find(services, stream), question)
+    return checks.admit(services, _find(services, stream), question)
 
 
 def _find(services: Services, name: str) -> Stream:

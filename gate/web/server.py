@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from gate.config import Config
-from gate.settings import ServerSettings
+from gate.config.load import Config
+from gate.config.settings import ServerSettings
 from gate.web.app import create_app
 from gate.web.hosts import KnownHosts
 from registry.errors import InputError, UnavailableError

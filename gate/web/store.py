@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from gate.config import Config
+from gate.config.load import Config
 from registry.store import Registry
 
 
@@ -12,7 +12,7 @@ def open_registry(config: Config) -> Iterator[Registry]:
     with ExitStack() as stack:
         veto = None
         if config.registry.enforce_on_register:
-            from gate.enforce import consumer_veto
+            from gate.actions.enforce import consumer_veto
             from gate.services import Services
 
             veto = consumer_veto(stack.enter_context(Services(config)))

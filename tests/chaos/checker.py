@@ -8,7 +8,7 @@ from itertools import groupby
 import pyarrow as pa
 import sqlalchemy as sa
 
-from gate.config import load_config
+from gate.config.load import load_config
 
 _ADDED = re.compile(r'(?:\(|, |ADD COLUMNS? \(?)["`]([^"`_][^"`]*)["`] [A-Za-z]')
 

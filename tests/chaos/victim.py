@@ -15,9 +15,9 @@ from pathlib import Path
 from gate import services
 from gate.archive import Archive
 from gate.cli.main import main
-from gate.kafka.outbox import Outbox
 from gate.ledger import entries
 from gate.ledger.database import Ledger
+from gate.worker.outbox import Outbox
 
 UNFENCED = "CHAOS_WITHOUT_HEAD_CHECK"
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import registry
-from gate.decode.avro import AvroDecoder
+from gate.decode.avro.decoder import AvroDecoder
 from gate.sources.files import open_file
 from registry.errors import InputError
 from tests.support.avro_strategies import array, encode, mapping, record, source_of

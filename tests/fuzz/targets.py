@@ -13,14 +13,14 @@ import msgspec
 import pyarrow as pa
 
 import registry
-from gate.config import load_config
-from gate.decode.avro import AvroDecoder
-from gate.decode.avro_batch import BatchReader
+from gate.config.load import load_config
+from gate.config.streams import streams_for
+from gate.decode.avro.batch_reader import BatchReader
+from gate.decode.avro.decoder import AvroDecoder
 from gate.decode.framing import VALUE_HEADER, Unframed, split
 from gate.lint.project import lint_project
-from gate.messages import message_table, whole
+from gate.model.messages import message_table, whole
 from gate.sources.files import open_file
-from gate.streams import streams_for
 from registry.documents import read_document
 from registry.errors import InputError, SchemaError
 from tests.fuzz.mutations import NUMBERS, damaged_bytes, damaged_document

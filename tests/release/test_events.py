@@ -4,9 +4,9 @@ import pytest
 from confluent_kafka import Producer
 from jsonschema import Draft202012Validator
 
-from gate.events import EventKind
-from gate.kafka import outbox
+from gate.changelog.events import EventKind
 from gate.ledger import queries
+from gate.worker import outbox
 from tests.release import ROOT
 from tests.release.story import alter_warehouse, live_through
 

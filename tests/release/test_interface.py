@@ -11,7 +11,7 @@ import typer
 import gate
 import registry
 from gate.cli.main import app
-from gate.config import parse_config
+from gate.config.load import parse_config
 from gate.web.app import create_app
 from schemas.generate import event_schema
 

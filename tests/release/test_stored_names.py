@@ -11,12 +11,12 @@ import msgspec
 import pytest
 from msgspec import inspect
 
-from gate.audit.memory import Memory
-from gate.decide.table import View
-from gate.events import EventKind
-from gate.ledger.receivers import Receipts
+from gate.changelog.events import EventKind
+from gate.ledger.audit_state import Memory
+from gate.ledger.notifications import Receipts
 from gate.ledger.records import Entry
-from gate.watch.judging import Profiles, Window
+from gate.model.table import View
+from gate.watch.evaluate import Profiles, Window
 from registry.model import types
 
 PINNED = Path(__file__).with_name("stored_names.txt")

@@ -4,7 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
-from gate.config import parse_config
+from gate.config.load import parse_config
 from gate.lint.rules import Rule
 from registry.documents import parse_document
 from registry.drift.kinds import Kind

@@ -3,7 +3,7 @@
 import math
 from decimal import Decimal as D
 
-from gate.decide.layout import list_of
+from gate.model.columns import list_of
 from registry.model.types import (
     FLOAT32,
     FLOAT64,

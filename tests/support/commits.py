@@ -6,10 +6,10 @@ from contextlib import closing, suppress
 import pyarrow as pa
 import pytest
 
-from gate.decide.shape import GATE_COLUMNS
-from gate.decide.table import AddColumn, CreateTable, TableColumn, TableName, View
-from gate.decode.columns import arrow_type
-from gate.sinks.base import Commit, Conflict, Head
+from gate.model.arrow import arrow_type
+from gate.model.shape import GATE_COLUMNS
+from gate.model.table import AddColumn, Conflict, CreateTable, Head, TableColumn, TableName, View
+from gate.sinks.base import Commit
 from gate.sinks.open import open_sink
 from gate.sinks.sql.quoting import qualified, quote
 from registry.model.types import INT64

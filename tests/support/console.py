@@ -10,7 +10,7 @@ import httpx
 import pytest
 from confluent_kafka import Producer
 
-from gate.config import load_config
+from gate.config.load import load_config
 from gate.web.server import serving
 from tests.support.project import Project, decimal, field, record
 

@@ -13,8 +13,8 @@ import pytest
 import yaml
 
 from gate.actions.apply import apply_once
-from gate.config import load_config
-from gate.messages import Batch, message_table
+from gate.config.load import load_config
+from gate.model.messages import Batch, message_table
 from gate.services import Services
 from registry.store import Registry
 from registry.store.records import Config, Submission

@@ -6,7 +6,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from gate.config import parse_config
+from gate.config.load import parse_config
 from registry.store.records import Submission
 
 DRIFTGATE = Path(sys.executable).with_name("driftgate")

@@ -36,9 +36,10 @@ class DuckDBLanding(Landing):
 
     def execute(self, statement):
         """Runs a user's own SQL, and returns its rows as tuples."""
-        from gate.sinks.duckdb import engine, file
+        from gate.sinks.duckdb import file
+        from gate.sinks.sql import duckdb_engine
 
-        with engine.connect() as connection, file.attached(connection, self.path, write=True):
+        with duckdb_engine.connect() as connection, file.attached(connection, self.path, write=True):
             return connection.execute(statement).fetchall()
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gate.audit.databases.base import WORK
 from gate.audit.reconcile.rows import SIDES, digest, sample
 from gate.audit.reconcile.workspace import SAMPLES, Check, Workspace
-from gate.decide import wording
+from gate.sinks.inspection import WORK
+from registry import wording
 from registry.model.types import Boolean, Date, Timestamp, Type
 
 _EARLIER = "(PARTITION BY k ORDER BY starts NULLS FIRST, ends ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW)"

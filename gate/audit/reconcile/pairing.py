@@ -6,14 +6,14 @@ from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
-from gate.audit.databases.base import copied_type
 from gate.audit.expectations import Expected
 from gate.audit.findings import Finding
-from gate.audit.model import Column, LiveTable
-from gate.decide.layout import MAX_DECIMAL_DIGITS
-from gate.decide.widening import is_exact, join
-from gate.decode.json_values import observe
-from gate.mistakes import suggestion
+from gate.config.errors import suggestion
+from gate.decode.json.values import observe
+from gate.model.columns import MAX_DECIMAL_DIGITS
+from gate.model.live_table import Column, LiveTable
+from gate.model.widening import is_exact, join
+from gate.sinks.inspection import copied_type
 from gate.sinks.sql.casts import Cast
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.quoting import literal

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gate.audit.databases.base import WORK
 from gate.audit.reconcile.workspace import SAMPLES, Check, Workspace
-from gate.decide import wording
+from gate.sinks.inspection import WORK
+from registry import wording
 
 SIDES = ("source", "target")
 # The columns that differ are worked out for this many changed rows.

@@ -8,20 +8,20 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from gate.audit.databases.base import WORK
-from gate.audit.observing import read_table
+from gate.actions.reposition import check_topic
+from gate.audit.read_tables import read_table
 from gate.audit.reconcile.workspace import SAMPLES, Check, Workspace, workspace
 from gate.audit.targets import Targets
-from gate.audit.topics import find_topic, read_stretches
-from gate.decide import wording
-from gate.events import EventKind
+from gate.changelog.events import EventKind
+from gate.config.streams import Stream
 from gate.kafka.cluster import Cluster
-from gate.kafka.places import check_topic
-from gate.ledger import letters, queries
+from gate.kafka.range_reader import find_topic, read_stretches
+from gate.ledger import dead_letters, queries
 from gate.ledger.records import Progress
 from gate.ledger.tables import events
-from gate.messages import MESSAGES
-from gate.streams import Stream
+from gate.model.messages import MESSAGES
+from gate.sinks.inspection import WORK
+from registry import wording
 from registry.errors import InputError, UnavailableError
 
 _PLACES = pa.schema([MESSAGES.field(name) for name in ("partition", "offset", "timestamp")])
@@ -49,8 +49,8 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
         with services.ledger.reading() as connection:
             first = queries.standing(connection, name).progress
             past = _past(connection, name)
-            for chunk in letters.between(connection, name, 0, first.consumed):
-                if messages := letters.read(connection, [chunk.id]):
+            for chunk in dead_letters.between(connection, name, 0, first.consumed):
+                if messages := dead_letters.read(connection, [chunk.id]):
                     _note(work, _LETTERS, messages.select(_PLACES.names))
         _note_table(targets, work, stream)
         last = targets.reader.call(chain.settle).standing.progress

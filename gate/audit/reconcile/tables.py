@@ -5,17 +5,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from gate.audit.databases.base import WORK, copied_type
 from gate.audit.expectations import Expected, from_contract, from_table
 from gate.audit.findings import differences, sentence, status
-from gate.audit.model import Column, LiveTable
-from gate.audit.observing import read_table
+from gate.audit.read_tables import read_table
 from gate.audit.reconcile import pairing, rows
 from gate.audit.reconcile.history import History, history_checks, periods
 from gate.audit.reconcile.pairing import Pair, Side
 from gate.audit.reconcile.workspace import Check, Workspace, workspace
 from gate.audit.targets import Target, Targets
-from gate.decide.rules import Rules
+from gate.model.live_table import Column, LiveTable
+from gate.model.rules import Rules
+from gate.sinks.inspection import WORK, copied_type
 from registry.drift.plan import Plan
 from registry.drift.policies import Status, Verdict
 from registry.errors import InputError

@@ -9,8 +9,8 @@ from typing import Any
 
 import duckdb
 
-from gate.audit.databases.base import WORK
-from gate.sinks.duckdb import engine
+from gate.sinks.inspection import WORK
+from gate.sinks.sql import duckdb_engine
 from gate.sinks.sql.quoting import literal
 from registry.errors import InputError, UnavailableError
 
@@ -65,7 +65,7 @@ def workspace(*, locked: bool = False) -> Iterator[Workspace]:
     try:
         with (
             tempfile.TemporaryDirectory(prefix="driftgate-") as folder,
-            engine.connect(temp_directory=folder, **_SETTINGS) as connection,
+            duckdb_engine.connect(temp_directory=folder, **_SETTINGS) as connection,
         ):
             connection.execute(f"ATTACH {literal('duckdb', f'{folder}/work.duckdb')} AS {WORK}")
             yield Workspace(connection, Path(folder))

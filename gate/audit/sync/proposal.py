@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from gate.audit.expectations import from_contract
 from gate.audit.findings import Finding, FindingClass, differences
-from gate.audit.model import Column, LiveTable
 from gate.audit.sync.formats import editor_for
 from gate.audit.sync.splicing import Uneditable, rewritten
 from gate.audit.targets import Target
+from gate.model.live_table import Column, LiveTable
 from registry.documents import parse_document
 from registry.drift.kinds import Kind
 from registry.errors import SchemaError

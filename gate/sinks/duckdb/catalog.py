@@ -4,10 +4,10 @@ import string
 
 import duckdb
 
-from gate.decide.table import TableColumn, TableName
-from gate.sinks.base import Head, TableState
-from gate.sinks.dialects import read_type
+from gate.model.table import Head, TableColumn, TableName
+from gate.sinks.base import TableState
 from gate.sinks.duckdb.file import CATALOG
+from gate.sinks.sql.ddl import read_type
 from gate.sinks.sql.quoting import literal
 
 _HEADS = "_driftgate.heads"

@@ -12,7 +12,8 @@ import duckdb
 import pyarrow as pa
 
 from gate.sinks.base import TableState
-from gate.sinks.duckdb import engine, file
+from gate.sinks.duckdb import file
+from gate.sinks.sql import duckdb_engine
 from registry.errors import UnavailableError
 
 log = logging.getLogger("driftgate")
@@ -87,7 +88,7 @@ class Lease:
     def _attach(self, write: bool) -> Attachment:
         if write:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._engine = self._engine or engine.connect(**_SETTINGS, temp_directory=f"{self._path}.tmp")
+        self._engine = self._engine or duckdb_engine.connect(**_SETTINGS, temp_directory=f"{self._path}.tmp")
         attachment = Attachment(self._engine)
         attachment.stack.enter_context(file.attached(self._engine, self._path, write=write))
         attachment.inode = self._inode()

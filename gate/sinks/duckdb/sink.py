@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gate.decide.table import Alteration, TableName, View
-from gate.sinks.base import Commit, Conflict, Head, TableState
-from gate.sinks.dialects import ddl
-from gate.sinks.duckdb import catalog, engine, transaction
+from gate.model.table import Alteration, Conflict, Head, TableName, View
+from gate.sinks.base import Commit, TableState
+from gate.sinks.duckdb import catalog, transaction
 from gate.sinks.duckdb.file import attached
 from gate.sinks.duckdb.lease import Attachment, Lease
 from gate.sinks.spool import spooled
+from gate.sinks.sql import duckdb_engine
+from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.quoting import qualified
 from gate.sinks.sql.views import create_view
@@ -73,10 +74,10 @@ class DuckDBSink:
     @contextmanager
     def _select(self, sql: str) -> Iterator[pa.RecordBatchReader]:
         with ExitStack() as stack:
-            connection = stack.enter_context(engine.scratch_connection())
+            connection = stack.enter_context(duckdb_engine.scratch_connection())
             if self._path.exists():
                 stack.enter_context(attached(connection, self._path, write=False))
-            yield stack.enter_context(engine.select(connection, sql))
+            yield stack.enter_context(duckdb_engine.select(connection, sql))
 
 
 def _state(file: Attachment, table: TableName) -> TableState:

@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 import duckdb
 import pyarrow as pa
 
-from gate.decide.table import CommentColumn, CreateTable, TableColumn, TableName, WidenColumn
-from gate.sinks import refusals
-from gate.sinks.base import AlterationRefused, Commit, Conflict, Head, RowsRefused, TableState
-from gate.sinks.dialects import ddl
+from gate.model.table import CommentColumn, Conflict, CreateTable, Head, TableColumn, TableName, WidenColumn
+from gate.sinks import row_checks
+from gate.sinks.base import AlterationRefused, Commit, RowsRefused, TableState
 from gate.sinks.duckdb import catalog
-from gate.sinks.duckdb.engine import IN_RANGE
+from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
+from gate.sinks.sql.duckdb_engine import IN_RANGE
 from gate.sinks.sql.quoting import qualified, quote
 from gate.sinks.sql.views import create_view, over_live_columns
 
@@ -31,7 +31,7 @@ def run(connection: duckdb.DuckDBPyConnection, commit: Commit) -> TableState:
     with transaction(connection):
         columns = _reshape(connection, commit)
         rows = commit.rows if commit.rows is not None else pa.table({})
-        refused = refusals.misfits(rows, columns or (), IN_RANGE) if rows.num_rows else {}
+        refused = row_checks.misfits(rows, columns or (), IN_RANGE) if rows.num_rows else {}
         if not refused and (not rows.num_rows or _append(connection, commit.table, rows) is None):
             _publish(connection, commit, columns)
             catalog.write_head(connection, commit.table, commit.head, first=commit.expected.head == Head())
@@ -43,7 +43,7 @@ def run(connection: duckdb.DuckDBPyConnection, commit: Commit) -> TableState:
             _reshape(connection, commit)
             return _append(connection, commit.table, some)
 
-    raise RowsRefused(refusals.bisect(rows, attempt, refused))
+    raise RowsRefused(row_checks.bisect(rows, attempt, refused))
 
 
 @contextmanager

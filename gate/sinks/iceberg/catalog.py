@@ -17,7 +17,7 @@ from pyiceberg.schema import Schema
 from pyiceberg.table import Table
 from pyiceberg.table.update import TableRequirement, TableUpdate
 
-from gate.decide.table import TableName
+from gate.model.table import TableName
 from gate.sinks.iceberg import storage
 from registry.errors import DriftgateError, InputError, UnavailableError
 

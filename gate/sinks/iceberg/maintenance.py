@@ -10,7 +10,7 @@ from pyiceberg.table import FileScanTask, Table
 from pyiceberg.table.snapshots import Operation
 from pyiceberg.table.update import RemoveSnapshotsUpdate
 
-from gate.decide.table import TableName
+from gate.model.table import TableName
 from gate.sinks.iceberg import datafiles, expiry, snapshots, state, storage
 from gate.sinks.iceberg.catalog import LostRace, Warehouse
 from gate.sinks.iceberg.snapshots import Draft, Entries

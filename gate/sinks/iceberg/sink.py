@@ -9,13 +9,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from gate.decide.table import Alteration, TableName, View
+from gate.model.table import Alteration, TableName, View
 from gate.sinks.base import Commit, TableState
-from gate.sinks.dialects import ddl
-from gate.sinks.iceberg import expiry, maintenance, queries, state, transaction
+from gate.sinks.iceberg import expiry, maintenance, query, state, transaction
 from gate.sinks.iceberg.catalog import Warehouse
-from gate.sinks.iceberg.reshaping import as_stored
+from gate.sinks.iceberg.schema_update import as_stored
 from gate.sinks.spool import spooled
+from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.views import create_view
 from registry.errors import DriftgateError
@@ -76,5 +76,5 @@ class IcebergSink:
 
     @contextmanager
     def _select(self, sql: str) -> Iterator[pa.RecordBatchReader]:
-        with self._warehouse.using_files(), queries.select(self._warehouse, sql) as reader:
+        with self._warehouse.using_files(), query.select(self._warehouse, sql) as reader:
             yield reader

@@ -9,9 +9,9 @@ from pyiceberg.schema import Schema
 from pyiceberg.table import Table
 from pyiceberg.table.snapshots import ancestors_of
 
-from gate.decide.layout import list_of
-from gate.decide.table import TableColumn, TableName, View
-from gate.sinks.base import Head, TableState
+from gate.model.columns import list_of
+from gate.model.table import Head, TableColumn, TableName, View
+from gate.sinks.base import TableState
 from registry.errors import InputError
 from registry.model.types import (
     FLOAT32,

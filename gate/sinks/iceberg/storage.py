@@ -12,7 +12,7 @@ from pyiceberg.io import FileIO, OutputStream
 from pyiceberg.io.pyarrow import PyArrowFile, PyArrowFileIO
 from pyiceberg.typedef import EMPTY_DICT, Properties
 
-from gate.folders import make_folder, sync_folder
+from gate.runtime.fsync import make_folder, sync_folder
 
 
 class DurableFileIO(PyArrowFileIO):

@@ -19,17 +19,17 @@ from pyiceberg.table.update import (
 )
 from pyiceberg.transforms import DayTransform
 
-from gate.decide.table import TableColumn
-from gate.decode.columns import arrow_type
-from gate.decode.convert import widen
-from gate.sinks import refusals
-from gate.sinks.base import AlterationRefused, Commit, Conflict, RowsRefused
-from gate.sinks.duckdb.engine import IN_RANGE
+from gate.model.arrow import arrow_type
+from gate.model.casts import widen
+from gate.model.table import Conflict, TableColumn
+from gate.sinks import row_checks
+from gate.sinks.base import AlterationRefused, Commit, RowsRefused
 from gate.sinks.iceberg import datafiles, snapshots, state, storage
 from gate.sinks.iceberg.catalog import LostRace, Warehouse
-from gate.sinks.iceberg.reshaping import Layout
+from gate.sinks.iceberg.schema_update import Layout
 from gate.sinks.sql.casts import inexact
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
+from gate.sinks.sql.duckdb_engine import IN_RANGE
 from gate.sinks.sql.views import create_view, over_live_columns
 from registry.errors import UnavailableError
 from registry.model.types import Json, Timestamp
@@ -57,7 +57,7 @@ def run(warehouse: Warehouse, commit: Commit, turn: AbstractContextManager[objec
         raise Conflict(f"{commit.replacement} is gone")
     layout = _plan(commit, table, source)
     # DuckDB answers queries on these tables, so its range of dates is theirs.
-    if commit.rows and (refused := refusals.misfits(commit.rows, layout.columns, IN_RANGE)):
+    if commit.rows and (refused := row_checks.misfits(commit.rows, layout.columns, IN_RANGE)):
         raise RowsRefused(refused)
     views = _views(commit, table, layout.columns)
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gate.decide.layout import list_of
-from gate.decide.table import TableColumn, TableName
-from gate.sinks.base import Head, TableState
-from gate.sinks.dialects import read_type
-from gate.sinks.postgres.server import Connection
+from gate.model.columns import list_of
+from gate.model.table import Head, TableColumn, TableName
+from gate.sinks.base import TableState
+from gate.sinks.postgres.connections import Connection
+from gate.sinks.sql.ddl import read_type
 from registry.model.types import Json
 
 HEADS = TableName("_driftgate", "heads")

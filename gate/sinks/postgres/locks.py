@@ -2,9 +2,9 @@
 
 import hashlib
 
-from gate.decide.table import TableName
+from gate.model.table import TableName
 from gate.sinks.postgres import catalog
-from gate.sinks.postgres.server import APPLICATION, Connection
+from gate.sinks.postgres.connections import APPLICATION, Connection
 
 
 def take(connection: Connection, table: TableName) -> None:

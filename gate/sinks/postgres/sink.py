@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager, contextmanager
 import psycopg
 import pyarrow as pa
 
-from gate.decide.names import MAX_NAME_BYTES
-from gate.decide.table import Alteration, TableName, View
-from gate.sinks.base import Commit, Head, TableState
-from gate.sinks.dialects import ddl
-from gate.sinks.postgres import catalog, locks, results, transaction
-from gate.sinks.postgres.server import Connection, Patience, Server
+from gate.model.names import MAX_NAME_BYTES
+from gate.model.table import Alteration, Head, TableName, View
+from gate.sinks.base import Commit, TableState
+from gate.sinks.postgres import catalog, locks, query, transaction
+from gate.sinks.postgres.connections import Connection, Patience, Server
 from gate.sinks.spool import spooled
+from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.postgres_casts import PostgresCasts
 from gate.sinks.sql.quoting import qualified
 from gate.sinks.sql.views import create_view
@@ -71,7 +71,7 @@ class PostgresSink:
         # Even a query that only reads can leave a session with locks, so this one is not used again.
         with (
             self._server.transaction(_SNAPSHOT, reuse=False) as connection,
-            results.select(connection, sql) as reader,
+            query.select(connection, sql) as reader,
         ):
             yield reader
 

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 
 import psycopg
 
-from gate.decide.names import MAX_NAME_BYTES
-from gate.decide.table import Alteration, CreateTable, TableColumn, TableName, View, WidenColumn
-from gate.sinks.base import AlterationRefused, Commit, Conflict, TableState
-from gate.sinks.dialects import ddl
-from gate.sinks.postgres import belongings, catalog, copying, locks
-from gate.sinks.postgres.belongings import Belongings
-from gate.sinks.postgres.server import Connection, complaint, is_outage
+from gate.model.names import MAX_NAME_BYTES
+from gate.model.table import Alteration, Conflict, CreateTable, TableColumn, TableName, View, WidenColumn
+from gate.sinks.base import AlterationRefused, Commit, TableState
+from gate.sinks.postgres import catalog, copy, locks, privileges
+from gate.sinks.postgres.connections import Connection, complaint, is_outage
+from gate.sinks.postgres.privileges import Belongings
+from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.postgres_casts import PostgresCasts
 from gate.sinks.sql.quoting import qualified, quote
 from gate.sinks.sql.views import create_view, over_live_columns, published_name
@@ -55,7 +55,7 @@ def run(connection: Connection, commit: Commit) -> TableState:
     if commit.alterations or commit.replacement is not None:
         live = catalog.live_columns(connection, table)
     if commit.rows is not None and commit.rows.num_rows:
-        copying.append(connection, table, commit.rows, live or [])
+        copy.append(connection, table, commit.rows, live or [])
     columns = catalog.table_columns(live)
     if columns is not None:
         for view in views:
@@ -98,7 +98,7 @@ def _replace(connection: Connection, table: TableName, replacement: TableName) -
     live = catalog.live_columns(connection, replacement)
     if live is None:
         raise Conflict(f"{replacement} is gone")
-    old = belongings.read(connection, table) if catalog.find(connection, table) else None
+    old = privileges.read(connection, table) if catalog.find(connection, table) else None
     if old and old.fixtures:
         raise AlterationRefused(None, f"replacing {table} would lose its {', '.join(old.fixtures)}")
     connection.execute(f"DROP TABLE IF EXISTS {qualified('postgres', table)}")
@@ -110,7 +110,7 @@ def _replace(connection: Connection, table: TableName, replacement: TableName) -
         moved = qualified("postgres", TableName(table.schema, replacement.name))
         connection.execute(f"ALTER TABLE {moved} RENAME TO {quote('postgres', table.name)}")
     if old:
-        belongings.restore(connection, "TABLE", table, old, {each.column.name for each in live})
+        privileges.restore(connection, "TABLE", table, old, {each.column.name for each in live})
     catalog.delete_head(connection, replacement)
 
 
@@ -119,7 +119,7 @@ def _unhook(connection: Connection, view: TableName) -> Belongings | None:
     live = catalog.live_columns(connection, view)
     if live is None:
         return None
-    old = belongings.read(connection, view)
+    old = privileges.read(connection, view)
     nulls = ", ".join(f"NULL::{each.sql_type} AS {quote('postgres', each.column.name)}" for each in live)
     connection.execute(f"CREATE OR REPLACE VIEW {qualified('postgres', view)} AS SELECT {nulls} WHERE false")
     return old
@@ -137,7 +137,7 @@ def _publish(connection: Connection, table: TableName, view: View, old: Belongin
         connection.execute(f"ROLLBACK TO old_view; DROP VIEW {qualified('postgres', view.name)}")
         connection.execute(create)
     if old:
-        belongings.restore(connection, "VIEW", view.name, old, set(map(published_name, view.columns)))
+        privileges.restore(connection, "VIEW", view.name, old, set(map(published_name, view.columns)))
 
 
 def _retyped_column(view: View, alterations: Sequence[Alteration]) -> str | None:

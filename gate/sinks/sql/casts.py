@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import ClassVar, TypeAlias
 
-from gate.decide.layout import STORED_SECOND_DIGITS
+from gate.model.columns import STORED_SECOND_DIGITS
 from gate.sinks.sql.quoting import literal
 from gate.sinks.sql.types import write_type
 from registry.model.types import (

@@ -1,6 +1,6 @@
 """Users' names and text as SQL that means only that text."""
 
-from gate.decide.table import TableName
+from gate.model.table import TableName
 
 _BACKSLASHED = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"})
 

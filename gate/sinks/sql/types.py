@@ -2,8 +2,8 @@
 
 import re
 
-from gate.decide.layout import MAX_DECIMAL_DIGITS, list_of
-from gate.decide.table import TableColumn
+from gate.model.columns import MAX_DECIMAL_DIGITS, list_of
+from gate.model.table import TableColumn
 from registry.model.types import (
     FLOAT32,
     FLOAT64,

@@ -8,9 +8,9 @@ from fractions import Fraction
 import msgspec
 import pyarrow as pa
 
-from gate.decide.layout import column_type
-from gate.decide.table import TableColumn, TableName, View, ViewColumn
-from gate.decode.columns import arrow_type
+from gate.model.arrow import arrow_type
+from gate.model.columns import column_type
+from gate.model.table import TableColumn, TableName, View, ViewColumn
 from gate.sinks.base import AlterationRefused
 from gate.sinks.sql.casts import Cast, Casts
 from gate.sinks.sql.quoting import literal, qualified, quote

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from gate.decide.refusal import Refusal
-from gate.decide.requests import Request, parse_request
+from gate.decide.approval_request import Request, parse_request
+from gate.decide.rejection import Refusal
 from registry.drift.changes import Change, describe_change
 from registry.drift.kinds import Kind
 from registry.drift.policies import Verdict

@@ -9,11 +9,12 @@ import pyarrow as pa
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
-from gate.actions import approve, overview, replay
+from gate.actions import approve, replay
 from gate.actions.actor import Actor
+from gate.actions.status import hold_details
 from gate.decide.advice import advised_options
-from gate.decide.requests import Request as Terms
-from gate.ledger import browsing
+from gate.decide.approval_request import Request as Terms
+from gate.ledger import listings
 from gate.ledger.records import Hold
 from gate.services import Services
 from gate.web.console import choices
@@ -48,9 +49,9 @@ async def _posted(request: Request) -> dict[str, str]:
 def list_holds(
     request: Request, services: Opened, stream: Name = "", closed: bool = False, before: Before = None
 ) -> Response:
-    found: list[browsing.HoldBrief] = from_ledger(
+    found: list[listings.HoldBrief] = from_ledger(
         services,
-        lambda c: browsing.hold_briefs(c, stream or None, closed=closed, before=before, limit=PAGE_SIZE + 1),
+        lambda c: listings.hold_briefs(c, stream or None, closed=closed, before=before, limit=PAGE_SIZE + 1),
         [],
     )
     older = found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None
@@ -139,7 +140,7 @@ def _page(
         hold=hold,
         stream=stream,
         version=_version(hold, stream.subject),
-        details=overview.hold_details(services, hold),
+        details=hold_details(services, hold),
         may_approve=may_approve(request),
         approvable=options is not None,
         is_breaking=("--accept-breaking",) in (options or ()),

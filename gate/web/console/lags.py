@@ -4,11 +4,11 @@ import threading
 import time
 from collections.abc import Sequence
 
-from gate.kafka.lags import LagRounds
-from gate.ledger import browsing
+from gate.config.streams import Stream
+from gate.kafka.lag import LagRounds
+from gate.ledger import listings
 from gate.ledger.records import Progress
 from gate.services import Services
-from gate.streams import Stream
 from gate.web.console.reading import from_ledger
 from registry.errors import DriftgateError
 
@@ -71,6 +71,6 @@ class Lags:
     def _progress(self, stream: Stream) -> Progress:
         """Read anew for each stream, or the lag would grow with the length of the round."""
         found: dict[str, Progress] = from_ledger(
-            self._services, lambda c: browsing.progress(c, stream.name), {}
+            self._services, lambda c: listings.progress(c, stream.name), {}
         )
         return found.get(stream.name, Progress())

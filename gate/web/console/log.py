@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from gate.actions.overview import known_streams
-from gate.events import Event, EventKind, read_event
-from gate.ledger import browsing
+from gate.actions.status import known_streams
+from gate.changelog.events import Event, EventKind, read_event
+from gate.ledger import listings
 from gate.services import Services
 from gate.web.console.pages import PAGE_SIZE, Before, Name, Opened, page
 from gate.web.console.reading import from_ledger
@@ -51,6 +51,6 @@ def recent(
     **equal: str | int | None,
 ) -> list[Entry]:
     found: list[tuple[int, str]] = from_ledger(
-        services, lambda c: browsing.newest_events(c, limit, stream, before, **equal), []
+        services, lambda c: listings.newest_events(c, limit, stream, before, **equal), []
     )
     return [Entry(place, read_event(body)) for place, body in found]

@@ -13,14 +13,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 
-from gate.decide.wording import counted
-from gate.ledger import browsing
+from gate.ledger import listings
 from gate.services import Services
 from gate.web.console import text
 from gate.web.console.reading import from_ledger
 from registry.api.access import Role, authorize
 from registry.errors import DriftgateError, InputError, UnavailableError
 from registry.store.errors import Code, RegistryError
+from registry.wording import counted
 
 PAGE_SIZE = 50
 
@@ -85,7 +85,7 @@ async def asset(name: str) -> Response:
 
 
 def page(request: Request, template: str, status: int = HTTPStatus.OK, /, **values: Any) -> Response:
-    waiting = from_ledger(request.app.state.services, browsing.count_open_holds, 0)
+    waiting = from_ledger(request.app.state.services, listings.count_open_holds, 0)
     return _render(request, template, status, waiting=waiting, user=authorize(request, Role.READ), **values)
 
 

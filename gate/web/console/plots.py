@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from gate.ledger.series import Point, Span
+from gate.ledger.traffic import Point, Span
 
 
 class Period(NamedTuple):

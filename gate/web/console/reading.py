@@ -6,11 +6,11 @@ from typing import TypeVar
 import sqlalchemy as sa
 from fastapi import Request
 
-from gate.decide.knowledge import Knowledge
+from gate.config.streams import Stream
+from gate.decide.state import Knowledge
 from gate.ledger import queries
 from gate.ledger.records import Standing
 from gate.services import Services
-from gate.streams import Stream
 
 T = TypeVar("T")
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from gate.actions.overview import known_streams, matrix_json
+from gate.actions.status import known_streams, matrix_json
+from gate.changelog.events import changes_json
 from gate.decide.decision import judge_for
 from gate.decide.declared import TABLE
-from gate.decide.knowledge import Knowledge
 from gate.decide.matrix import Matrix, judge
-from gate.events import changes_json
+from gate.decide.state import Knowledge
 from gate.services import Services
 from gate.web.console.pages import Name, Opened, or_not_found, page
 from gate.web.console.reading import in_force, standings

@@ -8,15 +8,15 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 
-from gate.actions.overview import known_streams
-from gate.decide.knowledge import Knowledge
-from gate.kafka.lags import reads_kafka
-from gate.ledger import browsing, series
-from gate.ledger.browsing import HoldBrief
+from gate.actions.status import known_streams
+from gate.config.streams import Stream
+from gate.decide.state import Knowledge
+from gate.kafka.lag import reads_kafka
+from gate.ledger import listings, traffic
+from gate.ledger.listings import HoldBrief
 from gate.ledger.records import Standing
-from gate.ledger.series import Point
+from gate.ledger.traffic import Point
 from gate.services import Services
-from gate.streams import Stream
 from gate.web.console import plots
 from gate.web.console.lags import Lags
 from gate.web.console.log import recent
@@ -131,15 +131,15 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
 
     def read(connection: sa.Connection) -> _Stored:
         return _Stored(
-            browsing.hold_briefs(connection, only),
+            listings.hold_briefs(connection, only),
             # One by one, the ledger's index serves. Asked for all at once, it reads 90 days of every stream.
             {
                 name: points
                 for each in streams
-                for name, points in series.points(connection, period.span, start, each.name).items()
+                for name, points in traffic.points(connection, period.span, start, each.name).items()
             },
-            browsing.widths(connection, start),
-            browsing.last_landed(connection),
+            listings.widths(connection, start),
+            listings.last_landed(connection),
         )
 
     stored = from_ledger(services, read, _Stored([], {}, {}, {}))
@@ -178,7 +178,7 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
 def _first_period(services: Services, now: datetime) -> str:
     """A day, unless the gate is so new that it would be one bar."""
     hour_ago = plots.PERIODS["hour"].start(now)
-    return "day" if from_ledger(services, lambda c: browsing.began_before(c, hour_ago), False) else "hour"
+    return "day" if from_ledger(services, lambda c: listings.began_before(c, hour_ago), False) else "hour"
 
 
 def _columns(knowledge: Knowledge) -> list[ColumnRow]:

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from gate.pipeline import Pipeline
+from gate.pipeline.pipeline import Pipeline
 from tests.support.project import decimal, field, logical, optional, record
 
 LONGS = {"type": "map", "values": "long"}

@@ -4,8 +4,8 @@ from unittest import mock
 
 import pytest
 
-from gate.actions.aside import Aside
-from gate.actions.upkeep import DAY_SECONDS, FEWEST_MERGED, tidy_archive
+from gate.actions.archive_maintenance import DAY_SECONDS, FEWEST_MERGED, tidy_archive
+from gate.actions.shadow_table import Aside
 from tests.support.project import decimal, field, record
 
 EVERYTHING = "SELECT * FROM landing.s ORDER BY _partition, _offset"

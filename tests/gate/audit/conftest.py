@@ -6,7 +6,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from gate import backoff
+from gate.runtime import retry
 from tests.support.in_process import driftgate
 
 
@@ -88,7 +88,7 @@ def db(landing):
 def here(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("here")
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(backoff, "FIRST_SECONDS", 0.001)
+    monkeypatch.setattr(retry, "FIRST_SECONDS", 0.001)
     return folder
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate.audit.field_lists import inline
-from gate.config import load_config
+from gate.config.load import load_config
 from gate.kafka.cluster import Cluster
 from registry.documents import parse_document
 from tests.support.in_process import driftgate

@@ -5,11 +5,11 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from gate.audit import memory
-from gate.audit.observing import departures, observe
+from gate.audit.read_tables import departures, observe
 from gate.audit.targets import Targets
-from gate.audit.timers import LiveChecks
+from gate.ledger import audit_state
 from gate.ledger.tables import live_tables, snapshots
+from gate.worker.audit_timers import LiveChecks
 from tests.support.kafka import wait_until
 from tests.support.postgres import free_port
 from tests.support.project import record
@@ -144,7 +144,7 @@ def test_a_crash_after_the_event_does_not_log_it_twice(project, db, monkeypatch)
     project.ask("monitor")
     db.make("t", "id text")
     with monkeypatch.context() as patch:
-        patch.setattr(memory, "store", lambda *_: 1 / 0)
+        patch.setattr(audit_state, "store", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             project.cli("monitor")
 

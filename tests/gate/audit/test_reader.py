@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gate import backoff
-from gate.audit.model import Column, LiveTable
 from gate.audit.reader import CatalogReader
-from gate.decide.table import TableName
-from gate.settings import LiveSettings
+from gate.config.settings import LiveSettings
+from gate.model.live_table import Column, LiveTable
+from gate.model.table import TableName
+from gate.runtime import retry
 from registry.errors import InputError, UnavailableError
 from registry.model.types import INT32
 
@@ -38,8 +38,8 @@ class Catalog:
 )
 def test_attempts_are_bounded_and_the_waits_grow(failures, calls, answers, monkeypatch):
     waits, catalog = [], Catalog(*failures)
-    monkeypatch.setattr(backoff, "FIRST_SECONDS", 1)
-    monkeypatch.setattr(backoff.time, "sleep", waits.append)
+    monkeypatch.setattr(retry, "FIRST_SECONDS", 1)
+    monkeypatch.setattr(retry.time, "sleep", waits.append)
 
     reading = CatalogReader(LiveSettings(attempts=3)).read(catalog, {T: ""})[T]
 

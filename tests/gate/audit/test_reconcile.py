@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from gate.audit.databases.duckdb import DuckDBDatabase
 from gate.audit.reconcile import workspace
 from gate.audit.reconcile.rows import canonical_json
+from gate.sinks.duckdb.inspection import DuckDBDatabase
 from tests.support.in_process import driftgate
 from tests.support.sinks import DuckDBLanding
 

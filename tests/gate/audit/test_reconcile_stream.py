@@ -7,9 +7,9 @@ from confluent_kafka import Producer
 from gate.audit.reconcile import stream as action
 from gate.kafka.arrow import to_table
 from gate.kafka.cluster import Cluster
-from gate.kafka.places import locate
 from gate.ledger.tables import letters
-from gate.messages import Batch
+from gate.model.messages import Batch
+from gate.worker.start_offsets import locate
 
 on_duckdb = pytest.mark.parametrize("landing", ["duckdb"], indirect=True)
 

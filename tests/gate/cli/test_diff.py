@@ -158,6 +158,15 @@ def test_a_diff_loads_no_heavy_library(diff):
     command = [sys.executable, "-X", "importtime", "-c", "from gate.cli.main import main; main()"]
     run = subprocess.run([*command, "diff", "old.yml", "new.yml"], capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    heavy = {"pyarrow", "numpy", "gate.config", "sqlalchemy", "duckdb", "confluent_kafka", "fastapi", "faust"}
+    heavy = {
+        "pyarrow",
+        "numpy",
+        "gate.config",
+        "sqlalchemy",
+        "duckdb",
+        "confluent_kafka",
+        "fastapi",
+        "faust",
+    }
     assert "typer" in loaded
     assert loaded & heavy == set()

@@ -7,8 +7,8 @@ from urllib.parse import quote
 import httpx
 import pytest
 
-from gate.config import load_config, parse_config
-from gate.directory import open_directory
+from gate.config.load import load_config, parse_config
+from gate.schemas.source import open_directory
 from gate.web.server import serving
 from registry import load_schema
 from registry.model.schema import fields_by_path

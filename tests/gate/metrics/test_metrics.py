@@ -11,7 +11,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from gate import Client
-from gate.config import load_config
+from gate.config.load import load_config
 from gate.web.server import serving
 from tests.support.damage import damage_first_event
 from tests.support.inbox import open_inbox

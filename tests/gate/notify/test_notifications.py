@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 
 from gate import Client
-from gate.config import load_config
+from gate.config.load import load_config
 from gate.ledger import entries
 from gate.notify import notifier
 from gate.notify.messages import week_of

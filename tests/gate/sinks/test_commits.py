@@ -7,8 +7,17 @@ from contextlib import closing
 import pyarrow as pa
 import pytest
 
-from gate.decide.table import AddColumn, CommentColumn, TableColumn, TableName, ViewColumn, WidenColumn
-from gate.sinks.base import AlterationRefused, Conflict, Head, RowsRefused, TableState
+from gate.model.table import (
+    AddColumn,
+    CommentColumn,
+    Conflict,
+    Head,
+    TableColumn,
+    TableName,
+    ViewColumn,
+    WidenColumn,
+)
+from gate.sinks.base import AlterationRefused, RowsRefused, TableState
 from gate.sinks.open import open_sink
 from registry.errors import InputError
 from registry.model.types import FLOAT64, INT32, INT64, Decimal, Json, String, Time

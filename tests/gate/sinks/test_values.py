@@ -8,10 +8,10 @@ import time
 import pyarrow as pa
 import pytest
 
-from gate.decide.layout import list_of
-from gate.decide.table import TableColumn, WidenColumn
-from gate.decode.columns import arrow_type
-from gate.decode.convert import number_text
+from gate.model.arrow import arrow_type
+from gate.model.casts import number_text
+from gate.model.columns import list_of
+from gate.model.table import TableColumn, WidenColumn
 from gate.sinks.base import AlterationRefused, RowsRefused
 from registry.model.types import FLOAT64, Date, Json, String, Timestamp
 from tests.support.column_values import EXTREMES, LOSSES, WIDENINGS

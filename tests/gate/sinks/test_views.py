@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import pytest
 
-from gate.decide.layout import list_of
-from gate.decide.table import AddColumn, TableColumn, ViewColumn, WidenColumn
+from gate.model.columns import list_of
+from gate.model.table import AddColumn, TableColumn, ViewColumn, WidenColumn
 from registry.errors import InputError
 from registry.model.types import (
     FLOAT32,

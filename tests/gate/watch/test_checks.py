@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gate.decide.knowledge import Knowledge
-from gate.decide.rules import Caps, Rules
-from gate.decide.shape import Column, Semantics, Shape
-from gate.settings import Checks
-from gate.watch.judging import Watch
+from gate.config.settings import Checks
+from gate.decide.state import Knowledge
+from gate.model.rules import Caps, Rules
+from gate.model.shape import Column, Semantics, Shape
+from gate.watch.evaluate import Watch
 from registry.drift.policies import build_policies
 from registry.formats.arrow import read_arrow
 from registry.model.schema import fields_by_path

@@ -8,8 +8,8 @@ import pytest
 import sqlalchemy as sa
 from confluent_kafka import Producer
 
-from gate.events import Event
-from gate.ledger import series, tables
+from gate.changelog.events import Event
+from gate.ledger import tables, traffic
 from gate.ledger.records import Traffic
 from gate.web.console import plots, text
 from tests.support.console import Page, console, held_in_cents
@@ -194,7 +194,7 @@ def test_a_quiet_stream_keeps_its_width_and_an_old_gate_opens_on_a_day(tmp_path,
         connection.execute(sa.delete(tables.series))
         for hours, landed, width in ((72, 5, 4), (3, 7, 6)):
             at = datetime.now(UTC) - timedelta(hours=hours)
-            series.record(connection, "s", Traffic(int(at.timestamp()), landed, 0, width))
+            traffic.record(connection, "s", Traffic(int(at.timestamp()), landed, 0, width))
     with console(project) as client:
         day, hour, week = (
             Page(client.get(each)).text for each in ("", "?period=hour", "streams/s?period=week")
@@ -247,8 +247,8 @@ def test_pages_come_before_a_silent_kafka_has_timed_out(tmp_path):
 
 
 def test_points_fill_their_slots_and_widths_carry_on():
-    period = plots.Period("", series.Span.HOUR, 7200, 4, "")
-    points = [series.Point(NOON + timedelta(hours=h), 10, h, 3 + h) for h in (2, 3, 99)]
+    period = plots.Period("", traffic.Span.HOUR, 7200, 4, "")
+    points = [traffic.Point(NOON + timedelta(hours=h), 10, h, 3 + h) for h in (2, 3, 99)]
     found = plots.traffic(points, period, NOON, 2)
     assert [each.values for each in found] == [[0, 20, 0, 10], [0, 5, 0, 99], [2, 6, 6, 102]]
     assert found.landed.bars == "M1.1 100v-100h.8v100zM3.1 100v-50h.8v50z"

@@ -1,0 +1,122 @@
+"""Keeps the raw archive in order: merges small files, and deletes those past `raw_keep_days`."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from gate.archive import Archive
+from gate.commit.committer import Chain, Turn
+from gate.commit.pending import Effects
+from gate.config.streams import Stream
+from gate.ledger import dead_letters, queries
+from gate.ledger.records import Archived
+from gate.ledger.tables import archive as archive_table
+from gate.services import Services
+
+DAY_SECONDS = 86_400
+# A rebuild may still be reading a file that has just been merged into another.
+GRACE_SECONDS = 600
+# Compressed sizes. A merged file is read whole, and may be twenty times as large in memory.
+SMALL_BYTES = 256 * 2**10
+MERGED_BYTES = 2 * 2**20
+MERGED_RECORDS = 250_000
+FEWEST_MERGED = 16
+# A file expires with its newest message, so merging must not keep older ones for long.
+MERGED_SECONDS = 3600
+
+
+def tidy_archive(services: Services, stream: Stream, now: float | None = None) -> None:
+    archive, keep_days = services.archive, services.config.raw_keep_days
+    if archive is None:
+        return
+    chain, now = services.chain(stream), now or time.time()
+    if keep_days is not None:
+        _expire(services, archive, chain, now - keep_days * DAY_SECONDS)
+    for group in _groups(_files(services, stream)):
+        _merge(services, archive, chain, group)
+    with services.ledger.reading() as connection:
+        due = (archive_table.c.stream == stream.name) & (archive_table.c.retired_at < now - GRACE_SECONDS)
+        names = list(connection.scalars(sa.select(archive_table.c.name).where(due)))
+    for name in names:
+        archive.delete(name)
+    if names:
+        with services.ledger.writing() as connection:
+            connection.execute(sa.delete(archive_table).where(due))
+
+
+def _files(services: Services, stream: Stream) -> list[Archived]:
+    with services.ledger.reading() as connection:
+        return queries.archived(connection, stream.name)
+
+
+def _expire(services: Services, archive: Archive, chain: Chain, before: float) -> None:
+    name = chain.stream.name
+
+    def expired(open_holds: set[int]) -> list[str]:
+        with services.ledger.reading() as connection:
+            return [
+                file.name
+                for file in queries.archived(connection, name)
+                if file.written_at < before
+                and not any(
+                    each.hold in open_holds
+                    for each in dead_letters.between(connection, name, file.first_serial, file.end)
+                )
+            ]
+
+    def prepare(turn: Turn) -> Effects | None:
+        effects = chain.begin(turn)
+        effects.retired = expired(set(effects.holds))
+        return effects if effects.retired else None
+
+    if expired({hold.id for hold in chain.standing().holds.values()}):
+        chain.advance(prepare)
+    # A worker that died between writing a file and staging its entry has left a file that nothing names.
+    listed = archive.list(name)
+    with services.ledger.reading() as connection:
+        known = set(connection.scalars(sa.select(archive_table.c.name).where(archive_table.c.stream == name)))
+        settled = name not in queries.unsettled(connection)
+    for stray, written in listed:
+        if known and settled and stray not in known and written.timestamp() < before - DAY_SECONDS:
+            archive.delete(stray)
+
+
+def _groups(files: Sequence[Archived]) -> Iterator[list[Archived]]:
+    """Runs of small files that follow each other without a gap."""
+    group: list[Archived] = []
+    for file in (*files, None):
+        joins = (
+            file
+            and group
+            and file.size < SMALL_BYTES
+            and file.first_serial == group[-1].end
+            and file.end - group[0].first_serial <= MERGED_RECORDS
+            and file.written_at - group[0].written_at <= MERGED_SECONDS
+            and sum(each.size for each in group) < MERGED_BYTES
+        )
+        if not joins:
+            if len(group) >= FEWEST_MERGED:
+                yield group
+            group = []
+        if file and file.size < SMALL_BYTES:
+            group.append(file)
+
+
+def _merge(services: Services, archive: Archive, chain: Chain, group: list[Archived]) -> None:
+    messages = pa.concat_tables(archive.read(file.name) for file in group).unify_dictionaries()
+    written = archive.write(chain.stream.name, messages)
+    merged = Archived(
+        written.name, group[0].first_serial, written.records, written.size, group[-1].written_at
+    )
+
+    def prepare(turn: Turn) -> Effects | None:
+        if not set(group) <= set(_files(services, chain.stream)):
+            return None
+        effects = chain.begin(turn)
+        effects.archived, effects.retired = [merged], [file.name for file in group]
+        return effects
+
+    if chain.advance(prepare) is None:  # Another worker was quicker.
+        archive.delete(merged.name)

@@ -1,0 +1,76 @@
+"""Reads a stream's rows back from the raw archive, in the order of their arrival."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from gate.archive import Archive
+from gate.config.settings import BatchSettings
+from gate.decide.state import Era
+from gate.ledger import dead_letters, queries, replays
+from gate.ledger.database import Ledger
+from gate.model.messages import Rows, numbers
+
+_FILES_AT_ONCE = 1000
+
+
+class History:
+    def __init__(self, ledger: Ledger, archive: Archive, stream: str, limits: BatchSettings) -> None:
+        self._ledger = ledger
+        self._archive = archive
+        self._stream = stream
+        self._limits = limits
+        self._next_serial = 0
+
+    def missing(self, consumed: int) -> int:
+        """How many of the rows among the stream's first messages the archive does not have."""
+        with self._ledger.reading() as connection:
+            files = queries.archived(connection, self._stream)
+            starts = [*(min(file.first_serial, consumed) for file in files), consumed]
+            gaps = zip([0, *(file.end for file in files)], starts, strict=True)
+            return sum(
+                end - first - len(dead_letters.serials_between(connection, self._stream, first, end))
+                for first, end in gaps
+                if first < end
+            )
+
+    def read_until(self, end: int) -> Iterator[pa.Table]:
+        """Batches of the messages that are rows, from where the last call ended.
+
+        Dead letters are left out.
+        """
+        while (first := self._next_serial) < end:
+            tables = self._read_files(end)
+            if not tables:
+                return
+            with self._ledger.reading() as connection:
+                dead = dead_letters.serials_between(connection, self._stream, first, self._next_serial)
+            messages = pa.concat_tables(tables)
+            serials = numbers(messages, "serial")
+            if (wanted := (serials >= first) & (serials < end) & ~np.isin(serials, dead)).any():
+                yield messages.filter(wanted)
+
+    def eras_of(self, messages: pa.Table, eras: Sequence[Era]) -> Rows:
+        """For each message, how many eras had begun when it landed."""
+        serials = numbers(messages, "serial")
+        begun = np.searchsorted([era.serial for era in eras], serials, side="right")
+        with self._ledger.reading() as connection:
+            for commit, replayed in replays.between(
+                connection, self._stream, int(serials[0]), int(serials[-1]) + 1
+            ):
+                begun[np.isin(serials, replayed)] = sum(era.commit <= commit for era in eras)
+        return begun
+
+    def _read_files(self, end: int) -> list[pa.Table]:
+        with self._ledger.reading() as connection:
+            files = queries.archived(connection, self._stream, self._next_serial, _FILES_AT_ONCE)
+        tables: list[pa.Table] = []
+        records = size = 0
+        for file in files:
+            tables.append(self._archive.read(file.name))
+            self._next_serial = min(file.end, end)
+            records, size = records + file.records, size + tables[-1].nbytes
+            if file.end >= end or self._limits.reached_by(records, size):
+                break
+        return tables

@@ -1,0 +1,52 @@
+"""`enforce_on_register`: the registry refuses a schema that a stream's matrix would hold."""
+
+from collections.abc import Iterator
+
+from gate.actions.check import NothingToCompare, check_schema
+from gate.config.streams import streams_for
+from gate.decide.matrix import Matrix
+from gate.decide.state import Known
+from gate.services import Services
+from registry import wording
+from registry.drift.changes import describe_change, describe_unjudged
+from registry.drift.kinds import Kind
+from registry.drift.policies import Verdict
+from registry.model.schema import Schema
+from registry.store.registry import Veto
+
+
+def consumer_veto(services: Services) -> Veto:
+    def veto(subject: str, schema: Schema) -> str | None:
+        streams = streams_for(services.config, [subject.removesuffix("-value")])
+        for stream in (each for each in streams if each.subject == subject):
+            try:
+                matrix = check_schema(services, stream, Known(schema)).matrix
+            except NothingToCompare:
+                continue
+            if not matrix.passes:
+                return (
+                    f"Stream {stream.name} would hold this schema's records: "
+                    f"{'; '.join(_objections(matrix))}. "
+                    "Add the new form as a new field, or agree the change with the data team."
+                )
+        return None
+
+    return veto
+
+
+def _objections(matrix: Matrix) -> Iterator[str]:
+    for row in (each for each in matrix.rows if each.effective != Verdict.NON_BREAKING):
+        change = row.change
+        readers = [
+            wording.named(consumer.name, consumer.owner)
+            for consumer in matrix.consumers
+            if any(finding.change.path == change.path for finding in consumer.findings)
+        ]
+        reading = f"{wording.listed(readers)} read{'s' if len(readers) == 1 else ''} `{change.path}`"
+        if not readers:
+            yield describe_change(change)
+        elif change.kind in (Kind.UNIT_CHANGED, Kind.MEANING_CHANGED):
+            yield f"{reading}, whose {change.kind.replace('_', ' ')} from {change.before} to {change.after}"
+        else:
+            yield f"{reading}, and {describe_change(change)}"
+    yield from map(describe_unjudged, matrix.unjudged)

@@ -1,0 +1,195 @@
+"""What the ledger says of streams and holds, for people to read."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from gate.changelog.events import Event, changes_json, read_event
+from gate.config.streams import Stream, streams_for
+from gate.decide.advice import next_command
+from gate.decide.matrix import Matrix
+from gate.decode.framing import Unframed, split
+from gate.kafka.lag import LagRounds, reads_kafka
+from gate.ledger import dead_letters, queries
+from gate.ledger.records import Hold, HoldState, Standing
+from gate.model.messages import whole
+from gate.schemas.cache import UnknownSchema, Writers
+from gate.services import Services
+from registry.drift.policies import Verdict
+from registry.errors import DriftgateError, InputError, UnavailableError
+
+SAMPLES = 5
+_KAFKA_SECONDS = 3.0
+_LONGEST_SAMPLE = 2000
+
+
+@dataclass(frozen=True)
+class StreamStatus:
+    """`lag` is None if Kafka was not asked, or did not answer."""
+
+    stream: str
+    landed: int
+    dead_lettered: int
+    columns: int
+    open_holds: int
+    lag: int | None
+    paused: list[int]
+
+
+def known_streams(services: Services) -> list[Stream]:
+    """The named streams, and those of patterns that have begun."""
+    names: list[str] = []
+    if services.has_ledger:
+        with services.ledger.reading() as connection:
+            names = queries.stream_names(connection)
+    return streams_for(services.config, names)
+
+
+def settle_all(services: Services) -> None:
+    """Finish what a worker that died has left, so that reports are up to date. They can do without."""
+    if services.has_ledger:
+        with services.ledger.reading() as connection:
+            unsettled = queries.unsettled(connection)
+        for stream in (
+            (each for each in known_streams(services) if each.name in unsettled) if unsettled else ()
+        ):
+            with suppress(DriftgateError):
+                services.chain(stream).settle()
+
+
+def statuses(services: Services) -> list[StreamStatus]:
+    """Kafka is asked for the lag only if the config or the ledger shows that it is in use."""
+    settle_all(services)
+    streams = known_streams(services)
+    standings = {each.name: services.standing(each) for each in streams}
+    read = [each for each in streams if reads_kafka(services.config, each, standings[each.name].progress)]
+    rounds, lags = LagRounds(services.config, _KAFKA_SECONDS), {}
+    with suppress(UnavailableError):
+        for name, lag in rounds.ask(read, lambda each: standings[each.name].progress):
+            lags[name] = lag
+    return [stream_status(each, standings[each.name], lags.get(each.name)) for each in streams]
+
+
+def holds(services: Services, *, closed: bool = False) -> list[Hold]:
+    if not services.has_ledger:
+        return []
+    with services.ledger.reading() as connection:
+        return queries.list_holds(connection, closed=closed)
+
+
+def require_logged(services: Services, name: str) -> None:
+    """A stream that has left the config still has its log."""
+    if services.has_ledger:
+        with services.ledger.reading() as connection:
+            if name in queries.stream_names(connection):
+                return
+    services.stream(name)
+
+
+def events(services: Services, stream: str | None, seen: dict[str, int]) -> list[Event]:
+    """Those past `seen`, which has the number of each stream's last event, and is brought up to date."""
+    if not services.has_ledger:
+        return []
+    with services.ledger.reading() as connection:
+        found = list(queries.log(connection, stream, seen))
+    seen.update((name, logged.number) for name, logged in found)
+    sound = [event for _, logged in found if (event := read_event(logged.body))]
+    if len(sound) < len(found):
+        raise InputError("An entry of the change log is damaged. `driftgate log --verify` finds it.")
+    return sound
+
+
+def stream_status(stream: Stream, standing: Standing, lag: int | None) -> StreamStatus:
+    progress, columns = standing.progress, len(standing.knowledge.shape.columns) if standing.knowledge else 0
+    return StreamStatus(
+        stream.name,
+        progress.landed,
+        progress.dead_lettered,
+        columns,
+        len(standing.holds),
+        lag,
+        sorted(standing.paused),
+    )
+
+
+def hold_json(hold: Hold) -> dict[str, Any]:
+    refusal = hold.refusal
+    return {
+        "id": hold.id,
+        "stream": hold.stream,
+        "cause": refusal.cause.value,
+        "status": refusal.status.value,
+        "state": hold.state.value,
+        "records": hold.records,
+        "opened_at": hold.opened_at.isoformat(),
+        "schema": refusal.label,
+        "changes": changes_json(refusal.matrix),
+        "summary": refusal.summary,
+    } | (refusal.alarm.details if refusal.alarm else {})
+
+
+def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
+    """With the matrix, the first records, and the command that would resolve it."""
+    stream, matrix = services.stream(hold.stream), hold.refusal.matrix
+    knowledge = services.standing(stream).knowledge
+    unfinished = hold.state == HoldState.OPEN or hold.records
+    columns = (matrix.table, *matrix.consumers) if matrix else ()
+    consumers = {each.name: each.status.value for each in columns[1:]}
+    return (
+        {"consumers": consumers}
+        | hold_json(hold)
+        | {
+            "matrix": matrix_json(matrix),
+            "samples": _samples(services, stream, hold),
+            "next": next_command(hold.id, hold.refusal, knowledge) if knowledge and unfinished else None,
+        }
+    )
+
+
+def matrix_json(matrix: Matrix | None) -> list[dict[str, Any]]:
+    """One entry for the table and one for each consumer. A verdict is None where a change is no concern."""
+    if matrix is None:
+        return []
+    places = [(row.change.path, row.change.kind) for row in matrix.rows]
+    columns = []
+    for each in (matrix.table, *matrix.consumers):
+        verdicts = {(cell.change.path, cell.change.kind): cell.effective for cell in each.findings}
+        if each is matrix.table:
+            verdicts |= {(change.path, change.kind): Verdict.BREAKING for change in matrix.conflicts}
+        about = {"name": each.name, "policy": each.policy, "owner": each.owner, "blocking": each.blocking}
+        columns.append(about | {"verdicts": [verdicts.get(place) for place in places]})
+    return columns
+
+
+def _samples(services: Services, stream: Stream, hold: Hold) -> list[dict[str, Any]]:
+    found: list[pa.Table] = []
+    with services.ledger.reading() as connection:
+        for chunk in dead_letters.of_hold(connection, hold.id, SAMPLES):
+            if sum(map(len, found)) < SAMPLES and (messages := dead_letters.read(connection, [chunk.id])):
+                found.append(messages.slice(0, SAMPLES))
+    if not found:
+        return []
+    messages = pa.concat_tables(found).slice(0, SAMPLES)
+    values = _readable_values(messages, Writers(services.directory, stream.subject))
+    places = messages.select(["partition", "offset", "reason"]).to_pylist()
+    return [place | {"value": value} for place, value in zip(places, values, strict=True)]
+
+
+def _readable_values(messages: pa.Table, writers: Writers) -> list[str | None]:
+    """As JSON where they decode, else as text with the other bytes escaped."""
+    values = whole(messages["value"])
+    texts: list[str | None] = [None] * len(messages)
+    for group in split(messages, values):
+        for row, payload in zip(group.rows.tolist(), group.payloads(values).to_pylist(), strict=True):
+            if not isinstance(group.names, Unframed):
+                with suppress(UnknownSchema, DriftgateError):
+                    writer = writers.resolve(group.names)
+                    texts[row] = None if writer.validator else writer.decoder().decode_text(payload)
+            if texts[row] is None and payload is not None:
+                texts[row] = payload.decode(errors="backslashreplace")
+    return [
+        text if text is None or len(text) <= _LONGEST_SAMPLE else f"{text[:_LONGEST_SAMPLE]}..."
+        for text in texts
+    ]

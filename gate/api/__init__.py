@@ -1,0 +1,1 @@
+"""The Python API for loaders: `Gate` in their own process, `Client` over HTTP."""

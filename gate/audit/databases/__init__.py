@@ -1,1 +1,0 @@
-"""Reads tables that may be anyone's, and changes nothing where they are."""

@@ -1,0 +1,96 @@
+"""Puts drift in the change log: one event for a cause, however often it is seen."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from gate.audit.findings import Finding, sentence, status
+from gate.audit.targets import Target
+from gate.changelog.events import Event, EventKind, judged
+from gate.commit.committer import Chain, Stopped, Turn
+from gate.commit.pending import Effects
+from gate.config.settings import StreamSettings
+from gate.config.streams import Stream
+from gate.ledger.audit_state import Memory
+from gate.ledger.tables import events
+from gate.model.table import TableName
+from gate.services import Services
+from registry.drift.policies import Status, status_of
+from registry.drift.report import change_json
+from registry.model.schema import digest
+
+# The log of the tables that are no stream's. No pattern matches a name that starts with two underscores.
+OTHER_TABLES = "__tables"
+
+
+def tell(
+    services: Services,
+    target: Target,
+    memory: Memory,
+    news: Sequence[Finding],
+    standing: Sequence[Finding],
+    *,
+    gone: bool = False,
+    note: str = "",
+) -> Memory:
+    """Logs the `news` that the log lacks. A cause is forgotten once it is not `standing`, so it can recur."""
+    untold = [finding for finding in news if finding.cause not in memory.told]
+    if untold:
+        # The same after a crash that lost the memory of it, and on every worker.
+        fingerprint = digest([*target.key, memory.events, sorted(each.cause for each in untold)])
+        _log(services, target, _event(target, untold, fingerprint, gone, note))
+    told = (memory.told | {each.cause for each in untold}) & {each.cause for each in standing}
+    return replace(memory, told=frozenset(told), events=memory.events + bool(untold))
+
+
+def summary(target: Target, findings: Sequence[Finding], gone: bool) -> str:
+    return f"{target.table} {'is gone' if gone else 'has drifted'}: {sentence(findings, target.rules)}."
+
+
+def _event(target: Target, findings: Sequence[Finding], fingerprint: str, gone: bool, note: str) -> Event:
+    rules = target.rules
+    read = [(who, [each for each in findings if who.reads_path(each.path)]) for who in rules.consumers]
+    return judged(
+        EventKind.TABLE_DRIFT,
+        None,
+        f"{summary(target, findings, gone)} {note}".strip(),
+        status=Status.BREAKING if gone else status(findings, rules),
+        changes=[change_json(each.change, each.verdict(rules)) for each in findings],
+        consumers={who.name: status_of(who.policy.verdict(f.change.kind) for f in hit) for who, hit in read},
+        owners=sorted({who.owner for who, hit in read if hit and who.owner}),
+        fingerprint=fingerprint,
+        database=target.database.place,
+        table=str(target.table),
+        findings=[each.to_json(rules) for each in findings],
+    )
+
+
+def _log(services: Services, target: Target, event: Event) -> None:
+    stream = target.stream
+    if stream and (target.knowledge or not stream.settings.managed):
+        try:
+            _append(services, services.chain(stream), event)
+            return
+        except Stopped:  # Its chain takes no commit, as when the table has been dropped.
+            pass
+    others = Stream(
+        OTHER_TABLES, "", TableName("", ""), "", target.rules, StreamSettings(managed=False), OTHER_TABLES
+    )
+    _append(services, services.chain(others), event)
+
+
+def _append(services: Services, chain: Chain, event: Event) -> None:
+    logged = sa.select(events.c.number).where(
+        events.c.stream == chain.stream.name, events.c.body.contains(event.fingerprint)
+    )
+
+    def prepare(turn: Turn) -> Effects | None:
+        with services.ledger.reading() as connection:
+            if connection.scalar(logged.limit(1)):
+                return None
+        effects = chain.begin(turn)
+        effects.events.append(event)
+        return effects
+
+    chain.advance(prepare)

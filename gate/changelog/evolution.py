@@ -1,0 +1,42 @@
+"""The events that tell of a table's growth, each with the DDL that it took."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+from gate.changelog.events import Event, EventKind, judged
+from gate.decide import summaries
+from gate.decide.alterations import Live, alterations
+from gate.decide.decision import Decision, Evolution
+from gate.model.shape import Shape
+from gate.model.table import Alteration, CreateTable
+from registry import wording
+from registry.drift.policies import Status
+
+Statements: TypeAlias = Callable[[Sequence[Alteration]], list[str]]
+
+
+def evolution_events(
+    evolutions: Sequence[Evolution], shape: Shape, live: Live, statements: Statements
+) -> Iterator[Event]:
+    """`shape` and `live` are the table before the commit, as the ledger and the sink have it."""
+    if shape.columns and (repairs := alterations(live, shape.table_columns)):
+        names = [f"`{each.column.name}`" for each in repairs if not isinstance(each, CreateTable)]
+        summary = f"Someone changed {wording.listed(names)} in the table, and the gate needs it as it was."
+        yield judged(EventKind.TABLE_DRIFT, None, summary, status=Status.REVIEW, ddl=statements(repairs))
+        live = _after(live, shape)
+    for decision, before in evolutions:
+        after = decision.knowledge.shape
+        yield landed_event(decision, before, statements(alterations(live, after.table_columns)))
+        live = _after(live, after)
+
+
+def landed_event(decision: Decision, before: Shape, ddl: list[str]) -> Event:
+    kind, summary, plan = EventKind.EVOLVED, decision.summary, decision.plan
+    if (columns := decision.knowledge.shape.columns) and not before.columns:
+        kind, summary = EventKind.CREATED, summaries.created(decision.label, len(columns))
+    planned = {"plan": plan.to_json(), "fingerprint": plan.fingerprint} if plan else {}
+    return judged(kind, decision.matrix, summary, label=decision.label, ddl=ddl, **planned)
+
+
+def _after(live: Live, shape: Shape) -> Live:
+    return tuple({column.name: column for column in (*(live or ()), *shape.table_columns)}.values())

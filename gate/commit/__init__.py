@@ -1,0 +1,1 @@
+"""The commit protocol, which keeps the ledger and the warehouse in step."""

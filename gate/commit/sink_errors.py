@@ -1,0 +1,43 @@
+"""What a failed attempt at a commit teaches the next one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from gate.decide.alterations import Obstacle
+from gate.model.shape import Shape
+from gate.sinks.base import AlterationRefused, RowsRefused
+from registry.errors import UnavailableError
+
+
+@dataclass
+class Lessons:
+    """`refused` has the sink's reason for each message that it would not store, by partition and offset."""
+
+    obstacles: list[Obstacle] = field(default_factory=list)
+    refused: dict[tuple[int, int], str] = field(default_factory=dict)
+
+    def learn(self, error: AlterationRefused | RowsRefused, shape: Shape, rows: pa.Table | None) -> None:
+        """Each lesson rules out more than the last, so attempts come to an end."""
+        if isinstance(error, RowsRefused):
+            assert rows is not None
+            places = _places(rows.take(list(error.reasons)), "_partition", "_offset")
+            self.refused.update(zip(places, error.reasons.values(), strict=True))
+            return
+        type_ = next((each.type for each in shape.table_columns if each.name == error.column), None)
+        for obstacle in (Obstacle(error.reason, error.column, type_, error.lossy), Obstacle(error.reason)):
+            if all((each.column, each.type) != (obstacle.column, obstacle.type) for each in self.obstacles):
+                self.obstacles.append(obstacle)
+                return
+        raise UnavailableError(f"The table cannot be written: {error.reason}")
+
+    def refused_rows(self, messages: pa.Table) -> dict[int, str]:
+        if not self.refused:
+            return {}
+        places = enumerate(_places(messages, "partition", "offset"))
+        return {row: self.refused[place] for row, place in places if place in self.refused}
+
+
+def _places(table: pa.Table, partition: str, offset: str) -> Iterator[tuple[int, int]]:
+    return zip(table[partition].to_pylist(), table[offset].to_pylist(), strict=True)

@@ -1,0 +1,1 @@
+"""Reads `driftgate.yml` into a `Config`, and resolves its streams."""

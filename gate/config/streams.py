@@ -1,0 +1,106 @@
+"""From the config's `streams`, patterns included, to each stream's topic, table and rules."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from gate.config.errors import suggestion
+from gate.config.load import Config
+from gate.config.settings import ConsumerSettings, Limits, StreamSettings
+from gate.model.names import storable_name
+from gate.model.rules import Caps, Consumer, Rules
+from gate.model.table import TableName
+from registry.drift.policies import Policy, build_policies, find_policy
+from registry.errors import InputError
+
+
+@dataclass(frozen=True)
+class Stream:
+    """`key` is its name in the config, which for a pattern's stream is the pattern's."""
+
+    name: str
+    topic: str
+    table: TableName
+    view_schema: str
+    rules: Rules
+    settings: StreamSettings
+    key: str
+
+    @property
+    def subject(self) -> str:
+        return f"{self.topic}-value"
+
+
+def named_streams(config: Config) -> list[Stream]:
+    return [_stream(config, name, each) for name, each in config.streams.items() if not each.is_pattern]
+
+
+def streams_for(config: Config, topics: Iterable[str]) -> list[Stream]:
+    """The named streams, and one more for each of these topics that a pattern matches."""
+    matched = (_matched_stream(config, topic) for topic in sorted(topics))
+    return named_streams(config) + [stream for stream in matched if stream]
+
+
+def find_stream(config: Config, name: str) -> Stream:
+    settings = config.streams.get(name)
+    if settings and not settings.is_pattern:
+        return _stream(config, name, settings)
+    if stream := _matched_stream(config, name):
+        return stream
+    if settings:
+        raise InputError(f"`{name}` is a pattern. Its streams are named after the topics that it matches.")
+    raise InputError(f"The config has no stream `{name}`. {suggestion(name, config.streams)}")
+
+
+def dead_letter_topic(config: Config, topic: str) -> str:
+    return config.names.dead_letters.replace("{topic}", topic)
+
+
+def rules_of(
+    policies: Mapping[str, Policy], policy: str, consumers: Mapping[str, ConsumerSettings], limits: Limits
+) -> Rules:
+    readers = tuple(
+        Consumer(
+            name,
+            find_policy(each.policy, policies),
+            tuple(each.reads),
+            each.owner,
+            each.blocking,
+            each.null_as,
+        )
+        for name, each in consumers.items()
+    )
+    caps = Caps(limits.new_columns_per_batch, limits.new_columns_per_day, limits.columns)
+    return Rules(find_policy(policy, policies), caps, readers)
+
+
+def _matched_stream(config: Config, topic: str) -> Stream | None:
+    """The gate's own topics never match, or it would land its dead letters."""
+    dead_letters = re.escape(config.names.dead_letters).replace(re.escape("{topic}"), ".+")
+    if topic == config.names.changes or topic.startswith("__") or re.fullmatch(dead_letters, topic):
+        return None
+    named = {name: each for name, each in config.streams.items() if not each.is_pattern}
+    if any(topic in (name, each.topic) for name, each in named.items()):
+        return None
+    for key, settings in config.streams.items():
+        if settings.is_pattern and re.match(settings.topic or "", topic):
+            return _stream(config, topic, settings.model_copy(update={"topic": topic}), key)
+    return None
+
+
+def _stream(config: Config, name: str, settings: StreamSettings, key: str | None = None) -> Stream:
+    rules = rules_of(build_policies(config.policies), settings.policy, settings.consumers, settings.limits)
+    schema, _, table = settings.table.rpartition(".") if settings.table else ("", "", name)
+    return Stream(
+        name=name,
+        topic=settings.topic or name,
+        table=TableName(schema or config.names.landing, storable_name(table)),
+        view_schema=config.names.published,
+        rules=replace(
+            rules, json_paths=frozenset(settings.json_columns), pause_on_hold=settings.on_hold == "pause"
+        ),
+        settings=settings,
+        key=key or name,
+    )

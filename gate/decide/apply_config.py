@@ -1,0 +1,92 @@
+"""Makes the config's rules and contract a stream's own."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from gate.decide.alterations import Live, adopt, misfit
+from gate.decide.contract import placed_contract, table_contract
+from gate.decide.mappings import SameMeaning, When
+from gate.decide.state import Approval, Knowledge, Known
+from gate.model.columns import leaves
+from gate.model.rules import Rules
+from gate.model.shape import grow, semantics_in
+from registry import wording
+from registry.drift.changes import describe_change
+from registry.drift.compare import compare
+from registry.drift.kinds import Kind
+from registry.errors import InputError
+from registry.model.schema import fields_by_path
+from registry.model.units import same_unit
+
+
+def applied(
+    knowledge: Knowledge | None,
+    rules: Rules,
+    contract: Known | None,
+    live: Live = None,
+    same_meaning: Collection[str] = (),
+) -> Knowledge:
+    """The knowledge with these rules and this contract, and a column for each of the contract's fields.
+
+    With no `contract`, the one in force stays. Raises `InputError` if the table could not keep the new one.
+    """
+    knowledge = replace(knowledge, rules=rules) if knowledge else Knowledge(rules)
+    old = knowledge.contract
+    if contract and (old is None or old.schema.fingerprint != contract.schema.fingerprint):
+        knowledge = replace(knowledge, contract=contract, tolerated=frozenset())
+        if old and knowledge.started:
+            _refuse_unstated_unit_moves(old, contract, knowledge)
+    if same_meaning:
+        knowledge = _reworded(knowledge, same_meaning)
+    placed = table_contract(knowledge)
+    if placed is None:
+        return knowledge
+
+    needs = [(leaf.path, leaf.type) for leaf in leaves(placed.schema, knowledge.json_paths)]
+    needs = [need for need in needs if not knowledge.omits(need[0])]
+    growth = grow(knowledge.shape, needs, semantics_in(placed.schema), {})
+    if growth.conflicts:
+        reworded = [change.path for change in growth.conflicts if change.kind == Kind.MEANING_CHANGED]
+        advice = (
+            f"If only the wording differs, run `driftgate apply --same-meaning {reworded[0]}`."
+            if reworded
+            else "Keep the field as the table has it, or give the new one another name."
+        )
+        changes = wording.listed([describe_change(change) for change in growth.conflicts])
+        raise InputError(f"the table cannot keep the new contract: {changes}. {advice}")
+    if growth.added and len(growth.shape.columns) > rules.caps.total:
+        count = len(growth.shape.columns)
+        raise InputError(
+            f"the contract needs {count} columns. Raise limits.columns, which is {rules.caps.total}."
+        )
+    shape = adopt(growth.shape, live)
+    # A table that does not fit is left alone here. The first data to arrive opens a hold that says why.
+    return knowledge if misfit(knowledge.shape, shape, live) else replace(knowledge, shape=shape)
+
+
+def _refuse_unstated_unit_moves(old: Known, new: Known, knowledge: Knowledge) -> None:
+    for change in compare(old.schema, new.schema).changes:
+        stored = knowledge.shape.semantics_of(change.path).unit
+        moves = change.kind == Kind.UNIT_CHANGED and stored and not same_unit(stored, change.after or "")
+        if moves and (change.path, "unit") not in knowledge.annotated:
+            raise InputError(
+                f"{describe_change(change)} in the contract, but no producer states its unit, "
+                "so the gate could "
+                "not tell which one a record is in. Have producers state it first, "
+                "or give the new field another name."
+            )
+
+
+def _reworded(knowledge: Knowledge, paths: Collection[str]) -> Knowledge:
+    contract = knowledge.contract
+    fields = fields_by_path(placed_contract(knowledge, contract.schema).schema) if contract else {}
+    mappings = tuple(
+        SameMeaning(path, stored, When(meaning=fields[path].meaning))
+        for path in paths
+        if path in fields and fields[path].meaning and (stored := knowledge.shape.semantics_of(path).meaning)
+        if stored != fields[path].meaning
+    )
+    if not mappings:
+        return knowledge
+    return replace(knowledge, approvals=(*knowledge.approvals, Approval(None, mappings=mappings)))

@@ -1,0 +1,253 @@
+"""From a person's words to an approval, and from a withdrawn approval back to what was known before."""
+
+from collections.abc import Container, Iterable, Iterator
+from fractions import Fraction
+
+from msgspec.structs import replace
+
+from gate.decide.approval_request import Request
+from gate.decide.mappings import (
+    AsJson,
+    Convert,
+    Mapping,
+    Move,
+    SameMeaning,
+    When,
+    apply_mappings,
+    destination,
+)
+from gate.decide.matrix import ChangeKey, key_of
+from gate.decide.rejection import Cause, Refusal
+from gate.decide.state import Approval, Knowledge
+from gate.model.columns import column_type
+from gate.model.widening import join
+from registry import wording
+from registry.drift.changes import describe_change
+from registry.drift.policies import Verdict
+from registry.errors import InputError
+from registry.model import paths
+from registry.model.schema import Schema, fields_by_path
+from registry.model.types import Decimal, Field, Float, Integer, Json, List, Scalar, Type, Union, describe
+from registry.model.units import conversion_factor, same_meaning, same_unit
+
+
+def draft(hold: int, commit: int, refusal: Refusal, request: Request, knowledge: Knowledge) -> Approval:
+    """An approval with the requested mappings, which accepts no change yet."""
+    if refusal.alarm and request.has_mappings:
+        raise InputError(
+            f"Hold {hold} is about values, and no mapping could tell its records from the others. "
+            f"Approve them as they are, or close it with `driftgate reject {hold}`."
+        )
+    if refusal.cause in (Cause.RECORD, Cause.TABLE) and not refusal.alarm:
+        raise InputError(
+            f"Hold {hold} is not about a change, so there is nothing to approve. Mend its cause and run "
+            f"`driftgate replay {hold}`, or close it with `driftgate reject {hold}`."
+        )
+    if refusal.exploding is not None and not request.as_json and not request.accept_breaking:
+        raise InputError(
+            f"Hold {hold} would add a column for every key. Add --as-json {refusal.exploding or 'PATH'}, "
+            "or --accept-breaking if the keys really are fields."
+        )
+    return Approval(
+        hold,
+        commit,
+        mappings=tuple(_mappings(refusal.schema, request, knowledge)),
+        lifts_caps=refusal.cause == Cause.LIMIT,
+        shape_before=knowledge.shape,
+        newest_before=knowledge.newest,
+        accepted_before=len(knowledge.accepted),
+    )
+
+
+def changes_to_accept(
+    refusals: Iterable[Refusal], approval: Approval, accept_breaking: bool
+) -> frozenset[ChangeKey]:
+    """What still holds the records once they are mapped. Raises `InputError` if that may not be accepted."""
+    mapped = [each.path for each in approval.mappings]
+    mapped += [each.to for each in approval.mappings if isinstance(each, Move)]
+    accepted: set[ChangeKey] = set()
+    for refusal in refusals:
+        if refusal.cause != Cause.SCHEMA or refusal.matrix is None:
+            continue
+        for change in refusal.matrix.conflicts:
+            raise InputError(
+                f"{describe_change(change)}, and no column may hold both. "
+                f"Add --convert {change.path}, --same-meaning {change.path} "
+                f"or --new-column {change.path}=NAME."
+            )
+        unmapped = [
+            describe_change(finding.change)
+            for finding in refusal.matrix.refused
+            if finding.verdict == Verdict.BREAKING
+            and not any(paths.overlap(finding.change.path, path) for path in mapped)
+        ]
+        if unmapped and not accept_breaking:
+            changes = wording.listed(list(dict.fromkeys(unmapped)))
+            raise InputError(f"This is breaking: {changes}. Add a mapping for it, or --accept-breaking.")
+        accepted |= {key_of(finding.change) for finding in refusal.matrix.refused}
+        accepted |= {key_of(gap) for gap in refusal.matrix.unjudged}
+    return frozenset(accepted)
+
+
+def revoked(knowledge: Knowledge, approval: Approval) -> Knowledge:
+    """Schemas accepted since the approval may owe that to it, so they are judged afresh."""
+    undone = len(knowledge.accepted) > approval.accepted_before
+    return replace(
+        knowledge,
+        approvals=tuple(
+            replace(each, accepted_before=approval.accepted_before, newest_before=approval.newest_before)
+            if each.accepted_before > approval.accepted_before
+            else each
+            for each in knowledge.approvals
+            if each.hold != approval.hold
+        ),
+        revoked=(*knowledge.revoked, approval),
+        accepted=knowledge.accepted[: approval.accepted_before],
+        newest=approval.newest_before if undone else knowledge.newest,
+    )
+
+
+def _mappings(schema: Schema | None, request: Request, knowledge: Knowledge) -> Iterator[Mapping]:
+    fields = fields_by_path(schema) if schema else {}
+    renames = [_rename(old, new, fields, knowledge) for old, new in request.rename.items()]
+    earlier = [each for each in knowledge.mappings if isinstance(each, Move)]
+    mapped = apply_mappings(schema, renames) if schema else None
+    fields = fields_by_path(mapped.schema) if mapped else {}
+
+    def incoming(path: str) -> tuple[str, Field]:
+        path = path if path in fields else destination(path, [*earlier, *renames])
+        if path not in fields:
+            raise InputError(
+                f"The held records have no `{path}`. See `driftgate holds ID` for their changes."
+            )
+        if any(isinstance(fields[each].type, Union) for each in paths.ancestors(path)):
+            raise InputError(
+                f"`{path}` lies inside a union, where nothing can be mapped. Map the union itself."
+            )
+        return path, fields[path]
+
+    conversions = [_convert(*incoming(path), factor, knowledge) for path, factor in request.convert.items()]
+    # A field that is renamed and converted must not take the old one's place without being converted.
+    conditions = {each.path: each.when for each in conversions}
+    yield from (replace(each, when=conditions.get(each.to, When())) for each in renames)
+    for path in request.same_meaning:
+        yield _same_meaning(*incoming(path), knowledge)
+    yield from conversions
+    for path, name in request.new_column.items():
+        yield _new_column(*incoming(path), name, fields, knowledge)
+    for path in request.as_json:
+        if path in knowledge.shape.by_path:  # The column keeps its type, so the misfits go beside it.
+            move = _new_column(*incoming(path), f"{paths.steps(path)[-1]}_json", fields, knowledge)
+            yield from (move, AsJson(move.to))
+        else:
+            yield _as_json(path, knowledge)
+
+
+def _rename(old: str, new: str, fields: dict[str, Field], knowledge: Knowledge) -> Move:
+    shape = knowledge.shape
+    if not any(paths.overlap(old, path) for path in shape.by_path):
+        raise InputError(f"The table has no `{old}`. Write --rename OLD=NEW, with the table's field first.")
+    if new not in fields and new not in shape.by_path:
+        raise InputError(f"The held records have no `{new}`. Write --rename OLD=NEW, with their field last.")
+    if _container(old, knowledge) != _container(new, knowledge) or paths.overlap(old, new):
+        raise InputError(
+            f"`{new}` cannot take the place of `{old}`: they lie at different depths of the data."
+        )
+    return Move(new, old)
+
+
+def _same_meaning(path: str, incoming: Field, knowledge: Knowledge) -> SameMeaning:
+    stored = knowledge.shape.semantics_of(path).meaning
+    if not stored or not incoming.meaning or same_meaning(stored, incoming.meaning):
+        raise InputError(f"The meaning of `{path}` did not change, so --same-meaning has nothing to do.")
+    return SameMeaning(path, stored, When(meaning=incoming.meaning))
+
+
+def _convert(path: str, incoming: Field, factor: Fraction | None, knowledge: Knowledge) -> Convert:
+    unit = knowledge.shape.semantics_of(path).unit
+    target = _stored_type(path, knowledge) or column_type(incoming.type)
+    if unit and incoming.unit and not same_unit(unit, incoming.unit):
+        factor = factor or conversion_factor(incoming.unit, unit)
+        if factor is None:
+            raise InputError(
+                f"There is no exact factor from {incoming.unit} to {unit}. "
+                f"Give one as --convert {path}=FACTOR, or keep the two apart with --new-column {path}=NAME."
+            )
+        when = When(unit=incoming.unit)
+    elif column_type(incoming.type) != target:
+        when = When(type=describe(incoming.type))
+    else:
+        raise InputError(
+            f"`{path}` has the column's unit and type, so a conversion could not tell these records from the "
+            "others. Have the producer state its unit."
+        )
+    elements = [each.item.type if isinstance(each, List) else each for each in (incoming.type, target)]
+    zones = {getattr(each, "zoned", None) for each in elements}
+    numeric = isinstance(elements[1], Integer | Float | Decimal)
+    if (
+        not all(isinstance(each, Scalar) for each in elements)
+        or isinstance(incoming.type, List) != isinstance(target, List)
+        or zones == {True, False}
+        or (factor not in (None, 1) and not numeric)
+    ):
+        raise InputError(
+            f"`{path}` cannot be converted exactly from {describe(incoming.type)} to {describe(target)}. "
+            f"Use --new-column {path}=NAME."
+        )
+    return Convert(path, str(factor or 1), target, unit, when)
+
+
+def _new_column(path: str, incoming: Field, name: str, taken: Container[str], knowledge: Knowledge) -> Move:
+    shape, to = knowledge.shape, paths.child(_container(path, knowledge), name)
+    stated, stored = shape.semantics_of(path), _stored_type(path, knowledge)
+    if paths.overlap(to, path) or to in shape.records or to in taken:
+        raise InputError(f"`{name}` is taken. Choose another name for the new column.")
+    unit = (
+        incoming.unit if stated.unit and incoming.unit and not same_unit(stated.unit, incoming.unit) else None
+    )
+    meaning = incoming.meaning
+    if not stated.meaning or not meaning or same_meaning(stated.meaning, meaning):
+        meaning = None
+    retyped = stored != column_type(incoming.type) or (not stored and path in shape.records)
+    by_type = retyped and (not (unit or meaning) or not join(stored or Json(), column_type(incoming.type)))
+    when = When(unit, meaning, describe(incoming.type) if by_type else None)
+    if when == When():
+        raise InputError(
+            f"`{path}` has the column's unit, meaning and type, so it needs no column of its own."
+        )
+    return Move(path, to, when)
+
+
+def _as_json(path: str, knowledge: Knowledge) -> AsJson:
+    contract = knowledge.contract
+    promised = fields_by_path(contract.schema) if contract else {}
+    for consumer in knowledge.rules.consumers:
+        for each in promised:
+            if each != path and paths.within(each, path) and consumer.reads_path(each):
+                raise InputError(
+                    f"{consumer.name} reads `{each}`, whose column would stay empty if `{path}` "
+                    "landed as JSON. Take it out of the contract or the consumer's `reads` first."
+                )
+    if _container(path, knowledge):
+        raise InputError(
+            f"`{path}` lies inside `{_container(path, knowledge)}`, which lands as JSON already."
+        )
+    return AsJson(path)
+
+
+def _stored_type(path: str, knowledge: Knowledge) -> Type | None:
+    """The column's type, or for a path inside a JSON column, the type that the stream last accepted there."""
+    if column := knowledge.shape.by_path.get(path):
+        return column.type
+    accepted = knowledge.newest or knowledge.contract
+    field = fields_by_path(accepted.schema).get(path) if accepted else None
+    return column_type(field.type) if field and path not in knowledge.shape.records else None
+
+
+def _container(path: str, knowledge: Knowledge) -> str:
+    """The innermost list, map or JSON column that holds the path, or the root."""
+    inward = [*paths.ancestors(path), path]
+    containers = (
+        each for each in inward if each[-1:] in "]}" or (each in knowledge.json_paths and each != path)
+    )
+    return max(containers, key=len, default=paths.ROOT)

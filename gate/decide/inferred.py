@@ -1,0 +1,131 @@
+"""The decision on JSON that no schema describes, made once for all records that need the same things."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace as with_fields
+
+from msgspec.structs import replace
+
+from gate.decide import summaries
+from gate.decide.contract import observed_schema, placed_consumers
+from gate.decide.decision import Decision, Situation, conclude, judge_for, plan_for
+from gate.decide.declared import TABLE
+from gate.decide.mappings import Mapped
+from gate.decide.matrix import Judgement, Matrix, judge
+from gate.decide.rejection import Cause, Refusal
+from gate.decide.state import Knowledge, Known
+from gate.model.columns import column_type
+from gate.model.shape import Shape, type_conflict
+from gate.model.widening import join
+from registry.drift.changes import Change, Comparison
+from registry.drift.kinds import Kind
+from registry.drift.policies import Status
+from registry.drift.type_changes import type_changes
+from registry.model import paths
+from registry.model.paths import Inside
+from registry.model.schema import digest
+from registry.model.types import Field, List, Record, Type, describe
+
+Need = tuple[str, Type]
+
+LABEL = "Observed JSON"
+
+
+def decide_observed(
+    needs: Sequence[Need],
+    departures: Sequence[Change],
+    contract: Mapped | None,
+    promised: Mapping[str, Field],
+    knowledge: Knowledge,
+    situation: Situation,
+) -> Decision:
+    """`needs` are the values that fit no column; `departures` are the ways that records break the contract.
+
+    `promised` is the contract's fields by path.
+    """
+    shape = knowledge.shape
+    for_table, for_consumers, conflicts, storable = [*departures], [*departures], [], []
+    for path, type_ in needs:
+        column = shape.by_path.get(path)
+        if column is None and path in shape.records:
+            conflicts.append(type_conflict(path, Record(()), type_))
+            continue
+        storable.append((path, type_))
+        if column is None:
+            for_table.append(_addition(path, type_, shape))
+            for_consumers.extend(for_table[-1:] if path not in promised else ())
+        elif (joined := join(column.type, type_)) != column.type:
+            for_table.extend(_retyping(path, column.type, joined or type_))
+            if path in promised:
+                for_consumers.extend(_retyping(path, column_type(promised[path].type), joined or type_))
+    if contract is None:  # The first batch defines the table, so its keys are nobody's additions.
+        for_table = [change for change in for_table if change.kind != Kind.ADDED_FIELD]
+
+    matrix = Matrix(
+        judge(TABLE, knowledge.rules.policy, _comparison(for_table), knowledge.approved),
+        tuple(
+            judge_for(consumer, _comparison(for_consumers), knowledge)
+            for consumer in placed_consumers(knowledge, contract)
+        ),
+        tuple(conflicts),
+    )
+    decision = conclude(LABEL, observed_schema(needs), storable, matrix, knowledge, situation)
+    if decision.refusal:
+        return decision
+    learned = decision.knowledge
+    tolerated = {(change.path, str(change.kind)) for change in departures}
+    if not tolerated <= learned.tolerated:
+        learned = replace(learned, tolerated=learned.tolerated | tolerated)
+    plan = plan_for(contract.schema, _comparison(for_consumers), knowledge) if contract else None
+    return with_fields(decision, knowledge=learned, plan=plan)
+
+
+def merged(first: Decision, second: Decision) -> Decision:
+    """Two decisions that let observed JSON land, told as one."""
+
+    def column(earlier: Judgement, later: Judgement) -> Judgement:
+        return replace(earlier, findings=tuple(dict.fromkeys((*earlier.findings, *later.findings))))
+
+    consumers = tuple(map(column, first.matrix.consumers, second.matrix.consumers))
+    plan = second.plan
+    if first.plan and plan:
+        plan = replace(
+            plan,
+            projections=tuple(sorted({*first.plan.projections, *plan.projections})),
+            casts=tuple(sorted({*first.plan.casts, *plan.casts}, key=lambda cast: cast.path)),
+            coalesce=tuple(sorted({*first.plan.coalesce, *plan.coalesce}, key=lambda step: step.path)),
+        )
+    return with_fields(
+        second, matrix=Matrix(column(first.matrix.table, second.matrix.table), consumers), plan=plan
+    )
+
+
+def explosion_refusal(parent: str) -> Refusal:
+    key = digest([Cause.LIMIT, "exploding", parent])
+    return Refusal(Cause.LIMIT, key, summaries.exploding(parent), Status.REVIEW, LABEL, exploding=parent)
+
+
+def with_first_contract(knowledge: Knowledge) -> Knowledge:
+    """A stream that began with plain JSON takes what its first batch showed as its contract."""
+    if knowledge.contract or not knowledge.shape.columns:
+        return knowledge
+    schema = observed_schema((column.path, column.type) for column in knowledge.shape.columns)
+    return replace(knowledge, contract=Known(schema, is_json=True))
+
+
+def _addition(path: str, type_: Type, shape: Shape) -> Change:
+    """A new record is one change, at its own path."""
+    top = next((each for each in paths.ancestors(path) if each not in shape.records), path)
+    return Change(top, Kind.ADDED_FIELD, None, describe(type_ if top == path else Record(())))
+
+
+def _retyping(path: str, old: Type, new: Type) -> Iterator[Change]:
+    if isinstance(old, List) and isinstance(new, List):
+        path, old, new = paths.child(path, Inside.ITEMS), old.item.type, new.item.type
+    for kind in type_changes(old, new):
+        yield Change(path, kind, describe(old), describe(new))
+
+
+def _comparison(changes: Sequence[Change]) -> Comparison:
+    return Comparison(
+        tuple(sorted(set(changes), key=lambda each: (each.path, each.kind, each.after or ""))), ()
+    )

@@ -1,0 +1,80 @@
+"""What a stream knows as a rebuild begins, and as it ends."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from gate.decide.apply_config import applied
+from gate.decide.epochs import merged_from
+from gate.decide.state import Knowledge
+from gate.model.shape import Shape, grow
+from gate.model.widening import join
+from registry.errors import InputError
+from registry.model import paths
+
+
+def at_start(knowledge: Knowledge, without: Collection[str], with_: Collection[str]) -> Knowledge:
+    """The shape is as it was before the first revoked approval, less the paths that are left out."""
+    for path in without:
+        if not any(paths.within(column, path) for column in knowledge.shape.by_path) and not knowledge.omits(
+            path
+        ):
+            raise InputError(
+                f"The table has no column at or below `{path}`, so there is nothing to leave out."
+            )
+        for consumer in knowledge.rules.consumers:
+            if any(paths.overlap(read, path) for read in consumer.reads):
+                raise InputError(
+                    f"{consumer.name} reads `{path}`. Take it out of the consumer's `reads` first."
+                )
+    for path in set(with_) - knowledge.omitted:
+        raise InputError(f"`{path}` is not left out, so there is nothing to bring back.")
+
+    knowledge = replace(knowledge, omitted=(knowledge.omitted | set(without)) - set(with_))
+    first = min(knowledge.revoked, key=lambda each: each.commit, default=None)
+    before = first.shape_before if first else knowledge.shape
+    kept = Shape(
+        tuple(column for column in before.columns if not knowledge.omits(column.path)),
+        {path: each for path, each in before.semantics.items() if not knowledge.omits(path)},
+    )
+    knowledge = replace(knowledge, shape=kept)
+    return applied(knowledge, knowledge.rules, None) if first or with_ else knowledge
+
+
+def at_end(rebuilt: Knowledge, current: Knowledge, untouched: int | None) -> Knowledge:
+    """`current` has what workers learned meanwhile. With nothing revoked, none of it may be lost."""
+    shape, accepted = rebuilt.shape, rebuilt.accepted
+    if not current.revoked:
+        needs = [(each.path, each.type) for each in current.shape.columns if not rebuilt.omits(each.path)]
+        semantics = {path: each for path, each in current.shape.semantics.items() if not rebuilt.omits(path)}
+        shape = grow(shape, needs, semantics, column_names(current)).shape
+        accepted = tuple(dict.fromkeys((*current.accepted, *accepted)))
+    return replace(
+        rebuilt,
+        shape=shape,
+        accepted=accepted,
+        newest=rebuilt.newest if current.revoked else current.newest,
+        annotated=rebuilt.annotated | current.annotated,
+        additions=current.additions,
+        views=current.views,
+        revoked=(),
+        eras=current.eras if untouched is None else merged_from(rebuilt.eras, untouched, shape),
+        # A later revocation must not bring back a column that this rebuild has removed.
+        approvals=tuple(
+            replace(each, shape_before=_common(each.shape_before, shape)) for each in rebuilt.approvals
+        ),
+    )
+
+
+def column_names(knowledge: Knowledge) -> dict[str, str]:
+    return {column.path: column.name for column in knowledge.shape.columns}
+
+
+def _common(earlier: Shape, now: Shape) -> Shape:
+    """The earlier shape's columns that the table still has, none of them wider than it is now."""
+    columns = tuple(
+        each if join(each.type, current.type) == current.type else current
+        for each in earlier.columns
+        if (current := now.by_path.get(each.path))
+    )
+    return Shape(columns, {path: each for path, each in now.semantics.items() if path in earlier.semantics})

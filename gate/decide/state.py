@@ -1,0 +1,94 @@
+"""All that a stream's decisions depend on. The ledger stores it as JSON, so attribute names are permanent."""
+
+from datetime import datetime
+from functools import cached_property
+
+from msgspec import field
+
+from gate.decide.mappings import AsJson, Mapping
+from gate.decide.matrix import ChangeKey
+from gate.model.rules import Rules
+from gate.model.shape import Shape
+from gate.model.table import TableName
+from registry.model import paths
+from registry.model.schema import Schema
+from registry.model.types import Json, Value
+
+
+class Known(Value, frozen=True):
+    """A schema, with its version in each subject that holds it."""
+
+    schema: Schema
+    versions: dict[str, int] = field(default_factory=dict)
+    is_json: bool = False
+
+    def older_than(self, other: "Known | None") -> bool:
+        theirs = other.versions if other else {}
+        return any(version < theirs.get(subject, 0) for subject, version in self.versions.items())
+
+
+class Approval(Value, frozen=True):
+    """A person's acceptance of a hold's changes, made after `commit`, with what revoking it restores."""
+
+    hold: int | None
+    commit: int = 0
+    changes: frozenset[ChangeKey] = frozenset()
+    mappings: tuple[Mapping, ...] = ()
+    lifts_caps: bool = False
+    shape_before: Shape = Shape()
+    newest_before: Known | None = None
+    accepted_before: int = 0
+
+
+class Era(Value, frozen=True):
+    """It began after `commit`, with the message `serial` to come next, and brought columns for `paths`."""
+
+    commit: int
+    serial: int
+    paths: tuple[str, ...] = ()
+
+
+class Knowledge(Value, frozen=True, dict=True):
+    """
+    `accepted`: fingerprints of accepted schemas, after mapping, oldest first.
+    `newest`: the last of them by version.
+    `annotated`: the contract's paths that some producer has given a "unit" or a "meaning".
+    `additions`: when columns were added, and how many, for the daily cap.
+    `tolerated`: departures of plain JSON from the contract that passed, and so were logged once.
+    `revoked`: approvals that are withdrawn, but whose rows are in the table until the next rebuild.
+    `omitted`: paths that a rebuild was told to leave out.
+    `started`: whether any data has been accepted.
+    """
+
+    rules: Rules
+    shape: Shape = Shape()
+    contract: Known | None = None
+    newest: Known | None = None
+    accepted: tuple[str, ...] = ()
+    annotated: frozenset[tuple[str, str]] = frozenset()
+    additions: tuple[tuple[datetime, int], ...] = ()
+    tolerated: frozenset[tuple[str, str]] = frozenset()
+    approvals: tuple[Approval, ...] = ()
+    revoked: tuple[Approval, ...] = ()
+    omitted: frozenset[str] = frozenset()
+    views: tuple[TableName, ...] = ()
+    started: bool = False
+    eras: tuple[Era, ...] = ()
+
+    @cached_property
+    def mappings(self) -> tuple[Mapping, ...]:
+        return tuple(mapping for approval in self.approvals for mapping in approval.mappings)
+
+    @cached_property
+    def approved(self) -> frozenset[ChangeKey]:
+        return frozenset(key for approval in self.approvals for key in approval.changes)
+
+    @cached_property
+    def json_paths(self) -> frozenset[str]:
+        """Whatever arrives at these paths lands as one JSON value."""
+        mapped = {mapping.path for mapping in self.mappings if isinstance(mapping, AsJson)}
+        stored = {column.path for column in self.shape.columns if isinstance(column.type, Json)}
+        return self.rules.json_paths | mapped | stored
+
+    def omits(self, path: str) -> bool:
+        return any(paths.within(path, omitted) for omitted in self.omitted)

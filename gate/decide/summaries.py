@@ -1,0 +1,50 @@
+"""The one sentence that sums up a decision: the fields, the class, and who reads them."""
+
+from collections.abc import Iterable, Sequence
+
+from gate.decide.matrix import Matrix
+from registry.drift.changes import Change, describe_change, describe_unjudged
+from registry.drift.policies import Verdict
+from registry.model import paths
+from registry.wording import counted, listed, named
+
+
+def held(label: str, matrix: Matrix) -> str:
+    changes = [row.change for row in matrix.rows if row.effective != Verdict.NON_BREAKING]
+    gaps = map(describe_unjudged, matrix.unjudged)
+    return f"{label} is held: {listed([*map(_classed, changes), *gaps])}{_readers(matrix, changes)}."
+
+
+def landed(label: str, matrix: Matrix) -> str:
+    changes = [row.change for row in matrix.rows]
+    if not changes:
+        return f"{label} lands with no change."
+    return f"{label} lands: {listed([_classed(change) for change in changes])}{_readers(matrix, changes)}."
+
+
+def created(label: str, columns: int) -> str:
+    return f"{label} starts the table with {counted(columns, 'column')}."
+
+
+def capped(label: str, added: Sequence[str], reason: str) -> str:
+    return f"{label} is held: it adds {listed([f'`{path}`' for path in added])} (additive), and {reason}."
+
+
+def exploding(parent: str) -> str:
+    if parent == paths.ROOT:
+        return "Records are held: their top-level keys look made from data, and each would add a column."
+    return f"Records are held: the keys of `{parent}` look made from data, so land it as one JSON column."
+
+
+def _classed(change: Change) -> str:
+    return f"{describe_change(change)} ({change.kind.change_class})"
+
+
+def _readers(matrix: Matrix, changes: Iterable[Change]) -> str:
+    changed = {change.path for change in changes}
+    readers = [
+        named(consumer.name, consumer.owner)
+        for consumer in matrix.consumers
+        if consumer.unjudged or any(finding.change.path in changed for finding in consumer.findings)
+    ]
+    return f"; read by {listed(readers)}" if readers else ""

@@ -1,0 +1,1 @@
+"""Decodes Avro datums into Arrow columns."""

@@ -1,0 +1,42 @@
+"""Finds the datums that are too large to write out.
+
+One byte can stand for a long enum symbol, or for a record with many long field names, and a list can repeat
+it. `SingleReader` keeps the same count as it reads.
+"""
+
+import numpy as np
+
+from gate.decode.avro.plan import COLLECTIONS, Integers, Node, Wire
+
+MAX_GROWTH = 64 * 2**20
+TOO_LARGE = f"its lists and maps would take over {MAX_GROWTH >> 20} MiB once written out"
+
+
+def overgrown(root: Node, wire: Wire) -> Integers:
+    if _total(root, wire) <= MAX_GROWTH:
+        return np.zeros(0, np.int64)
+    return np.flatnonzero(_each(root, wire) > MAX_GROWTH)
+
+
+def _total(node: Node, wire: Wire) -> int:
+    return sum(
+        _total(inner, values) + (0 if node.encoding == "record" else values.length * inner.text_size)
+        for inner, values in zip(node.inner, wire.inner, strict=True)
+    )
+
+
+def _each(node: Node, wire: Wire) -> Integers | int:
+    """What the items and branches add to each value."""
+    if node.encoding in COLLECTIONS:
+        item, items = node.inner[0], wire.inner[0]
+        inside = _each(item, items)
+        sizes: Integers = np.diff(wire.index) * item.text_size
+        return (
+            sizes if isinstance(inside, int) else sizes + np.diff(np.append(0, inside.cumsum())[wire.index])
+        )
+    if node.encoding == "union":
+        sizes = np.zeros(wire.length, np.int64)
+        for number, (branch, values) in enumerate(zip(node.inner, wire.inner, strict=True)):
+            sizes[wire.index == number] = branch.text_size + _each(branch, values)
+        return sizes
+    return sum(map(_each, node.inner, wire.inner))

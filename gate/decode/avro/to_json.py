@@ -1,0 +1,196 @@
+"""Writes decoded Avro values as lossless, compact JSON text, a column at a time. See docs/avro.md."""
+
+import base64
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gate.decode.avro.datum_reader import to_wire
+from gate.decode.avro.plan import Integers, Node, Wire
+from gate.decode.avro.values import MAX_DIGITS, Reject, exact_decimals, offsets_and_bytes, typed
+from gate.model.columns import MAX_DECIMAL_DIGITS, has_nanoseconds
+from registry.model.types import Binary, Date, Decimal, Float, String, Time, Timestamp, Union
+
+_BRACKETS = {"array": "[]", "map": "{}"}
+
+
+def render(node: Node, wire: Wire, reject: Reject) -> pa.Array:
+    """One text for each value. A null is the text `null`."""
+    if node.encoding == "null" or not wire.length:
+        return pa.repeat("null", wire.length)
+    if node.encoding == "record":
+        return _records(node, wire, reject)
+    if node.encoding == "union":
+        return _unions(node, wire, reject)
+    if node.encoding in _BRACKETS:
+        return _collections(node, wire, reject)
+    if node.target is not None:
+        return _recursive(node.target, wire.values, reject)
+    return _scalars(node, wire.values, reject)
+
+
+def of_items(wire: Wire, reject: Reject) -> Reject:
+    """Blames a collection for its items."""
+    return lambda items, reason: reject(np.searchsorted(wire.index, items, "right") - 1, reason)
+
+
+def of_rows(rows: Integers, reject: Reject) -> Reject:
+    return lambda positions, reason: reject(rows[positions], reason)
+
+
+def _join(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _records(node: Node, wire: Wire, reject: Reject) -> pa.Array:
+    parts: list[pa.Array | str] = []
+    for field, values in zip(node.inner, wire.inner, strict=True):
+        parts += [f"{',' if parts else '{'}{_quote(field.name)}:", render(field, values, reject)]
+    return _join(*parts, "}") if parts else pa.repeat("{}", wire.length)
+
+
+def _is_tagged(union: Node, branch: Node) -> bool:
+    return isinstance(union.type, Union) and branch.encoding != "null"
+
+
+def _unions(node: Node, wire: Wire, reject: Reject) -> pa.Array:
+    texts, order, done = [], np.empty(wire.length, np.int64), 0
+    for number, (branch, values) in enumerate(zip(node.inner, wire.inner, strict=True)):
+        rows = np.flatnonzero(wire.index == number)
+        text = render(branch, values, of_rows(rows, reject))
+        texts.append(_join(f"{{{_quote(branch.name)}:", text, "}") if _is_tagged(node, branch) else text)
+        order[rows] = np.arange(done, done + len(rows))
+        done += len(rows)
+    return pa.concat_arrays(texts).take(order)
+
+
+def _collections(node: Node, wire: Wire, reject: Reject) -> pa.Array:
+    item, items, reject = node.inner[0], wire.inner[0], of_items(wire, reject)
+    if node.encoding == "map":
+        keys, values = (render(*pair, reject) for pair in zip(item.inner, items.inner, strict=True))
+        texts = _join(keys, ":", values)
+    else:
+        texts = render(item, items, reject)
+    opening, closing = _BRACKETS[node.encoding][0], _BRACKETS[node.encoding][1]
+    return _join(opening, pc.binary_join(pa.ListArray.from_arrays(wire.index, texts), ","), closing)
+
+
+def _scalars(node: Node, raw: pa.Array, reject: Reject) -> pa.Array:
+    if isinstance(node.type, Decimal) and node.type.precision > MAX_DECIMAL_DIGITS:
+        style = "f" if node.type.scale <= MAX_DIGITS else "E"
+        exact = exact_decimals(node, node.type, raw, reject)
+        return pa.array([format(value, style) for value in exact], pa.string())
+    values = typed(node, raw, reject)
+    match node.type:
+        case String():
+            return _strings(values)
+        case Binary():
+            return _join('"', pa.array(map(base64.b64encode, values.to_pylist()), pa.string()), '"')
+        case Float():
+            return _floats(values)
+        case Decimal():
+            text = values.cast(pa.string())
+            return _patched(text, pc.match_substring(text, "E"), values, "{:f}".format)
+        case Date():
+            return _join('"', values.cast(pa.string()), '"')
+        case Time() | Timestamp():
+            return _moments(node.type, values)
+        case _:
+            return values.cast(pa.string())
+
+
+def _patched(text: pa.Array, where: pa.Array, values: pa.Array, write: Callable[[Any], str]) -> pa.Array:
+    """Has Python write the few values that Arrow does not write as they should be."""
+    if not where.true_count:
+        return text
+    written = pa.array(map(write, values.filter(where).to_pylist()), pa.string())
+    return pc.replace_with_mask(text, where, written)
+
+
+def _strings(values: pa.Array) -> pa.Array:
+    offsets, data = offsets_and_bytes(values)
+    special = np.flatnonzero((data < 0x20) | (data == ord('"')) | (data == ord("\\")))
+    escaped = np.zeros(len(values), bool)
+    escaped[np.searchsorted(offsets, special, "right") - 1] = True
+    return _patched(_join('"', values, '"'), pa.array(escaped), values, _quote)
+
+
+def _floats(values: pa.Array) -> pa.Array:
+    text = values.cast(pa.string())
+    # Without a fraction, readers would take the number for an integer, and -0 for 0.
+    whole = pc.and_not(pc.equal(values, pc.floor(values)), pc.match_substring(text, "e"))
+    text = pc.if_else(whole, _join(text, ".0"), text)
+    return _patched(text, pc.invert(pc.is_finite(values)), values, lambda value: f'"{json.dumps(value)}"')
+
+
+def _moments(type_: Time | Timestamp, values: pa.Array) -> pa.Array:
+    if isinstance(type_, Time):
+        text = values.cast(pa.string())
+    else:
+        # Arrow cannot write the first nanosecond timestamps, whose midnight is out of range.
+        counts = values.view(pa.int64()).to_numpy()
+        days, within = np.divmod(counts, 86_400 * 10 ** (9 if has_nanoseconds(type_) else 6))
+        dates = pa.array(days.astype(np.int32)).view(pa.date32()).cast(pa.string())
+        text = _join(dates, "T", pa.array(within).view(pa.time64(values.type.unit)).cast(pa.string()))
+    if unused := (9 if has_nanoseconds(type_) else 6) - type_.digits:
+        text = pc.utf8_slice_codeunits(text, 0, -unused if type_.digits else -unused - 1)
+    return _join('"', text, 'Z"' if isinstance(type_, Timestamp) and type_.zoned else '"')
+
+
+def _recursive(root: Node, values: Sequence[Any], reject: Reject) -> pa.Array:
+    """Trees have no fixed columns, so lay out the punctuation first, then write the scalars of each node."""
+    pieces: list[str] = []
+    gaps: defaultdict[Node, list[tuple[int, Any]]] = defaultdict(list)
+    offsets = [0]
+    for value in values:
+        pending: list[str | tuple[Node, Any]] = [(root, value)]
+        while pending:
+            next_ = pending.pop()
+            if isinstance(next_, str):
+                pieces.append(next_)
+            elif parts := _outline(*next_):
+                pending += reversed(parts)
+            else:
+                gaps[next_[0]].append((len(pieces), next_[1]))
+                pieces.append("")
+        offsets.append(len(pieces))
+    of_pieces = of_items(Wire(len(values), index=np.array(offsets)), reject)
+    for node, found in gaps.items():
+        places, scalars = zip(*found, strict=True)
+        texts = render(node, to_wire(node, scalars), of_rows(np.array(places), of_pieces))
+        for place, text in zip(places, texts.to_pylist(), strict=True):
+            pieces[place] = text
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, pa.array(pieces, pa.string())), "")
+
+
+def _outline(node: Node, value: Any) -> list[str | tuple[Node, Any]]:
+    """The punctuation and inner values that make up a value. A scalar has none."""
+    members: list[list[str | tuple[Node, Any]]]
+    if node.target is not None:
+        return [(node.target, value)]
+    match node.encoding:
+        case "union":
+            branch = node.inner[value[0]]
+            if not _is_tagged(node, branch):
+                return [(branch, value[1])]
+            members = [[f"{_quote(branch.name)}:", (branch, value[1])]]
+        case "record":
+            members = [[f"{_quote(pair[0].name)}:", pair] for pair in zip(node.inner, value, strict=True)]
+        case "array":
+            members = [[(node.inner[0], item)] for item in value]
+        case "map":
+            keys, values = node.inner[0].inner
+            members = [[(keys, key), ":", (values, item)] for key, item in value]
+        case _:
+            return []
+    brackets = _BRACKETS.get(node.encoding, "{}")
+    return [brackets[0], *[part for member in members for part in (",", *member)][1:], brackets[1]]

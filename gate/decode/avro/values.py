@@ -1,0 +1,209 @@
+"""Checks scalars as they came off the wire, and gives them their column's type."""
+
+import decimal
+import uuid
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gate.decode.avro.plan import Integers, Node
+from gate.model.arrow import arrow_type
+from gate.model.columns import MAX_DECIMAL_DIGITS, column_type, has_nanoseconds
+from registry.errors import SchemaError
+from registry.model.types import (
+    Binary,
+    Boolean,
+    Date,
+    Decimal,
+    Float,
+    Integer,
+    String,
+    Time,
+    Timestamp,
+    describe,
+)
+
+Reject: TypeAlias = Callable[[Integers, str], None]
+"""Told the positions of bad values, and why they are bad. The caller puts harmless values in their place."""
+
+MAX_DIGITS = 1000
+
+_DAY_SECONDS = 86_400
+_FIRST_DAY, _DAY_AFTER_LAST = -719_162, 2_932_897  # 0001-01-01 and 10000-01-01
+_YEARS = "is outside the years 1 to 9999"
+_EXACT = decimal.Context(prec=decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
+
+
+def typed(node: Node, raw: pa.Array, reject: Reject) -> pa.Array:
+    refuse = _naming(node, reject)
+    target = arrow_type(column_type(node.type))
+    match node.encoding, node.type:
+        case "float" | "double", Float():
+            return raw
+        case "boolean", Boolean():
+            return pa.array(_within(offsets_and_bytes(raw)[1], 0, 2, refuse, "is neither true nor false") > 0)
+        case "enum", _:
+            index = _within(raw.to_numpy(), 0, len(node.symbols), refuse, "has an enum index out of range")
+            return pa.array(node.symbols or [""], target).take(index)
+        case "int" | "long", Integer() | Date() | Time() | Timestamp():
+            return pa.array(_count(node, raw.to_numpy(), refuse).astype(f"i{target.byte_width}")).view(target)
+        case "bytes" | "fixed", Binary():
+            return raw.cast(target)
+        case "bytes" | "fixed", Decimal() as declared:
+            return _decimals(raw, declared, target, refuse)
+        case "fixed", String():
+            return pa.array([str(uuid.UUID(bytes=value)) for value in raw.to_pylist()], target)
+        case "string", String():
+            return _text(raw, refuse)
+        case "string", Timestamp(zoned=True):
+            return _instants(_text(raw, refuse), target, refuse)
+        case _:
+            raise SchemaError(f"`{node.path}`: an Avro {node.encoding} cannot be a {describe(node.type)}.")
+
+
+def exact_decimals(node: Node, declared: Decimal, raw: pa.Array, reject: Reject) -> list[decimal.Decimal]:
+    """Decimals of any precision, which JSON can hold though a column cannot."""
+    unscaled = _unscaled(raw, declared, _naming(node, reject))
+    return [decimal.Decimal(value).scaleb(-declared.scale, _EXACT) for value in unscaled]
+
+
+def offsets_and_bytes(binary: pa.Array) -> tuple[Integers, npt.NDArray[np.uint8]]:
+    if not len(binary):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    binary = binary.cast(pa.binary())
+    _, bounds, data = binary.buffers()
+    offsets = np.frombuffer(bounds, np.int32)[binary.offset :][: len(binary) + 1].astype(np.int64)
+    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
+def _naming(node: Node, reject: Reject) -> Reject:
+    subject = f"`{node.path}`" if node.path else "the value"
+    return lambda positions, problem: reject(positions, f"{subject} {problem}")
+
+
+def _within(values: np.ndarray, low: int, end: int, refuse: Reject, problem: str) -> np.ndarray:
+    if not len(values) or (low <= int(values.min()) and int(values.max()) < end):
+        return values
+    bad = (values < low) | (values >= end)
+    refuse(np.flatnonzero(bad), problem)
+    harmless: np.ndarray = np.where(bad, 0, values)
+    return harmless
+
+
+def _count(node: Node, values: np.ndarray, refuse: Reject) -> np.ndarray:
+    """An integer, or a number of days or of the column's fractions of a second."""
+    if node.encoding == "int":
+        values = _within(values, -(2**31), 2**31, refuse, "does not fit in 32 bits")
+    match node.type:
+        case Date():
+            return _within(values, _FIRST_DAY, _DAY_AFTER_LAST, refuse, _YEARS)
+        case Time(digits):
+            values = _within(values, 0, _DAY_SECONDS * 10**digits, refuse, "is not a time of day")
+        case Timestamp(digits):
+            day = _DAY_SECONDS * 10**digits
+            values = _within(values, _FIRST_DAY * day, _DAY_AFTER_LAST * day, refuse, _YEARS)
+        case _:
+            return values
+    scaled: np.ndarray = values * 10 ** ((9 if has_nanoseconds(node.type) else 6) - digits)
+    return scaled
+
+
+def _text(raw: pa.Array, refuse: Reject) -> pa.Array:
+    try:
+        return raw.cast(pa.string())
+    except pa.ArrowInvalid:
+        bad = np.zeros(len(raw), bool)
+        bad[list(_not_utf8(raw))] = True
+        refuse(np.flatnonzero(bad), "is not valid UTF-8")
+        return pc.if_else(bad, b"", raw).cast(pa.string())
+
+
+def _not_utf8(raw: pa.Array) -> Iterator[int]:
+    beyond_ascii = pc.indices_nonzero(pc.invert(pc.string_is_ascii(raw.view(pa.string()))))
+    for position, value in zip(beyond_ascii.to_pylist(), raw.take(beyond_ascii).to_pylist(), strict=True):
+        try:
+            value.decode()
+        except UnicodeDecodeError:
+            yield position
+
+
+def _instants(text: pa.Array, target: pa.DataType, refuse: Reject) -> pa.Array:
+    """Debezium writes a zoned timestamp as ISO 8601 text. Arrow refuses digits that it would have to drop."""
+    text = pc.replace_substring_regex(text, r"(\.\d{6})0+([Z+-])", r"\1\2")
+    try:
+        counts = text.cast(target).view(pa.int64()).to_numpy()
+    except pa.ArrowInvalid:
+        counts = np.zeros(len(text), np.int64)
+        for position, value in enumerate(text):
+            try:
+                counts[position] = value.cast(target).value
+            except pa.ArrowInvalid:
+                refuse(np.array([position]), "is not an ISO 8601 time with a zone, to the microsecond")
+    day = _DAY_SECONDS * 10**6
+    return pa.array(_within(counts, _FIRST_DAY * day, _DAY_AFTER_LAST * day, refuse, _YEARS), target)
+
+
+def _decimals(raw: pa.Array, declared: Decimal, target: pa.DataType, refuse: Reject) -> pa.Array:
+    offsets, data = offsets_and_bytes(raw)
+    sizes = np.diff(offsets)
+    if declared.precision > MAX_DECIMAL_DIGITS or not len(raw):
+        return _wide_decimals(raw, declared, target, refuse)
+    # Row i of `words` is the eight bytes from position i, so each half of a number is one look-up.
+    padded = np.concatenate([np.zeros(16, np.uint8), data])
+    words = np.ndarray(len(padded) - 7, ">i8", padded, strides=1)
+    low = _sign_extended(words[offsets[1:] + 8], sizes)
+    high = low >> 63
+    if sizes.max() > 8:
+        high = np.where(sizes > 8, _sign_extended(words[offsets[1:]], sizes - 8), high)
+    halves = np.stack([low, high], axis=1)
+    odd = np.flatnonzero((sizes == 0) | (sizes > 16))
+    unscaled = _unscaled(raw.take(odd), declared, lambda at, problem: refuse(odd[at], problem))
+    halves[odd] = np.frombuffer(_little_endian(unscaled), np.int64).reshape(-1, 2)
+    values = pa.Array.from_buffers(target, len(raw), [None, pa.py_buffer(halves)])
+    most = decimal.Decimal(10**declared.precision - 1).scaleb(-declared.scale, _EXACT)
+    bad = pc.or_(
+        pc.greater(values, pa.scalar(most, target)), pc.less(values, pa.scalar(most.copy_negate(), target))
+    )
+    if not bad.true_count:
+        return values
+    refuse(np.flatnonzero(bad), f"has more than {declared.precision} digits")
+    return pc.if_else(bad, pa.scalar(0, target), values)
+
+
+def _sign_extended(words: np.ndarray, sizes: Integers) -> np.ndarray:
+    unused = 64 - 8 * np.clip(sizes, 1, 8)
+    extended: np.ndarray = (words.astype(np.int64) << unused) >> unused
+    return extended
+
+
+def _wide_decimals(raw: pa.Array, declared: Decimal, target: pa.DataType, refuse: Reject) -> pa.Array:
+    divisor = 10 ** min(declared.scale - target.scale, MAX_DIGITS)
+    stored = []
+    for position, unscaled in enumerate(_unscaled(raw, declared, refuse)):
+        value, lost = divmod(unscaled, divisor)
+        if lost or abs(value) >= 10**MAX_DECIMAL_DIGITS:
+            refuse(np.array([position]), f"needs more than the {MAX_DECIMAL_DIGITS} digits of a column")
+            value = 0
+        stored.append(value)
+    return pa.Array.from_buffers(target, len(raw), [None, pa.py_buffer(_little_endian(stored))])
+
+
+def _unscaled(raw: pa.Array, declared: Decimal, refuse: Reject) -> list[int]:
+    digits = min(declared.precision, MAX_DIGITS)
+    limit = 10**digits
+    found = []
+    for position, encoded in enumerate(raw.to_pylist()):
+        value = int.from_bytes(encoded, "big", signed=True)
+        if not encoded or abs(value) >= limit:
+            refuse(np.array([position]), f"has more than {digits} digits" if encoded else "has no digits")
+            value = 0
+        found.append(value)
+    return found
+
+
+def _little_endian(values: list[int]) -> bytes:
+    return b"".join(value.to_bytes(16, "little", signed=True) for value in values)

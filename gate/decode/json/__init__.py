@@ -1,0 +1,1 @@
+"""Parses JSON messages, and fits their values to column types."""

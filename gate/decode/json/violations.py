@@ -1,0 +1,100 @@
+"""The ways in which plain JSON records depart from the contract, beyond the types of their columns."""
+
+import json
+from collections.abc import Container, Iterator
+from typing import Any
+
+from gate.decode.json.columns import Cell, only, values_at
+from gate.decode.json.values import observe, to_arrow
+from gate.model.columns import column_type
+from registry.drift.changes import Change
+from registry.drift.kinds import Kind
+from registry.drift.type_changes import type_changes
+from registry.model import paths
+from registry.model.paths import Inside
+from registry.model.types import Field, List, Map, Record, Scalar, Type, describe
+
+Departure = tuple[int, Change]
+
+
+def departures(field: Field, cell: Cell, whole: Container[str], in_json: bool = False) -> Iterator[Departure]:
+    """Each row of the cell that breaks what `field` promises, and how. Null values are the caller's to judge.
+
+    Types are judged only inside the JSON columns at the `whole` paths, since all others have a column to fit.
+    """
+    type_ = field.type
+    container = {Record: dict, Map: dict, List: list}.get(type(type_))
+    if in_json and isinstance(type_, Scalar):
+        yield from _retyped(type_, cell, to_arrow(cell.values, column_type(type_))[1])
+    in_json = in_json or cell.path in whole
+    if container and set(map(type, cell.values)) != {container}:
+        if in_json:
+            strays = [index for index, value in enumerate(cell.values) if type(value) is not container]
+            yield from _retyped(type_, cell, strays)
+        cell = only(cell, lambda value: type(value) is container)
+    if field.enum is not None:
+        yield from _new_values(field.enum, cell)
+
+    if isinstance(type_, Record):
+        for inner in type_.fields:
+            if in_json or _asks_something(inner, paths.child(cell.path, inner.name), whole):
+                yield from _member(inner, cell, whole, in_json)
+    elif isinstance(type_, List | Map):
+        inner, step = (type_.item, Inside.ITEMS) if isinstance(type_, List) else (type_.value, Inside.VALUES)
+        rows = [row for row, value in zip(cell.rows, cell.values, strict=True) for _ in value]
+        items = [item for value in cell.values for item in (value if container is list else value.values())]
+        items_cell = Cell(paths.child(cell.path, step), rows, items)
+        if not inner.nullable:
+            yield from ((row, _nulled(items_cell.path)) for row in only(items_cell, _is_null).rows)
+        yield from departures(inner, items_cell, whole, in_json)
+
+
+def _asks_something(field: Field, path: str, whole: Container[str]) -> bool:
+    if field.required or not field.nullable or field.enum is not None:
+        return True
+    match field.type:
+        case Record(fields) if path not in whole:
+            return any(_asks_something(each, paths.child(path, each.name), whole) for each in fields)
+        case List(item) if path not in whole and isinstance(item.type, Scalar):
+            return not item.nullable or item.enum is not None
+        case _:
+            return not isinstance(field.type, Scalar)
+
+
+def _member(field: Field, records: Cell, whole: Container[str], in_json: bool) -> Iterator[Departure]:
+    name = field.name
+    cell = Cell(paths.child(records.path, name), records.rows, values_at(name, records.values))
+    if (field.required or not field.nullable) and None in cell.values:
+        missing = Change(cell.path, Kind.REMOVED_REQUIRED, describe(field.type), None)
+        for row, record in zip(records.rows, records.values, strict=True):
+            if name not in record:
+                if field.required:
+                    yield row, missing
+            elif record[name] is None and not field.nullable:
+                yield row, _nulled(cell.path)
+    yield from departures(field, cell, whole, in_json)
+
+
+def _is_null(value: Any) -> bool:
+    return value is None
+
+
+def _nulled(path: str) -> Change:
+    return Change(path, Kind.NONNULLABLE_TO_NULLABLE, "not null", "nullable")
+
+
+def _retyped(promised: Type, cell: Cell, indexes: list[int]) -> Iterator[Departure]:
+    for index in indexes:
+        if found := observe(cell.values[index], promised):
+            for kind in type_changes(promised, found):
+                yield cell.rows[index], Change(cell.path, kind, describe(promised), describe(found))
+
+
+def _new_values(enum: frozenset[str], cell: Cell) -> Iterator[Departure]:
+    known = {value for text in enum if isinstance(value := json.loads(text), str | int | float)}
+    for row, value in zip(cell.rows, cell.values, strict=True):
+        if isinstance(value, str | int) and value not in known:
+            yield (
+                row,
+                Change(cell.path, Kind.ENUM_VALUES_ADDED, None, json.dumps(value, ensure_ascii=False)[:200]),
+            )

@@ -1,0 +1,57 @@
+"""Asks Kafka for the lags of many streams, in rounds that may be cut short."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Protocol
+
+from gate.config.load import Config
+from gate.config.streams import Stream
+from gate.kafka.cluster import Cluster
+
+
+class Offsets(Protocol):
+    """The offset to read next in each partition of the topic with the id `topic_id`."""
+
+    @property
+    def topic_id(self) -> str | None: ...
+
+    @property
+    def positions(self) -> Mapping[int, int]: ...
+
+
+def lag(cluster: Cluster, name: str, offsets: Offsets) -> int | None:
+    """Count the topic's unread messages. None if the topic is gone or has been replaced."""
+    topic = cluster.topic(name)
+    if topic is None or offsets.topic_id not in (None, topic.id):
+        return None
+    firsts, ends = cluster.bounds(topic)
+    positions = {**firsts, **offsets.positions}
+    return sum(max(0, end - positions[partition]) for partition, end in ends.items())
+
+
+def reads_kafka(config: Config, stream: Stream, progress: Offsets) -> bool:
+    """A project that only ingests files has no broker to ask."""
+    return stream.settings.managed and bool(config.kafka or progress.topic_id)
+
+
+class LagRounds:
+    def __init__(self, config: Config, seconds: float = 2.0) -> None:
+        self._config = config
+        self._seconds = seconds
+        self._asked: dict[str, float] = {}
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        return Cluster(self._config, self._seconds)
+
+    def ask(
+        self, streams: Sequence[Stream], progress: Callable[[Stream], Offsets]
+    ) -> Iterator[tuple[str, int | None]]:
+        """Each stream's name and lag, until the caller stops or a `DriftgateError` ends the round.
+
+        The longest unasked goes first, so that a slow or failing topic does not starve the others.
+        """
+        for stream in sorted(streams, key=lambda each: self._asked.get(each.name, float("-inf"))):
+            self._asked[stream.name] = time.monotonic()
+            yield stream.name, lag(self._cluster, stream.topic, progress(stream))

@@ -1,0 +1,124 @@
+"""Reads for pages: a little of every stream, or one page of a long list. None decodes a schema."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import msgspec
+import sqlalchemy as sa
+
+from gate.decide.rejection import Cause
+from gate.ledger.records import HoldState, Progress
+from gate.ledger.tables import events, holds, series, streams
+from gate.ledger.traffic import Span
+from registry.drift.policies import Status
+
+_OPEN = holds.c.state == HoldState.OPEN.value
+
+
+class RefusalBrief(msgspec.Struct, frozen=True):
+    cause: Cause
+    summary: str
+    status: Status = Status.BREAKING
+
+
+class HoldBrief(msgspec.Struct, frozen=True):
+    """The part of a stored `Hold` that a list shows."""
+
+    id: int
+    stream: str
+    refusal: RefusalBrief
+    opened_at: datetime
+    state: HoldState = HoldState.OPEN
+    records: int = 0
+
+
+_decode_brief = msgspec.json.Decoder(HoldBrief).decode
+_decode_progress = msgspec.json.Decoder(Progress).decode
+
+
+def progress(connection: sa.Connection, stream: str | None = None) -> dict[str, Progress]:
+    query = sa.select(streams.c.name, streams.c.progress)
+    if stream is not None:
+        query = query.where(streams.c.name == stream)
+    return {name: _decode_progress(text) for name, text in connection.execute(query)}
+
+
+def widths(connection: sa.Connection, before: datetime) -> dict[str, int]:
+    """Each stream's number of columns at the end of the last span that was over by then."""
+    return _newest(connection, series.c.width, lambda span: series.c.start <= int(before.timestamp()) - span)
+
+
+def last_landed(connection: sa.Connection) -> dict[str, datetime]:
+    """The start of the last span in which each stream landed a record."""
+    starts = _newest(connection, series.c.start, lambda _: series.c.landed > 0)
+    return {name: datetime.fromtimestamp(start, UTC) for name, start in starts.items()}
+
+
+def began_before(connection: sa.Connection, moment: datetime) -> bool:
+    """Whether any stream has a commit in an hour that was over by then."""
+    early = (series.c.span == int(Span.HOUR)) & (series.c.start <= int(moment.timestamp()) - Span.HOUR)
+    return connection.scalar(sa.select(series.c.start).where(early).limit(1)) is not None
+
+
+def count_open_holds(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(holds).where(_OPEN)) or 0
+
+
+def hold_briefs(
+    connection: sa.Connection,
+    stream: str | None = None,
+    *,
+    closed: bool = False,
+    before: int | None = None,
+    limit: int | None = None,
+) -> list[HoldBrief]:
+    """The open ones or the closed ones, newest first. `before` is an id."""
+    query = sa.select(holds.c.content).where(~_OPEN & holds.c.content.is_not(None) if closed else _OPEN)
+    if stream is not None:
+        query = query.where(holds.c.stream == stream)
+    if before is not None:
+        query = query.where(holds.c.id < before)
+    return [
+        _decode_brief(text) for text in connection.scalars(query.order_by(holds.c.id.desc()).limit(limit))
+    ]
+
+
+def newest_events(
+    connection: sa.Connection,
+    limit: int,
+    stream: str | None = None,
+    before: int | None = None,
+    **equal: str | int | None,
+) -> list[tuple[int, str]]:
+    """Each event's place and JSON text. `before` is such a place, and `equal` filters by the event's keys."""
+    place = events.c.position if stream is None else events.c.number  # Each has an index to walk.
+    query = sa.select(place, events.c.body)
+    if stream is not None:
+        query = query.where(events.c.stream == stream)
+    if before is not None:
+        query = query.where(place < before)
+    for key, value in equal.items():
+        if value is not None:
+            # Bodies are compact JSON, and no text inside one has a bare quotation mark.
+            member = f',"{key}":{msgspec.json.encode(value).decode()},'
+            query = query.where(events.c.body.contains(member, autoescape=True))
+    return [(row[0], row[1]) for row in connection.execute(query.order_by(place.desc()).limit(limit))]
+
+
+def _newest(
+    connection: sa.Connection, column: sa.ColumnElement[int], where: Callable[[Span], sa.ColumnElement[bool]]
+) -> dict[str, int]:
+    """From each stream's newest point that matches: a minute's if one is still kept, else an hour's."""
+
+    def newest(span: Span) -> sa.ScalarSelect[int]:
+        own = (series.c.stream == streams.c.name) & (series.c.span == int(span))
+        return (
+            sa.select(column)
+            .where(own, where(span))
+            .order_by(series.c.start.desc())
+            .limit(1)
+            .scalar_subquery()
+        )
+
+    query = sa.select(streams.c.name, sa.func.coalesce(newest(Span.MINUTE), newest(Span.HOUR)))
+    return {name: value for name, value in connection.execute(query) if value is not None}

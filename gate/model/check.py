@@ -1,0 +1,107 @@
+"""A loader's request to check a schema, and the gate's answer: the same in Python, HTTP and the CLI."""
+
+import base64
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from registry.drift.policies import Status
+from registry.errors import InputError
+
+
+class TargetColumn(BaseModel):
+    """A column that the table must have. `type` is SQL in the loader's dialect; `path` is its source."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    name: str
+    type: str
+    path: str
+    unit: str | None = None
+    meaning: str | None = None
+
+
+class Answer(BaseModel):
+    """The diff report, and what the gate does about it. A refusal is an answer too: see `allowed`."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    stream: str
+    allowed: bool
+    status: Status
+    summary: str
+    baseline_version: str
+    candidate_version: str
+    policy: dict[str, str]
+    coverage_complete: bool
+    changes: list[dict[str, Any]]
+    unjudged: list[dict[str, str]] = []
+    plan: dict[str, Any] | None
+    consumers: dict[str, Status]
+    ddl: list[str]
+    columns: list[TargetColumn]
+    mappings: list[dict[str, Any]]
+    hold: int | None = None
+    freshness: Literal["FRESH", "CACHE_STALE"] = "FRESH"
+
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+SchemaLike: TypeAlias = "int | str | Mapping[str, Any] | pa.Schema"
+Dialect: TypeAlias = Literal["duckdb", "postgres", "spark", "snowflake", "bigquery"]
+
+
+class PresentColumn(BaseModel):
+    name: str
+    type: str
+
+
+class Question(BaseModel):
+    """`schema` is text in any format that Driftgate reads, or with `schemaType` ARROW, an IPC
+    schema in base64.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
+
+    text: str | None = Field(default=None, alias="schema")
+    schema_type: Literal["AVRO", "JSON", "ARROW"] | None = Field(default=None, alias="schemaType")
+    schema_id: int | None = Field(default=None, ge=0, lt=2**31)
+    dialect: Dialect | None = None
+    columns: dict[str, str] | list[PresentColumn] | None = None
+
+    @model_validator(mode="after")
+    def _names_one_schema(self) -> "Question":
+        if (self.text is None) == (self.schema_id is None):
+            raise ValueError("give either `schema` or `schema_id`")
+        return self
+
+    @property
+    def present_columns(self) -> dict[str, str] | None:
+        return (
+            {each.name: each.type for each in self.columns}
+            if isinstance(self.columns, list)
+            else self.columns
+        )
+
+
+def question(schema: SchemaLike, dialect: str | None, columns: Mapping[str, str] | None) -> Question:
+    """`schema` is a registry id, a schema's text or parsed JSON, or an Arrow schema."""
+    named: dict[str, Any]
+    if isinstance(schema, int):
+        named = {"schema_id": schema}
+    elif isinstance(schema, str | Mapping):
+        named = {"schema": schema if isinstance(schema, str) else json.dumps(schema)}
+    elif hasattr(schema, "serialize"):
+        named = {"schema": base64.b64encode(schema.serialize()).decode(), "schemaType": "ARROW"}
+    else:
+        raise InputError(
+            f"A {type(schema).__name__} is not a schema. Give an id, a schema's text or an Arrow schema."
+        )
+    try:
+        return Question.model_validate(named | {"dialect": dialect, "columns": columns})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{first['loc'][0]}: {first['msg']}.") from None

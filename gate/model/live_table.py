@@ -1,0 +1,99 @@
+"""A table as a catalog has it. The ledger stores it as JSON, so attribute names are permanent."""
+
+from typing import Any, Literal, TypeAlias
+
+from gate.model.shape import GATE_COLUMNS
+from registry.model import paths
+from registry.model.types import Binary, Decimal, String, Time, Timestamp, Type, Value, describe
+
+Engine: TypeAlias = Literal["duckdb", "postgres", "iceberg"]
+
+GATE_NAMES = frozenset(column.name for column in GATE_COLUMNS)
+
+
+class Column(Value, frozen=True, gc=False):
+    """A column that a table has, or should have.
+
+    `type` is None if the model cannot express `sql_type`. `nullable` is None if there is no telling, or
+    if either will do. `path` and `required` are those of the contract's field.
+    """
+
+    name: str
+    type: Type | None
+    sql_type: str = ""
+    nullable: bool | None = True
+    unit: str | None = None
+    meaning: str | None = None
+    path: str | None = None
+    required: bool = False
+
+    @property
+    def field_path(self) -> str:
+        return paths.child(paths.ROOT, self.name) if self.path is None else self.path
+
+    @property
+    def type_name(self) -> str:
+        return self.sql_type if self.type is None else describe(self.type)
+
+
+class LiveTable(Value, frozen=True):
+    """`columns` are in their order. `hidden` names those whose values the login may not read."""
+
+    engine: Engine
+    columns: tuple[Column, ...]
+    hidden: tuple[str, ...] = ()
+
+    @property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @property
+    def is_landing(self) -> bool:
+        """Whether a gate has made it."""
+        return self.by_name.keys() >= GATE_NAMES
+
+    @property
+    def data_columns(self) -> list[Column]:
+        """All but a gate's own."""
+        own = GATE_NAMES if self.is_landing else ()
+        return [column for column in self.columns if column.name not in own]
+
+    @property
+    def gaps(self) -> list[str]:
+        """Why the table cannot be seen in full."""
+        unknown = (column for column in self.columns if column.type is None)
+        return [
+            *(
+                f"`{each.name}` has the type {each.sql_type}, which Driftgate does not know"
+                for each in unknown
+            ),
+            *(f"this login may not read `{name}`" for name in self.hidden),
+        ]
+
+
+def columns_json(table: LiveTable) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": column.name,
+            "position": position,
+            "type": column.type and describe(column.type),
+            "sql_type": column.sql_type,
+            "nullable": column.nullable,
+            **dict(zip(("length", "precision", "scale"), _sizes(column.type), strict=True)),
+            "unit": column.unit,
+            "meaning": column.meaning,
+        }
+        for position, column in enumerate(table.columns, 1)
+    ]
+
+
+def _sizes(type_: Type | None) -> tuple[int | None, int | None, int | None]:
+    match type_:
+        case String(length) | Binary(length):
+            return length, None, None
+        case Decimal(precision, scale):
+            return None, precision, scale
+        case Time(digits) | Timestamp(digits):
+            return None, None, digits
+        case _:
+            return None, None, None

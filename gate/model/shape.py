@@ -1,0 +1,161 @@
+"""A table's shape, which only grows, and in which no place ever has two units, meanings or time zones."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+from msgspec.structs import replace
+
+from gate.model.columns import STORED_SECOND_DIGITS, has_nanoseconds
+from gate.model.names import column_name
+from gate.model.table import TableColumn, write_comment
+from gate.model.widening import join
+from registry.drift.changes import Change
+from registry.drift.kinds import Kind
+from registry.drift.type_changes import type_changes
+from registry.model import paths
+from registry.model.paths import Inside
+from registry.model.schema import Schema, fields_by_path
+from registry.model.types import INT32, INT64, Boolean, String, Time, Timestamp, Type, Value, describe
+from registry.model.units import same_meaning, same_unit
+
+GATE_COLUMNS = (
+    TableColumn("_partition", INT32),
+    TableColumn("_offset", INT64),
+    TableColumn("_timestamp", Timestamp(STORED_SECOND_DIGITS, zoned=True)),
+    TableColumn("_key", String()),
+    TableColumn("_schema_id", INT32),
+    TableColumn("_tombstone", Boolean()),
+)
+
+
+class Column(Value, frozen=True):
+    """Not every sink has nanoseconds, so those past the microsecond go in a companion column, `nanos`."""
+
+    path: str
+    name: str
+    type: Type
+    nanos: str | None = None
+
+    @property
+    def stored_type(self) -> Type:
+        return stored_type(self.type)
+
+
+class Semantics(Value, frozen=True):
+    unit: str | None = None
+    meaning: str | None = None
+    zoned: bool | None = None
+
+
+class Shape(Value, frozen=True, dict=True):
+    """`semantics` also covers the paths inside JSON columns."""
+
+    columns: tuple[Column, ...] = ()
+    semantics: dict[str, Semantics] = msgspec.field(default_factory=dict)
+
+    @cached_property
+    def by_path(self) -> dict[str, Column]:
+        return {column.path: column for column in self.columns}
+
+    @cached_property
+    def records(self) -> frozenset[str]:
+        """The paths that have columns below them."""
+        return frozenset(ancestor for path in self.by_path for ancestor in paths.ancestors(path))
+
+    @cached_property
+    def table_columns(self) -> tuple[TableColumn, ...]:
+        return (*(each for column in self.columns for each in self.physical(column)), *GATE_COLUMNS)
+
+    def semantics_of(self, path: str) -> Semantics:
+        """A list of scalars may state its unit on its items."""
+        items = paths.child(path, Inside.ITEMS)
+        return self.semantics.get(path) or self.semantics.get(items) or Semantics()
+
+    def physical(self, column: Column) -> Iterator[TableColumn]:
+        stated = self.semantics_of(column.path)
+        yield TableColumn(column.name, column.stored_type, write_comment(stated.unit, stated.meaning))
+        if column.nanos:
+            yield TableColumn(
+                column.nanos, INT32, write_comment("ns", f"Nanoseconds to add to {column.name}")
+            )
+
+
+@dataclass(frozen=True)
+class Growth:
+    """The shape that some data needs. It may be adopted only if there are no `conflicts`."""
+
+    shape: Shape
+    added: tuple[Column, ...]
+    widened: tuple[tuple[Column, Column], ...]
+    conflicts: tuple[Change, ...]
+
+
+def stored_type(type_: Type) -> Type:
+    return replace(type_, digits=STORED_SECOND_DIGITS) if isinstance(type_, Time | Timestamp) else type_
+
+
+def semantics_in(schema: Schema) -> dict[str, Semantics]:
+    stated = {
+        path: Semantics(field.unit, field.meaning, getattr(field.type, "zoned", None))
+        for path, field in fields_by_path(schema).items()
+    }
+    return {path: each for path, each in stated.items() if each != Semantics()}
+
+
+def grow(
+    shape: Shape,
+    needs: Iterable[tuple[str, Type]],
+    semantics: Mapping[str, Semantics],
+    former_names: Mapping[str, str],
+) -> Growth:
+    """Make room for a column type at each path. A path in `former_names` gets its old name back."""
+    columns = dict(shape.by_path)
+    taken = {column.name for column in shape.table_columns} | set(former_names.values())
+    added, widened = [], []
+    conflicts = [change for path, new in semantics.items() for change in _clashes(path, shape, new)]
+    for path, type_ in needs:
+        old = columns.get(path)
+        if old is None:
+            name = former_names.get(path) or column_name(path, taken)
+            taken.add(name)
+            columns[path] = _with_companion(Column(path, name, type_), taken)
+            added.append(columns[path])
+        elif (joined := join(old.type, type_)) is None:
+            conflicts.append(type_conflict(path, old.type, type_))
+        elif joined != old.type:
+            columns[path] = _with_companion(replace(old, type=joined), taken)
+            widened.append((old, columns[path]))
+    merged = {path: _merge(shape.semantics.get(path, Semantics()), new) for path, new in semantics.items()}
+    grown = Shape(tuple(columns.values()), shape.semantics | merged)
+    distinct = {(change.path, change.kind): change for change in conflicts}
+    return Growth(shape if grown == shape else grown, tuple(added), tuple(widened), tuple(distinct.values()))
+
+
+def type_conflict(path: str, old: Type, new: Type) -> Change:
+    return Change(path, next(iter(type_changes(old, new)), Kind.TYPE_CHANGED), describe(old), describe(new))
+
+
+def _with_companion(column: Column, taken: set[str]) -> Column:
+    if column.nanos or not has_nanoseconds(column.type):
+        return column
+    name = column_name(paths.child(column.path, "nanos"), taken)
+    taken.add(name)
+    return replace(column, nanos=name)
+
+
+def _clashes(path: str, shape: Shape, new: Semantics) -> Iterator[Change]:
+    old = shape.semantics.get(path, Semantics())
+    if old.unit and new.unit and not same_unit(old.unit, new.unit):
+        yield Change(path, Kind.UNIT_CHANGED, old.unit, new.unit)
+    if old.meaning and new.meaning and not same_meaning(old.meaning, new.meaning):
+        yield Change(path, Kind.MEANING_CHANGED, old.meaning, new.meaning)
+    if None not in (old.zoned, new.zoned) and old.zoned != new.zoned:
+        before, after = ("zoned", "not zoned") if old.zoned else ("not zoned", "zoned")
+        yield Change(path, Kind.TIMEZONE_CHANGED, before, after)
+
+
+def _merge(old: Semantics, new: Semantics) -> Semantics:
+    zoned = new.zoned if old.zoned is None else old.zoned
+    return Semantics(old.unit or new.unit, old.meaning or new.meaning, zoned)

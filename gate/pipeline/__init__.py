@@ -1,0 +1,1 @@
+"""Takes one batch from messages to a commit. Start with `pipeline.py`."""

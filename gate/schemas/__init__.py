@@ -1,0 +1,1 @@
+"""Looks up the schemas that messages and contracts name, and caches them."""

@@ -1,0 +1,108 @@
+"""The schemas that messages name, each looked up and compiled once."""
+
+import uuid
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from gate.decide.contract import is_the_contract, table_contract
+from gate.decide.state import Knowledge, Known
+from gate.decode.avro.decoder import AvroDecoder
+from gate.decode.framing import Embedded, Reference
+from gate.schemas.source import Directory, Registered
+from registry.errors import SchemaError
+from registry.formats.read import read_source
+from registry.formats.source import SchemaSource
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Validator
+
+
+class UnknownSchema(Exception):
+    """The registry says that it has no such schema."""
+
+
+@dataclass
+class Writer:
+    """A producer's schema. It has a `validator` if it is a JSON Schema."""
+
+    label: str
+    id: int | None
+    source: SchemaSource
+    known: Known
+    validator: "Validator | None" = None
+    _decoders: dict[frozenset[str], AvroDecoder] = field(default_factory=dict)
+
+    def decoder(self, json_paths: frozenset[str] = frozenset()) -> AvroDecoder:
+        if json_paths not in self._decoders:
+            self._decoders = {json_paths: AvroDecoder(self.source, json_paths)}
+        return self._decoders[json_paths]
+
+
+class Writers:
+    """One stream's view of the registry."""
+
+    def __init__(self, directory: Directory, subject: str) -> None:
+        self._directory = directory
+        self._subject = subject
+        self._found: dict[Reference, Writer] = {}
+        self._searched: set[tuple[str, str, int]] = set()
+
+    def resolve(self, reference: Reference) -> Writer:
+        """Raises `UnknownSchema` or `SchemaError`. Neither is remembered, so a replay asks again."""
+        if reference not in self._found:
+            if isinstance(reference, Embedded):
+                registered: Registered | None = Registered(None, SchemaSource("AVRO", reference.text), {})
+            else:
+                registered = self._directory.find(reference, self._subject)
+            if registered is None:
+                kind = "GUID" if isinstance(reference, uuid.UUID) else "id"
+                raise UnknownSchema(f"the registry has no schema with {kind} {reference}")
+            self._found[reference] = self._compile(registered)
+        return self._found[reference]
+
+    def with_contract_version(self, knowledge: Knowledge, incoming: Known) -> Knowledge:
+        """A contract file names no version. Finding it in the registry shows which producers are older."""
+        for subject, version in incoming.versions.items():
+            contract = knowledge.contract
+            if contract is None or subject in contract.versions:
+                continue
+            search = contract.schema.fingerprint, subject, version
+            if search in self._searched:
+                continue
+            if found := self._find_contract(knowledge, subject, version):
+                located = replace(contract, versions=contract.versions | {subject: found})
+                knowledge = replace(knowledge, contract=located)
+            else:
+                self._searched.add(search)
+        return knowledge
+
+    def _find_contract(self, knowledge: Knowledge, subject: str, earliest: int) -> int | None:
+        contract = table_contract(knowledge)
+        for number in reversed([each for each in self._directory.versions(subject) if each >= earliest]):
+            try:
+                source = self._directory.version(subject, number)
+                if source and contract and is_the_contract(known_from(source), contract):
+                    return number
+            except SchemaError:
+                continue
+        return None
+
+    def _compile(self, registered: Registered) -> Writer:
+        source, versions = registered.source, registered.versions
+        subject = self._subject if self._subject in versions else min(versions, default=None)
+        label = f"{subject} v{versions[subject]}" if subject else None
+        known = known_from(source, label, versions)
+        writer = Writer(label or f"Schema {known.schema.label}", registered.id, source, known)
+        if known.is_json:
+            from registry.formats.validator import build_validator
+
+            writer.validator = build_validator(source)
+        return writer
+
+
+def known_from(
+    source: SchemaSource, label: str | None = None, versions: dict[str, int] | None = None
+) -> Known:
+    return Known(read_source(source, label), versions or {}, source.schema_type == "JSON")

@@ -1,0 +1,145 @@
+"""Where producers' schemas are looked up: Driftgate's own registry store, or any Confluent-compatible one."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from gate.config.settings import RegistrySettings
+from gate.runtime.lazy import Lazy
+from registry.errors import SchemaError, UnavailableError
+from registry.formats.source import SchemaSource
+
+if TYPE_CHECKING:
+    from confluent_kafka.schema_registry import Schema
+
+T = TypeVar("T")
+
+_NOT_FOUND = (40401, 40402, 40403)  # Any other 404 comes from something that is not a registry.
+
+
+@dataclass(frozen=True)
+class Registered:
+    """`versions` maps each subject that holds the schema to its version there."""
+
+    id: int | None
+    source: SchemaSource
+    versions: dict[str, int]
+
+
+class Directory(Protocol):
+    """None means that the registry answered "no such schema". No answer raises `UnavailableError`."""
+
+    def find(self, reference: int | uuid.UUID, subject: str) -> Registered | None:
+        """`subject` is where the schema is most likely registered."""
+
+    def versions(self, subject: str) -> list[int]: ...
+
+    def version(self, subject: str, number: int) -> SchemaSource | None: ...
+
+    def close(self) -> None: ...
+
+
+def open_directory(settings: RegistrySettings) -> Directory:
+    if settings.url:
+        return RemoteDirectory({"url": settings.url, **(settings.model_extra or {})})
+    return StoreDirectory(settings.store)
+
+
+class StoreDirectory:
+    def __init__(self, url: str) -> None:
+        from registry.store import Registry
+
+        self._registry = Lazy(lambda: Registry.open(url))
+
+    def find(self, reference: int | uuid.UUID, subject: str) -> Registered | None:
+        registry = self._registry.get()
+        id_ = reference if isinstance(reference, int) else registry.id_by_guid(str(reference))
+        if id_ is None or (source := registry.source_by_id(id_)) is None:
+            return None
+        return Registered(id_, source, registry.versions_of(id_))
+
+    def versions(self, subject: str) -> list[int]:
+        return sorted(self._registry.get().ids_in(subject))
+
+    def version(self, subject: str, number: int) -> SchemaSource | None:
+        id_ = self._registry.get().ids_in(subject).get(number)
+        return None if id_ is None else self._registry.get().source_by_id(id_)
+
+    def close(self) -> None:
+        self._registry.close()
+
+
+class RemoteDirectory:
+    def __init__(self, properties: dict[str, Any]) -> None:
+        from registry.api.client import new_client
+
+        self._client = new_client({"max.retries": 0} | properties)
+
+    def find(self, reference: int | uuid.UUID, subject: str) -> Registered | None:
+        id_: int | None
+        if isinstance(reference, int):
+            id_, schema = reference, self._ask(lambda: self._client.get_schema(reference))
+        else:
+            schema = self._ask(lambda: self._client.get_schema_by_guid(str(reference)))
+            # A GUID's id is known only within a subject.
+            held = schema and self._ask(lambda: self._client.lookup_schema(subject, schema, deleted=True))
+            id_ = held.schema_id if held else None
+        if schema is None:
+            return None
+        holders = self._ask(lambda: self._client.get_schema_versions(id_, deleted=True)) if id_ else None
+        versions = {each.subject: each.version for each in holders or () if each.subject and each.version}
+        return Registered(id_, self._source(schema), versions)
+
+    def versions(self, subject: str) -> list[int]:
+        return sorted(self._ask(lambda: self._client.get_versions(subject)) or ())
+
+    def version(self, subject: str, number: int) -> SchemaSource | None:
+        schema = self._version(subject, number)
+        return self._source(schema) if schema else None
+
+    def close(self) -> None:
+        self._client.__exit__()  # type: ignore[no-untyped-call]
+
+    def _version(self, subject: str, number: int) -> "Schema | None":
+        found = self._ask(lambda: self._client.get_version(subject, number, deleted=True))
+        return found.schema if found else None
+
+    def _source(self, schema: "Schema") -> SchemaSource:
+        if schema.schema_type not in (None, "AVRO", "JSON"):
+            raise SchemaError(f"{schema.schema_type} is not supported; only Avro and JSON Schema are.")
+        texts: dict[str, str] = {}
+        entered: set[str] = set()
+
+        def collect(referrer: "Schema") -> None:
+            for reference in referrer.references or ():
+                name = reference.name or ""
+                if name not in entered:
+                    entered.add(name)
+                    target = self._version(reference.subject or "", reference.version or -1)
+                    if target is None:
+                        raise SchemaError(f"Its reference `{name}` is not in the registry.")
+                    collect(target)
+                    texts[name] = target.schema_str or ""
+
+        collect(schema)
+        return SchemaSource(
+            "JSON" if schema.schema_type == "JSON" else "AVRO", schema.schema_str or "", tuple(texts.items())
+        )
+
+    def _ask(self, request: Callable[[], T]) -> T | None:
+        from confluent_kafka.schema_registry import SchemaRegistryError
+
+        from registry.api.client import BAD_ADDRESS, NO_ANSWER
+
+        try:
+            return request()
+        except SchemaRegistryError as error:
+            if error.error_code in _NOT_FOUND:
+                return None
+            cause = f"it answered HTTP {error.http_status_code}"
+        except NO_ANSWER + BAD_ADDRESS as error:
+            cause = type(error).__name__
+        raise UnavailableError(
+            f"The schema registry is unavailable: {cause}. Check registry.url and its login."
+        )

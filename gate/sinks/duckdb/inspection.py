@@ -1,0 +1,140 @@
+"""A DuckDB file, attached read-only for no longer than each call."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from gate.model.columns import list_of
+from gate.model.live_table import Column, Engine, LiveTable
+from gate.model.table import TableName
+from gate.sinks.duckdb import catalog
+from gate.sinks.duckdb.file import CATALOG, attached
+from gate.sinks.inspection import copied_type, known_type, live_column
+from gate.sinks.sql import duckdb_engine
+from gate.sinks.sql.quoting import literal, qualified, quote
+from registry.errors import InputError, UnavailableError
+from registry.model.types import Field, Json, List, Map, Record, String, Type
+
+_IN_FILE = f"database_name = '{CATALOG}'"
+_COLUMNS = (
+    "SELECT schema_name, table_name, column_name, data_type,"
+    f" CASE WHEN table_oid IN (SELECT table_oid FROM duckdb_tables() WHERE {_IN_FILE}) THEN is_nullable END,"
+    f" comment FROM duckdb_columns() WHERE {_IN_FILE} ORDER BY table_oid, column_index"
+)
+
+
+class DuckDBDatabase:
+    engine: Engine = "duckdb"
+
+    def __init__(self, path: Path, *, is_landing: bool) -> None:
+        self._path = Path(os.path.realpath(path))
+        self._is_landing = is_landing
+        self.place = f"duckdb:///{self._path}"
+
+    def read(self, tables: Collection[TableName]) -> dict[TableName, LiveTable]:
+        if self._is_landing and not self._path.exists():
+            return {}
+        found: defaultdict[tuple[str, str], list[Column]] = defaultdict(list)
+        with duckdb_engine.connect(threads="1") as connection:
+            with self._attached(connection):
+                rows = connection.execute(_COLUMNS).fetchall()
+            type_of = cache(partial(_type, connection))
+            for schema, table, name, sql_type, nullable, comment in rows:
+                found[schema, table].append(live_column(name, type_of(sql_type), sql_type, nullable, comment))
+        folded = {catalog.identity(TableName(*name)): columns for name, columns in found.items()}
+        named = ((table, folded.get(catalog.identity(table))) for table in tables)
+        return {table: LiveTable(self.engine, tuple(columns)) for table, columns in named if columns}
+
+    def tables(self, schema: str) -> list[TableName]:
+        if self._is_landing and not self._path.exists():
+            return []
+        with duckdb_engine.connect(threads="1") as connection, self._attached(connection):
+            return catalog.list_tables(connection, schema)
+
+    def primary_key(self, table: TableName) -> list[str]:
+        with duckdb_engine.connect(threads="1") as connection, self._attached(connection):
+            rows = connection.execute(
+                "SELECT schema_name, table_name, constraint_column_names FROM duckdb_constraints()"
+                f" WHERE {_IN_FILE} AND constraint_type = 'PRIMARY KEY'"
+            ).fetchall()
+        keys = {catalog.identity(TableName(schema, name)): key for schema, name, key in rows}
+        return list(keys.get(catalog.identity(table), ()))
+
+    def copy(
+        self,
+        table: TableName,
+        columns: Sequence[Column],
+        into: duckdb.DuckDBPyConnection,
+        name: str,
+        folder: Path,
+    ) -> None:
+        values = copied_values(columns, [quote("duckdb", column.name) for column in columns])
+        with self._attached(into):
+            into.execute(f"CREATE TABLE {name} AS SELECT {values} FROM {qualified('duckdb', table)}")
+
+    def close(self) -> None:
+        """Nothing stays open."""
+
+    @contextmanager
+    def _attached(self, connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+        if not self._path.is_file():
+            raise InputError(f"There is no DuckDB file {self._path}. Check the path.")
+        # Waiting in line with a gate's workers takes a lock file, which has no place beside other files.
+        if self._is_landing or Path(f"{self._path}.turn").exists():
+            with attached(connection, self._path, write=False):
+                yield
+            return
+        try:
+            path = literal("duckdb", str(self._path))
+            connection.execute(f"ATTACH {path} AS {CATALOG} (TYPE duckdb, READ_ONLY); USE {CATALOG}")
+        except duckdb.Error as error:
+            if "not a valid DuckDB" in str(error):
+                raise InputError(f"{self._path} is not a DuckDB file. Check the path.") from None
+            raise UnavailableError(f"The DuckDB file {self._path} cannot be opened: {error}") from None
+        try:
+            yield
+        finally:
+            connection.execute(f"USE memory; DETACH {CATALOG}")
+
+
+def copied_values(columns: Sequence[Column], values: Sequence[str]) -> str:
+    """A select list that gives DuckDB's own values their `copied_type`."""
+
+    def copied(column: Column, value: str) -> str:
+        match copied_type(column):
+            case Json():
+                return value if column.type == Json() else f"to_json({value})"
+            case String():
+                return f"CAST({value} AS VARCHAR)"
+            case List(Field(type=String())):
+                return f"CAST({value} AS VARCHAR[])"
+            case _:
+                return value
+
+    return ", ".join(f"{copied(*pair)} AS c{at}" for at, pair in enumerate(zip(columns, values, strict=True)))
+
+
+def _type(connection: duckdb.DuckDBPyConnection, text: str) -> Type | None:
+    try:
+        return known_type("duckdb", text) or _nested(connection.sqltype(text))
+    except duckdb.Error:  # An extension's type.
+        return None
+
+
+def _nested(theirs: Any) -> Type | None:
+    if theirs.id == "enum":
+        return String()
+    if theirs.id in ("list", "array", "map"):
+        inner = _nested(dict(theirs.children)["value" if theirs.id == "map" else "child"])
+        return inner and (Map(Field("", inner, nullable=True)) if theirs.id == "map" else list_of(inner))
+    if theirs.id == "struct":
+        members = [(name, _nested(member)) for name, member in theirs.children]
+        fields = tuple(Field(name, type_) for name, type_ in members if type_)
+        return Record(fields) if len(fields) == len(members) else None
+    return known_type("duckdb", str(theirs))

@@ -1,0 +1,172 @@
+"""A PostgreSQL database, in transactions that can only read."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from gate.model.live_table import Column, Engine, LiveTable
+from gate.model.table import TableName
+from gate.sinks.inspection import copied_type, known_type, live_column
+from gate.sinks.postgres import catalog
+from gate.sinks.postgres.connections import Connection, Patience, Server, complaint, is_outage
+from gate.sinks.sql.quoting import literal, qualified, quote
+from gate.sinks.sql.types import write_type
+from registry.errors import InputError, UnavailableError
+from registry.model.types import Binary, Date, Decimal, Field, Json, List, String, Timestamp, Type
+
+# The driver gives no SQLSTATE for a refused login. Trying one again could lock the account.
+_REFUSED = re.compile(
+    r'authentication failed|no password supplied|no pg_hba\.conf entry|(role|database) ".*" does not exist'
+    r"|permission denied for database|not permitted to log in"
+)
+# A domain counts as its base type, and an enum as text.
+_COLUMNS = """
+SELECT w.at, a.attname,
+  CASE t.typtype WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) WHEN 'e' THEN 'text'
+    ELSE CASE WHEN t.typelem IN (SELECT enumtypid FROM pg_enum) THEN 'text[]'
+      ELSE format_type(a.atttypid, a.atttypmod) END END,
+  CASE WHEN c.relkind IN ('r', 'p', 'f') THEN NOT (a.attnotnull OR t.typnotnull) END,
+  d.description, has_column_privilege(c.oid, a.attnum, 'SELECT')
+FROM unnest(%s::text[], %s::text[]) WITH ORDINALITY w(schema, name, at)
+JOIN pg_namespace n ON n.nspname = w.schema::name
+JOIN pg_class c ON (c.relnamespace, c.relname) = (n.oid, w.name::name)
+  AND c.relkind IN ('r', 'p', 'f', 'v', 'm')
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN pg_type t ON t.oid = a.atttypid
+LEFT JOIN pg_description d ON (d.objoid, d.classoid, d.objsubid) = (c.oid, 'pg_class'::regclass, a.attnum)
+ORDER BY w.at, a.attnum
+"""
+_LINE_BYTES = 2 * 2**20
+
+
+class PostgresDatabase:
+    engine: Engine = "postgres"
+
+    def __init__(self, url: str) -> None:
+        try:
+            self._server = Server(url, Patience())
+        except InputError as error:
+            raise InputError(str(error).replace("`landing`", "The database's URL")) from None
+        host, port, database = (conninfo_to_dict(url).get(key) for key in ("host", "port", "dbname"))
+        self.place = f"postgresql://{host or 'localhost'}:{port or 5432}/{database or ''}"
+
+    def read(self, tables: Collection[TableName]) -> dict[TableName, LiveTable]:
+        wanted = list(tables)
+        with self._reading() as connection:
+            names = [[each.schema for each in wanted], [each.name for each in wanted]]
+            rows = connection.execute(_COLUMNS, names).fetchall()
+        columns: defaultdict[int, list[Column]] = defaultdict(list)
+        hidden: defaultdict[int, list[str]] = defaultdict(list)
+        for at, name, sql_type, nullable, comment, readable in rows:
+            columns[at].append(
+                live_column(name, known_type("postgres", sql_type), sql_type, nullable, comment)
+            )
+            if not readable:
+                hidden[at].append(name)
+        return {
+            wanted[at - 1]: LiveTable(self.engine, tuple(columns[at]), tuple(hidden[at])) for at in columns
+        }
+
+    def tables(self, schema: str) -> list[TableName]:
+        with self._reading() as connection:
+            return catalog.list_tables(connection, schema)
+
+    def primary_key(self, table: TableName) -> list[str]:
+        with self._reading() as connection:
+            relation = catalog.find(connection, table)
+            rows = connection.execute(
+                "SELECT attname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid"
+                " AND attnum = ANY(conkey) WHERE conrelid = %s AND contype = 'p'"
+                " ORDER BY array_position(conkey, attnum)",
+                [relation and relation.oid],
+            )
+            return [name for (name,) in rows]
+
+    def copy(
+        self,
+        table: TableName,
+        columns: Sequence[Column],
+        into: duckdb.DuckDBPyConnection,
+        name: str,
+        folder: Path,
+    ) -> None:
+        """Rows go as CSV, since no Python object is then made for a value."""
+        values = ", ".join(map(_written, columns))
+        file, longest = folder / "rows.csv", 0
+        with self._reading() as connection, file.open("wb") as out:
+            # With `row_security` off, a policy that would hide rows fails the query instead.
+            connection.execute("SET LOCAL bytea_output = hex; SET LOCAL row_security = off")
+            statement = (
+                f"COPY (SELECT 0, {values} FROM {qualified('postgres', table)}) TO STDOUT (FORMAT csv)"
+            )
+            with connection.cursor().copy(statement) as rows:
+                for row in rows:
+                    longest = max(longest, out.write(row))
+        texts = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(columns)))
+        parsed = ", ".join(
+            f"{_parsed(f'c{at}', copied_type(each))} AS c{at}" for at, each in enumerate(columns)
+        )
+        into.execute(
+            f"CREATE TABLE {name} AS SELECT {parsed} FROM read_csv({literal('duckdb', str(file))},"
+            f" columns = {{zero: 'VARCHAR', {texts}}}, auto_detect = false, header = false, new_line = '\\n',"
+            f" quote = '\"', escape = '\"', allow_quoted_nulls = false, parallel = false,"
+            f" max_line_size = {longest + _LINE_BYTES}, buffer_size = {2 * (longest + _LINE_BYTES)})"
+        )
+        file.unlink()
+
+    def close(self) -> None:
+        self._server.close()
+
+    @contextmanager
+    def _reading(self) -> Iterator[Connection]:
+        try:
+            with self._server.transaction("REPEATABLE READ READ ONLY") as connection:
+                try:
+                    yield connection
+                except psycopg.Error as error:
+                    if is_outage(error):
+                        raise
+                    raise InputError(f"{self.place} cannot be read: {complaint(error)}.") from None
+        except UnavailableError as error:
+            if refusal := _REFUSED.search(str(error)):
+                raise InputError(
+                    f"{self.place} refused the login: {refusal[0]}. Check the user, password and database."
+                ) from None
+            raise
+
+
+def _written(column: Column) -> str:
+    name = quote("postgres", column.name)
+    match column.type, copied_type(column):
+        case Decimal(), String():
+            return f"trim_scale({name})"
+        case List(Field(type=Decimal())), List(Field(type=String())):
+            items = f"ARRAY(SELECT trim_scale(item)::text FROM unnest({name}) item)"
+            return f"CASE WHEN {name} IS NOT NULL THEN to_json({items}) END"
+        case String(), _:
+            return f"{name}::text"  # The cast drops the padding of char(n).
+        case _, List():
+            return f"to_json({name}::text[])"
+        case _, Json():
+            return f"to_json({name})"
+        case _:
+            return name
+
+
+def _parsed(text: str, type_: Type) -> str:
+    match type_:
+        case List(item):
+            items = f"from_json({text}, '[\"VARCHAR\"]')"
+            return f"list_transform({items}, lambda item: {_parsed('item', item.type)})"
+        case Binary():
+            return f"unhex(substr({text}, 3))"
+        case Date() | Timestamp():
+            moved = f"regexp_replace({text}, '^(\\S+)(.*) BC$', '\\1 (BC)\\2')"
+            text = f"CASE WHEN ends_with({text}, ' BC') THEN {moved} ELSE {text} END"
+    return f"CAST({text} AS {write_type('duckdb', type_)})"

@@ -1,0 +1,108 @@
+"""DDL for Spark, Snowflake and BigQuery, whose tables belong to loaders."""
+
+from gate.model.table import (
+    AddColumn,
+    Alteration,
+    CommentColumn,
+    CreateTable,
+    TableColumn,
+    TableName,
+    WidenColumn,
+)
+from gate.sinks.sql.quoting import literal, qualified, quote
+from gate.sinks.sql.types import type_of, write_type
+from registry.model.types import Decimal, Float, Integer, List, String, Type
+
+_SPARE = "_driftgate_widened"
+
+
+def statements(dialect: str, table: TableName, alteration: Alteration) -> list[str]:
+    name = qualified(dialect, table)
+    match alteration:
+        case CreateTable(columns):
+            return [f"CREATE TABLE {name} ({', '.join(_definition(dialect, c) for c in columns)})"]
+        case AddColumn(column):
+            return [f"ALTER TABLE {name} ADD COLUMN {_definition(dialect, column)}"]
+        case CommentColumn(column):
+            return [_comment(dialect, name, column)]
+        case WidenColumn():
+            return _widen(dialect, name, alteration)
+
+
+def promotes_in_place(old: Type, new: Type) -> bool:
+    """The widenings that Iceberg and Delta tables take without a rewrite."""
+    match old, new:
+        case List(), List():
+            return promotes_in_place(old.item.type, new.item.type)
+        case (Integer(before), Integer(after)) | (Float(before), Float(after)):
+            return after >= before
+        case Decimal(), Decimal():
+            return new.scale == old.scale and new.precision >= old.precision
+        case _:
+            return old == new
+
+
+def _definition(dialect: str, column: TableColumn) -> str:
+    text = f"{quote(dialect, column.name)} {write_type(dialect, type_of(column))}"
+    if column.comment is None:
+        return text
+    comment = literal(dialect, column.comment)
+    return (
+        f"{text} OPTIONS (description = {comment})" if dialect == "bigquery" else f"{text} COMMENT {comment}"
+    )
+
+
+def _comment(dialect: str, table: str, column: TableColumn) -> str:
+    alter = f"ALTER TABLE {table} ALTER COLUMN {quote(dialect, column.name)}"
+    if dialect == "bigquery":
+        return f"{alter} SET OPTIONS (description = {literal(dialect, column.comment)})"
+    return f"{alter} COMMENT {literal(dialect, column.comment or '')}"
+
+
+def _widen(dialect: str, table: str, widening: WidenColumn) -> list[str]:
+    column, old, new = widening.column, widening.old, type_of(widening.column)
+    name, type_name = quote(dialect, column.name), write_type(dialect, new)
+    comments = [] if column.comment is None else [_comment(dialect, table, column)]
+    if write_type(dialect, old) == type_name:
+        return comments
+    if promotes_in_place(old, new) and (dialect == "spark" or not isinstance(new, List)):
+        if isinstance(new, List):
+            name, type_name = f"{name}.element", write_type(dialect, new.item.type)
+        verb = "TYPE" if dialect == "spark" else "SET DATA TYPE"
+        alter = f"ALTER TABLE {table} ALTER COLUMN {name} {verb} {type_name}"
+        return [alter, *comments]
+    spare = quote(dialect, _SPARE)
+    return [
+        *([_guard(dialect, table, name, old, new)] if widening.lossy else []),
+        f"ALTER TABLE {table} ADD COLUMN {_definition(dialect, TableColumn(_SPARE, new, column.comment))}",
+        f"UPDATE {table} SET {spare} = {_convert(dialect, name, old, new)} WHERE TRUE",
+        f"ALTER TABLE {table} DROP COLUMN {name}",
+        f"ALTER TABLE {table} RENAME COLUMN {spare} TO {name}",
+    ]
+
+
+def _convert(dialect: str, value: str, old: Type, new: Type) -> str:
+    cast = f"CAST({value} AS {write_type(dialect, new)})"
+    if isinstance(old, List) and isinstance(new, List):
+        item = _convert(dialect, "item", old.item.type, new.item.type)
+        if dialect == "bigquery":
+            return f"ARRAY(SELECT {item} FROM UNNEST({value}) AS item WITH OFFSET AS n ORDER BY n)"
+        return f"CAST(TRANSFORM({value}, item -> {item}) AS {write_type(dialect, new)})"
+    if isinstance(old, Float | Decimal) and isinstance(new, String):
+        group = "$1" if dialect == "spark" else "\\1"
+        return f"REGEXP_REPLACE({cast}, '[.]0*$|([.][0-9]*[1-9])0+$', {literal(dialect, group)})"
+    return cast
+
+
+def _guard(dialect: str, table: str, name: str, old: Type, new: Type) -> str:
+    """A statement that fails unless every stored value comes back unchanged from the new type."""
+    back = _convert(dialect, _convert(dialect, name, old, new), new, old)
+    if dialect == "bigquery":  # It cannot compare arrays.
+        back, name = f"TO_JSON_STRING({back})", f"TO_JSON_STRING({name})"
+    lost = f"(SELECT COUNT(*) FROM {table} WHERE {back} IS DISTINCT FROM {name})"
+    message = "a stored value would not survive"
+    if dialect == "bigquery":
+        return f"ASSERT {lost} = 0 AS '{message}'"
+    if dialect == "spark":
+        return f"SELECT ASSERT_TRUE({lost} = 0, '{message}')"
+    return f"SELECT TO_NUMBER(IFF({lost} = 0, '0', '{message}'))"

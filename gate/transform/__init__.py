@@ -1,0 +1,1 @@
+"""Changes decoded values as approved mappings require. No I/O."""

@@ -1,0 +1,165 @@
+"""Puts values through the steps of approved mappings. A conversion is exact, or its record is refused."""
+
+import decimal
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from gate.decide.mappings import Convert, Move, Step, When
+from gate.decode.json.parse import decode_exactly, encode
+from gate.decode.json.values import Misfit, as_number, observe, to_arrow
+from gate.model.arrow import arrow_type
+from gate.model.columns import list_of
+from gate.model.widening import as_decimal
+from registry.model import paths
+from registry.model.paths import Inside
+from registry.model.types import Decimal, Field, Float, Integer, Json, List, Null, Type, describe
+
+Typed = tuple[pa.Array, Type]
+Steps = list[str | Inside]
+
+_EXACT = decimal.Context(prec=200, traps=[decimal.Inexact])
+
+
+def remap_records(records: list[Any], steps: Sequence[Step]) -> dict[int, str]:
+    """Changes parsed JSON in place. Returns the reason for each record that cannot be converted."""
+    refused = {}
+    for step in steps:
+        route = paths.steps(step.path)
+        for row, record in enumerate(records):
+            try:
+                if isinstance(step, Move):
+                    _move(record, route, paths.steps(step.to), step.when)
+                else:
+                    _convert_in_place(record, route, step)
+            except Misfit:
+                refused[row] = _inexact(step)
+    return refused
+
+
+def remap_columns(
+    columns: dict[str, Typed], steps: Sequence[Step]
+) -> tuple[dict[str, Typed], dict[int, str]]:
+    refused: dict[int, str] = {}
+    for step in steps:
+        holder = next((path for path in (paths.ROOT, *paths.ancestors(step.path)) if path in columns), None)
+        if holder is not None and isinstance(columns[holder][1], Json):
+            texts, reasons = _remap_json(columns[holder][0], holder, step)
+            columns, refused = columns | {holder: (texts, Json())}, reasons | refused
+        elif isinstance(step, Move):
+            columns = {paths.rebase(path, step.path, step.to): typed for path, typed in columns.items()}
+        else:
+            path, type_ = (step.path, step.type) if holder is None else (holder, list_of(step.type))
+            array, unfit = _convert_column(*columns[path], Fraction(step.factor), type_)
+            columns, refused = (
+                columns | {path: (array, type_)},
+                dict.fromkeys(unfit, _inexact(step)) | refused,
+            )
+    return columns, refused
+
+
+def _inexact(step: Step) -> str:
+    if isinstance(step, Move):
+        return f"`{step.path}` cannot move to `{step.to}`, because a value that is no object is in the way"
+    return f"`{step.path}` times {step.factor} is not exactly a {describe(step.type)}"
+
+
+def _remap_json(texts: pa.Array, path: str, step: Step) -> tuple[pa.Array, dict[int, str]]:
+    # Each value goes under a stand-in key, so that the steps can start from there.
+    def inside(full: str) -> str:
+        return paths.join(["column", *paths.steps(full)[len(paths.steps(path)) :]])
+
+    step = replace(
+        step, path=inside(step.path), **({"to": inside(step.to)} if isinstance(step, Move) else {})
+    )
+    records = [{"column": text and decode_exactly(text)} for text in texts.to_pylist()]
+    refused = remap_records(records, [step])
+    values = [None if record["column"] is None else encode(record["column"]) for record in records]
+    return pa.array(values, pa.string()), {
+        row: why.replace("column", path, 1) for row, why in refused.items()
+    }
+
+
+def _slots(value: Any, route: Steps) -> Iterator[tuple[Any, Any]]:
+    """Each container at the end of the route, with the key or index of what the route names in it."""
+    step = route[0]
+    keys: list[Any] = []
+    if step is Inside.ITEMS and isinstance(value, list):
+        keys = list(range(len(value)))
+    elif step is not Inside.ITEMS and isinstance(value, dict):
+        keys = list(value) if step is Inside.VALUES else [step] if step in value else []
+    for key in keys:
+        yield from _slots(value[key], route[1:]) if route[1:] else [(value, key)]
+
+
+def _matches(when: When, value: Any) -> bool:
+    return when == When() or when.matches(Field("", observe(value) or Null()))
+
+
+def _move(record: Any, source: Steps, target: Steps, when: When) -> None:
+    shared = max((index + 1 for index, step in enumerate(source) if isinstance(step, Inside)), default=0)
+    bases = [holder[key] for holder, key in _slots(record, source[:shared])] if shared else [record]
+    for base in bases:
+        for holder, key in _slots(base, source[shared:]):
+            if not _matches(when, holder[key]) or any(_slots(base, target[shared:])):
+                continue
+            destination = base
+            for name in target[shared:-1]:
+                if destination.get(name) is None:
+                    destination[name] = {}
+                destination = destination[name]
+                if not isinstance(destination, dict):
+                    raise Misfit
+            destination[target[-1]] = holder.pop(key)
+
+
+def _convert_in_place(record: Any, route: Steps, step: Convert) -> None:
+    for holder, key in _slots(record, route) if route else ():
+        if _matches(step.when, holder[key]):
+            holder[key] = _converted(holder[key], Fraction(step.factor), step.type)
+
+
+def _converted(value: Any, factor: Fraction, type_: Type) -> Any:
+    if isinstance(type_, List) and isinstance(value, list):
+        return [_converted(item, factor, type_.item.type) for item in value]
+    if value is None or not isinstance(type_, Integer | Float | Decimal):
+        return value
+    if isinstance(value, float) and not math.isfinite(value):
+        return value
+    try:
+        exact = _EXACT.divide(_EXACT.multiply(as_number(value), factor.numerator), factor.denominator)
+    except decimal.Inexact:
+        raise Misfit from None
+    if not isinstance(type_, Float):
+        return int(exact) if exact == int(exact) else exact
+    if as_number(float(exact)) != exact:
+        raise Misfit
+    return float(exact)
+
+
+def _convert_column(array: pa.Array, old: Type, factor: Fraction, new: Type) -> tuple[pa.Array, list[int]]:
+    if isinstance(old, Integer | Decimal) and isinstance(new, Integer | Decimal):
+        try:
+            digits = as_decimal(old)
+            wide = array.cast(pa.decimal256(digits.precision, digits.scale))
+            by = pa.scalar(_EXACT.divide(factor.numerator, factor.denominator))
+            return pc.multiply(wide, by).cast(arrow_type(new)), []
+        except (pa.ArrowInvalid, decimal.Inexact):
+            pass  # Some value does not convert: find which, one by one.
+    if pa.types.is_temporal(array.type):
+        array = array.cast(pa.string())
+    values: list[Any] = []
+    inexact = []
+    for value in array.to_pylist():
+        try:
+            values.append(_converted(value, factor, new))
+        except Misfit:
+            inexact.append(len(values))
+            values.append(None)
+    converted, unfit = to_arrow(values, new)
+    return converted, [*inexact, *unfit]

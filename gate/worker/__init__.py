@@ -1,0 +1,1 @@
+"""The long-running process that consumes Kafka topics and lands them."""

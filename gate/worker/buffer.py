@@ -1,0 +1,80 @@
+"""The messages of one stream that have been read and not yet handed over as a batch."""
+
+import time
+
+import numpy as np
+import pyarrow as pa
+
+from gate.config.settings import BatchSettings
+from gate.model.messages import MESSAGES, Batch, numbers
+
+
+class Buffer:
+    """It has all that Kafka had in each partition from `starts` up to `cursors`.
+
+    `since` is when that began.
+    """
+
+    def __init__(self, limits: BatchSettings) -> None:
+        self.starts: dict[int, int] = {}
+        self.cursors: dict[int, int] = {}
+        self.since: float | None = None
+        self.size = 0
+        self._records = 0
+        self._limits = limits
+        self._tables: list[pa.Table] = []
+
+    @property
+    def is_full(self) -> bool:
+        return self._limits.reached_by(self._records, self.size)
+
+    @property
+    def is_ripe(self) -> bool:
+        return self.is_full or (
+            self.since is not None and time.monotonic() - self.since >= self._limits.seconds
+        )
+
+    def open(self, partition: int, offset: int) -> int:
+        """The offset to read next, which is this one unless the partition is open already."""
+        self.starts.setdefault(partition, offset)
+        return self.cursors.setdefault(partition, offset)
+
+    def add(self, messages: pa.Table, wanted: set[int]) -> None:
+        partitions, offsets = numbers(messages, "partition"), numbers(messages, "offset")
+        keep = np.zeros(len(messages), dtype=bool)
+        for partition in wanted.intersection(np.unique(partitions).tolist()):
+            rows = np.flatnonzero(partitions == partition)
+            # After a broker's log was cut back, the client may hand over an offset a second time.
+            reached = np.maximum.accumulate(np.concatenate([[self.cursors[partition]], offsets[rows] + 1]))
+            keep[rows] = offsets[rows] >= reached[:-1]
+            self.reach(partition, int(reached[-1]))
+        self._keep(messages if keep.all() else messages.filter(keep))
+
+    def reach(self, partition: int, offset: int) -> None:
+        """There is nothing more to read below this offset, though not every offset is a message."""
+        if offset > self.cursors[partition]:
+            self.cursors[partition] = offset
+            self.since = self.since or time.monotonic()
+
+    def forget(self, partition: int) -> None:
+        if self.cursors.pop(partition, None) != self.starts.pop(partition, None):
+            for table in self._empty():
+                self._keep(table.filter(numbers(table, "partition") != partition))
+        if self.cursors == self.starts:
+            self.since = None
+
+    def take(self, topic_id: str | None) -> Batch:
+        messages = pa.concat_tables(self._empty() or [MESSAGES.empty_table()])
+        batch = Batch(messages, self.starts, dict(self.cursors), topic_id)
+        self.starts, self.since = dict(self.cursors), None
+        return batch
+
+    def _keep(self, messages: pa.Table) -> None:
+        if len(messages):
+            self._tables.append(messages)
+            self._records += len(messages)
+            self.size += messages.nbytes
+
+    def _empty(self) -> list[pa.Table]:
+        tables, self._tables, self._records, self.size = self._tables, [], 0, 0
+        return tables
