@@ -1,6 +1,5 @@
 """The ledger, sink, archive and registry that a config names, and each stream's pipeline over them."""
 
-import time
 import uuid
 from contextlib import ExitStack, closing
 from functools import cached_property, partial
@@ -21,6 +20,7 @@ from gate.runtime.lazy import Lazy
 from gate.schemas.cache import Writers
 from gate.schemas.source import open_directory
 from gate.sinks.open import open_sink
+from registry import clock
 from registry.errors import InputError
 
 _SQLITE = "sqlite:///"
@@ -32,7 +32,7 @@ class Services:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.run = uuid.uuid4().hex[:12]
-        self.configured_at = time.time()
+        self.configured_at = clock.time()
         self.applied: set[str] = set()
         self.directory = open_directory(config.registry)
         self.sink = open_sink(

@@ -15,6 +15,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from registry import clock
 from registry.errors import DriftgateError, InputError, UnavailableError
 
 CONNECT_SECONDS = 5
@@ -97,13 +98,13 @@ def _sqlite(address: sa.URL) -> sa.Engine:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
     # Changing the journal mode does not wait for other processes as all other statements do.
-    deadline = time.monotonic() + LOCK_SECONDS
+    deadline = clock.monotonic() + LOCK_SECONDS
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
             break
         except sqlite3.OperationalError as error:
-            if _sqlite_cause(error) != "BUSY" or time.monotonic() > deadline:
+            if _sqlite_cause(error) != "BUSY" or clock.monotonic() > deadline:
                 raise
             time.sleep(0.01)
     connection.execute("PRAGMA synchronous = FULL")

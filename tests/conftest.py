@@ -13,6 +13,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest_plugins = [
+    "tests.support.clock",
     "tests.support.kafka",
     "tests.support.postgres",
     "tests.support.s3",

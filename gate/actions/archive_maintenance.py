@@ -1,6 +1,5 @@
 """Keeps the raw archive in order: merges small files, and deletes those past `raw_keep_days`."""
 
-import time
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -14,6 +13,7 @@ from gate.ledger import dead_letters, queries
 from gate.ledger.records import Archived
 from gate.ledger.tables import archive as archive_table
 from gate.services import Services
+from registry import clock
 
 DAY_SECONDS = 86_400
 # A rebuild may still be reading a file that has just been merged into another.
@@ -31,7 +31,7 @@ def tidy_archive(services: Services, stream: Stream, now: float | None = None) -
     archive, keep_days = services.archive, services.config.raw_keep_days
     if archive is None:
         return
-    chain, now = services.chain(stream), now or time.time()
+    chain, now = services.chain(stream), now or clock.time()
     if keep_days is not None:
         _expire(services, archive, chain, now - keep_days * DAY_SECONDS)
     for group in _groups(_files(services, stream)):

@@ -2,7 +2,6 @@
 
 import base64
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import msgspec
 import pyarrow as pa
@@ -26,6 +25,7 @@ from gate.schemas.contract import load_contract
 from gate.services import Services
 from gate.sinks.sql.ddl import ddl, read_type
 from gate.sinks.sql.types import type_of, write_type
+from registry import clock
 from registry.documents import parse_document
 from registry.drift.report import policy_json
 from registry.errors import InputError, SchemaError
@@ -111,7 +111,7 @@ class _Consultation:
         live = None if self.stream.settings.managed else self.present or None
         label = self.incoming.schema.version or f"Schema {self.incoming.schema.label}"
         return knowledge, decide_schema(
-            label, self.incoming, located, Situation(datetime.now(UTC), knowledge, live)
+            label, self.incoming, located, Situation(clock.now(), knowledge, live)
         )[0]
 
     def answer(self, before: Knowledge, decision: Decision, hold: int | None = None) -> Answer:

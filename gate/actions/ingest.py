@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
@@ -21,6 +20,7 @@ from gate.pipeline.router import Outcome, withheld
 from gate.runtime.retry import retrying
 from gate.services import Services
 from gate.sources.files import DataFile
+from registry import clock
 from registry.errors import InputError
 
 # A file that must land as a whole is one batch, which is held in memory.
@@ -112,7 +112,7 @@ def _messages(file: DataFile, records: list[bytes], partition: int, first: int) 
         count,
         partition=np.full(count, partition, np.int32),
         offset=np.arange(first, first + count),
-        timestamp=np.full(count, int(datetime.now(UTC).timestamp() * 1000)),
+        timestamp=np.full(count, int(clock.time() * 1000)),
         value=records,
     )
     if file.source is None:

@@ -2,7 +2,6 @@
 
 import uuid
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +19,7 @@ from gate.model.shape import Shape
 from gate.model.table import Conflict, Head, TableName
 from gate.pipeline.router import Triage
 from gate.sinks.base import AlterationRefused, Commit, RowsRefused, Sink
+from registry import clock
 from registry.errors import InputError
 
 
@@ -50,7 +50,7 @@ class Aside:
         tables = []
         for era in np.unique(eras).tolist():
             then = as_of(knowledge, era)
-            situation = Situation(datetime.now(UTC), then, caps_lifted=True, rebuilding=True)
+            situation = Situation(clock.now(), then, caps_lifted=True, rebuilding=True)
             outcome = self._triage.sort(
                 messages if (eras == era).all() else messages.filter(eras == era), situation
             )
@@ -74,7 +74,7 @@ class Aside:
         """
         lessons = Lessons()
         situation = Situation(
-            datetime.now(UTC),
+            clock.now(),
             knowledge,
             self.state.columns,
             lessons.obstacles,

@@ -5,12 +5,13 @@ import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gate.archive.storage import open_storage
+from registry import clock
 from registry.errors import InputError, UnavailableError
 from registry.model.types import Value
 
@@ -37,7 +38,7 @@ class Archive:
 
     def write(self, stream: str, messages: pa.Table) -> ArchiveFile:
         """Adds a file, which is durable on return."""
-        name = f"{_folder(stream)}/{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}-{uuid.uuid4().hex}.parquet"
+        name = f"{_folder(stream)}/{clock.now():%Y%m%dT%H%M%S%fZ}-{uuid.uuid4().hex}.parquet"
         content = _encode(messages)
         with self._outages("written"):
             self._storage.put(name, content)

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ from gate.model.messages import whole
 from gate.model.rules import Rules
 from gate.pipeline.router import Outcome, Triage
 from gate.schemas.cache import UnknownSchema, Writer, Writers
-from registry import wording
+from registry import clock, wording
 from registry.drift.compare import compare
 from registry.drift.policies import worst
 from registry.drift.report import change_json
@@ -126,7 +125,7 @@ def _sorted(messages: pa.Table, writers: Writers, knowledge: Knowledge) -> Outco
     obstacles: list[Obstacle] = []
     while True:
         try:
-            return Triage(writers).sort(messages, Situation(datetime.now(UTC), knowledge, None, obstacles))
+            return Triage(writers).sort(messages, Situation(clock.now(), knowledge, None, obstacles))
         except Obstructed as error:
             obstacles.append(error.obstacle)
 

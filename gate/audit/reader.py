@@ -1,7 +1,6 @@
 """Reads catalogs without wearing them out: few calls at once, a short memory, and a bounded patience."""
 
 import threading
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from gate.model.live_table import LiveTable
 from gate.model.table import TableName
 from gate.runtime import retry
 from gate.sinks.inspection import Database
+from registry import clock
 from registry.errors import DriftgateError
 
 T = TypeVar("T")
@@ -30,9 +30,8 @@ class Reading:
 class CatalogReader:
     """Threads may share it."""
 
-    def __init__(self, settings: LiveSettings, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, settings: LiveSettings) -> None:
         self._settings = settings
-        self._clock = clock
         self._calls = threading.BoundedSemaphore(settings.concurrent_calls)
         self._cache: dict[tuple[str, TableName], tuple[str, Reading]] = {}
 
@@ -50,7 +49,7 @@ class CatalogReader:
     ) -> dict[TableName, Reading | DriftgateError]:
         """Each table comes with a version that the gate's DDL changes. A reading of another is not used."""
         found: dict[TableName, Reading | DriftgateError] = {}
-        oldest = self._clock() - self._settings.cache_seconds
+        oldest = clock.time() - self._settings.cache_seconds
         for table, version in () if fresh else tables.items():
             cached = self._cache.get((database.place, table))
             if cached and cached[0] == version and cached[1].at > oldest:
@@ -68,7 +67,7 @@ class CatalogReader:
         self, database: Database, tables: dict[TableName, str]
     ) -> Mapping[TableName, Reading | DriftgateError]:
         try:
-            at, live = self.call(lambda: (self._clock(), database.read(tables)))
+            at, live = self.call(lambda: (clock.time(), database.read(tables)))
         except DriftgateError as error:
             return dict.fromkeys(tables, error)
         readings = {table: Reading(live.get(table), at) for table in tables}

@@ -1,13 +1,14 @@
 """An entry of the change log, as its readers get it. Keys may be added to it, but never renamed."""
 
 import uuid
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gate.decide.matrix import Matrix
+from registry import clock
 from registry.drift.policies import Status, worst
 from registry.drift.report import change_json
 
@@ -40,7 +41,7 @@ class Event(BaseModel):
 
     id: str = Field(default_factory=lambda: uuid.uuid4().hex)
     """The same each time that the event is delivered."""
-    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    at: datetime = Field(default_factory=clock.now)
     stream: str = ""
     event: EventKind
     status: Status = Status.UNCHANGED

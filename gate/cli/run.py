@@ -1,6 +1,5 @@
 """`driftgate run`, `reposition` and `notify`."""
 
-import time
 from typing import Annotated
 
 import typer
@@ -20,6 +19,7 @@ from gate.cli.options import (
 )
 from gate.cli.output import print_json, print_summary, say
 from gate.cli.signals import stopping_cleanly
+from registry import clock
 from registry.errors import InputError, UnavailableError
 
 _NOTIFY_LOCK_SECONDS = 30
@@ -85,7 +85,7 @@ def notify(
             try:
                 if test:
                     sender.send(TRIAL)
-                sent[courier.name] = 1 if test else courier.deliver(time.time(), _NOTIFY_LOCK_SECONDS)
+                sent[courier.name] = 1 if test else courier.deliver(clock.time(), _NOTIFY_LOCK_SECONDS)
             except UnavailableError as error:
                 failed[courier.name] = (
                     "The test message was not taken. Check the URL." if test else str(error)

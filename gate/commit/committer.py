@@ -4,7 +4,6 @@ Whatever changes a stream goes through `Chain.advance`: batches, files, approval
 """
 
 import logging
-import time
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +24,7 @@ from gate.ledger.database import Ledger
 from gate.ledger.records import Entry, Logged, Standing, chained
 from gate.model.table import Conflict, Head, TableName
 from gate.sinks.base import AlterationRefused, Commit, RowsRefused, Sink, TableState
+from registry import clock
 from registry.errors import InputError, UnavailableError
 
 log = logging.getLogger("driftgate")
@@ -134,7 +134,7 @@ class Chain:
             return entries.reserve_hold(connection, self.stream.name, key)
 
     def _commit(self, turn: Turn, effects: Effects) -> None:
-        name, began = self.stream.name, time.monotonic()
+        name, began = self.stream.name, clock.monotonic()
         commit = self._sink_commit(turn, effects) if self._sink else None
         entry = self._entry(turn, effects)
         with self._ledger.writing() as connection:
@@ -154,7 +154,7 @@ class Chain:
             about = {"stream": name, "event": event.event, "event_id": event.id, "hold": event.hold}
             log.info("%s: %s", name, event.summary, extra=about)
         for listener in self._listeners:
-            listener(effects, time.monotonic() - began)
+            listener(effects, clock.monotonic() - began)
 
     def _sink_commit(self, turn: Turn, effects: Effects) -> "partial[Commit]":
         stream, knowledge = self.stream, effects.knowledge

@@ -1,10 +1,8 @@
 """What one commit is going to do, gathered before any of it is done."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +17,7 @@ from gate.ledger.records import Archived, Hold, HoldState, Ingested, Progress, R
 from gate.model.messages import numbers
 from gate.model.table import TableName
 from gate.model.value_drift import Drift
+from registry import clock
 
 # More holds of one cause than anyone would read through share a single one.
 MOST_HOLDS = 100
@@ -61,7 +60,7 @@ class Effects:
         """A replay takes from the dead letters, and a rebuild may take from the table. Neither counts."""
         landed = max(0, self.progress.landed - before.landed)
         dead_lettered = max(0, self.progress.dead_lettered - before.dead_lettered)
-        return Traffic(int(time.time()), landed, dead_lettered, len(self.knowledge.shape.columns))
+        return Traffic(int(clock.time()), landed, dead_lettered, len(self.knowledge.shape.columns))
 
     def hold_for(self, refusal: Refusal) -> Hold:
         """The open hold with this cause. Opening one is an event; adding to it is not."""
@@ -71,7 +70,7 @@ class Effects:
             refusal = overflow_refusal(refusal.cause)
         if refusal.key in open_holds:
             return open_holds[refusal.key]
-        hold = Hold(self.reserve_hold(refusal.key), self.stream, refusal, datetime.now(UTC))
+        hold = Hold(self.reserve_hold(refusal.key), self.stream, refusal, clock.now())
         self.holds[hold.id] = hold
         self.events.append(hold_event(EventKind.HELD, hold, refusal.summary))
         return hold

@@ -3,7 +3,7 @@
 import json
 import random
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +11,8 @@ from confluent_kafka import Producer
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
+
+from registry import clock
 
 _DOLLARS = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}
 _FIELDS: dict[str, dict[str, Any]] = {
@@ -67,7 +69,7 @@ class Shop:
         cents = Decimal(self._random.randint(500, 20_000))
         order = {
             "order_id": self._orders,
-            "placed_at": datetime.now(UTC) - timedelta(seconds=self._random.random()),
+            "placed_at": clock.now() - timedelta(seconds=self._random.random()),
             "amount": cents if version == IN_CENTS else cents / 100,
             "quantity": self._random.randint(1, 5),
             "coupon": self._random.choice([None, "SPRING", "WELCOME"]),

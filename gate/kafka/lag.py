@@ -1,6 +1,5 @@
 """Asks Kafka for the lags of many streams, in rounds that may be cut short."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Protocol
@@ -8,6 +7,7 @@ from typing import Protocol
 from gate.config.load import Config
 from gate.config.streams import Stream
 from gate.kafka.cluster import Cluster
+from registry import clock
 
 
 class Offsets(Protocol):
@@ -53,5 +53,5 @@ class LagRounds:
         The longest unasked goes first, so that a slow or failing topic does not starve the others.
         """
         for stream in sorted(streams, key=lambda each: self._asked.get(each.name, float("-inf"))):
-            self._asked[stream.name] = time.monotonic()
+            self._asked[stream.name] = clock.monotonic()
             yield stream.name, lag(self._cluster, stream.topic, progress(stream))

@@ -1,6 +1,5 @@
 """Reads stretches of a topic as a bystander: it joins no group and moves no offsets."""
 
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 
@@ -9,6 +8,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from gate.config.load import Config
 from gate.kafka.clients import new_consumer
 from gate.kafka.cluster import Cluster, Topic
+from registry import clock
 from registry.errors import InputError, UnavailableError
 
 _AT_ONCE = 10_000
@@ -28,7 +28,7 @@ def read_stretches(config: Config, topic: str, stretches: Mapping[int, range]) -
     with closing(new_consumer(config)) as consumer:
         try:
             consumer.assign([TopicPartition(topic, each, stretches[each].start) for each in ends])
-            heard = time.monotonic()
+            heard = clock.monotonic()
             while ends:
                 polled, found = consumer.consume(_AT_ONCE, _POLL_SECONDS), []
                 for message in polled:
@@ -42,8 +42,8 @@ def read_stretches(config: Config, topic: str, stretches: Mapping[int, range]) -
                 if found:
                     yield found
                 if polled:
-                    heard = time.monotonic()
-                elif time.monotonic() - heard > _SILENT_SECONDS:
+                    heard = clock.monotonic()
+                elif clock.monotonic() - heard > _SILENT_SECONDS:
                     raise UnavailableError(f"Kafka has sent nothing of {topic} for a while. Try again.")
         except KafkaException as error:
             raise UnavailableError(f"{topic} cannot be read: {error.args[0].str()}. Try again.") from None

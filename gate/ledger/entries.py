@@ -1,6 +1,5 @@
 """Stages a commit's effects where nobody sees them, and settles them once the sink has decided."""
 
-import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +12,7 @@ from gate.ledger.dead_letters import Packed
 from gate.ledger.records import Archived, Entry, HoldState, Progress, to_json
 from gate.ledger.tables import archive, events, files, holds, letters, pending, replays, streams
 from gate.model.table import Conflict, Head
+from registry import clock
 
 _RESERVED = "reserved"
 _IDS_AT_ONCE = 500
@@ -60,7 +60,7 @@ def settle(connection: sa.Connection, stream: str, head: Head) -> None:
         else:
             connection.execute(sa.delete(letters).where(own_letters))
             for file in entry.archived:
-                _register(connection, stream, file, retired_at=time.time())
+                _register(connection, stream, file, retired_at=clock.time())
 
 
 def _locked_head(connection: sa.Connection, stream: str) -> Head:
@@ -92,7 +92,7 @@ def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
             sa.delete(letters).where(letters.c.id.in_(entry.released[start : start + _IDS_AT_ONCE]))
         )
     for name in entry.retired:
-        connection.execute(sa.update(archive).where(archive.c.name == name).values(retired_at=time.time()))
+        connection.execute(sa.update(archive).where(archive.c.name == name).values(retired_at=clock.time()))
     for file in entry.ingested:
         connection.execute(sa.delete(files).where(files.c.stream == stream, files.c.digest == file.digest))
     _insert(connection, files, entry.ingested, stream=stream)

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -21,6 +20,7 @@ from gate.ledger.records import Standing
 from gate.metrics.decisions import Decisions
 from gate.model.value_drift import Check
 from gate.services import Services
+from registry import clock
 from registry.drift.kinds import ChangeClass
 from registry.errors import DriftgateError
 
@@ -106,13 +106,13 @@ class Metrics:
 
     def _lags(self, streams: Iterable[Stream], standings: Mapping[str, Standing]) -> dict[str, int]:
         """As many as Kafka gives in time. Those that were left out come first in the next scrape."""
-        config, lags, deadline = self._services.config, {}, time.monotonic() + _LAG_SECONDS
+        config, lags, deadline = self._services.config, {}, clock.monotonic() + _LAG_SECONDS
         read = [each for each in streams if reads_kafka(config, each, standings[each.name].progress)]
         try:
             for name, lag in self._rounds.ask(read, lambda each: standings[each.name].progress):
                 if lag is not None:
                     lags[name] = lag
-                if time.monotonic() > deadline:
+                if clock.monotonic() > deadline:
                     break
         except DriftgateError as error:
             log.warning("%s", error)
@@ -146,7 +146,7 @@ def _of_decisions(decisions: Mapping[str, Decisions]) -> Iterator[Metric]:
 
 
 def _of_standings(streams: Iterable[Stream], standings: Mapping[str, Standing]) -> Iterator[Metric]:
-    now = time.time()
+    now = clock.time()
     measures: dict[str, tuple[str, Callable[[Standing], float]]] = {
         "records_consumed_total": ("Messages consumed.", lambda own: own.progress.consumed),
         "records_landed": ("Rows in the table.", lambda own: own.progress.landed),

@@ -1,7 +1,6 @@
 """Brings one receiver up to date with the settled change log: in order, and at least once."""
 
 import logging
-import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import starmap
@@ -16,6 +15,7 @@ from gate.ledger.database import Ledger
 from gate.ledger.notifications import Receipts
 from gate.ledger.records import Logged
 from gate.notify.messages import digest_for, message_for, week_of
+from registry import clock
 
 if TYPE_CHECKING:
     from gate.notify.sender import Sender
@@ -54,7 +54,7 @@ class Courier:
         return receipts.week < week or notifications.behind(ends, receipts.sent) > 0
 
     def _send_events(self) -> int:
-        receipts, count, deadline = self._receipts(), 0, time.monotonic() + _TURN_SECONDS
+        receipts, count, deadline = self._receipts(), 0, clock.monotonic() + _TURN_SECONDS
         sent = dict(receipts.sent)
         for stream, logged in self._log(sent):
             sent[stream] = logged.number
@@ -62,7 +62,7 @@ class Courier:
                 self.sender.send(message)
                 self._record(replace(receipts, sent=sent))
                 count += 1
-            if time.monotonic() > deadline:
+            if clock.monotonic() > deadline:
                 break
         self._record(replace(receipts, sent=sent))
         return count

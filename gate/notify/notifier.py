@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Mapping
 
 from gate.config.settings import Receiver
@@ -11,6 +10,7 @@ from gate.ledger.database import Ledger
 from gate.notify.delivery import Courier
 from gate.notify.messages import week_of
 from gate.runtime import retry
+from registry import clock
 from registry.errors import DriftgateError
 
 log = logging.getLogger("driftgate")
@@ -39,7 +39,7 @@ class Notifier:
             new = self._news.keys() - notifications.read(connection).keys()
         if new:
             with ledger.writing() as connection:
-                notifications.enrol(connection, sorted(new), week_of(time.time()))
+                notifications.enrol(connection, sorted(new), week_of(clock.time()))
 
     def start(self) -> None:
         """For a process that stays up. A bad URL raises `InputError` now, not at the first page."""
@@ -66,9 +66,9 @@ class Notifier:
             threads, self._threads = self._threads, []
             for event in (self._closing, *self._news.values()):
                 event.set()
-        deadline = time.monotonic() + LAST_CALL_SECONDS
+        deadline = clock.monotonic() + LAST_CALL_SECONDS
         for courier, thread in zip(self.couriers, threads, strict=False):
-            thread.join(max(0, deadline - time.monotonic()))
+            thread.join(max(0, deadline - clock.monotonic()))
             if thread.is_alive():
                 log.warning("The receiver %s is slow. `driftgate notify` sends the rest.", courier.name)
 
@@ -79,7 +79,7 @@ class Notifier:
             is_last = closing.is_set()
             try:
                 if self._has_ledger():
-                    courier.deliver(time.time(), LAST_CALL_SECONDS if is_last else 0)
+                    courier.deliver(clock.time(), LAST_CALL_SECONDS if is_last else 0)
                 failures = 0
             except Exception as error:
                 if failures & (failures + 1) == 0:  # Ever more rarely, while an outage lasts.

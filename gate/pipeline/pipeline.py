@@ -5,9 +5,7 @@
 A source makes the batch, and the worker's outbox feeds the topics. All that lies between is `Pipeline.land`.
 """
 
-import time
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import pyarrow as pa
 
@@ -22,6 +20,7 @@ from gate.pipeline import offsets
 from gate.pipeline.router import Outcome, Triage
 from gate.pipeline.value_checks import Watcher
 from gate.schemas.cache import Writers
+from registry import clock
 from registry.errors import UnavailableError
 
 
@@ -78,9 +77,7 @@ class Pipeline:
         refusals = [hold.refusal for hold in turn.standing.holds.values()]
         known = [each.obstacle for each in refusals if each.obstacle and each.obstacle.type]
         exploding = frozenset(each.exploding for each in refusals if each.exploding is not None)
-        return Situation(
-            datetime.now(UTC), turn.knowledge, turn.live, [*turn.lessons.obstacles, *known], exploding
-        )
+        return Situation(clock.now(), turn.knowledge, turn.live, [*turn.lessons.obstacles, *known], exploding)
 
     def sort_new(self, messages: pa.Table, turn: Turn, situation: Situation) -> tuple[pa.Table, Outcome]:
         messages = numbered(messages, turn.standing.progress.consumed)
@@ -95,7 +92,7 @@ class Pipeline:
         if self._archive and len(messages):
             file = self._archive.write(self.stream.name, messages)
             first = turn.standing.progress.consumed
-            effects.archived.append(Archived(file.name, first, file.records, file.size, time.time()))
+            effects.archived.append(Archived(file.name, first, file.records, file.size, clock.time()))
         effects.count(consumed=len(messages))
         outcome = self.watcher.screen(messages, outcome, effects, turn)
         self.add_rows(effects, outcome, turn)

@@ -1,6 +1,5 @@
 """Puts the watch into a commit. All that it learns or says is among the commit's effects."""
 
-import time
 import zlib
 from collections.abc import Sequence
 
@@ -19,6 +18,7 @@ from gate.model.value_drift import Alarm, Check, Drift
 from gate.pipeline.router import Outcome, withheld
 from gate.watch import evaluate, summaries
 from gate.watch.evaluate import Profiles, Watch, Window
+from registry import clock
 from registry.drift.policies import Status
 from registry.model.schema import digest
 
@@ -42,7 +42,7 @@ class Watcher:
             return outcome
         holds = [each for each in turn.standing.holds.values() if not _is_approved(each, turn)]
         holding = [drift for each in holds if each.refusal.alarm for drift in each.refusal.alarm.drifts]
-        watch = Watch(self._checks, outcome.knowledge, *self._recall(), time.time(), holding)
+        watch = Watch(self._checks, outcome.knowledge, *self._recall(), clock.time(), holding)
         look = watch.look(outcome.rows)
         if look.held:
             return withheld(
@@ -69,7 +69,7 @@ class Watcher:
     def accept(self, hold: Hold, effects: Effects) -> None:
         """What an approved hold has found is usual from now on."""
         if alarm := hold.refusal.alarm:
-            profiles = evaluate.accepted(self._recall()[0], alarm.drifts, self._checks, time.time())
+            profiles = evaluate.accepted(self._recall()[0], alarm.drifts, self._checks, clock.time())
             effects.memory[_PROFILES] = _packed(profiles)
 
     def _refuse(self, drifts: Sequence[Drift], holds: Sequence[Hold], effects: Effects) -> Refusal:

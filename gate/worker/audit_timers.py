@@ -1,7 +1,6 @@
 """The worker's checks of live tables."""
 
 import logging
-import time
 from collections.abc import Callable
 
 from gate.audit.monitor import monitor
@@ -9,6 +8,7 @@ from gate.audit.schedule import times_after
 from gate.audit.targets import Targets
 from gate.audit.verify import verify_own_tables
 from gate.services import Services
+from registry import clock
 
 log = logging.getLogger("driftgate")
 
@@ -18,15 +18,14 @@ _CLOCK_SECONDS = 1.0
 class LiveChecks:
     """`timers` has each action with its seconds. Between two times of the cron, only the clock is read."""
 
-    def __init__(self, services: Services, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, services: Services) -> None:
         self._targets = Targets(services)
         self._settings = settings = services.config.live
-        self._clock = clock
         self.timers: dict[Callable[[], None], float] = {}
         if settings.verify_seconds:
             self.timers[self.verify] = settings.verify_seconds
         if settings.monitor_cron:
-            self._times = times_after(settings.monitor_cron, clock())
+            self._times = times_after(settings.monitor_cron, clock.time())
             self._next = next(self._times)
             self.timers[self.monitor_if_due] = _CLOCK_SECONDS
 
@@ -34,7 +33,7 @@ class LiveChecks:
         verify_own_tables(self._targets)
 
     def monitor_if_due(self) -> None:
-        due_at, now = None, self._clock()
+        due_at, now = None, clock.time()
         while self._next <= now:
             due_at, self._next = self._next, next(self._times)
         if due_at is None:

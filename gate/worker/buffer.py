@@ -1,12 +1,11 @@
 """The messages of one stream that have been read and not yet handed over as a batch."""
 
-import time
-
 import numpy as np
 import pyarrow as pa
 
 from gate.config.settings import BatchSettings
 from gate.model.messages import MESSAGES, Batch, numbers
+from registry import clock
 
 
 class Buffer:
@@ -31,7 +30,7 @@ class Buffer:
     @property
     def is_ripe(self) -> bool:
         return self.is_full or (
-            self.since is not None and time.monotonic() - self.since >= self._limits.seconds
+            self.since is not None and clock.monotonic() - self.since >= self._limits.seconds
         )
 
     def open(self, partition: int, offset: int) -> int:
@@ -54,7 +53,7 @@ class Buffer:
         """There is nothing more to read below this offset, though not every offset is a message."""
         if offset > self.cursors[partition]:
             self.cursors[partition] = offset
-            self.since = self.since or time.monotonic()
+            self.since = self.since or clock.monotonic()
 
     def forget(self, partition: int) -> None:
         if self.cursors.pop(partition, None) != self.starts.pop(partition, None):

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
@@ -18,6 +17,7 @@ from gate.kafka.cluster import Cluster
 from gate.services import Services
 from gate.worker.jobs import Jobs
 from gate.worker.stream_task import Lane
+from registry import clock
 from registry.errors import UnavailableError
 
 log = logging.getLogger("driftgate")
@@ -84,14 +84,14 @@ class BatchLoop:
         topics = {topic for topic, lane in self.lanes.items() if lane.wants_topic}
         if topics == self._subscribed or self._is_done():
             return
-        if len(topics) == len(self.lanes) or time.monotonic() - self._subscribed_at > _WAIT_SECONDS:
+        if len(topics) == len(self.lanes) or clock.monotonic() - self._subscribed_at > _WAIT_SECONDS:
             if topics:
                 consumer.subscribe(
                     sorted(topics), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
                 )
             else:
                 consumer.unsubscribe()
-            self._subscribed, self._subscribed_at = topics, time.monotonic()
+            self._subscribed, self._subscribed_at = topics, clock.monotonic()
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         """The ledger may be slow or down, so partitions wait, paused, until their lanes have asked it."""
@@ -168,10 +168,10 @@ class BatchLoop:
 
     def _hold_back(self, pool: ThreadPoolExecutor) -> None:
         """Pausing throws away what the client has fetched, so a short wait is tried first."""
-        deadline = time.monotonic() + _WAIT_SECONDS
+        deadline = clock.monotonic() + _WAIT_SECONDS
         while crowded := self._crowded():
             jobs = [lane.job for lane in self.lanes.values() if lane.job]
-            if jobs and not wait(jobs, deadline - time.monotonic(), FIRST_COMPLETED).done:
+            if jobs and not wait(jobs, deadline - clock.monotonic(), FIRST_COMPLETED).done:
                 for lane in crowded:
                     lane.suspend()
                 return
@@ -199,7 +199,7 @@ class BatchLoop:
         return all(lane.is_stopped or lane.is_caught_up or self._has_given_up(lane) for lane in lanes)
 
     def _has_given_up(self, lane: Lane) -> bool:
-        return lane.error is not None and time.monotonic() - lane.failing_since > PATIENCE_SECONDS
+        return lane.error is not None and clock.monotonic() - lane.failing_since > PATIENCE_SECONDS
 
     def _raise_failure(self) -> None:
         if self._stopping.is_set():

@@ -1,7 +1,6 @@
 """One stream's way through the worker. Whatever befalls it, the other lanes keep moving."""
 
 import logging
-import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
@@ -15,6 +14,7 @@ from gate.runtime import retry
 from gate.worker.buffer import Buffer
 from gate.worker.jobs import Jobs
 from gate.worker.start_offsets import Place
+from registry import clock
 from registry.errors import DriftgateError, UnavailableError
 
 log = logging.getLogger("driftgate")
@@ -89,7 +89,7 @@ class Lane:
         self._leaving = True
 
     def next_job(self, *, hurry: bool, until_idle: bool) -> Callable[[], Place] | None:
-        place, now = self._place, time.monotonic()
+        place, now = self._place, clock.monotonic()
         if self.job or (self.error and now < self._due):
             return None
         if place and self.buffer.since:
@@ -120,7 +120,7 @@ class Lane:
         except Exception as error:
             self.fail(error)
             return
-        self._place, self._due = place, time.monotonic() + _LOOK_AGAIN_SECONDS
+        self._place, self._due = place, clock.monotonic() + _LOOK_AGAIN_SECONDS
         self._goal = self._goal if self._goal is not None else place.ends
         self._last_positions = place.positions or self._last_positions
         self.error = None
@@ -136,9 +136,9 @@ class Lane:
     def fail(self, error: Exception) -> None:
         repeated = self.error is not None and str(error) == str(self.error)
         if not self._failures:
-            self.failing_since = time.monotonic()
+            self.failing_since = clock.monotonic()
         self.error, self._place, self._failures = error, None, self._failures + 1
-        self._due = time.monotonic() + (_STOPPED_SECONDS if self.is_stopped else retry.delay(self._failures))
+        self._due = clock.monotonic() + (_STOPPED_SECONDS if self.is_stopped else retry.delay(self._failures))
         self._rewind(set(self.buffer.cursors))
         if not self.is_stopped:
             log.warning("%s: %s Trying again.", self.stream.name, error, extra={"stream": self.stream.name})

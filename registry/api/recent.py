@@ -1,6 +1,6 @@
 """The replies to reads by id, which every consumer makes when it starts."""
 
-import time
+from registry import clock
 
 MAX_AGE_SECONDS = 1.0
 _MAX_BYTES = 64 * 2**20
@@ -20,10 +20,10 @@ class RecentReplies:
 
     def doubt(self) -> None:
         """Makes the next read ask the store."""
-        self._doubted = time.monotonic()
+        self._doubted = clock.monotonic()
 
     def get(self, id: int) -> bytes | None:
-        now = time.monotonic()
+        now = clock.monotonic()
         if now - max(self._checked, self._renewed) > MAX_AGE_SECONDS / 2:
             # One reader asks the store early, so that the others need not all ask when the trust ends.
             self._renewed = now

@@ -1,12 +1,12 @@
 """Schemas by id and by GUID."""
 
-import time
 from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from registry import clock
 from registry.api.access import Role, authorize
 from registry.api.parameters import READ, Paging, Prefix, Seen, Store, paged
 from registry.api.recent import RecentReplies
@@ -51,7 +51,7 @@ async def get_schema(request: Request) -> Response:
     if b"fetchmaxid=true" in request.scope["query_string"].lower().split(b"&"):
         return await run_in_threadpool(_with_max_id, registry, id)
     if (reply := recent.get(id)) is None:
-        asked_at = time.monotonic()
+        asked_at = clock.monotonic()
         reply, purges = await run_in_threadpool(_read, registry, id)
         recent.keep(id, reply, purges, asked_at)
     return Response(reply, media_type=MEDIA_TYPE)

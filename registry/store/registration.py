@@ -1,8 +1,8 @@
 """Turns a proposal into a version. The caller holds the write lock."""
 
-import time
 import uuid
 
+from registry import clock
 from registry.errors import SchemaError
 from registry.store.errors import Code, RegistryError
 from registry.store.identity import (
@@ -101,7 +101,7 @@ def _add_schema(tables: Tables, id: int, content: Content, given_guid: str | Non
 
 
 def _add(tables: Tables, subject: str, number: int, schema: StoredSchema) -> Version:
-    version = Version(subject, number, schema, time.time_ns() // 1_000_000)
+    version = Version(subject, number, schema, int(clock.time() * 1000))
     tables.add_version(version)
     return version
 

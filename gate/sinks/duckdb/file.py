@@ -12,6 +12,7 @@ import duckdb
 import filelock
 
 from gate.sinks.sql.quoting import literal
+from registry import clock
 from registry.errors import UnavailableError
 
 WAIT_SECONDS = 30.0
@@ -27,12 +28,12 @@ _THREAD_LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 @contextmanager
 def attached(connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool) -> Iterator[None]:
     """Make the file the connection's default database. Nobody else can use it meanwhile."""
-    deadline = time.monotonic() + WAIT_SECONDS
+    deadline = clock.monotonic() + WAIT_SECONDS
     real = os.path.realpath(path)
     with ExitStack() as stack:
         with _next_in_line(real):
             lock = _THREAD_LOCKS[real]
-            if not lock.acquire(timeout=max(0, deadline - time.monotonic())):
+            if not lock.acquire(timeout=max(0, deadline - clock.monotonic())):
                 raise busy(path)
             stack.callback(lock.release)
             _attach(connection, path, write, deadline)
@@ -78,7 +79,7 @@ def _attach(connection: duckdb.DuckDBPyConnection, path: Path, write: bool, dead
                 sign in str(error) for sign in ("Could not set lock", "already open", "already attached")
             ):
                 raise UnavailableError(f"The DuckDB file {path} cannot be opened: {error}") from error
-            if time.monotonic() > deadline:
+            if clock.monotonic() > deadline:
                 raise busy(path) from error
         time.sleep(_POLL_SECONDS * 4)
 

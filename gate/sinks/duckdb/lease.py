@@ -14,6 +14,7 @@ import pyarrow as pa
 from gate.sinks.base import TableState
 from gate.sinks.duckdb import file
 from gate.sinks.sql import duckdb_engine
+from registry import clock
 from registry.errors import UnavailableError
 
 log = logging.getLogger("driftgate")
@@ -67,10 +68,10 @@ class Lease:
             if self._kept and self._must_yield(self._kept):
                 self._let_go()
             attachment = self._kept = self._kept or self._attach(write)
-            started = time.monotonic()
+            started = clock.monotonic()
             yield attachment
             if write:
-                self._keep(attachment, time.monotonic() - started)
+                self._keep(attachment, clock.monotonic() - started)
             elif not attachment.until:
                 self._let_go()
         except BaseException as error:
@@ -98,7 +99,7 @@ class Lease:
         if not attachment.until:
             threading.Thread(target=self._watch, args=[attachment], name="duckdb-lease", daemon=False).start()
         least, most = _KEPT_SECONDS
-        until = time.monotonic() + min(max(commit_seconds * _KEPT_FOR_COMMITS, least), most)
+        until = clock.monotonic() + min(max(commit_seconds * _KEPT_FOR_COMMITS, least), most)
         attachment.until = max(attachment.until, until)
 
     def _watch(self, attachment: Attachment) -> None:
@@ -107,7 +108,7 @@ class Lease:
             with self._lock:
                 if self._kept is not attachment:
                     return
-                if time.monotonic() > attachment.until or self._must_yield(attachment):
+                if clock.monotonic() > attachment.until or self._must_yield(attachment):
                     self._let_go()
 
     def _must_yield(self, attachment: Attachment) -> bool:

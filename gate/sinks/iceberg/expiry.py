@@ -1,7 +1,6 @@
 """Forgetting old snapshots at once, and deleting their files only when no reader can still need them."""
 
 import json
-import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from pyiceberg.table.refs import MAIN_BRANCH, SnapshotRefType
 from pyiceberg.table.snapshots import Snapshot, ancestors_of
 
 from gate.sinks.iceberg import storage
+from registry import clock
 from registry.errors import InputError
 
 _GRACE_SECONDS = 3600
@@ -34,7 +34,7 @@ def expired(table: Table) -> list[Snapshot]:
             if snapshot:
                 kept.add(snapshot.snapshot_id)
                 snapshot = by_id.get(snapshot.parent_snapshot_id or -1)
-    cutoff = time.time() * 1000 - age
+    cutoff = clock.time() * 1000 - age
     return [each for id_, each in by_id.items() if id_ not in kept and each.timestamp_ms < cutoff]
 
 
@@ -50,7 +50,7 @@ def condemn(table: Table, gone: Sequence[Snapshot]) -> None:
             if manifest.added_snapshot_id == snapshot.snapshot_id and manifest.deleted_files_count:
                 entries = manifest.fetch_manifest_entry(table.io, discard_deleted=False)
                 files |= {e.data_file.file_path for e in entries if e.status == ManifestEntryStatus.DELETED}
-    note = f"{_folder(table)}/{time.time():.0f}-{uuid.uuid4()}.json"
+    note = f"{_folder(table)}/{clock.time():.0f}-{uuid.uuid4()}.json"
     with table.io.new_output(note).create(overwrite=True) as stream:
         stream.write(json.dumps(sorted(files - needed)).encode())
 
@@ -58,7 +58,7 @@ def condemn(table: Table, gone: Sequence[Snapshot]) -> None:
 def sweep(table: Table, *, now: bool = False) -> None:
     """Delete the files that were noted down long enough ago."""
     cutoff = (
-        time.time() + 1 - (0 if now else _number(table, "driftgate.delete-after-seconds", _GRACE_SECONDS))
+        clock.time() + 1 - (0 if now else _number(table, "driftgate.delete-after-seconds", _GRACE_SECONDS))
     )
     stamps = {name: name.partition("-")[0] for name in storage.names_in(table.io, _folder(table))}
     notes = [f"{_folder(table)}/{name}" for name, at in stamps.items() if at.isdigit() and int(at) <= cutoff]

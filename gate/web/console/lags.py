@@ -1,7 +1,6 @@
 """Each stream's lag, asked of Kafka in the background, so that no page waits long for a broker."""
 
 import threading
-import time
 from collections.abc import Sequence
 
 from gate.config.streams import Stream
@@ -10,6 +9,7 @@ from gate.ledger import listings
 from gate.ledger.records import Progress
 from gate.services import Services
 from gate.web.console.reading import from_ledger
+from registry import clock
 from registry.errors import DriftgateError
 
 _PAGE_WAITS_SECONDS = 0.4
@@ -43,7 +43,7 @@ class Lags:
             self._round.join()
 
     def _age(self, stream: Stream) -> float:
-        return time.monotonic() - self._found.get(stream.name, (float("-inf"), None))[0]
+        return clock.monotonic() - self._found.get(stream.name, (float("-inf"), None))[0]
 
     def _usable(self, streams: Sequence[Stream]) -> dict[str, int | None]:
         return {each.name: self._found[each.name][1] for each in streams if self._age(each) < _USABLE_SECONDS}
@@ -51,7 +51,7 @@ class Lags:
     def _start(self, streams: Sequence[Stream]) -> threading.Thread | None:
         with self._starting:
             is_asking = self._round and self._round.is_alive()
-            if is_asking or time.monotonic() - self._failed_at < _FRESH_SECONDS:
+            if is_asking or clock.monotonic() - self._failed_at < _FRESH_SECONDS:
                 return None
             self._round = threading.Thread(
                 target=self._ask, args=(streams,), name="driftgate-lag", daemon=True
@@ -62,11 +62,11 @@ class Lags:
     def _ask(self, streams: Sequence[Stream]) -> None:
         try:
             for name, lag in self._rounds.ask(streams, self._progress):
-                self._found[name], self.trouble = (time.monotonic(), lag), None
+                self._found[name], self.trouble = (clock.monotonic(), lag), None
                 if self._closed:
                     break
         except DriftgateError as error:
-            self._failed_at, self.trouble = time.monotonic(), str(error)
+            self._failed_at, self.trouble = clock.monotonic(), str(error)
 
     def _progress(self, stream: Stream) -> Progress:
         """Read anew for each stream, or the lag would grow with the length of the round."""

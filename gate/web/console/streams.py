@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -22,6 +22,7 @@ from gate.web.console.lags import Lags
 from gate.web.console.log import recent
 from gate.web.console.pages import Opened, or_not_found, page
 from gate.web.console.reading import from_ledger, in_force, standings
+from registry import clock
 from registry.model.schema import fields_by_path
 from registry.model.types import describe
 
@@ -44,7 +45,7 @@ class Glance:
 
     @property
     def is_landing(self) -> bool:
-        return self.last_landed is not None and datetime.now(UTC) - self.last_landed < _LANDING_WITHIN
+        return self.last_landed is not None and clock.now() - self.last_landed < _LANDING_WITHIN
 
     @property
     def knowledge(self) -> Knowledge:
@@ -124,7 +125,7 @@ def stream_page(
 
 
 def _look(request: Request, services: Services, streams: Sequence[Stream], key: str | None) -> dict[str, Any]:
-    now = datetime.now(UTC)
+    now = clock.now()
     key = key or _first_period(services, now)
     period = plots.PERIODS[key]
     start, only = period.start(now), streams[0].name if len(streams) == 1 else None

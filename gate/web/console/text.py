@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
+from registry import clock
 from registry.wording import counted
 
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -44,7 +45,7 @@ def short(value: int | None) -> str:
 
 
 def ago(moment: datetime) -> str:
-    seconds = int((datetime.now(UTC) - moment).total_seconds())
+    seconds = int((clock.now() - moment).total_seconds())
     spans = (f"{counted(seconds // size, unit)} ago" for size, unit in _UNITS if seconds >= size)
     return next(spans, "just now")
 

@@ -116,18 +116,19 @@ def test_a_snapshot_that_could_not_be_taken_is_said_and_is_no_finding(project, d
 
 
 @on_duckdb
-def test_two_workers_take_one_snapshot_a_time_and_say_which_times_were_missed(project, db, caplog):
+def test_two_workers_take_one_snapshot_a_time_and_say_which_times_were_missed(project, db, caplog, clock):
     watch(project, db, live={"monitor_cron": "0 * * * *"})
     db.make("t", "id int")
     project.ask("monitor")
     hour = time.time() // 3600 * 3600
-    now = [hour - 10]
+    clock.set(hour - 10)
     with project.services() as services, caplog.at_level(logging.WARNING, "driftgate"):
         with services.ledger.writing() as connection:
             connection.execute(sa.update(live_tables).values(snapshot_at=hour - 3 * 3600 + 1))
-        workers = [LiveChecks(services, lambda: now[0]) for _ in range(2)]
+        workers = [LiveChecks(services) for _ in range(2)]
         taken = []
-        for now[0] in (hour - 1, hour, hour + 1):
+        for now in (hour - 5, hour, hour + 1):
+            clock.set(now)
             for worker in workers:
                 worker.monitor_if_due()
             with services.ledger.reading() as connection:

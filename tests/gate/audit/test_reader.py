@@ -48,11 +48,13 @@ def test_attempts_are_bounded_and_the_waits_grow(failures, calls, answers, monke
     assert [2**n / 2 <= wait <= 2**n for n, wait in enumerate(waits)] == [True] * (calls - 1)
 
 
-def test_a_reading_is_kept_until_it_is_old_or_the_gate_has_made_ddl():
-    now, catalog = [0], Catalog()
-    reader = CatalogReader(LiveSettings(cache_seconds=30), lambda: now[0])
+def test_a_reading_is_kept_until_it_is_old_or_the_gate_has_made_ddl(clock):
+    clock.freeze()
+    catalog = Catalog()
+    reader = CatalogReader(LiveSettings(cache_seconds=30))
     calls = []
-    for now[0], version in ((0, "a"), (29, "a"), (29, "b"), (58, "b"), (60, "b")):
+    for now, version in ((0, "a"), (29, "a"), (29, "b"), (58, "b"), (60, "b")):
+        clock.set(now)
         reader.read(catalog, {T: version})
         calls.append(catalog.calls)
     assert calls == [1, 1, 2, 2, 3]

@@ -1,12 +1,10 @@
 """The rules of deciding, as a stream's users meet them."""
 
-from datetime import UTC, datetime, timedelta
-from unittest import mock
+from datetime import UTC, datetime
 
 import pytest
 
 from gate.commit.pending import MOST_HOLDS
-from gate.pipeline import pipeline
 from tests.support.project import decimal, field, logical, optional, record
 
 USD = record(id="long", amount=field("long", unit="USD"))
@@ -197,12 +195,11 @@ def test_the_batch_cap_counts_nested_fields_of_all_schemas_together(project):
     assert (list(project.rows()[0]), project.held()) == (["a", "b__x", "b__y"], [("limit", 1)])
 
 
-def test_the_daily_cap_is_a_rolling_day(project):
+def test_the_daily_cap_is_a_rolling_day(project, clock):
     project.configure({"limits": {"new_columns_per_day": 1}})
     for hours, key in ((0, "a"), (1, "b"), (24.9, "c"), (25.1, "d")):
-        with mock.patch.object(pipeline, "datetime") as clock:
-            clock.now.return_value = datetime(2030, 1, 1, tzinfo=UTC) + timedelta(hours=hours)
-            project.feed({key: 1})
+        clock.set(datetime(2030, 1, 1, tzinfo=UTC).timestamp() + hours * 3600)
+        project.feed({key: 1})
     assert list(project.rows()[0]) == ["a", "b", "d"]
 
 

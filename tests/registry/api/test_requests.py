@@ -148,13 +148,14 @@ def test_an_id_that_another_server_purged_stops_resolving(api, store_url, monkey
     assert api.get("/schemas/ids/2").status_code == 404
 
 
-def test_replies_outlive_a_check_but_not_a_purge(monkeypatch):
-    monkeypatch.setattr(recent.time, "monotonic", lambda: 100.0)
+def test_replies_outlive_a_check_but_not_a_purge(clock):
+    clock.freeze()
+    now = clock.monotonic()
     replies = RecentReplies()
-    replies.keep(1, b"one", purges=0, asked_at=50.0)
+    replies.keep(1, b"one", purges=0, asked_at=now - 50)
     assert [replies.get(1), replies.get(1)] == [None, None]
-    replies.keep(2, b"two", purges=0, asked_at=99.5)
+    replies.keep(2, b"two", purges=0, asked_at=now - 0.5)
     assert replies.get(1) == b"one"
-    replies.keep(2, b"two", purges=1, asked_at=99.9)
-    replies.keep(1, b"read before the purge", purges=0, asked_at=99.6)
+    replies.keep(2, b"two", purges=1, asked_at=now - 0.1)
+    replies.keep(1, b"read before the purge", purges=0, asked_at=now - 0.4)
     assert (replies.get(1), replies.get(2)) == (None, b"two")
