@@ -65,7 +65,7 @@ def webhooks(project: LiveProject, file: Path) -> bool:
     project.send(*lines)
     project.drain()
     with project.services() as services:
-        columns = services.standing(services.stream("s")).knowledge.shape.columns
+        columns = services.snapshot(services.stream("s")).state.shape.columns
     rows = project.query("FROM landing.s ORDER BY _offset")
     landed = [
         {

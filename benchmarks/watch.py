@@ -25,10 +25,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from gate.config.settings import Checks
-from gate.decide.state import Knowledge
+from gate.decide.state import StreamState
 from gate.model.rules import Caps, Rules
 from gate.model.shape import Column, Shape
-from gate.model.value_drift import Check, Drift
+from gate.model.value_drift import Drift, ValueCheck
 from gate.watch.evaluate import Watch
 from registry.drift.policies import build_policies
 from registry.formats.arrow import read_arrow
@@ -59,7 +59,7 @@ class Fault(NamedTuple):
     """`spoil` changes a whole column, and each of `shares` of the records gets the changed value."""
 
     name: str
-    check: Check
+    check: ValueCheck
     columns: Sequence[str] | None
     shares: Sequence[float]
     spoil: Callable[[pa.ChunkedArray], object]
@@ -74,12 +74,12 @@ def in_seconds(column: pa.ChunkedArray) -> object:
 
 
 FAULTS = (
-    Fault("minutes to seconds", Check.MAGNITUDE, MINUTES, (1, 0.25, 0.05), times(60)),
-    Fault("miles to metres", Check.MAGNITUDE, MILES, (1, 0.25, 0.05), times(1609.344)),
-    Fault("times 100", Check.MAGNITUDE, MEASURES, (1, 0.25, 0.05), times(100)),
-    Fault("wrong epoch unit", Check.EPOCH, ("time_hour",), (1, 0.25, 0.05), in_seconds),
-    Fault("a new code", Check.NEW_CODE, ("carrier", "origin"), (1, 0.25, 0.05), lambda _: "ZZ"),
-    Fault("a null burst", Check.NULL_RATE, None, (1, 0.25), lambda column: pa.scalar(None, column.type)),
+    Fault("minutes to seconds", ValueCheck.MAGNITUDE, MINUTES, (1, 0.25, 0.05), times(60)),
+    Fault("miles to metres", ValueCheck.MAGNITUDE, MILES, (1, 0.25, 0.05), times(1609.344)),
+    Fault("times 100", ValueCheck.MAGNITUDE, MEASURES, (1, 0.25, 0.05), times(100)),
+    Fault("wrong epoch unit", ValueCheck.EPOCH, ("time_hour",), (1, 0.25, 0.05), in_seconds),
+    Fault("a new code", ValueCheck.NEW_CODE, ("carrier", "origin"), (1, 0.25, 0.05), lambda _: "ZZ"),
+    Fault("a null burst", ValueCheck.NULL_RATE, None, (1, 0.25), lambda column: pa.scalar(None, column.type)),
 )
 
 
@@ -98,7 +98,7 @@ def load(folder: Path, name: str, months: range) -> pa.Table:
 def new_watch(table: pa.Table) -> Watch:
     fields = fields_by_path(read_arrow(table.schema))
     shape = Shape(tuple(Column(name, name, fields[name].type) for name in table.column_names))
-    return Watch(Checks(), Knowledge(Rules(build_policies({})["landing"], Caps(0, 0, 0)), shape), {}, {}, 0)
+    return Watch(Checks(), StreamState(Rules(build_policies({})["landing"], Caps(0, 0, 0)), shape), {}, {}, 0)
 
 
 def step(watch: Watch, batch: pa.Table, now: float) -> tuple[Watch, Sequence[Drift]]:
@@ -130,7 +130,7 @@ def trials(watch: Watch, batches: Sequence[pa.Table], seed: int) -> Iterator[tup
 
 
 def measure(tables: dict[str, pa.Table], size: int, verbose: bool) -> bool:
-    false: Counter[Check] = Counter()
+    false: Counter[ValueCheck] = Counter()
     tried: Counter[tuple[str, float]] = Counter()
     missed: Counter[tuple[str, float, str]] = Counter()
     column_batches = 0
@@ -151,7 +151,7 @@ def measure(tables: dict[str, pa.Table], size: int, verbose: bool) -> bool:
                 day = f"{batch['month'][-1]}/{batch['day'][-1]}"
                 print(f"  false: {name} {day} {each.path}: {each.before} -> {each.after}")
 
-    counted = false.total() - false[Check.NEW_CODE]
+    counted = false.total() - false[ValueCheck.NEW_CODE]
     rate = 1 - missed.total() / tried.total()
     print(f"Batches of {size:,}: {rate:.1%} of {tried.total():,} faults caught within {PATIENCE} batches")
     for (fault, share), count in tried.items():
@@ -160,7 +160,7 @@ def measure(tables: dict[str, pa.Table], size: int, verbose: bool) -> bool:
         print(f"  {fault:<19}{share:>5.0%} {1 - columns.total() / count:>7.1%} of {count:<6,}{worst}")
     print(
         f"  False alarms in {column_batches:,} column-batches: "
-        f"{', '.join(f'{false[each]} {each}' for each in Check)}; "
+        f"{', '.join(f'{false[each]} {each}' for each in ValueCheck)}; "
         f"{counted / column_batches * 1000:.2f} in 1,000 without new codes"
     )
     return rate >= LEAST_CAUGHT and counted / column_batches < MOST_FALSE

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Self
 
 from gate.archive import Archive
-from gate.commit.committer import Chain, Listener
-from gate.commit.pending import Effects
+from gate.commit.committer import Committer, Listener
+from gate.commit.pending import PendingCommit
 from gate.config.load import Config
 from gate.config.streams import Stream, find_stream
 from gate.ledger.database import Ledger
-from gate.ledger.records import Standing
+from gate.ledger.records import LedgerSnapshot
 from gate.notify.notifier import Notifier
 from gate.pipeline.pipeline import Pipeline
-from gate.pipeline.value_checks import Watcher
+from gate.pipeline.value_checks import ValueChecks
 from gate.runtime.lazy import Lazy
-from gate.schemas.cache import Writers
-from gate.schemas.source import open_directory
+from gate.schemas.cache import SchemaCache
+from gate.schemas.source import open_registry
 from gate.sinks.open import open_sink
 from registry import clock
 from registry.errors import InputError
@@ -34,7 +34,7 @@ class Services:
         self.run = uuid.uuid4().hex[:12]
         self.configured_at = clock.time()
         self.applied: set[str] = set()
-        self.directory = open_directory(config.registry)
+        self.registry = open_registry(config.registry)
         self.sink = open_sink(
             config.landing if isinstance(config.landing, str) else config.landing.model_dump()
         )
@@ -49,18 +49,18 @@ class Services:
         self.close()
 
     def close(self) -> None:
-        for each in (self.sink, self.notifier, self._ledger, self.directory):
+        for each in (self.sink, self.notifier, self._ledger, self.registry):
             each.close()
 
     def _open_ledger(self) -> Ledger:
         with ExitStack() as on_failure:
             ledger = on_failure.enter_context(closing(Ledger(self.config.ledger)))
-            self.notifier.enrol(ledger)
+            self.notifier.register(ledger)
             on_failure.pop_all()
         return ledger
 
-    def _wake_notifier(self, effects: Effects, _seconds: float) -> None:
-        self.notifier.wake(has_news=bool(effects.events))
+    def _wake_notifier(self, pending: PendingCommit, _seconds: float) -> None:
+        self.notifier.wake(has_news=bool(pending.events))
 
     @property
     def ledger(self) -> Ledger:
@@ -88,15 +88,17 @@ class Services:
             )
         return stream
 
-    def standing(self, stream: Stream) -> Standing:
+    def snapshot(self, stream: Stream) -> LedgerSnapshot:
         """Reads without making a ledger where there is none."""
-        return self.chain(stream).standing() if self.has_ledger else Standing()
+        return self.committer(stream).snapshot() if self.has_ledger else LedgerSnapshot()
 
-    def chain(self, stream: Stream) -> Chain:
+    def committer(self, stream: Stream) -> Committer:
         sink = self.sink if stream.settings.managed else None
-        return Chain(stream, self.ledger, sink, self.run, self.on_commit)
+        return Committer(stream, self.ledger, sink, self.run, self.on_commit)
 
     def pipeline(self, stream: Stream) -> Pipeline:
-        writers = Writers(self.directory, stream.subject)
+        schemas = SchemaCache(self.registry, stream.subject)
         statements = partial(self.sink.statements, stream.table)
-        return Pipeline(self.chain(stream), writers, self.archive, statements, Watcher(stream, self.ledger))
+        return Pipeline(
+            self.committer(stream), schemas, self.archive, statements, ValueChecks(stream, self.ledger)
+        )

@@ -132,12 +132,12 @@ def query(services: Services, sql: str) -> pa.Table:
 
 
 def consumed(services: Services, stream: str = "s0") -> int:
-    return services.standing(services.stream(stream)).progress.consumed
+    return services.snapshot(services.stream(stream)).progress.consumed
 
 
 def require_all(services: Services, stream: str, traffic: Traffic) -> None:
     """Each message is a row or a dead letter, and no row is there twice."""
-    progress = services.standing(services.stream(stream)).progress
+    progress = services.snapshot(services.stream(stream)).progress
     counts = f"SELECT count(*) AS every, count(DISTINCT (_partition, _offset)) AS own FROM landing.{stream}"
     rows, different = query(services, counts).to_pylist()[0].values() if progress.landed else (0, 0)
     if (

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from gate.actions.actor import Actor
 from gate.actions.replay import find_hold
 from gate.changelog.events import Event, EventKind, judged
-from gate.commit.committer import Turn
-from gate.commit.pending import Effects
+from gate.commit.committer import CommitBase
+from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream
 from gate.decide import summaries
 from gate.decide.alterations import alterations
@@ -17,7 +17,7 @@ from gate.decide.apply_config import applied
 from gate.decide.decision import judge_for
 from gate.decide.declared import NO_CHANGE, TABLE
 from gate.decide.matrix import Matrix, judge
-from gate.decide.state import Knowledge
+from gate.decide.state import StreamState
 from gate.decide.views import views
 from gate.model.rules import Rules
 from gate.schemas.contract import load_contract
@@ -44,36 +44,35 @@ def apply(
     dry_run: bool = False,
     same_meaning: Collection[str] = (),
 ) -> Applied:
-    contract = load_contract(stream, services.directory)
-    chain = services.chain(stream)
+    contract = load_contract(stream, services.registry)
+    committer = services.committer(stream)
     result = Applied(stream.name)
 
-    def prepare(turn: Turn) -> Effects | None:
+    def prepare(base: CommitBase) -> PendingCommit | None:
         nonlocal result
-        old = turn.standing.knowledge
+        old = base.snapshot.state
         try:
-            if turn.lessons.obstacles:
-                raise InputError(
-                    f"{turn.lessons.obstacles[0].reason.rstrip('.')}. Mend that, then apply again."
-                )
-            new = applied(old, stream.rules, contract, turn.live, same_meaning)
+            if base.sink_errors.blocked_alterations:
+                reason = base.sink_errors.blocked_alterations[0].reason
+                raise InputError(f"{reason.rstrip('.')}. Fix that, then apply again.")
+            new = applied(old, stream.rules, contract, base.live, same_meaning)
         except InputError as error:
             raise InputError(f"streams.{stream.name}: {error}") from None
         # A stream with no contract is begun by its first batch, which also gives the table its columns.
         if new == old or (old is None and contract is None):
             result = Applied(stream.name)
             return None
-        effects = chain.begin(turn)
-        effects.knowledge = new
-        effects.reshapes = bool(new.shape.columns)
-        effects.count(edits=1)
-        effects.advance(configured_at=services.configured_at)
-        event = _event(turn.knowledge, new, _ddl(services, stream, turn, new), actor)
-        effects.events.append(event)
+        pending = committer.new_pending(base)
+        pending.state = new
+        pending.reshapes = bool(new.shape.columns)
+        pending.add_progress(edits=1)
+        pending.set_progress(configured_at=services.configured_at)
+        event = _event(base.state, new, _ddl(services, stream, base, new), actor)
+        pending.events.append(event)
         result = Applied(stream.name, True, event.summary, event.ddl)
-        return None if dry_run else effects
+        return None if dry_run else pending
 
-    chain.advance(prepare)
+    committer.commit(prepare)
     return result
 
 
@@ -85,22 +84,22 @@ def apply_for_hold(services: Services, id_: int, actor: Actor) -> None:
 def apply_once(services: Services, stream: Stream) -> None:
     """A process that runs for long must not undo what is applied from a newer config meanwhile."""
     if stream.name not in services.applied:
-        if services.standing(stream).progress.configured_at <= services.configured_at:
+        if services.snapshot(stream).progress.configured_at <= services.configured_at:
             apply(services, stream, Actor())
         services.applied.add(stream.name)
 
 
-def _ddl(services: Services, stream: Stream, turn: Turn, new: Knowledge) -> list[str]:
+def _ddl(services: Services, stream: Stream, base: CommitBase, new: StreamState) -> list[str]:
     if not stream.settings.managed or not new.shape.columns:
         return []
-    before, after = (views(each, stream.view_schema, stream.name) for each in (turn.knowledge, new))
+    before, after = (views(each, stream.view_schema, stream.name) for each in (base.state, new))
     return [
-        *services.sink.statements(stream.table, alterations(turn.live, new.shape.table_columns)),
+        *services.sink.statements(stream.table, alterations(base.live, new.shape.table_columns)),
         *services.sink.view_statements(stream.table, [view for view in after if view not in before]),
     ]
 
 
-def _event(old: Knowledge, new: Knowledge, ddl: list[str], actor: Actor) -> Event:
+def _event(old: StreamState, new: StreamState, ddl: list[str], actor: Actor) -> Event:
     label = new.contract.schema.label if new.contract else None
     if new.shape.columns and not old.shape.columns:
         summary = summaries.created(f"The contract {label}", len(new.shape.columns))

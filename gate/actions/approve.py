@@ -15,19 +15,19 @@ from gate.actions.replay import (
     find_hold,
     held_messages,
     replay,
-    replay_situation,
+    replay_context,
     unfinished_hold,
 )
 from gate.changelog.events import EventKind
-from gate.commit.committer import Turn
-from gate.commit.pending import Effects, hold_event
+from gate.commit.committer import CommitBase
+from gate.commit.pending import PendingCommit, hold_event
 from gate.decide.alterations import alterations
 from gate.decide.approval import changes_to_accept, draft, revoked
-from gate.decide.approval_request import Request
+from gate.decide.approval_request import ApprovalRequest
 from gate.decide.declared import decide_schema
 from gate.decide.mappings import describe_mapping
-from gate.decide.rejection import Refusal
-from gate.decide.state import Approval, Knowledge, Known
+from gate.decide.rejection import Rejection
+from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.ledger import dead_letters
 from gate.ledger.records import Hold, HoldState
 from gate.pipeline.pipeline import Pipeline
@@ -44,7 +44,7 @@ class Preview:
     approval: Approval
     judged: int
     rows: pa.Table | None
-    refusals: list[Refusal]
+    rejections: list[Rejection]
     ddl: list[str]
 
     @property
@@ -59,96 +59,98 @@ class Preview:
         )
 
 
-def preview(services: Services, id_: int, request: Request) -> Preview:
+def preview(services: Services, id_: int, request: ApprovalRequest) -> Preview:
     """Changes nothing."""
     pipeline = services.pipeline(services.stream(find_hold(services, id_).stream))
     found: list[Preview] = []
-    pipeline.chain.advance(lambda turn: found.append(_preview(services, pipeline, turn, id_, request)))
+    pipeline.committer.commit(lambda base: found.append(_preview(services, pipeline, base, id_, request)))
     return found[-1]
 
 
-def approve(services: Services, id_: int, request: Request, actor: Actor) -> Replayed:
+def approve(services: Services, id_: int, request: ApprovalRequest, actor: Actor) -> Replayed:
     """Records the approval, then replays the hold. Run again, it finishes a replay that was cut short."""
     pipeline = services.pipeline(services.stream(find_hold(services, id_).stream))
 
-    def prepare(turn: Turn) -> Effects | None:
-        found = _preview(services, pipeline, turn, id_, request)
-        if found.approval in turn.knowledge.approvals:
+    def prepare(base: CommitBase) -> PendingCommit | None:
+        found = _preview(services, pipeline, base, id_, request)
+        if found.approval in base.state.approvals:
             return None
-        effects = pipeline.chain.begin(turn)
-        effects.knowledge = _with(found.approval, turn.knowledge)
-        pipeline.watcher.accept(found.hold, effects)
-        effects.count(edits=1)
+        pending = pipeline.committer.new_pending(base)
+        pending.state = _with(found.approval, base.state)
+        pipeline.value_checks.accept(found.hold, pending)
+        pending.add_progress(edits=1)
         summary = f"{actor.by} approved hold {id_}: {found.terms}."
-        effects.events.append(
+        pending.events.append(
             hold_event(EventKind.APPROVED, found.hold, summary, mappings=found.mappings, **actor.details)
         )
-        return effects
+        return pending
 
-    pipeline.chain.advance(prepare)
+    pipeline.committer.commit(prepare)
     return replay(services, id_, actor)
 
 
 def reject(services: Services, id_: int, actor: Actor) -> str:
-    chain = services.chain(services.stream(find_hold(services, id_).stream))
+    committer = services.committer(services.stream(find_hold(services, id_).stream))
 
-    def prepare(turn: Turn) -> Effects:
+    def prepare(base: CommitBase) -> PendingCommit:
         hold = find_hold(services, id_)
         if hold.state != HoldState.OPEN:
             raise InputError(f"Hold {id_} is {hold.state} already. `driftgate holds` lists the open ones.")
-        effects = chain.begin(turn)
-        effects.holds[id_] = replace(hold, state=HoldState.REJECTED)
+        pending = committer.new_pending(base)
+        pending.holds[id_] = replace(hold, state=HoldState.REJECTED)
         summary = (
             f"{actor.by} rejected hold {id_}; the gate keeps its {wording.counted(hold.records, 'record')}."
         )
-        effects.events.append(hold_event(EventKind.REJECTED, hold, summary, **actor.details))
-        return effects
+        pending.events.append(hold_event(EventKind.REJECTED, hold, summary, **actor.details))
+        return pending
 
-    return _summary(chain.advance(prepare))
+    return _summary(committer.commit(prepare))
 
 
 def revoke(services: Services, id_: int, actor: Actor) -> str:
-    chain = services.chain(services.stream(find_hold(services, id_).stream))
+    committer = services.committer(services.stream(find_hold(services, id_).stream))
 
-    def prepare(turn: Turn) -> Effects:
+    def prepare(base: CommitBase) -> PendingCommit:
         hold = find_hold(services, id_)
-        approval = approval_of(hold, turn.knowledge)
+        approval = approval_of(hold, base.state)
         if approval is None:
             raise InputError(
                 f"Hold {id_} has no approval in force. `driftgate log` shows which holds were approved."
             )
-        if hold.refusal.alarm:
+        if hold.rejection.alarm:
             raise InputError(
                 f"Hold {id_} was about values, which a rebuild does not judge, so revoking would take no row "
                 "out. `driftgate log` shows when they landed."
             )
-        effects = chain.begin(turn)
-        effects.knowledge = revoked(turn.knowledge, approval)
+        pending = committer.new_pending(base)
+        pending.state = revoked(base.state, approval)
         if hold.state == HoldState.APPROVED:
-            effects.holds[id_] = replace(hold, state=HoldState.REVOKED)
-        effects.count(edits=1)
+            pending.holds[id_] = replace(hold, state=HoldState.REVOKED)
+        pending.add_progress(edits=1)
         summary = f"{actor.by} revoked the approval of hold {id_}."
-        if chain.stream.settings.managed:
+        if committer.stream.settings.managed:
             summary += f" Its rows stay in the table until `driftgate rebuild {hold.stream}`."
-        effects.events.append(hold_event(EventKind.REVOKED, hold, summary, **actor.details))
-        return effects
+        pending.events.append(hold_event(EventKind.REVOKED, hold, summary, **actor.details))
+        return pending
 
-    return _summary(chain.advance(prepare))
-
-
-def _summary(effects: Effects | None) -> str:
-    return effects.events[-1].summary if effects else ""
+    return _summary(committer.commit(prepare))
 
 
-def _with(approval: Approval, knowledge: Knowledge) -> Knowledge:
-    others = (each for each in knowledge.approvals if each.hold != approval.hold)
-    return knowledge if approval in knowledge.approvals else replace(knowledge, approvals=(*others, approval))
+def _summary(pending: PendingCommit | None) -> str:
+    return pending.events[-1].summary if pending else ""
 
 
-def _preview(services: Services, pipeline: Pipeline, turn: Turn, id_: int, request: Request) -> Preview:
-    hold, knowledge = unfinished_hold(services, id_), turn.knowledge
-    approval = draft(id_, turn.standing.head.number, hold.refusal, request, knowledge)
-    if earlier := approval_of(hold, knowledge):
+def _with(approval: Approval, state: StreamState) -> StreamState:
+    others = (each for each in state.approvals if each.hold != approval.hold)
+    return state if approval in state.approvals else replace(state, approvals=(*others, approval))
+
+
+def _preview(
+    services: Services, pipeline: Pipeline, base: CommitBase, id_: int, request: ApprovalRequest
+) -> Preview:
+    hold, state = unfinished_hold(services, id_), base.state
+    approval = draft(id_, base.snapshot.head.number, hold.rejection, request, state)
+    if earlier := approval_of(hold, state):
         if approval.mappings and _terms(approval) != _terms(earlier):
             raise InputError(
                 f"Hold {id_} is approved already, with other mappings. "
@@ -159,11 +161,13 @@ def _preview(services: Services, pipeline: Pipeline, turn: Turn, id_: int, reque
         first = next(batches(dead_letters.of_hold(connection, id_), services.config.batch), None)
     sample = held_messages(services, first) if first else None
 
-    trial = _trial(pipeline, turn, hold, approval, sample)
-    accepted = changes_to_accept(trial.refusals, approval, request.accept_breaking)
+    trial = _trial(pipeline, base, hold, approval, sample)
+    accepted = changes_to_accept(trial.rejections, approval, request.accept_breaking)
     if accepted:
-        trial = _trial(pipeline, turn, hold, replace(approval, changes=approval.changes | accepted), sample)
-    if trial.rows is None and (same := [each for each in trial.refusals if each.cause == hold.refusal.cause]):
+        trial = _trial(pipeline, base, hold, replace(approval, changes=approval.changes | accepted), sample)
+    if trial.rows is None and (
+        same := [each for each in trial.rejections if each.cause == hold.rejection.cause]
+    ):
         raise InputError(f"The approval would let nothing land. {same[0].summary}")
     return trial
 
@@ -173,21 +177,21 @@ def _terms(approval: Approval) -> list[str]:
 
 
 def _trial(
-    pipeline: Pipeline, turn: Turn, hold: Hold, approval: Approval, sample: pa.Table | None
+    pipeline: Pipeline, base: CommitBase, hold: Hold, approval: Approval, sample: pa.Table | None
 ) -> Preview:
-    knowledge = _with(approval, turn.knowledge)
-    situation = replay_situation(pipeline, turn, hold, knowledge)
-    rows, refusals = None, []
+    state = _with(approval, base.state)
+    context = replay_context(pipeline, base, hold, state)
+    rows, rejections = None, []
     if sample is not None:
-        outcome = pipeline.sort(sample, turn, situation)
-        knowledge, rows, refusals = (
-            outcome.knowledge,
-            outcome.rows,
-            [each for each, _ in outcome.dead_letters],
+        routed = pipeline.sort(sample, base, context)
+        state, rows, rejections = (
+            routed.state,
+            routed.rows,
+            [each for each, _ in routed.dead_letters],
         )
-    elif hold.refusal.schema:  # A loader asked about a schema, and kept the records.
-        incoming = Known(hold.refusal.schema)
-        decision, _ = decide_schema(hold.refusal.label or "", incoming, knowledge, situation)
-        knowledge, refusals = decision.knowledge, [decision.refusal] if decision.refusal else []
-    altering = alterations(turn.live or turn.knowledge.shape.table_columns, knowledge.shape.table_columns)
-    return Preview(hold, approval, len(sample or ()), rows, refusals, pipeline.statements(altering))
+    elif hold.rejection.schema:  # A loader asked about a schema, and kept the records.
+        incoming = VersionedSchema(hold.rejection.schema)
+        decision, _ = decide_schema(hold.rejection.label or "", incoming, state, context)
+        state, rejections = decision.state, [decision.rejection] if decision.rejection else []
+    altering = alterations(base.live or base.state.shape.table_columns, state.shape.table_columns)
+    return Preview(hold, approval, len(sample or ()), rows, rejections, pipeline.statements(altering))

@@ -6,8 +6,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from gate.archive import Archive
-from gate.commit.committer import Chain, Turn
-from gate.commit.pending import Effects
+from gate.commit.committer import CommitBase, Committer
+from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream
 from gate.ledger import dead_letters, queries
 from gate.ledger.records import Archived
@@ -27,15 +27,15 @@ FEWEST_MERGED = 16
 MERGED_SECONDS = 3600
 
 
-def tidy_archive(services: Services, stream: Stream, now: float | None = None) -> None:
+def maintain_archive(services: Services, stream: Stream, now: float | None = None) -> None:
     archive, keep_days = services.archive, services.config.raw_keep_days
     if archive is None:
         return
-    chain, now = services.chain(stream), now or clock.time()
+    committer, now = services.committer(stream), now or clock.time()
     if keep_days is not None:
-        _expire(services, archive, chain, now - keep_days * DAY_SECONDS)
+        _expire(services, archive, committer, now - keep_days * DAY_SECONDS)
     for group in _groups(_files(services, stream)):
-        _merge(services, archive, chain, group)
+        _merge(services, archive, committer, group)
     with services.ledger.reading() as connection:
         due = (archive_table.c.stream == stream.name) & (archive_table.c.retired_at < now - GRACE_SECONDS)
         names = list(connection.scalars(sa.select(archive_table.c.name).where(due)))
@@ -51,8 +51,8 @@ def _files(services: Services, stream: Stream) -> list[Archived]:
         return queries.archived(connection, stream.name)
 
 
-def _expire(services: Services, archive: Archive, chain: Chain, before: float) -> None:
-    name = chain.stream.name
+def _expire(services: Services, archive: Archive, committer: Committer, before: float) -> None:
+    name = committer.stream.name
 
     def expired(open_holds: set[int]) -> list[str]:
         with services.ledger.reading() as connection:
@@ -66,13 +66,13 @@ def _expire(services: Services, archive: Archive, chain: Chain, before: float) -
                 )
             ]
 
-    def prepare(turn: Turn) -> Effects | None:
-        effects = chain.begin(turn)
-        effects.retired = expired(set(effects.holds))
-        return effects if effects.retired else None
+    def prepare(base: CommitBase) -> PendingCommit | None:
+        pending = committer.new_pending(base)
+        pending.retired = expired(set(pending.holds))
+        return pending if pending.retired else None
 
-    if expired({hold.id for hold in chain.standing().holds.values()}):
-        chain.advance(prepare)
+    if expired({hold.id for hold in committer.snapshot().holds.values()}):
+        committer.commit(prepare)
     # A worker that died between writing a file and staging its entry has left a file that nothing names.
     listed = archive.list(name)
     with services.ledger.reading() as connection:
@@ -104,19 +104,19 @@ def _groups(files: Sequence[Archived]) -> Iterator[list[Archived]]:
             group.append(file)
 
 
-def _merge(services: Services, archive: Archive, chain: Chain, group: list[Archived]) -> None:
+def _merge(services: Services, archive: Archive, committer: Committer, group: list[Archived]) -> None:
     messages = pa.concat_tables(archive.read(file.name) for file in group).unify_dictionaries()
-    written = archive.write(chain.stream.name, messages)
+    written = archive.write(committer.stream.name, messages)
     merged = Archived(
         written.name, group[0].first_serial, written.records, written.size, group[-1].written_at
     )
 
-    def prepare(turn: Turn) -> Effects | None:
-        if not set(group) <= set(_files(services, chain.stream)):
+    def prepare(base: CommitBase) -> PendingCommit | None:
+        if not set(group) <= set(_files(services, committer.stream)):
             return None
-        effects = chain.begin(turn)
-        effects.archived, effects.retired = [merged], [file.name for file in group]
-        return effects
+        pending = committer.new_pending(base)
+        pending.archived, pending.retired = [merged], [file.name for file in group]
+        return pending
 
-    if chain.advance(prepare) is None:  # Another worker was quicker.
+    if committer.commit(prepare) is None:  # Another worker was quicker.
         archive.delete(merged.name)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from gate.archive import Archive
 from gate.config.settings import BatchSettings
-from gate.decide.state import Era
+from gate.decide.state import SchemaEpoch
 from gate.ledger import dead_letters, queries, replays
 from gate.ledger.database import Ledger
 from gate.model.messages import Rows, numbers
@@ -15,7 +15,7 @@ from gate.model.messages import Rows, numbers
 _FILES_AT_ONCE = 1000
 
 
-class History:
+class ArchiveReader:
     def __init__(self, ledger: Ledger, archive: Archive, stream: str, limits: BatchSettings) -> None:
         self._ledger = ledger
         self._archive = archive
@@ -51,15 +51,15 @@ class History:
             if (wanted := (serials >= first) & (serials < end) & ~np.isin(serials, dead)).any():
                 yield messages.filter(wanted)
 
-    def eras_of(self, messages: pa.Table, eras: Sequence[Era]) -> Rows:
+    def epochs_of(self, messages: pa.Table, epochs: Sequence[SchemaEpoch]) -> Rows:
         """For each message, how many eras had begun when it landed."""
         serials = numbers(messages, "serial")
-        begun = np.searchsorted([era.serial for era in eras], serials, side="right")
+        begun = np.searchsorted([epoch.serial for epoch in epochs], serials, side="right")
         with self._ledger.reading() as connection:
             for commit, replayed in replays.between(
                 connection, self._stream, int(serials[0]), int(serials[-1]) + 1
             ):
-                begun[np.isin(serials, replayed)] = sum(era.commit <= commit for era in eras)
+                begun[np.isin(serials, replayed)] = sum(epoch.commit <= commit for epoch in epochs)
         return begun
 
     def _read_files(self, end: int) -> list[pa.Table]:

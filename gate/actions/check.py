@@ -9,18 +9,18 @@ import pyarrow as pa
 from gate.actions.apply import apply_once
 from gate.changelog.events import changes_json
 from gate.changelog.evolution import landed_event
-from gate.commit.committer import Turn
-from gate.commit.pending import Effects
+from gate.commit.committer import CommitBase
+from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream
-from gate.decide.alterations import Live, alterations
+from gate.decide.alterations import LiveColumns, alterations
 from gate.decide.apply_config import applied
-from gate.decide.decision import Decision, Situation
+from gate.decide.decision import Decision, DecisionContext
 from gate.decide.declared import decide_schema
-from gate.decide.state import Knowledge, Known
-from gate.model.check import Answer, Question, TargetColumn
+from gate.decide.state import StreamState, VersionedSchema
+from gate.model.check import Answer, CheckRequest, TargetColumn
 from gate.model.shape import GATE_COLUMNS, Shape
 from gate.model.table import TableColumn, read_comment
-from gate.schemas.cache import UnknownSchema, Writers, known_from
+from gate.schemas.cache import SchemaCache, UnknownSchema, versioned_schema
 from gate.schemas.contract import load_contract
 from gate.services import Services
 from gate.sinks.sql.ddl import ddl, read_type
@@ -39,49 +39,51 @@ class NothingToCompare(InputError):
     """The stream has neither a contract nor any data."""
 
 
-def check(services: Services, stream: Stream, question: Question) -> Answer:
+def check(services: Services, stream: Stream, question: CheckRequest) -> Answer:
     """Changes nothing. The config's contract and consumers count even if they have not been applied yet."""
     consultation = _Consultation.of(services, stream, question)
-    return consultation.answer(*consultation.decide(_knowledge(services, stream)))
+    return consultation.answer(*consultation.decide(_state(services, stream)))
 
 
-def check_schema(services: Services, stream: Stream, incoming: Known) -> Decision:
+def check_schema(services: Services, stream: Stream, incoming: VersionedSchema) -> Decision:
     consultation = _Consultation(services, stream, incoming, "duckdb", None)
-    return consultation.decide(_knowledge(services, stream))[1]
+    return consultation.decide(_state(services, stream))[1]
 
 
-def admit(services: Services, stream: Stream, question: Question) -> Answer:
+def admit(services: Services, stream: Stream, question: CheckRequest) -> Answer:
     """Records the decision: an accepted schema grows the shape, and a refused one opens a hold."""
     consultation = _Consultation.of(services, stream, question)
     apply_once(services, stream)
-    chain, answers = services.chain(stream), []
+    committer, answers = services.committer(stream), []
 
-    def prepare(turn: Turn) -> Effects | None:
-        if turn.lessons.obstacles:
-            raise InputError(f"{stream.table} cannot be altered: {turn.lessons.obstacles[0].reason}")
-        before, decision = consultation.decide(turn.knowledge)
-        effects = chain.begin(turn)
-        effects.knowledge, effects.reshapes = decision.knowledge, not decision.refusal
-        hold = effects.hold_for(decision.refusal) if decision.refusal else None
+    def prepare(base: CommitBase) -> PendingCommit | None:
+        if base.sink_errors.blocked_alterations:
+            raise InputError(
+                f"{stream.table} cannot be altered: {base.sink_errors.blocked_alterations[0].reason}"
+            )
+        before, decision = consultation.decide(base.state)
+        pending = committer.new_pending(base)
+        pending.state, pending.reshapes = decision.state, not decision.rejection
+        hold = pending.hold_for(decision.rejection) if decision.rejection else None
         answers.append(consultation.answer(before, decision, hold.id if hold else None))
-        if decision.knowledge.accepted != before.accepted or decision.knowledge.shape != before.shape:
-            effects.events.append(landed_event(decision, before.shape, answers[-1].ddl))
-        return effects if effects.events or effects.knowledge is not turn.knowledge else None
+        if decision.state.accepted != before.accepted or decision.state.shape != before.shape:
+            pending.events.append(landed_event(decision, before.shape, answers[-1].ddl))
+        return pending if pending.events or pending.state is not base.state else None
 
-    chain.advance(prepare)
+    committer.commit(prepare)
     return answers[-1]
 
 
-def _knowledge(services: Services, stream: Stream) -> Knowledge:
-    stored = services.standing(stream).knowledge
-    knowledge = applied(stored, stream.rules, load_contract(stream, services.directory))
-    if knowledge.contract is None:
+def _state(services: Services, stream: Stream) -> StreamState:
+    stored = services.snapshot(stream).state
+    state = applied(stored, stream.rules, load_contract(stream, services.registry))
+    if state.contract is None:
         raise NothingToCompare(
             f"Stream {stream.name} has no contract and has accepted no schema, "
             "so there is nothing to compare "
             "with. Give it a `contract`, or ask a running gate with --url."
         )
-    return knowledge
+    return state
 
 
 @dataclass(frozen=True)
@@ -90,12 +92,12 @@ class _Consultation:
 
     services: Services
     stream: Stream
-    incoming: Known
+    incoming: VersionedSchema
     dialect: str
-    present: Live
+    present: LiveColumns
 
     @classmethod
-    def of(cls, services: Services, stream: Stream, question: Question) -> "_Consultation":
+    def of(cls, services: Services, stream: Stream, question: CheckRequest) -> "_Consultation":
         dialect = question.dialect or _dialect_of(services)
         present = None
         if (columns := question.present_columns) is not None:
@@ -105,21 +107,21 @@ class _Consultation:
             )
         return cls(services, stream, _incoming(services, stream, question), dialect, present)
 
-    def decide(self, knowledge: Knowledge) -> tuple[Knowledge, Decision]:
-        writers = Writers(self.services.directory, self.stream.subject)
-        located = writers.with_contract_version(knowledge, self.incoming)
+    def decide(self, state: StreamState) -> tuple[StreamState, Decision]:
+        schemas = SchemaCache(self.services.registry, self.stream.subject)
+        located = schemas.with_contract_version(state, self.incoming)
         live = None if self.stream.settings.managed else self.present or None
         label = self.incoming.schema.version or f"Schema {self.incoming.schema.label}"
-        return knowledge, decide_schema(
-            label, self.incoming, located, Situation(clock.now(), knowledge, live)
-        )[0]
+        return state, decide_schema(label, self.incoming, located, DecisionContext(clock.now(), state, live))[
+            0
+        ]
 
-    def answer(self, before: Knowledge, decision: Decision, hold: int | None = None) -> Answer:
-        matrix, shape = decision.matrix, decision.knowledge.shape
+    def answer(self, before: StreamState, decision: Decision, hold: int | None = None) -> Answer:
+        matrix, shape = decision.matrix, decision.state.shape
         baseline = before.newest or before.contract or self.incoming
         return Answer(
             stream=self.stream.name,
-            allowed=decision.refusal is None,
+            allowed=decision.rejection is None,
             status=decision.status,
             summary=decision.summary,
             baseline_version=baseline.schema.label,
@@ -130,7 +132,7 @@ class _Consultation:
             unjudged=[{"path": each.path, "keyword": each.keyword} for each in matrix.unjudged],
             plan=decision.plan.to_json() if decision.plan else None,
             consumers={each.name: each.status for each in matrix.consumers},
-            ddl=[] if decision.refusal else self._ddl(before, shape),
+            ddl=[] if decision.rejection else self._ddl(before, shape),
             columns=[
                 TargetColumn(
                     name=each.name,
@@ -142,11 +144,11 @@ class _Consultation:
                 for column in shape.columns
                 for each in shape.physical(column)
             ],
-            mappings=msgspec.to_builtins(list(decision.knowledge.mappings)),
+            mappings=msgspec.to_builtins(list(decision.state.mappings)),
             hold=hold,
         )
 
-    def _ddl(self, before: Knowledge, shape: Shape) -> list[str]:
+    def _ddl(self, before: StreamState, shape: Shape) -> list[str]:
         wanted = self._columns(shape)
         if self.present is None:
             exists = before.started or (self.stream.settings.managed and before.shape.columns)
@@ -172,18 +174,18 @@ def _dialect_of(services: Services) -> str:
     return "duckdb" if landing.startswith("duckdb") else "postgres"
 
 
-def _incoming(services: Services, stream: Stream, question: Question) -> Known:
+def _incoming(services: Services, stream: Stream, question: CheckRequest) -> VersionedSchema:
     if question.schema_id is not None:
         try:
-            return Writers(services.directory, stream.subject).resolve(question.schema_id).known
+            return SchemaCache(services.registry, stream.subject).resolve(question.schema_id).known
         except UnknownSchema as error:
             raise InputError(f"schema_id: {error}. Register the schema, or send its text.") from None
     text = question.text or ""
     if question.schema_type == "ARROW":
         try:
-            return Known(read_arrow(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))))
+            return VersionedSchema(read_arrow(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))))
         except (pa.ArrowException, ValueError, OSError):
             raise SchemaError("An ARROW schema must be an IPC schema message in base64.") from None
     if question.schema_type:
-        return known_from(SchemaSource(question.schema_type, text))
-    return Known(parse_schema(text), is_json=detect_format(parse_document(text)) == "JSON")
+        return versioned_schema(SchemaSource(question.schema_type, text))
+    return VersionedSchema(parse_schema(text), is_json=detect_format(parse_document(text)) == "JSON")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gate.actions.check import NothingToCompare, check_schema
 from gate.config.streams import streams_for
 from gate.decide.matrix import Matrix
-from gate.decide.state import Known
+from gate.decide.state import VersionedSchema
 from gate.services import Services
 from registry import wording
 from registry.drift.changes import describe_change, describe_unjudged
@@ -20,7 +20,7 @@ def consumer_veto(services: Services) -> Veto:
         streams = streams_for(services.config, [subject.removesuffix("-value")])
         for stream in (each for each in streams if each.subject == subject):
             try:
-                matrix = check_schema(services, stream, Known(schema)).matrix
+                matrix = check_schema(services, stream, VersionedSchema(schema)).matrix
             except NothingToCompare:
                 continue
             if not matrix.passes:

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from gate.actions.apply import apply_once
-from gate.commit.committer import Turn
-from gate.commit.pending import Effects
+from gate.commit.committer import CommitBase
+from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream
 from gate.ledger import queries
 from gate.ledger.records import Ingested
 from gate.model.messages import MESSAGES, message_table
-from gate.pipeline.router import Outcome, withheld
+from gate.pipeline.router import RoutedBatch, hold_all
 from gate.runtime.retry import retrying
 from gate.services import Services
 from gate.sources.files import DataFile
@@ -52,14 +52,14 @@ class Ingester:
         start, result = 0, self.result
         for records in self._batches(file):
             prepare = partial(self._prepare, file, records, start)
-            effects = retrying(partial(self._pipeline.chain.advance, prepare))
-            landed = len(effects.rows) if effects and effects.rows is not None else 0
-            held = sum(chunk.records for chunk in effects.letters) if effects else 0
+            pending = retrying(partial(self._pipeline.committer.commit, prepare))
+            landed = len(pending.rows) if pending and pending.rows is not None else 0
+            held = sum(chunk.records for chunk in pending.letters) if pending else 0
             result.landed += landed
             result.dead_lettered += held
             result.skipped += len(records) - landed - held
             result.holds = sorted(
-                {*result.holds, *(chunk.hold for chunk in (effects.letters if effects else ()))}
+                {*result.holds, *(chunk.hold for chunk in (pending.letters if pending else ()))}
             )
             start += len(records)
             yield file.position
@@ -86,24 +86,26 @@ class Ingester:
         if batch:
             yield batch
 
-    def _prepare(self, file: DataFile, records: list[bytes], start: int, turn: Turn) -> Effects | None:
+    def _prepare(
+        self, file: DataFile, records: list[bytes], start: int, base: CommitBase
+    ) -> PendingCommit | None:
         pipeline, end = self._pipeline, start + len(records)
         with self._services.ledger.reading() as connection:
             known = queries.ingested(connection, pipeline.stream.name, file.digest)
         done = known.records if known else 0
         if done >= end:
             return None
-        partition = known.partition if known else -1 - turn.standing.progress.files
+        partition = known.partition if known else -1 - base.snapshot.progress.files
         unread = _messages(file, records[done - start :], partition, done)
-        messages, outcome = pipeline.sort_new(unread, turn, pipeline.situation(turn))
-        if self._all_or_nothing and outcome.dead_letters:
-            outcome = _all_held(messages, outcome, turn)
-        effects = pipeline.consume(messages, outcome, turn)
-        effects.count(files=0 if known else 1)
-        effects.ingested.append(
+        messages, routed = pipeline.sort_new(unread, base, pipeline.context(base))
+        if self._all_or_nothing and routed.dead_letters:
+            routed = _all_held(messages, routed, base)
+        pending = pipeline.consume(messages, routed, base)
+        pending.add_progress(files=0 if known else 1)
+        pending.ingested.append(
             Ingested(file.digest, partition, file.path.name.encode(errors="replace").decode(), end)
         )
-        return effects
+        return pending
 
 
 def _messages(file: DataFile, records: list[bytes], partition: int, first: int) -> pa.Table:
@@ -121,7 +123,7 @@ def _messages(file: DataFile, records: list[bytes], partition: int, first: int) 
     return messages.set_column(MESSAGES.get_field_index("writer"), MESSAGES.field("writer"), writer)
 
 
-def _all_held(messages: pa.Table, outcome: Outcome, turn: Turn) -> Outcome:
+def _all_held(messages: pa.Table, routed: RoutedBatch, base: CommitBase) -> RoutedBatch:
     """The rows that could have landed wait in the first hold, and land when it is approved or replayed."""
     reason = "another row of its file is held, and the file was ingested with --all-or-nothing"
-    return withheld(messages, outcome, outcome.dead_letters[0].refusal, reason, turn.knowledge)
+    return hold_all(messages, routed, routed.dead_letters[0].rejection, reason, base.state)

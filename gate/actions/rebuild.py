@@ -9,18 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from gate.actions.actor import Actor
-from gate.actions.archive_reader import History
-from gate.actions.shadow_table import Aside
+from gate.actions.archive_reader import ArchiveReader
+from gate.actions.shadow_table import ShadowTable
 from gate.changelog.events import Event, EventKind, judged
-from gate.commit.committer import Turn
-from gate.commit.pending import Effects
+from gate.commit.committer import CommitBase
+from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream
 from gate.decide.alterations import alterations
-from gate.decide.epochs import untouched_eras
+from gate.decide.epochs import untouched_epochs
 from gate.decide.rebuild import at_end, at_start
-from gate.decide.state import Knowledge
-from gate.model.table import Conflict, TableName
-from gate.pipeline.router import Triage
+from gate.decide.state import StreamState
+from gate.model.table import CommitConflict, TableName
+from gate.pipeline.router import Router
 from gate.services import Services
 from gate.sinks.base import AlterationRefused, RowsRefused
 from gate.sinks.sql.quoting import qualified
@@ -54,7 +54,7 @@ class Options:
     trust_ledger: bool = False
 
 
-class _Overtaken(Exception):
+class RebuildInvalidated(Exception):
     """Someone approved, replayed or applied something that the table built so far does not reflect."""
 
 
@@ -67,9 +67,9 @@ def rebuild(services: Services, stream: Stream, options: Options, actor: Actor) 
             sink.drop(abandoned)
     for _ in range(_ATTEMPTS):
         name = TableName(stream.table.schema, prefix + uuid.uuid4().hex[:8])
-        history = History(services.ledger, services.archive, stream.name, services.config.batch)
+        history = ArchiveReader(services.ledger, services.archive, stream.name, services.config.batch)
         try:
-            with suppress(_Overtaken):
+            with suppress(RebuildInvalidated):
                 return _Rebuild(services, stream, history, name, options).run(actor)
         finally:
             with suppress(UnavailableError):  # The next rebuild drops it.
@@ -79,102 +79,97 @@ def rebuild(services: Services, stream: Stream, options: Options, actor: Actor) 
 
 class _Rebuild:
     def __init__(
-        self, services: Services, stream: Stream, history: History, name: TableName, options: Options
+        self, services: Services, stream: Stream, history: ArchiveReader, name: TableName, options: Options
     ) -> None:
         self._sink, self._stream, self._history, self._options = services.sink, stream, history, options
         self._pipeline = pipeline = services.pipeline(stream)
-        self._aside = Aside(services.sink, name, Triage(pipeline.writers))
-        first = pipeline.chain.settle(trust_ledger=options.trust_ledger)
-        if first.standing.knowledge is None:
+        self._shadow = ShadowTable(services.sink, name, Router(pipeline.schemas))
+        first = pipeline.committer.settle(trust_ledger=options.trust_ledger)
+        if first.snapshot.state is None:
             raise InputError(
                 f"The ledger knows nothing of stream {stream.name}, so there is nothing to rebuild."
             )
-        self._edits = first.standing.progress.edits
+        self._edits = first.snapshot.progress.edits
         # Rows that landed before so many eras had begun land as they did. With None, all do.
-        self._untouched = 0 if options.afresh or options.with_ else untouched_eras(first.knowledge)
-        self._knowledge = at_start(first.knowledge, options.without, options.with_)
+        self._untouched = 0 if options.afresh or options.with_ else untouched_epochs(first.state)
+        self._state = at_start(first.state, options.without, options.with_)
 
     def run(self, actor: Actor) -> Rebuilt:
-        chain, trust = self._pipeline.chain, self._options.trust_ledger
-        chain.advance(self._refuse_losses, trust_ledger=trust)
+        committer, trust = self._pipeline.committer, self._options.trust_ledger
+        committer.commit(self._refuse_losses, trust_ledger=trust)
         for _ in range(2):  # Workers go on meanwhile. The second round leaves little for the swap.
-            self._catch_up(chain.settle(trust_ledger=trust))
-        effects = chain.advance(lambda turn: self._swap(turn, actor), trust_ledger=trust)
-        assert effects is not None
-        held = {effects.hold_for(each.refusal).id: each.records for each in self._aside.held.values()}
-        return Rebuilt(self._stream.name, self._aside.landed, held, effects.events[-1].summary)
+            self._catch_up(committer.settle(trust_ledger=trust))
+        pending = committer.commit(lambda base: self._swap(base, actor), trust_ledger=trust)
+        assert pending is not None
+        held = {pending.hold_for(each.rejection).id: each.records for each in self._shadow.held.values()}
+        return Rebuilt(self._stream.name, self._shadow.landed, held, pending.events[-1].summary)
 
-    def _refuse_losses(self, turn: Turn) -> None:
-        table, progress = self._stream.table, turn.standing.progress
+    def _refuse_losses(self, base: CommitBase) -> None:
+        table, progress = self._stream.table, base.snapshot.progress
         if missing := self._history.missing(progress.consumed):
             raise InputError(
                 f"A rebuild would lose {wording.counted(missing, 'row')} of {table}: their messages "
                 "have expired from the raw archive, or came while it was off. The table is unchanged."
             )
-        if turn.live is None or self._options.trust_ledger:
+        if base.live is None or self._options.trust_ledger:
             return
-        own = {column.name for column in turn.knowledge.shape.table_columns}
-        foreign = [f"the column `{column.name}`" for column in turn.live if column.name not in own]
+        own = {column.name for column in base.state.shape.table_columns}
+        foreign = [f"the column `{column.name}`" for column in base.live if column.name not in own]
         with self._sink.query(f"SELECT count(*) FROM {qualified('duckdb', table)}") as result:
             surplus = result.read_all()[0][0].as_py() - progress.landed
-        if self._sink.read(table) != turn.table:
-            raise Conflict("rows were added while they were counted")
+        if self._sink.read(table) != base.table:
+            raise CommitConflict("rows were added while they were counted")
         if foreign := foreign + [wording.counted(surplus, "row")] * (surplus > 0):
             raise InputError(
                 f"A rebuild would lose {wording.listed(foreign)} of {table}, which did not come through "
                 "the gate. Copy what you need, then run it again with --trust-ledger."
             )
 
-    def _catch_up(self, turn: Turn) -> None:
-        if turn.standing.progress.edits != self._edits:
-            raise _Overtaken
+    def _catch_up(self, base: CommitBase) -> None:
+        if base.snapshot.progress.edits != self._edits:
+            raise RebuildInvalidated
         if self._untouched is None:
-            self._knowledge = at_start(turn.knowledge, self._options.without, ())
+            self._state = at_start(base.state, self._options.without, ())
         try:
-            for messages in self._history.read_until(turn.standing.progress.consumed):
-                self._land(messages, turn)
+            for messages in self._history.read_until(base.snapshot.progress.consumed):
+                self._land(messages, base)
         except (AlterationRefused, RowsRefused) as error:
             raise InputError(f"The new table cannot be built: {error}. The old one is unchanged.") from None
 
-    def _land(self, messages: pa.Table, turn: Turn) -> None:
-        eras = self._history.eras_of(messages, self._knowledge.eras)
-        untouched = eras < (np.inf if self._untouched is None else self._untouched)
+    def _land(self, messages: pa.Table, base: CommitBase) -> None:
+        epochs = self._history.epochs_of(messages, self._state.epochs)
+        untouched = epochs < (np.inf if self._untouched is None else self._untouched)
         if untouched.any():
-            self._aside.land_as_before(messages.filter(untouched), eras[untouched], self._knowledge)
+            self._shadow.land_as_before(messages.filter(untouched), epochs[untouched], self._state)
         if not untouched.all():
-            self._knowledge = self._aside.land_afresh(
-                messages.filter(~untouched), self._knowledge, turn.knowledge
-            )
+            self._state = self._shadow.land_afresh(messages.filter(~untouched), self._state, base.state)
 
-    def _swap(self, turn: Turn, actor: Actor) -> Effects:
-        table, progress, aside = self._stream.table, turn.standing.progress, self._aside
-        if turn.lessons.obstacles:
-            raise InputError(
-                f"{table} cannot be replaced: {turn.lessons.obstacles[0].reason}. It is unchanged."
-            )
-        self._catch_up(turn)
-        found = aside.landed + sum(each.records for each in aside.held.values())
+    def _swap(self, base: CommitBase, actor: Actor) -> PendingCommit:
+        table, progress, shadow = self._stream.table, base.snapshot.progress, self._shadow
+        if base.sink_errors.blocked_alterations:
+            reason = base.sink_errors.blocked_alterations[0].reason
+            raise InputError(f"{table} cannot be replaced: {reason}. It is unchanged.")
+        self._catch_up(base)
+        found = shadow.landed + sum(each.records for each in shadow.held.values())
         if found != progress.landed:
             raise InputError(
                 f"The raw archive has {found:,} of the {progress.landed:,} rows of {table}, "
                 "so the table is unchanged. Files may have expired meanwhile."
             )
-        effects = self._pipeline.chain.begin(turn)
-        effects.knowledge = at_end(self._knowledge, turn.knowledge, self._untouched)
-        aside.store(effects.knowledge.shape)
-        effects.replacement, effects.reshapes = (aside.name, aside.state.columns), True
-        effects.advance(landed=aside.landed, edits=progress.edits + 1)
-        for each in aside.held.values():
-            hold = effects.hold_for(each.refusal)
-            effects.keep(hold, [chunk._replace(hold=hold.id) for chunk in each.chunks], each.partitions)
-        effects.events.append(
-            self._event(turn.knowledge, effects.knowledge, progress.landed - aside.landed, actor)
-        )
-        return effects
+        pending = self._pipeline.committer.new_pending(base)
+        pending.state = at_end(self._state, base.state, self._untouched)
+        shadow.store(pending.state.shape)
+        pending.replacement, pending.reshapes = (shadow.name, shadow.state.columns), True
+        pending.set_progress(landed=shadow.landed, edits=progress.edits + 1)
+        for each in shadow.held.values():
+            hold = pending.hold_for(each.rejection)
+            pending.keep(hold, [chunk._replace(hold=hold.id) for chunk in each.chunks], each.partitions)
+        pending.events.append(self._event(base.state, pending.state, progress.landed - shadow.landed, actor))
+        return pending
 
-    def _event(self, before: Knowledge, after: Knowledge, held: int, actor: Actor) -> Event:
+    def _event(self, before: StreamState, after: StreamState, held: int, actor: Actor) -> Event:
         gone = [f"`{path}`" for path in before.shape.by_path if path not in after.shape.by_path]
-        rows = wording.counted(self._aside.landed, "row")
+        rows = wording.counted(self._shadow.landed, "row")
         summary = f"{actor.by} rebuilt {self._stream.table} from the raw archive with {rows}"
         summary += f", without {wording.listed(gone)}" if gone else ""
         summary += f"; held again: {wording.counted(held, 'row')}." if held else "."

@@ -1,8 +1,8 @@
 """Judges a hold's records again, a batch at a time. If it is cut short, running it again carries on."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from dataclasses import replace as with_fields
 from functools import partial
 
 import pyarrow as pa
@@ -10,17 +10,17 @@ from msgspec.structs import replace
 
 from gate.actions.actor import Actor
 from gate.changelog.events import EventKind
-from gate.commit.committer import Turn
-from gate.commit.pending import Effects, hold_event
+from gate.commit.committer import CommitBase
+from gate.commit.pending import PendingCommit, hold_event
 from gate.config.settings import BatchSettings
-from gate.decide.decision import Situation
-from gate.decide.state import Approval, Knowledge
+from gate.decide.decision import DecisionContext
+from gate.decide.state import Approval, StreamState
 from gate.ledger import dead_letters, queries
 from gate.ledger.dead_letters import Chunk
 from gate.ledger.records import Hold, HoldState
 from gate.ledger.replays import replay_of
 from gate.model.messages import numbers
-from gate.model.table import Conflict
+from gate.model.table import CommitConflict
 from gate.pipeline.pipeline import Pipeline
 from gate.runtime.retry import retrying
 from gate.services import Services
@@ -64,22 +64,27 @@ def unfinished_hold(services: Services, id_: int) -> Hold:
     return hold
 
 
-def approval_of(hold: Hold, knowledge: Knowledge) -> Approval | None:
-    return next((each for each in knowledge.approvals if each.hold == hold.id), None)
+def approval_of(hold: Hold, state: StreamState) -> Approval | None:
+    return next((each for each in state.approvals if each.hold == hold.id), None)
 
 
-def replay_situation(pipeline: Pipeline, turn: Turn, hold: Hold, knowledge: Knowledge) -> Situation:
+def replay_context(pipeline: Pipeline, base: CommitBase, hold: Hold, state: StreamState) -> DecisionContext:
     """What blocked the table before is tried again."""
-    situation, approval = pipeline.situation(turn), approval_of(hold, knowledge)
+    context, approval = pipeline.context(base), approval_of(hold, state)
     lifted = bool(approval and approval.lifts_caps)
-    return with_fields(situation, start=knowledge, obstacles=list(turn.lessons.obstacles), caps_lifted=lifted)
+    return dataclasses.replace(
+        context,
+        start=state,
+        blocked_alterations=list(base.sink_errors.blocked_alterations),
+        caps_lifted=lifted,
+    )
 
 
 def held_messages(services: Services, chunks: Sequence[Chunk]) -> pa.Table:
     with services.ledger.reading() as connection:
         messages = dead_letters.read(connection, [chunk.id for chunk in chunks])
     if messages is None or len(messages) != sum(chunk.records for chunk in chunks):
-        raise Conflict("another replay has taken these records")
+        raise CommitConflict("another replay has taken these records")
     return messages.drop_columns("reason")
 
 
@@ -109,13 +114,13 @@ class _Replay:
         self._result = Replayed(id_)
 
     def run(self) -> Replayed:
-        result, advance = self._result, self._pipeline.chain.advance
+        result, advance = self._result, self._pipeline.committer.commit
         # A worker may add to the hold meanwhile. That is worth another round only if this one left nothing.
         while result.hold not in result.held and (chunks := self._chunks()):
             for batch in batches(chunks, self._services.config.batch):
-                if effects := retrying(partial(advance, partial(self._judge, batch))):
-                    result.landed += 0 if effects.rows is None else len(effects.rows)
-                    for chunk in effects.letters:
+                if pending := retrying(partial(advance, partial(self._judge, batch))):
+                    result.landed += 0 if pending.rows is None else len(pending.rows)
+                    for chunk in pending.letters:
                         result.held[chunk.hold] = result.held.get(chunk.hold, 0) + chunk.records
         retrying(partial(advance, self._finish))
         return result
@@ -124,37 +129,37 @@ class _Replay:
         with self._services.ledger.reading() as connection:
             return dead_letters.of_hold(connection, self._result.hold)
 
-    def _judge(self, batch: list[Chunk], turn: Turn) -> Effects | None:
+    def _judge(self, batch: list[Chunk], base: CommitBase) -> PendingCommit | None:
         pipeline, wanted = self._pipeline, {chunk.id for chunk in batch}
         chunks = [chunk for chunk in self._chunks() if chunk.id in wanted]
         if not chunks:
             return None
         hold = find_hold(self._services, self._result.hold)
         messages = held_messages(self._services, chunks)
-        outcome = pipeline.sort(messages, turn, replay_situation(pipeline, turn, hold, turn.knowledge))
-        outcome = pipeline.watcher.rescreen(messages, outcome, hold, turn)
+        routed = pipeline.sort(messages, base, replay_context(pipeline, base, hold, base.state))
+        routed = pipeline.value_checks.rescreen(messages, routed, hold, base)
 
-        effects = pipeline.chain.begin(turn)
-        effects.released += (chunk.id for chunk in chunks)
-        effects.holds[hold.id] = replace(hold, records=hold.records - len(messages))
-        effects.count(edits=1)
-        pipeline.add_rows(effects, outcome, turn)
-        if len(outcome.landed):
-            effects.replay = replay_of(turn.standing.head.number, numbers(messages, "serial")[outcome.landed])
-        effects.dead_letter(outcome.dead_letters, published=all(chunk.published for chunk in chunks))
-        return effects
+        pending = pipeline.committer.new_pending(base)
+        pending.released += (chunk.id for chunk in chunks)
+        pending.holds[hold.id] = replace(hold, records=hold.records - len(messages))
+        pending.add_progress(edits=1)
+        pipeline.add_rows(pending, routed, base)
+        if len(routed.landed):
+            pending.replay = replay_of(base.snapshot.head.number, numbers(messages, "serial")[routed.landed])
+        pending.dead_letter(routed.dead_letters, published=all(chunk.published for chunk in chunks))
+        return pending
 
-    def _finish(self, turn: Turn) -> Effects:
+    def _finish(self, base: CommitBase) -> PendingCommit:
         hold = find_hold(self._services, self._result.hold)
-        effects = self._pipeline.chain.begin(turn)
-        if turn.knowledge.revoked and self._pipeline.stream.settings.managed:
+        pending = self._pipeline.committer.new_pending(base)
+        if base.state.revoked and self._pipeline.stream.settings.managed:
             self._result.reminder = (
                 f" A revoked approval's rows remain until `driftgate rebuild {hold.stream}`."
             )
         if not hold.records:
-            state = HoldState.APPROVED if approval_of(hold, turn.knowledge) else HoldState.REPLAYED
-            effects.holds[hold.id] = replace(hold, state=state)
-        effects.events.append(
+            closed = HoldState.APPROVED if approval_of(hold, base.state) else HoldState.REPLAYED
+            pending.holds[hold.id] = replace(hold, state=closed)
+        pending.events.append(
             hold_event(EventKind.REPLAYED, hold, self._result.summary, **self._actor.details)
         )
-        return effects
+        return pending

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from gate.actions.actor import Actor
 from gate.changelog.events import EventKind, judged
-from gate.commit.committer import Chain, Stopped, Turn
-from gate.commit.pending import Effects
+from gate.commit.committer import CommitBase, Committer, Stopped
+from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream
 from gate.kafka.cluster import Cluster, Topic
 from registry import wording
@@ -22,14 +22,14 @@ def check_topic(stream: Stream, known_id: str | None, topic: Topic) -> None:
         )
 
 
-def reposition(chain: Chain, cluster: Cluster, actor: Actor, *, latest: bool = False) -> str:
+def reposition(committer: Committer, cluster: Cluster, actor: Actor, *, latest: bool = False) -> str:
     """Moves the partitions that cannot go on to their first offsets, or their ends, and logs what
     that skips.
     """
-    stream = chain.stream
+    stream = committer.stream
 
-    def prepare(turn: Turn) -> Effects:
-        progress, topic = turn.standing.progress, cluster.topic(stream.topic)
+    def prepare(base: CommitBase) -> PendingCommit:
+        progress, topic = base.snapshot.progress, cluster.topic(stream.topic)
         if topic is None:
             raise InputError(f"The topic {stream.topic} does not exist. Make it first.")
         firsts, ends = cluster.bounds(topic)
@@ -47,8 +47,8 @@ def reposition(chain: Chain, cluster: Cluster, actor: Actor, *, latest: bool = F
             ]
         if not moves:
             raise InputError(f"Stream {stream.name} can go on from where it is, so there is nothing to move.")
-        effects = chain.begin(turn)
-        effects.advance(topic_id=topic.id, positions=positions)
+        pending = committer.new_pending(base)
+        pending.set_progress(topic_id=topic.id, positions=positions)
         summary = f"{actor.by} moved {stream.name}: {wording.listed(moves)}."
         details = {
             "status": Status.REVIEW,
@@ -56,11 +56,11 @@ def reposition(chain: Chain, cluster: Cluster, actor: Actor, *, latest: bool = F
             "after": positions,
             "new_topic": new_topic,
         } | actor.details
-        effects.events.append(judged(EventKind.REPOSITIONED, None, summary, **details))
-        return effects
+        pending.events.append(judged(EventKind.REPOSITIONED, None, summary, **details))
+        return pending
 
-    effects = chain.advance(prepare)
-    return effects.events[-1].summary if effects else ""
+    pending = committer.commit(prepare)
+    return pending.events[-1].summary if pending else ""
 
 
 def reposition_advice(stream: Stream) -> str:

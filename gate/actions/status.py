@@ -13,9 +13,9 @@ from gate.decide.matrix import Matrix
 from gate.decode.framing import Unframed, split
 from gate.kafka.lag import LagRounds, reads_kafka
 from gate.ledger import dead_letters, queries
-from gate.ledger.records import Hold, HoldState, Standing
-from gate.model.messages import whole
-from gate.schemas.cache import UnknownSchema, Writers
+from gate.ledger.records import Hold, HoldState, LedgerSnapshot
+from gate.model.messages import contiguous
+from gate.schemas.cache import SchemaCache, UnknownSchema
 from gate.services import Services
 from registry.drift.policies import Verdict
 from registry.errors import DriftgateError, InputError, UnavailableError
@@ -56,20 +56,20 @@ def settle_all(services: Services) -> None:
             (each for each in known_streams(services) if each.name in unsettled) if unsettled else ()
         ):
             with suppress(DriftgateError):
-                services.chain(stream).settle()
+                services.committer(stream).settle()
 
 
 def statuses(services: Services) -> list[StreamStatus]:
     """Kafka is asked for the lag only if the config or the ledger shows that it is in use."""
     settle_all(services)
     streams = known_streams(services)
-    standings = {each.name: services.standing(each) for each in streams}
-    read = [each for each in streams if reads_kafka(services.config, each, standings[each.name].progress)]
+    snapshots = {each.name: services.snapshot(each) for each in streams}
+    read = [each for each in streams if reads_kafka(services.config, each, snapshots[each.name].progress)]
     rounds, lags = LagRounds(services.config, _KAFKA_SECONDS), {}
     with suppress(UnavailableError):
-        for name, lag in rounds.ask(read, lambda each: standings[each.name].progress):
+        for name, lag in rounds.ask(read, lambda each: snapshots[each.name].progress):
             lags[name] = lag
-    return [stream_status(each, standings[each.name], lags.get(each.name)) for each in streams]
+    return [stream_status(each, snapshots[each.name], lags.get(each.name)) for each in streams]
 
 
 def holds(services: Services, *, closed: bool = False) -> list[Hold]:
@@ -101,39 +101,39 @@ def events(services: Services, stream: str | None, seen: dict[str, int]) -> list
     return sound
 
 
-def stream_status(stream: Stream, standing: Standing, lag: int | None) -> StreamStatus:
-    progress, columns = standing.progress, len(standing.knowledge.shape.columns) if standing.knowledge else 0
+def stream_status(stream: Stream, snapshot: LedgerSnapshot, lag: int | None) -> StreamStatus:
+    progress, columns = snapshot.progress, len(snapshot.state.shape.columns) if snapshot.state else 0
     return StreamStatus(
         stream.name,
         progress.landed,
         progress.dead_lettered,
         columns,
-        len(standing.holds),
+        len(snapshot.holds),
         lag,
-        sorted(standing.paused),
+        sorted(snapshot.paused),
     )
 
 
 def hold_json(hold: Hold) -> dict[str, Any]:
-    refusal = hold.refusal
+    rejection = hold.rejection
     return {
         "id": hold.id,
         "stream": hold.stream,
-        "cause": refusal.cause.value,
-        "status": refusal.status.value,
+        "cause": rejection.cause.value,
+        "status": rejection.status.value,
         "state": hold.state.value,
         "records": hold.records,
         "opened_at": hold.opened_at.isoformat(),
-        "schema": refusal.label,
-        "changes": changes_json(refusal.matrix),
-        "summary": refusal.summary,
-    } | (refusal.alarm.details if refusal.alarm else {})
+        "schema": rejection.label,
+        "changes": changes_json(rejection.matrix),
+        "summary": rejection.summary,
+    } | (rejection.alarm.details if rejection.alarm else {})
 
 
 def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
     """With the matrix, the first records, and the command that would resolve it."""
-    stream, matrix = services.stream(hold.stream), hold.refusal.matrix
-    knowledge = services.standing(stream).knowledge
+    stream, matrix = services.stream(hold.stream), hold.rejection.matrix
+    state = services.snapshot(stream).state
     unfinished = hold.state == HoldState.OPEN or hold.records
     columns = (matrix.table, *matrix.consumers) if matrix else ()
     consumers = {each.name: each.status.value for each in columns[1:]}
@@ -143,7 +143,7 @@ def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
         | {
             "matrix": matrix_json(matrix),
             "samples": _samples(services, stream, hold),
-            "next": next_command(hold.id, hold.refusal, knowledge) if knowledge and unfinished else None,
+            "next": next_command(hold.id, hold.rejection, state) if state and unfinished else None,
         }
     )
 
@@ -172,20 +172,20 @@ def _samples(services: Services, stream: Stream, hold: Hold) -> list[dict[str, A
     if not found:
         return []
     messages = pa.concat_tables(found).slice(0, SAMPLES)
-    values = _readable_values(messages, Writers(services.directory, stream.subject))
+    values = _readable_values(messages, SchemaCache(services.registry, stream.subject))
     places = messages.select(["partition", "offset", "reason"]).to_pylist()
     return [place | {"value": value} for place, value in zip(places, values, strict=True)]
 
 
-def _readable_values(messages: pa.Table, writers: Writers) -> list[str | None]:
+def _readable_values(messages: pa.Table, schemas: SchemaCache) -> list[str | None]:
     """As JSON where they decode, else as text with the other bytes escaped."""
-    values = whole(messages["value"])
+    values = contiguous(messages["value"])
     texts: list[str | None] = [None] * len(messages)
     for group in split(messages, values):
         for row, payload in zip(group.rows.tolist(), group.payloads(values).to_pylist(), strict=True):
             if not isinstance(group.names, Unframed):
                 with suppress(UnknownSchema, DriftgateError):
-                    writer = writers.resolve(group.names)
+                    writer = schemas.resolve(group.names)
                     texts[row] = None if writer.validator else writer.decoder().decode_text(payload)
             if texts[row] is None and payload is not None:
                 texts[row] = payload.decode(errors="backslashreplace")

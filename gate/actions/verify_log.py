@@ -21,22 +21,22 @@ def verify_log(services: Services, name: str | None = None) -> list[str]:
     for each in sorted(names):
         while True:
             with services.ledger.reading() as connection:
-                standing = queries.standing(connection, each)
+                snapshot = queries.snapshot(connection, each)
                 problem = _broken_link(
-                    (logged for _, logged in queries.log(connection, each)), standing.progress
+                    (logged for _, logged in queries.log(connection, each)), snapshot.progress
                 )
                 pending = queries.pending_parents(connection, each)
-            table = standing.progress.table or tables.get(each)
-            head = services.sink.read(table).head if table else standing.head
+            table = snapshot.progress.table or tables.get(each)
+            head = services.sink.read(table).head if table else snapshot.head
             if (
                 problem
-                or _vouches(head, standing.head, standing.progress)
-                or pending.get(head) == standing.head
+                or _vouches(head, snapshot.head, snapshot.progress)
+                or pending.get(head) == snapshot.head
             ):
                 break
             with services.ledger.reading() as connection:
-                if (queries.standing(connection, each).head, queries.pending_parents(connection, each)) == (
-                    standing.head,
+                if (queries.snapshot(connection, each).head, queries.pending_parents(connection, each)) == (
+                    snapshot.head,
                     pending,
                 ):
                     problem = f"the log is not the one that {table} was last committed with"

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import ValidationError
 
-from gate.model.check import Answer, SchemaLike, question
+from gate.model.check import Answer, SchemaLike, check_request
 from gate.runtime.retry import retrying
 from registry.errors import InputError, UnavailableError, is_outage
 
@@ -60,7 +60,7 @@ class Client:
     ) -> Answer:
         """As `Gate.check`."""
         return self._ask(
-            stream, "check", question(schema, dialect, columns).model_dump_json(exclude_none=True)
+            stream, "check", check_request(schema, dialect, columns).model_dump_json(exclude_none=True)
         )
 
     def admit(
@@ -73,7 +73,7 @@ class Client:
     ) -> Answer:
         """As `Gate.admit`."""
         return self._ask(
-            stream, "admit", question(schema, dialect, columns).model_dump_json(exclude_none=True)
+            stream, "admit", check_request(schema, dialect, columns).model_dump_json(exclude_none=True)
         )
 
     def _ask(self, stream: str, verb: str, body: str) -> Answer:

@@ -7,7 +7,7 @@ from typing import Self
 from gate.actions import check
 from gate.actions.ingest import Ingester, IngestResult
 from gate.config.load import load_config
-from gate.model.check import Answer, SchemaLike, question
+from gate.model.check import Answer, SchemaLike, check_request
 from gate.services import Services
 from gate.sources.files import open_file
 
@@ -46,7 +46,9 @@ class Gate:
 
         `columns` has the SQL type of each column that the loader's table has now.
         """
-        return check.check(self._services, self._services.stream(stream), question(schema, dialect, columns))
+        return check.check(
+            self._services, self._services.stream(stream), check_request(schema, dialect, columns)
+        )
 
     def admit(
         self,
@@ -57,7 +59,7 @@ class Gate:
         columns: Mapping[str, str] | None = None,
     ) -> Answer:
         """As `check`, and the decision is recorded. It is safe to ask again."""
-        asked = question(schema, dialect, columns)
+        asked = check_request(schema, dialect, columns)
         return check.admit(self._services, self._services.stream(stream), asked)
 
     def ingest(self, stream: str, *files: str | Path, all_or_nothing: bool = False) -> IngestResult:

@@ -7,21 +7,21 @@ from msgspec.structs import replace
 
 from gate.audit.expectations import Expected
 from gate.audit.findings import Finding, differences
-from gate.ledger.audit_state import Memory
-from gate.model.live_table import Column, LiveTable
+from gate.ledger.audit_state import AuditState
+from gate.model.live_table import CatalogColumn, LiveTable
 
 
 class Step(NamedTuple):
     changes: list[Finding]
     reverts: list[Finding]
-    memory: Memory
+    memory: AuditState
 
 
 def since_snapshot(
-    memory: Memory,
+    memory: AuditState,
     table: LiveTable | None,
-    declared: Sequence[Column],
-    made: Sequence[Column],
+    declared: Sequence[CatalogColumn],
+    made: Sequence[CatalogColumn],
     suppress: bool,
 ) -> Step:
     """`declared` columns lend their paths. What the gate has `made` of a column meanwhile is no drift.
@@ -62,11 +62,11 @@ def since_snapshot(
     return Step(changes, reverts, replace(memory, before=before, suppressed=counts))
 
 
-def _by_name(columns: Iterable[Column]) -> Mapping[str, Column]:
+def _by_name(columns: Iterable[CatalogColumn]) -> Mapping[str, CatalogColumn]:
     return {column.name: column for column in columns}
 
 
-def _alike(first: Column | None, second: Column | None) -> bool:
+def _alike(first: CatalogColumn | None, second: CatalogColumn | None) -> bool:
     if first is None or second is None:
         return first is second
     return not differences(Expected((first,)), [second])

@@ -12,17 +12,17 @@ from gate.audit.expectations import from_contract
 from gate.audit.field_lists import field_list_text
 from gate.audit.findings import coverage_gaps, differences, status
 from gate.changelog.events import changes_json
-from gate.decide.alterations import Obstacle, Obstructed
+from gate.decide.alterations import AlterationBlocked, BlockedAlteration
 from gate.decide.apply_config import applied
-from gate.decide.decision import Situation
+from gate.decide.decision import DecisionContext
 from gate.decide.mappings import put
-from gate.decide.state import Knowledge, Known
+from gate.decide.state import StreamState, VersionedSchema
 from gate.decode.framing import Group, Unframed, split
 from gate.model.live_table import LiveTable
-from gate.model.messages import whole
+from gate.model.messages import contiguous
 from gate.model.rules import Rules
-from gate.pipeline.router import Outcome, Triage
-from gate.schemas.cache import UnknownSchema, Writer, Writers
+from gate.pipeline.router import RoutedBatch, Router
+from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from registry import clock, wording
 from registry.drift.compare import compare
 from registry.drift.policies import worst
@@ -66,19 +66,19 @@ def table_drift(table: LiveTable, contract: Schema, rules: Rules) -> dict[str, A
     }
 
 
-def sample_contract(name: str, messages: pa.Table, writers: Writers, rules: Rules) -> Discovered:
+def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: Rules) -> Discovered:
     """The newest schema that the messages name, with what their plain JSON adds to it."""
     rules = replace(rules, consumers=())
-    groups = split(messages, whole(messages["value"]))
-    declared, notes = _writers_of(groups, writers)
+    groups = split(messages, contiguous(messages["value"]))
+    declared, notes = _writers_of(groups, schemas)
     # Sorted together, plain records would be held to the first schema as their contract.
     plain = messages.take(next((each.rows for each in groups if each.names is Unframed.PLAIN), np.arange(0)))
-    outcome = _sorted(plain, writers, Knowledge(rules))
-    while keyed := outcome.exploding - rules.json_paths - {paths.ROOT}:
+    routed = _sorted(plain, schemas, StreamState(rules))
+    while keyed := routed.dynamic_key_paths - rules.json_paths - {paths.ROOT}:
         rules = replace(rules, json_paths=rules.json_paths | keyed)
-        outcome = _sorted(plain, writers, Knowledge(rules))
-    notes += _held(outcome)
-    if not declared and not outcome.knowledge.shape.columns:
+        routed = _sorted(plain, schemas, StreamState(rules))
+    notes += _held(routed)
+    if not declared and not routed.state.shape.columns:
         raise InputError(" ".join([f"The sample of {name} has no record with a field.", *notes]))
     if rules.json_paths:
         listed = json.dumps(sorted(rules.json_paths), ensure_ascii=False)
@@ -88,7 +88,7 @@ def sample_contract(name: str, messages: pa.Table, writers: Writers, rules: Rule
     )
     schema = newest.known.schema if newest else Schema(Field("", Record(())))
     stated = fields_by_path(schema)
-    for column in outcome.knowledge.shape.columns:
+    for column in routed.state.shape.columns:
         if column.path not in stated:
             schema = put(schema, column.path, Field("", column.type, required=False, nullable=True))
     if newest and len(declared) > 1:
@@ -103,46 +103,49 @@ def sample_contract(name: str, messages: pa.Table, writers: Writers, rules: Rule
     return Discovered(text, notes)
 
 
-def sample_drift(messages: pa.Table, writers: Writers, contract: Schema, rules: Rules) -> dict[str, Any]:
+def sample_drift(messages: pa.Table, schemas: SchemaCache, contract: Schema, rules: Rules) -> dict[str, Any]:
     """What a new stream with this contract would make of the messages."""
-    outcome = _sorted(messages, writers, applied(None, rules, Known(contract)))
-    refusals = [each.refusal for each in outcome.dead_letters]
-    matrices = [*(each.decision.matrix for each in outcome.evolutions), *(each.matrix for each in refusals)]
+    routed = _sorted(messages, schemas, applied(None, rules, VersionedSchema(contract)))
+    rejections = [each.rejection for each in routed.dead_letters]
+    matrices = [*(each.decision.matrix for each in routed.evolutions), *(each.matrix for each in rejections)]
     judged = [matrix for matrix in matrices if matrix]
     changes = {(c["path"], c["kind"], c["after"] or ""): c for matrix in judged for c in changes_json(matrix)}
     return {
         "baseline_version": contract.label,
-        "status": worst([each.status for each in judged] + [each.status for each in refusals]).value,
+        "status": worst([each.status for each in judged] + [each.status for each in rejections]).value,
         "coverage_complete": not any(matrix.unjudged for matrix in judged),
         "changes": [changes[key] for key in sorted(changes)],
         "sampled": len(messages),
-        "held": len(messages) - len(outcome.landed),
-        "notes": _held(outcome),
+        "held": len(messages) - len(routed.landed),
+        "notes": _held(routed),
     }
 
 
-def _sorted(messages: pa.Table, writers: Writers, knowledge: Knowledge) -> Outcome:
-    obstacles: list[Obstacle] = []
+def _sorted(messages: pa.Table, schemas: SchemaCache, state: StreamState) -> RoutedBatch:
+    blocked_alterations: list[BlockedAlteration] = []
     while True:
         try:
-            return Triage(writers).sort(messages, Situation(clock.now(), knowledge, None, obstacles))
-        except Obstructed as error:
-            obstacles.append(error.obstacle)
+            return Router(schemas).sort(
+                messages, DecisionContext(clock.now(), state, None, blocked_alterations)
+            )
+        except AlterationBlocked as error:
+            blocked_alterations.append(error.blocked_alteration)
 
 
-def _held(outcome: Outcome) -> list[str]:
+def _held(routed: RoutedBatch) -> list[str]:
     return [
-        f"{wording.counted(len(held), 'record')}: {refusal.summary}" for refusal, held in outcome.dead_letters
+        f"{wording.counted(len(held), 'record')}: {rejection.summary}"
+        for rejection, held in routed.dead_letters
     ]
 
 
-def _writers_of(groups: list[Group], writers: Writers) -> tuple[list[Writer], list[str]]:
+def _writers_of(groups: list[Group], schemas: SchemaCache) -> tuple[list[WriterSchema], list[str]]:
     """Also returns a note on each schema that is not to be had."""
     found, notes = {}, []
     for group in groups:
         if not isinstance(group.names, Unframed):
             try:
-                writer = writers.resolve(group.names)
+                writer = schemas.resolve(group.names)
                 found[writer.label] = writer
             except (UnknownSchema, SchemaError) as error:
                 notes.append(f"{wording.counted(len(group.rows), 'record')}: {str(error).rstrip('.')}.")

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 
-import sqlalchemy as sa
 from msgspec.structs import replace
 
 from gate.audit.findings import Finding, sentence, status
 from gate.audit.targets import Target
 from gate.changelog.events import Event, EventKind, judged
-from gate.commit.committer import Chain, Stopped, Turn
-from gate.commit.pending import Effects
+from gate.commit.committer import CommitBase, Committer, Stopped
+from gate.commit.pending import PendingCommit
 from gate.config.settings import StreamSettings
 from gate.config.streams import Stream
-from gate.ledger.audit_state import Memory
-from gate.ledger.tables import events
+from gate.ledger import queries
+from gate.ledger.audit_state import AuditState
 from gate.model.table import TableName
 from gate.services import Services
 from registry.drift.policies import Status, status_of
@@ -27,13 +26,13 @@ OTHER_TABLES = "__tables"
 def tell(
     services: Services,
     target: Target,
-    memory: Memory,
+    memory: AuditState,
     news: Sequence[Finding],
     standing: Sequence[Finding],
     *,
     gone: bool = False,
     note: str = "",
-) -> Memory:
+) -> AuditState:
     """Logs the `news` that the log lacks. A cause is forgotten once it is not `standing`, so it can recur."""
     untold = [finding for finding in news if finding.cause not in memory.told]
     if untold:
@@ -68,29 +67,25 @@ def _event(target: Target, findings: Sequence[Finding], fingerprint: str, gone: 
 
 def _log(services: Services, target: Target, event: Event) -> None:
     stream = target.stream
-    if stream and (target.knowledge or not stream.settings.managed):
+    if stream and (target.state or not stream.settings.managed):
         try:
-            _append(services, services.chain(stream), event)
+            _append(services, services.committer(stream), event)
             return
         except Stopped:  # Its chain takes no commit, as when the table has been dropped.
             pass
     others = Stream(
         OTHER_TABLES, "", TableName("", ""), "", target.rules, StreamSettings(managed=False), OTHER_TABLES
     )
-    _append(services, services.chain(others), event)
+    _append(services, services.committer(others), event)
 
 
-def _append(services: Services, chain: Chain, event: Event) -> None:
-    logged = sa.select(events.c.number).where(
-        events.c.stream == chain.stream.name, events.c.body.contains(event.fingerprint)
-    )
-
-    def prepare(turn: Turn) -> Effects | None:
+def _append(services: Services, committer: Committer, event: Event) -> None:
+    def prepare(base: CommitBase) -> PendingCommit | None:
         with services.ledger.reading() as connection:
-            if connection.scalar(logged.limit(1)):
+            if queries.events_containing(connection, committer.stream.name, event.fingerprint or ""):
                 return None
-        effects = chain.begin(turn)
-        effects.events.append(event)
-        return effects
+        pending = committer.new_pending(base)
+        pending.events.append(event)
+        return pending
 
-    chain.advance(prepare)
+    committer.commit(prepare)

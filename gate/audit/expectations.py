@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from gate.decide.contract import placed_contract, table_contract
-from gate.decide.state import Knowledge, Known
+from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import STORED_SECOND_DIGITS, column_type, has_nanoseconds, leaves, list_of
-from gate.model.live_table import GATE_NAMES, Column, Engine, LiveTable
+from gate.model.live_table import GATE_NAMES, CatalogColumn, Engine, LiveTable
 from gate.model.names import column_name
 from gate.model.shape import Shape, grow, semantics_in
 from gate.model.table import read_comment
@@ -37,19 +37,19 @@ _FEWEST_BITS = {"duckdb": 8, "postgres": 16, "iceberg": 32}
 class Expected:
     """If it is not `complete`, other columns may be there too. So may those that are `ignored`."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[CatalogColumn, ...]
     complete: bool = True
     ignored: frozenset[str] = frozenset()
 
 
-def from_shape(knowledge: Knowledge) -> Expected:
+def from_shape(state: StreamState) -> Expected:
     """All that the gate has made, which may be more and wider than the contract."""
-    columns = _physical(knowledge.shape, knowledge)
-    own = (each for each in knowledge.shape.table_columns if each.name in GATE_NAMES)
-    return Expected((*columns, *(Column(each.name, each.type, required=True) for each in own)))
+    columns = _physical(state.shape, state)
+    own = (each for each in state.shape.table_columns if each.name in GATE_NAMES)
+    return Expected((*columns, *(CatalogColumn(each.name, each.type, required=True) for each in own)))
 
 
-def from_contract(contract: Schema, live: LiveTable, knowledge: Knowledge | None = None) -> Expected:
+def from_contract(contract: Schema, live: LiveTable, state: StreamState | None = None) -> Expected:
     """`knowledge` is the stream's, if the table is one's: it has the mappings and the columns' names."""
     if not live.is_landing:
         return Expected(tuple(_columns(paths.ROOT, contract.root, live, False, set())), contract.complete)
@@ -61,14 +61,14 @@ def from_contract(contract: Schema, live: LiveTable, knowledge: Knowledge | None
         if isinstance(field.type, Record | List) and column_name(path, ()) in json_names
     }
     placed = contract
-    if knowledge:
-        knowledge = replace(knowledge, contract=Known(contract))
-        placed = mapped.schema if (mapped := table_contract(knowledge)) else contract
-        former = {column.path: column.name for column in knowledge.shape.columns}
-        json_paths = set(knowledge.json_paths)
-    kept = (leaf for leaf in leaves(placed, json_paths) if not (knowledge and knowledge.omits(leaf.path)))
+    if state:
+        state = replace(state, contract=VersionedSchema(contract))
+        placed = mapped.schema if (mapped := table_contract(state)) else contract
+        former = {column.path: column.name for column in state.shape.columns}
+        json_paths = set(state.json_paths)
+    kept = (leaf for leaf in leaves(placed, json_paths) if not (state and state.omits(leaf.path)))
     shape = grow(Shape(), [(leaf.path, leaf.type) for leaf in kept], semantics_in(placed), former).shape
-    return Expected(tuple(_physical(shape, knowledge, contract)), contract.complete, GATE_NAMES)
+    return Expected(tuple(_physical(shape, state, contract)), contract.complete, GATE_NAMES)
 
 
 def from_table(table: LiveTable, other: LiveTable) -> Expected:
@@ -81,19 +81,23 @@ def from_table(table: LiveTable, other: LiveTable) -> Expected:
     return Expected(tuple(expected), ignored=GATE_NAMES if other.is_landing else frozenset())
 
 
-def _physical(shape: Shape, knowledge: Knowledge | None, contract: Schema | None = None) -> Iterator[Column]:
-    if contract is None and knowledge and knowledge.contract:
-        contract = knowledge.contract.schema
+def _physical(
+    shape: Shape, state: StreamState | None, contract: Schema | None = None
+) -> Iterator[CatalogColumn]:
+    if contract is None and state and state.contract:
+        contract = state.contract.schema
     fields = fields_by_path(contract) if contract else {}
-    placed = placed_contract(knowledge, contract) if knowledge and contract else None
+    placed = placed_contract(state, contract) if state and contract else None
     for column in shape.columns:
         path = placed.origin(column.path) if placed else column.path
         required = path in fields and fields[path].required
         for each in shape.physical(column):
-            yield Column(each.name, each.type, "", True, *read_comment(each.comment), path, required)
+            yield CatalogColumn(each.name, each.type, "", True, *read_comment(each.comment), path, required)
 
 
-def _columns(path: str, field: Field, live: LiveTable, may_lack: bool, taken: set[str]) -> Iterator[Column]:
+def _columns(
+    path: str, field: Field, live: LiveTable, may_lack: bool, taken: set[str]
+) -> Iterator[CatalogColumn]:
     """A record is flattened unless the table has one column for all of it."""
     flat = "__".join(map(str, paths.steps(path))) or "value"
     names = [flat, column_name(path, ())]
@@ -106,17 +110,19 @@ def _columns(path: str, field: Field, live: LiveTable, may_lack: bool, taken: se
         noted = (
             field.type.item if isinstance(field.type, List) and not (field.unit or field.meaning) else field
         )
-        column = Column(flat, field.type, "", nullable, noted.unit, noted.meaning, path, field.required)
+        column = CatalogColumn(
+            flat, field.type, "", nullable, noted.unit, noted.meaning, path, field.required
+        )
         yield _fitted(column, live, names, taken)
 
 
-def _find(live: LiveTable, names: list[str], taken: set[str]) -> Column | None:
+def _find(live: LiveTable, names: list[str], taken: set[str]) -> CatalogColumn | None:
     free = [column for column in live.columns if column.name not in taken]
     exact = next((column for name in names for column in free if column.name == name), None)
     return exact or next((column for column in free if column.name.lower() == names[0].lower()), None)
 
 
-def _fitted(column: Column, live: LiveTable, names: list[str], taken: set[str]) -> Column:
+def _fitted(column: CatalogColumn, live: LiveTable, names: list[str], taken: set[str]) -> CatalogColumn:
     """A table that never states a unit or a meaning takes the contract's, as a producer does."""
     found = _find(live, names, taken)
     if found is None:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gate.audit.expectations import Expected
-from gate.model.live_table import Column, LiveTable
+from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.rules import Consumer, Rules
 from registry import wording
 from registry.drift.changes import Change, describe_change
@@ -85,7 +85,7 @@ class Finding:
 
 
 def differences(
-    expected: Expected, live: Sequence[Column], known_paths: Mapping[str, str] = {}
+    expected: Expected, live: Sequence[CatalogColumn], known_paths: Mapping[str, str] = {}
 ) -> list[Finding]:
     """`known_paths` has the path behind a column that is not expected, where that is not its name."""
     were = {column.name: column for column in expected.columns}
@@ -106,7 +106,7 @@ def differences(
     return sorted(findings, key=lambda finding: (finding.change.path, finding.change.kind))
 
 
-def _field(column: Column, other: Column | None) -> Field:
+def _field(column: CatalogColumn, other: CatalogColumn | None) -> Field:
     """What either side cannot tell is made the same on both."""
     sides = (column, other or column)
     type_ = column.type if all(each.type for each in sides) else None
@@ -115,7 +115,9 @@ def _field(column: Column, other: Column | None) -> Field:
     return Field(column.name, type_ or Json(), required, nullable, unit=column.unit, meaning=column.meaning)
 
 
-def _unknown_retypings(were: Mapping[str, Column], are: Mapping[str, Column]) -> Iterator[Change]:
+def _unknown_retypings(
+    were: Mapping[str, CatalogColumn], are: Mapping[str, CatalogColumn]
+) -> Iterator[Change]:
     for name in were.keys() & are.keys():
         old, new = were[name], are[name]
         if None in (old.type, new.type) and old.type_name.lower() != new.type_name.lower():

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from gate.audit import events
 from gate.audit.baselines import since_snapshot
 from gate.audit.findings import Finding, status
-from gate.audit.read_tables import departures, observe
+from gate.audit.read_tables import observe, violations
 from gate.audit.reader import Reading
 from gate.audit.schedule import times_after
 from gate.audit.targets import Target, Targets
 from gate.audit.verify import moment
 from gate.ledger import audit_state
-from gate.ledger.audit_state import Remembered
+from gate.ledger.audit_state import StoredAuditState
 from gate.model.live_table import LiveTable
 from gate.services import Services
 from registry import wording
@@ -105,12 +105,14 @@ def monitor(
 
     with services.ledger.locked(audit_state.LOCK):
         with services.ledger.reading() as connection:
-            old = audit_state.recall(connection, [target.key for target in wanted])
+            old = audit_state.load(connection, [target.key for target in wanted])
         if due_at is not None:
-            wanted = [each for each in wanted if (old.get(each.key, Remembered()).snapshot_at or 0) < due_at]
+            wanted = [
+                each for each in wanted if (old.get(each.key, StoredAuditState()).snapshot_at or 0) < due_at
+            ]
         results, new = [], {}
         for target, reading in observe(targets, wanted, fresh=True):
-            last = old.get(target.key, Remembered())
+            last = old.get(target.key, StoredAuditState())
             result = Monitored(target, last.snapshot_at, last.memory.failures)
             try:
                 if isinstance(reading, DriftgateError):
@@ -118,7 +120,7 @@ def monitor(
                 if last.snapshot_at:
                     result.missed = max(result.missed, missed_between(last.snapshot_at, reading.at))
                 kept = _compare(services, result, reading.table, last.memory, baseline)
-                result.reading, new[target.key] = reading, Remembered(kept, reading.at, reading.at)
+                result.reading, new[target.key] = reading, StoredAuditState(kept, reading.at, reading.at)
             except DriftgateError as error:
                 result.error, result.findings, result.reverts = error, [], []
                 if last.snapshot_at:
@@ -132,8 +134,12 @@ def monitor(
 
 
 def _compare(
-    services: Services, result: Monitored, table: LiveTable | None, kept: audit_state.Memory, baseline: str
-) -> audit_state.Memory:
+    services: Services,
+    result: Monitored,
+    table: LiveTable | None,
+    kept: audit_state.AuditState,
+    baseline: str,
+) -> audit_state.AuditState:
     """Fills in the result, logs what is new, and returns what to remember."""
     target = result.target
     if table is None and result.previous_at is None and not target.by_shape:
@@ -141,7 +147,7 @@ def _compare(
     expected = target.expected(table or kept.snapshot or LiveTable(target.database.engine, ()))
     declared = expected.columns if expected else ()
     made = declared if target.by_shape else ()
-    standing = departures(target, table) if expected else []
+    standing = violations(target, table) if expected else []
     if baseline == "declared":
         if expected is None:
             raise InputError(f"The baseline `declared` needs a contract, and {target.table} has none.")

@@ -40,7 +40,7 @@ def read_table(targets: Targets, target: Target) -> LiveTable:
     return reading.table
 
 
-def departures(target: Target, live: LiveTable | None) -> list[Finding]:
+def violations(target: Target, live: LiveTable | None) -> list[Finding]:
     """From the contract, if there is one. A table that is gone has lost every column."""
     live = live or LiveTable(target.database.engine, ())
     expected = target.expected(live)
@@ -54,7 +54,7 @@ def _read_afresh(targets: Targets, target: Target) -> Reading | DriftgateError:
 def _confirmed(targets: Targets, seen: Observation) -> Observation:
     """The sink commits before the ledger does, so a difference counts only if the ledger stood still."""
     target, reading = seen
-    if not target.by_shape or isinstance(reading, DriftgateError) or not departures(target, reading.table):
+    if not target.by_shape or isinstance(reading, DriftgateError) or not violations(target, reading.table):
         return seen
     try:
         target = targets.settled(target)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from gate.config.load import Config
 from gate.kafka.arrow import to_table
 from gate.kafka.cluster import Cluster
-from gate.kafka.range_reader import find_topic, read_stretches
+from gate.kafka.range_reader import find_topic, read_offset_ranges
 from gate.model.messages import message_table, numbered
 from gate.sources.files import open_file
 
@@ -35,6 +35,6 @@ def sample_topic(config: Config, name: str, size: int) -> pa.Table:
         share = max(left // (len(ends) - done), 2)  # The last offset may be a transaction's marker.
         stretches[partition] = range(max(firsts[partition], ends[partition] - share), ends[partition])
         left -= len(stretches[partition])
-    messages = list(chain.from_iterable(read_stretches(config, name, stretches)))
+    messages = list(chain.from_iterable(read_offset_ranges(config, name, stretches)))
     messages.sort(key=lambda each: (each.timestamp()[1], each.partition(), each.offset()))
     return numbered(to_table(messages[-size:]), 0)

@@ -1,8 +1,9 @@
 """Which tables a command is about: a stream's, one that is named, or all that the config watches."""
 
+import dataclasses
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from gate.audit.watched import covers, is_pattern, table_name, table_rules
 from gate.config.settings import IcebergLanding, WatchedTable
 from gate.config.streams import Stream
 from gate.decide.apply_config import applied
-from gate.decide.state import Knowledge
+from gate.decide.state import StreamState
 from gate.ledger import audit_state
 from gate.model.live_table import LiveTable
 from gate.model.rules import Rules
@@ -42,7 +43,7 @@ class Target:
     contract: Schema | None = None
     contract_file: Path | None = None
     stream: Stream | None = None
-    knowledge: Knowledge | None = None
+    state: StreamState | None = None
     version: str = ""
     by_shape: bool = False
 
@@ -51,18 +52,18 @@ class Target:
         return self.database.place, str(self.table)
 
     def expected(self, live: LiveTable) -> Expected | None:
-        if self.knowledge and self.by_shape:
-            return expectations.from_shape(self.knowledge)
-        return expectations.from_contract(self.contract, live, self.knowledge) if self.contract else None
+        if self.state and self.by_shape:
+            return expectations.from_shape(self.state)
+        return expectations.from_contract(self.contract, live, self.state) if self.contract else None
 
     @property
     def known_paths(self) -> dict[str, str]:
-        return {each.name: each.path for each in self.knowledge.shape.columns} if self.knowledge else {}
+        return {each.name: each.path for each in self.state.shape.columns} if self.state else {}
 
     def missing(self) -> InputError:
         advice = "Check the name, and its letter case."
         if self.stream and self.stream.settings.managed and self.table == self.stream.table:
-            advice = "It has been dropped." if self.knowledge else "The stream has landed nothing yet."
+            advice = "It has been dropped." if self.state else "The stream has landed nothing yet."
         return InputError(f"{self.database.place} has no table {self.table}. {advice}")
 
 
@@ -104,7 +105,9 @@ class Targets:
         target = self._of_stream(found, database, name or found.table)
         if contract is None:
             return self._declared(target)
-        return replace(target, contract=load_schema(contract), contract_file=contract, by_shape=False)
+        return dataclasses.replace(
+            target, contract=load_schema(contract), contract_file=contract, by_shape=False
+        )
 
     def some(
         self, stream: str | None, db: str | None, table: str | None, contract: Path | None
@@ -130,7 +133,7 @@ class Targets:
     def own(self) -> list[Target]:
         """The tables that the gate has made, as the ledger has them."""
         managed = (each for each in known_streams(self.services) if each.settings.managed)
-        return [target for target in map(self.own_table, managed) if target.knowledge]
+        return [target for target in map(self.own_table, managed) if target.state]
 
     def own_table(self, stream: Stream) -> Target:
         return self._of_stream(stream, self.database(None), stream.table)
@@ -152,35 +155,35 @@ class Targets:
         if target.stream is None:
             return target
         with suppress(InputError):  # A stream that is stopped makes no DDL.
-            self.reader.call(self.services.chain(target.stream).settle)
+            self.reader.call(self.services.committer(target.stream).settle)
         latest = self._of_stream(target.stream, target.database, target.table)
         return target if latest.version == target.version else latest
 
     def _of_stream(self, stream: Stream, database: Database, table: TableName) -> Target:
-        standing = self.services.standing(stream)
-        knowledge = standing.knowledge
-        contract = knowledge.contract.schema if knowledge and knowledge.contract else None
+        standing = self.services.snapshot(stream)
+        state = standing.state
+        contract = state.contract.schema if state and state.contract else None
         target = Target(database, table, stream.rules, contract, stream=stream)
         is_own = stream.settings.managed and target.key == (self.database(None).place, str(stream.table))
-        if is_own and knowledge and knowledge.shape.columns:
-            return replace(target, knowledge=knowledge, version=standing.knowledge_id, by_shape=True)
+        if is_own and state and state.shape.columns:
+            return dataclasses.replace(target, state=state, version=standing.state_id, by_shape=True)
         return target
 
     def _declared(self, target: Target) -> Target:
         """With the contract as the config has it now, which may not have been applied yet."""
         stream = target.stream
-        known = load_contract(stream, self.services.directory) if stream else None
+        known = load_contract(stream, self.services.registry) if stream else None
         if stream is None or known is None:
             return target
-        declared, knowledge = stream.settings.contract, target.knowledge
+        declared, state = stream.settings.contract, target.state
         file = Path(declared) if isinstance(declared, str) else None
-        target = replace(target, contract=known.schema, contract_file=file)
-        if knowledge is None or (knowledge.contract and knowledge.contract.schema == known.schema):
+        target = dataclasses.replace(target, contract=known.schema, contract_file=file)
+        if state is None or (state.contract and state.contract.schema == known.schema):
             return target
         try:
-            return replace(target, knowledge=applied(knowledge, knowledge.rules, known))
+            return dataclasses.replace(target, state=applied(state, state.rules, known))
         except InputError:
-            return replace(target, by_shape=False)
+            return dataclasses.replace(target, by_shape=False)
 
     def _of_entry(self, entry: WatchedTable) -> list[Target]:
         database = self.database(entry.db)

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from gate.audit import events
 from gate.audit.findings import Finding, coverage_gaps, status
-from gate.audit.read_tables import Observation, departures, observe
+from gate.audit.read_tables import Observation, observe, violations
 from gate.audit.reader import Reading
 from gate.audit.targets import Target, Targets
 from gate.ledger import audit_state
-from gate.ledger.audit_state import Remembered
+from gate.ledger.audit_state import StoredAuditState
 from gate.model.live_table import LiveTable, columns_json
 from gate.services import Services
 from registry.errors import DriftgateError, InputError, UnavailableError
@@ -94,10 +94,10 @@ def _verified(target: Target, reading: Reading | DriftgateError) -> Verified | D
         return reading
     if reading.table is None:
         return target.missing()
-    return Verified(target, reading.table, reading, departures(target, reading.table))
+    return Verified(target, reading.table, reading, violations(target, reading.table))
 
 
-def _or_stale(seen: Observation, last: Remembered | None) -> Observation:
+def _or_stale(seen: Observation, last: StoredAuditState | None) -> Observation:
     if not isinstance(seen.reading, UnavailableError):
         return seen
     if last and (table := last.memory.newer or last.memory.snapshot) and table.columns:
@@ -107,23 +107,23 @@ def _or_stale(seen: Observation, last: Remembered | None) -> Observation:
 
 def _remember(
     services: Services, observations: Sequence[Observation], *, logs: bool
-) -> dict[audit_state.Key, Remembered]:
+) -> dict[audit_state.Key, StoredAuditState]:
     """Returns what was remembered before."""
     with services.ledger.locked(audit_state.LOCK):
         with services.ledger.reading() as connection:
-            old = audit_state.recall(connection, [each.target.key for each in observations])
+            old = audit_state.load(connection, [each.target.key for each in observations])
         new = {}
         for target, reading in observations:
-            last = old.get(target.key, Remembered())
+            last = old.get(target.key, StoredAuditState())
             if isinstance(reading, DriftgateError) or reading.at < last.read_at:
                 continue
             kept, table = last.memory, reading.table
             if logs:
-                findings = departures(target, table)
+                findings = violations(target, table)
                 kept = events.tell(services, target, kept, findings, findings, gone=table is None)
             latest = table or LiveTable(target.database.engine, ())
             kept = replace(kept, newer=None if table == kept.snapshot else latest)
-            new[target.key] = Remembered(kept, reading.at, last.snapshot_at)
+            new[target.key] = StoredAuditState(kept, reading.at, last.snapshot_at)
         with services.ledger.writing() as connection:
             audit_state.store(connection, old, new)
     return old

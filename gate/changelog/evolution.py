@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from gate.changelog.events import Event, EventKind, judged
 from gate.decide import summaries
-from gate.decide.alterations import Live, alterations
+from gate.decide.alterations import LiveColumns, alterations
 from gate.decide.decision import Decision, Evolution
 from gate.model.shape import Shape
 from gate.model.table import Alteration, CreateTable
@@ -16,7 +16,7 @@ Statements: TypeAlias = Callable[[Sequence[Alteration]], list[str]]
 
 
 def evolution_events(
-    evolutions: Sequence[Evolution], shape: Shape, live: Live, statements: Statements
+    evolutions: Sequence[Evolution], shape: Shape, live: LiveColumns, statements: Statements
 ) -> Iterator[Event]:
     """`shape` and `live` are the table before the commit, as the ledger and the sink have it."""
     if shape.columns and (repairs := alterations(live, shape.table_columns)):
@@ -25,18 +25,18 @@ def evolution_events(
         yield judged(EventKind.TABLE_DRIFT, None, summary, status=Status.REVIEW, ddl=statements(repairs))
         live = _after(live, shape)
     for decision, before in evolutions:
-        after = decision.knowledge.shape
+        after = decision.state.shape
         yield landed_event(decision, before, statements(alterations(live, after.table_columns)))
         live = _after(live, after)
 
 
 def landed_event(decision: Decision, before: Shape, ddl: list[str]) -> Event:
     kind, summary, plan = EventKind.EVOLVED, decision.summary, decision.plan
-    if (columns := decision.knowledge.shape.columns) and not before.columns:
+    if (columns := decision.state.shape.columns) and not before.columns:
         kind, summary = EventKind.CREATED, summaries.created(decision.label, len(columns))
     planned = {"plan": plan.to_json(), "fingerprint": plan.fingerprint} if plan else {}
     return judged(kind, decision.matrix, summary, label=decision.label, ddl=ddl, **planned)
 
 
-def _after(live: Live, shape: Shape) -> Live:
+def _after(live: LiveColumns, shape: Shape) -> LiveColumns:
     return tuple({column.name: column for column in (*(live or ()), *shape.table_columns)}.values())

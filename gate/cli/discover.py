@@ -41,7 +41,7 @@ def discover(
     """Print a contract for a topic, a file or a table. It loads nothing and moves no offsets."""
     from gate.audit import discover as action
     from gate.audit.read_tables import read_table
-    from gate.schemas.cache import Writers
+    from gate.schemas.cache import SchemaCache
     from registry.files import load_schema
 
     if [source, topic, table].count(None) != 2 or (db and not table):
@@ -59,12 +59,12 @@ def discover(
         name, stream, messages = _sampled(targets, source, topic, sample)
         if not len(messages):
             raise InputError(f"{source or topic} has no records to look at.")
-        writers = Writers(targets.services.directory, stream.subject if stream else f"{name}-value")
+        schemas = SchemaCache(targets.services.registry, stream.subject if stream else f"{name}-value")
         rules = stream.rules if stream else targets.rules()
         if contract:
-            _print_drift(action.sample_drift(messages, writers, contract, rules), format)
+            _print_drift(action.sample_drift(messages, schemas, contract, rules), format)
         else:
-            _print_contract(action.sample_contract(name, messages, writers, rules), format)
+            _print_contract(action.sample_contract(name, messages, schemas, rules), format)
 
 
 def _sampled(

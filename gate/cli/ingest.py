@@ -59,5 +59,5 @@ def ingest(
                 f"{result.skipped:,} skipped."
             )
             for id_ in result.holds:
-                say(f"hold {id_}: {find_hold(services, id_).refusal.summary} See `driftgate holds {id_}`.")
+                say(f"hold {id_}: {find_hold(services, id_).rejection.summary} See `driftgate holds {id_}`.")
     raise typer.Exit(Exit.FINDINGS if result.dead_lettered else Exit.FINE)

@@ -10,7 +10,7 @@ import typer
 from gate.cli.markup import annotation, diagnostic, markdown_table, shown_path
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit
 from gate.cli.reports import ReportFormat, ReportFormatOption
-from gate.lint.rules import Finding, Severity
+from gate.lint.rules import Diagnostic, Severity
 
 
 def lint(
@@ -36,7 +36,7 @@ def lint(
     raise typer.Exit(Exit.FINE if passed else Exit.FINDINGS)
 
 
-def _text(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
+def _text(findings: Sequence[Diagnostic], passed: bool) -> Iterator[str]:
     for each in findings:
         severity = each.fault.rule.severity
         yield diagnostic(
@@ -47,8 +47,8 @@ def _text(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
     yield diagnostic(Severity.NOTICE if passed else Severity.ERROR, _status(passed), _counts(findings))
 
 
-def _json(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
-    def entry(finding: Finding) -> dict[str, Any]:
+def _json(findings: Sequence[Diagnostic], passed: bool) -> Iterator[str]:
+    def entry(finding: Diagnostic) -> dict[str, Any]:
         fault = finding.fault
         return {
             "rule": fault.rule,
@@ -64,7 +64,7 @@ def _json(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
     yield json.dumps({"status": _status(passed), "findings": list(map(entry, findings))}, indent=2)
 
 
-def _markdown(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
+def _markdown(findings: Sequence[Diagnostic], passed: bool) -> Iterator[str]:
     yield f"### Lint: `{_status(passed)}`\n\n{_counts(findings).capitalize()}."
     if findings:
         rows = (
@@ -74,7 +74,7 @@ def _markdown(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
         yield "\n" + markdown_table(("Severity", "Rule", "Where", "Finding", "Next step"), rows)
 
 
-def _github(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
+def _github(findings: Sequence[Diagnostic], passed: bool) -> Iterator[str]:
     for each in findings:
         parts = (each.fault.message, each.fault.next_step and f"Next: {each.fault.next_step}")
         message = " ".join(part if part.endswith((".", "?")) else f"{part}." for part in parts if part)
@@ -82,11 +82,11 @@ def _github(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
     yield f"{_status(passed)}: {_counts(findings)}"
 
 
-def _title(finding: Finding) -> str:
+def _title(finding: Diagnostic) -> str:
     return f"{finding.fault.rule.severity}[{finding.fault.rule}]"
 
 
-def _place(finding: Finding) -> str:
+def _place(finding: Diagnostic) -> str:
     line = f":{finding.line}" if finding.line else ""
     return f"{shown_path(finding.file)}{line}" + (f", stream `{finding.stream}`" if finding.stream else "")
 
@@ -95,7 +95,7 @@ def _status(passed: bool) -> str:
     return "passed" if passed else "failed"
 
 
-def _counts(findings: Sequence[Finding]) -> str:
+def _counts(findings: Sequence[Diagnostic]) -> str:
     counts = Counter(each.fault.rule.severity for each in findings)
     found = (f"{counts[each]} {each}{'s' * (counts[each] > 1)}" for each in Severity if counts[each])
     return ", ".join(found) or "no findings"

@@ -131,7 +131,7 @@ def _print_preview(preview: "Preview", format: Format) -> None:
         f"Dry run: {preview.terms}. "
         f"Of the first {preview.judged:,} of {preview.hold.records:,} records, {landed:,} would land."
     )
-    still_held = [each.summary for each in preview.refusals]
+    still_held = [each.summary for each in preview.rejections]
     if format == Format.JSON:
         facts = {
             "hold": preview.hold.id,

@@ -63,8 +63,8 @@ def reposition(
     from gate.kafka.cluster import Cluster
 
     with open_services(config) as services:
-        chain = services.chain(services.managed_stream(stream))
-        summary = move_offsets(chain, Cluster(services.config), actor(reason, by), latest=latest)
+        committer = services.committer(services.managed_stream(stream))
+        summary = move_offsets(committer, Cluster(services.config), actor(reason, by), latest=latest)
     print_summary(format, summary, stream=stream)
 
 
@@ -79,15 +79,15 @@ def notify(
     sent: dict[str, int] = {}
     failed: dict[str, str] = {}
     with open_services(config) as services:
-        if not services.notifier.couriers:
+        if not services.notifier.deliveries:
             raise InputError(f"{config} has no receivers. Add one under `notify:`.")
-        for courier, sender in [(each, each.sender) for each in services.notifier.couriers]:
+        for delivery, sender in [(each, each.sender) for each in services.notifier.deliveries]:
             try:
                 if test:
                     sender.send(TRIAL)
-                sent[courier.name] = 1 if test else courier.deliver(clock.time(), _NOTIFY_LOCK_SECONDS)
+                sent[delivery.name] = 1 if test else delivery.deliver(clock.time(), _NOTIFY_LOCK_SECONDS)
             except UnavailableError as error:
-                failed[courier.name] = (
+                failed[delivery.name] = (
                     "The test message was not taken. Check the URL." if test else str(error)
                 )
     if format == Format.JSON:

@@ -9,9 +9,9 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.changelog.events import Event, EventKind, judged
-from gate.decide.alterations import Live
-from gate.decide.rejection import Refusal, overflow_refusal
-from gate.decide.state import Knowledge
+from gate.decide.alterations import LiveColumns
+from gate.decide.rejection import Rejection, overflow_rejection
+from gate.decide.state import StreamState
 from gate.ledger.dead_letters import Packed, pack
 from gate.ledger.records import Archived, Hold, HoldState, Ingested, Progress, Replay, Traffic
 from gate.model.messages import numbers
@@ -24,7 +24,7 @@ MOST_HOLDS = 100
 
 
 @dataclass
-class Effects:
+class PendingCommit:
     """
     `reshapes`: whether the table and its views must be brought up to the shape.
     `holds`: the stream's open holds as they will be, and those that close, by id.
@@ -33,7 +33,7 @@ class Effects:
     """
 
     stream: str
-    knowledge: Knowledge
+    state: StreamState
     progress: Progress
     holds: dict[int, Hold]
     reserve_hold: Callable[[str], int]
@@ -45,39 +45,41 @@ class Effects:
     archived: list[Archived] = field(default_factory=list)
     retired: list[str] = field(default_factory=list)
     ingested: list[Ingested] = field(default_factory=list)
-    replacement: tuple[TableName, Live] | None = None
+    replacement: tuple[TableName, LiveColumns] | None = None
     replay: Replay | None = None
     memory: dict[str, bytes] = field(default_factory=dict)
     drifts: list[Drift] = field(default_factory=list)
 
-    def advance(self, **values: Any) -> None:
+    def set_progress(self, **values: Any) -> None:
         self.progress = replace(self.progress, **values)
 
-    def count(self, **amounts: int) -> None:
-        self.advance(**{name: getattr(self.progress, name) + amount for name, amount in amounts.items()})
+    def add_progress(self, **amounts: int) -> None:
+        self.set_progress(**{name: getattr(self.progress, name) + amount for name, amount in amounts.items()})
 
     def traffic_since(self, before: Progress) -> Traffic:
         """A replay takes from the dead letters, and a rebuild may take from the table. Neither counts."""
         landed = max(0, self.progress.landed - before.landed)
         dead_lettered = max(0, self.progress.dead_lettered - before.dead_lettered)
-        return Traffic(int(clock.time()), landed, dead_lettered, len(self.knowledge.shape.columns))
+        return Traffic(int(clock.time()), landed, dead_lettered, len(self.state.shape.columns))
 
-    def hold_for(self, refusal: Refusal) -> Hold:
+    def hold_for(self, rejection: Rejection) -> Hold:
         """The open hold with this cause. Opening one is an event; adding to it is not."""
-        open_holds = {each.refusal.key: each for each in self.holds.values() if each.state == HoldState.OPEN}
-        causes = Counter(each.refusal.cause for each in open_holds.values())
-        if refusal.key not in open_holds and causes[refusal.cause] >= MOST_HOLDS:
-            refusal = overflow_refusal(refusal.cause)
-        if refusal.key in open_holds:
-            return open_holds[refusal.key]
-        hold = Hold(self.reserve_hold(refusal.key), self.stream, refusal, clock.now())
+        open_holds = {
+            each.rejection.key: each for each in self.holds.values() if each.state == HoldState.OPEN
+        }
+        causes = Counter(each.rejection.cause for each in open_holds.values())
+        if rejection.key not in open_holds and causes[rejection.cause] >= MOST_HOLDS:
+            rejection = overflow_rejection(rejection.cause)
+        if rejection.key in open_holds:
+            return open_holds[rejection.key]
+        hold = Hold(self.reserve_hold(rejection.key), self.stream, rejection, clock.now())
         self.holds[hold.id] = hold
-        self.events.append(hold_event(EventKind.HELD, hold, refusal.summary))
+        self.events.append(hold_event(EventKind.HELD, hold, rejection.summary))
         return hold
 
-    def dead_letter(self, groups: Iterable[tuple[Refusal, pa.Table]], *, published: bool = False) -> None:
-        for refusal, messages in groups:
-            hold = self.hold_for(refusal)
+    def dead_letter(self, groups: Iterable[tuple[Rejection, pa.Table]], *, published: bool = False) -> None:
+        for rejection, messages in groups:
+            hold = self.hold_for(rejection)
             self.keep(
                 hold,
                 list(pack(hold.id, messages, published=published)),
@@ -91,7 +93,12 @@ class Effects:
 
 
 def hold_event(kind: EventKind, hold: Hold, summary: str, **details: Any) -> Event:
-    refusal = hold.refusal
-    about = {"status": refusal.status, "label": refusal.label, "fingerprint": refusal.key, "hold": hold.id}
-    drifted = refusal.alarm.details if refusal.alarm else {}
-    return judged(kind, refusal.matrix, summary, **about | drifted | details)
+    rejection = hold.rejection
+    about = {
+        "status": rejection.status,
+        "label": rejection.label,
+        "fingerprint": rejection.key,
+        "hold": hold.id,
+    }
+    drifted = rejection.alarm.details if rejection.alarm else {}
+    return judged(kind, rejection.matrix, summary, **about | drifted | details)

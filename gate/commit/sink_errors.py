@@ -5,20 +5,20 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from gate.decide.alterations import Obstacle
+from gate.decide.alterations import BlockedAlteration
 from gate.model.shape import Shape
 from gate.sinks.base import AlterationRefused, RowsRefused
 from registry.errors import UnavailableError
 
 
 @dataclass
-class Lessons:
+class SinkErrors:
     """`refused` has the sink's reason for each message that it would not store, by partition and offset."""
 
-    obstacles: list[Obstacle] = field(default_factory=list)
+    blocked_alterations: list[BlockedAlteration] = field(default_factory=list)
     refused: dict[tuple[int, int], str] = field(default_factory=dict)
 
-    def learn(self, error: AlterationRefused | RowsRefused, shape: Shape, rows: pa.Table | None) -> None:
+    def record(self, error: AlterationRefused | RowsRefused, shape: Shape, rows: pa.Table | None) -> None:
         """Each lesson rules out more than the last, so attempts come to an end."""
         if isinstance(error, RowsRefused):
             assert rows is not None
@@ -26,9 +26,15 @@ class Lessons:
             self.refused.update(zip(places, error.reasons.values(), strict=True))
             return
         type_ = next((each.type for each in shape.table_columns if each.name == error.column), None)
-        for obstacle in (Obstacle(error.reason, error.column, type_, error.lossy), Obstacle(error.reason)):
-            if all((each.column, each.type) != (obstacle.column, obstacle.type) for each in self.obstacles):
-                self.obstacles.append(obstacle)
+        for blocked_alteration in (
+            BlockedAlteration(error.reason, error.column, type_, error.lossy),
+            BlockedAlteration(error.reason),
+        ):
+            if all(
+                (each.column, each.type) != (blocked_alteration.column, blocked_alteration.type)
+                for each in self.blocked_alterations
+            ):
+                self.blocked_alterations.append(blocked_alteration)
                 return
         raise UnavailableError(f"The table cannot be written: {error.reason}")
 

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator
 
 from gate.decide.matrix import Matrix
-from gate.decide.rejection import Cause, Refusal, limit_key
-from gate.decide.state import Knowledge
+from gate.decide.rejection import Cause, Rejection, limit_key
+from gate.decide.state import StreamState
 from registry.drift.changes import Change
 from registry.drift.kinds import Kind
 from registry.drift.policies import Verdict
@@ -16,33 +16,37 @@ from registry.model.types import Decimal, Float, Integer, List
 from registry.model.units import conversion_factor
 
 
-def next_command(hold: int, refusal: Refusal, knowledge: Knowledge) -> str:
-    options = advised_options(hold, refusal, knowledge)
+def next_command(hold: int, rejection: Rejection, state: StreamState) -> str:
+    options = advised_options(hold, rejection, state)
     if options is None:
         return f"driftgate replay {hold}"
     words = [word for option in options for word in option]
     return f'{shlex.join(["driftgate", "approve", str(hold), *words])} --reason "..."'
 
 
-def advised_options(hold: int, refusal: Refusal, knowledge: Knowledge) -> list[tuple[str, ...]] | None:
+def advised_options(hold: int, rejection: Rejection, state: StreamState) -> list[tuple[str, ...]] | None:
     """The options of `approve`, or None if the way out is a replay.
 
     Where there is a choice, it is the one that assumes least: a new column, unless a conversion is exact.
     """
-    approved = any(each.hold == hold for each in knowledge.approvals)
-    if refusal.alarm and not approved:
+    approved = any(each.hold == hold for each in state.approvals)
+    if rejection.alarm and not approved:
         return []
-    full = refusal.cause == Cause.LIMIT and refusal.key == limit_key("columns")
-    if approved or full or refusal.cause in (Cause.RECORD, Cause.TABLE) or refusal.label is None:
+    full = rejection.cause == Cause.LIMIT and rejection.key == limit_key("columns")
+    if approved or full or rejection.cause in (Cause.RECORD, Cause.TABLE) or rejection.label is None:
         return None
-    if refusal.exploding is not None:
-        return [("--as-json", refusal.exploding) if refusal.exploding else ("--accept-breaking",)]
-    return list(dict.fromkeys(_options(refusal.matrix, _numbers(refusal)))) if refusal.matrix else []
+    if rejection.dynamic_key_path is not None:
+        return [
+            ("--as-json", rejection.dynamic_key_path)
+            if rejection.dynamic_key_path
+            else ("--accept-breaking",)
+        ]
+    return list(dict.fromkeys(_options(rejection.matrix, _numbers(rejection)))) if rejection.matrix else []
 
 
-def _numbers(refusal: Refusal) -> set[str]:
+def _numbers(rejection: Rejection) -> set[str]:
     """The paths that can be converted."""
-    fields = fields_by_path(refusal.schema) if refusal.schema else {}
+    fields = fields_by_path(rejection.schema) if rejection.schema else {}
     types = {
         path: each.type.item.type if isinstance(each.type, List) else each.type
         for path, each in fields.items()

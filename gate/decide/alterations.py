@@ -19,10 +19,10 @@ from gate.model.widening import holds, is_exact, join
 from registry.model.types import Type, Value, describe
 from registry.model.units import same_meaning, same_unit
 
-Live = Sequence[TableColumn] | None
+LiveColumns = Sequence[TableColumn] | None
 
 
-class Obstacle(Value, frozen=True):
+class BlockedAlteration(Value, frozen=True):
     """Why `column` cannot become `type`, or, with no column, why nothing can land in the table.
 
     If `lossy`, the reason is a stored value that would not survive, which no change to the table mends.
@@ -34,15 +34,15 @@ class Obstacle(Value, frozen=True):
     lossy: bool = False
 
 
-class Obstructed(Exception):
+class AlterationBlocked(Exception):
     """A widening that this batch decided on would alter one of its own earlier values. Sort it again."""
 
-    def __init__(self, obstacle: Obstacle) -> None:
-        super().__init__(obstacle.reason)
-        self.obstacle = obstacle
+    def __init__(self, blocked_alteration: BlockedAlteration) -> None:
+        super().__init__(blocked_alteration.reason)
+        self.blocked_alteration = blocked_alteration
 
 
-def adopt(shape: Shape, live: Live) -> Shape:
+def adopt(shape: Shape, live: LiveColumns) -> Shape:
     """Where someone has made a column wider than the shape asks, the shape follows."""
     types = {column.name: column.type for column in live or ()}
 
@@ -55,14 +55,14 @@ def adopt(shape: Shape, live: Live) -> Shape:
     return shape if columns == shape.columns else replace(shape, columns=columns)
 
 
-def misfit(known: Shape, wanted: Shape, live: Live) -> Obstacle | None:
+def incompatible_column(known: Shape, wanted: Shape, live: LiveColumns) -> BlockedAlteration | None:
     """The first live column that cannot serve. The gate widens only columns that are `known` to it."""
     own = {column.name for column in known.table_columns if known.columns}
     wanted_by_name = {column.name: column for column in wanted.table_columns}
     for column in live or ():
         reason = _why_unfit(column, wanted_by_name.get(column.name), column.name in own)
         if reason:
-            return Obstacle(f"the table's column `{column.name}` {reason}", column.name)
+            return BlockedAlteration(f"the table's column `{column.name}` {reason}", column.name)
     return None
 
 
@@ -83,7 +83,7 @@ def _why_unfit(live: TableColumn, wanted: TableColumn | None, may_widen: bool) -
     return None
 
 
-def alterations(live: Live, wanted: Sequence[TableColumn]) -> list[Alteration]:
+def alterations(live: LiveColumns, wanted: Sequence[TableColumn]) -> list[Alteration]:
     if live is None:
         return [CreateTable(tuple(wanted))]
     by_name = {column.name: column for column in live}

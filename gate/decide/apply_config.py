@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from gate.decide.alterations import Live, adopt, misfit
+from gate.decide.alterations import LiveColumns, adopt, incompatible_column
 from gate.decide.contract import placed_contract, table_contract
 from gate.decide.mappings import SameMeaning, When
-from gate.decide.state import Approval, Knowledge, Known
+from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.model.columns import leaves
 from gate.model.rules import Rules
 from gate.model.shape import grow, semantics_in
@@ -21,31 +21,31 @@ from registry.model.units import same_unit
 
 
 def applied(
-    knowledge: Knowledge | None,
+    state: StreamState | None,
     rules: Rules,
-    contract: Known | None,
-    live: Live = None,
+    contract: VersionedSchema | None,
+    live: LiveColumns = None,
     same_meaning: Collection[str] = (),
-) -> Knowledge:
+) -> StreamState:
     """The knowledge with these rules and this contract, and a column for each of the contract's fields.
 
     With no `contract`, the one in force stays. Raises `InputError` if the table could not keep the new one.
     """
-    knowledge = replace(knowledge, rules=rules) if knowledge else Knowledge(rules)
-    old = knowledge.contract
+    state = replace(state, rules=rules) if state else StreamState(rules)
+    old = state.contract
     if contract and (old is None or old.schema.fingerprint != contract.schema.fingerprint):
-        knowledge = replace(knowledge, contract=contract, tolerated=frozenset())
-        if old and knowledge.started:
-            _refuse_unstated_unit_moves(old, contract, knowledge)
+        state = replace(state, contract=contract, tolerated=frozenset())
+        if old and state.started:
+            _refuse_unstated_unit_moves(old, contract, state)
     if same_meaning:
-        knowledge = _reworded(knowledge, same_meaning)
-    placed = table_contract(knowledge)
+        state = _reworded(state, same_meaning)
+    placed = table_contract(state)
     if placed is None:
-        return knowledge
+        return state
 
-    needs = [(leaf.path, leaf.type) for leaf in leaves(placed.schema, knowledge.json_paths)]
-    needs = [need for need in needs if not knowledge.omits(need[0])]
-    growth = grow(knowledge.shape, needs, semantics_in(placed.schema), {})
+    needs = [(leaf.path, leaf.type) for leaf in leaves(placed.schema, state.json_paths)]
+    needs = [need for need in needs if not state.omits(need[0])]
+    growth = grow(state.shape, needs, semantics_in(placed.schema), {})
     if growth.conflicts:
         reworded = [change.path for change in growth.conflicts if change.kind == Kind.MEANING_CHANGED]
         advice = (
@@ -62,14 +62,14 @@ def applied(
         )
     shape = adopt(growth.shape, live)
     # A table that does not fit is left alone here. The first data to arrive opens a hold that says why.
-    return knowledge if misfit(knowledge.shape, shape, live) else replace(knowledge, shape=shape)
+    return state if incompatible_column(state.shape, shape, live) else replace(state, shape=shape)
 
 
-def _refuse_unstated_unit_moves(old: Known, new: Known, knowledge: Knowledge) -> None:
+def _refuse_unstated_unit_moves(old: VersionedSchema, new: VersionedSchema, state: StreamState) -> None:
     for change in compare(old.schema, new.schema).changes:
-        stored = knowledge.shape.semantics_of(change.path).unit
+        stored = state.shape.semantics_of(change.path).unit
         moves = change.kind == Kind.UNIT_CHANGED and stored and not same_unit(stored, change.after or "")
-        if moves and (change.path, "unit") not in knowledge.annotated:
+        if moves and (change.path, "unit") not in state.annotated:
             raise InputError(
                 f"{describe_change(change)} in the contract, but no producer states its unit, "
                 "so the gate could "
@@ -78,15 +78,15 @@ def _refuse_unstated_unit_moves(old: Known, new: Known, knowledge: Knowledge) ->
             )
 
 
-def _reworded(knowledge: Knowledge, paths: Collection[str]) -> Knowledge:
-    contract = knowledge.contract
-    fields = fields_by_path(placed_contract(knowledge, contract.schema).schema) if contract else {}
+def _reworded(state: StreamState, paths: Collection[str]) -> StreamState:
+    contract = state.contract
+    fields = fields_by_path(placed_contract(state, contract.schema).schema) if contract else {}
     mappings = tuple(
         SameMeaning(path, stored, When(meaning=fields[path].meaning))
         for path in paths
-        if path in fields and fields[path].meaning and (stored := knowledge.shape.semantics_of(path).meaning)
+        if path in fields and fields[path].meaning and (stored := state.shape.semantics_of(path).meaning)
         if stored != fields[path].meaning
     )
     if not mappings:
-        return knowledge
-    return replace(knowledge, approvals=(*knowledge.approvals, Approval(None, mappings=mappings)))
+        return state
+    return replace(state, approvals=(*state.approvals, Approval(None, mappings=mappings)))

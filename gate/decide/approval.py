@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from gate.decide.approval_request import Request
+from gate.decide.approval_request import ApprovalRequest
 from gate.decide.mappings import (
     AsJson,
     Convert,
@@ -17,8 +17,8 @@ from gate.decide.mappings import (
     destination,
 )
 from gate.decide.matrix import ChangeKey, key_of
-from gate.decide.rejection import Cause, Refusal
-from gate.decide.state import Approval, Knowledge
+from gate.decide.rejection import Cause, Rejection
+from gate.decide.state import Approval, StreamState
 from gate.model.columns import column_type
 from gate.model.widening import join
 from registry import wording
@@ -31,45 +31,48 @@ from registry.model.types import Decimal, Field, Float, Integer, Json, List, Sca
 from registry.model.units import conversion_factor, same_meaning, same_unit
 
 
-def draft(hold: int, commit: int, refusal: Refusal, request: Request, knowledge: Knowledge) -> Approval:
+def draft(
+    hold: int, commit: int, rejection: Rejection, request: ApprovalRequest, state: StreamState
+) -> Approval:
     """An approval with the requested mappings, which accepts no change yet."""
-    if refusal.alarm and request.has_mappings:
+    if rejection.alarm and request.has_mappings:
         raise InputError(
             f"Hold {hold} is about values, and no mapping could tell its records from the others. "
             f"Approve them as they are, or close it with `driftgate reject {hold}`."
         )
-    if refusal.cause in (Cause.RECORD, Cause.TABLE) and not refusal.alarm:
+    if rejection.cause in (Cause.RECORD, Cause.TABLE) and not rejection.alarm:
         raise InputError(
             f"Hold {hold} is not about a change, so there is nothing to approve. Mend its cause and run "
             f"`driftgate replay {hold}`, or close it with `driftgate reject {hold}`."
         )
-    if refusal.exploding is not None and not request.as_json and not request.accept_breaking:
+    if rejection.dynamic_key_path is not None and not request.as_json and not request.accept_breaking:
         raise InputError(
-            f"Hold {hold} would add a column for every key. Add --as-json {refusal.exploding or 'PATH'}, "
+            f"Hold {hold} would add a column for every key. "
+            f"Add --as-json {rejection.dynamic_key_path or 'PATH'}, "
             "or --accept-breaking if the keys really are fields."
         )
     return Approval(
         hold,
         commit,
-        mappings=tuple(_mappings(refusal.schema, request, knowledge)),
-        lifts_caps=refusal.cause == Cause.LIMIT,
-        shape_before=knowledge.shape,
-        newest_before=knowledge.newest,
-        accepted_before=len(knowledge.accepted),
+        mappings=tuple(_mappings(rejection.schema, request, state)),
+        lifts_caps=rejection.cause == Cause.LIMIT,
+        shape_before=state.shape,
+        newest_before=state.newest,
+        accepted_before=len(state.accepted),
     )
 
 
 def changes_to_accept(
-    refusals: Iterable[Refusal], approval: Approval, accept_breaking: bool
+    rejections: Iterable[Rejection], approval: Approval, accept_breaking: bool
 ) -> frozenset[ChangeKey]:
     """What still holds the records once they are mapped. Raises `InputError` if that may not be accepted."""
     mapped = [each.path for each in approval.mappings]
     mapped += [each.to for each in approval.mappings if isinstance(each, Move)]
     accepted: set[ChangeKey] = set()
-    for refusal in refusals:
-        if refusal.cause != Cause.SCHEMA or refusal.matrix is None:
+    for rejection in rejections:
+        if rejection.cause != Cause.SCHEMA or rejection.matrix is None:
             continue
-        for change in refusal.matrix.conflicts:
+        for change in rejection.matrix.conflicts:
             raise InputError(
                 f"{describe_change(change)}, and no column may hold both. "
                 f"Add --convert {change.path}, --same-meaning {change.path} "
@@ -77,40 +80,40 @@ def changes_to_accept(
             )
         unmapped = [
             describe_change(finding.change)
-            for finding in refusal.matrix.refused
+            for finding in rejection.matrix.refused
             if finding.verdict == Verdict.BREAKING
             and not any(paths.overlap(finding.change.path, path) for path in mapped)
         ]
         if unmapped and not accept_breaking:
             changes = wording.listed(list(dict.fromkeys(unmapped)))
             raise InputError(f"This is breaking: {changes}. Add a mapping for it, or --accept-breaking.")
-        accepted |= {key_of(finding.change) for finding in refusal.matrix.refused}
-        accepted |= {key_of(gap) for gap in refusal.matrix.unjudged}
+        accepted |= {key_of(finding.change) for finding in rejection.matrix.refused}
+        accepted |= {key_of(gap) for gap in rejection.matrix.unjudged}
     return frozenset(accepted)
 
 
-def revoked(knowledge: Knowledge, approval: Approval) -> Knowledge:
+def revoked(state: StreamState, approval: Approval) -> StreamState:
     """Schemas accepted since the approval may owe that to it, so they are judged afresh."""
-    undone = len(knowledge.accepted) > approval.accepted_before
+    undone = len(state.accepted) > approval.accepted_before
     return replace(
-        knowledge,
+        state,
         approvals=tuple(
             replace(each, accepted_before=approval.accepted_before, newest_before=approval.newest_before)
             if each.accepted_before > approval.accepted_before
             else each
-            for each in knowledge.approvals
+            for each in state.approvals
             if each.hold != approval.hold
         ),
-        revoked=(*knowledge.revoked, approval),
-        accepted=knowledge.accepted[: approval.accepted_before],
-        newest=approval.newest_before if undone else knowledge.newest,
+        revoked=(*state.revoked, approval),
+        accepted=state.accepted[: approval.accepted_before],
+        newest=approval.newest_before if undone else state.newest,
     )
 
 
-def _mappings(schema: Schema | None, request: Request, knowledge: Knowledge) -> Iterator[Mapping]:
+def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamState) -> Iterator[Mapping]:
     fields = fields_by_path(schema) if schema else {}
-    renames = [_rename(old, new, fields, knowledge) for old, new in request.rename.items()]
-    earlier = [each for each in knowledge.mappings if isinstance(each, Move)]
+    renames = [_rename(old, new, fields, state) for old, new in request.rename.items()]
+    earlier = [each for each in state.mappings if isinstance(each, Move)]
     mapped = apply_mappings(schema, renames) if schema else None
     fields = fields_by_path(mapped.schema) if mapped else {}
 
@@ -126,46 +129,46 @@ def _mappings(schema: Schema | None, request: Request, knowledge: Knowledge) -> 
             )
         return path, fields[path]
 
-    conversions = [_convert(*incoming(path), factor, knowledge) for path, factor in request.convert.items()]
+    conversions = [_convert(*incoming(path), factor, state) for path, factor in request.convert.items()]
     # A field that is renamed and converted must not take the old one's place without being converted.
     conditions = {each.path: each.when for each in conversions}
     yield from (replace(each, when=conditions.get(each.to, When())) for each in renames)
     for path in request.same_meaning:
-        yield _same_meaning(*incoming(path), knowledge)
+        yield _same_meaning(*incoming(path), state)
     yield from conversions
     for path, name in request.new_column.items():
-        yield _new_column(*incoming(path), name, fields, knowledge)
+        yield _new_column(*incoming(path), name, fields, state)
     for path in request.as_json:
-        if path in knowledge.shape.by_path:  # The column keeps its type, so the misfits go beside it.
-            move = _new_column(*incoming(path), f"{paths.steps(path)[-1]}_json", fields, knowledge)
+        if path in state.shape.by_path:  # The column keeps its type, so the misfits go beside it.
+            move = _new_column(*incoming(path), f"{paths.steps(path)[-1]}_json", fields, state)
             yield from (move, AsJson(move.to))
         else:
-            yield _as_json(path, knowledge)
+            yield _as_json(path, state)
 
 
-def _rename(old: str, new: str, fields: dict[str, Field], knowledge: Knowledge) -> Move:
-    shape = knowledge.shape
+def _rename(old: str, new: str, fields: dict[str, Field], state: StreamState) -> Move:
+    shape = state.shape
     if not any(paths.overlap(old, path) for path in shape.by_path):
         raise InputError(f"The table has no `{old}`. Write --rename OLD=NEW, with the table's field first.")
     if new not in fields and new not in shape.by_path:
         raise InputError(f"The held records have no `{new}`. Write --rename OLD=NEW, with their field last.")
-    if _container(old, knowledge) != _container(new, knowledge) or paths.overlap(old, new):
+    if _container(old, state) != _container(new, state) or paths.overlap(old, new):
         raise InputError(
             f"`{new}` cannot take the place of `{old}`: they lie at different depths of the data."
         )
     return Move(new, old)
 
 
-def _same_meaning(path: str, incoming: Field, knowledge: Knowledge) -> SameMeaning:
-    stored = knowledge.shape.semantics_of(path).meaning
+def _same_meaning(path: str, incoming: Field, state: StreamState) -> SameMeaning:
+    stored = state.shape.semantics_of(path).meaning
     if not stored or not incoming.meaning or same_meaning(stored, incoming.meaning):
         raise InputError(f"The meaning of `{path}` did not change, so --same-meaning has nothing to do.")
     return SameMeaning(path, stored, When(meaning=incoming.meaning))
 
 
-def _convert(path: str, incoming: Field, factor: Fraction | None, knowledge: Knowledge) -> Convert:
-    unit = knowledge.shape.semantics_of(path).unit
-    target = _stored_type(path, knowledge) or column_type(incoming.type)
+def _convert(path: str, incoming: Field, factor: Fraction | None, state: StreamState) -> Convert:
+    unit = state.shape.semantics_of(path).unit
+    target = _stored_type(path, state) or column_type(incoming.type)
     if unit and incoming.unit and not same_unit(unit, incoming.unit):
         factor = factor or conversion_factor(incoming.unit, unit)
         if factor is None:
@@ -197,9 +200,9 @@ def _convert(path: str, incoming: Field, factor: Fraction | None, knowledge: Kno
     return Convert(path, str(factor or 1), target, unit, when)
 
 
-def _new_column(path: str, incoming: Field, name: str, taken: Container[str], knowledge: Knowledge) -> Move:
-    shape, to = knowledge.shape, paths.child(_container(path, knowledge), name)
-    stated, stored = shape.semantics_of(path), _stored_type(path, knowledge)
+def _new_column(path: str, incoming: Field, name: str, taken: Container[str], state: StreamState) -> Move:
+    shape, to = state.shape, paths.child(_container(path, state), name)
+    stated, stored = shape.semantics_of(path), _stored_type(path, state)
     if paths.overlap(to, path) or to in shape.records or to in taken:
         raise InputError(f"`{name}` is taken. Choose another name for the new column.")
     unit = (
@@ -218,36 +221,32 @@ def _new_column(path: str, incoming: Field, name: str, taken: Container[str], kn
     return Move(path, to, when)
 
 
-def _as_json(path: str, knowledge: Knowledge) -> AsJson:
-    contract = knowledge.contract
+def _as_json(path: str, state: StreamState) -> AsJson:
+    contract = state.contract
     promised = fields_by_path(contract.schema) if contract else {}
-    for consumer in knowledge.rules.consumers:
+    for consumer in state.rules.consumers:
         for each in promised:
             if each != path and paths.within(each, path) and consumer.reads_path(each):
                 raise InputError(
                     f"{consumer.name} reads `{each}`, whose column would stay empty if `{path}` "
                     "landed as JSON. Take it out of the contract or the consumer's `reads` first."
                 )
-    if _container(path, knowledge):
-        raise InputError(
-            f"`{path}` lies inside `{_container(path, knowledge)}`, which lands as JSON already."
-        )
+    if _container(path, state):
+        raise InputError(f"`{path}` lies inside `{_container(path, state)}`, which lands as JSON already.")
     return AsJson(path)
 
 
-def _stored_type(path: str, knowledge: Knowledge) -> Type | None:
+def _stored_type(path: str, state: StreamState) -> Type | None:
     """The column's type, or for a path inside a JSON column, the type that the stream last accepted there."""
-    if column := knowledge.shape.by_path.get(path):
+    if column := state.shape.by_path.get(path):
         return column.type
-    accepted = knowledge.newest or knowledge.contract
+    accepted = state.newest or state.contract
     field = fields_by_path(accepted.schema).get(path) if accepted else None
-    return column_type(field.type) if field and path not in knowledge.shape.records else None
+    return column_type(field.type) if field and path not in state.shape.records else None
 
 
-def _container(path: str, knowledge: Knowledge) -> str:
+def _container(path: str, state: StreamState) -> str:
     """The innermost list, map or JSON column that holds the path, or the root."""
     inward = [*paths.ancestors(path), path]
-    containers = (
-        each for each in inward if each[-1:] in "]}" or (each in knowledge.json_paths and each != path)
-    )
+    containers = (each for each in inward if each[-1:] in "]}" or (each in state.json_paths and each != path))
     return max(containers, key=len, default=paths.ROOT)

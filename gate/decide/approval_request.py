@@ -14,7 +14,7 @@ _FACTOR = re.compile(
 
 
 @dataclass(frozen=True)
-class Request:
+class ApprovalRequest:
     """By path. A factor of None is derived from the units."""
 
     rename: dict[str, str] = field(default_factory=dict)
@@ -36,8 +36,8 @@ def parse_request(
     same_meaning: Iterable[str] = (),
     as_json: Iterable[str] = (),
     accept_breaking: bool = False,
-) -> Request:
-    return Request(
+) -> ApprovalRequest:
+    return ApprovalRequest(
         {old: paths.canonical(new) for old, new in (_pair(each, "--rename OLD=NEW") for each in rename)},
         dict(map(_conversion, convert)),
         dict(_pair(each, "--new-column PATH=NAME") for each in new_column),

@@ -33,7 +33,9 @@ def within_a_day(additions: Additions, now: datetime) -> Additions:
     return tuple((at, count) for at, count in additions if now - at < DAY)
 
 
-def exploding(new_paths: Iterable[str], records: Container[str], cap: int, known: Set[str]) -> dict[str, str]:
+def dynamic_keys(
+    new_paths: Iterable[str], records: Container[str], cap: int, known: Set[str]
+) -> dict[str, str]:
     """Each new path that lies under a key made from data, with the record that has that key.
 
     A record counts if it is `known` to have such keys, or gains more than `cap` of them here.

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable
 from msgspec.structs import replace
 
 from gate.decide.mappings import Convert, Mapped, apply_mappings
-from gate.decide.state import Knowledge, Known
+from gate.decide.state import StreamState, VersionedSchema
 from gate.model.rules import Consumer
 from registry.drift.compare import compare
 from registry.drift.kinds import Kind
@@ -17,16 +17,16 @@ from registry.model.units import conversion_factor, same_unit
 ANNOTATIONS = ("unit", "meaning")
 
 
-def placed_contract(knowledge: Knowledge, contract: Schema) -> Mapped:
+def placed_contract(state: StreamState, contract: Schema) -> Mapped:
     """The contract with each field at the path where it lands, still in the contract's own units."""
-    return apply_mappings(contract, (each for each in knowledge.mappings if not isinstance(each, Convert)))
+    return apply_mappings(contract, (each for each in state.mappings if not isinstance(each, Convert)))
 
 
-def table_contract(knowledge: Knowledge) -> Mapped | None:
+def table_contract(state: StreamState) -> Mapped | None:
     """What producers are compared with. A field that views convert from the column's unit is in that unit."""
-    if knowledge.contract is None:
+    if state.contract is None:
         return None
-    shape = knowledge.shape
+    shape = state.shape
 
     def in_column_unit(path: str, field: Field) -> Field:
         column, unit = shape.by_path.get(path), shape.semantics_of(path).unit
@@ -39,19 +39,21 @@ def table_contract(knowledge: Knowledge) -> Mapped | None:
             )
         return field
 
-    placed = placed_contract(knowledge, knowledge.contract.schema)
+    placed = placed_contract(state, state.contract.schema)
     return Mapped(rewrite(placed.schema, in_column_unit), placed.steps)
 
 
-def placed_consumers(knowledge: Knowledge, contract: Mapped | None) -> list[Consumer]:
+def placed_consumers(state: StreamState, contract: Mapped | None) -> list[Consumer]:
     """The consumers, reading their fields at the paths where those land."""
-    consumers = knowledge.rules.consumers
+    consumers = state.rules.consumers
     if contract is None or not contract.steps:
         return list(consumers)
     return [replace(each, reads=tuple(map(contract.destination, each.reads))) for each in consumers]
 
 
-def inherit(known: Known, contract: Mapped | None, withheld: Container[tuple[str, str]] = ()) -> Schema:
+def inherit(
+    known: VersionedSchema, contract: Mapped | None, withheld: Container[tuple[str, str]] = ()
+) -> Schema:
     """Fill in the contract's units and meanings, but for the `withheld`. JSON numbers take its decimals."""
     if contract is None:
         return known.schema
@@ -98,7 +100,7 @@ def observed_schema(columns: Iterable[tuple[str, Type]]) -> Schema:
     return Schema(Field("", record([(paths.steps(path), type_) for path, type_ in columns])))
 
 
-def is_the_contract(version: Known, contract: Mapped) -> bool:
+def is_the_contract(version: VersionedSchema, contract: Mapped) -> bool:
     """Whether a registered version says what the contract does, apart from annotations that one lacks."""
     comparison = compare(contract.schema, inherit(version, contract))
     return comparison.complete and all(change.kind == Kind.ANNOTATION_ADDED for change in comparison.changes)

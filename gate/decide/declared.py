@@ -1,14 +1,14 @@
 """The decision on a producer's declared schema, made once for all of its records."""
 
-from dataclasses import replace as with_fields
+import dataclasses
 
 from msgspec.structs import replace
 
 from gate.decide.contract import annotated_in, inherit, placed_consumers, table_contract
-from gate.decide.decision import Decision, Situation, conclude, judge_for, plan_for
+from gate.decide.decision import Decision, DecisionContext, conclude, judge_for, plan_for
 from gate.decide.mappings import Convert, Mapped, Move, apply_mappings, put, remove
 from gate.decide.matrix import Matrix, judge
-from gate.decide.state import Knowledge, Known
+from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import leaves
 from gate.model.widening import holds
 from registry.drift.changes import Comparison
@@ -33,47 +33,47 @@ _LACKS = frozenset(
 
 
 def decide_schema(
-    label: str, incoming: Known, knowledge: Knowledge, situation: Situation
+    label: str, incoming: VersionedSchema, state: StreamState, context: DecisionContext
 ) -> tuple[Decision, Mapped]:
     """The decision, and the schema as it lands: mapped, and with what it inherits from the contract."""
-    mapped = apply_mappings(incoming.schema, knowledge.mappings)
+    mapped = apply_mappings(incoming.schema, state.mappings)
     incoming = replace(incoming, schema=mapped.schema)
     fingerprint = mapped.schema.fingerprint
-    seen = fingerprint in knowledge.accepted
-    contract = table_contract(knowledge)
+    seen = fingerprint in state.accepted
+    contract = table_contract(state)
 
     # A producer that has stopped stating a unit is not one that never did.
-    predates = incoming.older_than(knowledge.newest) and not incoming.older_than(knowledge.contract)
-    schema = inherit(incoming, contract, () if seen or predates else knowledge.annotated)
+    predates = incoming.older_than(state.newest) and not incoming.older_than(state.contract)
+    schema = inherit(incoming, contract, () if seen or predates else state.annotated)
 
     since_contract = NO_CHANGE
-    if contract and not (seen and situation.rebuilding):
+    if contract and not (seen and context.rebuilding):
         since_contract = compare(contract.schema, schema)
     # Once its column has been widened, the room that a conversion needs is no news.
     as_evolved = (
-        _unconverted(replace(incoming, schema=schema), mapped, knowledge).schema
-        if _fits(mapped, knowledge)
+        _unconverted(replace(incoming, schema=schema), mapped, state).schema
+        if _fits(mapped, state)
         else schema
     )
     matrix = Matrix(
         judge(
             TABLE,
-            knowledge.rules.policy,
-            NO_CHANGE if seen else _since_newest(incoming, as_evolved, since_contract, contract, knowledge),
-            knowledge.approved,
+            state.rules.policy,
+            NO_CHANGE if seen else _since_newest(incoming, as_evolved, since_contract, contract, state),
+            state.approved,
         ),
         tuple(
-            judge_for(consumer, _for_consumers(since_contract, incoming, knowledge), knowledge)
-            for consumer in placed_consumers(knowledge, contract)
+            judge_for(consumer, _for_consumers(since_contract, incoming, state), state)
+            for consumer in placed_consumers(state, contract)
         ),
     )
-    needs = [(leaf.path, leaf.type) for leaf in leaves(schema, knowledge.json_paths)]
-    decision = conclude(label, schema, needs, matrix, knowledge, situation)
+    needs = [(leaf.path, leaf.type) for leaf in leaves(schema, state.json_paths)]
+    decision = conclude(label, schema, needs, matrix, state, context)
 
-    learned = decision.knowledge
-    if not decision.refusal and not seen:
+    learned = decision.state
+    if not decision.rejection and not seen:
         learned = _accept(
-            learned, _unmoved(_unconverted(incoming, mapped, knowledge), mapped, knowledge), fingerprint
+            learned, _unmoved(_unconverted(incoming, mapped, state), mapped, state), fingerprint
         )
     if learned.contract:
         annotated = annotated_in(incoming.schema, contract.schema if contract else learned.contract.schema)
@@ -81,25 +81,29 @@ def decide_schema(
             learned = replace(learned, annotated=learned.annotated | annotated)
     plan = (
         None
-        if decision.refusal
-        else plan_for(contract.schema if contract else schema, since_contract, knowledge)
+        if decision.rejection
+        else plan_for(contract.schema if contract else schema, since_contract, state)
     )
-    return with_fields(decision, knowledge=learned, plan=plan), Mapped(schema, mapped.steps)
+    return dataclasses.replace(decision, state=learned, plan=plan), Mapped(schema, mapped.steps)
 
 
 def _since_newest(
-    incoming: Known, schema: Schema, since_contract: Comparison, contract: Mapped | None, knowledge: Knowledge
+    incoming: VersionedSchema,
+    schema: Schema,
+    since_contract: Comparison,
+    contract: Mapped | None,
+    state: StreamState,
 ) -> Comparison:
     """The changes that the table's policy judges."""
-    if knowledge.newest is None:
-        return _excuse(since_contract, _LACKS) if incoming.older_than(knowledge.contract) else since_contract
-    since = compare(inherit(knowledge.newest, contract), schema)
-    return _excuse(since, _LACKS) if incoming.older_than(knowledge.newest) else since
+    if state.newest is None:
+        return _excuse(since_contract, _LACKS) if incoming.older_than(state.contract) else since_contract
+    since = compare(inherit(state.newest, contract), schema)
+    return _excuse(since, _LACKS) if incoming.older_than(state.newest) else since
 
 
-def _for_consumers(since_contract: Comparison, incoming: Known, knowledge: Knowledge) -> Comparison:
+def _for_consumers(since_contract: Comparison, incoming: VersionedSchema, state: StreamState) -> Comparison:
     """A consumer cannot do without a required field, however old the producer is."""
-    if incoming.older_than(knowledge.contract):
+    if incoming.older_than(state.contract):
         return _excuse(since_contract, _LACKS - {Kind.REMOVED_REQUIRED})
     return since_contract
 
@@ -112,17 +116,17 @@ def _excuse(comparison: Comparison, kinds: frozenset[Kind]) -> Comparison:
     return replace(comparison, changes=tuple(changes))
 
 
-def _fits(mapped: Mapped, knowledge: Knowledge) -> bool:
+def _fits(mapped: Mapped, state: StreamState) -> bool:
     columns, conversions = (
-        knowledge.shape.by_path,
+        state.shape.by_path,
         (each for each in mapped.steps if isinstance(each, Convert)),
     )
     return all(each.path in columns and holds(columns[each.path].type, each.type) for each in conversions)
 
 
-def _unconverted(incoming: Known, mapped: Mapped, knowledge: Knowledge) -> Known:
+def _unconverted(incoming: VersionedSchema, mapped: Mapped, state: StreamState) -> VersionedSchema:
     """The room that a conversion needs is not a width that the other producers' next versions must match."""
-    earlier, schema = knowledge.newest or knowledge.contract, incoming.schema
+    earlier, schema = state.newest or state.contract, incoming.schema
     for step in mapped.steps:
         if isinstance(step, Convert) and earlier:
             old, new = (fields_by_path(each).get(step.path) for each in (earlier.schema, schema))
@@ -131,9 +135,9 @@ def _unconverted(incoming: Known, mapped: Mapped, knowledge: Knowledge) -> Known
     return replace(incoming, schema=schema)
 
 
-def _unmoved(incoming: Known, mapped: Mapped, knowledge: Knowledge) -> Known:
+def _unmoved(incoming: VersionedSchema, mapped: Mapped, state: StreamState) -> VersionedSchema:
     """Nor is a column that was made for one producer's field something that the others' versions lack."""
-    earlier, schema = knowledge.newest or knowledge.contract, incoming.schema
+    earlier, schema = state.newest or state.contract, incoming.schema
     fields = fields_by_path(earlier.schema) if earlier and mapped.steps else {}
     for step in mapped.steps:
         if isinstance(step, Move) and step.path in fields and step.to not in fields:
@@ -141,10 +145,10 @@ def _unmoved(incoming: Known, mapped: Mapped, knowledge: Knowledge) -> Known:
     return replace(incoming, schema=schema)
 
 
-def _accept(knowledge: Knowledge, incoming: Known, fingerprint: str) -> Knowledge:
+def _accept(state: StreamState, incoming: VersionedSchema, fingerprint: str) -> StreamState:
     return replace(
-        knowledge,
-        accepted=(*knowledge.accepted, fingerprint),
-        contract=knowledge.contract or incoming,
-        newest=knowledge.newest if incoming.older_than(knowledge.newest) else incoming,
+        state,
+        accepted=(*state.accepted, fingerprint),
+        contract=state.contract or incoming,
+        newest=state.newest if incoming.older_than(state.newest) else incoming,
     )

@@ -7,51 +7,47 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from gate.decide.state import Era, Knowledge
+from gate.decide.state import SchemaEpoch, StreamState
 from gate.model.shape import Shape
 
 
-def with_era(knowledge: Knowledge, before: Knowledge, commit: int, serial: int) -> Knowledge:
+def with_epoch(state: StreamState, before: StreamState, commit: int, serial: int) -> StreamState:
     """`commit` is the one that the stream was at `before`, and `serial` that of its next message."""
-    if knowledge is before:
-        return knowledge
-    added = tuple(path for path in knowledge.shape.by_path if path not in before.shape.by_path)
-    if not added and {each.commit for each in knowledge.approvals} <= {
-        each.commit for each in before.approvals
-    }:
-        return knowledge
-    return replace(knowledge, eras=(*knowledge.eras, Era(commit, serial, added)))
+    if state is before:
+        return state
+    added = tuple(path for path in state.shape.by_path if path not in before.shape.by_path)
+    if not added and {each.commit for each in state.approvals} <= {each.commit for each in before.approvals}:
+        return state
+    return replace(state, epochs=(*state.epochs, SchemaEpoch(commit, serial, added)))
 
 
-def as_of(knowledge: Knowledge, eras: int) -> Knowledge:
+def as_of(state: StreamState, epochs: int) -> StreamState:
     """Without the columns and mappings that came after so many eras. Types stay as wide as they are now."""
-    later = knowledge.eras[eras:]
-    unborn = {path for era in later for path in era.paths}
-    columns = tuple(column for column in knowledge.shape.columns if column.path not in unborn)
+    later = state.epochs[epochs:]
+    unborn = {path for epoch in later for path in epoch.paths}
+    columns = tuple(column for column in state.shape.columns if column.path not in unborn)
     return replace(
-        knowledge,
+        state,
         revoked=(),
-        shape=replace(knowledge.shape, columns=columns),
-        rules=replace(
-            knowledge.rules, json_paths=knowledge.rules.json_paths & {each.path for each in columns}
-        ),
+        shape=replace(state.shape, columns=columns),
+        rules=replace(state.rules, json_paths=state.rules.json_paths & {each.path for each in columns}),
         approvals=tuple(
             replace(each, mappings=()) if later and each.hold and each.commit >= later[0].commit else each
-            for each in knowledge.approvals
+            for each in state.approvals
         ),
     )
 
 
-def untouched_eras(knowledge: Knowledge) -> int | None:
+def untouched_epochs(state: StreamState) -> int | None:
     """Rows that landed before so many eras had begun owe nothing to a revoked approval."""
-    first = min((each.commit for each in knowledge.revoked), default=None)
-    return None if first is None else sum(era.commit <= first for era in knowledge.eras)
+    first = min((each.commit for each in state.revoked), default=None)
+    return None if first is None else sum(epoch.commit <= first for epoch in state.epochs)
 
 
-def merged_from(eras: Sequence[Era], untouched: int, shape: Shape) -> tuple[Era, ...]:
+def merged_from(epochs: Sequence[SchemaEpoch], untouched: int, shape: Shape) -> tuple[SchemaEpoch, ...]:
     """After a rebuild, the rows that it judged afresh are all of one era."""
     if not untouched:
         return ()
-    *earlier, first = eras[:untouched]
-    born = {path for era in earlier for path in era.paths}
+    *earlier, first = epochs[:untouched]
+    born = {path for epoch in earlier for path in epoch.paths}
     return (*earlier, replace(first, paths=tuple(path for path in shape.by_path if path not in born)))

@@ -1,18 +1,18 @@
 """The decision on JSON that no schema describes, made once for all records that need the same things."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
 from gate.decide import summaries
 from gate.decide.contract import observed_schema, placed_consumers
-from gate.decide.decision import Decision, Situation, conclude, judge_for, plan_for
+from gate.decide.decision import Decision, DecisionContext, conclude, judge_for, plan_for
 from gate.decide.declared import TABLE
 from gate.decide.mappings import Mapped
 from gate.decide.matrix import Judgement, Matrix, judge
-from gate.decide.rejection import Cause, Refusal
-from gate.decide.state import Knowledge, Known
+from gate.decide.rejection import Cause, Rejection
+from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import column_type
 from gate.model.shape import Shape, type_conflict
 from gate.model.widening import join
@@ -32,18 +32,18 @@ LABEL = "Observed JSON"
 
 def decide_observed(
     needs: Sequence[Need],
-    departures: Sequence[Change],
+    violations: Sequence[Change],
     contract: Mapped | None,
     promised: Mapping[str, Field],
-    knowledge: Knowledge,
-    situation: Situation,
+    state: StreamState,
+    context: DecisionContext,
 ) -> Decision:
     """`needs` are the values that fit no column; `departures` are the ways that records break the contract.
 
     `promised` is the contract's fields by path.
     """
-    shape = knowledge.shape
-    for_table, for_consumers, conflicts, storable = [*departures], [*departures], [], []
+    shape = state.shape
+    for_table, for_consumers, conflicts, storable = [*violations], [*violations], [], []
     for path, type_ in needs:
         column = shape.by_path.get(path)
         if column is None and path in shape.records:
@@ -61,22 +61,22 @@ def decide_observed(
         for_table = [change for change in for_table if change.kind != Kind.ADDED_FIELD]
 
     matrix = Matrix(
-        judge(TABLE, knowledge.rules.policy, _comparison(for_table), knowledge.approved),
+        judge(TABLE, state.rules.policy, _comparison(for_table), state.approved),
         tuple(
-            judge_for(consumer, _comparison(for_consumers), knowledge)
-            for consumer in placed_consumers(knowledge, contract)
+            judge_for(consumer, _comparison(for_consumers), state)
+            for consumer in placed_consumers(state, contract)
         ),
         tuple(conflicts),
     )
-    decision = conclude(LABEL, observed_schema(needs), storable, matrix, knowledge, situation)
-    if decision.refusal:
+    decision = conclude(LABEL, observed_schema(needs), storable, matrix, state, context)
+    if decision.rejection:
         return decision
-    learned = decision.knowledge
-    tolerated = {(change.path, str(change.kind)) for change in departures}
+    learned = decision.state
+    tolerated = {(change.path, str(change.kind)) for change in violations}
     if not tolerated <= learned.tolerated:
         learned = replace(learned, tolerated=learned.tolerated | tolerated)
-    plan = plan_for(contract.schema, _comparison(for_consumers), knowledge) if contract else None
-    return with_fields(decision, knowledge=learned, plan=plan)
+    plan = plan_for(contract.schema, _comparison(for_consumers), state) if contract else None
+    return dataclasses.replace(decision, state=learned, plan=plan)
 
 
 def merged(first: Decision, second: Decision) -> Decision:
@@ -94,22 +94,24 @@ def merged(first: Decision, second: Decision) -> Decision:
             casts=tuple(sorted({*first.plan.casts, *plan.casts}, key=lambda cast: cast.path)),
             coalesce=tuple(sorted({*first.plan.coalesce, *plan.coalesce}, key=lambda step: step.path)),
         )
-    return with_fields(
+    return dataclasses.replace(
         second, matrix=Matrix(column(first.matrix.table, second.matrix.table), consumers), plan=plan
     )
 
 
-def explosion_refusal(parent: str) -> Refusal:
+def dynamic_keys_rejection(parent: str) -> Rejection:
     key = digest([Cause.LIMIT, "exploding", parent])
-    return Refusal(Cause.LIMIT, key, summaries.exploding(parent), Status.REVIEW, LABEL, exploding=parent)
+    return Rejection(
+        Cause.LIMIT, key, summaries.dynamic_keys(parent), Status.REVIEW, LABEL, dynamic_key_path=parent
+    )
 
 
-def with_first_contract(knowledge: Knowledge) -> Knowledge:
+def with_first_contract(state: StreamState) -> StreamState:
     """A stream that began with plain JSON takes what its first batch showed as its contract."""
-    if knowledge.contract or not knowledge.shape.columns:
-        return knowledge
-    schema = observed_schema((column.path, column.type) for column in knowledge.shape.columns)
-    return replace(knowledge, contract=Known(schema, is_json=True))
+    if state.contract or not state.shape.columns:
+        return state
+    schema = observed_schema((column.path, column.type) for column in state.shape.columns)
+    return replace(state, contract=VersionedSchema(schema, is_json=True))
 
 
 def _addition(path: str, type_: Type, shape: Shape) -> Change:

@@ -73,7 +73,7 @@ class AsJson(Value, frozen=True, tag_field="mapping", tag="as_json"):
 
 
 Mapping: TypeAlias = Move | Convert | SameMeaning | AsJson
-Step: TypeAlias = Move | Convert
+MappingStep: TypeAlias = Move | Convert
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Mapped:
     """A schema after mapping, and the steps that each of its records must go through, in order."""
 
     schema: Schema
-    steps: tuple[Step, ...] = ()
+    steps: tuple[MappingStep, ...] = ()
 
     def origin(self, path: str) -> str:
         """Where the producer has the field that lands at `path`."""
@@ -94,7 +94,7 @@ class Mapped:
         return destination(path, self.steps)
 
 
-def destination(path: str, steps: Iterable[Step]) -> str:
+def destination(path: str, steps: Iterable[MappingStep]) -> str:
     for step in steps:
         if isinstance(step, Move):
             path = paths.rebase(path, step.path, step.to)
@@ -102,7 +102,7 @@ def destination(path: str, steps: Iterable[Step]) -> str:
 
 
 def apply_mappings(schema: Schema, mappings: Iterable[Mapping]) -> Mapped:
-    steps: list[Step] = []
+    steps: list[MappingStep] = []
     for mapping in mappings:
         fields = fields_by_path(schema)
         field = fields.get(mapping.path)
@@ -132,7 +132,7 @@ def converted_type(incoming: Type, factor: Fraction, column: Type) -> Type:
     if factor == 1 and not isinstance(incoming, Integer | Decimal):
         return column
     digits = as_decimal(incoming if isinstance(incoming, Integer | Decimal) else column)
-    whole = digits.whole_digits + _magnitude(factor)
+    whole = digits.integer_digits + _magnitude(factor)
     return join(column, decimal_of(max(whole, 0), digits.scale + _places(factor))) or column
 
 

@@ -16,7 +16,7 @@ def key_of(change: Change | Unjudged) -> ChangeKey:
     return change.path, str(change.kind) if isinstance(change, Change) else change.keyword, change.after
 
 
-class Finding(Value, frozen=True):
+class JudgedChange(Value, frozen=True):
     """One cell."""
 
     change: Change
@@ -33,7 +33,7 @@ class Judgement(Value, frozen=True):
 
     name: str
     policy: str
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[JudgedChange, ...] = ()
     unjudged: tuple[Unjudged, ...] = ()
     owner: str | None = None
     blocking: bool = True
@@ -67,29 +67,29 @@ class Matrix(Value, frozen=True):
         return list(dict.fromkeys(gap for judgement in self.deciding for gap in judgement.unjudged))
 
     @property
-    def rows(self) -> list[Finding]:
+    def rows(self) -> list[JudgedChange]:
         """Each change with its worst deciding verdict. Old news that harms no consumer is left out."""
-        rows: dict[tuple[str, str], Finding] = {}
+        rows: dict[tuple[str, str], JudgedChange] = {}
         for finding in self._cells():
             place = finding.change.path, finding.change.kind
             seen = rows.setdefault(place, finding)
             if _SEVERITY.index(finding.effective) > _SEVERITY.index(seen.effective):
-                rows[place] = Finding(seen.change, finding.verdict)
+                rows[place] = JudgedChange(seen.change, finding.verdict)
         return [rows[place] for place in sorted(rows)]
 
     @property
-    def refused(self) -> list[Finding]:
+    def refused(self) -> list[JudgedChange]:
         """The cells that hold the data, apart from conflicts."""
         cells = (finding for judgement in self.deciding for finding in judgement.findings)
         return [finding for finding in cells if finding.effective != Verdict.NON_BREAKING]
 
-    def _cells(self) -> Iterator[Finding]:
+    def _cells(self) -> Iterator[JudgedChange]:
         yield from self.table.findings
-        yield from (Finding(change, Verdict.BREAKING) for change in self.conflicts)
+        yield from (JudgedChange(change, Verdict.BREAKING) for change in self.conflicts)
         yield from self.refused
         for consumer in self.consumers:
             harmful = (each for each in consumer.findings if each.effective != Verdict.NON_BREAKING)
-            yield from (Finding(finding.change, Verdict.NON_BREAKING) for finding in harmful)
+            yield from (JudgedChange(finding.change, Verdict.NON_BREAKING) for finding in harmful)
 
 
 _SEVERITY = (Verdict.NON_BREAKING, Verdict.REVIEW, Verdict.BREAKING)
@@ -97,7 +97,7 @@ _SEVERITY = (Verdict.NON_BREAKING, Verdict.REVIEW, Verdict.BREAKING)
 
 def judge(name: str, policy: Policy, comparison: Comparison, approved: Container[ChangeKey]) -> Judgement:
     findings = tuple(
-        Finding(change, policy.verdict(change.kind), key_of(change) in approved)
+        JudgedChange(change, policy.verdict(change.kind), key_of(change) in approved)
         for change in comparison.changes
     )
     unjudged = tuple(gap for gap in comparison.unjudged if key_of(gap) not in approved)

@@ -6,42 +6,40 @@ from msgspec.structs import replace
 
 from gate.decide.apply_config import applied
 from gate.decide.epochs import merged_from
-from gate.decide.state import Knowledge
+from gate.decide.state import StreamState
 from gate.model.shape import Shape, grow
 from gate.model.widening import join
 from registry.errors import InputError
 from registry.model import paths
 
 
-def at_start(knowledge: Knowledge, without: Collection[str], with_: Collection[str]) -> Knowledge:
+def at_start(state: StreamState, without: Collection[str], with_: Collection[str]) -> StreamState:
     """The shape is as it was before the first revoked approval, less the paths that are left out."""
     for path in without:
-        if not any(paths.within(column, path) for column in knowledge.shape.by_path) and not knowledge.omits(
-            path
-        ):
+        if not any(paths.within(column, path) for column in state.shape.by_path) and not state.omits(path):
             raise InputError(
                 f"The table has no column at or below `{path}`, so there is nothing to leave out."
             )
-        for consumer in knowledge.rules.consumers:
+        for consumer in state.rules.consumers:
             if any(paths.overlap(read, path) for read in consumer.reads):
                 raise InputError(
                     f"{consumer.name} reads `{path}`. Take it out of the consumer's `reads` first."
                 )
-    for path in set(with_) - knowledge.omitted:
+    for path in set(with_) - state.omitted:
         raise InputError(f"`{path}` is not left out, so there is nothing to bring back.")
 
-    knowledge = replace(knowledge, omitted=(knowledge.omitted | set(without)) - set(with_))
-    first = min(knowledge.revoked, key=lambda each: each.commit, default=None)
-    before = first.shape_before if first else knowledge.shape
+    state = replace(state, omitted=(state.omitted | set(without)) - set(with_))
+    first = min(state.revoked, key=lambda each: each.commit, default=None)
+    before = first.shape_before if first else state.shape
     kept = Shape(
-        tuple(column for column in before.columns if not knowledge.omits(column.path)),
-        {path: each for path, each in before.semantics.items() if not knowledge.omits(path)},
+        tuple(column for column in before.columns if not state.omits(column.path)),
+        {path: each for path, each in before.semantics.items() if not state.omits(path)},
     )
-    knowledge = replace(knowledge, shape=kept)
-    return applied(knowledge, knowledge.rules, None) if first or with_ else knowledge
+    state = replace(state, shape=kept)
+    return applied(state, state.rules, None) if first or with_ else state
 
 
-def at_end(rebuilt: Knowledge, current: Knowledge, untouched: int | None) -> Knowledge:
+def at_end(rebuilt: StreamState, current: StreamState, untouched: int | None) -> StreamState:
     """`current` has what workers learned meanwhile. With nothing revoked, none of it may be lost."""
     shape, accepted = rebuilt.shape, rebuilt.accepted
     if not current.revoked:
@@ -58,7 +56,7 @@ def at_end(rebuilt: Knowledge, current: Knowledge, untouched: int | None) -> Kno
         additions=current.additions,
         views=current.views,
         revoked=(),
-        eras=current.eras if untouched is None else merged_from(rebuilt.eras, untouched, shape),
+        epochs=current.epochs if untouched is None else merged_from(rebuilt.epochs, untouched, shape),
         # A later revocation must not bring back a column that this rebuild has removed.
         approvals=tuple(
             replace(each, shape_before=_common(each.shape_before, shape)) for each in rebuilt.approvals
@@ -66,8 +64,8 @@ def at_end(rebuilt: Knowledge, current: Knowledge, untouched: int | None) -> Kno
     )
 
 
-def column_names(knowledge: Knowledge) -> dict[str, str]:
-    return {column.path: column.name for column in knowledge.shape.columns}
+def column_names(state: StreamState) -> dict[str, str]:
+    return {column.path: column.name for column in state.shape.columns}
 
 
 def _common(earlier: Shape, now: Shape) -> Shape:

@@ -2,7 +2,9 @@
 
 from enum import StrEnum
 
-from gate.decide.alterations import Obstacle
+from msgspec import field
+
+from gate.decide.alterations import BlockedAlteration
 from gate.decide.matrix import Matrix
 from gate.model.value_drift import Alarm
 from registry.drift.policies import Status
@@ -17,7 +19,7 @@ class Cause(StrEnum):
     TABLE = "table"
 
 
-class Refusal(Value, frozen=True):
+class Rejection(Value, frozen=True):
     """`schema` is what was judged, after mapping. `exploding` is a record whose keys look made from data.
 
     `alarm` is what a value check that is set to hold has found.
@@ -30,26 +32,30 @@ class Refusal(Value, frozen=True):
     label: str | None = None
     matrix: Matrix | None = None
     schema: Schema | None = None
-    obstacle: Obstacle | None = None
-    exploding: str | None = None
+    blocked_alteration: BlockedAlteration | None = field(name="obstacle", default=None)
+    dynamic_key_path: str | None = field(name="exploding", default=None)
     alarm: Alarm | None = None
 
 
-def record_refusal(summary: str, label: str | None = None) -> Refusal:
+def record_rejection(summary: str, label: str | None = None) -> Rejection:
     """For records that are set aside alone. Each keeps its own reason beside it."""
-    return Refusal(Cause.RECORD, digest(summary), summary, label=label)
+    return Rejection(Cause.RECORD, digest(summary), summary, label=label)
 
 
-def table_refusal(obstacle: Obstacle, label: str | None = None, matrix: Matrix | None = None) -> Refusal:
-    summary = f"{label or 'Data'} is held: {obstacle.reason.rstrip('.')}."
-    key = digest([Cause.TABLE, obstacle.column, obstacle.type])
-    return Refusal(Cause.TABLE, key, summary, label=label, matrix=matrix, obstacle=obstacle)
+def table_rejection(
+    blocked_alteration: BlockedAlteration, label: str | None = None, matrix: Matrix | None = None
+) -> Rejection:
+    summary = f"{label or 'Data'} is held: {blocked_alteration.reason.rstrip('.')}."
+    key = digest([Cause.TABLE, blocked_alteration.column, blocked_alteration.type])
+    return Rejection(
+        Cause.TABLE, key, summary, label=label, matrix=matrix, blocked_alteration=blocked_alteration
+    )
 
 
 def limit_key(cap: str) -> str:
     return digest([Cause.LIMIT, cap])
 
 
-def overflow_refusal(cause: Cause) -> Refusal:
+def overflow_rejection(cause: Cause) -> Rejection:
     summary = f"Records are held for more {cause} causes than a stream lists one by one; replay sorts them."
-    return Refusal(cause, digest([cause, "overflow"]), summary)
+    return Rejection(cause, digest([cause, "overflow"]), summary)

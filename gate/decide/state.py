@@ -15,14 +15,14 @@ from registry.model.schema import Schema
 from registry.model.types import Json, Value
 
 
-class Known(Value, frozen=True):
+class VersionedSchema(Value, frozen=True):
     """A schema, with its version in each subject that holds it."""
 
     schema: Schema
     versions: dict[str, int] = field(default_factory=dict)
     is_json: bool = False
 
-    def older_than(self, other: "Known | None") -> bool:
+    def older_than(self, other: "VersionedSchema | None") -> bool:
         theirs = other.versions if other else {}
         return any(version < theirs.get(subject, 0) for subject, version in self.versions.items())
 
@@ -36,11 +36,11 @@ class Approval(Value, frozen=True):
     mappings: tuple[Mapping, ...] = ()
     lifts_caps: bool = False
     shape_before: Shape = Shape()
-    newest_before: Known | None = None
+    newest_before: VersionedSchema | None = None
     accepted_before: int = 0
 
 
-class Era(Value, frozen=True):
+class SchemaEpoch(Value, frozen=True):
     """It began after `commit`, with the message `serial` to come next, and brought columns for `paths`."""
 
     commit: int
@@ -48,7 +48,7 @@ class Era(Value, frozen=True):
     paths: tuple[str, ...] = ()
 
 
-class Knowledge(Value, frozen=True, dict=True):
+class StreamState(Value, frozen=True, dict=True):
     """
     `accepted`: fingerprints of accepted schemas, after mapping, oldest first.
     `newest`: the last of them by version.
@@ -62,8 +62,8 @@ class Knowledge(Value, frozen=True, dict=True):
 
     rules: Rules
     shape: Shape = Shape()
-    contract: Known | None = None
-    newest: Known | None = None
+    contract: VersionedSchema | None = None
+    newest: VersionedSchema | None = None
     accepted: tuple[str, ...] = ()
     annotated: frozenset[tuple[str, str]] = frozenset()
     additions: tuple[tuple[datetime, int], ...] = ()
@@ -73,7 +73,7 @@ class Knowledge(Value, frozen=True, dict=True):
     omitted: frozenset[str] = frozenset()
     views: tuple[TableName, ...] = ()
     started: bool = False
-    eras: tuple[Era, ...] = ()
+    epochs: tuple[SchemaEpoch, ...] = field(name="eras", default=())
 
     @cached_property
     def mappings(self) -> tuple[Mapping, ...]:

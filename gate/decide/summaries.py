@@ -30,7 +30,7 @@ def capped(label: str, added: Sequence[str], reason: str) -> str:
     return f"{label} is held: it adds {listed([f'`{path}`' for path in added])} (additive), and {reason}."
 
 
-def exploding(parent: str) -> str:
+def dynamic_keys(parent: str) -> str:
     if parent == paths.ROOT:
         return "Records are held: their top-level keys look made from data, and each would add a column."
     return f"Records are held: the keys of `{parent}` look made from data, so land it as one JSON column."

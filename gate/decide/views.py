@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gate.decide.contract import placed_consumers, placed_contract
 from gate.decide.mappings import Mapped
-from gate.decide.state import Knowledge
+from gate.decide.state import StreamState
 from gate.model.columns import Leaf, has_nanoseconds, leaves, list_of
 from gate.model.names import column_name, view_name
 from gate.model.rules import Consumer
@@ -18,20 +18,18 @@ from registry.model.types import INT32, Decimal, List, Time, Timestamp, Type
 from registry.model.units import conversion_factor, same_unit
 
 
-def views(knowledge: Knowledge, schema: str, stream: str) -> list[View]:
+def views(state: StreamState, schema: str, stream: str) -> list[View]:
     """There are none until the table has every column of the contract."""
-    if knowledge.contract is None or not knowledge.rules.consumers:
+    if state.contract is None or not state.rules.consumers:
         return []
-    contract = placed_contract(knowledge, knowledge.contract.schema)
-    promised = [
-        leaf for leaf in leaves(contract.schema, knowledge.json_paths) if not knowledge.omits(leaf.path)
-    ]
-    if any(leaf.path not in knowledge.shape.by_path for leaf in promised):
+    contract = placed_contract(state, state.contract.schema)
+    promised = [leaf for leaf in leaves(contract.schema, state.json_paths) if not state.omits(leaf.path)]
+    if any(leaf.path not in state.shape.by_path for leaf in promised):
         return []
     found = []
-    for consumer in placed_consumers(knowledge, contract):
+    for consumer in placed_consumers(state, contract):
         read = (leaf for leaf in promised if consumer.reads_path(leaf.path))
-        columns = tuple(each for leaf in read for each in _columns(leaf, consumer, knowledge.shape, contract))
+        columns = tuple(each for leaf in read for each in _columns(leaf, consumer, state.shape, contract))
         if columns:
             found.append(View(TableName(schema, view_name(consumer.name, stream)), columns))
     return found
@@ -76,7 +74,7 @@ def _published_type(promised: Type, stored: Type, policy: Policy) -> Type:
         case Time() | Timestamp(), _:
             return promised
         case Decimal(), Decimal():
-            wider = decimal_of(max(stored.whole_digits, promised.whole_digits), promised.scale)
+            wider = decimal_of(max(stored.integer_digits, promised.integer_digits), promised.scale)
             return wider if policy.verdict(Kind.PRECISION_WIDENED) == Verdict.NON_BREAKING else promised
         case _:
             kinds = type_changes(promised, stored)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gate.model.messages import Rows, whole
+from gate.model.messages import Rows, contiguous
 
 VALUE_HEADER = "__value_schema_id"
 KEY_HEADER = "__key_schema_id"
@@ -30,14 +30,14 @@ class Embedded(NamedTuple):
 
 
 # A registry's id, a registry's GUID, or a file's own schema.
-Reference: TypeAlias = int | uuid.UUID | Embedded
+SchemaReference: TypeAlias = int | uuid.UUID | Embedded
 
 
 @dataclass(frozen=True)
 class Group:
     """The messages, by row, that name one schema in one way. `prefix` bytes come before each payload."""
 
-    names: Reference | Unframed
+    names: SchemaReference | Unframed
     rows: Rows
     prefix: int = 0
 
@@ -60,7 +60,7 @@ def split(messages: pa.Table, values: pa.Array) -> list[Group]:
     unclaimed = np.ones(len(messages), dtype=bool)
     groups: list[Group] = []
 
-    def claim(names: Reference | Unframed, rows: Rows, prefix: int = 0) -> None:
+    def claim(names: SchemaReference | Unframed, rows: Rows, prefix: int = 0) -> None:
         rows = rows[unclaimed[rows]]
         if len(rows):
             unclaimed[rows] = False
@@ -69,7 +69,7 @@ def split(messages: pa.Table, values: pa.Array) -> list[Group]:
     if values.null_count:
         claim(Unframed.TOMBSTONE, _where(values.is_null()))
     if messages["writer"].null_count < len(messages):
-        for text, rows in _rows_by_value(whole(messages["writer"])):
+        for text, rows in _rows_by_value(contiguous(messages["writer"])):
             claim(Embedded(text), rows)
     if (headers := header_values(messages, VALUE_HEADER)) is not None:
         for header, rows in _rows_by_value(headers):
@@ -88,7 +88,7 @@ def header_values(messages: pa.Table, name: str) -> pa.Array | None:
     """Each message's last header of this name, or None if no message has one."""
     if messages["headers"].null_count == len(messages):
         return None
-    headers = whole(messages["headers"])
+    headers = contiguous(messages["headers"])
     flat = headers.flatten()
     found = _where(pc.equal(flat.field("key"), name))
     if not len(found):

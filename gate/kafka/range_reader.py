@@ -22,7 +22,7 @@ def find_topic(cluster: Cluster, name: str) -> Topic:
     raise InputError(f"Kafka has no topic `{name}`. Check the name, and the config's `kafka`.")
 
 
-def read_stretches(config: Config, topic: str, stretches: Mapping[int, range]) -> Iterator[list[Message]]:
+def read_offset_ranges(config: Config, topic: str, stretches: Mapping[int, range]) -> Iterator[list[Message]]:
     """The committed messages at these offsets of each partition."""
     ends = {partition: offsets.stop for partition, offsets in stretches.items() if offsets}
     with closing(new_consumer(config)) as consumer:

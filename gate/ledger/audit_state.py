@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from gate.ledger.records import to_json
 from gate.ledger.tables import live_tables, snapshots
-from gate.model.live_table import Column, LiveTable
+from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
 from registry.model.types import Value
 
@@ -20,7 +20,7 @@ LOCK = "live tables"
 _NAMES_AT_ONCE = 900
 
 
-class Memory(Value, frozen=True):
+class AuditState(Value, frozen=True):
     """
     `snapshot`: the monitor's last, or None if the table was not there.
     `newer`: a later reading, if it differs. It has no columns if the table was gone.
@@ -33,32 +33,32 @@ class Memory(Value, frozen=True):
 
     snapshot: LiveTable | None = None
     newer: LiveTable | None = None
-    made: tuple[Column, ...] = ()
-    before: dict[str, Column | None] = msgspec.field(default_factory=dict)
+    made: tuple[CatalogColumn, ...] = ()
+    before: dict[str, CatalogColumn | None] = msgspec.field(default_factory=dict)
     suppressed: dict[str, int] = msgspec.field(default_factory=dict)
     failures: int = 0
     told: frozenset[str] = frozenset()
     events: int = 0
 
 
-class Remembered(NamedTuple):
+class StoredAuditState(NamedTuple):
     """Times are Unix times. `snapshot_at` is None until the monitor has been there."""
 
-    memory: Memory = Memory()
+    memory: AuditState = AuditState()
     read_at: float = 0
     snapshot_at: float | None = None
 
 
-_decode = msgspec.json.Decoder(Memory).decode
+_decode = msgspec.json.Decoder(AuditState).decode
 
 
-def recall(connection: sa.Connection, keys: Collection[Key]) -> dict[Key, Remembered]:
-    found: dict[Key, Remembered] = {}
+def load(connection: sa.Connection, keys: Collection[Key]) -> dict[Key, StoredAuditState]:
+    found: dict[Key, StoredAuditState] = {}
     columns = (live_tables.c[name] for name in ("name", "content", "read_at", "snapshot_at"))
     query = sa.select(*columns)
     for place, names in _in_groups(keys):
         rows = connection.execute(query.where(live_tables.c.place == place, live_tables.c.name.in_(names)))
-        found |= {(place, name): Remembered(_decode(content), *times) for name, content, *times in rows}
+        found |= {(place, name): StoredAuditState(_decode(content), *times) for name, content, *times in rows}
     return found
 
 
@@ -71,13 +71,15 @@ def snapshotted(connection: sa.Connection, place: str, schema: str) -> list[Tabl
     return [TableName(schema, name.removeprefix(f"{schema}.")) for name in names]
 
 
-def store(connection: sa.Connection, old: Mapping[Key, Remembered], new: Mapping[Key, Remembered]) -> None:
+def store(
+    connection: sa.Connection, old: Mapping[Key, StoredAuditState], new: Mapping[Key, StoredAuditState]
+) -> None:
     """Appends a snapshot wherever `snapshot_at` has moved. Most tables have changed in nothing else."""
     written: list[dict[str, Any]] = []
     taken: list[dict[str, Any]] = []
     touched: defaultdict[tuple[float, float | None], list[Key]] = defaultdict(list)
     for key, now in new.items():
-        (place, name), was = key, old.get(key, Remembered())
+        (place, name), was = key, old.get(key, StoredAuditState())
         if key in old and now.memory == was.memory:
             touched[now.read_at, now.snapshot_at].append(key)
         else:

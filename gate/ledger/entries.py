@@ -11,7 +11,7 @@ from gate.ledger import traffic, value_profiles
 from gate.ledger.dead_letters import Packed
 from gate.ledger.records import Archived, Entry, HoldState, Progress, to_json
 from gate.ledger.tables import archive, events, files, holds, letters, pending, replays, streams
-from gate.model.table import Conflict, Head
+from gate.model.table import CommitConflict, Head
 from registry import clock
 
 _RESERVED = "reserved"
@@ -31,7 +31,7 @@ def reserve_hold(connection: sa.Connection, stream: str, key: str) -> int:
 
 def stage(connection: sa.Connection, stream: str, entry: Entry, dead_letters: Iterable[Packed]) -> None:
     if _locked_head(connection, stream) != entry.parent:
-        raise Conflict(f"{stream} has moved on")
+        raise CommitConflict(f"{stream} has moved on")
     head = entry.head
     connection.execute(
         sa.insert(pending), {"stream": stream, "id": head.id, "number": head.number, "entry": to_json(entry)}
@@ -78,8 +78,8 @@ def _locked_head(connection: sa.Connection, stream: str) -> Head:
 
 def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
     values = {"head_number": entry.head.number, "head_id": entry.head.id, "progress": to_json(entry.progress)}
-    if entry.knowledge:
-        values |= {"knowledge": to_json(entry.knowledge), "knowledge_id": entry.head.id}
+    if entry.state:
+        values |= {"knowledge": to_json(entry.state), "knowledge_id": entry.head.id}
     connection.execute(sa.update(streams).where(streams.c.name == stream).values(values))
     for hold in entry.holds:
         connection.execute(

@@ -15,7 +15,7 @@ from registry.drift.policies import Status
 _OPEN = holds.c.state == HoldState.OPEN.value
 
 
-class RefusalBrief(msgspec.Struct, frozen=True):
+class RejectionBrief(msgspec.Struct, frozen=True):
     cause: Cause
     summary: str
     status: Status = Status.BREAKING
@@ -26,7 +26,7 @@ class HoldBrief(msgspec.Struct, frozen=True):
 
     id: int
     stream: str
-    refusal: RefusalBrief
+    rejection: RejectionBrief = msgspec.field(name="refusal")
     opened_at: datetime
     state: HoldState = HoldState.OPEN
     records: int = 0

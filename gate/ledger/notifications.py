@@ -17,7 +17,7 @@ _LAST_NUMBER = sa.select(sa.func.max(events.c.number)).where(events.c.stream == 
 _ENDS = sa.select(streams.c.name, _LAST_NUMBER.scalar_subquery())
 
 
-class Receipts(Value, frozen=True):
+class DeliveryCursor(Value, frozen=True):
     """The number of each stream's last event that was `sent` or passed over, and that was `digested`.
 
     `week` is the one in which the last digest went out.
@@ -28,20 +28,20 @@ class Receipts(Value, frozen=True):
     week: int
 
 
-def read(connection: sa.Connection) -> dict[str, Receipts]:
+def read(connection: sa.Connection) -> dict[str, DeliveryCursor]:
     found = connection.execute(sa.select(receivers.c.name, receivers.c.content))
-    return {name: msgspec.json.decode(text, type=Receipts) for name, text in found}
+    return {name: msgspec.json.decode(text, type=DeliveryCursor) for name, text in found}
 
 
-def write(connection: sa.Connection, name: str, receipts: Receipts) -> None:
+def write(connection: sa.Connection, name: str, receipts: DeliveryCursor) -> None:
     connection.execute(sa.update(receivers).where(receivers.c.name == name).values(content=to_json(receipts)))
 
 
-def enrol(connection: sa.Connection, names: Collection[str], week: int) -> None:
+def register(connection: sa.Connection, names: Collection[str], week: int) -> None:
     """A new receiver starts at the end of the log."""
     ends = log_ends(connection)
     connection.execute(
-        _ENROL, [{"name": name, "content": to_json(Receipts(ends, ends, week))} for name in names]
+        _ENROL, [{"name": name, "content": to_json(DeliveryCursor(ends, ends, week))} for name in names]
     )
 
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 import msgspec
 import sqlalchemy as sa
 
-from gate.decide.state import Knowledge
-from gate.ledger.records import Archived, Entry, Hold, HoldState, Ingested, Logged, Progress, Standing
+from gate.decide.state import StreamState
+from gate.ledger.records import Archived, Entry, Hold, HoldState, Ingested, LedgerSnapshot, Logged, Progress
 from gate.ledger.tables import archive, events, files, holds, pending, streams
 from gate.model.table import Head
 
 _LARGEST_ID = 2**63 - 1
 _decode_hold = msgspec.json.Decoder(Hold).decode
-_decode_knowledge = msgspec.json.Decoder(Knowledge).decode
+_decode_state = msgspec.json.Decoder(StreamState).decode
 _decode_progress = msgspec.json.Decoder(Progress).decode
 
 
@@ -20,22 +20,22 @@ def stream_names(connection: sa.Connection) -> list[str]:
     return sorted(connection.scalars(sa.select(streams.c.name)))
 
 
-def standing(connection: sa.Connection, stream: str, last: Standing | None = None) -> Standing:
+def snapshot(connection: sa.Connection, stream: str, last: LedgerSnapshot | None = None) -> LedgerSnapshot:
     """Whatever has not changed since `last` is taken from there."""
     columns = streams.c.head_number, streams.c.head_id, streams.c.progress, streams.c.knowledge_id
     row = connection.execute(sa.select(*columns).where(streams.c.name == stream)).first()
     if row is None:
-        return Standing()
+        return LedgerSnapshot()
     head = Head(row.head_number, row.head_id)
     if last and last.head == head:
         return last
-    if last and last.knowledge_id == row.knowledge_id:
-        knowledge = last.knowledge
+    if last and last.state_id == row.knowledge_id:
+        state = last.state
     else:
         text = connection.scalar(sa.select(streams.c.knowledge).where(streams.c.name == stream))
-        knowledge = _decode_knowledge(text) if text else None
-    by_key = {each.refusal.key: each for each in list_holds(connection, stream)}
-    return Standing(head, _decode_progress(row.progress), knowledge, row.knowledge_id, by_key)
+        state = _decode_state(text) if text else None
+    by_key = {each.rejection.key: each for each in list_holds(connection, stream)}
+    return LedgerSnapshot(head, _decode_progress(row.progress), state, row.knowledge_id, by_key)
 
 
 def unsettled(connection: sa.Connection) -> set[str]:
@@ -67,6 +67,12 @@ def log(
         query = query.where(events.c.number > sa.case(dict(after), value=events.c.stream, else_=0))
     for name, *logged in connection.execute(query.order_by(events.c.position)):
         yield name, Logged(*logged)
+
+
+def events_containing(connection: sa.Connection, stream: str, text: str) -> list[str]:
+    """Return the JSON of each of the stream's events that has `text` in it, oldest first."""
+    query = sa.select(events.c.body).where(events.c.stream == stream, events.c.body.contains(text))
+    return list(connection.scalars(query.order_by(events.c.number)))
 
 
 def archived(

@@ -7,8 +7,8 @@ from enum import StrEnum, auto
 
 import msgspec
 
-from gate.decide.rejection import Refusal
-from gate.decide.state import Knowledge
+from gate.decide.rejection import Rejection
+from gate.decide.state import StreamState
 from gate.model.table import Head, TableName
 from registry.model.types import Value
 
@@ -52,7 +52,7 @@ class Hold(Value, frozen=True):
 
     id: int
     stream: str
-    refusal: Refusal
+    rejection: Rejection = msgspec.field(name="refusal")
     opened_at: datetime
     state: HoldState = HoldState.OPEN
     records: int = 0
@@ -118,7 +118,7 @@ class Entry(Value, frozen=True):
     head: Head
     parent: Head
     progress: Progress
-    knowledge: Knowledge | None = None
+    state: StreamState | None = msgspec.field(name="knowledge", default=None)
     holds: tuple[Hold, ...] = ()
     events: tuple[Logged, ...] = ()
     released: tuple[int, ...] = ()
@@ -131,18 +131,18 @@ class Entry(Value, frozen=True):
 
 
 @dataclass(frozen=True)
-class Standing:
+class LedgerSnapshot:
     """A stream as of its newest settled entry. `holds` are the open ones, by their refusal's key."""
 
     head: Head = field(default_factory=Head)
     progress: Progress = field(default_factory=Progress)
-    knowledge: Knowledge | None = None
-    knowledge_id: str = ""
+    state: StreamState | None = None
+    state_id: str = ""
     holds: dict[str, Hold] = field(default_factory=dict)
 
     @property
     def paused(self) -> frozenset[int]:
-        if not self.knowledge or not self.knowledge.rules.pause_on_hold:
+        if not self.state or not self.state.rules.pause_on_hold:
             return frozenset()
         return frozenset(each for hold in self.holds.values() for each in hold.partitions if each >= 0)
 

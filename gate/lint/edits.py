@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gate.lint.rules import Fault, Rule
+from gate.lint.rules import Fault, LintRule
 from gate.model.rules import Consumer, Rules
 from registry.drift.changes import describe_change, describe_unjudged
 from registry.drift.compare import compare
@@ -24,13 +24,13 @@ def edit_faults(old: Schema, new: Schema, rules: Rules) -> Iterator[Fault]:
         breaks = any(each.blocking and verdict == Verdict.BREAKING for each, verdict in objections)
         who = ", ".join(f"{verdict} for {_named(each)}" for each, verdict in objections)
         yield Fault(
-            Rule.BREAKING_EDIT if breaks else Rule.REVIEW_EDIT,
+            LintRule.BREAKING_EDIT if breaks else LintRule.REVIEW_EDIT,
             f"{describe_change(change)} ({change.kind}): {who}",
             "undo the edit, or agree it with them before it is merged",
             change.path,
         )
     for gap in comparison.unjudged if old != new else ():
-        yield Fault(Rule.REVIEW_EDIT, describe_unjudged(gap), "compare the two by hand", gap.path)
+        yield Fault(LintRule.REVIEW_EDIT, describe_unjudged(gap), "compare the two by hand", gap.path)
 
 
 def _named(reader: Consumer) -> str:

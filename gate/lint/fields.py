@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from gate.lint.rules import Fault, Rule
+from gate.lint.rules import Fault, LintRule
 from gate.model.rules import Consumer
 from registry.errors import InputError
 from registry.model import paths
@@ -22,13 +22,13 @@ def annotation_faults(contract: Schema) -> Iterator[Fault]:
         name = f"`{path}`" if path else "the top level"
         if any(_is_quantity(each, field.name) and not unit for each, unit, _ in values):
             step = "add a `unit`, such as USD or ms; `count` or `none` if it measures nothing"
-            yield Fault(Rule.MISSING_UNIT, f"{name} is a number without a unit", step, path)
+            yield Fault(LintRule.MISSING_UNIT, f"{name} is a number without a unit", step, path)
         for unit in dict.fromkeys(unit for _, unit, _ in values if unit and not is_known_unit(unit)):
             step = "use a known unit; any other is compared as text, and cannot be converted"
-            yield Fault(Rule.UNKNOWN_UNIT, f'{name} has the unknown unit "{unit}"', step, path)
+            yield Fault(LintRule.UNKNOWN_UNIT, f'{name} has the unknown unit "{unit}"', step, path)
         if any(_holds_data(each) and not meaning for each, _, meaning in values):
             step = "add a `meaning` that says what the value is; `doc` and `description` are not compared"
-            yield Fault(Rule.MISSING_MEANING, f"{name} has no meaning", step, path)
+            yield Fault(LintRule.MISSING_MEANING, f"{name} has no meaning", step, path)
 
 
 def _named_fields(contract: Schema) -> Iterator[tuple[str, Field]]:
@@ -75,12 +75,12 @@ def consumer_faults(contract: Schema, consumer: Consumer) -> Iterator[Fault]:
                 guess = suggestion(path, list(fields)[:_MOST_SUGGESTIONS])
                 step = f"correct the path, or add the field to the contract.{guess}".removesuffix(".")
                 message = f"{who} {verb} `{path}`, which the contract does not have"
-                yield Fault(Rule.UNKNOWN_FIELD, message, step, path, (*place, key))
+                yield Fault(LintRule.UNKNOWN_FIELD, message, step, path, (*place, key))
     for path, field in fields.items():
         if path and field.deprecated and consumer.reads_path(path):
             step = "move the consumer off it" if consumer.reads else "list the fields it needs in `reads`"
             message = f"{who} still reads `{path}`, which is deprecated"
-            yield Fault(Rule.DEPRECATED_READ, message, step, path, (*place, "reads"))
+            yield Fault(LintRule.DEPRECATED_READ, message, step, path, (*place, "reads"))
 
 
 def _may_exist(path: str, fields: Mapping[str, Field]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gate.lint.rules import Fault, Rule
+from gate.lint.rules import Fault, LintRule
 from registry.formats.avro_logical import logical_type
 from registry.formats.avro_names import INNER
 from registry.formats.values import shown
@@ -31,4 +31,4 @@ def logical_type_faults(node: Any, path: str = paths.ROOT) -> Iterator[Fault]:
 
 def _ignored(node: dict[str, Any], path: str, next_step: str) -> Fault:
     message = f"the logicalType {shown(node['logicalType'])} of `{path}` is ignored"
-    return Fault(Rule.IGNORED_LOGICAL_TYPE, message, next_step, path)
+    return Fault(LintRule.IGNORED_LOGICAL_TYPE, message, next_step, path)

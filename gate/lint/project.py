@@ -16,7 +16,7 @@ from gate.lint.lines import Lines
 from gate.lint.logical_types import logical_type_faults
 from gate.lint.null_as import null_as_faults
 from gate.lint.revision import Revision
-from gate.lint.rules import Fault, Finding, Rule
+from gate.lint.rules import Diagnostic, Fault, LintRule
 from gate.lint.watched import watched_faults, watched_rules
 from gate.model.rules import Rules
 from registry.documents import MissingFileError, document_from_bytes
@@ -29,25 +29,25 @@ from registry.model.schema import Schema
 _LINE = re.compile(r"line (\d+)")
 
 
-def lint_project(file: Path, against: str | None = None) -> list[Finding]:
+def lint_project(file: Path, against: str | None = None) -> list[Diagnostic]:
     """The streams' findings, then the watched tables'. A config that cannot be read is the only finding."""
     try:
         config = parse_without_secrets(read_config(file), file.resolve().parent)
     except MissingFileError:
         raise
     except ConfigError as error:
-        rule = Rule.INVALID_POLICY if isinstance(error, PolicyError) else Rule.INVALID_CONFIG
-        return [Finding(Fault(rule, str(error)), file, Lines.of_config(file).of_keys(error.keys))]
+        rule = LintRule.INVALID_POLICY if isinstance(error, PolicyError) else LintRule.INVALID_CONFIG
+        return [Diagnostic(Fault(rule, str(error)), file, Lines.of_config(file).of_keys(error.keys))]
     except InputError as error:
-        return [_unreadable(Rule.INVALID_CONFIG, file, error)]
+        return [_unreadable(LintRule.INVALID_CONFIG, file, error)]
     revision = None if against is None else Revision(against, file.resolve().parent)
     return list(dict.fromkeys(_Project(file, config, revision).findings()))
 
 
-def _unreadable(rule: Rule, file: Path, error: InputError) -> Finding:
+def _unreadable(rule: LintRule, file: Path, error: InputError) -> Diagnostic:
     message = str(error).removeprefix(f"{file}: ")
     line = _LINE.match(message)
-    return Finding(Fault(rule, message), file, int(line[1]) if line else None)
+    return Diagnostic(Fault(rule, message), file, int(line[1]) if line else None)
 
 
 class _Entry(NamedTuple):
@@ -84,7 +84,7 @@ class _Project:
         self._config_lines = Lines.of_config(file)
         self._schema_lines = cache(Lines.of_schema)
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[Diagnostic]:
         for entry in _entries(self._config):
             if isinstance(entry.settings, WatchedTable):
                 faults = list(watched_faults(entry.settings, self._policies))
@@ -98,18 +98,20 @@ class _Project:
             if contract is not None:
                 where = "its path needs a variable" if isinstance(contract, str) else "it is in the registry"
                 message = f"the contract of `{entry.name}` was not checked: {where}"
-                yield self._in_config(entry, Fault(Rule.UNCHECKED_CONTRACT, message, setting=("contract",)))
+                yield self._in_config(
+                    entry, Fault(LintRule.UNCHECKED_CONTRACT, message, setting=("contract",))
+                )
             if self._earlier.get(entry.identity) not in (None, contract):
                 yield self._not_compared(entry, "it was removed or replaced.")
 
-    def _with_file(self, entry: _Entry, file: Path) -> Iterator[Finding]:
+    def _with_file(self, entry: _Entry, file: Path) -> Iterator[Diagnostic]:
         try:
             contract, document = load_schema(file), load_document(file)
         except MissingFileError as error:
-            yield self._in_config(entry, Fault(Rule.INVALID_SCHEMA, str(error), setting=("contract",)))
+            yield self._in_config(entry, Fault(LintRule.INVALID_SCHEMA, str(error), setting=("contract",)))
             return
         except InputError as error:
-            yield _unreadable(Rule.INVALID_SCHEMA, file, error)
+            yield _unreadable(LintRule.INVALID_SCHEMA, file, error)
             return
         # These concern the file alone, so entries that share it share the findings.
         yield from (self._in_contract(file, fault) for fault in annotation_faults(contract))
@@ -146,19 +148,19 @@ class _Project:
         data = self._revision.read(Path(declared))
         return None if data is None else schema_from_bytes(data, Path(declared).name)
 
-    def _not_compared(self, entry: _Entry, cause: str) -> Finding:
+    def _not_compared(self, entry: _Entry, cause: str) -> Diagnostic:
         ref = self._revision and self._revision.ref
         message = f"the contract of `{entry.name}` could not be compared with {ref}: {cause}"
         return self._in_config(
-            entry, Fault(Rule.REVIEW_EDIT, message, "compare the two by hand", setting=("contract",))
+            entry, Fault(LintRule.REVIEW_EDIT, message, "compare the two by hand", setting=("contract",))
         )
 
-    def _in_config(self, entry: _Entry, fault: Fault) -> Finding:
+    def _in_config(self, entry: _Entry, fault: Fault) -> Diagnostic:
         line = self._config_lines.of_keys((*entry.keys, *(fault.setting or ())))
-        return Finding(fault, self._file, line, entry.stream)
+        return Diagnostic(fault, self._file, line, entry.stream)
 
-    def _in_contract(self, file: Path, fault: Fault, stream: str | None = None) -> Finding:
-        return Finding(fault, file, self._schema_lines(file).of_path(fault.path or ""), stream)
+    def _in_contract(self, file: Path, fault: Fault, stream: str | None = None) -> Diagnostic:
+        return Diagnostic(fault, file, self._schema_lines(file).of_path(fault.path or ""), stream)
 
 
 def _earlier_contracts(file: Path, revision: Revision) -> dict[str, str | SubjectVersion | None]:

@@ -15,7 +15,7 @@ class Severity(StrEnum):
         return self is Severity.ERROR or (strict and self is Severity.WARNING)
 
 
-class Rule(StrEnum):
+class LintRule(StrEnum):
     INVALID_CONFIG = auto()
     INVALID_POLICY = auto()
     INVALID_SCHEMA = auto()
@@ -36,20 +36,20 @@ class Rule(StrEnum):
 
 
 _SEVERITIES = {
-    Rule.MISSING_UNIT: Severity.WARNING,
-    Rule.UNKNOWN_UNIT: Severity.WARNING,
-    Rule.MISSING_MEANING: Severity.WARNING,
-    Rule.IGNORED_LOGICAL_TYPE: Severity.WARNING,
-    Rule.DEPRECATED_READ: Severity.WARNING,
-    Rule.REVIEW_EDIT: Severity.WARNING,
-    Rule.UNCHECKED_CONTRACT: Severity.NOTICE,
+    LintRule.MISSING_UNIT: Severity.WARNING,
+    LintRule.UNKNOWN_UNIT: Severity.WARNING,
+    LintRule.MISSING_MEANING: Severity.WARNING,
+    LintRule.IGNORED_LOGICAL_TYPE: Severity.WARNING,
+    LintRule.DEPRECATED_READ: Severity.WARNING,
+    LintRule.REVIEW_EDIT: Severity.WARNING,
+    LintRule.UNCHECKED_CONTRACT: Severity.NOTICE,
 }
 
 
 class Fault(NamedTuple):
     """A broken rule. It lies at a `path` of the contract, or at a stream's or a table's `setting`."""
 
-    rule: Rule
+    rule: LintRule
     message: str
     next_step: str = ""
     path: str | None = None
@@ -57,7 +57,7 @@ class Fault(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnostic:
     """A fault, and where a person will find it."""
 
     fault: Fault

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from gate.audit.watched import table_parts, table_rules
 from gate.config.load import has_variable
 from gate.config.settings import ConsumerSettings, WatchedTable
-from gate.lint.rules import Fault, Rule
+from gate.lint.rules import Fault, LintRule
 from gate.model.rules import Rules
 from gate.sinks.open import engine_of
 from registry.drift.policies import Policy, find_policy
@@ -17,11 +17,11 @@ def watched_faults(entry: WatchedTable, policies: Mapping[str, Policy]) -> Itera
         return find_policy(name, policies)
 
     checks = [
-        (Rule.INVALID_CONFIG, ("db",), entry.db, engine_of),
-        (Rule.INVALID_CONFIG, ("table",), entry.table, table_parts),
-        (Rule.INVALID_POLICY, ("policy",), entry.policy, policy),
+        (LintRule.INVALID_CONFIG, ("db",), entry.db, engine_of),
+        (LintRule.INVALID_CONFIG, ("table",), entry.table, table_parts),
+        (LintRule.INVALID_POLICY, ("policy",), entry.policy, policy),
         *(
-            (Rule.INVALID_POLICY, ("consumers", name, "policy"), each.policy, policy)
+            (LintRule.INVALID_POLICY, ("consumers", name, "policy"), each.policy, policy)
             for name, each in entry.consumers.items()
             if each
         ),

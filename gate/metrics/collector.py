@@ -11,14 +11,14 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from gate.changelog.events import EventKind, read_event
-from gate.commit.pending import Effects
+from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream, streams_for
 from gate.decide.rejection import Cause
 from gate.kafka.lag import LagRounds, reads_kafka
 from gate.ledger import notifications, queries
-from gate.ledger.records import Standing
+from gate.ledger.records import LedgerSnapshot
 from gate.metrics.decisions import Decisions
-from gate.model.value_drift import Check
+from gate.model.value_drift import ValueCheck
 from gate.services import Services
 from registry import clock
 from registry.drift.kinds import ChangeClass
@@ -40,7 +40,7 @@ class Metrics:
         self._services = services
         self._failing = failing
         self._scraping = threading.Lock()
-        self._standings: dict[str, Standing] = {}
+        self._standings: dict[str, LedgerSnapshot] = {}
         self._decisions: defaultdict[str, Decisions] = defaultdict(Decisions)
         self._counted: dict[str, int] = {}
         self._rounds = LagRounds(services.config)
@@ -71,14 +71,14 @@ class Metrics:
             yield GaugeMetricFamily("driftgate_ledger_up", "Whether the ledger answered.", 0)
             return
         yield GaugeMetricFamily("driftgate_ledger_up", "Whether the ledger answered.", 1)
-        standings = {each.name: self._standings.get(each.name, Standing()) for each in streams}
-        yield from _of_decisions({name: self._decisions[name] for name in standings})
-        yield from _of_standings(streams, standings)
-        yield _family("driftgate_lag_records", "Messages not consumed yet.", self._lags(streams, standings))
+        snapshots = {each.name: self._standings.get(each.name, LedgerSnapshot()) for each in streams}
+        yield from _of_decisions({name: self._decisions[name] for name in snapshots})
+        yield from _of_standings(streams, snapshots)
+        yield _family("driftgate_lag_records", "Messages not consumed yet.", self._lags(streams, snapshots))
         yield _family("driftgate_notifications_waiting", "Events a receiver is behind.", waiting, "receiver")
 
-    def _committed(self, effects: Effects, seconds: float) -> None:
-        self._commits.labels(effects.stream).observe(seconds)
+    def _committed(self, pending: PendingCommit, seconds: float) -> None:
+        self._commits.labels(pending.stream).observe(seconds)
 
     def _read_ledger(self) -> tuple[list[Stream], dict[str, int]]:
         """The streams, and how far each receiver is behind."""
@@ -88,7 +88,7 @@ class Metrics:
         with self._services.ledger.reading() as connection:
             names, ends = queries.stream_names(connection), notifications.log_ends(connection)
             for name in names:
-                self._standings[name] = queries.standing(connection, name, self._standings.get(name))
+                self._standings[name] = queries.snapshot(connection, name, self._standings.get(name))
             if notifications.behind(ends, self._counted):
                 self._count_decisions(connection)
             receipts = notifications.read(connection)
@@ -101,15 +101,15 @@ class Metrics:
             if event := read_event(logged.body):
                 opens = event.hold if event.event == EventKind.HELD else None
                 hold = queries.find_hold(connection, opens) if opens else None
-                self._decisions[name].count(event, hold.refusal.cause if hold else None)
+                self._decisions[name].count(event, hold.rejection.cause if hold else None)
             self._counted[name] = logged.number
 
-    def _lags(self, streams: Iterable[Stream], standings: Mapping[str, Standing]) -> dict[str, int]:
+    def _lags(self, streams: Iterable[Stream], snapshots: Mapping[str, LedgerSnapshot]) -> dict[str, int]:
         """As many as Kafka gives in time. Those that were left out come first in the next scrape."""
         config, lags, deadline = self._services.config, {}, clock.monotonic() + _LAG_SECONDS
-        read = [each for each in streams if reads_kafka(config, each, standings[each.name].progress)]
+        read = [each for each in streams if reads_kafka(config, each, snapshots[each.name].progress)]
         try:
-            for name, lag in self._rounds.ask(read, lambda each: standings[each.name].progress):
+            for name, lag in self._rounds.ask(read, lambda each: snapshots[each.name].progress):
                 if lag is not None:
                     lags[name] = lag
                 if clock.monotonic() > deadline:
@@ -140,14 +140,14 @@ def _of_decisions(decisions: Mapping[str, Decisions]) -> Iterator[Metric]:
     yield _family(
         "driftgate_value_drift_total",
         "Findings of the value watch, by check.",
-        {(name, each): own.value_drifts[each] for name, own in decisions.items() for each in Check},
+        {(name, each): own.value_drifts[each] for name, own in decisions.items() for each in ValueCheck},
         "stream check",
     )
 
 
-def _of_standings(streams: Iterable[Stream], standings: Mapping[str, Standing]) -> Iterator[Metric]:
+def _of_standings(streams: Iterable[Stream], snapshots: Mapping[str, LedgerSnapshot]) -> Iterator[Metric]:
     now = clock.time()
-    measures: dict[str, tuple[str, Callable[[Standing], float]]] = {
+    measures: dict[str, tuple[str, Callable[[LedgerSnapshot], float]]] = {
         "records_consumed_total": ("Messages consumed.", lambda own: own.progress.consumed),
         "records_landed": ("Rows in the table.", lambda own: own.progress.landed),
         "records_dead_lettered": ("Dead letters kept.", lambda own: own.progress.dead_lettered),
@@ -162,16 +162,16 @@ def _of_standings(streams: Iterable[Stream], standings: Mapping[str, Standing]) 
         "paused_partitions": ("Partitions that wait for a hold.", lambda own: len(own.paused)),
         "columns": (
             "Columns of the table.",
-            lambda own: len(own.knowledge.shape.columns) if own.knowledge else 0,
+            lambda own: len(own.state.shape.columns) if own.state else 0,
         ),
     }
     for name, (text, measure) in measures.items():
-        yield _family(f"driftgate_{name}", text, {stream: measure(own) for stream, own in standings.items()})
-    caps = {each.name: (standings[each.name].knowledge or each).rules.caps.total for each in streams}
+        yield _family(f"driftgate_{name}", text, {stream: measure(own) for stream, own in snapshots.items()})
+    caps = {each.name: (snapshots[each.name].state or each).rules.caps.total for each in streams}
     yield _family("driftgate_column_limit", "The most columns that the table may have.", caps)
     holds = {
-        (name, cause): sum(each.refusal.cause == cause for each in own.holds.values())
-        for name, own in standings.items()
+        (name, cause): sum(each.rejection.cause == cause for each in own.holds.values())
+        for name, own in snapshots.items()
         for cause in Cause
     }
     yield _family("driftgate_open_holds", "Open holds, by cause.", holds, "stream cause")

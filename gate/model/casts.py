@@ -119,7 +119,7 @@ def _to_decimals(array: pa.Array, new: Decimal) -> pa.Array:
 
 
 def _parse_decimals(texts: pa.Array, new: Decimal) -> pa.Array:
-    whole = rf"(0|\d{{1,{new.whole_digits}}})" if new.whole_digits > 0 else "0"
+    whole = rf"(0|\d{{1,{new.integer_digits}}})" if new.integer_digits > 0 else "0"
     places = rf"(\.\d{{1,{new.scale}}})?" if new.scale else ""
     return _keep(texts, pc.match_substring_regex(texts, f"^-?{whole}{places}$")).cast(arrow_type(new))
 

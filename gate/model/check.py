@@ -59,7 +59,7 @@ class PresentColumn(BaseModel):
     type: str
 
 
-class Question(BaseModel):
+class CheckRequest(BaseModel):
     """`schema` is text in any format that Driftgate reads, or with `schemaType` ARROW, an IPC
     schema in base64.
     """
@@ -73,7 +73,7 @@ class Question(BaseModel):
     columns: dict[str, str] | list[PresentColumn] | None = None
 
     @model_validator(mode="after")
-    def _names_one_schema(self) -> "Question":
+    def _names_one_schema(self) -> "CheckRequest":
         if (self.text is None) == (self.schema_id is None):
             raise ValueError("give either `schema` or `schema_id`")
         return self
@@ -87,7 +87,7 @@ class Question(BaseModel):
         )
 
 
-def question(schema: SchemaLike, dialect: str | None, columns: Mapping[str, str] | None) -> Question:
+def check_request(schema: SchemaLike, dialect: str | None, columns: Mapping[str, str] | None) -> CheckRequest:
     """`schema` is a registry id, a schema's text or parsed JSON, or an Arrow schema."""
     named: dict[str, Any]
     if isinstance(schema, int):
@@ -101,7 +101,7 @@ def question(schema: SchemaLike, dialect: str | None, columns: Mapping[str, str]
             f"A {type(schema).__name__} is not a schema. Give an id, a schema's text or an Arrow schema."
         )
     try:
-        return Question.model_validate(named | {"dialect": dialect, "columns": columns})
+        return CheckRequest.model_validate(named | {"dialect": dialect, "columns": columns})
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{first['loc'][0]}: {first['msg']}.") from None

@@ -11,7 +11,7 @@ Engine: TypeAlias = Literal["duckdb", "postgres", "iceberg"]
 GATE_NAMES = frozenset(column.name for column in GATE_COLUMNS)
 
 
-class Column(Value, frozen=True, gc=False):
+class CatalogColumn(Value, frozen=True, gc=False):
     """A column that a table has, or should have.
 
     `type` is None if the model cannot express `sql_type`. `nullable` is None if there is no telling, or
@@ -40,11 +40,11 @@ class LiveTable(Value, frozen=True):
     """`columns` are in their order. `hidden` names those whose values the login may not read."""
 
     engine: Engine
-    columns: tuple[Column, ...]
+    columns: tuple[CatalogColumn, ...]
     hidden: tuple[str, ...] = ()
 
     @property
-    def by_name(self) -> dict[str, Column]:
+    def by_name(self) -> dict[str, CatalogColumn]:
         return {column.name: column for column in self.columns}
 
     @property
@@ -53,7 +53,7 @@ class LiveTable(Value, frozen=True):
         return self.by_name.keys() >= GATE_NAMES
 
     @property
-    def data_columns(self) -> list[Column]:
+    def data_columns(self) -> list[CatalogColumn]:
         """All but a gate's own."""
         own = GATE_NAMES if self.is_landing else ()
         return [column for column in self.columns if column.name not in own]

@@ -56,5 +56,5 @@ def numbers(messages: pa.Table, column: str) -> Rows:
     return np.asarray(messages[column].to_numpy(), dtype=np.int64)
 
 
-def whole(column: pa.ChunkedArray) -> pa.Array:
+def contiguous(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

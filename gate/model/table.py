@@ -95,5 +95,5 @@ class Head(Value, frozen=True):
     id: str = ""
 
 
-class Conflict(Exception):
+class CommitConflict(Exception):
     """The head or the columns are no longer as expected. Nothing was written."""

@@ -8,7 +8,7 @@ from registry.drift.policies import Status, Verdict
 from registry.model.types import Value
 
 
-class Check(StrEnum):
+class ValueCheck(StrEnum):
     """Each is also a key of a stream's `checks`."""
 
     MAGNITUDE = auto()
@@ -26,7 +26,7 @@ class Drift(Value, frozen=True):
     """
 
     path: str
-    check: Check
+    check: ValueCheck
     before: str
     after: str
     cause: str

@@ -31,7 +31,7 @@ def join(column: Type, incoming: Type) -> Type | None:
             return FLOAT64
         case Integer() | Decimal(), Integer() | Decimal():
             left, right = as_decimal(column), as_decimal(incoming)
-            return decimal_of(max(left.whole_digits, right.whole_digits), max(left.scale, right.scale))
+            return decimal_of(max(left.integer_digits, right.integer_digits), max(left.scale, right.scale))
         case (String(None), Boolean() | Integer() | Float() | Decimal()) | (
             Boolean() | Integer() | Float() | Decimal(),
             String(None),
@@ -54,7 +54,7 @@ def is_exact(old: Type, new: Type) -> bool:
         case Integer(bits), Float():
             return bits <= 32
         case Integer() | Decimal(), Decimal():
-            return as_decimal(old).whole_digits <= new.whole_digits
+            return as_decimal(old).integer_digits <= new.integer_digits
         case List(old_item), List(new_item):
             return is_exact(old_item.type, new_item.type)
         case _:
@@ -69,7 +69,7 @@ def as_decimal(number: Integer | Decimal) -> Decimal:
     return number if isinstance(number, Decimal) else Decimal(len(str(2 ** (number.bits - 1))), 0)
 
 
-def decimal_of(whole_digits: int, scale: int) -> Decimal:
+def decimal_of(integer_digits: int, scale: int) -> Decimal:
     """Past the largest decimal, places after the point are kept and whole digits give way."""
     scale = min(scale, MAX_DECIMAL_DIGITS)
-    return Decimal(max(1, min(whole_digits + scale, MAX_DECIMAL_DIGITS)), scale)
+    return Decimal(max(1, min(integer_digits + scale, MAX_DECIMAL_DIGITS)), scale)

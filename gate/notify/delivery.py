@@ -12,7 +12,7 @@ from gate.changelog.events import Event, read_event
 from gate.config.settings import Receiver
 from gate.ledger import notifications, queries
 from gate.ledger.database import Ledger
-from gate.ledger.notifications import Receipts
+from gate.ledger.notifications import DeliveryCursor
 from gate.ledger.records import Logged
 from gate.notify.messages import digest_for, message_for, week_of
 from registry import clock
@@ -26,7 +26,7 @@ log = logging.getLogger("driftgate")
 _TURN_SECONDS = 20.0
 
 
-class Courier:
+class Delivery:
     def __init__(self, name: str, receiver: Receiver, ledger: Callable[[], Ledger]) -> None:
         self.name = name
         self._receiver = receiver
@@ -82,11 +82,11 @@ class Courier:
         with self._ledger().reading() as connection:
             return list(queries.log(connection, after=after))
 
-    def _receipts(self) -> Receipts:
+    def _receipts(self) -> DeliveryCursor:
         with self._ledger().reading() as connection:
             return notifications.read(connection)[self.name]
 
-    def _record(self, receipts: Receipts) -> None:
+    def _record(self, receipts: DeliveryCursor) -> None:
         with self._ledger().writing() as connection:
             notifications.write(connection, self.name, receipts)
 

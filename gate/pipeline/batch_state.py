@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gate.decide.alterations import Obstacle, Obstructed
-from gate.decide.decision import Decision, Evolution, Situation
+from gate.decide.alterations import AlterationBlocked, BlockedAlteration
+from gate.decide.decision import Decision, DecisionContext, Evolution
 from gate.decide.inferred import LABEL, merged
-from gate.decide.rejection import Refusal, record_refusal
-from gate.decide.state import Knowledge
-from gate.decode.json.columns import Cell
+from gate.decide.rejection import Rejection, record_rejection
+from gate.decide.state import StreamState
+from gate.decode.json.columns import JsonColumn
 from gate.model.messages import Rows
 from gate.transform.mappings import Typed
 from registry.model.types import describe
@@ -19,27 +19,27 @@ from registry.model.types import describe
 _LONGEST_REASON = 500
 
 
-class Part(NamedTuple):
+class DecodedGroup(NamedTuple):
     """Decoded columns, by path, for some of the batch's rows. `empty_lists` had no column so far."""
 
     rows: Rows
     columns: dict[str, Typed]
-    empty_lists: dict[str, Cell]
+    empty_lists: dict[str, JsonColumn]
 
 
 @dataclass
-class Sorting:
+class BatchState:
     """`fates` has, for each row, the index of its refusal, or -1 while nothing speaks against it.
 
     `new_keys` are the paths that observed JSON has brought, apart from those found to be made from data.
     """
 
     count: int
-    knowledge: Knowledge
-    situation: Situation
-    parts: list[Part] = field(default_factory=list)
+    state: StreamState
+    context: DecisionContext
+    parts: list[DecodedGroup] = field(default_factory=list)
     evolutions: list[Evolution] = field(default_factory=list)
-    refusals: list[Refusal] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
     reasons: dict[int, str] = field(default_factory=dict)
     new_keys: set[str] = field(default_factory=set)
 
@@ -50,36 +50,36 @@ class Sorting:
         self._widened_at: dict[str, int] = {}
 
     @property
-    def exploding(self) -> frozenset[str]:
+    def dynamic_key_paths(self) -> frozenset[str]:
         """The records whose keys are known to be made from data."""
-        return self.situation.exploding | {
-            each.exploding for each in self.refusals if each.exploding is not None
+        return self.context.dynamic_key_paths | {
+            each.dynamic_key_path for each in self.rejections if each.dynamic_key_path is not None
         }
 
     def remaining(self, rows: Rows) -> Rows:
         return rows[self.fates[rows] < 0]
 
-    def hold(self, refusal: Refusal, rows: Rows) -> None:
+    def hold(self, rejection: Rejection, rows: Rows) -> None:
         """A row keeps the first refusal that it gets."""
         if len(rows := self.remaining(rows)):
-            index = self._refusal_indexes.setdefault(refusal.key, len(self.refusals))
-            if index == len(self.refusals):
-                self.refusals.append(refusal)
+            index = self._refusal_indexes.setdefault(rejection.key, len(self.rejections))
+            if index == len(self.rejections):
+                self.rejections.append(rejection)
             self.fates[rows] = index
 
-    def set_aside(self, refusal: Refusal, reasons: Iterable[tuple[int, str]]) -> None:
+    def set_aside(self, rejection: Rejection, reasons: Iterable[tuple[int, str]]) -> None:
         """Dead-letter rows alone, each with its own reason."""
         fresh = {int(row): reason for row, reason in reasons if self.fates[row] < 0}
         self.reasons.update((row, _printable(reason)) for row, reason in fresh.items())
-        self.hold(refusal, np.fromiter(fresh, np.int64))
+        self.hold(rejection, np.fromiter(fresh, np.int64))
 
     def abide(self, decision: Decision, rows: Rows) -> bool:
         """Take the decision's consequences for these rows. Returns whether they may land."""
-        before, self.knowledge = self.knowledge, decision.knowledge
-        if decision.refusal:
-            self.hold(decision.refusal, rows)
+        before, self.state = self.state, decision.state
+        if decision.rejection:
+            self.hold(decision.rejection, rows)
             return False
-        after = self.knowledge
+        after = self.state
         if after.shape is not before.shape:
             for column in before.shape.columns:
                 if after.shape.by_path[column.path].type != column.type:
@@ -93,13 +93,16 @@ class Sorting:
         """These rows have a value that the path's column cannot hold exactly."""
         if not len(rows := self.remaining(rows)):
             return
-        column = self.knowledge.shape.by_path[path]
+        column = self.state.shape.by_path[path]
         type_ = describe(column.type)
-        obstacle = Obstacle(
+        blocked_alteration = BlockedAlteration(
             f"an earlier value is not exactly a {type_}", column.name, column.stored_type, True
         )
-        if rows.min() < self._widened_at.get(path, 0) and obstacle not in self.situation.obstacles:
-            raise Obstructed(obstacle)
+        if (
+            rows.min() < self._widened_at.get(path, 0)
+            and blocked_alteration not in self.context.blocked_alterations
+        ):
+            raise AlterationBlocked(blocked_alteration)
         reason = f"the value of `{path}` is not exactly a {type_}"
         self.set_aside(UNSTORABLE, ((row, reason) for row in rows.tolist()))
 
@@ -111,7 +114,7 @@ class Sorting:
             self.evolutions.append(evolution)
 
 
-UNSTORABLE = record_refusal("Records are set aside because the table cannot store their values exactly.")
+UNSTORABLE = record_rejection("Records are set aside because the table cannot store their values exactly.")
 
 
 def _printable(reason: str) -> str:

@@ -9,18 +9,18 @@ import pyarrow as pa
 
 from gate.decide import caps
 from gate.decide.contract import table_contract
-from gate.decide.inferred import Need, decide_observed, explosion_refusal
-from gate.decide.mappings import Convert, Mapped, Move, Step
+from gate.decide.inferred import Need, decide_observed, dynamic_keys_rejection
+from gate.decide.mappings import Convert, Mapped, MappingStep, Move
 from gate.decide.matrix import key_of
-from gate.decide.rejection import record_refusal
+from gate.decide.rejection import record_rejection
 from gate.decode.json import parse
-from gate.decode.json.columns import MAX_DEPTH, Cell, only, spread
+from gate.decode.json.columns import MAX_DEPTH, JsonColumn, flatten, only
 from gate.decode.json.values import observe, to_arrow
-from gate.decode.json.violations import departures
+from gate.decode.json.violations import violations
 from gate.model.messages import Rows
 from gate.model.widening import join
-from gate.pipeline.batch_state import UNSTORABLE, Part, Sorting
-from gate.schemas.cache import Writer
+from gate.pipeline.batch_state import UNSTORABLE, BatchState, DecodedGroup
+from gate.schemas.cache import WriterSchema
 from gate.transform.mappings import Typed, remap_records
 from registry.drift.changes import Change
 from registry.model import paths
@@ -30,7 +30,7 @@ from registry.model.types import Decimal, Field, Json, List, Type
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
-NOT_JSON = record_refusal("Records are set aside because they are neither framed nor a JSON object.")
+NOT_JSON = record_rejection("Records are set aside because they are neither framed nor a JSON object.")
 
 # Parsed records take ten times their text's memory. This many stay in the processor's cache.
 _CHUNK = 1_000
@@ -41,8 +41,8 @@ _EMPTY: tuple[object, ...] = ([], {})
 def sort_json(
     rows: Rows,
     payloads: pa.Array,
-    sorting: Sorting,
-    writer: Writer | None = None,
+    sorting: BatchState,
+    writer: WriterSchema | None = None,
     mapped: Mapped | None = None,
 ) -> None:
     """`writer` is the records' JSON Schema, which has been accepted as `mapped`."""
@@ -52,13 +52,16 @@ def sort_json(
 
 
 class _JsonSorter:
-    def __init__(self, sorting: Sorting, writer: Writer | None, mapped: Mapped | None) -> None:
+    def __init__(self, sorting: BatchState, writer: WriterSchema | None, mapped: Mapped | None) -> None:
         self._sorting = sorting
         self._writer = writer
-        self._contract = table_contract(sorting.knowledge)
+        self._contract = table_contract(sorting.state)
         self._promised = fields_by_path(self._contract.schema) if self._contract else {}
         self._declared: Mapping[str, Field] = fields_by_path(mapped.schema) if mapped else {}
-        self._steps: list[Step] = [*(mapped.steps if mapped else ()), *self._steps_for_observed(mapped)]
+        self._steps: list[MappingStep] = [
+            *(mapped.steps if mapped else ()),
+            *self._steps_for_observed(mapped),
+        ]
 
     def sort(self, rows: Rows, payloads: list[bytes]) -> None:
         records = self._read(rows, payloads)
@@ -67,57 +70,57 @@ class _JsonSorter:
             rows, records = rows[kept], [records[index] for index in kept.tolist()]
         if not records:
             return
-        root = Cell(paths.ROOT, range(len(rows)), records)
+        root = JsonColumn(paths.ROOT, range(len(rows)), records)
         cells = list(self._cells(root, rows))
         needs, fitted = self._survey(cells, rows)
         self._hold_explosions(needs, rows)
         self._decide(needs, self._departures(root), rows)
         self._sorting.parts.append(self._part(cells, fitted, rows))
 
-    def _steps_for_observed(self, mapped: Mapped | None) -> Iterator[Step]:
+    def _steps_for_observed(self, mapped: Mapped | None) -> Iterator[MappingStep]:
         """Mappings for a unit or a meaning cannot match data that states none."""
-        for each in self._sorting.knowledge.mappings:
+        for each in self._sorting.state.mappings:
             if isinstance(each, Move | Convert) and not (each.when.unit or each.when.meaning):
                 declared = mapped and mapped.destination(each.path) in self._declared
                 yield from () if declared else (each,)
 
     def _read(self, rows: Rows, payloads: list[bytes]) -> list[Any]:
         sorting, writer = self._sorting, self._writer
-        types = [column.type for column in sorting.knowledge.shape.columns]
+        types = [column.type for column in sorting.state.shape.columns]
         types += [field.type for field in self._promised.values()]
         exact = any(isinstance(each.item.type if isinstance(each, List) else each, Decimal) for each in types)
         records, refused = parse.parse(payloads, exact=exact)
         if writer and (validator := writer.validator):
             summary = f"Records are set aside because they are not valid under {writer.label}."
-            refusal = record_refusal(summary, writer.label)
+            rejection = record_rejection(summary, writer.label)
             invalid = (index for index, record in enumerate(records) if not _is_valid(validator, record))
             refused |= {index: _why(validator, records[index]) for index in invalid if index not in refused}
         else:
-            refusal = NOT_JSON
+            rejection = NOT_JSON
             strays = [index for index, record in enumerate(records) if type(record) is not dict]
             refused = dict.fromkeys(strays, "the JSON value is not an object") | refused
-        sorting.set_aside(refusal, ((rows[index], reason) for index, reason in refused.items()))
+        sorting.set_aside(rejection, ((rows[index], reason) for index, reason in refused.items()))
         inexact = remap_records(records, self._steps)
         sorting.set_aside(UNSTORABLE, ((rows[index], reason) for index, reason in inexact.items()))
         return records
 
-    def _cells(self, root: Cell, rows: Rows) -> Iterator[Cell]:
-        knowledge = self._sorting.knowledge
-        shape = knowledge.shape
-        for cell in spread(root, (shape.by_path.keys() - shape.records) | knowledge.json_paths):
+    def _cells(self, root: JsonColumn, rows: Rows) -> Iterator[JsonColumn]:
+        state = self._sorting.state
+        shape = state.shape
+        for cell in flatten(root, (shape.by_path.keys() - shape.records) | state.json_paths):
             if cell.too_deep:
                 reason = f"objects are nested more than {MAX_DEPTH} deep"
                 self._sorting.set_aside(UNSTORABLE, ((row, reason) for row in rows[cell.rows]))
-            elif not knowledge.omits(cell.path):
+            elif not state.omits(cell.path):
                 yield cell
 
-    def _survey(self, cells: list[Cell], rows: Rows) -> tuple[dict[int, list[Need]], dict[str, Typed]]:
+    def _survey(self, cells: list[JsonColumn], rows: Rows) -> tuple[dict[int, list[Need]], dict[str, Typed]]:
         """What each record needs beyond the shape, and the cells that fit their columns as they are."""
-        knowledge = self._sorting.knowledge
+        state = self._sorting.state
         needs: dict[int, list[Need]] = defaultdict(list)
         fitted: dict[str, Typed] = {}
         for cell in cells:
-            column = knowledge.shape.by_path.get(cell.path)
+            column = state.shape.by_path.get(cell.path)
             unfit: Sequence[int] = range(len(cell.values))
             if column:
                 array, unfit = to_arrow(cell.values, column.type, cell.kinds)
@@ -131,33 +134,33 @@ class _JsonSorter:
 
     def _needed(self, path: str, value: Any, column: Type | None) -> Type | None:
         """A value that its own schema types, but that no widening helps, is left to be set aside alone."""
-        if value is None or (column and value in _EMPTY and self._sorting.situation.rebuilding):
+        if value is None or (column and value in _EMPTY and self._sorting.context.rebuilding):
             return None
-        if column is None and path in self._sorting.knowledge.json_paths:
+        if column is None and path in self._sorting.state.json_paths:
             return Json()
         needed = observe(value, column)
         return None if needed and column and path in self._declared and not join(column, needed) else needed
 
-    def _departures(self, root: Cell) -> dict[int, list[Change]]:
+    def _departures(self, root: JsonColumn) -> dict[int, list[Change]]:
         found: dict[int, list[Change]] = defaultdict(list)
-        knowledge, situation = self._sorting.knowledge, self._sorting.situation
+        state, context = self._sorting.state, self._sorting.context
         if self._contract is None or self._writer:
             return found
         # A rebuild does not hold rows that have landed to a contract that has moved since.
-        withdrawn = {key for approval in knowledge.revoked for key in approval.changes}
-        for index, change in departures(self._contract.schema.root, root, knowledge.json_paths):
-            if not situation.rebuilding or key_of(change) in withdrawn:
+        withdrawn = {key for approval in state.revoked for key in approval.changes}
+        for index, change in violations(self._contract.schema.root, root, state.json_paths):
+            if not context.rebuilding or key_of(change) in withdrawn:
                 found[index].append(change)
         return found
 
     def _hold_explosions(self, needs: dict[int, list[Need]], rows: Rows) -> None:
         sorting = self._sorting
-        if sorting.situation.caps_lifted or not needs:
+        if sorting.context.caps_lifted or not needs:
             return
-        shape = sorting.knowledge.shape
+        shape = sorting.state.shape
         new = {path for each in needs.values() for path, _ in each} - shape.by_path.keys()
-        parents = caps.exploding(
-            new, shape.records, sorting.knowledge.rules.caps.per_batch, sorting.exploding
+        parents = caps.dynamic_keys(
+            new, shape.records, sorting.state.rules.caps.per_batch, sorting.dynamic_key_paths
         )
         sorting.new_keys |= new - parents.keys()
         held = defaultdict(list)
@@ -165,7 +168,7 @@ class _JsonSorter:
             if (parent := next((parents[path] for path, _ in each if path in parents), None)) is not None:
                 held[parent].append(index)
         for parent, indexes in held.items():
-            sorting.hold(explosion_refusal(parent), rows[indexes])
+            sorting.hold(dynamic_keys_rejection(parent), rows[indexes])
 
     def _decide(self, needs: dict[int, list[Need]], departed: dict[int, list[Change]], rows: Rows) -> None:
         sorting = self._sorting
@@ -177,14 +180,14 @@ class _JsonSorter:
                 )
         for (needed, changes), indexes in alike.items():
             decision = decide_observed(
-                needed, changes, self._contract, self._promised, sorting.knowledge, sorting.situation
+                needed, changes, self._contract, self._promised, sorting.state, sorting.context
             )
             sorting.abide(decision, rows[indexes])
 
-    def _part(self, cells: list[Cell], fitted: dict[str, Typed], rows: Rows) -> Part:
-        sorting, part = self._sorting, Part(rows, {}, {})
+    def _part(self, cells: list[JsonColumn], fitted: dict[str, Typed], rows: Rows) -> DecodedGroup:
+        sorting, part = self._sorting, DecodedGroup(rows, {}, {})
         for cell in cells:
-            column = sorting.knowledge.shape.by_path.get(cell.path)
+            column = sorting.state.shape.by_path.get(cell.path)
             if column is None:
                 if (empty := only(cell, lambda value: value == [])).rows:
                     part.empty_lists[cell.path] = empty

@@ -5,32 +5,32 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gate.decode.framing import KEY_HEADER, Reference, header_values, read_frame
+from gate.decode.framing import KEY_HEADER, SchemaReference, header_values, read_frame
 from gate.decode.json.parse import decode_exactly
-from gate.model.messages import whole
-from gate.schemas.cache import UnknownSchema, Writers
+from gate.model.messages import contiguous
+from gate.schemas.cache import SchemaCache, UnknownSchema
 from registry.errors import SchemaError
 
 # Binary keys, such as big-endian longs, look framed with ids that are not in the registry.
 _MOST_UNKNOWN = 20
 
 
-def readable_keys(messages: pa.Table, writers: Writers) -> pa.Array:
+def readable_keys(messages: pa.Table, schemas: SchemaCache) -> pa.Array:
     """A framed key is decoded, text is kept, and other bytes become `0x` and their hex digits."""
-    keys = whole(messages["key"])
+    keys = contiguous(messages["key"])
     headers = header_values(messages, KEY_HEADER)
     if headers is None and not pc.any(pc.match_substring_regex(keys, r"[\x00\x01]")).as_py():
         with suppress(pa.ArrowInvalid):
             return keys.cast(pa.string())
-    reader = _KeyReader(writers)
+    reader = _KeyReader(schemas)
     pairs = zip(keys.to_pylist(), [None] * len(keys) if headers is None else headers.to_pylist(), strict=True)
     return pa.array([None if key is None else reader.text(key, header) for key, header in pairs], pa.string())
 
 
 class _KeyReader:
-    def __init__(self, writers: Writers) -> None:
-        self._writers = writers
-        self._usable: dict[Reference, bool] = {}
+    def __init__(self, schemas: SchemaCache) -> None:
+        self._schemas = schemas
+        self._usable: dict[SchemaReference, bool] = {}
         self._unknown = 0
         self._texts: dict[tuple[bytes, bytes | None], str] = {}
 
@@ -42,11 +42,11 @@ class _KeyReader:
             self._texts[key, header] = f"0x{key.hex()}" if text is None or "\x00" in text else text
         return self._texts[key, header]
 
-    def _decoded(self, reference: Reference, payload: bytes) -> str | None:
+    def _decoded(self, reference: SchemaReference, payload: bytes) -> str | None:
         if not self._usable.get(reference, self._unknown < _MOST_UNKNOWN):
             return None
         try:
-            writer = self._writers.resolve(reference)
+            writer = self._schemas.resolve(reference)
         except (UnknownSchema, SchemaError):
             self._usable[reference] = False
             self._unknown += 1

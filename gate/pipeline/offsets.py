@@ -1,12 +1,12 @@
 """Cuts a batch to the part that may be committed."""
 
+import dataclasses
 from collections.abc import Container, Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from gate.model.messages import Batch, numbers
-from gate.pipeline.router import Outcome
+from gate.pipeline.router import RoutedBatch
 
 
 def unread(batch: Batch, positions: Mapping[int, int], paused: Container[int]) -> Batch:
@@ -22,10 +22,10 @@ def unread(batch: Batch, positions: Mapping[int, int], paused: Container[int]) -
     return _within(batch, starts, {partition: batch.ends[partition] for partition in starts})
 
 
-def until_held(batch: Batch, outcome: Outcome) -> Batch | None:
+def until_held(batch: Batch, routed: RoutedBatch) -> Batch | None:
     """The batch up to and with each partition's first dead letter, or None if nothing follows those."""
     ends = dict(batch.ends)
-    for _, letters in outcome.dead_letters:
+    for _, letters in routed.dead_letters:
         partitions, offsets = numbers(letters, "partition"), numbers(letters, "offset")
         for partition in np.unique(partitions).tolist():
             ends[partition] = min(ends[partition], int(offsets[partitions == partition].min()) + 1)
@@ -38,4 +38,4 @@ def _within(batch: Batch, starts: Mapping[int, int], ends: Mapping[int, int]) ->
     keep = np.zeros(len(offsets), dtype=bool)
     for partition, start in starts.items():
         keep |= (partitions == partition) & (offsets >= start) & (offsets < ends[partition])
-    return replace(batch, messages=batch.messages.filter(keep), starts=starts, ends=ends)
+    return dataclasses.replace(batch, messages=batch.messages.filter(keep), starts=starts, ends=ends)

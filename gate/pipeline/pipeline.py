@@ -5,21 +5,21 @@
 A source makes the batch, and the worker's outbox feeds the topics. All that lies between is `Pipeline.land`.
 """
 
-from dataclasses import replace
+import dataclasses
 
 import pyarrow as pa
 
 from gate.archive import Archive
 from gate.changelog.evolution import Statements, evolution_events
-from gate.commit.committer import Chain, Turn
-from gate.commit.pending import Effects
-from gate.decide.decision import Situation
+from gate.commit.committer import CommitBase, Committer
+from gate.commit.pending import PendingCommit
+from gate.decide.decision import DecisionContext
 from gate.ledger.records import Archived
 from gate.model.messages import Batch, numbered
 from gate.pipeline import offsets
-from gate.pipeline.router import Outcome, Triage
-from gate.pipeline.value_checks import Watcher
-from gate.schemas.cache import Writers
+from gate.pipeline.router import RoutedBatch, Router
+from gate.pipeline.value_checks import ValueChecks
+from gate.schemas.cache import SchemaCache
 from registry import clock
 from registry.errors import UnavailableError
 
@@ -29,83 +29,99 @@ class Pipeline:
 
     def __init__(
         self,
-        chain: Chain,
-        writers: Writers,
+        committer: Committer,
+        schemas: SchemaCache,
         archive: Archive | None,
         statements: Statements,
-        watcher: Watcher,
+        value_checks: ValueChecks,
     ) -> None:
-        self.chain = chain
-        self.stream = chain.stream
-        self.writers = writers
+        self.committer = committer
+        self.stream = committer.stream
+        self.schemas = schemas
         self.statements = statements
-        self.watcher = watcher
-        self._triage = Triage(writers)
+        self.value_checks = value_checks
+        self._triage = Router(schemas)
         self._archive = archive
 
     def land(self, batch: Batch) -> None:
         """Put each message that the stream has not consumed yet in the table or among the dead letters."""
         # The chain settles the ledger, asks for the effects, stages them, and commits them to the sink.
-        self.chain.advance(lambda turn: self._effects_of(batch, turn))
+        self.committer.commit(lambda base: self._effects_of(batch, base))
 
-    def _effects_of(self, batch: Batch, turn: Turn) -> Effects | None:
+    def _effects_of(self, batch: Batch, base: CommitBase) -> PendingCommit | None:
         # Leave out what has been consumed already, and what may not be yet.
-        progress = turn.standing.progress
+        progress = base.snapshot.progress
         if progress.topic_id not in (None, batch.topic_id):
             raise UnavailableError("The stream has been moved to another topic since this batch was read.")
-        batch = offsets.unread(batch, progress.positions, turn.standing.paused)
+        batch = offsets.unread(batch, progress.positions, base.snapshot.paused)
         if not batch.ends:
             return None
 
         # Split by schema, decide once for each, and decode what may land.
-        situation = self.situation(turn)
-        messages, outcome = self.sort_new(batch.messages, turn, situation)
+        context = self.context(base)
+        messages, routed = self.sort_new(batch.messages, base, context)
 
         # In an ordered feed, what follows a dead letter is left in its partition, and must decide nothing.
-        while turn.knowledge.rules.pause_on_hold and (shorter := offsets.until_held(batch, outcome)):
+        while base.state.rules.pause_on_hold and (shorter := offsets.until_held(batch, routed)):
             batch = shorter
-            situation = replace(situation, exploding=situation.exploding | outcome.exploding)
-            messages, outcome = self.sort_new(batch.messages, turn, situation)
+            context = dataclasses.replace(
+                context, dynamic_key_paths=context.dynamic_key_paths | routed.dynamic_key_paths
+            )
+            messages, routed = self.sort_new(batch.messages, base, context)
 
         # Archive the messages, and gather their rows, dead letters, events and positions.
-        effects = self.consume(messages, outcome, turn)
-        effects.advance(topic_id=batch.topic_id, positions={**progress.positions, **batch.ends})
-        return effects
+        pending = self.consume(messages, routed, base)
+        pending.set_progress(topic_id=batch.topic_id, positions={**progress.positions, **batch.ends})
+        return pending
 
-    def situation(self, turn: Turn) -> Situation:
+    def context(self, base: CommitBase) -> DecisionContext:
         """What open holds have found out stays in force, so that each batch need not find it out again."""
-        refusals = [hold.refusal for hold in turn.standing.holds.values()]
-        known = [each.obstacle for each in refusals if each.obstacle and each.obstacle.type]
-        exploding = frozenset(each.exploding for each in refusals if each.exploding is not None)
-        return Situation(clock.now(), turn.knowledge, turn.live, [*turn.lessons.obstacles, *known], exploding)
+        rejections = [hold.rejection for hold in base.snapshot.holds.values()]
+        known = [
+            each.blocked_alteration
+            for each in rejections
+            if each.blocked_alteration and each.blocked_alteration.type
+        ]
+        dynamic_key_paths = frozenset(
+            each.dynamic_key_path for each in rejections if each.dynamic_key_path is not None
+        )
+        return DecisionContext(
+            clock.now(),
+            base.state,
+            base.live,
+            [*base.sink_errors.blocked_alterations, *known],
+            dynamic_key_paths,
+        )
 
-    def sort_new(self, messages: pa.Table, turn: Turn, situation: Situation) -> tuple[pa.Table, Outcome]:
-        messages = numbered(messages, turn.standing.progress.consumed)
-        return messages, self.sort(messages, turn, situation)
+    def sort_new(
+        self, messages: pa.Table, base: CommitBase, context: DecisionContext
+    ) -> tuple[pa.Table, RoutedBatch]:
+        messages = numbered(messages, base.snapshot.progress.consumed)
+        return messages, self.sort(messages, base, context)
 
-    def sort(self, messages: pa.Table, turn: Turn, situation: Situation) -> Outcome:
-        return self._triage.sort(messages, situation, turn.lessons.refused_rows(messages))
+    def sort(self, messages: pa.Table, base: CommitBase, context: DecisionContext) -> RoutedBatch:
+        return self._triage.sort(messages, context, base.sink_errors.refused_rows(messages))
 
-    def consume(self, messages: pa.Table, outcome: Outcome, turn: Turn) -> Effects:
+    def consume(self, messages: pa.Table, routed: RoutedBatch, base: CommitBase) -> PendingCommit:
         """The effects of messages that the stream sees for the first time."""
-        effects = self.chain.begin(turn)
+        pending = self.committer.new_pending(base)
         if self._archive and len(messages):
             file = self._archive.write(self.stream.name, messages)
-            first = turn.standing.progress.consumed
-            effects.archived.append(Archived(file.name, first, file.records, file.size, clock.time()))
-        effects.count(consumed=len(messages))
-        outcome = self.watcher.screen(messages, outcome, effects, turn)
-        self.add_rows(effects, outcome, turn)
-        effects.dead_letter(outcome.dead_letters)
-        self.watcher.tell(effects)
-        return effects
+            first = base.snapshot.progress.consumed
+            pending.archived.append(Archived(file.name, first, file.records, file.size, clock.time()))
+        pending.add_progress(consumed=len(messages))
+        routed = self.value_checks.screen(messages, routed, pending, base)
+        self.add_rows(pending, routed, base)
+        pending.dead_letter(routed.dead_letters)
+        self.value_checks.tell(pending)
+        return pending
 
-    def add_rows(self, effects: Effects, outcome: Outcome, turn: Turn) -> None:
-        effects.knowledge = outcome.knowledge
-        effects.rows = outcome.rows
-        effects.count(landed=len(outcome.landed))
-        effects.reshapes = outcome.rows is not None or bool(outcome.evolutions)
-        if effects.reshapes:
-            effects.events += evolution_events(
-                outcome.evolutions, turn.knowledge.shape, turn.live, self.statements
+    def add_rows(self, pending: PendingCommit, routed: RoutedBatch, base: CommitBase) -> None:
+        pending.state = routed.state
+        pending.rows = routed.rows
+        pending.add_progress(landed=len(routed.landed))
+        pending.reshapes = routed.rows is not None or bool(routed.evolutions)
+        if pending.reshapes:
+            pending.events += evolution_events(
+                routed.evolutions, base.state.shape, base.live, self.statements
             )

@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gate.decide.rejection import Refusal
+from gate.decide.rejection import Rejection
 from gate.decode.json.values import to_arrow
 from gate.model.arrow import arrow_type
 from gate.model.casts import widen
 from gate.model.columns import has_nanoseconds
-from gate.model.messages import Rows, whole
+from gate.model.messages import Rows, contiguous
 from gate.model.shape import stored_type
-from gate.pipeline.batch_state import Part, Sorting
+from gate.pipeline.batch_state import BatchState, DecodedGroup
 from gate.pipeline.keys import readable_keys
-from gate.schemas.cache import Writers
+from gate.schemas.cache import SchemaCache
 from registry.model.types import Type
 
 _LAST_MILLISECOND = 253_402_300_799_999  # of the year 9999
@@ -25,11 +25,11 @@ _LAST_MILLISECOND = 253_402_300_799_999  # of the year 9999
 class DeadLetters(NamedTuple):
     """Messages that share a refusal, with a `reason` column for those that have one of their own."""
 
-    refusal: Refusal
+    rejection: Rejection
     messages: pa.Table
 
 
-def table_rows(messages: pa.Table, sorting: Sorting, writers: Writers) -> tuple[pa.Table | None, Rows]:
+def table_rows(messages: pa.Table, sorting: BatchState, schemas: SchemaCache) -> tuple[pa.Table | None, Rows]:
     """The rows in the order of their messages, and the message behind each."""
     columns = [dict(_stored(part, sorting)) for part in sorting.parts]
     landed = np.flatnonzero(sorting.fates < 0)
@@ -46,29 +46,29 @@ def table_rows(messages: pa.Table, sorting: Sorting, writers: Writers) -> tuple[
         rows = rows.take(places[landed])
     rows = rows.drop_columns("_offset")
     ids = sorting.schema_ids[landed]
-    own = _gate_columns(messages, landed, writers) | {"_schema_id": pa.array(ids, pa.int32(), mask=ids < 0)}
+    own = _gate_columns(messages, landed, schemas) | {"_schema_id": pa.array(ids, pa.int32(), mask=ids < 0)}
     return pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | own), landed
 
 
-def dead_letters(messages: pa.Table, sorting: Sorting) -> list[DeadLetters]:
+def dead_letters(messages: pa.Table, sorting: BatchState) -> list[DeadLetters]:
     found = []
-    for index, refusal in enumerate(sorting.refusals):
+    for index, rejection in enumerate(sorting.rejections):
         rows = np.flatnonzero(sorting.fates == index)
         reasons = pa.array(map(sorting.reasons.get, rows.tolist()), pa.string(), size=len(rows))
-        found.append(DeadLetters(refusal, messages.take(rows).append_column("reason", reasons)))
+        found.append(DeadLetters(rejection, messages.take(rows).append_column("reason", reasons)))
     return found
 
 
-def _stored(part: Part, sorting: Sorting) -> Iterator[tuple[str, pa.Array]]:
+def _stored(part: DecodedGroup, sorting: BatchState) -> Iterator[tuple[str, pa.Array]]:
     """The part's columns, as the table has them once the whole batch is decided."""
-    knowledge = sorting.knowledge
+    state = sorting.state
     for path, cell in part.empty_lists.items():
-        if born := knowledge.shape.by_path.get(path):
+        if born := state.shape.by_path.get(path):
             yield born.name, cell.spaced(to_arrow(cell.values, born.stored_type)[0], len(part.rows))
     for path, (array, type_) in part.columns.items():
-        if knowledge.omits(path):
+        if state.omits(path):
             continue
-        column = knowledge.shape.by_path[path]
+        column = state.shape.by_path[path]
         if has_nanoseconds(type_) and column.nanos:
             array, nanoseconds = _split_nanoseconds(array, type_)
             yield column.nanos, nanoseconds
@@ -84,7 +84,7 @@ def _split_nanoseconds(array: pa.Array, type_: Type) -> tuple[pa.Array, pa.Array
     return stored, pa.array(rest, pa.int32(), mask=missing)
 
 
-def _gate_columns(messages: pa.Table, landed: Rows, writers: Writers) -> dict[str, pa.Array]:
+def _gate_columns(messages: pa.Table, landed: Rows, schemas: SchemaCache) -> dict[str, pa.Array]:
     tombstones = messages["value"].is_null()
     rest = messages.select(["partition", "offset", "timestamp", "key", "headers"])
     if len(landed) < len(messages):
@@ -93,9 +93,11 @@ def _gate_columns(messages: pa.Table, landed: Rows, writers: Writers) -> dict[st
     milliseconds = rest["timestamp"].cast(pa.int64())
     plausible = pc.and_(pc.greater_equal(milliseconds, 0), pc.less_equal(milliseconds, _LAST_MILLISECOND))
     return {
-        "_partition": whole(rest["partition"]),
-        "_offset": whole(rest["offset"]),
-        "_timestamp": whole(pc.if_else(plausible, rest["timestamp"], None)).cast(pa.timestamp("us", "UTC")),
-        "_key": readable_keys(rest, writers),
-        "_tombstone": whole(tombstones),
+        "_partition": contiguous(rest["partition"]),
+        "_offset": contiguous(rest["offset"]),
+        "_timestamp": contiguous(pc.if_else(plausible, rest["timestamp"], None)).cast(
+            pa.timestamp("us", "UTC")
+        ),
+        "_key": readable_keys(rest, schemas),
+        "_tombstone": contiguous(tombstones),
     }

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from gate.decide.contract import is_the_contract, table_contract
-from gate.decide.state import Knowledge, Known
+from gate.decide.state import StreamState, VersionedSchema
 from gate.decode.avro.decoder import AvroDecoder
-from gate.decode.framing import Embedded, Reference
-from gate.schemas.source import Directory, Registered
+from gate.decode.framing import Embedded, SchemaReference
+from gate.schemas.source import RegisteredSchema, SchemaRegistry
 from registry.errors import SchemaError
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
@@ -24,13 +24,13 @@ class UnknownSchema(Exception):
 
 
 @dataclass
-class Writer:
+class WriterSchema:
     """A producer's schema. It has a `validator` if it is a JSON Schema."""
 
     label: str
     id: int | None
     source: SchemaSource
-    known: Known
+    known: VersionedSchema
     validator: "Validator | None" = None
     _decoders: dict[frozenset[str], AvroDecoder] = field(default_factory=dict)
 
@@ -40,61 +40,63 @@ class Writer:
         return self._decoders[json_paths]
 
 
-class Writers:
+class SchemaCache:
     """One stream's view of the registry."""
 
-    def __init__(self, directory: Directory, subject: str) -> None:
-        self._directory = directory
+    def __init__(self, registry: SchemaRegistry, subject: str) -> None:
+        self._registry = registry
         self._subject = subject
-        self._found: dict[Reference, Writer] = {}
+        self._found: dict[SchemaReference, WriterSchema] = {}
         self._searched: set[tuple[str, str, int]] = set()
 
-    def resolve(self, reference: Reference) -> Writer:
+    def resolve(self, reference: SchemaReference) -> WriterSchema:
         """Raises `UnknownSchema` or `SchemaError`. Neither is remembered, so a replay asks again."""
         if reference not in self._found:
             if isinstance(reference, Embedded):
-                registered: Registered | None = Registered(None, SchemaSource("AVRO", reference.text), {})
+                registered: RegisteredSchema | None = RegisteredSchema(
+                    None, SchemaSource("AVRO", reference.text), {}
+                )
             else:
-                registered = self._directory.find(reference, self._subject)
+                registered = self._registry.find(reference, self._subject)
             if registered is None:
                 kind = "GUID" if isinstance(reference, uuid.UUID) else "id"
                 raise UnknownSchema(f"the registry has no schema with {kind} {reference}")
             self._found[reference] = self._compile(registered)
         return self._found[reference]
 
-    def with_contract_version(self, knowledge: Knowledge, incoming: Known) -> Knowledge:
+    def with_contract_version(self, state: StreamState, incoming: VersionedSchema) -> StreamState:
         """A contract file names no version. Finding it in the registry shows which producers are older."""
         for subject, version in incoming.versions.items():
-            contract = knowledge.contract
+            contract = state.contract
             if contract is None or subject in contract.versions:
                 continue
             search = contract.schema.fingerprint, subject, version
             if search in self._searched:
                 continue
-            if found := self._find_contract(knowledge, subject, version):
+            if found := self._find_contract(state, subject, version):
                 located = replace(contract, versions=contract.versions | {subject: found})
-                knowledge = replace(knowledge, contract=located)
+                state = replace(state, contract=located)
             else:
                 self._searched.add(search)
-        return knowledge
+        return state
 
-    def _find_contract(self, knowledge: Knowledge, subject: str, earliest: int) -> int | None:
-        contract = table_contract(knowledge)
-        for number in reversed([each for each in self._directory.versions(subject) if each >= earliest]):
+    def _find_contract(self, state: StreamState, subject: str, earliest: int) -> int | None:
+        contract = table_contract(state)
+        for number in reversed([each for each in self._registry.versions(subject) if each >= earliest]):
             try:
-                source = self._directory.version(subject, number)
-                if source and contract and is_the_contract(known_from(source), contract):
+                source = self._registry.version(subject, number)
+                if source and contract and is_the_contract(versioned_schema(source), contract):
                     return number
             except SchemaError:
                 continue
         return None
 
-    def _compile(self, registered: Registered) -> Writer:
+    def _compile(self, registered: RegisteredSchema) -> WriterSchema:
         source, versions = registered.source, registered.versions
         subject = self._subject if self._subject in versions else min(versions, default=None)
         label = f"{subject} v{versions[subject]}" if subject else None
-        known = known_from(source, label, versions)
-        writer = Writer(label or f"Schema {known.schema.label}", registered.id, source, known)
+        known = versioned_schema(source, label, versions)
+        writer = WriterSchema(label or f"Schema {known.schema.label}", registered.id, source, known)
         if known.is_json:
             from registry.formats.validator import build_validator
 
@@ -102,7 +104,7 @@ class Writers:
         return writer
 
 
-def known_from(
+def versioned_schema(
     source: SchemaSource, label: str | None = None, versions: dict[str, int] | None = None
-) -> Known:
-    return Known(read_source(source, label), versions or {}, source.schema_type == "JSON")
+) -> VersionedSchema:
+    return VersionedSchema(read_source(source, label), versions or {}, source.schema_type == "JSON")

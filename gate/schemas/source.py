@@ -19,7 +19,7 @@ _NOT_FOUND = (40401, 40402, 40403)  # Any other 404 comes from something that is
 
 
 @dataclass(frozen=True)
-class Registered:
+class RegisteredSchema:
     """`versions` maps each subject that holds the schema to its version there."""
 
     id: int | None
@@ -27,10 +27,10 @@ class Registered:
     versions: dict[str, int]
 
 
-class Directory(Protocol):
+class SchemaRegistry(Protocol):
     """None means that the registry answered "no such schema". No answer raises `UnavailableError`."""
 
-    def find(self, reference: int | uuid.UUID, subject: str) -> Registered | None:
+    def find(self, reference: int | uuid.UUID, subject: str) -> RegisteredSchema | None:
         """`subject` is where the schema is most likely registered."""
 
     def versions(self, subject: str) -> list[int]: ...
@@ -40,24 +40,24 @@ class Directory(Protocol):
     def close(self) -> None: ...
 
 
-def open_directory(settings: RegistrySettings) -> Directory:
+def open_registry(settings: RegistrySettings) -> SchemaRegistry:
     if settings.url:
-        return RemoteDirectory({"url": settings.url, **(settings.model_extra or {})})
-    return StoreDirectory(settings.store)
+        return RemoteRegistry({"url": settings.url, **(settings.model_extra or {})})
+    return StoreRegistry(settings.store)
 
 
-class StoreDirectory:
+class StoreRegistry:
     def __init__(self, url: str) -> None:
         from registry.store import Registry
 
         self._registry = Lazy(lambda: Registry.open(url))
 
-    def find(self, reference: int | uuid.UUID, subject: str) -> Registered | None:
+    def find(self, reference: int | uuid.UUID, subject: str) -> RegisteredSchema | None:
         registry = self._registry.get()
         id_ = reference if isinstance(reference, int) else registry.id_by_guid(str(reference))
         if id_ is None or (source := registry.source_by_id(id_)) is None:
             return None
-        return Registered(id_, source, registry.versions_of(id_))
+        return RegisteredSchema(id_, source, registry.versions_of(id_))
 
     def versions(self, subject: str) -> list[int]:
         return sorted(self._registry.get().ids_in(subject))
@@ -70,13 +70,13 @@ class StoreDirectory:
         self._registry.close()
 
 
-class RemoteDirectory:
+class RemoteRegistry:
     def __init__(self, properties: dict[str, Any]) -> None:
         from registry.api.client import new_client
 
         self._client = new_client({"max.retries": 0} | properties)
 
-    def find(self, reference: int | uuid.UUID, subject: str) -> Registered | None:
+    def find(self, reference: int | uuid.UUID, subject: str) -> RegisteredSchema | None:
         id_: int | None
         if isinstance(reference, int):
             id_, schema = reference, self._ask(lambda: self._client.get_schema(reference))
@@ -89,7 +89,7 @@ class RemoteDirectory:
             return None
         holders = self._ask(lambda: self._client.get_schema_versions(id_, deleted=True)) if id_ else None
         versions = {each.subject: each.version for each in holders or () if each.subject and each.version}
-        return Registered(id_, self._source(schema), versions)
+        return RegisteredSchema(id_, self._source(schema), versions)
 
     def versions(self, subject: str) -> list[int]:
         return sorted(self._ask(lambda: self._client.get_versions(subject)) or ())

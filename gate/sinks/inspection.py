@@ -9,7 +9,7 @@ from typing import Protocol
 import duckdb
 
 from gate.model.columns import MAX_DECIMAL_DIGITS, list_of
-from gate.model.live_table import Column, Engine, LiveTable
+from gate.model.live_table import CatalogColumn, Engine, LiveTable
 from gate.model.table import TableName, read_comment
 from gate.sinks.sql.ddl import read_type
 from registry.errors import SchemaError
@@ -36,7 +36,7 @@ class Database(Protocol):
     def copy(
         self,
         table: TableName,
-        columns: Sequence[Column],
+        columns: Sequence[CatalogColumn],
         into: duckdb.DuckDBPyConnection,
         name: str,
         folder: Path,
@@ -52,9 +52,9 @@ class Database(Protocol):
 @lru_cache(maxsize=2**15)
 def live_column(
     name: str, type_: Type | None, sql_type: str, nullable: bool | None, comment: str | None
-) -> Column:
+) -> CatalogColumn:
     unit, meaning = read_comment(comment) if comment else (None, None)
-    return Column(name, type_, sql_type, nullable, unit, meaning)
+    return CatalogColumn(name, type_, sql_type, nullable, unit, meaning)
 
 
 @lru_cache(maxsize=1024)
@@ -71,7 +71,7 @@ def known_type(dialect: str, text: str) -> Type | None:
     return None
 
 
-def copied_type(column: Column) -> Type:
+def copied_type(column: CatalogColumn) -> Type:
     """Numbers of more digits than DuckDB has go as text, and so does what has no type in the model."""
     match column.type:
         case None | String():
@@ -79,6 +79,6 @@ def copied_type(column: Column) -> Type:
         case Decimal(precision) if precision > MAX_DECIMAL_DIGITS or column.sql_type == "numeric":
             return String()
         case List(item) if isinstance(item.type, Scalar):
-            return list_of(copied_type(Column("", item.type, column.sql_type.removesuffix("[]"))))
+            return list_of(copied_type(CatalogColumn("", item.type, column.sql_type.removesuffix("[]"))))
         case _:
             return column.type if isinstance(column.type, Scalar) else Json()

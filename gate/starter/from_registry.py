@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from gate.config.settings import Names
-from gate.schemas.source import RemoteDirectory
+from gate.schemas.source import RemoteRegistry
 from registry.api.remote import fetch_snapshot
 from registry.errors import SchemaError
 from registry.files import parse_schema
@@ -63,13 +63,13 @@ def project_from(url: str, token: str | None) -> Project:
     snapshot = fetch_snapshot(url, token)
     project = Project(_client_settings(url, token), notes=[f"skipped: {each}" for each in snapshot.left_out])
     latest = dict(sorted((each.subject, each.version) for each in snapshot.versions if not each.deleted))
-    with closing(RemoteDirectory(dict(project.client))) as directory:
+    with closing(RemoteRegistry(dict(project.client))) as registry:
         for subject, version in latest.items():
             if subject.endswith("-key"):
                 continue
             try:
                 topic = _topic(subject)
-                if source := directory.version(subject, version):
+                if source := registry.version(subject, version):
                     project.add(topic, version, source)
             except SchemaError as error:
                 project.notes.append(f"skipped: {subject}: {error}")

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from gate.decide.mappings import Convert, Move, Step, When
+from gate.decide.mappings import Convert, MappingStep, Move, When
 from gate.decode.json.parse import decode_exactly, encode
-from gate.decode.json.values import Misfit, as_number, observe, to_arrow
+from gate.decode.json.values import Unrepresentable, as_number, observe, to_arrow
 from gate.model.arrow import arrow_type
 from gate.model.columns import list_of
 from gate.model.widening import as_decimal
@@ -26,7 +26,7 @@ Steps = list[str | Inside]
 _EXACT = decimal.Context(prec=200, traps=[decimal.Inexact])
 
 
-def remap_records(records: list[Any], steps: Sequence[Step]) -> dict[int, str]:
+def remap_records(records: list[Any], steps: Sequence[MappingStep]) -> dict[int, str]:
     """Changes parsed JSON in place. Returns the reason for each record that cannot be converted."""
     refused = {}
     for step in steps:
@@ -37,13 +37,13 @@ def remap_records(records: list[Any], steps: Sequence[Step]) -> dict[int, str]:
                     _move(record, route, paths.steps(step.to), step.when)
                 else:
                     _convert_in_place(record, route, step)
-            except Misfit:
+            except Unrepresentable:
                 refused[row] = _inexact(step)
     return refused
 
 
 def remap_columns(
-    columns: dict[str, Typed], steps: Sequence[Step]
+    columns: dict[str, Typed], steps: Sequence[MappingStep]
 ) -> tuple[dict[str, Typed], dict[int, str]]:
     refused: dict[int, str] = {}
     for step in steps:
@@ -63,13 +63,13 @@ def remap_columns(
     return columns, refused
 
 
-def _inexact(step: Step) -> str:
+def _inexact(step: MappingStep) -> str:
     if isinstance(step, Move):
         return f"`{step.path}` cannot move to `{step.to}`, because a value that is no object is in the way"
     return f"`{step.path}` times {step.factor} is not exactly a {describe(step.type)}"
 
 
-def _remap_json(texts: pa.Array, path: str, step: Step) -> tuple[pa.Array, dict[int, str]]:
+def _remap_json(texts: pa.Array, path: str, step: MappingStep) -> tuple[pa.Array, dict[int, str]]:
     # Each value goes under a stand-in key, so that the steps can start from there.
     def inside(full: str) -> str:
         return paths.join(["column", *paths.steps(full)[len(paths.steps(path)) :]])
@@ -114,7 +114,7 @@ def _move(record: Any, source: Steps, target: Steps, when: When) -> None:
                     destination[name] = {}
                 destination = destination[name]
                 if not isinstance(destination, dict):
-                    raise Misfit
+                    raise Unrepresentable
             destination[target[-1]] = holder.pop(key)
 
 
@@ -134,11 +134,11 @@ def _converted(value: Any, factor: Fraction, type_: Type) -> Any:
     try:
         exact = _EXACT.divide(_EXACT.multiply(as_number(value), factor.numerator), factor.denominator)
     except decimal.Inexact:
-        raise Misfit from None
+        raise Unrepresentable from None
     if not isinstance(type_, Float):
         return int(exact) if exact == int(exact) else exact
     if as_number(float(exact)) != exact:
-        raise Misfit
+        raise Unrepresentable
     return float(exact)
 
 
@@ -158,7 +158,7 @@ def _convert_column(array: pa.Array, old: Type, factor: Fraction, new: Type) -> 
     for value in array.to_pylist():
         try:
             values.append(_converted(value, factor, new))
-        except Misfit:
+        except Unrepresentable:
             inexact.append(len(values))
             values.append(None)
     converted, unfit = to_arrow(values, new)

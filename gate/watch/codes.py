@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from gate.watch.statistics import LONGEST_CODE, Tally
+from gate.watch.statistics import LONGEST_CODE, ColumnStats
 from registry.model.types import Value
 
 # Each code must have been seen this often, on average, before the set counts as complete.
@@ -24,13 +24,13 @@ def is_named_like_a_code(path: str) -> bool:
     return _NAME.search(path) is not None
 
 
-def new_codes(codes: Codes, tally: Tally) -> tuple[str, ...]:
+def new_codes(codes: Codes, tally: ColumnStats) -> tuple[str, ...]:
     if not codes.known or codes.seen < _REPEATS * len(codes.known):
         return ()
     return tuple(sorted(set(tally.codes).difference(codes.known)))
 
 
-def learned(codes: Codes, tally: Tally, most: int) -> Codes:
+def learned(codes: Codes, tally: ColumnStats, most: int) -> Codes:
     if codes.known is None:
         return codes
     return accepted(Codes(codes.known, codes.seen + tally.rows - tally.nulls), tally.codes, most)

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from gate.config.settings import Checks, ColumnChecks
-from gate.decide.state import Knowledge
+from gate.decide.state import StreamState
 from gate.model.shape import Column
-from gate.model.value_drift import Check, Drift
+from gate.model.value_drift import Drift, ValueCheck
 from gate.watch import codes, magnitude, nulls, summaries
-from gate.watch.statistics import Tally, tally
+from gate.watch.statistics import ColumnStats, tally
 from registry.model.schema import fields_by_path
 from registry.model.types import Decimal, Float, Integer, String, Timestamp, Value
 
@@ -31,13 +31,13 @@ class Profile(Value, frozen=True, array_like=True, gc=False):
 
 Profiles: TypeAlias = dict[str, Profile]
 # The batches since the last that was judged, added up by path.
-Window: TypeAlias = dict[str, Tally]
+Window: TypeAlias = dict[str, ColumnStats]
 
 _NEW = Profile()
 
 
 @dataclass(frozen=True)
-class Look:
+class CheckResult:
     """If anything is `held`, the batch teaches nothing. `profiles` and `window` are None if unchanged."""
 
     profiles: Profiles | None = None
@@ -51,18 +51,18 @@ class Watch:
     """One stream at one moment. `holding` has the drifts of its open holds."""
 
     checks: Checks
-    knowledge: Knowledge
+    state: StreamState
     profiles: Profiles
     window: Window
     now: float
     holding: Sequence[Drift] = ()
 
-    def look(self, rows: pa.Table) -> Look:
+    def look(self, rows: pa.Table) -> CheckResult:
         """Small batches add up until they fill a window. A check that holds does not wait for that."""
         if pc.any(rows["_tombstone"]).as_py():
             rows = rows.filter(pc.invert(rows["_tombstone"]))
         if not len(rows):
-            return Look()
+            return CheckResult()
         batch = self._tally(rows)
         window = {
             path: self.window[path].plus(each, self.checks.of(path).max_codes)
@@ -71,18 +71,18 @@ class Watch:
             for path, each in batch.items()
         }
         if held := list(self._held(batch, window)):
-            return Look(held=held)
+            return CheckResult(held=held)
         if max((each.records for each in window.values()), default=0) < self.checks.window_records:
-            return Look(window=window)
+            return CheckResult(window=window)
         profiles: Profiles = {}
         told: list[Drift] = []
-        for column in self.knowledge.shape.columns:
+        for column in self.state.shape.columns:
             profiles[column.path], drifts = self._judge(column, window[column.path])
             told += (each for each in drifts if self._mode(each) == "notify")
-        return Look(profiles, {} if self.window else None, told)
+        return CheckResult(profiles, {} if self.window else None, told)
 
     def _tally(self, rows: pa.Table) -> Window:
-        columns, numbers, coded, whole = self.knowledge.shape.columns, [], {}, set()
+        columns, numbers, coded, whole = self.state.shape.columns, [], {}, set()
         for column in columns:
             if _may_have_codes(column) and self.profiles.get(column.path, _NEW).code_set.known is not None:
                 checks = self.checks.of(column.path)
@@ -99,27 +99,27 @@ class Watch:
     def _held(self, batch: Window, window: Window) -> Iterator[Drift]:
         lasting = [each for each in self.holding if self._goes_on(each, batch.get(each.path))]
         yield from lasting
-        for column in self.knowledge.shape.columns:
+        for column in self.state.shape.columns:
             if self.checks.of(column.path).holds:
                 for drift in self._judge(column, window[column.path])[1]:
                     if self._mode(drift) == "hold" and not any(each.covers(drift) for each in lasting):
                         yield drift
 
-    def _goes_on(self, drift: Drift, seen: Tally | None) -> bool:
+    def _goes_on(self, drift: Drift, seen: ColumnStats | None) -> bool:
         """Once a hold is open, a batch needs no weight of evidence to join it."""
         profile, checks = self.profiles.get(drift.path), self.checks.of(drift.path)
         if profile is None or seen is None or self._mode(drift) != "hold":
             return False
-        if drift.check == Check.NEW_CODE:
+        if drift.check == ValueCheck.NEW_CODE:
             return not set(drift.codes).isdisjoint(codes.new_codes(profile.code_set, seen))
-        if drift.check == Check.NULL_RATE:
+        if drift.check == ValueCheck.NULL_RATE:
             return nulls.goes_on(profile.null_rate, seen, drift.share or 1)
         return magnitude.goes_on(profile.level, seen, drift.shift, checks.min_share)
 
     def _mode(self, drift: Drift) -> str:
         return self.checks.of(drift.path).mode(drift.check)
 
-    def _judge(self, column: Column, seen: Tally) -> tuple[Profile, list[Drift]]:
+    def _judge(self, column: Column, seen: ColumnStats) -> tuple[Profile, list[Drift]]:
         """The column's next profile, which has accepted the drifts."""
         path, old, checks = column.path, self.profiles.get(column.path, _NEW), self.checks.of(column.path)
         records, is_new = old.records + seen.records, old.records < self.checks.learn_records
@@ -146,7 +146,7 @@ class Watch:
         return Profile(records, null_rate, level, code_set), drifts
 
     def _judge_level(
-        self, column: Column, level: magnitude.Level, seen: Tally, checks: ColumnChecks, is_new: bool
+        self, column: Column, level: magnitude.Level, seen: ColumnStats, checks: ColumnChecks, is_new: bool
     ) -> tuple[magnitude.Level, Drift | None]:
         is_integer, share = isinstance(column.type, Integer), checks.min_share
         jump = None
@@ -159,7 +159,7 @@ class Watch:
         drift = None
         if not level.knows(jump):
             unit, is_timestamp = (
-                self.knowledge.shape.semantics_of(column.path).unit,
+                self.state.shape.semantics_of(column.path).unit,
                 isinstance(column.type, Timestamp),
             )
             drift = summaries.jump_drift(column.path, level, jump, unit, is_timestamp=is_timestamp)
@@ -171,7 +171,7 @@ class Watch:
 
     @cached_property
     def _enums(self) -> Mapping[str, set[str]]:
-        known = self.knowledge.newest or self.knowledge.contract
+        known = self.state.newest or self.state.contract
         fields = fields_by_path(known.schema) if known else {}
         return {
             path: {str(json.loads(text)) for text in each.enum} for path, each in fields.items() if each.enum
@@ -183,11 +183,11 @@ def accepted(profiles: Profiles, drifts: Iterable[Drift], checks: Checks, now: f
     profiles = dict(profiles)
     for drift in drifts:
         old = profiles.get(drift.path, _NEW)
-        if drift.check == Check.NEW_CODE:
+        if drift.check == ValueCheck.NEW_CODE:
             new = replace(
                 old, code_set=codes.accepted(old.code_set, drift.codes, checks.of(drift.path).max_codes)
             )
-        elif drift.check == Check.NULL_RATE:
+        elif drift.check == ValueCheck.NULL_RATE:
             new = replace(old, null_rate=nulls.accepted(old.null_rate, drift.share or 0))
         else:
             new = replace(old, level=magnitude.accepted(old.level, drift.shift, now))

@@ -14,7 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gate.model.value_drift import is_same_shift
-from gate.watch.statistics import BINS_PER_DECADE, Bins, Tally, added
+from gate.watch.statistics import BINS_PER_DECADE, Bins, ColumnStats, added
 from registry.model.types import Value
 
 # A jump that is still there after this long is the column's new level.
@@ -65,7 +65,9 @@ class Level(Value, frozen=True, array_like=True, gc=False):
         return self.told is not None and is_same_shift(self.told.shift, jump.shift)
 
 
-def find_jump(level: Level, tally: Tally, *, is_integer: bool, factor: float, share: float) -> Jump | None:
+def find_jump(
+    level: Level, tally: ColumnStats, *, is_integer: bool, factor: float, share: float
+) -> Jump | None:
     """A jump by at least `factor`, up or down, in at least `share` of the values."""
     if level.reach is None:
         return None
@@ -80,13 +82,13 @@ def find_jump(level: Level, tally: Tally, *, is_integer: bool, factor: float, sh
     return None if is_integer and (wraps or _is_counting(level, tally)) else jump
 
 
-def goes_on(level: Level, tally: Tally, shift: int, share: float) -> bool:
+def goes_on(level: Level, tally: ColumnStats, shift: int, share: float) -> bool:
     """Whether a jump that has been found shows in these values too, however few they are."""
     outside = _outside(level.reach, tally.bins)[shift > 0] if level.reach else 0
     return outside > 0 and outside >= _SHOWING * share * sum(tally.bins.values())
 
 
-def learned(level: Level, tally: Tally, now: float, share: float, *, trusting: bool) -> Level:
+def learned(level: Level, tally: ColumnStats, now: float, share: float, *, trusting: bool) -> Level:
     """From values with no jump. Unless `trusting`, strays are left out: they may be the start of one."""
     if not tally.bins:
         return level
@@ -106,7 +108,7 @@ def learned(level: Level, tally: Tally, now: float, share: float, *, trusting: b
     return Level(bins, reach, level.told if level.told and now - level.told.last < REARMS_SECONDS else None)
 
 
-def jumped(level: Level, tally: Tally, jump: Jump, now: float, share: float) -> Level:
+def jumped(level: Level, tally: ColumnStats, jump: Jump, now: float, share: float) -> Level:
     """Values with a jump teach nothing until it has lasted."""
     if not level.told or not level.knows(jump):
         return accepted(level, jump.shift, now)
@@ -156,7 +158,7 @@ def _best_fit(usual: Bins, seen: Bins, *, upward: bool) -> Jump:
     return Jump(int(shifts[best_shift]), float(_SHARES[best_share]))
 
 
-def _is_counting(level: Level, tally: Tally) -> bool:
+def _is_counting(level: Level, tally: ColumnStats) -> bool:
     """A large batch takes a serial number far, but it starts where it had got to, and leaves no gap."""
     assert level.reach is not None
     steps = sorted({level.reach[1], *tally.bins})

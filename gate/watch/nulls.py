@@ -8,7 +8,7 @@ import math
 
 from msgspec.structs import replace
 
-from gate.watch.statistics import Tally
+from gate.watch.statistics import ColumnStats
 from registry.model.types import Value
 
 PEAK_HALF_LIFE_SECONDS = 120 * 86_400
@@ -39,11 +39,11 @@ class Nulls(Value, frozen=True, array_like=True, gc=False):
         return highest + max(rise, min(_HEADROOM * (highest - self.usual), 0.7 * (1 - highest)))
 
 
-def rate(tally: Tally) -> float:
+def rate(tally: ColumnStats) -> float:
     return tally.nulls / tally.rows
 
 
-def is_burst(nulls: Nulls, tally: Tally, rise: float) -> bool:
+def is_burst(nulls: Nulls, tally: ColumnStats, rise: float) -> bool:
     """The rate must pass a threshold, and be further from what is known than chance would take it."""
 
     def exceeds(seen: float, highest: float) -> bool:
@@ -57,19 +57,19 @@ def is_burst(nulls: Nulls, tally: Tally, rise: float) -> bool:
     )
 
 
-def goes_on(nulls: Nulls, tally: Tally, burst: float) -> bool:
+def goes_on(nulls: Nulls, tally: ColumnStats, burst: float) -> bool:
     """Whether these values, however few, are nearer to a burst that has been found than to the usual."""
     return rate(tally) >= (nulls.usual + burst) / 2
 
 
-def started(nulls: Nulls, tally: Tally, now: float, weight: float) -> Nulls:
+def started(nulls: Nulls, tally: ColumnStats, now: float, weight: float) -> Nulls:
     """While the column is new, all is believed. `weight` is the tally's share of its records so far."""
     seen = rate(tally)
     peak = max(nulls.peak, seen)
     return Nulls(nulls.usual + (seen - nulls.usual) * weight, peak, peak, (*nulls.latest[-1:], seen), now)
 
 
-def learned(nulls: Nulls, tally: Tally, now: float) -> Nulls:
+def learned(nulls: Nulls, tally: ColumnStats, now: float) -> Nulls:
     seen, elapsed = rate(tally), max(0.0, now - nulls.at)
     belief, memory = min(1.0, elapsed / BELIEVED_SECONDS), math.exp2(-elapsed / PEAK_HALF_LIFE_SECONDS)
     usual = nulls.usual + (seen - nulls.usual) * belief * _USUAL_WEIGHT

@@ -21,7 +21,7 @@ _SPREAD = np.arange(SAMPLE_ROWS) + np.arange(SAMPLE_ROWS) * (5**0.5 - 1) / 2 % 1
 Bins: TypeAlias = dict[int, int]
 
 
-class Tally(Value, frozen=True, array_like=True, gc=False):
+class ColumnStats(Value, frozen=True, array_like=True, gc=False):
     """Of one column's `records`, `rows` were sampled.
 
     `bins`: how many of its finite numbers other than zero have each magnitude.
@@ -36,8 +36,8 @@ class Tally(Value, frozen=True, array_like=True, gc=False):
     rises: int = 0
     codes: tuple[str, ...] = ()
 
-    def plus(self, other: "Tally", most_codes: int) -> "Tally":
-        return Tally(
+    def plus(self, other: "ColumnStats", most_codes: int) -> "ColumnStats":
+        return ColumnStats(
             self.records + other.records,
             self.rows + other.rows,
             self.nulls + other.nulls,
@@ -58,7 +58,7 @@ def tally(
     numbers: Sequence[str],
     codes: Mapping[str, int],
     whole: frozenset[str] = frozenset(),
-) -> dict[str, Tally]:
+) -> dict[str, ColumnStats]:
     """By column name. A column that the rows lack is all null.
 
     `codes` has the most distinct values that are worth knowing. Those in `whole` come from all the rows.
@@ -72,12 +72,12 @@ def tally(
     for name in names:
         column = columns.get(name)
         if column is None:
-            tallies[name] = Tally(records, size, size)
+            tallies[name] = ColumnStats(records, size, size)
         elif name in codes:
             found = _distinct(rows[name] if name in whole else column, codes[name])
-            tallies[name] = Tally(records, size, column.null_count, codes=found)
+            tallies[name] = ColumnStats(records, size, column.null_count, codes=found)
         else:
-            tallies[name] = Tally(records, size, column.null_count, *binned.get(name, ()))
+            tallies[name] = ColumnStats(records, size, column.null_count, *binned.get(name, ()))
     return tallies
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gate.changelog.events import Event, EventKind
 from gate.model.rules import Consumer
-from gate.model.value_drift import Alarm, Check, Drift
+from gate.model.value_drift import Alarm, Drift, ValueCheck
 from gate.watch.magnitude import Jump, Level
 from gate.watch.statistics import BINS_PER_DECADE
 from registry.drift.kinds import Kind
@@ -58,12 +58,12 @@ def jump_drift(path: str, level: Level, jump: Jump, unit: str | None, *, is_time
         if by_thousands:
             size = "coarser" if thousands < 0 else "finer"
             cause = f"an epoch unit {1000 ** abs(thousands):,} times {size} than the schema says"
-        return Drift(path, Check.EPOCH, _when(before), _when(after), cause, jump.share, jump.shift)
+        return Drift(path, ValueCheck.EPOCH, _when(before), _when(after), cause, jump.share, jump.shift)
     old, new = epoch_unit(before), epoch_unit(before * 1000.0**thousands)
     if by_thousands and old and new:
-        check, factor, cause = Check.EPOCH, 1000.0**thousands, f"Unix time in {new} instead of {old}"
+        check, factor, cause = ValueCheck.EPOCH, 1000.0**thousands, f"Unix time in {new} instead of {old}"
     else:
-        check, (factor, cause) = Check.MAGNITUDE, _likely_unit(jump.shift, unit)
+        check, (factor, cause) = ValueCheck.MAGNITUDE, _likely_unit(jump.shift, unit)
     return Drift(path, check, _about(before), _about(before * factor), cause, jump.share, jump.shift)
 
 
@@ -71,12 +71,12 @@ def code_drift(path: str, known: Sequence[str], new: tuple[str, ...]) -> Drift:
     cause = "a code that no schema declares"
     if spelled := [each for each in known if _plain(each) in map(_plain, new)]:
         cause = f"another spelling of {_quoted(spelled)}"
-    return Drift(path, Check.NEW_CODE, _quoted(sorted(known)), _quoted(new), cause, codes=new)
+    return Drift(path, ValueCheck.NEW_CODE, _quoted(sorted(known)), _quoted(new), cause, codes=new)
 
 
 def null_drift(path: str, usual: float, seen: float) -> Drift:
     cause = f"{'its producers have' if seen == 1 else 'a producer has'} stopped filling it"
-    return Drift(path, Check.NULL_RATE, f"{usual:.0%} null", f"{seen:.0%} null", cause, seen)
+    return Drift(path, ValueCheck.NULL_RATE, f"{usual:.0%} null", f"{seen:.0%} null", cause, seen)
 
 
 def linked(drifts: Iterable[Drift], log: Sequence[Event]) -> list[Drift]:
@@ -90,7 +90,7 @@ def linked(drifts: Iterable[Drift], log: Sequence[Event]) -> list[Drift]:
 
     def link(drift: Drift) -> Drift:
         found = [causes[path] for path in (*paths.ancestors(drift.path), drift.path) if path in causes]
-        if drift.check != Check.NULL_RATE or not found:
+        if drift.check != ValueCheck.NULL_RATE or not found:
             return drift
         _, cause, id_ = max(found)
         return replace(drift, cause=cause, related_event=id_)
@@ -111,7 +111,7 @@ def summary(opening: str, alarm: Alarm) -> str:
 
 def _phrase(drift: Drift) -> str:
     what = f"goes from {drift.before} to {drift.after}"
-    if drift.check == Check.NEW_CODE:
+    if drift.check == ValueCheck.NEW_CODE:
         what = f"has {drift.after} after only {drift.before}"
     elif drift.shift and drift.share and drift.share < 1:
         what += f" in about {drift.share:.0%} of records"

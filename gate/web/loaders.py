@@ -4,7 +4,7 @@ from fastapi import APIRouter, Depends, Request
 
 from gate.actions import check as checks
 from gate.config.streams import Stream
-from gate.model.check import Answer, Question
+from gate.model.check import Answer, CheckRequest
 from gate.services import Services
 from registry.api.access import Role, requires
 from registry.errors import InputError
@@ -14,14 +14,14 @@ router = APIRouter(prefix="/gate/v1/streams/{stream}", tags=["gate"])
 
 
 @router.post("/check", dependencies=[Depends(requires(Role.READ))])
-def check(stream: str, question: Question, request: Request) -> Answer:
+def check(stream: str, question: CheckRequest, request: Request) -> Answer:
     """What the gate would do with a schema. A refusal is a 200 whose `allowed` is false."""
     services: Services = request.app.state.services
     return checks.check(services, _find(services, stream), question)
 
 
 @router.post("/admit", dependencies=[Depends(requires(Role.WRITE))])
-def admit(stream: str, question: Question, request: Request) -> Answer:
+def admit(stream: str, question: CheckRequest, request: Request) -> Answer:
     """As `check`, and the decision is recorded. It is safe to ask again."""
     services: Services = request.app.state.services
     return checks.admit(services, _find(services, stream), question)

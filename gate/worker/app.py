@@ -15,7 +15,7 @@ import faust
 from faust.app import BootStrategy
 from mode import Service
 
-from gate.actions.archive_maintenance import tidy_archive
+from gate.actions.archive_maintenance import maintain_archive
 from gate.config.load import Config, load_config
 from gate.config.streams import named_streams, streams_for
 from gate.kafka.cluster import Cluster
@@ -28,7 +28,7 @@ from gate.worker.audit_timers import LiveChecks
 from gate.worker.consumer_loop import BatchLoop
 from gate.worker.first_run import first_topics
 from gate.worker.outbox import Outbox
-from gate.worker.stream_task import Lane
+from gate.worker.stream_task import StreamTask
 from registry.errors import DriftgateError, UnavailableError
 
 log = logging.getLogger("driftgate")
@@ -119,12 +119,12 @@ class Worker(Service):
             log.info("Metrics are at %s/metrics.", endpoint.url)
 
     @property
-    def _lanes(self) -> list[Lane]:
-        return list(self._batches.lanes.values())
+    def _lanes(self) -> list[StreamTask]:
+        return list(self._batches.tasks.values())
 
     def _is_ready(self) -> bool:
-        lanes = self._lanes
-        return bool(lanes or self._has_patterns) and all(each.is_ready for each in lanes)
+        tasks = self._lanes
+        return bool(tasks or self._has_patterns) and all(each.is_ready for each in tasks)
 
     def _discover(self) -> None:
         for name, settings in self._services.config.streams.items():
@@ -133,12 +133,12 @@ class Worker(Service):
         self._batches.offer(streams_for(self._services.config, self._cluster.topic_names()))
 
     def _keep_up(self) -> None:
-        for lane in list(self._batches.lanes.values()):
-            if lane.stream.settings.managed and lane.error is None and not self.ended.is_set():
-                with self._services.ledger.locked(f"upkeep {lane.stream.name}", 0) as held:
+        for task in list(self._batches.tasks.values()):
+            if task.stream.settings.managed and task.error is None and not self.ended.is_set():
+                with self._services.ledger.locked(f"upkeep {task.stream.name}", 0) as held:
                     if held:
-                        tidy_archive(self._services, lane.stream)
-                        self._services.sink.maintain(lane.stream.table)
+                        maintain_archive(self._services, task.stream)
+                        self._services.sink.maintain(task.stream.table)
 
 
 class _WithoutKafka(BootStrategy):

@@ -16,7 +16,7 @@ from gate.kafka.clients import new_consumer
 from gate.kafka.cluster import Cluster
 from gate.services import Services
 from gate.worker.jobs import Jobs
-from gate.worker.stream_task import Lane
+from gate.worker.stream_task import StreamTask
 from registry import clock
 from registry.errors import UnavailableError
 
@@ -37,7 +37,7 @@ class BatchLoop:
     """`offer` and `stop` may be called from any thread."""
 
     def __init__(self, services: Services, cluster: Cluster, *, until_idle: bool = False) -> None:
-        self.lanes: dict[str, Lane] = {}
+        self.tasks: dict[str, StreamTask] = {}
         self._services = services
         self._cluster = cluster
         self._until_idle = until_idle
@@ -75,16 +75,16 @@ class BatchLoop:
     def _add_lanes(self, consumer: Consumer) -> None:
         while not self._offered.empty():
             for stream in self._offered.get():
-                if stream.topic not in self.lanes:
+                if stream.topic not in self.tasks:
                     jobs = Jobs(self._services, self._cluster, stream)
-                    self.lanes[stream.topic] = Lane(stream, jobs, consumer, self._services.config.batch)
+                    self.tasks[stream.topic] = StreamTask(stream, jobs, consumer, self._services.config.batch)
 
     def _subscribe(self, consumer: Consumer) -> None:
         """Each change is a rebalance, so changes that come close together are made as one."""
-        topics = {topic for topic, lane in self.lanes.items() if lane.wants_topic}
+        topics = {topic for topic, task in self.tasks.items() if task.wants_topic}
         if topics == self._subscribed or self._is_done():
             return
-        if len(topics) == len(self.lanes) or clock.monotonic() - self._subscribed_at > _WAIT_SECONDS:
+        if len(topics) == len(self.tasks) or clock.monotonic() - self._subscribed_at > _WAIT_SECONDS:
             if topics:
                 consumer.subscribe(
                     sorted(topics), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
@@ -96,18 +96,18 @@ class BatchLoop:
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         """The ledger may be slow or down, so partitions wait, paused, until their lanes have asked it."""
         for each in partitions:
-            each.offset = self.lanes[each.topic].assign(each.partition)
+            each.offset = self.tasks[each.topic].assign(each.partition)
         strategy = str(self._services.config.kafka.get("partition.assignment.strategy", "cooperative"))
         (consumer.incremental_assign if "cooperative" in strategy else consumer.assign)(partitions)
         consumer.pause(partitions)
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         for each in partitions:
-            self.lanes[each.topic].revoke(each.partition)
+            self.tasks[each.topic].revoke(each.partition)
 
     def _poll(self, consumer: Consumer) -> None:
-        jobs = [lane.job for lane in self.lanes.values() if lane.job]
-        reading = any(lane.flowing for lane in self.lanes.values())
+        jobs = [task.job for task in self.tasks.values() if task.job]
+        reading = any(task.flowing for task in self.tasks.values())
         if jobs and not reading:
             wait(jobs, _POLL_SECONDS, FIRST_COMPLETED)
         messages = consumer.consume(self._poll_messages, _POLL_SECONDS if reading or not jobs else 0)
@@ -120,8 +120,8 @@ class BatchLoop:
             messages = [each for each, error in zip(messages, errors, strict=True) if error is None]
         size = 0
         for topic, own in self._by_topic(messages).items():
-            table, lane = to_table(own), self.lanes[topic]
-            lane.buffer.add(table, lane.flowing)
+            table, task = to_table(own), self.tasks[topic]
+            task.buffer.add(table, task.flowing)
             size += table.nbytes
         if messages:
             most = min(_POLL_MESSAGES, self._services.config.batch.records, 10 * self._poll_messages)
@@ -130,80 +130,80 @@ class BatchLoop:
             self._notice(*notice)
 
     def _by_topic(self, messages: list[Message]) -> dict[str, list[Message]]:
-        if len(self.lanes) == 1:
-            return dict.fromkeys(self.lanes, messages) if messages else {}
+        if len(self.tasks) == 1:
+            return dict.fromkeys(self.tasks, messages) if messages else {}
         groups = defaultdict(list)
         for message in messages:
             groups[message.topic() or ""].append(message)
         return groups
 
     def _notice(self, message: Message, error: KafkaError) -> None:
-        lane, partition = self.lanes.get(message.topic() or ""), message.partition()
+        task, partition = self.tasks.get(message.topic() or ""), message.partition()
         if error.fatal():
             raise UnavailableError(f"The Kafka client cannot go on: {error.str()}.")
         if error.code() == KafkaError._PARTITION_EOF:
-            if lane and partition in lane.flowing:
-                lane.buffer.reach(partition, message.offset() or 0)
-        elif lane is None:
+            if task and partition in task.flowing:
+                task.buffer.reach(partition, message.offset() or 0)
+        elif task is None:
             log.warning("Kafka: %s", error.str())
-        elif lane.flowing or error.code() == KafkaError._AUTO_OFFSET_RESET:
+        elif task.flowing or error.code() == KafkaError._AUTO_OFFSET_RESET:
             # The client may have skipped what it could not read, or given up on the partition.
-            lane.leave()
-            lane.fail(UnavailableError(f"Kafka cannot serve {lane.stream.topic}: {error.str().rstrip('.')}."))
+            task.leave()
+            task.fail(UnavailableError(f"Kafka cannot serve {task.stream.topic}: {error.str().rstrip('.')}."))
 
     def _work(self, pool: ThreadPoolExecutor, *, hurry: bool = False) -> None:
-        lanes = self.lanes.values()
-        for lane in lanes:
-            lane.collect()
+        tasks = self.tasks.values()
+        for task in tasks:
+            task.collect()
             if not hurry:
-                lane.flow()
-        free = THREADS - sum(lane.job is not None for lane in lanes)
-        for lane in sorted(lanes, key=lambda lane: lane.buffer.since or 0):
+                task.flow()
+        free = THREADS - sum(task.job is not None for task in tasks)
+        for task in sorted(tasks, key=lambda task: task.buffer.since or 0):
             if (
                 free
-                and not (hurry and lane.buffer.since is None)
-                and (job := lane.next_job(hurry=hurry, until_idle=self._until_idle))
+                and not (hurry and task.buffer.since is None)
+                and (job := task.next_job(hurry=hurry, until_idle=self._until_idle))
             ):
-                lane.job, free = pool.submit(job), free - 1
+                task.job, free = pool.submit(job), free - 1
 
     def _hold_back(self, pool: ThreadPoolExecutor) -> None:
         """Pausing throws away what the client has fetched, so a short wait is tried first."""
         deadline = clock.monotonic() + _WAIT_SECONDS
         while crowded := self._crowded():
-            jobs = [lane.job for lane in self.lanes.values() if lane.job]
+            jobs = [task.job for task in self.tasks.values() if task.job]
             if jobs and not wait(jobs, deadline - clock.monotonic(), FIRST_COMPLETED).done:
-                for lane in crowded:
-                    lane.suspend()
+                for task in crowded:
+                    task.suspend()
                 return
             self._work(pool, hurry=True)
 
-    def _crowded(self) -> list[Lane]:
-        over_budget = sum(lane.buffer.size for lane in self.lanes.values()) > self._budget
+    def _crowded(self) -> list[StreamTask]:
+        over_budget = sum(task.buffer.size for task in self.tasks.values()) > self._budget
         return [
-            lane
-            for lane in self.lanes.values()
-            if lane.flowing and (lane.buffer.is_full or (over_budget and lane.buffer.size))
+            task
+            for task in self.tasks.values()
+            if task.flowing and (task.buffer.is_full or (over_budget and task.buffer.size))
         ]
 
     def _drain(self, pool: ThreadPoolExecutor) -> None:
         while True:
             self._work(pool, hurry=True)
-            if not (jobs := [lane.job for lane in self.lanes.values() if lane.job]):
+            if not (jobs := [task.job for task in self.tasks.values() if task.job]):
                 return
             wait(jobs, return_when=FIRST_COMPLETED)
 
     def _is_done(self) -> bool:
-        lanes = self.lanes.values()
+        tasks = self.tasks.values()
         if not self._until_idle:
-            return bool(lanes) and all(lane.is_stopped for lane in lanes)
-        return all(lane.is_stopped or lane.is_caught_up or self._has_given_up(lane) for lane in lanes)
+            return bool(tasks) and all(task.is_stopped for task in tasks)
+        return all(task.is_stopped or task.is_caught_up or self._has_given_up(task) for task in tasks)
 
-    def _has_given_up(self, lane: Lane) -> bool:
-        return lane.error is not None and clock.monotonic() - lane.failing_since > PATIENCE_SECONDS
+    def _has_given_up(self, task: StreamTask) -> bool:
+        return task.error is not None and clock.monotonic() - task.failing_since > PATIENCE_SECONDS
 
     def _raise_failure(self) -> None:
         if self._stopping.is_set():
             return
-        for lane in sorted(self.lanes.values(), key=lambda lane: not lane.is_stopped):
-            if lane.error and not lane.is_caught_up:
-                raise lane.error
+        for task in sorted(self.tasks.values(), key=lambda task: not task.is_stopped):
+            if task.error and not task.is_caught_up:
+                raise task.error

@@ -1,7 +1,7 @@
 """The slow work of one stream, which is done off the consumer's thread, one job at a time."""
 
+import dataclasses
 import logging
-from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from gate.model.messages import Batch
 from gate.pipeline.pipeline import Pipeline
 from gate.services import Services
 from gate.worker.first_run import first_topics
-from gate.worker.start_offsets import Place, locate
+from gate.worker.start_offsets import TopicPosition, locate
 from registry.errors import UnavailableError
 
 log = logging.getLogger("driftgate")
@@ -32,23 +32,23 @@ class Jobs:
     def _pipeline(self) -> Pipeline:
         return self._services.pipeline(self._stream)
 
-    def locate(self) -> Place:
+    def locate(self) -> TopicPosition:
         stream = self._stream
         apply_once(self._services, stream)
         if not stream.settings.managed:
-            return Place()
+            return TopicPosition()
         start = stream.settings.start
         skips = start != "earliest" and (
             isinstance(start, datetime)
             or stream.topic in first_topics(self._services, self._cluster, stream.key)
         )
-        place = locate(self._pipeline.chain, self._cluster, skips=skips)
+        place = locate(self._pipeline.committer, self._cluster, skips=skips)
         if place.topic_id is None and not self._topic_missing:
             log.warning("%s: the topic %s does not exist yet.", stream.name, stream.topic)
         self._topic_missing = place.topic_id is None
         return place
 
-    def land(self, batch: Batch, place: Place) -> Place:
+    def land(self, batch: Batch, place: TopicPosition) -> TopicPosition:
         # Asked after the messages were read, this shows that they are from the topic that the positions are
         # in.
         topic = self._cluster.topic(self._stream.topic)
@@ -58,8 +58,8 @@ class Jobs:
         self._pipeline.land(batch)
         return self.refresh(place)
 
-    def refresh(self, place: Place) -> Place:
-        standing = self._pipeline.chain.standing()
-        return replace(
-            place, positions={**place.positions, **standing.progress.positions}, paused=standing.paused
+    def refresh(self, place: TopicPosition) -> TopicPosition:
+        snapshot = self._pipeline.committer.snapshot()
+        return dataclasses.replace(
+            place, positions={**place.positions, **snapshot.progress.positions}, paused=snapshot.paused
         )

@@ -162,7 +162,7 @@ def _dead_letter(hold: Hold, row: dict[str, Any]) -> _Record:
     own = {
         "id": f"{hold.stream}:{row['serial']}",
         "hold": hold.id,
-        "cause": hold.refusal.cause,
+        "cause": hold.rejection.cause,
         "partition": row["partition"],
         "offset": row["offset"],
     }

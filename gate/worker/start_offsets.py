@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from gate.actions.reposition import check_topic, out_of_range, reposition_advice
-from gate.commit.committer import Chain, Stopped, Turn
-from gate.commit.pending import Effects
+from gate.commit.committer import CommitBase, Committer, Stopped
+from gate.commit.pending import PendingCommit
 from gate.config.settings import GroupStart
 from gate.config.streams import Stream
 from gate.kafka.cluster import Cluster, Topic
@@ -14,7 +14,7 @@ from registry.errors import InputError
 
 
 @dataclass(frozen=True)
-class Place:
+class TopicPosition:
     """`positions` and `ends` have every partition. There are none while the topic does not exist."""
 
     topic_id: str | None = None
@@ -23,29 +23,29 @@ class Place:
     paused: frozenset[int] = frozenset()
 
 
-def locate(chain: Chain, cluster: Cluster, *, skips: bool) -> Place:
+def locate(committer: Committer, cluster: Cluster, *, skips: bool) -> TopicPosition:
     """Raises `Stopped` if messages would be skipped or repeated unseen. `skips` is whether `start` counts."""
-    stream = chain.stream
-    standing = chain.settle().standing
+    stream = committer.stream
+    snapshot = committer.settle().snapshot
     topic = cluster.topic(stream.topic)
     if topic is None:
-        return Place()
-    if standing.progress.topic_id is None and skips:
-        chain.advance(lambda turn: _begin(chain, turn, topic, _start(stream, topic, cluster)))
-        standing = chain.standing()
-    check_topic(stream, standing.progress.topic_id, topic)
+        return TopicPosition()
+    if snapshot.progress.topic_id is None and skips:
+        committer.commit(lambda base: _begin(committer, base, topic, _start(stream, topic, cluster)))
+        snapshot = committer.snapshot()
+    check_topic(stream, snapshot.progress.topic_id, topic)
     firsts, ends = cluster.bounds(topic)
-    positions = firsts | standing.progress.positions
+    positions = firsts | snapshot.progress.positions
     for partition in out_of_range(positions, firsts, ends):
-        if (latest := chain.settle().standing).head != standing.head:  # Another worker has moved it on.
-            return locate(chain, cluster, skips=skips)
+        if (latest := committer.settle().snapshot).head != snapshot.head:  # Another worker has moved it on.
+            return locate(committer, cluster, skips=skips)
         raise Stopped(
             f"Stream {stream.name} is stopped: "
             f"it must read offset {latest.progress.positions[partition]} of partition {partition}, "
             f"but {stream.topic} now has offsets {firsts[partition]} to {ends[partition]}. "
             f"{reposition_advice(stream)}"
         )
-    return Place(topic.id, positions, ends, standing.paused)
+    return TopicPosition(topic.id, positions, ends, snapshot.paused)
 
 
 def _start(stream: Stream, topic: Topic, cluster: Cluster) -> dict[int, int]:
@@ -63,9 +63,11 @@ def _start(stream: Stream, topic: Topic, cluster: Cluster) -> dict[int, int]:
     return ends
 
 
-def _begin(chain: Chain, turn: Turn, topic: Topic, positions: dict[int, int]) -> Effects | None:
-    if turn.standing.progress.topic_id is not None:
+def _begin(
+    committer: Committer, base: CommitBase, topic: Topic, positions: dict[int, int]
+) -> PendingCommit | None:
+    if base.snapshot.progress.topic_id is not None:
         return None
-    effects = chain.begin(turn)
-    effects.advance(topic_id=topic.id, positions=positions)
-    return effects
+    pending = committer.new_pending(base)
+    pending.set_progress(topic_id=topic.id, positions=positions)
+    return pending

@@ -13,7 +13,7 @@ from gate.config.streams import Stream
 from gate.runtime import retry
 from gate.worker.buffer import Buffer
 from gate.worker.jobs import Jobs
-from gate.worker.start_offsets import Place
+from gate.worker.start_offsets import TopicPosition
 from registry import clock
 from registry.errors import DriftgateError, UnavailableError
 
@@ -23,7 +23,7 @@ _LOOK_AGAIN_SECONDS = 1.0
 _STOPPED_SECONDS = 5.0
 
 
-class Lane:
+class StreamTask:
     """Only the consumer's thread uses it. An assigned partition is paused unless it is `flowing`.
 
     After any failure it forgets what it has read, and later reads again from the ledger's positions.
@@ -33,13 +33,13 @@ class Lane:
         self.stream = stream
         self.buffer = Buffer(limits)
         self.flowing: set[int] = set()
-        self.job: Future[Place] | None = None
+        self.job: Future[TopicPosition] | None = None
         self.error: Exception | None = None
         self.failing_since = 0.0
         self._jobs = jobs
         self._consumer = consumer
         self._assigned: set[int] = set()
-        self._place: Place | None = None
+        self._place: TopicPosition | None = None
         self._last_positions: Mapping[int, int] = {}
         self._leaving = False
         self._outdated = True
@@ -88,7 +88,7 @@ class Lane:
         """
         self._leaving = True
 
-    def next_job(self, *, hurry: bool, until_idle: bool) -> Callable[[], Place] | None:
+    def next_job(self, *, hurry: bool, until_idle: bool) -> Callable[[], TopicPosition] | None:
         place, now = self._place, clock.monotonic()
         if self.job or (self.error and now < self._due):
             return None
@@ -185,7 +185,7 @@ class Lane:
         goal, paused = self._goal or {}, self._place.paused if self._place else frozenset()
         return all(each in paused or offsets.get(each, 0) >= goal.get(each, 0) for each in partitions)
 
-    def _commit_group_offsets(self, place: Place) -> None:
+    def _commit_group_offsets(self, place: TopicPosition) -> None:
         """For lag monitors only: the gate never reads them."""
         own = self._assigned & place.positions.keys()
         if offsets := [TopicPartition(self.stream.topic, each, place.positions[each]) for each in own]:

@@ -1,6 +1,7 @@
 """What stops a reader from reading a writer's data, and how to say it."""
 
-from dataclasses import dataclass, replace
+import dataclasses
+from dataclasses import dataclass
 from enum import Enum
 
 from registry.model import paths
@@ -87,7 +88,7 @@ class Problem:
     steps: tuple[str | Inside, ...] = ()
 
     def under(self, step: str | Inside) -> "Problem":
-        return replace(self, steps=(step, *self.steps))
+        return dataclasses.replace(self, steps=(step, *self.steps))
 
     @property
     def path(self) -> str:

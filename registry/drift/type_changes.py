@@ -61,7 +61,7 @@ def _widening(old: Type, new: Type) -> Kind | None:
 def _decimal_changes(old: Decimal, new: Decimal) -> list[Kind]:
     narrowed = {Kind.SCALE_NARROWED: new.scale < old.scale, Kind.TYPE_NARROWED: new.precision < old.precision}
     widened = {
-        Kind.PRECISION_WIDENED: new.whole_digits > old.whole_digits,
+        Kind.PRECISION_WIDENED: new.integer_digits > old.integer_digits,
         Kind.SCALE_WIDENED: new.scale > old.scale,
     }
     return [kind for kind, holds in (narrowed if any(narrowed.values()) else widened).items() if holds]

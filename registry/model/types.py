@@ -32,7 +32,7 @@ class Decimal(Value, frozen=True, tag="decimal"):
     scale: int
 
     @property
-    def whole_digits(self) -> int:
+    def integer_digits(self) -> int:
         return self.precision - self.scale
 
 

@@ -190,7 +190,7 @@ class Campaign(ExitStack):
         with self.project.services() as services:
 
             def overtaken():
-                at = {name: services.standing(services.stream(name)).progress for name in self._topics}
+                at = {name: services.snapshot(services.stream(name)).progress for name in self._topics}
                 return all(at[name].positions.get(partition, 0) > offset for name, partition, offset in sent)
 
             try:

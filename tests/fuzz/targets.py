@@ -19,7 +19,7 @@ from gate.decode.avro.batch_reader import BatchReader
 from gate.decode.avro.decoder import AvroDecoder
 from gate.decode.framing import VALUE_HEADER, Unframed, split
 from gate.lint.project import lint_project
-from gate.model.messages import message_table, whole
+from gate.model.messages import contiguous, message_table
 from gate.sources.files import open_file
 from registry.documents import read_document
 from registry.errors import InputError, SchemaError
@@ -108,7 +108,7 @@ def framing(random, folder):
     skip = random.randrange(len(sent))
     values, headers = zip(*sent, strict=True)
     messages = message_table(len(sent), value=values, headers=headers).slice(skip)
-    column = whole(messages["value"])
+    column = contiguous(messages["value"])
     found = [
         (row, (group.names, payload))
         for group in split(messages, column)

@@ -12,8 +12,8 @@ import pytest
 from msgspec import inspect
 
 from gate.changelog.events import EventKind
-from gate.ledger.audit_state import Memory
-from gate.ledger.notifications import Receipts
+from gate.ledger.audit_state import AuditState
+from gate.ledger.notifications import DeliveryCursor
 from gate.ledger.records import Entry
 from gate.model.table import View
 from gate.watch.evaluate import Profiles, Window
@@ -23,8 +23,8 @@ PINNED = Path(__file__).with_name("stored_names.txt")
 # Every other stored value lies inside one of these.
 ROOTS = {
     "entry": Entry,
-    "audit": Memory,
-    "delivery": Receipts,
+    "audit": AuditState,
+    "delivery": DeliveryCursor,
     "profiles": Profiles,
     "window": Window,
     "views": View,

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from gate.config.load import parse_config
-from gate.lint.rules import Rule
+from gate.lint.rules import LintRule
 from registry.documents import parse_document
 from registry.drift.kinds import Kind
 from registry.drift.policies import BUILT_IN
@@ -40,7 +40,7 @@ def test_every_kind_has_its_class_and_verdicts():
 
 def test_every_lint_rule_has_its_severity():
     table = rows("pull-requests.md")
-    assert {rule: table[rule][0] for rule in Rule} == {rule: rule.severity for rule in Rule}
+    assert {rule: table[rule][0] for rule in LintRule} == {rule: rule.severity for rule in LintRule}
 
 
 def test_the_diff_prints_what_is_shown(monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 
 from gate.model.arrow import arrow_type
 from gate.model.shape import GATE_COLUMNS
-from gate.model.table import AddColumn, Conflict, CreateTable, Head, TableColumn, TableName, View
+from gate.model.table import AddColumn, CommitConflict, CreateTable, Head, TableColumn, TableName, View
 from gate.sinks.base import Commit
 from gate.sinks.open import open_sink
 from gate.sinks.sql.quoting import qualified, quote
@@ -77,7 +77,7 @@ def race(setting, last):
             number = state.head.number + 1
             alteration = AddColumn(TableColumn(f"c{number}", INT64)) if state.columns else creation({})
             alterations = [alteration] if number % 4 == 1 else []
-            with suppress(Conflict):
+            with suppress(CommitConflict):
                 sink.commit(next_commit(state, *alterations, rows={"_offset": [number]}))
                 won.append(number)
             if number % 6 == 0:

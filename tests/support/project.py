@@ -117,7 +117,7 @@ class Project:
             apply_once(services, target)
             pipeline = services.pipeline(target)
             if start is None:
-                start = pipeline.chain.settle().standing.progress.positions.get(partition, 0)
+                start = pipeline.committer.settle().snapshot.progress.positions.get(partition, 0)
             pipeline.land(batch_of(values, start, partition, **columns))
 
     def cli(self, *arguments):

@@ -62,8 +62,8 @@ class LiveProject(Project):
 
     def wait_for(self, consumed, stream="s"):
         with self.services() as services:
-            chain = services.chain(services.stream(stream))
-            wait_until(lambda: chain.standing().progress.consumed >= consumed, f"{consumed} are consumed")
+            committer = services.committer(services.stream(stream))
+            wait_until(lambda: committer.snapshot().progress.consumed >= consumed, f"{consumed} are consumed")
 
 
 @pytest.fixture

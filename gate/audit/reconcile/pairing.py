@@ -1,8 +1,8 @@
 """Which column goes with which, and the remediation that makes their values comparable (pure)."""
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from gate.audit.findings import Finding
 from gate.config.errors import suggestion
 from gate.decode.json.values import observe
 from gate.model.columns import MAX_DECIMAL_DIGITS
-from gate.model.live_table import Column, LiveTable
+from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.widening import is_exact, join
 from gate.sinks.inspection import copied_type
 from gate.sinks.sql.casts import Cast
@@ -40,7 +40,7 @@ class Side:
     expected: Expected
     drift: Sequence[Finding]
 
-    def column(self, name: str) -> Column | None:
+    def column(self, name: str) -> CatalogColumn | None:
         """By its own name, or by its field's."""
         live = self.table.by_name
         named = (each for each in self.expected.columns if name in (each.field_path, each.name))
@@ -76,8 +76,8 @@ class Value:
 @dataclass(frozen=True)
 class Pair:
     name: str
-    source: Column
-    target: Column
+    source: CatalogColumn
+    target: CatalogColumn
 
 
 def pairs(source: Side, target: Side) -> list[Pair]:
@@ -107,7 +107,7 @@ def positions(names: Collection[str], paired: Sequence[Pair], source: Side, opti
     return found
 
 
-def remediated(sql: str, column: Column, plan: Plan, stand_in: str | None) -> Value:
+def remediated(sql: str, column: CatalogColumn, plan: Plan, stand_in: str | None) -> Value:
     """Surplus decimal places are rounded away. A wider range stays, so that it shows as a difference."""
     value = Value(sql, copied_type(column))
     rounded = next((cast.type for cast in plan.casts if cast.path == _path(column) and cast.rounds), None)
@@ -122,7 +122,7 @@ def remediated(sql: str, column: Column, plan: Plan, stand_in: str | None) -> Va
         needed = observe(stand_in, Decimal(MAX_DECIMAL_DIGITS, places))
         if isinstance(needed, Decimal) and needed.scale > places:
             raise InputError(f"--null-as: `{column.name}` has {places} decimal places. Give no more.")
-    return with_fields(
+    return dataclasses.replace(
         value, sql=f"coalesce({value.sql}, {_CASTS.plain(literal('duckdb', stand_in), value.type)})"
     )
 
@@ -154,5 +154,5 @@ def _cast(value: Value, type_: Type, name: str, *, rounds: bool = False) -> Valu
     return Value(_CASTS.convert(value.sql, Cast(name, value.type, type_, rounds)), type_)
 
 
-def _path(column: Column) -> str:
+def _path(column: CatalogColumn) -> str:
     return paths.child(paths.ROOT, column.name)

@@ -15,10 +15,9 @@ from gate.audit.targets import Targets
 from gate.changelog.events import EventKind
 from gate.config.streams import Stream
 from gate.kafka.cluster import Cluster
-from gate.kafka.range_reader import find_topic, read_stretches
+from gate.kafka.range_reader import find_topic, read_offset_ranges
 from gate.ledger import dead_letters, queries
 from gate.ledger.records import Progress
-from gate.ledger.tables import events
 from gate.model.messages import MESSAGES
 from gate.sinks.inspection import WORK
 from registry import wording
@@ -41,19 +40,19 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
     """A worker may go on landing meanwhile. What it lands after the start is not judged."""
     services = targets.services
     stream = services.managed_stream(name)
-    chain = services.chain(stream)
-    if not services.has_ledger or not targets.reader.call(chain.settle).standing.progress.consumed:
+    committer = services.committer(stream)
+    if not services.has_ledger or not targets.reader.call(committer.settle).snapshot.progress.consumed:
         raise InputError(f"Stream {name} has consumed nothing yet, so there is nothing to reconcile.")
     with workspace(locked=locked) as work:
         work.run(f"CREATE TABLE {_SEEN} (place TINYINT, p INTEGER, o BIGINT, ms BIGINT)")
         with services.ledger.reading() as connection:
-            first = queries.standing(connection, name).progress
+            first = queries.snapshot(connection, name).progress
             past = _past(connection, name)
             for chunk in dead_letters.between(connection, name, 0, first.consumed):
                 if messages := dead_letters.read(connection, [chunk.id]):
                     _note(work, _LETTERS, messages.select(_PLACES.names))
         _note_table(targets, work, stream)
-        last = targets.reader.call(chain.settle).standing.progress
+        last = targets.reader.call(committer.settle).snapshot.progress
         if last.edits != first.edits or first.topic_id not in (None, last.topic_id):
             raise UnavailableError(
                 f"A hold of {name} was closed, or it was rebuilt or moved, meanwhile. Try again."
@@ -100,7 +99,7 @@ def _note(work: Workspace, place: int, messages: pa.Table) -> None:
 
 def _note_table(targets: Targets, work: Workspace, stream: Stream) -> None:
     target = targets.own_table(stream)
-    if target.knowledge is None and targets.services.sink.read(stream.table).columns is None:
+    if target.state is None and targets.services.sink.read(stream.table).columns is None:
         return  # Every message so far is a dead letter.
     live = read_table(targets, target).by_name
     names = [f"_{name}" for name in _PLACES.names]
@@ -127,7 +126,7 @@ def _note_topic(
     firsts, ends = cluster.bounds(topic)
     positions = firsts | progress.positions
     stretches = {each: range(firsts[each], min(positions[each], ends[each])) for each in ends}
-    for messages in read_stretches(config, stream.topic, stretches):
+    for messages in read_offset_ranges(config, stream.topic, stretches):
         places = zip(
             *((each.partition(), each.offset(), each.timestamp()[1]) for each in messages), strict=True
         )
@@ -136,11 +135,8 @@ def _note_topic(
 
 
 def _past(connection: sa.Connection, name: str) -> _Past:
-    query = sa.select(events.c.body).where(
-        events.c.stream == name, events.c.body.contains(EventKind.REPOSITIONED.value)
-    )
     past = _Past()
-    for event in map(json.loads, connection.scalars(query.order_by(events.c.number))):
+    for event in map(json.loads, queries.events_containing(connection, name, EventKind.REPOSITIONED.value)):
         if event["event"] != EventKind.REPOSITIONED:
             continue
         before, after = ({int(p): offset for p, offset in event[key].items()} for key in ("before", "after"))

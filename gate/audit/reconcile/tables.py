@@ -1,7 +1,8 @@
 """Reconciles a source table with a target table, on the same engine or not."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from gate.audit.reconcile.history import History, history_checks, periods
 from gate.audit.reconcile.pairing import Pair, Side
 from gate.audit.reconcile.workspace import Check, Workspace, workspace
 from gate.audit.targets import Target, Targets
-from gate.model.live_table import Column, LiveTable
+from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.rules import Rules
 from gate.sinks.inspection import WORK, copied_type
 from registry.drift.plan import Plan
@@ -83,7 +84,7 @@ def reconcile(targets: Targets, request: Request) -> dict[str, Any]:
 def _sides(request: Request, source: LiveTable, target: LiveTable) -> tuple[Side, Side]:
     def side(label: str, end: Target, table: LiveTable) -> Side:
         if request.contract:
-            expected = from_contract(request.contract, table, end.knowledge)
+            expected = from_contract(request.contract, table, end.state)
         else:
             expected = from_table(source, table)
         if request.history and label == "source" and request.history.valid_from not in source.by_name:
@@ -95,7 +96,7 @@ def _sides(request: Request, source: LiveTable, target: LiveTable) -> tuple[Side
 
 def _without(expected: Expected, names: Sequence[str], table: LiveTable) -> Expected:
     kept = (each for each in expected.columns if each.name not in names or each.name in table.by_name)
-    return replace(expected, columns=tuple(kept))
+    return dataclasses.replace(expected, columns=tuple(kept))
 
 
 def _key(targets: Targets, request: Request, sides: tuple[Side, Side], paired: Sequence[Pair]) -> list[int]:
@@ -169,7 +170,7 @@ def _checks(
     ]
 
 
-def _period_columns(side: Side, history: History) -> list[Column]:
+def _period_columns(side: Side, history: History) -> list[CatalogColumn]:
     found = []
     for name in history.columns:
         if (column := side.column(name)) is None:

@@ -12,7 +12,7 @@ from gate.audit.findings import Finding, FindingClass, differences
 from gate.audit.sync.formats import editor_for
 from gate.audit.sync.splicing import Uneditable, rewritten
 from gate.audit.targets import Target
-from gate.model.live_table import Column, LiveTable
+from gate.model.live_table import CatalogColumn, LiveTable
 from registry.documents import parse_document
 from registry.drift.kinds import Kind
 from registry.errors import SchemaError
@@ -41,7 +41,7 @@ def propose(text: str, target: Target, live: LiveTable) -> Proposal:
     """An edit counts only if the new text is a contract that no longer has the difference."""
 
     def findings_of(contract: Schema) -> dict[str, Finding]:
-        expected = from_contract(contract, live, target.knowledge)
+        expected = from_contract(contract, live, target.state)
         return {each.cause: each for each in differences(expected, live.columns, target.known_paths)}
 
     proposal, contract = Proposal(text, text), parse_schema(text)
@@ -68,7 +68,7 @@ def propose(text: str, target: Target, live: LiveTable) -> Proposal:
     return proposal
 
 
-def _edit(document: Any, contract: Schema, finding: Finding, column: Column | None) -> None:
+def _edit(document: Any, contract: Schema, finding: Finding, column: CatalogColumn | None) -> None:
     editor, kind, fields = editor_for(document), finding.change.kind, fields_by_path(contract)
     steps = paths.steps(finding.path)
     if kind in _PERSONAL:

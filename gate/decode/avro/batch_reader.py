@@ -23,7 +23,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gate.decode.avro.plan import COLLECTIONS, SIZED, VARINTS, Node, Wire
+from gate.decode.avro.plan import COLLECTIONS, SIZED, VARINTS, PlanNode, RawColumns
 
 _GUARD_SIZE = 8
 _SYNC = bytes(16)
@@ -59,12 +59,12 @@ def native_source() -> Any | None:
 
 
 class BatchReader:
-    def __init__(self, root: Node, header: bytes) -> None:
+    def __init__(self, root: PlanNode, header: bytes) -> None:
         self._root = root
         self._header = header
 
     @classmethod
-    def of(cls, root: Node) -> "BatchReader | None":
+    def of(cls, root: PlanNode) -> "BatchReader | None":
         """None where the schema has to be read one datum at a time."""
         if native_source() is None:
             return None
@@ -75,7 +75,7 @@ class BatchReader:
         guard = {"type": "fixed", "name": "guard", "size": _GUARD_SIZE}
         return cls(root, _header(_record("guarded", [value, guard])))
 
-    def read(self, payloads: pa.Array) -> Wire | None:
+    def read(self, payloads: pa.Array) -> RawColumns | None:
         """None unless every payload is exactly one datum."""
         guard = secrets.token_bytes(_GUARD_SIZE)
         joined = pc.binary_join_element_wise(payloads, pa.scalar(b""), pa.scalar(guard))
@@ -116,7 +116,7 @@ def _record(name: str, types: list[Any]) -> dict[str, Any]:
     return {"type": "record", "name": name, "fields": fields}
 
 
-def _plain(node: Node, names: Iterator[str], depth: int) -> Any:
+def _plain(node: PlanNode, names: Iterator[str], depth: int) -> Any:
     """The schema that the reader is given for a node."""
     if node.encoding == "recursion" or depth > _MAX_NESTING:
         raise _UnsupportedError
@@ -149,11 +149,11 @@ def _plain_union(branches: list[Any], names: Iterator[str]) -> list[Any]:
     return [*branches, "boolean"]
 
 
-def _encoded_fields(record: Node) -> list[Node]:
+def _encoded_fields(record: PlanNode) -> list[PlanNode]:
     return [inner for inner in record.inner if not inner.zero_width]
 
 
-def _to_wire(node: Node, array: pa.Array, length: int) -> Wire | None:
+def _to_wire(node: PlanNode, array: pa.Array, length: int) -> RawColumns | None:
     """None if some datum chose a spare branch."""
     index = np.zeros(0, np.int64)
     if node.encoding == "record":
@@ -173,8 +173,8 @@ def _to_wire(node: Node, array: pa.Array, length: int) -> Wire | None:
         index = array.offsets.to_numpy().astype(np.int64) if length else np.zeros(1, np.int64)
         inner = [_to_wire(node.inner[0], array.values, len(array.values))]
     elif node.encoding == "null":
-        return Wire(length)
+        return RawColumns(length)
     else:
-        return Wire(length, pa.repeat(b"", length) if node.zero_width else array)
+        return RawColumns(length, pa.repeat(b"", length) if node.zero_width else array)
     found = tuple(wire for wire in inner if wire is not None)
-    return Wire(length, inner=found, index=index) if len(found) == len(inner) else None
+    return RawColumns(length, inner=found, index=index) if len(found) == len(inner) else None

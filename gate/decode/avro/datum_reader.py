@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from gate.decode.avro.plan import COLLECTIONS, SIZED, VARINTS, Node, Wire
+from gate.decode.avro.plan import COLLECTIONS, SIZED, VARINTS, PlanNode, RawColumns
 from gate.decode.avro.size_limit import MAX_GROWTH, TOO_LARGE
 
 MAX_DEPTH = 100
@@ -67,8 +67,8 @@ class _Cursor:
 class SingleReader:
     """A record is parsed to a list, a union to (branch, value), and a scalar to an integer or its bytes."""
 
-    def __init__(self, root: Node) -> None:
-        self._readers: dict[Node, _Read] = {}
+    def __init__(self, root: PlanNode) -> None:
+        self._readers: dict[PlanNode, _Read] = {}
         self._read = self._compile(root)
 
     def read(self, payload: bytes) -> Any:
@@ -87,7 +87,7 @@ class SingleReader:
         except RecursionError:
             raise MalformedError("values are nested too deeply") from None
 
-    def _compile(self, node: Node) -> _Read:
+    def _compile(self, node: PlanNode) -> _Read:
         inner = [self._compile(child) for child in node.inner]
         read: _Read
         if node.encoding in VARINTS:
@@ -107,7 +107,7 @@ class SingleReader:
         self._readers[node] = read
         return read
 
-    def _recursion(self, target: Node) -> _Read:
+    def _recursion(self, target: PlanNode) -> _Read:
         def read(cursor: _Cursor) -> Any:
             cursor.depth += 1
             if cursor.depth > MAX_DEPTH:
@@ -158,23 +158,23 @@ def _collection(item: _Read, zero_width: bool, size: int) -> _Read:
     return read
 
 
-def to_wire(node: Node, values: Sequence[Any]) -> Wire:
+def to_wire(node: PlanNode, values: Sequence[Any]) -> RawColumns:
     """Splits parsed values by column, as the batch reader would have."""
     length = len(values)
     if node.encoding == "record":
         fields = (to_wire(inner, [value[at] for value in values]) for at, inner in enumerate(node.inner))
-        return Wire(length, inner=tuple(fields))
+        return RawColumns(length, inner=tuple(fields))
     if node.encoding == "union":
         chosen: list[list[Any]] = [[] for _ in node.inner]
         for branch, value in values:
             chosen[branch].append(value)
         branches = np.array([branch for branch, _ in values], np.int64)
-        return Wire(length, inner=tuple(map(to_wire, node.inner, chosen)), index=branches)
+        return RawColumns(length, inner=tuple(map(to_wire, node.inner, chosen)), index=branches)
     if node.encoding in COLLECTIONS:
         items = to_wire(node.inner[0], list(chain.from_iterable(values)))
-        return Wire(length, inner=(items,), index=np.cumsum([0, *map(len, values)], dtype=np.int64))
+        return RawColumns(length, inner=(items,), index=np.cumsum([0, *map(len, values)], dtype=np.int64))
     if node.encoding == "recursion":
-        return Wire(length, values)
+        return RawColumns(length, values)
     if node.encoding in _FLOATS:
-        return Wire(length, pa.array(np.frombuffer(b"".join(values), _FLOATS[node.encoding])))
-    return Wire(length, pa.array(values, pa.int64() if node.encoding in VARINTS else pa.binary()))
+        return RawColumns(length, pa.array(np.frombuffer(b"".join(values), _FLOATS[node.encoding])))
+    return RawColumns(length, pa.array(values, pa.int64() if node.encoding in VARINTS else pa.binary()))

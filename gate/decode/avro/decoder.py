@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from gate.decode.avro.batch_reader import BatchReader
 from gate.decode.avro.datum_reader import MalformedError, SingleReader, to_wire
 from gate.decode.avro.find_malformed import suspects
-from gate.decode.avro.plan import Integers, Node, Wire, plan
+from gate.decode.avro.plan import Integers, PlanNode, RawColumns, plan
 from gate.decode.avro.size_limit import TOO_LARGE, overgrown
 from gate.decode.avro.to_json import of_items, of_rows, render
 from gate.decode.avro.values import Reject, typed
@@ -73,7 +73,7 @@ class AvroDecoder:
             columns = _spread(columns, positions, kept)
         return Decoded(columns, dict(sorted(rejected.items())))
 
-    def _split(self, payloads: pa.Array, rejected: dict[int, str]) -> Wire:
+    def _split(self, payloads: pa.Array, rejected: dict[int, str]) -> RawColumns:
         """The well-formed payloads by column. The others are added to `rejected`."""
         if self._batch and len(payloads):
             wire = self._batch.read(payloads)
@@ -88,7 +88,7 @@ class AvroDecoder:
                 return wire
         return to_wire(self._root, self._parse(range(len(payloads)), payloads, rejected))
 
-    def _without(self, batch: BatchReader, payloads: pa.Array, rejected: dict[int, str]) -> Wire | None:
+    def _without(self, batch: BatchReader, payloads: pa.Array, rejected: dict[int, str]) -> RawColumns | None:
         sound = payloads.take(_kept(len(payloads), rejected))
         return batch.read(sound) if len(sound) else to_wire(self._root, [])
 
@@ -106,7 +106,7 @@ def _kept(count: int, rejected: dict[int, str]) -> Integers:
     return np.delete(np.arange(count), list(rejected))
 
 
-def _columns(node: Node, wire: Wire, types: dict[str, Type], reject: Reject) -> dict[str, pa.Array]:
+def _columns(node: PlanNode, wire: RawColumns, types: dict[str, Type], reject: Reject) -> dict[str, pa.Array]:
     """The columns at and below a node."""
     type_ = types.get(node.path)
     if isinstance(type_, Json):

@@ -6,14 +6,14 @@ This takes one pass however many are bad. Bisecting would decode the batch again
 import numpy as np
 import pyarrow as pa
 
-from gate.decode.avro.plan import COLLECTIONS, SIZED, VARINTS, Integers, Node
+from gate.decode.avro.plan import COLLECTIONS, SIZED, VARINTS, Integers, PlanNode
 from gate.decode.avro.values import offsets_and_bytes
 
 # A step costs about as much as reading this many list items one at a time.
 _FEWEST_WORTH_A_STEP = 16
 
 
-def suspects(root: Node, payloads: pa.Array) -> Integers:
+def suspects(root: PlanNode, payloads: pa.Array) -> Integers:
     """The rows that are not known to hold exactly one datum."""
     offsets, data = offsets_and_bytes(payloads)
     starts, ends = offsets[:-1], offsets[1:]
@@ -27,7 +27,7 @@ class _Stepper:
         self._data = np.append(data, np.uint8(0))
         self._lost = len(self._data)
 
-    def skip(self, node: Node, at: Integers, ends: Integers) -> Integers:
+    def skip(self, node: PlanNode, at: Integers, ends: Integers) -> Integers:
         if not len(at):
             return at
         if node.encoding == "record":
@@ -45,7 +45,7 @@ class _Stepper:
             return self._skip_items(node.inner[0], at, ends)
         return np.minimum(at + node.size, self._lost)
 
-    def _skip_union(self, node: Node, at: Integers, ends: Integers) -> Integers:
+    def _skip_union(self, node: PlanNode, at: Integers, ends: Integers) -> Integers:
         chosen, at = self._long(at)
         after = np.full_like(at, self._lost)
         for number, branch in enumerate(node.inner):
@@ -53,7 +53,7 @@ class _Stepper:
             after[rows] = self.skip(branch, at[rows], ends[rows])
         return after
 
-    def _skip_items(self, item: Node, at: Integers, ends: Integers) -> Integers:
+    def _skip_items(self, item: PlanNode, at: Integers, ends: Integers) -> Integers:
         after = np.full_like(at, self._lost)
         rows, left, at = np.arange(len(at)), np.zeros_like(at), at.copy()
         while len(rows) >= _FEWEST_WORTH_A_STEP:

@@ -27,17 +27,17 @@ COLLECTIONS = ("array", "map")
 
 
 @dataclass(eq=False)
-class Node:
+class PlanNode:
     """`inner` holds a record's fields, a union's branches, an array's item or a map's (key, value) entry."""
 
     encoding: Encoding
     type: Type
     path: str
     name: str = ""
-    inner: list["Node"] = field(default_factory=list)
+    inner: list["PlanNode"] = field(default_factory=list)
     size: int = 0
     symbols: tuple[str, ...] = ()
-    target: "Node | None" = None
+    target: "PlanNode | None" = None
 
     @cached_property
     def zero_width(self) -> bool:
@@ -55,7 +55,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Wire:
+class RawColumns:
     """Many values of one node, split by column, neither checked nor interpreted.
 
     `values` is an Arrow array for a scalar, and a list of parsed values for a recursion. `index` is a
@@ -64,11 +64,11 @@ class Wire:
 
     length: int
     values: Any = None
-    inner: tuple["Wire", ...] = ()
+    inner: tuple["RawColumns", ...] = ()
     index: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
 
 
-def plan(source: SchemaSource) -> Node:
+def plan(source: SchemaSource) -> PlanNode:
     """Pairs a writer schema with the model that is read from it."""
     root, named = resolve(source)
     return _Planner(named).node(root, read_avro(source).root, paths.ROOT)
@@ -77,14 +77,14 @@ def plan(source: SchemaSource) -> Node:
 class _Planner:
     def __init__(self, named: dict[str, dict[str, Any]]) -> None:
         self._named = named
-        self._enclosing: list[Node] = []
+        self._enclosing: list[PlanNode] = []
 
-    def node(self, schema: Any, model: Field, path: str) -> Node:
+    def node(self, schema: Any, model: Field, path: str) -> PlanNode:
         if isinstance(schema, list):
-            return Node("union", model.type, path, model.name, self._branches(schema, model, path))
+            return PlanNode("union", model.type, path, model.name, self._branches(schema, model, path))
         definition = self._named.get(type_name(schema), {"type": type_name(schema)})
         size = definition["size"] if definition["type"] == "fixed" else _WIDTHS.get(definition["type"], 0)
-        node = Node(definition["type"], model.type, path, model.name, size=size)
+        node = PlanNode(definition["type"], model.type, path, model.name, size=size)
         match model.type:
             case Recursion(levels):
                 node.encoding, node.target = "recursion", self._enclosing[-levels]
@@ -98,13 +98,13 @@ class _Planner:
             case Map(value):
                 values = self.node(schema["values"], value, paths.child(path, Inside.VALUES))
                 node.inner = [
-                    Node("record", Record(()), path, inner=[Node("string", String(), path), values])
+                    PlanNode("record", Record(()), path, inner=[PlanNode("string", String(), path), values])
                 ]
             case _ if node.encoding == "enum":
                 node.symbols = tuple(definition["symbols"])
         return node
 
-    def _branches(self, members: list[Any], model: Field, path: str) -> list[Node]:
+    def _branches(self, members: list[Any], model: Field, path: str) -> list[PlanNode]:
         # The model leaves out the null branch, and has no union where one branch remains.
         others = iter(model.type.branches if isinstance(model.type, Union) else [model])
         null = Field("", Null())

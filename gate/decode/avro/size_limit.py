@@ -6,26 +6,26 @@ it. `SingleReader` keeps the same count as it reads.
 
 import numpy as np
 
-from gate.decode.avro.plan import COLLECTIONS, Integers, Node, Wire
+from gate.decode.avro.plan import COLLECTIONS, Integers, PlanNode, RawColumns
 
 MAX_GROWTH = 64 * 2**20
 TOO_LARGE = f"its lists and maps would take over {MAX_GROWTH >> 20} MiB once written out"
 
 
-def overgrown(root: Node, wire: Wire) -> Integers:
+def overgrown(root: PlanNode, wire: RawColumns) -> Integers:
     if _total(root, wire) <= MAX_GROWTH:
         return np.zeros(0, np.int64)
     return np.flatnonzero(_each(root, wire) > MAX_GROWTH)
 
 
-def _total(node: Node, wire: Wire) -> int:
+def _total(node: PlanNode, wire: RawColumns) -> int:
     return sum(
         _total(inner, values) + (0 if node.encoding == "record" else values.length * inner.text_size)
         for inner, values in zip(node.inner, wire.inner, strict=True)
     )
 
 
-def _each(node: Node, wire: Wire) -> Integers | int:
+def _each(node: PlanNode, wire: RawColumns) -> Integers | int:
     """What the items and branches add to each value."""
     if node.encoding in COLLECTIONS:
         item, items = node.inner[0], wire.inner[0]

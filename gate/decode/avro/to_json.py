@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gate.decode.avro.datum_reader import to_wire
-from gate.decode.avro.plan import Integers, Node, Wire
+from gate.decode.avro.plan import Integers, PlanNode, RawColumns
 from gate.decode.avro.values import MAX_DIGITS, Reject, exact_decimals, offsets_and_bytes, typed
 from gate.model.columns import MAX_DECIMAL_DIGITS, has_nanoseconds
 from registry.model.types import Binary, Date, Decimal, Float, String, Time, Timestamp, Union
@@ -19,7 +19,7 @@ from registry.model.types import Binary, Date, Decimal, Float, String, Time, Tim
 _BRACKETS = {"array": "[]", "map": "{}"}
 
 
-def render(node: Node, wire: Wire, reject: Reject) -> pa.Array:
+def render(node: PlanNode, wire: RawColumns, reject: Reject) -> pa.Array:
     """One text for each value. A null is the text `null`."""
     if node.encoding == "null" or not wire.length:
         return pa.repeat("null", wire.length)
@@ -34,7 +34,7 @@ def render(node: Node, wire: Wire, reject: Reject) -> pa.Array:
     return _scalars(node, wire.values, reject)
 
 
-def of_items(wire: Wire, reject: Reject) -> Reject:
+def of_items(wire: RawColumns, reject: Reject) -> Reject:
     """Blames a collection for its items."""
     return lambda items, reason: reject(np.searchsorted(wire.index, items, "right") - 1, reason)
 
@@ -51,18 +51,18 @@ def _quote(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _records(node: Node, wire: Wire, reject: Reject) -> pa.Array:
+def _records(node: PlanNode, wire: RawColumns, reject: Reject) -> pa.Array:
     parts: list[pa.Array | str] = []
     for field, values in zip(node.inner, wire.inner, strict=True):
         parts += [f"{',' if parts else '{'}{_quote(field.name)}:", render(field, values, reject)]
     return _join(*parts, "}") if parts else pa.repeat("{}", wire.length)
 
 
-def _is_tagged(union: Node, branch: Node) -> bool:
+def _is_tagged(union: PlanNode, branch: PlanNode) -> bool:
     return isinstance(union.type, Union) and branch.encoding != "null"
 
 
-def _unions(node: Node, wire: Wire, reject: Reject) -> pa.Array:
+def _unions(node: PlanNode, wire: RawColumns, reject: Reject) -> pa.Array:
     texts, order, done = [], np.empty(wire.length, np.int64), 0
     for number, (branch, values) in enumerate(zip(node.inner, wire.inner, strict=True)):
         rows = np.flatnonzero(wire.index == number)
@@ -73,7 +73,7 @@ def _unions(node: Node, wire: Wire, reject: Reject) -> pa.Array:
     return pa.concat_arrays(texts).take(order)
 
 
-def _collections(node: Node, wire: Wire, reject: Reject) -> pa.Array:
+def _collections(node: PlanNode, wire: RawColumns, reject: Reject) -> pa.Array:
     item, items, reject = node.inner[0], wire.inner[0], of_items(wire, reject)
     if node.encoding == "map":
         keys, values = (render(*pair, reject) for pair in zip(item.inner, items.inner, strict=True))
@@ -84,7 +84,7 @@ def _collections(node: Node, wire: Wire, reject: Reject) -> pa.Array:
     return _join(opening, pc.binary_join(pa.ListArray.from_arrays(wire.index, texts), ","), closing)
 
 
-def _scalars(node: Node, raw: pa.Array, reject: Reject) -> pa.Array:
+def _scalars(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
     if isinstance(node.type, Decimal) and node.type.precision > MAX_DECIMAL_DIGITS:
         style = "f" if node.type.scale <= MAX_DIGITS else "E"
         exact = exact_decimals(node, node.type, raw, reject)
@@ -146,13 +146,13 @@ def _moments(type_: Time | Timestamp, values: pa.Array) -> pa.Array:
     return _join('"', text, 'Z"' if isinstance(type_, Timestamp) and type_.zoned else '"')
 
 
-def _recursive(root: Node, values: Sequence[Any], reject: Reject) -> pa.Array:
+def _recursive(root: PlanNode, values: Sequence[Any], reject: Reject) -> pa.Array:
     """Trees have no fixed columns, so lay out the punctuation first, then write the scalars of each node."""
     pieces: list[str] = []
-    gaps: defaultdict[Node, list[tuple[int, Any]]] = defaultdict(list)
+    gaps: defaultdict[PlanNode, list[tuple[int, Any]]] = defaultdict(list)
     offsets = [0]
     for value in values:
-        pending: list[str | tuple[Node, Any]] = [(root, value)]
+        pending: list[str | tuple[PlanNode, Any]] = [(root, value)]
         while pending:
             next_ = pending.pop()
             if isinstance(next_, str):
@@ -163,7 +163,7 @@ def _recursive(root: Node, values: Sequence[Any], reject: Reject) -> pa.Array:
                 gaps[next_[0]].append((len(pieces), next_[1]))
                 pieces.append("")
         offsets.append(len(pieces))
-    of_pieces = of_items(Wire(len(values), index=np.array(offsets)), reject)
+    of_pieces = of_items(RawColumns(len(values), index=np.array(offsets)), reject)
     for node, found in gaps.items():
         places, scalars = zip(*found, strict=True)
         texts = render(node, to_wire(node, scalars), of_rows(np.array(places), of_pieces))
@@ -172,9 +172,9 @@ def _recursive(root: Node, values: Sequence[Any], reject: Reject) -> pa.Array:
     return pc.binary_join(pa.ListArray.from_arrays(offsets, pa.array(pieces, pa.string())), "")
 
 
-def _outline(node: Node, value: Any) -> list[str | tuple[Node, Any]]:
+def _outline(node: PlanNode, value: Any) -> list[str | tuple[PlanNode, Any]]:
     """The punctuation and inner values that make up a value. A scalar has none."""
-    members: list[list[str | tuple[Node, Any]]]
+    members: list[list[str | tuple[PlanNode, Any]]]
     if node.target is not None:
         return [(node.target, value)]
     match node.encoding:

@@ -10,7 +10,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gate.decode.avro.plan import Integers, Node
+from gate.decode.avro.plan import Integers, PlanNode
 from gate.model.arrow import arrow_type
 from gate.model.columns import MAX_DECIMAL_DIGITS, column_type, has_nanoseconds
 from registry.errors import SchemaError
@@ -38,7 +38,7 @@ _YEARS = "is outside the years 1 to 9999"
 _EXACT = decimal.Context(prec=decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
 
 
-def typed(node: Node, raw: pa.Array, reject: Reject) -> pa.Array:
+def typed(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
     refuse = _naming(node, reject)
     target = arrow_type(column_type(node.type))
     match node.encoding, node.type:
@@ -65,7 +65,7 @@ def typed(node: Node, raw: pa.Array, reject: Reject) -> pa.Array:
             raise SchemaError(f"`{node.path}`: an Avro {node.encoding} cannot be a {describe(node.type)}.")
 
 
-def exact_decimals(node: Node, declared: Decimal, raw: pa.Array, reject: Reject) -> list[decimal.Decimal]:
+def exact_decimals(node: PlanNode, declared: Decimal, raw: pa.Array, reject: Reject) -> list[decimal.Decimal]:
     """Decimals of any precision, which JSON can hold though a column cannot."""
     unscaled = _unscaled(raw, declared, _naming(node, reject))
     return [decimal.Decimal(value).scaleb(-declared.scale, _EXACT) for value in unscaled]
@@ -80,7 +80,7 @@ def offsets_and_bytes(binary: pa.Array) -> tuple[Integers, npt.NDArray[np.uint8]
     return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
 
 
-def _naming(node: Node, reject: Reject) -> Reject:
+def _naming(node: PlanNode, reject: Reject) -> Reject:
     subject = f"`{node.path}`" if node.path else "the value"
     return lambda positions, problem: reject(positions, f"{subject} {problem}")
 
@@ -94,7 +94,7 @@ def _within(values: np.ndarray, low: int, end: int, refuse: Reject, problem: str
     return harmless
 
 
-def _count(node: Node, values: np.ndarray, refuse: Reject) -> np.ndarray:
+def _count(node: PlanNode, values: np.ndarray, refuse: Reject) -> np.ndarray:
     """An integer, or a number of days or of the column's fractions of a second."""
     if node.encoding == "int":
         values = _within(values, -(2**31), 2**31, refuse, "does not fit in 32 bits")

@@ -15,7 +15,7 @@ MAX_DEPTH = 64
 _SPARSE = 8
 
 
-class Cell(NamedTuple):
+class JsonColumn(NamedTuple):
     """The values at one path, and the row of each. Some may be None. `kinds` are their types, if known."""
 
     path: str
@@ -33,7 +33,7 @@ class Cell(NamedTuple):
         return array.take(pa.array(picks, mask=picks < 0))
 
 
-def spread(cell: Cell, whole: Container[str], depth: int = 0) -> Iterator[Cell]:
+def flatten(cell: JsonColumn, whole: Container[str], depth: int = 0) -> Iterator[JsonColumn]:
     """A cell for each path that holds something other than objects. Objects at the `whole` paths stay."""
     kinds = set(map(type, cell.values))
     if dict not in kinds or cell.path in whole:
@@ -48,19 +48,19 @@ def spread(cell: Cell, whole: Container[str], depth: int = 0) -> Iterator[Cell]:
         yield cell._replace(too_deep=True)
         return
     for inner in _members(cell):
-        yield from spread(inner, whole, depth + 1)
+        yield from flatten(inner, whole, depth + 1)
 
 
-def only(cell: Cell, wanted: Callable[[Any], bool]) -> Cell:
+def only(cell: JsonColumn, wanted: Callable[[Any], bool]) -> JsonColumn:
     keep = list(map(wanted, cell.values))
-    return Cell(cell.path, list(compress(cell.rows, keep)), list(compress(cell.values, keep)))
+    return JsonColumn(cell.path, list(compress(cell.rows, keep)), list(compress(cell.values, keep)))
 
 
 def values_at(key: str, records: Sequence[dict[str, Any]]) -> list[Any]:
     return list(map(dict.get, records, repeat(key)))
 
 
-def _members(cell: Cell) -> Iterator[Cell]:
+def _members(cell: JsonColumn) -> Iterator[JsonColumn]:
     """Quickest if all records have the same keys in the same order, as one producer's mostly do."""
     records = cell.values
     every_key = list(chain.from_iterable(records))
@@ -68,12 +68,12 @@ def _members(cell: Cell) -> Iterator[Cell]:
     if len(every_key) == len(first) * len(records) and every_key == first * len(records):
         every_value = list(chain.from_iterable(map(dict.values, records)))
         for place, key in enumerate(first):
-            yield Cell(paths.child(cell.path, key), cell.rows, every_value[place :: len(first)])
+            yield JsonColumn(paths.child(cell.path, key), cell.rows, every_value[place :: len(first)])
         return
     keys = dict.fromkeys(every_key)
     if len(keys) * len(records) <= _SPARSE * len(every_key):
         for key in keys:
-            yield Cell(paths.child(cell.path, key), cell.rows, values_at(key, records))
+            yield JsonColumn(paths.child(cell.path, key), cell.rows, values_at(key, records))
         return
     members: defaultdict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
     for row, record in zip(cell.rows, records, strict=True):
@@ -82,4 +82,4 @@ def _members(cell: Cell) -> Iterator[Cell]:
             rows.append(row)
             values.append(value)
     for key, (rows, values) in members.items():
-        yield Cell(paths.child(cell.path, key), rows, values)
+        yield JsonColumn(paths.child(cell.path, key), rows, values)

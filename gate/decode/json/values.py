@@ -39,7 +39,7 @@ _SURPLUS_ZEROS = re.compile(r"(\.\d{6})0+(?!\d)")
 _DIRECT: dict[type, set[type]] = {Boolean: {bool}, Integer: {int}, String: {str}}
 
 
-class Misfit(Exception):
+class Unrepresentable(Exception):
     """A value cannot be stored exactly."""
 
 
@@ -66,7 +66,7 @@ def to_arrow(
     for value in values:
         try:
             fitted.append(None if value is None else _fit(value, type_))
-        except Misfit:
+        except Unrepresentable:
             unfit.append(len(fitted))
             fitted.append(None)
     return pa.array(fitted, arrow_type(type_)), unfit
@@ -96,7 +96,7 @@ def observe(value: Any, column: Type | None = None) -> Type | None:
 def as_number(value: Any) -> decimal.Decimal:
     """A float counts as the shortest decimal that denotes it."""
     if not _is_number(value):
-        raise Misfit
+        raise Unrepresentable
     return decimal.Decimal(repr(value) if isinstance(value, float) else value)
 
 
@@ -135,20 +135,20 @@ def _fit(value: Any, type_: Type) -> Any:
                 return _moments(pa.array([_SURPLUS_ZEROS.sub(r"\1", value.upper())]), type_)[0]
             except pa.ArrowInvalid:
                 pass
-    raise Misfit
+    raise Unrepresentable
 
 
 def _float(value: int | float | decimal.Decimal, type_: Float) -> float:
     try:
         number = float(value)
     except OverflowError:
-        raise Misfit from None
+        raise Unrepresentable from None
     if isinstance(value, int) and number != value:
-        raise Misfit
+        raise Unrepresentable
     if not isinstance(value, float) and math.isinf(number):
-        raise Misfit
+        raise Unrepresentable
     if type_.bits == 32 and math.isfinite(number) and pa.scalar(number, pa.float32()).as_py() != number:
-        raise Misfit
+        raise Unrepresentable
     return number
 
 
@@ -157,7 +157,7 @@ def _decimal(number: decimal.Decimal, type_: Decimal) -> decimal.Decimal:
     try:
         return number.quantize(decimal.Decimal(1).scaleb(-type_.scale), context=context)
     except decimal.DecimalException:
-        raise Misfit from None
+        raise Unrepresentable from None
 
 
 def _moments(texts: pa.Array, type_: Date | Time | Timestamp) -> pa.Array:
@@ -188,7 +188,7 @@ def _list_type(items: list[Any], column: Type | None) -> Type | None:
     types = {type_ for item in items if (type_ := observe(item, item_column))}
     if types and all(isinstance(each, Decimal) for each in types):
         decimals = [each for each in types if isinstance(each, Decimal)]
-        types = {decimal_of(max(d.whole_digits for d in decimals), max(d.scale for d in decimals))}
+        types = {decimal_of(max(d.integer_digits for d in decimals), max(d.scale for d in decimals))}
     if types == {INT64, FLOAT64} and not to_arrow(items, FLOAT64)[1]:
         types = {FLOAT64}
     if not types:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Container, Iterator
 from typing import Any
 
-from gate.decode.json.columns import Cell, only, values_at
+from gate.decode.json.columns import JsonColumn, only, values_at
 from gate.decode.json.values import observe, to_arrow
 from gate.model.columns import column_type
 from registry.drift.changes import Change
@@ -14,10 +14,12 @@ from registry.model import paths
 from registry.model.paths import Inside
 from registry.model.types import Field, List, Map, Record, Scalar, Type, describe
 
-Departure = tuple[int, Change]
+Violation = tuple[int, Change]
 
 
-def departures(field: Field, cell: Cell, whole: Container[str], in_json: bool = False) -> Iterator[Departure]:
+def violations(
+    field: Field, cell: JsonColumn, whole: Container[str], in_json: bool = False
+) -> Iterator[Violation]:
     """Each row of the cell that breaks what `field` promises, and how. Null values are the caller's to judge.
 
     Types are judged only inside the JSON columns at the `whole` paths, since all others have a column to fit.
@@ -43,10 +45,10 @@ def departures(field: Field, cell: Cell, whole: Container[str], in_json: bool = 
         inner, step = (type_.item, Inside.ITEMS) if isinstance(type_, List) else (type_.value, Inside.VALUES)
         rows = [row for row, value in zip(cell.rows, cell.values, strict=True) for _ in value]
         items = [item for value in cell.values for item in (value if container is list else value.values())]
-        items_cell = Cell(paths.child(cell.path, step), rows, items)
+        items_cell = JsonColumn(paths.child(cell.path, step), rows, items)
         if not inner.nullable:
             yield from ((row, _nulled(items_cell.path)) for row in only(items_cell, _is_null).rows)
-        yield from departures(inner, items_cell, whole, in_json)
+        yield from violations(inner, items_cell, whole, in_json)
 
 
 def _asks_something(field: Field, path: str, whole: Container[str]) -> bool:
@@ -61,9 +63,9 @@ def _asks_something(field: Field, path: str, whole: Container[str]) -> bool:
             return not isinstance(field.type, Scalar)
 
 
-def _member(field: Field, records: Cell, whole: Container[str], in_json: bool) -> Iterator[Departure]:
+def _member(field: Field, records: JsonColumn, whole: Container[str], in_json: bool) -> Iterator[Violation]:
     name = field.name
-    cell = Cell(paths.child(records.path, name), records.rows, values_at(name, records.values))
+    cell = JsonColumn(paths.child(records.path, name), records.rows, values_at(name, records.values))
     if (field.required or not field.nullable) and None in cell.values:
         missing = Change(cell.path, Kind.REMOVED_REQUIRED, describe(field.type), None)
         for row, record in zip(records.rows, records.values, strict=True):
@@ -72,7 +74,7 @@ def _member(field: Field, records: Cell, whole: Container[str], in_json: bool) -
                     yield row, missing
             elif record[name] is None and not field.nullable:
                 yield row, _nulled(cell.path)
-    yield from departures(field, cell, whole, in_json)
+    yield from violations(field, cell, whole, in_json)
 
 
 def _is_null(value: Any) -> bool:
@@ -83,14 +85,14 @@ def _nulled(path: str) -> Change:
     return Change(path, Kind.NONNULLABLE_TO_NULLABLE, "not null", "nullable")
 
 
-def _retyped(promised: Type, cell: Cell, indexes: list[int]) -> Iterator[Departure]:
+def _retyped(promised: Type, cell: JsonColumn, indexes: list[int]) -> Iterator[Violation]:
     for index in indexes:
         if found := observe(cell.values[index], promised):
             for kind in type_changes(promised, found):
                 yield cell.rows[index], Change(cell.path, kind, describe(promised), describe(found))
 
 
-def _new_values(enum: frozenset[str], cell: Cell) -> Iterator[Departure]:
+def _new_values(enum: frozenset[str], cell: JsonColumn) -> Iterator[Violation]:
     known = {value for text in enum if isinstance(value := json.loads(text), str | int | float)}
     for row, value in zip(cell.rows, cell.values, strict=True):
         if isinstance(value, str | int) and value not in known:

@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from gate.model.columns import list_of
-from gate.model.live_table import Column, Engine, LiveTable
+from gate.model.live_table import CatalogColumn, Engine, LiveTable
 from gate.model.table import TableName
 from gate.sinks.duckdb import catalog
 from gate.sinks.duckdb.file import CATALOG, attached
@@ -40,7 +40,7 @@ class DuckDBDatabase:
     def read(self, tables: Collection[TableName]) -> dict[TableName, LiveTable]:
         if self._is_landing and not self._path.exists():
             return {}
-        found: defaultdict[tuple[str, str], list[Column]] = defaultdict(list)
+        found: defaultdict[tuple[str, str], list[CatalogColumn]] = defaultdict(list)
         with duckdb_engine.connect(threads="1") as connection:
             with self._attached(connection):
                 rows = connection.execute(_COLUMNS).fetchall()
@@ -69,7 +69,7 @@ class DuckDBDatabase:
     def copy(
         self,
         table: TableName,
-        columns: Sequence[Column],
+        columns: Sequence[CatalogColumn],
         into: duckdb.DuckDBPyConnection,
         name: str,
         folder: Path,
@@ -103,10 +103,10 @@ class DuckDBDatabase:
             connection.execute(f"USE memory; DETACH {CATALOG}")
 
 
-def copied_values(columns: Sequence[Column], values: Sequence[str]) -> str:
+def copied_values(columns: Sequence[CatalogColumn], values: Sequence[str]) -> str:
     """A select list that gives DuckDB's own values their `copied_type`."""
 
-    def copied(column: Column, value: str) -> str:
+    def copied(column: CatalogColumn, value: str) -> str:
         match copied_type(column):
             case Json():
                 return value if column.type == Json() else f"to_json({value})"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gate.model.table import Alteration, Conflict, Head, TableName, View
+from gate.model.table import Alteration, CommitConflict, Head, TableName, View
 from gate.sinks.base import Commit, TableState
 from gate.sinks.duckdb import catalog, transaction
 from gate.sinks.duckdb.file import attached
@@ -40,7 +40,7 @@ class DuckDBSink:
                     file.states.clear()
                 file.states[catalog.identity(commit.table)] = state
                 return state
-        raise Conflict(f"{commit.table} has changed since it was read")
+        raise CommitConflict(f"{commit.table} has changed since it was read")
 
     def statements(self, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
         return ddl("duckdb", table, alterations)

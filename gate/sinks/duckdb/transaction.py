@@ -6,7 +6,15 @@ from contextlib import contextmanager, suppress
 import duckdb
 import pyarrow as pa
 
-from gate.model.table import CommentColumn, Conflict, CreateTable, Head, TableColumn, TableName, WidenColumn
+from gate.model.table import (
+    CommentColumn,
+    CommitConflict,
+    CreateTable,
+    Head,
+    TableColumn,
+    TableName,
+    WidenColumn,
+)
 from gate.sinks import row_checks
 from gate.sinks.base import AlterationRefused, Commit, RowsRefused, TableState
 from gate.sinks.duckdb import catalog
@@ -85,7 +93,7 @@ def _reshape(connection: duckdb.DuckDBPyConnection, commit: Commit) -> tuple[Tab
 def _replace(connection: duckdb.DuckDBPyConnection, table: TableName, replacement: TableName) -> None:
     columns = catalog.read_columns(connection, replacement)
     if columns is None:
-        raise Conflict(f"{replacement} is gone")
+        raise CommitConflict(f"{replacement} is gone")
     name, source = qualified("duckdb", table), qualified("duckdb", replacement)
     statements = [f"DROP TABLE IF EXISTS {name}"]
     if replacement.schema == table.schema:

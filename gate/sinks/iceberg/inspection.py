@@ -15,7 +15,7 @@ from pyiceberg.io.pyarrow import ArrowScan, _read_all_delete_files, schema_to_py
 from pyiceberg.table import Table
 
 from gate.model.columns import list_of
-from gate.model.live_table import Column, Engine, LiveTable
+from gate.model.live_table import CatalogColumn, Engine, LiveTable
 from gate.model.table import TableName
 from gate.sinks.duckdb.inspection import copied_values
 from gate.sinks.iceberg import state
@@ -59,7 +59,7 @@ class IcebergDatabase:
     def copy(
         self,
         table: TableName,
-        columns: Sequence[Column],
+        columns: Sequence[CatalogColumn],
         into: duckdb.DuckDBPyConnection,
         name: str,
         folder: Path,

@@ -21,7 +21,7 @@ from pyiceberg.transforms import DayTransform
 
 from gate.model.arrow import arrow_type
 from gate.model.casts import widen
-from gate.model.table import Conflict, TableColumn
+from gate.model.table import CommitConflict, TableColumn
 from gate.sinks import row_checks
 from gate.sinks.base import AlterationRefused, Commit, RowsRefused
 from gate.sinks.iceberg import datafiles, snapshots, state, storage
@@ -54,7 +54,7 @@ def run(warehouse: Warehouse, commit: Commit, turn: AbstractContextManager[objec
         raise _conflict(commit)
     source = table
     if commit.replacement is not None and (source := warehouse.load(commit.replacement)) is None:
-        raise Conflict(f"{commit.replacement} is gone")
+        raise CommitConflict(f"{commit.replacement} is gone")
     layout = _plan(commit, table, source)
     # DuckDB answers queries on these tables, so its range of dates is theirs.
     if commit.rows and (refused := row_checks.misfits(commit.rows, layout.columns, IN_RANGE)):
@@ -228,5 +228,5 @@ def _still_fits(commit: Commit, base: Table, fresh: Table, rewrites: bool) -> bo
     return False
 
 
-def _conflict(commit: Commit) -> Conflict:
-    return Conflict(f"{commit.table} has changed since it was read")
+def _conflict(commit: Commit) -> CommitConflict:
+    return CommitConflict(f"{commit.table} has changed since it was read")

@@ -10,7 +10,7 @@ import duckdb
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from gate.model.live_table import Column, Engine, LiveTable
+from gate.model.live_table import CatalogColumn, Engine, LiveTable
 from gate.model.table import TableName
 from gate.sinks.inspection import copied_type, known_type, live_column
 from gate.sinks.postgres import catalog
@@ -61,7 +61,7 @@ class PostgresDatabase:
         with self._reading() as connection:
             names = [[each.schema for each in wanted], [each.name for each in wanted]]
             rows = connection.execute(_COLUMNS, names).fetchall()
-        columns: defaultdict[int, list[Column]] = defaultdict(list)
+        columns: defaultdict[int, list[CatalogColumn]] = defaultdict(list)
         hidden: defaultdict[int, list[str]] = defaultdict(list)
         for at, name, sql_type, nullable, comment, readable in rows:
             columns[at].append(
@@ -91,7 +91,7 @@ class PostgresDatabase:
     def copy(
         self,
         table: TableName,
-        columns: Sequence[Column],
+        columns: Sequence[CatalogColumn],
         into: duckdb.DuckDBPyConnection,
         name: str,
         folder: Path,
@@ -141,7 +141,7 @@ class PostgresDatabase:
             raise
 
 
-def _written(column: Column) -> str:
+def _written(column: CatalogColumn) -> str:
     name = quote("postgres", column.name)
     match column.type, copied_type(column):
         case Decimal(), String():

@@ -6,7 +6,15 @@ from contextlib import contextmanager
 import psycopg
 
 from gate.model.names import MAX_NAME_BYTES
-from gate.model.table import Alteration, Conflict, CreateTable, TableColumn, TableName, View, WidenColumn
+from gate.model.table import (
+    Alteration,
+    CommitConflict,
+    CreateTable,
+    TableColumn,
+    TableName,
+    View,
+    WidenColumn,
+)
 from gate.sinks.base import AlterationRefused, Commit, TableState
 from gate.sinks.postgres import catalog, copy, locks, privileges
 from gate.sinks.postgres.connections import Connection, complaint, is_outage
@@ -40,7 +48,7 @@ def run(connection: Connection, commit: Commit) -> TableState:
         connection.execute(f"LOCK TABLE {qualified('postgres', table)} IN ROW EXCLUSIVE MODE")
     live = catalog.live_columns(connection, table)
     if TableState(catalog.read_head(connection, table), catalog.table_columns(live)) != commit.expected:
-        raise Conflict(f"{table} has changed since it was read")
+        raise CommitConflict(f"{table} has changed since it was read")
 
     # Readers lock a view before its table. Doing the same keeps clear of deadlocks with them.
     with _refusing(None):
@@ -97,7 +105,7 @@ def _replace(connection: Connection, table: TableName, replacement: TableName) -
     locks.take(connection, replacement)
     live = catalog.live_columns(connection, replacement)
     if live is None:
-        raise Conflict(f"{replacement} is gone")
+        raise CommitConflict(f"{replacement} is gone")
     old = privileges.read(connection, table) if catalog.find(connection, table) else None
     if old and old.fixtures:
         raise AlterationRefused(None, f"replacing {table} would lose its {', '.join(old.fixtures)}")

@@ -1,7 +1,8 @@
 """SQL that gives a value another type exactly, or fails. Widenings and views are both made of it."""
 
+import dataclasses
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import ClassVar, TypeAlias
 
@@ -50,7 +51,7 @@ class Cast:
     @property
     def of_items(self) -> "Cast":
         if isinstance(self.old, List) and isinstance(self.new, List):
-            return replace(self, old=self.old.item.type, new=self.new.item.type)
+            return dataclasses.replace(self, old=self.old.item.type, new=self.new.item.type)
         return self
 
     @property
@@ -62,11 +63,11 @@ class Cast:
             case (Integer(old), Integer(new)) | (Float(old), Float(new)):
                 return new >= old
             case Integer(bits), Decimal() as wide:
-                return wide.whole_digits >= len(str(2 ** (bits - 1)))
+                return wide.integer_digits >= len(str(2 ** (bits - 1)))
             case Integer(bits), Float(64):
                 return bits <= 32
             case Decimal() as narrow, Decimal() as wide:
-                return wide.scale >= narrow.scale and wide.whole_digits >= narrow.whole_digits
+                return wide.scale >= narrow.scale and wide.integer_digits >= narrow.integer_digits
             case (Boolean() | Integer() | String(), String(None)) | (Binary(), Binary(None)):
                 return True
             case (Time(old), Time(new)) | (Timestamp(old), Timestamp(new)):
@@ -129,13 +130,13 @@ class Casts(ABC):
             case String(), Boolean():
                 return self.unless(f"{value} NOT IN ('true', 'false')", value, cast, f"{value} = 'true'")
             case Json(), Integer() | Float() | Decimal() | Boolean():
-                return self.convert(self.plain(value, String()), replace(cast, old=String()))
+                return self.convert(self.plain(value, String()), dataclasses.replace(cast, old=String()))
             case Json(), String(None):
                 return self.unquoted(value)
             case Float() | Decimal() as old, String(None) if cast.factor == 1:
                 return self.text(value, old)
             case _, String(int(limit)) | Binary(int(limit)):
-                whole = self.convert(value, replace(cast, new=type(cast.new)()))
+                whole = self.convert(value, dataclasses.replace(cast, new=type(cast.new)()))
                 length = "length" if isinstance(cast.new, String) else "octet_length"
                 return self.unless(f"{length}({whole}) > {limit}", value, cast, whole)
             case (Time(), Time(digits)) | (Timestamp(), Timestamp(digits)):

@@ -120,7 +120,7 @@ def write_type(dialect: str, type_: Type) -> str:
         case List(item):
             return _LISTS[index].format(write_type(dialect, item.type))
         case Decimal(precision, scale):
-            small = scale <= 9 and type_.whole_digits <= 29
+            small = scale <= 9 and type_.integer_digits <= 29
             name = ("DECIMAL", "numeric", "DECIMAL", "NUMBER", "NUMERIC" if small else "BIGNUMERIC")[index]
             return f"{name}({precision},{scale})"
         case String() | Binary():

@@ -29,7 +29,7 @@ def console_on(app: FastAPI) -> Iterator[None]:
         dependencies=[Depends(requires(Role.READ))],
     )
     console.state = app.state
-    app.state.standings = {}
+    app.state.snapshots = {}
     for module in (streams, holds, log, schemas, pages):
         console.include_router(module.router)
     app.mount("/console", console)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from gate.decide.approval_request import Request, parse_request
-from gate.decide.rejection import Refusal
+from gate.decide.approval_request import ApprovalRequest, parse_request
+from gate.decide.rejection import Rejection
 from registry.drift.changes import Change, describe_change
 from registry.drift.kinds import Kind
 from registry.drift.policies import Verdict
@@ -42,14 +42,14 @@ class Question(NamedTuple):
     likely_name: str = ""
 
 
-def questions(refusal: Refusal) -> list[Question]:
+def questions(rejection: Rejection) -> list[Question]:
     """One for each path that holds the records and can be mapped."""
-    if refusal.exploding:
-        return [Question(refusal.exploding, ["Its keys look made from data"], {"as-json"})]
-    if refusal.matrix is None:
+    if rejection.dynamic_key_path:
+        return [Question(rejection.dynamic_key_path, ["Its keys look made from data"], {"as-json"})]
+    if rejection.matrix is None:
         return []
     by_path: dict[str, list[Change]] = {}
-    for row in refusal.matrix.rows:
+    for row in rejection.matrix.rows:
         if row.effective != Verdict.NON_BREAKING and row.change.kind in _OFFERS:
             by_path.setdefault(row.change.path, []).append(row.change)
     return [
@@ -79,7 +79,7 @@ def advised(asked: Sequence[Question], options: Sequence[tuple[str, ...]]) -> di
     return values
 
 
-def requested(asked: Sequence[Question], values: Mapping[str, str]) -> Request:
+def requested(asked: Sequence[Question], values: Mapping[str, str]) -> ApprovalRequest:
     given: dict[str, list[str]] = {flag: [] for flag in ("rename", "same-meaning", *WAYS)}
     for at, question in enumerate(asked):
         for flag, argument in _options(question.path, at, values):

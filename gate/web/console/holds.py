@@ -13,7 +13,7 @@ from gate.actions import approve, replay
 from gate.actions.actor import Actor
 from gate.actions.status import hold_details
 from gate.decide.advice import advised_options
-from gate.decide.approval_request import Request as Terms
+from gate.decide.approval_request import ApprovalRequest
 from gate.ledger import listings
 from gate.ledger.records import Hold
 from gate.services import Services
@@ -115,8 +115,8 @@ def _find(services: Services, id_: int) -> Hold:
         return replay.find_hold(services, id_)
 
 
-def _terms(hold: Hold, values: Mapping[str, str]) -> Terms:
-    return choices.requested(choices.questions(hold.refusal), values)
+def _terms(hold: Hold, values: Mapping[str, str]) -> ApprovalRequest:
+    return choices.requested(choices.questions(hold.rejection), values)
 
 
 def _page(
@@ -129,9 +129,9 @@ def _page(
 ) -> Response:
     with or_not_found():
         stream = services.stream(hold.stream)
-    knowledge = services.standing(stream).knowledge
-    options = advised_options(hold.id, hold.refusal, knowledge) if knowledge else None
-    asked = choices.questions(hold.refusal)
+    state = services.snapshot(stream).state
+    options = advised_options(hold.id, hold.rejection, state) if state else None
+    asked = choices.questions(hold.rejection)
     status, problem = explained(error) if error else (HTTPStatus.OK, None)
     return page(
         request,
@@ -154,7 +154,7 @@ def _page(
 
 def _version(hold: Hold, subject: str) -> str | None:
     """The number of the subject's version that is held, if that is what is held."""
-    name, _, number = (hold.refusal.label or "").rpartition(" v")
+    name, _, number = (hold.rejection.label or "").rpartition(" v")
     return number if name == subject and number.isdecimal() else None
 
 

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 from fastapi import Request
 
 from gate.config.streams import Stream
-from gate.decide.state import Knowledge
+from gate.decide.state import StreamState
 from gate.ledger import queries
-from gate.ledger.records import Standing
+from gate.ledger.records import LedgerSnapshot
 from gate.services import Services
 
 T = TypeVar("T")
@@ -23,17 +23,17 @@ def from_ledger(services: Services, read: Callable[[sa.Connection], T], otherwis
         return read(connection)
 
 
-def standings(request: Request, streams: Sequence[Stream]) -> list[Standing]:
+def snapshots(request: Request, streams: Sequence[Stream]) -> list[LedgerSnapshot]:
     """In the order of `streams`. The last are kept, so that a schema is decoded only when it has changed."""
-    last: dict[str, Standing] = request.app.state.standings
+    last: dict[str, LedgerSnapshot] = request.app.state.snapshots
 
-    def read(connection: sa.Connection) -> list[Standing]:
-        found = {each.name: queries.standing(connection, each.name, last.get(each.name)) for each in streams}
+    def read(connection: sa.Connection) -> list[LedgerSnapshot]:
+        found = {each.name: queries.snapshot(connection, each.name, last.get(each.name)) for each in streams}
         last.update(found)
         return list(found.values())
 
-    return from_ledger(request.app.state.services, read, [Standing()] * len(streams))
+    return from_ledger(request.app.state.services, read, [LedgerSnapshot()] * len(streams))
 
 
-def in_force(stream: Stream, standing: Standing) -> Knowledge:
-    return standing.knowledge or Knowledge(stream.rules)
+def in_force(stream: Stream, snapshot: LedgerSnapshot) -> StreamState:
+    return snapshot.state or StreamState(stream.rules)

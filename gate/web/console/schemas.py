@@ -11,10 +11,10 @@ from gate.changelog.events import changes_json
 from gate.decide.decision import judge_for
 from gate.decide.declared import TABLE
 from gate.decide.matrix import Matrix, judge
-from gate.decide.state import Knowledge
+from gate.decide.state import StreamState
 from gate.services import Services
 from gate.web.console.pages import Name, Opened, or_not_found, page
-from gate.web.console.reading import in_force, standings
+from gate.web.console.reading import in_force, snapshots
 from registry.drift.changes import Comparison, describe_unjudged
 from registry.drift.compare import compare
 from registry.drift.kinds import ChangeClass, Kind
@@ -48,12 +48,12 @@ def policies(request: Request, services: Opened, stream: Name = "") -> Response:
     if stream:
         with or_not_found():
             found = services.stream(stream)
-        rules = in_force(found, services.standing(found)).rules
+        rules = in_force(found, services.snapshot(found)).rules
         columns = [(TABLE, rules.policy.name, rules.policy)]
         columns += [(each.name, each.policy.name, each.policy) for each in rules.consumers]
     else:
         streams = known_streams(services)
-        all_rules = [each.rules for each in map(in_force, streams, standings(request, streams))]
+        all_rules = [each.rules for each in map(in_force, streams, snapshots(request, streams))]
         uses = Counter(rules.policy.name for rules in all_rules)
         uses.update(each.policy.name for rules in all_rules for each in rules.consumers)
         columns = [
@@ -73,14 +73,14 @@ def versions(
         names = [each for each in names if find.strip().casefold() in each.casefold()]
         return page(request, "subjects.html", subjects=names, most=_MOST_SUBJECTS, find=find)
     stream = streams.get(subject)
-    knowledge = in_force(stream, services.standing(stream)) if stream else None
-    contract = knowledge.contract if knowledge else None
-    offered = [_CONTRACT] * bool(contract) + [str(each) for each in services.directory.versions(subject)]
+    state = in_force(stream, services.snapshot(stream)) if stream else None
+    contract = state.contract if state else None
+    offered = [_CONTRACT] * bool(contract) + [str(each) for each in services.registry.versions(subject)]
 
     def read(name: str) -> Schema:
         if contract and name == _CONTRACT:
             return contract.schema
-        source = services.directory.version(subject, int(name)) if name in offered else None
+        source = services.registry.version(subject, int(name)) if name in offered else None
         if source is None:
             with or_not_found():
                 raise InputError(f"{subject} has no version `{name}`. Its page lists those that it has.")
@@ -90,7 +90,7 @@ def versions(
     if offered:
         new = new or offered[-1]
         old = old or offered[max(0, offered.index(new) - 1) if new in offered else 0]
-        compared = _compared(read(old), read(new), knowledge, request.app.state.policies)
+        compared = _compared(read(old), read(new), state, request.app.state.policies)
     return page(
         request,
         "versions.html",
@@ -112,10 +112,10 @@ def _stored_subjects(request: Request, services: Services) -> set[str]:
 
 
 def _compared(
-    old: Schema, new: Schema, knowledge: Knowledge | None, known: Mapping[str, Policy]
+    old: Schema, new: Schema, state: StreamState | None, known: Mapping[str, Policy]
 ) -> dict[str, Any]:
     comparison = compare(old, new)
-    matrix = _matrix(comparison, knowledge, known)
+    matrix = _matrix(comparison, state, known)
     kinds: dict[str, list[Kind]] = {}
     for change in comparison.changes:
         kinds.setdefault(change.path, []).append(change.kind)
@@ -132,13 +132,13 @@ def _compared(
     }
 
 
-def _matrix(comparison: Comparison, knowledge: Knowledge | None, known: Mapping[str, Policy]) -> Matrix:
+def _matrix(comparison: Comparison, state: StreamState | None, known: Mapping[str, Policy]) -> Matrix:
     """By the stream's table and consumers, approvals aside. With no stream, by every policy."""
-    if knowledge is None:
+    if state is None:
         first, *others = (judge(name, policy, comparison, ()) for name, policy in known.items())
         return Matrix(first, tuple(others))
-    rules = knowledge.rules
-    consumers = tuple(judge_for(each, comparison, Knowledge(rules)) for each in rules.consumers)
+    rules = state.rules
+    consumers = tuple(judge_for(each, comparison, StreamState(rules)) for each in rules.consumers)
     return Matrix(judge(TABLE, rules.policy, comparison, ()), consumers)
 
 

@@ -10,18 +10,18 @@ from fastapi import APIRouter, Request, Response
 
 from gate.actions.status import known_streams
 from gate.config.streams import Stream
-from gate.decide.state import Knowledge
+from gate.decide.state import StreamState
 from gate.kafka.lag import reads_kafka
 from gate.ledger import listings, traffic
 from gate.ledger.listings import HoldBrief
-from gate.ledger.records import Standing
+from gate.ledger.records import LedgerSnapshot
 from gate.ledger.traffic import Point
 from gate.services import Services
 from gate.web.console import plots
 from gate.web.console.lags import Lags
 from gate.web.console.log import recent
 from gate.web.console.pages import Opened, or_not_found, page
-from gate.web.console.reading import from_ledger, in_force, standings
+from gate.web.console.reading import from_ledger, in_force, snapshots
 from registry import clock
 from registry.model.schema import fields_by_path
 from registry.model.types import describe
@@ -37,7 +37,7 @@ router = APIRouter()
 @dataclass(frozen=True)
 class Glance:
     stream: Stream
-    standing: Standing
+    snapshot: LedgerSnapshot
     holds: list[HoldBrief]
     traffic: plots.Traffic
     last_landed: datetime | None
@@ -48,8 +48,8 @@ class Glance:
         return self.last_landed is not None and clock.now() - self.last_landed < _LANDING_WITHIN
 
     @property
-    def knowledge(self) -> Knowledge:
-        return in_force(self.stream, self.standing)
+    def state(self) -> StreamState:
+        return in_force(self.stream, self.snapshot)
 
 
 class _Stored(NamedTuple):
@@ -109,13 +109,13 @@ def stream_page(
     with or_not_found():
         stream = services.stream(name)
     seen = _look(request, services, [stream], period)
-    knowledge = seen["glances"][0].knowledge
-    columns, wanted = _columns(knowledge), find.strip().casefold()
+    state = seen["glances"][0].state
+    columns, wanted = _columns(state), find.strip().casefold()
     return page(
         request,
         "stream.html",
         **seen,
-        knowledge=knowledge,
+        state=state,
         columns=[each for each in columns if wanted in _searchable(each)],
         listed=_HOLDS_LISTED,
         events=recent(services, _EVENTS_LISTED, stream.name),
@@ -148,13 +148,13 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
     for hold in stored.holds:
         holds.setdefault(hold.stream, []).append(hold)
     lags: Lags = request.app.state.lags
-    paired = list(zip(streams, standings(request, streams), strict=True))
-    from_kafka = [each for each, standing in paired if reads_kafka(services.config, each, standing.progress)]
+    paired = list(zip(streams, snapshots(request, streams), strict=True))
+    from_kafka = [each for each, snapshot in paired if reads_kafka(services.config, each, snapshot.progress)]
     behind = lags.of(from_kafka)
     glances = [
         Glance(
             each,
-            standing,
+            snapshot,
             holds.get(each.name, []),
             plots.traffic(
                 stored.points.get(each.name, ()), period, start, stored.widths_before.get(each.name, 0)
@@ -162,7 +162,7 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
             stored.last_landed.get(each.name),
             behind.get(each.name),
         )
-        for each, standing in paired
+        for each, snapshot in paired
     ]
     return {
         "glances": glances,
@@ -182,8 +182,8 @@ def _first_period(services: Services, now: datetime) -> str:
     return "day" if from_ledger(services, lambda c: listings.began_before(c, hour_ago), False) else "hour"
 
 
-def _columns(knowledge: Knowledge) -> list[ColumnRow]:
-    promised = fields_by_path(knowledge.contract.schema) if knowledge.contract else {}
+def _columns(state: StreamState) -> list[ColumnRow]:
+    promised = fields_by_path(state.contract.schema) if state.contract else {}
     return [
         ColumnRow(
             column.name,
@@ -192,10 +192,10 @@ def _columns(knowledge: Knowledge) -> list[ColumnRow]:
             stated.unit,
             stated.meaning,
             column.path in promised,
-            [each.name for each in knowledge.rules.consumers if each.reads_path(column.path)],
+            [each.name for each in state.rules.consumers if each.reads_path(column.path)],
         )
-        for column in knowledge.shape.columns
-        for stated in [knowledge.shape.semantics_of(column.path)]
+        for column in state.shape.columns
+        for stated in [state.shape.semantics_of(column.path)]
     ]
 
 

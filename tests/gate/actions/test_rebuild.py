@@ -4,8 +4,8 @@ from unittest import mock
 
 import pytest
 
-from gate.actions.archive_maintenance import DAY_SECONDS, FEWEST_MERGED, tidy_archive
-from gate.actions.shadow_table import Aside
+from gate.actions.archive_maintenance import DAY_SECONDS, FEWEST_MERGED, maintain_archive
+from gate.actions.shadow_table import ShadowTable
 from tests.support.project import decimal, field, record
 
 EVERYTHING = "SELECT * FROM landing.s ORDER BY _partition, _offset"
@@ -14,7 +14,7 @@ EVERYTHING = "SELECT * FROM landing.s ORDER BY _partition, _offset"
 def tidy(project, days):
     with project.services() as services:
         for _ in range(2):
-            tidy_archive(services, services.stream("s"), time.time() + days * DAY_SECONDS)
+            maintain_archive(services, services.stream("s"), time.time() + days * DAY_SECONDS)
         return len(services.archive.list("s"))
 
 
@@ -106,14 +106,14 @@ def test_what_happens_during_a_rebuild_is_in_its_result(project):
         lambda: project.feed({"n": 3, "new": 1}),
         lambda: (project.register(record(n="long")), project.ask("replay", 1)),
     ]
-    append = Aside.land_as_before
+    append = ShadowTable.land_as_before
 
     def slowly(*arguments):
         append(*arguments)
         if meanwhile:
             meanwhile.pop(0)()
 
-    with mock.patch.object(Aside, "land_as_before", slowly):
+    with mock.patch.object(ShadowTable, "land_as_before", slowly):
         project.ask("rebuild", "s")
     assert project.rows() == [{"n": 1, "new": None}, {"n": 2, "new": None}, {"n": 3, "new": 1}]
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from gate.audit.read_tables import departures, observe
+from gate.audit.read_tables import observe, violations
 from gate.audit.targets import Targets
 from gate.ledger import audit_state
 from gate.ledger.tables import live_tables, snapshots
@@ -179,8 +179,8 @@ def test_ddl_that_lands_between_the_ledger_and_the_catalog_is_no_drift(project):
         project.feed({"id": 2, "grown": True})
         [(target, reading)] = observe(targets, before)
 
-    assert [each.column for each in departures(before[0], reading.table)] == ["grown"]
-    assert departures(target, reading.table) == []
+    assert [each.column for each in violations(before[0], reading.table)] == ["grown"]
+    assert violations(target, reading.table) == []
 
 
 @on_duckdb

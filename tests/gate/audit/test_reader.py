@@ -5,14 +5,14 @@ import pytest
 
 from gate.audit.reader import CatalogReader
 from gate.config.settings import LiveSettings
-from gate.model.live_table import Column, LiveTable
+from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
 from gate.runtime import retry
 from registry.errors import InputError, UnavailableError
 from registry.model.types import INT32
 
 T = TableName("s", "t")
-TABLE = LiveTable("iceberg", (Column("id", INT32),))
+TABLE = LiveTable("iceberg", (CatalogColumn("id", INT32),))
 
 
 class Catalog:

@@ -30,7 +30,9 @@ class Flow:
         with self.project.services() as services:
             pipeline = services.pipeline(services.stream("s"))
             place = locate(
-                pipeline.chain, Cluster(services.config), skips=pipeline.stream.settings.start != "earliest"
+                pipeline.committer,
+                Cluster(services.config),
+                skips=pipeline.stream.settings.start != "earliest",
             )
             unread = [m for m in self.kafka.read(self.topic) if m.offset() >= place.positions[m.partition()]]
             pipeline.land(Batch(to_table(unread), place.positions, place.ends, place.topic_id))

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from gate.config.load import load_config, parse_config
-from gate.schemas.source import open_directory
+from gate.schemas.source import open_registry
 from gate.web.server import serving
 from registry import load_schema
 from registry.model.schema import fields_by_path
@@ -106,7 +106,7 @@ def test_no_secret_is_written_and_the_config_reaches_the_registry(url, monkeypat
     variable = "DRIFTGATE_REGISTRY_LOGIN" if login else "DRIFTGATE_REGISTRY_TOKEN"
     assert variable in out
     monkeypatch.setenv(variable, f"test:{TOKEN}" if login else TOKEN)
-    with closing(open_directory(load_config("driftgate.yml").registry)) as directory:
+    with closing(open_registry(load_config("driftgate.yml").registry)) as directory:
         assert directory.versions("orders-value") == [1, 2]
 
 

@@ -42,7 +42,7 @@ def receivers(inbox, **settings):
 
 def deliver(project, now):
     with project.services() as services:
-        return sum(each.deliver(now) for each in services.notifier.couriers)
+        return sum(each.deliver(now) for each in services.notifier.deliveries)
 
 
 def test_each_cause_is_one_message_to_those_whom_it_concerns(project, inbox):

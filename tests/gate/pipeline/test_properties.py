@@ -50,9 +50,9 @@ def act(project, verb, number):
         project.cli(*words)
 
 
-def standing(project):
+def snapshot(project):
     with project.services() as services:
-        return services.standing(services.stream("s"))
+        return services.snapshot(services.stream("s"))
 
 
 @settings(max_examples=int(os.environ.get("DRIFTGATE_FUZZ_EXAMPLES", 20)), phases=[Phase.generate])
@@ -64,7 +64,7 @@ def test_the_promises_hold_after_any_history(history):
             {"consumers": {"c": {"policy": "landing", "blocking": False}}}
         )
         project.feed(avro_message(project, ("int", "km"), {}))
-        consumed, shape = 1, standing(project).knowledge.shape
+        consumed, shape = 1, snapshot(project).state.shape
         for verb, what in history:
             if verb in ("avro", "json", "junk"):
                 messages = (
@@ -78,7 +78,7 @@ def test_the_promises_hold_after_any_history(history):
                 consumed += len(messages)
             else:
                 act(project, verb, what)
-            before, shape = shape, standing(project).knowledge.shape
+            before, shape = shape, snapshot(project).state.shape
             for old in before.columns:
                 new = shape.by_path[old.path]
                 assert (new.name, join(old.type, new.type)) == (old.name, new.type)

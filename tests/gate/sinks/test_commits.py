@@ -10,7 +10,7 @@ import pytest
 from gate.model.table import (
     AddColumn,
     CommentColumn,
-    Conflict,
+    CommitConflict,
     Head,
     TableColumn,
     TableName,
@@ -65,7 +65,7 @@ def test_only_one_of_two_commits_on_a_head_is_taken(sink, rows):
     state = create(sink, {"n": INT64})
     won = sink.commit(next_commit(state, rows=rows))
     for late in (next_commit(state), next_commit(state, rows={"n": [3]})):
-        with pytest.raises(Conflict):
+        with pytest.raises(CommitConflict):
             sink.commit(late)
     assert won.head.number == 2
     assert sink.read(ORDERS) == won
@@ -74,9 +74,9 @@ def test_only_one_of_two_commits_on_a_head_is_taken(sink, rows):
 
 def test_a_head_with_the_same_number_and_another_id_is_a_conflict(sink):
     state = create(sink, {"n": INT64})
-    with pytest.raises(Conflict):
+    with pytest.raises(CommitConflict):
         sink.commit(next_commit(TableState(Head(1, "another"), state.columns)))
-    with pytest.raises(Conflict):
+    with pytest.raises(CommitConflict):
         sink.commit(next_commit(NOTHING, creation({"n": INT64})))
 
 
@@ -87,7 +87,7 @@ def test_a_column_added_by_hand_is_a_conflict_until_it_has_been_read(landing, si
             change.update_schema().union_by_name(pa.schema({"extra": pa.int64()})).commit()
     else:
         landing.execute("ALTER TABLE landing.orders ADD COLUMN extra BIGINT")
-    with pytest.raises(Conflict):
+    with pytest.raises(CommitConflict):
         sink.commit(next_commit(state, rows={"n": [1]}))
     assert commit(sink, rows={"extra": [2]}).columns[-1] == TableColumn("extra", INT64)
     assert stored(sink, "extra") == [2]
@@ -171,7 +171,7 @@ def test_a_replacement_takes_the_tables_place(sink, aside):
     assert (stored(sink, "n"), stored(sink, "doc")) == ([1, 2, 3], ["[1]", None, None])
     assert sorted(row["n"] for row in published(sink)) == [1, 2, 3]
     assert (sink.read(aside), sink.tables("landing")) == (NOTHING, [ORDERS])
-    with pytest.raises(Conflict, match="gone"):
+    with pytest.raises(CommitConflict, match="gone"):
         commit(sink, replacement=aside)
 
 
@@ -185,7 +185,7 @@ def test_a_replacement_that_loses_the_race_keeps_both_tables(sink):
     stale = create(sink, {"n": INT64}, rows={"n": [1]})
     create(sink, {"n": INT64}, table=ASIDE, rows={"n": [2]})
     commit(sink)
-    with pytest.raises(Conflict):
+    with pytest.raises(CommitConflict):
         sink.commit(next_commit(stale, replacement=ASIDE))
     assert (stored(sink, "n"), stored(sink, "n", ASIDE)) == ([1], [2])
     sink.drop(ASIDE)

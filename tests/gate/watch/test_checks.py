@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gate.config.settings import Checks
-from gate.decide.state import Knowledge
+from gate.decide.state import StreamState
 from gate.model.rules import Caps, Rules
 from gate.model.shape import Column, Semantics, Shape
 from gate.watch.evaluate import Watch
@@ -30,8 +30,8 @@ class Watched:
         first = pa.array(first)
         self.type, self.path = first.type, path
         column = Column(path, "x", fields_by_path(read_arrow(pa.schema({"x": self.type})))["x"].type)
-        knowledge = Knowledge(RULES, Shape((column,), {path: Semantics(unit)}))
-        self.watch = Watch(Checks(**checks), knowledge, {}, {}, 0)
+        state = StreamState(RULES, Shape((column,), {path: Semantics(unit)}))
+        self.watch = Watch(Checks(**checks), state, {}, {}, 0)
         assert self.feed(first) == []
 
     def feed(self, values, after=1, tombstones=0):

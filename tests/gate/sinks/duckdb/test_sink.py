@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gate.model.table import Conflict, Head, TableColumn, TableName, WidenColumn
+from gate.model.table import CommitConflict, Head, TableColumn, TableName, WidenColumn
 from gate.sinks.base import AlterationRefused, TableState
 from gate.sinks.duckdb import file, lease
 from gate.sinks.open import open_sink
@@ -63,7 +63,7 @@ def test_a_kept_file_is_handed_to_another_writer_whose_commit_is_then_seen(backl
     stale = create(sink, {"n": INT32})
     with closing(open_sink(landing.setting)) as other:
         commit(other)
-        with pytest.raises(Conflict):
+        with pytest.raises(CommitConflict):
             sink.commit(next_commit(stale))
 
 
@@ -85,12 +85,12 @@ def test_a_file_that_is_deleted_or_restored_while_attached_is_noticed(backlog, l
     shutil.copy(landing.path, tmp_path / "backup")
     second = commit(sink, rows={"n": [1]})
     (tmp_path / "backup").replace(landing.path)
-    with pytest.raises(Conflict):
+    with pytest.raises(CommitConflict):
         sink.commit(next_commit(second))
     assert sink.read(ORDERS) == first
     third = commit(sink)
     landing.path.unlink()
-    with pytest.raises(Conflict):
+    with pytest.raises(CommitConflict):
         sink.commit(next_commit(third))
     assert sink.read(ORDERS) == TableState(Head(), None)
 
@@ -100,7 +100,7 @@ def test_two_spellings_of_a_name_have_one_head(backlog, sink):
     stale = create(sink, {"n": INT32})
     assert sink.read(shouted) == stale
     commit(sink)
-    with pytest.raises(Conflict):
+    with pytest.raises(CommitConflict):
         sink.commit(next_commit(stale, table=shouted))
 
 

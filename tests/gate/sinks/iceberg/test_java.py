@@ -8,7 +8,7 @@ from decimal import Decimal as D
 import pytest
 
 from gate.model.columns import list_of
-from gate.model.table import AddColumn, Conflict, TableColumn, TableName, ViewColumn, WidenColumn
+from gate.model.table import AddColumn, CommitConflict, TableColumn, TableName, ViewColumn, WidenColumn
 from gate.sinks.iceberg import transaction
 from gate.sinks.iceberg.sink import IcebergSink
 from registry.model.types import FLOAT32, INT32, INT64, Decimal, Float, Json, List, String
@@ -118,6 +118,6 @@ def test_a_rest_catalog_takes_and_fences_every_kind_of_commit(tmp_path, monkeypa
             return real(*arguments, **more)
 
         monkeypatch.setattr(transaction, "_swap", overtaken)
-        with pytest.raises(Conflict):
+        with pytest.raises(CommitConflict):
             commit(sink, rows={"n": ["late"]})
         assert (stored(sink, "n"), sink.tables("landing")) == ([7], [ORDERS])

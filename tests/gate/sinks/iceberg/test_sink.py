@@ -12,7 +12,7 @@ from pyiceberg.exceptions import CommitFailedException
 from pyiceberg.transforms import BucketTransform
 
 from gate.model.columns import list_of
-from gate.model.table import AddColumn, Conflict, TableColumn, ViewColumn, WidenColumn
+from gate.model.table import AddColumn, CommitConflict, TableColumn, ViewColumn, WidenColumn
 from gate.sinks.base import AlterationRefused
 from gate.sinks.iceberg.maintenance import worth_merging
 from gate.sinks.iceberg.sink import IcebergSink
@@ -78,7 +78,7 @@ def test_a_commit_that_is_overtaken_is_not_retried_whatever_the_table_says(
     fill(sink, 1)
     configure(landing, {"commit.retry.num-retries": "10"})
     at_next_commit(lambda send: (commit(rival), send()))
-    with pytest.raises(Conflict):
+    with pytest.raises(CommitConflict):
         commit(sink, rows=rows)
     assert (sink.read(ORDERS).head.number, stored(sink, "n")) == (2, [0])
     assert on_disk(landing) == files(orders(landing))
@@ -94,7 +94,7 @@ def test_a_commit_or_a_rewrite_that_only_maintenance_overtakes_is_taken(sink, ri
 def test_a_rewrite_does_not_undo_another_engines_write(landing, sink, at_next_commit):
     fill(sink, 2)
     at_next_commit(lambda send: (orders(landing).delete("n = 0"), send()))
-    with pytest.raises(Conflict):
+    with pytest.raises(CommitConflict):
         commit(sink, TO_TEXT)
     commit(sink, TO_TEXT)
     assert stored(sink, "n") == ["1"]
