@@ -17,6 +17,7 @@ import sqlalchemy as sa
 
 from registry import clock
 from registry.errors import DriftgateError, InputError, UnavailableError
+from registry.text import redacted
 
 CONNECT_SECONDS = 5
 LOCK_SECONDS = 30
@@ -184,9 +185,7 @@ def _reporting_outages(engine: sa.Engine) -> Iterator[None]:
 
 def _expected(engine: sa.Engine, error: sa.exc.DBAPIError) -> DriftgateError | None:
     """The error to show, or None if this one is a bug or the caller's to handle."""
-    cause = str(error.orig).strip().partition("\n")[0]
-    if engine.url.password:
-        cause = cause.replace(engine.url.password, "***")
+    cause = redacted(str(error.orig).strip().partition("\n")[0], [engine.url.password])
     if engine.dialect.name == "sqlite":
         if _sqlite_cause(error.orig) in _SQLITE_DAMAGE:
             return InputError(

@@ -19,9 +19,9 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f" Did you mean `{by_letters[nearest[0]]}`?" if nearest else ""
 
 
-def suggestion_or_list(word: str, known: Collection[str]) -> str:
+def suggestion_or_list(word: str, known: Collection[str], heading: str = "Use one of") -> str:
     """As `suggestion`, but where no word is near, it lists them all."""
-    return suggestion(word, known) or f" Use one of: {', '.join(known)}."
+    return suggestion(word, known) or f" {heading}: {', '.join(known) or 'none'}."
 
 
 def listed(phrases: Sequence[str]) -> str:

@@ -1,6 +1,5 @@
 """Words a validation failure as the one mistake that a person should mend first."""
 
-import difflib
 import re
 from collections.abc import Collection
 from types import UnionType
@@ -10,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from registry.errors import InputError
+from registry.wording import suggestion_or_list
 
 Keys: TypeAlias = tuple[str | int, ...]
 
@@ -38,13 +38,10 @@ class PolicyError(ConfigError):
     """A policy is wrong, or is named but not defined."""
 
 
-def suggestion(wrong: str, known: Collection[str]) -> str:
-    nearest = difflib.get_close_matches(wrong, known, n=1)
-    return f"Did you mean `{nearest[0]}`?" if nearest else f"Known: {', '.join(known) or 'none'}."
-
-
 def unknown_key(keys: Keys, known: Collection[str]) -> ConfigError:
-    return _glued(keys) or UnknownKeyError(keys, f"unknown key. {suggestion(str(keys[-1]), known)}")
+    return _glued(keys) or UnknownKeyError(
+        keys, f"unknown key.{suggestion_or_list(str(keys[-1]), known, 'Known')}"
+    )
 
 
 def _glued(keys: Keys) -> ConfigError | None:

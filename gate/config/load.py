@@ -10,15 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from gate.config.errors import (
-    ConfigError,
-    Keys,
-    PolicyError,
-    UnknownKeyError,
-    explain,
-    suggestion,
-    unknown_key,
-)
+from gate.config.errors import ConfigError, Keys, PolicyError, UnknownKeyError, explain, unknown_key
 from gate.config.settings import IcebergLanding, RegistrySettings, Settings, StreamSettings, WatchedTable
 from gate.config.urls import DUCKDB, POSTGRES
 from gate.model.names import view_name
@@ -26,6 +18,7 @@ from registry.documents import MissingFileError, read_document
 from registry.drift.policies import build_policies
 from registry.errors import InputError
 from registry.formats.values import Spelled
+from registry.wording import suggestion_or_list
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _FILE_URL = re.compile(r"(sqlite|duckdb):///(?!/)(.+)")
@@ -173,7 +166,7 @@ def _check_policies(config: Config) -> None:
             if policy not in policies:
                 raise PolicyError(
                     ("streams", name, *keys, "policy"),
-                    f"no policy `{policy}`. {suggestion(policy, policies)}",
+                    f"no policy `{policy}`.{suggestion_or_list(policy, policies, 'Known')}",
                 )
 
 

@@ -18,8 +18,9 @@ from pydantic import (
 
 from registry.errors import InputError
 from registry.model import paths
+from registry.text import CONTROL
 
-Name = Annotated[str, StringConstraints(min_length=1, pattern=r"^[^\x00-\x1f]+$")]
+Name = Annotated[str, StringConstraints(min_length=1, pattern=f"^[^{CONTROL}]+$")]
 Count = Annotated[int, Field(ge=0)]
 Literals = str | bool | int | float
 Mode = Literal["notify", "hold", "off"]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from gate.config.errors import suggestion
 from gate.config.load import Config
 from gate.config.settings import ConsumerSettings, Limits, StreamSettings
 from gate.model.names import storable_name
@@ -14,6 +13,7 @@ from gate.model.rules import Caps, Consumer, Rules
 from gate.model.table import TableName
 from registry.drift.policies import Policy, build_policies, find_policy
 from registry.errors import InputError
+from registry.wording import suggestion_or_list
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def find_stream(config: Config, name: str) -> Stream:
         return stream
     if settings:
         raise InputError(f"`{name}` is a pattern. Its streams are named after the topics that it matches.")
-    raise InputError(f"The config has no stream `{name}`. {suggestion(name, config.streams)}")
+    raise InputError(f"The config has no stream `{name}`.{suggestion_or_list(name, config.streams, 'Known')}")
 
 
 def dead_letter_topic(config: Config, topic: str) -> str:

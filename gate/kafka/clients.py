@@ -1,6 +1,7 @@
 """Kafka clients with the config's properties, and the few that the gate's promises depend on."""
 
 import logging
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,11 +10,13 @@ from confluent_kafka.admin import AdminClient
 
 from gate.config.load import Config
 from registry.errors import InputError
+from registry.text import redacted
 
 T = TypeVar("T")
 
 log = logging.getLogger("driftgate")
 
+_SECRET = re.compile(r"password|secret|key\.pem|jaas")
 _EVERY_CLIENT = {"bootstrap.servers": "localhost:9092", "client.id": "driftgate", "log_level": 0}
 _CONSUMER = {
     "isolation.level": "read_committed",
@@ -63,9 +66,9 @@ def _client(kind: Callable[[dict[str, Any]], T], properties: dict[str, Any]) -> 
         return kind(_EVERY_CLIENT | properties)
     except (KafkaException, ValueError, TypeError) as error:
         cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
-        for key, value in properties.items():
-            if any(word in key for word in ("password", "secret", "key.pem", "jaas")) and value:
-                cause = cause.replace(str(value), "***")
+        cause = redacted(
+            cause, (str(each) for key, each in properties.items() if each and _SECRET.search(key))
+        )
         raise InputError(f"kafka: {cause.rstrip('.')}. These keys are librdkafka's properties.") from None
 
 

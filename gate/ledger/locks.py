@@ -8,11 +8,11 @@ from pathlib import Path
 import filelock
 import sqlalchemy as sa
 
+from gate.runtime.fair_lock import POLL_SECONDS, next_in_line
 from registry.database import writing
 from registry.errors import UnavailableError
 
 WAIT_SECONDS = 15.0
-_POLL_SECONDS = 0.005
 # PostgreSQL takes the lock away from a holder that has been silent for this long.
 _LEASE_SECONDS = 60
 
@@ -37,9 +37,8 @@ def locked(engine: sa.Engine, name: str, seconds: float = WAIT_SECONDS) -> Itera
 def _file_lock(engine: sa.Engine, key: int, seconds: float) -> Iterator[bool]:
     folder = Path(f"{engine.url.database}.locks")
     lock = filelock.FileLock(folder / f"{key:x}")
-    # Whoever is next holds a second lock, so that a busy worker cannot take two turns in a row.
-    with filelock.FileLock(folder / f"{key:x}.next").acquire(seconds, _POLL_SECONDS):
-        lock.acquire(seconds, _POLL_SECONDS)
+    with next_in_line(f"{lock.lock_file}.next", seconds):
+        lock.acquire(seconds, POLL_SECONDS)
     try:
         yield True
     finally:

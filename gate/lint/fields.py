@@ -10,7 +10,7 @@ from registry.model import paths
 from registry.model.schema import Schema, children, fields_by_path, walk
 from registry.model.types import Decimal, Field, Float, Integer, Json, Null, Record, Recursion
 from registry.model.units import is_known_unit
-from registry.wording import suggestion
+from registry.wording import suggestion_or_list
 
 _IDENTIFIER = re.compile(r"(?i:(^|[^a-z])ids?$)|[a-z0-9]I[dD]s?$")
 _MOST_SUGGESTIONS = 1000
@@ -72,7 +72,7 @@ def consumer_faults(contract: Schema, consumer: Consumer) -> Iterator[Fault]:
     for key, verb, used in uses:
         for path in used:
             if contract.complete and not _may_exist(path, fields):
-                guess = suggestion(path, list(fields)[:_MOST_SUGGESTIONS])
+                guess = suggestion_or_list(path, list(fields)[:_MOST_SUGGESTIONS], "Known")
                 step = f"correct the path, or add the field to the contract.{guess}".removesuffix(".")
                 message = f"{who} {verb} `{path}`, which the contract does not have"
                 yield Fault(LintRule.UNKNOWN_FIELD, message, step, path, (*place, key))

@@ -5,9 +5,10 @@ import re
 from collections.abc import Container
 
 from registry.model import paths
+from registry.text import CONTROL_OR_DELETE
 
 MAX_NAME_BYTES = 63  # PostgreSQL's limit, the lowest among the sinks
-_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_CONTROL = re.compile(f"[{CONTROL_OR_DELETE}]")
 
 # PostgreSQL keeps these for itself in every table.
 _SYSTEM_COLUMNS = frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"})

@@ -1,10 +1,12 @@
-"""Makes users' text safe to print on one line of a terminal or a log."""
+"""Makes users' text safe to print in a terminal, a log or a page."""
 
 import re
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from registry.text import INVISIBLE
+
+_INVISIBLE = re.compile(f"[{INVISIBLE}]")
 
 
-def printable(text: str) -> str:
-    """One line, with control characters spelled out."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+def printable(text: str, keep: str = "") -> str:
+    """Spell out line breaks and other invisible characters as escapes, except those in `keep`."""
+    return _INVISIBLE.sub(lambda c: c[0] if c[0] in keep else c[0].encode("unicode_escape").decode(), text)

@@ -3,6 +3,7 @@
 import re
 
 from registry.store.errors import Code, RegistryError
+from registry.text import UNPRINTABLE
 
 GLOBAL = ""
 LATEST = -1
@@ -10,7 +11,7 @@ LATEST = -1
 MAX_NUMBER = 2**31 - 1
 MAX_SUBJECT_LENGTH = 512
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNPRINTABLE = re.compile(f"[{UNPRINTABLE}]")
 _CONTEXT = re.compile(r":(\.[^:]*|\*)(?::|$)")
 
 

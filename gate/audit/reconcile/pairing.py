@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from gate.audit.expectations import Expected
 from gate.audit.findings import Finding
-from gate.config.errors import suggestion
 from gate.decode.json.values import observe
 from gate.model.columns import MAX_DECIMAL_DIGITS
 from gate.model.live_table import CatalogColumn, LiveTable
@@ -26,6 +25,7 @@ from registry.errors import InputError
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Decimal, Field, Float, Integer, Json, Record, String, Time, Timestamp, Type
+from registry.wording import suggestion_or_list
 
 CANONICAL_JSON = "canonical_json"
 _CASTS = DuckDBCasts()
@@ -101,7 +101,8 @@ def positions(names: Collection[str], paired: Sequence[Pair], source: Side, opti
         column = source.column(name)
         if column is None or column.name not in places:
             raise InputError(
-                f"{option}: `{name}` is not among the columns compared. {suggestion(name, places)}"
+                f"{option}: `{name}` is not among the columns compared."
+                f"{suggestion_or_list(name, places, 'Known')}"
             )
         found.append(places[column.name])
     return found

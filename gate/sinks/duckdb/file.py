@@ -5,18 +5,18 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import duckdb
 import filelock
 
+from gate.runtime.fair_lock import POLL_SECONDS, next_in_line
 from gate.sinks.sql.quoting import literal
 from registry import clock
 from registry.errors import UnavailableError
 
 WAIT_SECONDS = 30.0
-_POLL_SECONDS = 0.005
 
 # Under its own name, a file called landing.duckdb would make `landing.orders` ambiguous.
 CATALOG = "_driftgate_warehouse"
@@ -31,7 +31,7 @@ def attached(connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool) 
     deadline = clock.monotonic() + WAIT_SECONDS
     real = os.path.realpath(path)
     with ExitStack() as stack:
-        with _next_in_line(real):
+        with next_in_line(f"{real}.turn", WAIT_SECONDS / 2):
             lock = _THREAD_LOCKS[real]
             if not lock.acquire(timeout=max(0, deadline - clock.monotonic())):
                 raise busy(path)
@@ -53,21 +53,6 @@ def is_awaited(path: Path) -> bool:
         return True
 
 
-@contextmanager
-def _next_in_line(path: str) -> Iterator[None]:
-    """Whoever waits for the file holds this lock, so a busy worker cannot take two turns in a row.
-
-    It is only for fairness: without it (a read-only folder, a frozen holder) the file's own lock still holds.
-    """
-    turn = filelock.FileLock(f"{path}.turn")
-    with suppress(OSError):
-        turn.acquire(timeout=WAIT_SECONDS / 2, poll_interval=_POLL_SECONDS)
-    try:
-        yield
-    finally:
-        turn.release()
-
-
 def _attach(connection: duckdb.DuckDBPyConnection, path: Path, write: bool, deadline: float) -> None:
     options = "TYPE duckdb" if write else "TYPE duckdb, READ_ONLY"
     while True:
@@ -81,7 +66,7 @@ def _attach(connection: duckdb.DuckDBPyConnection, path: Path, write: bool, dead
                 raise UnavailableError(f"The DuckDB file {path} cannot be opened: {error}") from error
             if clock.monotonic() > deadline:
                 raise busy(path) from error
-        time.sleep(_POLL_SECONDS * 4)
+        time.sleep(POLL_SECONDS * 4)
 
 
 def _detach(connection: duckdb.DuckDBPyConnection) -> None:

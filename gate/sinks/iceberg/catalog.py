@@ -20,6 +20,7 @@ from pyiceberg.table.update import TableRequirement, TableUpdate
 from gate.model.table import TableName
 from gate.sinks.iceberg import storage
 from registry.errors import DriftgateError, InputError, UnavailableError
+from registry.text import redacted
 
 _SECRET_KEY = re.compile(r"secret|password|token|credential|authorization|key$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?<=://)[^/@\s:]*:(\S+)@|password=([^&\s]+)")
@@ -163,9 +164,7 @@ class Warehouse:
         secrets = [value for key, value in self._properties.items() if _SECRET_KEY.search(key)]
         secrets += ["".join(found) for found in _URL_PASSWORD.findall(self._properties.get("uri", ""))]
         text = str(error).strip().partition("\n")[0] or type(error).__name__
-        for secret in filter(None, secrets):
-            text = text.replace(secret, "***")
-        return text[:500].rstrip(".")
+        return redacted(text, secrets)[:500].rstrip(".")
 
 
 def _with_defaults(given: Mapping[str, Any]) -> dict[str, str]:

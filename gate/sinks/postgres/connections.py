@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
-from urllib.parse import quote
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from gate.sinks.sql.casts import INEXACT
 from registry.errors import InputError, UnavailableError
+from registry.text import redacted
 
 Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
 
@@ -107,10 +107,7 @@ class Server:
         connection.close()
 
     def _unavailable(self, error: psycopg.Error) -> UnavailableError:
-        cause = complaint(error)
-        for key in ("password", "sslpassword"):
-            if secret := self._settings.get(key):
-                cause = cause.replace(secret, "***").replace(quote(secret, safe=""), "***")
+        cause = redacted(complaint(error), map(self._settings.get, ("password", "sslpassword")))
         host, port, database = (self._settings.get(key) for key in ("host", "port", "dbname"))
         place = f"{host or 'localhost'}:{port or 5432}/{database or ''}"
         return UnavailableError(f"PostgreSQL at {place} cannot be used: {cause}. Check it, then try again.")

@@ -20,6 +20,7 @@ from gate.web.console.reading import from_ledger
 from registry.api.access import Role, authorize
 from registry.errors import DriftgateError, InputError, UnavailableError
 from registry.store.errors import Code, RegistryError
+from registry.text import CONTROL
 from registry.wording import counted
 
 PAGE_SIZE = 50
@@ -72,7 +73,7 @@ async def _services(request: Request) -> Services:
 Opened = Annotated[Services, Depends(_services)]
 Before = Annotated[int | None, Query(ge=0, lt=2**63)]
 # No name has a control character, and PostgreSQL refuses to compare text that has a NUL.
-Name = Annotated[str, Query(pattern=r"^[^\x00-\x1f]*$")]
+Name = Annotated[str, Query(pattern=f"^[^{CONTROL}]*$")]
 
 
 @router.get("/static/{name}")

@@ -7,19 +7,19 @@ from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
+from gate.runtime.printable import printable
 from registry import clock
 from registry.wording import counted
 
-_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _CODE = re.compile(r"`([^`]+)`")
 _UNITS = ((86_400, "day"), (3600, "hour"), (60, "minute"))
 
 
 def visible(value: Any) -> Any:
     """Control characters are spelled out, since some would reorder the words around them."""
-    if not isinstance(value, str) or not _INVISIBLE.search(value):
+    if not isinstance(value, str):
         return value
-    spelled = _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), value)
+    spelled = printable(value, keep="\t\n")
     return Markup(spelled) if isinstance(value, Markup) else spelled
 
 
