@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from gate.lint.rules import Fault, LintRule
-from registry.formats.avro_logical import logical_type
-from registry.formats.avro_names import INNER
+from registry.formats.avro.logical_types import logical_type
+from registry.formats.avro.names import INNER
 from registry.formats.values import shown
 from registry.model import paths
 

@@ -98,7 +98,7 @@ class SchemaCache:
         known = versioned_schema(source, label, versions)
         writer = WriterSchema(label or f"Schema {known.schema.label}", registered.id, source, known)
         if known.is_json:
-            from registry.formats.validator import build_validator
+            from registry.formats.json_schema.validator import build_validator
 
             writer.validator = build_validator(source)
         return writer

@@ -12,7 +12,7 @@ from gate.schemas.source import RemoteRegistry
 from registry.api.remote import fetch_snapshot
 from registry.errors import SchemaError
 from registry.files import parse_schema
-from registry.formats.avro import avro_definition
+from registry.formats.avro.reader import avro_definition
 from registry.formats.json_text import parse_json
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from registry.compatibility.avro import avro_problems
 from registry.compatibility.comparison import MAX_PROBLEMS
-from registry.compatibility.json_schema import json_problems
 from registry.compatibility.levels import JsonPolicy, Level
 from registry.compatibility.problems import Problem
 from registry.errors import SchemaError
+from registry.formats.avro.compatibility import avro_problems
+from registry.formats.json_schema.compatibility import json_problems
 from registry.formats.source import SchemaSource
 
 

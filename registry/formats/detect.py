@@ -3,9 +3,9 @@
 from typing import Any, Literal
 
 from registry.errors import SchemaError
-from registry.formats.avro_logical import PRIMITIVES
-from registry.formats.avro_names import INNER, NAMED
-from registry.formats.json_keywords import SIGNIFICANT, TYPES
+from registry.formats.avro.logical_types import PRIMITIVES
+from registry.formats.avro.names import INNER, NAMED
+from registry.formats.json_schema.keywords import SIGNIFICANT, TYPES
 
 _AVRO_ONLY = frozenset({*NAMED, *INNER, *PRIMITIVES} - set(TYPES))
 _AVRO_KEYS = ("logicalType", "connect.name", "namespace")

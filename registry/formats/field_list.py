@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from registry.errors import SchemaError
-from registry.formats.json_keywords import check_keywords, constraints_of
+from registry.formats.json_schema.keywords import check_keywords, constraints_of
 from registry.formats.limits import Budget, fault
 from registry.formats.sql_types import parse_type
 from registry.formats.values import Spelled, annotated, canonical_json, check_aliases, shown

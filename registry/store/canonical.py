@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 from registry.errors import SchemaError
-from registry.formats.avro_logical import PRIMITIVES
-from registry.formats.avro_names import INNER, NAMED
+from registry.formats.avro.logical_types import PRIMITIVES
+from registry.formats.avro.names import INNER, NAMED
 from registry.formats.source import SchemaType
 
 # Decimals keep every digit of a bound or a default.

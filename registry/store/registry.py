@@ -8,9 +8,9 @@ from typing import Self, TypeAlias
 import sqlalchemy as sa
 
 from registry.database import open_database, reading, writing
+from registry.formats.json_schema.validator import build_validator
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
-from registry.formats.validator import build_validator
 from registry.model.schema import Schema
 from registry.store import lookup
 from registry.store.errors import schema_not_found, version_not_found

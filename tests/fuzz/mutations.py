@@ -2,7 +2,7 @@
 
 import copy
 
-from registry.formats.json_keywords import SIGNIFICANT, TYPES
+from registry.formats.json_schema.keywords import SIGNIFICANT, TYPES
 from tests.support.avro_strategies import encode
 
 NUMBERS = [0, 1, -1, 2, -2, 38, 39, 127, 128, 1001, 2**24, 2**31 - 1]

@@ -16,7 +16,7 @@ from gate.decode.avro.to_json import of_items, of_rows, render
 from gate.decode.avro.values import Reject, typed
 from gate.model.arrow import Decoded
 from gate.model.columns import leaves
-from registry.formats.avro import read_avro
+from registry.formats.avro.reader import read_avro
 from registry.formats.source import SchemaSource
 from registry.model.types import Integer, Json, List, Null, String, Type
 

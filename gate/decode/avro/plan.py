@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from registry.formats.avro import read_avro
-from registry.formats.avro_names import resolve, type_name
+from registry.formats.avro.names import resolve, type_name
+from registry.formats.avro.reader import read_avro
 from registry.formats.source import SchemaSource
 from registry.model import paths
 from registry.model.paths import Inside

@@ -4,7 +4,7 @@ import fastavro
 import pytest
 
 from registry.errors import SchemaError
-from registry.formats.avro import avro_definition, read_avro
+from registry.formats.avro.reader import avro_definition, read_avro
 from registry.formats.source import SchemaSource
 from registry.model.schema import fields_by_path
 from registry.model.types import INT64, Recursion, String, describe

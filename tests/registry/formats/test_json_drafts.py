@@ -3,8 +3,8 @@
 import pytest
 
 from registry.compatibility.check import problems
+from registry.formats.json_schema.validator import build_validator
 from registry.formats.read import read_source
-from registry.formats.validator import build_validator
 from registry.model.types import String
 from tests.support.schema_texts import source_of
 

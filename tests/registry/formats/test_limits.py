@@ -5,7 +5,7 @@ import pytest
 import registry
 from registry.errors import SchemaError
 from registry.files import parse_schema
-from registry.formats.avro import avro_definition
+from registry.formats.avro.reader import avro_definition
 from tests.support.schema_texts import avro_field, changes, json_schema, record, source_of
 
 WIDE = {

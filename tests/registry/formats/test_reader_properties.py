@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from registry.drift.compare import compare
 from registry.errors import SchemaError
 from registry.files import parse_schema
-from registry.formats.avro import avro_definition
-from registry.formats.json_keywords import SIGNIFICANT, TYPES
+from registry.formats.avro.reader import avro_definition
+from registry.formats.json_schema.keywords import SIGNIFICANT, TYPES
 from registry.formats.read import read_source
 from registry.model.schema import Schema
 from tests.support.schema_texts import json_schema, record, source_of

@@ -4,8 +4,8 @@ import socket
 import pytest
 
 from registry.errors import SchemaError
+from registry.formats.json_schema.validator import build_validator
 from registry.formats.source import SchemaSource
-from registry.formats.validator import build_validator
 
 
 def validator(schema, references=None):

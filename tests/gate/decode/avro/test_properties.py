@@ -22,7 +22,7 @@ from gate.decode.avro.find_malformed import suspects
 from gate.decode.avro.plan import plan
 from gate.model.arrow import arrow_type
 from gate.model.columns import leaves
-from registry.formats.avro import read_avro
+from registry.formats.avro.reader import read_avro
 from registry.model import paths, types
 from tests.support.avro_strategies import batches, mutations, source_of
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from registry.compatibility.problems import Problem, Rule
-from registry.formats.json_values import allowed_values
+from registry.formats.json_schema.allowed import allowed_values
 
 Keywords = dict[str, Any]
 

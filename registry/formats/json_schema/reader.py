@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from registry.formats.json_keywords import UNJUDGED, constraints_of, stated
-from registry.formats.json_refs import Document, Node
-from registry.formats.json_values import allowed_types, allowed_values, json_type_of, merged_scalars
+from registry.formats.json_schema.allowed import allowed_types, allowed_values, json_type_of, merged_scalars
+from registry.formats.json_schema.keywords import UNJUDGED, constraints_of, stated
+from registry.formats.json_schema.refs import Document, Node
 from registry.formats.limits import Budget, check_branches
 from registry.formats.source import SchemaSource
 from registry.formats.values import annotated, canonical_json

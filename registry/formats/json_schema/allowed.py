@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from registry.formats.json_keywords import TYPES, declared_types, stated
+from registry.formats.json_schema.keywords import TYPES, declared_types, stated
 from registry.formats.values import canonical_json
 from registry.model.types import (
     FLOAT64,

@@ -9,8 +9,8 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from registry.errors import SchemaError
-from registry.formats.json_drafts import Draft, draft_of
-from registry.formats.json_keywords import ANNOTATIONS, SIGNIFICANT, check_keywords, subschemas
+from registry.formats.json_schema.drafts import Draft, draft_of
+from registry.formats.json_schema.keywords import ANNOTATIONS, SIGNIFICANT, check_keywords, subschemas
 from registry.formats.json_text import parse_json
 from registry.formats.limits import Budget, fault
 from registry.formats.source import SchemaSource

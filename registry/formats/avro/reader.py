@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from registry.formats.avro_logical import PRIMITIVES, scalar_type
-from registry.formats.avro_names import INNER, resolve, type_name
+from registry.formats.avro.logical_types import PRIMITIVES, scalar_type
+from registry.formats.avro.names import INNER, resolve, type_name
 from registry.formats.limits import Budget
 from registry.formats.source import SchemaSource
 from registry.formats.values import annotated, canonical_json

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from registry.compatibility.json_parts import ANYTHING, NOTHING, Part
 from registry.compatibility.problems import Problem, Rule
+from registry.formats.json_schema.parts import ANYTHING, NOTHING, Part
 from registry.model.paths import Inside
 
 Compare = Callable[[Part, Part, str | Inside | None], list[Problem]]

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 import jsonschema_rs
 
 from registry.errors import SchemaError
-from registry.formats.json_drafts import draft_of
-from registry.formats.patterns import BACKTRACKING, LINEAR, Patterns, patterns_in
+from registry.formats.json_schema.drafts import draft_of
+from registry.formats.json_schema.patterns import BACKTRACKING, LINEAR, Patterns, patterns_in
 from registry.formats.source import SchemaSource
 
 _LONGEST_SEARCHED = 100_000

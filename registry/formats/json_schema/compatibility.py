@@ -5,13 +5,13 @@ from itertools import chain
 from typing import Any
 
 from registry.compatibility.comparison import Comparison
-from registry.compatibility.json_objects import object_problems
-from registry.compatibility.json_parts import ANYTHING, NOTHING, Part, root_part
-from registry.compatibility.json_values import constraint_problems, enum_problems
 from registry.compatibility.levels import JsonPolicy
 from registry.compatibility.problems import Problem, Rule
 from registry.errors import SchemaError
-from registry.formats.patterns import Patterns, TooCostlyError
+from registry.formats.json_schema.object_rules import object_problems
+from registry.formats.json_schema.parts import ANYTHING, NOTHING, Part, root_part
+from registry.formats.json_schema.patterns import Patterns, TooCostlyError
+from registry.formats.json_schema.value_rules import constraint_problems, enum_problems
 from registry.formats.source import SchemaSource
 from registry.model.paths import Inside
 

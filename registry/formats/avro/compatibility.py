@@ -8,9 +8,9 @@ from typing import Any
 
 from registry.compatibility.comparison import Comparison
 from registry.compatibility.problems import Problem, Rule
-from registry.formats.avro import avro_definition
-from registry.formats.avro_logical import PRIMITIVES
-from registry.formats.avro_names import INNER, qualified, type_name
+from registry.formats.avro.logical_types import PRIMITIVES
+from registry.formats.avro.names import INNER, qualified, type_name
+from registry.formats.avro.reader import avro_definition
 from registry.formats.source import SchemaSource
 
 _READS = {

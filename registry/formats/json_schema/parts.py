@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from registry.formats.json_refs import Document, Node
+from registry.formats.json_schema.refs import Document, Node
 from registry.formats.limits import Budget
 from registry.formats.source import SchemaSource
 from registry.model.paths import ROOT

@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from registry.errors import SchemaError
-from registry.formats.avro_logical import PRIMITIVES, has_invalid_logical_type
+from registry.formats.avro.logical_types import PRIMITIVES, has_invalid_logical_type
 from registry.formats.json_text import parse_json
 from registry.formats.limits import Budget, check_branches, fault
 from registry.formats.source import SchemaSource
