@@ -1,1 +1,1 @@
-"""The gate's own database: what each stream knows, its holds and dead letters, and the change log."""
+"""The gate's own database, and all SQL on it: stream state, holds, dead letters and the change log."""

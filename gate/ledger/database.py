@@ -2,15 +2,19 @@
 
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import TypeAlias
 
 import sqlalchemy as sa
 
 from gate.ledger.locks import WAIT_SECONDS, locked
 from registry.database import open_database, reading, writing
 
+# For annotations outside this package, which pass a connection on and run no SQL themselves.
+Connection: TypeAlias = sa.Connection
+
 
 class Ledger:
-    """Threads may share it. The other modules here have the queries to run in its transactions."""
+    """The open ledger, shared between threads. Pass its connections to the other modules of this package."""
 
     def __init__(self, url: str) -> None:
         self._engine = open_database(url, Path(__file__).parent / "migrations", "gate_format")

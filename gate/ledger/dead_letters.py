@@ -1,4 +1,4 @@
-"""Dead letters, which the ledger keeps whole, in compressed chunks."""
+"""Stores dead letters whole, in compressed chunks, and reads them back."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _CHUNK_BYTES = 16 * 2**20
 
 
 class Packed(NamedTuple):
-    """Messages of one hold, with their reasons, as an Arrow stream. `size` is their bytes unpacked."""
+    """A chunk to store: one hold's messages and reasons as an Arrow stream. `size` is uncompressed bytes."""
 
     hold: int
     published: bool
@@ -28,6 +28,8 @@ class Packed(NamedTuple):
 
 
 class Chunk(NamedTuple):
+    """A stored chunk of dead letters, without its content."""
+
     id: int
     hold: int
     published: bool
@@ -36,6 +38,7 @@ class Chunk(NamedTuple):
 
 
 def pack(hold: int, messages: pa.Table, *, published: bool) -> Iterator[Packed]:
+    """Split a hold's messages into compressed chunks."""
     step = max(1, len(messages) * _CHUNK_BYTES // max(1, messages.nbytes))
     for start in range(0, len(messages), step):
         some = messages.slice(start, step)
@@ -48,7 +51,7 @@ def pack(hold: int, messages: pa.Table, *, published: bool) -> Iterator[Packed]:
 
 
 def read(connection: sa.Connection, ids: Collection[int]) -> pa.Table | None:
-    """The chunks' messages in the order of their arrival, or None if the chunks have been released."""
+    """Return the chunks' messages in order of arrival, or None if the chunks have been deleted."""
     found = connection.scalars(sa.select(letters.c.content).where(letters.c.id.in_(ids)))
     tables = [pa.ipc.open_stream(content).read_all() for content in found]
     return pa.concat_tables(tables).sort_by("serial") if tables else None
@@ -63,12 +66,13 @@ def unpublished(connection: sa.Connection, stream: str) -> list[Chunk]:
 
 
 def between(connection: sa.Connection, stream: str, first: int, end: int) -> list[Chunk]:
-    """The chunks that may have a message with a serial number from `first` up to `end`."""
+    """Return the chunks that may have a message with a serial number in the range [`first`, `end`)."""
     overlaps = (letters.c.last_serial >= first) & (letters.c.first_serial < end)
     return _chunks(connection, (letters.c.stream == stream) & overlaps)
 
 
 def serials_between(connection: sa.Connection, stream: str, first: int, end: int) -> Rows:
+    """Return the serial numbers in the range [`first`, `end`) that belong to dead letters."""
     tables = (read(connection, [chunk.id]) for chunk in between(connection, stream, first, end))
     serials = np.concatenate([np.empty(0, np.int64), *(numbers(each, "serial") for each in tables if each)])
     return serials[(serials >= first) & (serials < end)]

@@ -1,4 +1,4 @@
-"""Stages a commit's effects where nobody sees them, and settles them once the sink has decided."""
+"""Stages a commit's ledger entry where no reader sees it, and settles it once the sink has committed."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,6 +11,7 @@ from gate.ledger import traffic, value_profiles
 from gate.ledger.dead_letters import Packed
 from gate.ledger.records import Archived, Entry, HoldState, Progress, to_json
 from gate.ledger.tables import archive, events, files, holds, letters, pending, replays, streams
+from gate.ledger.upsert import upsert
 from gate.model.table import CommitConflict, Head
 from registry import clock
 
@@ -20,7 +21,7 @@ _decode_entry = msgspec.json.Decoder(Entry).decode
 
 
 def reserve_hold(connection: sa.Connection, stream: str, key: str) -> int:
-    """The id for a hold that is about to open. One whose approval was revoked gets its old id back."""
+    """Return the id for a hold that is about to open. A hold whose approval was revoked keeps its id."""
     unused = holds.c.state.in_([_RESERVED, HoldState.REVOKED.value])
     found = connection.scalar(
         sa.select(sa.func.min(holds.c.id)).where(holds.c.stream == stream, holds.c.key == key, unused)
@@ -30,6 +31,7 @@ def reserve_hold(connection: sa.Connection, stream: str, key: str) -> int:
 
 
 def stage(connection: sa.Connection, stream: str, entry: Entry, dead_letters: Iterable[Packed]) -> None:
+    """Store a pending entry and its dead letters. Raise `CommitConflict` if its parent is not the head."""
     if _locked_head(connection, stream) != entry.parent:
         raise CommitConflict(f"{stream} has moved on")
     head = entry.head
@@ -42,7 +44,7 @@ def stage(connection: sa.Connection, stream: str, entry: Entry, dead_letters: It
 
 
 def settle(connection: sa.Connection, stream: str, head: Head) -> None:
-    """Apply the pending entry that the head names, and drop those that lost to it. Idempotent."""
+    """Apply the pending entry that the head names, and drop the entries that lost to it. Idempotent."""
     settled = _locked_head(connection, stream)
     outdated = (pending.c.stream == stream) & (pending.c.number <= head.number)
     candidates = [
@@ -53,26 +55,22 @@ def settle(connection: sa.Connection, stream: str, head: Head) -> None:
         return
     connection.execute(sa.delete(pending).where(outdated))
     for entry in candidates:
-        own_letters = letters.c.pending == entry.head.id
+        own_chunks = letters.c.pending == entry.head.id
         if entry is winner:
-            connection.execute(sa.update(letters).where(own_letters).values(pending=None))
+            connection.execute(sa.update(letters).where(own_chunks).values(pending=None))
             _apply(connection, stream, entry)
         else:
-            connection.execute(sa.delete(letters).where(own_letters))
+            connection.execute(sa.delete(letters).where(own_chunks))
             for file in entry.archived:
-                _register(connection, stream, file, retired_at=clock.time())
+                _record_archive_file(connection, stream, file, retired_at=clock.time())
 
 
 def _locked_head(connection: sa.Connection, stream: str) -> Head:
+    """Lock the stream's row, which is created if it is missing, and return the settled head."""
     query = sa.select(streams.c.head_number, streams.c.head_id).where(streams.c.name == stream)
     while (row := connection.execute(query.with_for_update()).first()) is None:
-        connection.execute(
-            sa.text(
-                "INSERT INTO gate_streams (name, head_number, head_id, progress, knowledge_id)"
-                " VALUES (:name, 0, '', :progress, '') ON CONFLICT DO NOTHING"
-            ),
-            {"name": stream, "progress": to_json(Progress())},
-        )
+        first = {"name": stream, "head_number": 0, "head_id": "", "knowledge_id": ""}
+        upsert(connection, streams, [first | {"progress": to_json(Progress())}])
     return Head(*row)
 
 
@@ -99,14 +97,16 @@ def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
     _insert(connection, replays, [entry.replay] if entry.replay else [], stream=stream)
     _insert(connection, events, entry.events, stream=stream, published=False)
     for archived in entry.archived:
-        _register(connection, stream, archived, retired_at=None)
+        _record_archive_file(connection, stream, archived, retired_at=None)
     value_profiles.write(connection, stream, entry.memory)
     if entry.traffic:
         traffic.record(connection, stream, entry.traffic)
 
 
-def _register(connection: sa.Connection, stream: str, file: Archived, retired_at: float | None) -> None:
-    """Attempts at one commit may share a file. It is kept if any of them wins."""
+def _record_archive_file(
+    connection: sa.Connection, stream: str, file: Archived, retired_at: float | None
+) -> None:
+    """Add a file to the archive's index. Attempts at one commit may share a file; it is live if any wins."""
     if retired_at is None:
         connection.execute(sa.delete(archive).where(archive.c.name == file.name))
     if not connection.scalar(sa.select(archive.c.name).where(archive.c.name == file.name)):
@@ -114,7 +114,7 @@ def _register(connection: sa.Connection, stream: str, file: Archived, retired_at
 
 
 def _insert(
-    connection: sa.Connection, table: sa.TableClause, records: Iterable[msgspec.Struct], **shared: Any
+    connection: sa.Connection, table: sa.Table, records: Iterable[msgspec.Struct], **shared: Any
 ) -> None:
     if rows := [asdict(record) | shared for record in records]:
         connection.execute(sa.insert(table), rows)

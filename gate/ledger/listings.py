@@ -1,4 +1,4 @@
-"""Reads for pages: a little of every stream, or one page of a long list. None decodes a schema."""
+"""Cheap reads for the console: a summary of every stream, or one page of a list. No schema is decoded."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -16,6 +16,8 @@ _OPEN = holds.c.state == HoldState.OPEN.value
 
 
 class RejectionBrief(msgspec.Struct, frozen=True):
+    """The part of a stored `Rejection` that a list shows."""
+
     cause: Cause
     summary: str
     status: Status = Status.BREAKING
@@ -44,18 +46,18 @@ def progress(connection: sa.Connection, stream: str | None = None) -> dict[str, 
 
 
 def widths(connection: sa.Connection, before: datetime) -> dict[str, int]:
-    """Each stream's number of columns at the end of the last span that was over by then."""
+    """Return each stream's number of columns at the end of the last span that ended by `before`."""
     return _newest(connection, series.c.width, lambda span: series.c.start <= int(before.timestamp()) - span)
 
 
 def last_landed(connection: sa.Connection) -> dict[str, datetime]:
-    """The start of the last span in which each stream landed a record."""
+    """Return the start of the last span in which each stream landed a record."""
     starts = _newest(connection, series.c.start, lambda _: series.c.landed > 0)
     return {name: datetime.fromtimestamp(start, UTC) for name, start in starts.items()}
 
 
 def began_before(connection: sa.Connection, moment: datetime) -> bool:
-    """Whether any stream has a commit in an hour that was over by then."""
+    """Return whether any stream has a commit in an hour that ended by `moment`."""
     early = (series.c.span == int(Span.HOUR)) & (series.c.start <= int(moment.timestamp()) - Span.HOUR)
     return connection.scalar(sa.select(series.c.start).where(early).limit(1)) is not None
 
@@ -72,7 +74,7 @@ def hold_briefs(
     before: int | None = None,
     limit: int | None = None,
 ) -> list[HoldBrief]:
-    """The open ones or the closed ones, newest first. `before` is an id."""
+    """Return the open holds, or the closed holds, newest first. `before` is a hold's id."""
     query = sa.select(holds.c.content).where(~_OPEN & holds.c.content.is_not(None) if closed else _OPEN)
     if stream is not None:
         query = query.where(holds.c.stream == stream)
@@ -90,25 +92,28 @@ def newest_events(
     before: int | None = None,
     **equal: str | int | None,
 ) -> list[tuple[int, str]]:
-    """Each event's place and JSON text. `before` is such a place, and `equal` filters by the event's keys."""
-    place = events.c.position if stream is None else events.c.number  # Each has an index to walk.
-    query = sa.select(place, events.c.body)
+    """Return the paging key and JSON text of events, newest first.
+
+    `before` is a paging key from an earlier call. `equal` has the values that an event's keys must have.
+    """
+    order = events.c.position if stream is None else events.c.number  # Each order has an index.
+    query = sa.select(order, events.c.body)
     if stream is not None:
         query = query.where(events.c.stream == stream)
     if before is not None:
-        query = query.where(place < before)
+        query = query.where(order < before)
     for key, value in equal.items():
         if value is not None:
             # Bodies are compact JSON, and no text inside one has a bare quotation mark.
             member = f',"{key}":{msgspec.json.encode(value).decode()},'
             query = query.where(events.c.body.contains(member, autoescape=True))
-    return [(row[0], row[1]) for row in connection.execute(query.order_by(place.desc()).limit(limit))]
+    return [(row[0], row[1]) for row in connection.execute(query.order_by(order.desc()).limit(limit))]
 
 
 def _newest(
     connection: sa.Connection, column: sa.ColumnElement[int], where: Callable[[Span], sa.ColumnElement[bool]]
 ) -> dict[str, int]:
-    """From each stream's newest point that matches: a minute's if one is still kept, else an hour's."""
+    """Return `column` of each stream's newest matching point: a minute's if any is kept, else an hour's."""
 
     def newest(span: Span) -> sa.ScalarSelect[int]:
         own = (series.c.stream == streams.c.name) & (series.c.span == int(span))

@@ -1,4 +1,4 @@
-"""Locks that save wasted work. Nothing rests on them: whoever has waited long enough goes ahead without."""
+"""Advisory locks that only save wasted work. After a timeout, the caller may go ahead without the lock."""
 
 import hashlib
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _LEASE_SECONDS = 60
 
 @contextmanager
 def locked(engine: sa.Engine, name: str, seconds: float = WAIT_SECONDS) -> Iterator[bool]:
-    """Yields whether the lock is held."""
+    """Wait up to `seconds` for the named lock, and yield whether it was acquired."""
     key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
     take = _file_lock if engine.dialect.name == "sqlite" else _advisory_lock
     stack = ExitStack()

@@ -1,4 +1,4 @@
-"""What can be read from the settled ledger."""
+"""Reads streams, holds, events and files from the ledger."""
 
 from collections.abc import Iterator, Mapping
 
@@ -21,7 +21,7 @@ def stream_names(connection: sa.Connection) -> list[str]:
 
 
 def snapshot(connection: sa.Connection, stream: str, last: LedgerSnapshot | None = None) -> LedgerSnapshot:
-    """Whatever has not changed since `last` is taken from there."""
+    """Return the stream as of its last settled entry, reusing the parts of `last` that are unchanged."""
     columns = streams.c.head_number, streams.c.head_id, streams.c.progress, streams.c.knowledge_id
     row = connection.execute(sa.select(*columns).where(streams.c.name == stream)).first()
     if row is None:
@@ -39,11 +39,12 @@ def snapshot(connection: sa.Connection, stream: str, last: LedgerSnapshot | None
 
 
 def unsettled(connection: sa.Connection) -> set[str]:
-    """The streams that have a commit under way, or had when their worker died."""
+    """Return the streams that have a pending entry: a commit is under way, or its worker died."""
     return set(connection.scalars(sa.select(pending.c.stream).distinct()))
 
 
 def list_holds(connection: sa.Connection, stream: str | None = None, *, closed: bool = False) -> list[Hold]:
+    """Return the open holds, oldest first. With `closed`, include the closed holds."""
     query = sa.select(holds.c.content).order_by(holds.c.id)
     query = query.where(holds.c.content.is_not(None) if closed else holds.c.state == HoldState.OPEN.value)
     if stream is not None:
@@ -59,7 +60,7 @@ def find_hold(connection: sa.Connection, id_: int) -> Hold | None:
 def log(
     connection: sa.Connection, stream: str | None = None, after: Mapping[str, int] | None = None
 ) -> Iterator[tuple[str, Logged]]:
-    """Events, oldest first. With `after`, only those with a higher number than it has for their stream."""
+    """Yield each event with its stream, oldest first. `after` has the last number to skip in each stream."""
     query = sa.select(events.c.stream, events.c.number, events.c.body, events.c.hash)
     if stream is not None:
         query = query.where(events.c.stream == stream)
@@ -78,7 +79,7 @@ def events_containing(connection: sa.Connection, stream: str, text: str) -> list
 def archived(
     connection: sa.Connection, stream: str, start: int = 0, limit: int | None = None
 ) -> list[Archived]:
-    """The archive's files in order, from the one that has the serial number `start`."""
+    """Return the stream's archive files in order, from the file that has the serial number `start`."""
     live = (archive.c.stream == stream) & archive.c.retired_at.is_(None)
     query = sa.select(*(archive.c[name] for name in Archived.__struct_fields__))
     query = query.where(live, archive.c.first_serial + archive.c.records > start)
@@ -92,6 +93,6 @@ def ingested(connection: sa.Connection, stream: str, digest: str) -> Ingested | 
 
 
 def pending_parents(connection: sa.Connection, stream: str) -> dict[Head, Head]:
-    """The head of each entry that is staged, with the head that it follows."""
+    """Return the head of each pending entry, mapped to the head of its parent."""
     texts = connection.scalars(sa.select(pending.c.entry).where(pending.c.stream == stream))
     return {entry.head: entry.parent for entry in (msgspec.json.decode(text, type=Entry) for text in texts)}

@@ -1,4 +1,4 @@
-"""What the ledger stores. It is stored as JSON, so attribute names are permanent."""
+"""The values that the ledger stores. They are stored as JSON, so their encoded names are permanent."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -14,13 +14,14 @@ from registry.model.types import Value
 
 
 class Progress(Value, frozen=True):
-    """
+    """A stream's counters and positions, as of one commit.
+
     `table`: where the stream lands, or None if a loader owns its table.
     `positions`: the offset to read next in each partition of the topic with the id `topic_id`.
-    `consumed`: messages so far, which is also the serial number of the next one.
-    `files`: ingested files so far. Each is a partition with a negative number.
-    `edits`: how often a person has changed what lands. A rebuild that is under way starts again.
-    `configured_at`: when the config that was last applied had been read, in Unix time.
+    `consumed`: the number of messages so far, which is also the serial number of the next message.
+    `files`: the number of ingested files. Each file is a partition with a negative number.
+    `edits`: how often a person has changed what lands. A new edit restarts a running rebuild.
+    `configured_at`: the Unix time at which the last applied config was read.
     """
 
     table: TableName | None = None
@@ -48,7 +49,7 @@ class HoldState(StrEnum):
 
 
 class Hold(Value, frozen=True):
-    """`records` are in it now, and came from `partitions`."""
+    """The dead letters with one cause. `records` counts those still held, which came from `partitions`."""
 
     id: int
     stream: str
@@ -60,7 +61,7 @@ class Hold(Value, frozen=True):
 
 
 class Logged(Value, frozen=True):
-    """An event's JSON text, its place in the stream's log, and the hash of the log up to it."""
+    """An event's number in the stream's change log, its JSON text, and the hash of the log up to it."""
 
     number: int
     body: str
@@ -68,7 +69,7 @@ class Logged(Value, frozen=True):
 
 
 class Archived(Value, frozen=True):
-    """An archive file of `records` consecutive messages. `written_at` is the newest one's, in Unix time."""
+    """An archive file of `records` consecutive messages. `written_at` is the newest's Unix time."""
 
     name: str
     first_serial: int
@@ -82,7 +83,7 @@ class Archived(Value, frozen=True):
 
 
 class Ingested(Value, frozen=True):
-    """A file, known by its content, of which the first `records` have been consumed."""
+    """An ingested file, identified by its content's digest. Its first `records` have been consumed."""
 
     digest: str
     partition: int
@@ -91,7 +92,7 @@ class Ingested(Value, frozen=True):
 
 
 class Traffic(Value, frozen=True):
-    """What one commit adds to the table and to the dead letters, and the table's width. `at` is Unix time."""
+    """One commit's Unix time, its counts of rows and dead letters, and the table's number of columns."""
 
     at: int
     landed: int
@@ -100,7 +101,7 @@ class Traffic(Value, frozen=True):
 
 
 class Replay(Value, frozen=True):
-    """The dead letters that landed in the commit after `follows`. `content` has their serial numbers."""
+    """The dead letters that landed in the commit after `follows`. `content` packs their serial numbers."""
 
     follows: int
     first_serial: int
@@ -109,10 +110,11 @@ class Replay(Value, frozen=True):
 
 
 class Entry(Value, frozen=True):
-    """All the effects of one commit. `knowledge` is None if the stream learned nothing.
+    """Everything that one commit changes in the ledger.
 
-    `released` are chunks of dead letters that are no more, and `retired` are archive files.
-    `memory` has the parts of what the value watch remembers that are replaced.
+    `state` is None if the stream's state is unchanged. `released` has the ids of the dead-letter chunks to
+    delete, and `retired` the names of the archive files to delete. `memory` has the parts of the value
+    profiles to replace.
     """
 
     head: Head
@@ -132,7 +134,7 @@ class Entry(Value, frozen=True):
 
 @dataclass(frozen=True)
 class LedgerSnapshot:
-    """A stream as of its newest settled entry. `holds` are the open ones, by their refusal's key."""
+    """A stream as of its last settled entry. `holds` has the open holds, by their rejection's key."""
 
     head: Head = field(default_factory=Head)
     progress: Progress = field(default_factory=Progress)
@@ -142,12 +144,14 @@ class LedgerSnapshot:
 
     @property
     def paused(self) -> frozenset[int]:
+        """Return the Kafka partitions that open holds have paused."""
         if not self.state or not self.state.rules.pause_on_hold:
             return frozenset()
         return frozenset(each for hold in self.holds.values() for each in hold.partitions if each >= 0)
 
 
 def chained(previous_hash: str, body: str) -> str:
+    """Return the change log's hash after one more event."""
     return hashlib.sha256((previous_hash + body).encode()).hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""Which messages landed by a replay, and when. All others landed as they were consumed."""
+"""Records which messages landed through a replay, and when. All others landed as they were consumed."""
 
 import zlib
 from collections.abc import Iterator
@@ -12,13 +12,13 @@ from gate.model.messages import Rows
 
 
 def replay_of(commit: int, serials: Rows) -> Replay:
-    """`serials` are in order."""
+    """Return the record of a replay that follows `commit`. `serials` must be in ascending order."""
     steps = np.diff(serials, prepend=0).astype("<i8")
     return Replay(commit, int(serials[0]), int(serials[-1]), zlib.compress(steps.tobytes(), 1))
 
 
 def between(connection: sa.Connection, stream: str, first: int, end: int) -> Iterator[tuple[int, Rows]]:
-    """The commit that each replay followed, and the serial numbers that it landed. Oldest first."""
+    """Yield the preceding commit and the serial numbers of each replay in a range, oldest first."""
     overlaps = (replays.c.last_serial >= first) & (replays.c.first_serial < end)
     query = sa.select(replays.c.follows, replays.c.content).where(replays.c.stream == stream, overlaps)
     for commit, content in connection.execute(query.order_by(replays.c.follows)):

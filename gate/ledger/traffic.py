@@ -1,4 +1,4 @@
-"""Each stream's traffic and width over time, by the minute and by the hour. Old points are pruned."""
+"""Each stream's record counts and number of columns over time, by the minute and by the hour."""
 
 from datetime import UTC, datetime
 from enum import IntEnum
@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from gate.ledger.records import Traffic
 from gate.ledger.tables import series
+from gate.ledger.upsert import upsert
 
 
 class Span(IntEnum):
@@ -19,17 +20,15 @@ class Span(IntEnum):
 
 POINTS_KEPT = {Span.MINUTE: 24 * 60, Span.HOUR: 90 * 24}
 
-_ADD = sa.text(
-    "INSERT INTO gate_series (stream, span, start, landed, dead_lettered, width)"
-    " VALUES (:stream, :span, :start, :landed, :dead_lettered, :width)"
-    " ON CONFLICT (stream, span, start) DO UPDATE SET landed = gate_series.landed + excluded.landed,"
-    " dead_lettered = gate_series.dead_lettered + excluded.dead_lettered, width = excluded.width"
+_PRUNE = sa.delete(series).where(
+    series.c.stream == sa.bindparam("stream"),
+    series.c.span == sa.bindparam("span"),
+    series.c.start <= sa.bindparam("start"),
 )
-_PRUNE = sa.text("DELETE FROM gate_series WHERE stream = :stream AND span = :span AND start <= :expired")
 
 
 class Point(NamedTuple):
-    """Records that landed, or became dead letters, in one span, and the table's columns at its end."""
+    """The records that landed or were dead-lettered in one span, and the number of columns at its end."""
 
     start: datetime
     landed: int
@@ -38,20 +37,19 @@ class Point(NamedTuple):
 
 
 def record(connection: sa.Connection, stream: str, traffic: Traffic) -> None:
+    """Add one commit's counts to the current minute and hour, and delete the points that have expired."""
     counts = {"landed": traffic.landed, "dead_lettered": traffic.dead_lettered, "width": traffic.columns}
-    places = [
-        {"stream": stream, "span": int(span), "start": start, "expired": start - span * kept}
-        for span, kept in POINTS_KEPT.items()
-        for start in [traffic.at // span * span]
-    ]
-    connection.execute(_ADD, [place | counts for place in places])
-    connection.execute(_PRUNE, places)
+    keys = {span: {"stream": stream, "span": int(span), "start": traffic.at // span * span} for span in Span}
+    rows = [key | counts for key in keys.values()]
+    upsert(connection, series, rows, replace=("width",), add=("landed", "dead_lettered"))
+    expired = [key | {"start": (traffic.at // span - POINTS_KEPT[span]) * span} for span, key in keys.items()]
+    connection.execute(_PRUNE, expired)
 
 
 def points(
     connection: sa.Connection, span: Span, since: datetime, stream: str | None = None
 ) -> dict[str, list[Point]]:
-    """By stream, oldest first, from the span that has `since`. A span with no commit has no point."""
+    """Return each stream's points from `since` on, oldest first. A span without a commit has no point."""
     query = sa.select(
         series.c.stream, series.c.start, series.c.landed, series.c.dead_lettered, series.c.width
     )

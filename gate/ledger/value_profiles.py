@@ -1,22 +1,18 @@
-"""What the value watch remembers of each stream, in parts that are replaced whole as entries settle."""
+"""Each stream's value statistics, stored in named parts that a settling entry replaces whole."""
 
 from collections.abc import Mapping
 
 import sqlalchemy as sa
 
-from gate.ledger.tables import memory
+from gate.ledger.tables import value_profiles
+from gate.ledger.upsert import upsert
 
-_REPLACE = sa.text(
-    "INSERT INTO gate_memory (stream, part, content) VALUES (:stream, :part, :content)"
-    " ON CONFLICT (stream, part) DO UPDATE SET content = excluded.content"
-)
-_READ = sa.select(memory.c.part, memory.c.content).where(memory.c.stream == sa.bindparam("stream"))
+_READ = sa.select(value_profiles).where(value_profiles.c.stream == sa.bindparam("stream"))
 
 
 def write(connection: sa.Connection, stream: str, parts: Mapping[str, bytes]) -> None:
-    if parts:
-        rows = [{"stream": stream, "part": part, "content": content} for part, content in parts.items()]
-        connection.execute(_REPLACE, rows)
+    rows = [{"stream": stream, "part": part, "content": content} for part, content in parts.items()]
+    upsert(connection, value_profiles, rows, replace=("content",))
 
 
 def read(connection: sa.Connection, stream: str) -> dict[str, bytes]:

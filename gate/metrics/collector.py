@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
@@ -16,6 +15,7 @@ from gate.config.streams import Stream, streams_for
 from gate.decide.rejection import Cause
 from gate.kafka.lag import LagRounds, reads_kafka
 from gate.ledger import notifications, queries
+from gate.ledger.database import Connection
 from gate.ledger.records import LedgerSnapshot
 from gate.metrics.decisions import Decisions
 from gate.model.value_drift import ValueCheck
@@ -96,7 +96,7 @@ class Metrics:
             name: notifications.behind(ends, receipts[name].sent) for name in config.notify
         }
 
-    def _count_decisions(self, connection: sa.Connection) -> None:
+    def _count_decisions(self, connection: Connection) -> None:
         for name, logged in list(queries.log(connection, after=self._counted)):
             if event := read_event(logged.body):
                 opens = event.hold if event.event == EventKind.HELD else None

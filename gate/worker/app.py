@@ -26,8 +26,8 @@ from gate.runtime.logs import name_run
 from gate.services import Services
 from gate.worker.audit_timers import LiveChecks
 from gate.worker.consumer_loop import BatchLoop
-from gate.worker.first_run import first_topics
 from gate.worker.outbox import Outbox
+from gate.worker.start_offsets import first_topics
 from gate.worker.stream_task import StreamTask
 from registry.errors import DriftgateError, UnavailableError
 
@@ -49,7 +49,7 @@ class Worker(Service):
         self._services = Services(config)
         self._cluster = Cluster(config)
         self._batches = BatchLoop(self._services, self._cluster, until_idle=until_idle)
-        self._outbox = Outbox(self._services, self._cluster)
+        self._outbox = Outbox(config, lambda: self._services.ledger, self._cluster)
         self._live_checks = LiveChecks(self._services)
         self._has_patterns = any(each.is_pattern for each in config.streams.values())
         self._until_idle = until_idle
@@ -129,7 +129,8 @@ class Worker(Service):
     def _discover(self) -> None:
         for name, settings in self._services.config.streams.items():
             if settings.is_pattern and settings.start != "earliest":
-                first_topics(self._services, self._cluster, name)  # Also while it matches nothing.
+                # Record the first run even if the pattern matches no topic yet.
+                first_topics(self._services.ledger, self._cluster, name, settings)
         self._batches.offer(streams_for(self._services.config, self._cluster.topic_names()))
 
     def _keep_up(self) -> None:

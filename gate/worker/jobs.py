@@ -12,8 +12,7 @@ from gate.kafka.cluster import Cluster
 from gate.model.messages import Batch
 from gate.pipeline.pipeline import Pipeline
 from gate.services import Services
-from gate.worker.first_run import first_topics
-from gate.worker.start_offsets import TopicPosition, locate
+from gate.worker.start_offsets import TopicPosition, first_topics, locate
 from registry.errors import UnavailableError
 
 log = logging.getLogger("driftgate")
@@ -40,7 +39,7 @@ class Jobs:
         start = stream.settings.start
         skips = start != "earliest" and (
             isinstance(start, datetime)
-            or stream.topic in first_topics(self._services, self._cluster, stream.key)
+            or stream.topic in first_topics(self._services.ledger, self._cluster, stream.key, stream.settings)
         )
         place = locate(self._pipeline.committer, self._cluster, skips=skips)
         if place.topic_id is None and not self._topic_missing:

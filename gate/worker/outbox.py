@@ -1,4 +1,4 @@
-"""Feeds the change-log and dead-letter topics from the settled ledger, at least once, with stable ids."""
+"""Publishes settled events and dead letters from the ledger to Kafka, at least once, with stable ids."""
 
 import json
 import threading
@@ -6,21 +6,19 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-import sqlalchemy as sa
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from gate.config.streams import dead_letter_topic, streams_for
+from gate.config.load import Config
+from gate.config.streams import Stream, dead_letter_topic, streams_for
 from gate.kafka.clients import new_producer
 from gate.kafka.cluster import Cluster
-from gate.ledger import dead_letters, queries
+from gate.ledger import dead_letters, outbox, queries
+from gate.ledger.database import Ledger
 from gate.ledger.records import Hold
-from gate.ledger.tables import events
-from gate.ledger.tables import letters as letters_table
-from gate.services import Services
 from registry.errors import UnavailableError
 
 _EVENTS_AT_ONCE = 500
-_LETTERS_AT_ONCE = 5_000  # Each takes a few kilobytes of Python objects until it is delivered.
+_DEAD_LETTERS_AT_ONCE = 5_000  # Each takes a few kilobytes of Python objects until it is delivered.
 _FLUSH_SECONDS = 25
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 _LARGEST_EVENT = 500_000
@@ -28,7 +26,7 @@ _REASON_BYTES = 200
 
 
 class _Record(NamedTuple):
-    """`smaller` makes what is sent instead if the topic will not take this."""
+    """A Kafka message to produce. `smaller` makes its substitute if the topic rejects it as too large."""
 
     key: bytes | None
     value: bytes | None
@@ -37,23 +35,25 @@ class _Record(NamedTuple):
 
 
 class Outbox:
-    def __init__(self, services: Services, cluster: Cluster) -> None:
-        self._services = services
+    def __init__(self, config: Config, open_ledger: Callable[[], Ledger], cluster: Cluster) -> None:
+        self._config = config
+        self._open_ledger = open_ledger
         self._cluster = cluster
         self._busy = threading.Lock()
 
     @cached_property
     def _producer(self) -> Producer:
-        return new_producer(self._services.config)
+        return new_producer(self._config)
 
     def publish(self, *, wait_seconds: float = 0) -> None:
-        """All that is due, unless another worker is at it. A topic that fails keeps no other waiting."""
+        """Publish all that is due, unless another worker is publishing. A failing topic delays no other."""
         with self._busy:
-            if not self._tasks():
+            ledger = self._open_ledger()
+            if not self._tasks(ledger):
                 return
-            with self._services.ledger.locked("outbox", wait_seconds) as held:
+            with ledger.locked("outbox", wait_seconds) as held:
                 failures = []
-                for task in self._tasks() if held or wait_seconds else ():
+                for task in self._tasks(ledger) if held or wait_seconds else ():
                     try:
                         task()
                     except UnavailableError as error:
@@ -61,56 +61,39 @@ class Outbox:
                 if failures:
                     raise failures[0]
 
-    def _tasks(self) -> list[Callable[[], None]]:
-        due = letters_table.c.published == sa.false(), letters_table.c.pending.is_(None)
-        with self._services.ledger.reading() as connection:
-            names = set(connection.scalars(sa.select(letters_table.c.stream).where(*due).distinct()))
-            news = connection.scalar(
-                sa.select(events.c.position).where(events.c.published == sa.false()).limit(1)
-            )
-        streams = (
-            [each for each in streams_for(self._services.config, names) if each.name in names]
-            if names
-            else []
-        )
-        tasks = [
-            partial(self._publish_letters, each.name, dead_letter_topic(self._services.config, each.topic))
-            for each in streams
+    def _tasks(self, ledger: Ledger) -> list[Callable[[], None]]:
+        """Return one call for each topic that has something to publish."""
+        with ledger.reading() as connection:
+            names, has_events = outbox.streams_with_dead_letters(connection), outbox.has_events(connection)
+        tasks: list[Callable[[], None]] = [partial(self._publish_events, ledger)] if has_events else []
+        streams = streams_for(self._config, names) if names else ()
+        return tasks + [
+            partial(self._publish_dead_letters, ledger, each) for each in streams if each.name in names
         ]
-        return [*([self._publish_events] if news else ()), *tasks]
 
-    def _publish_events(self) -> None:
-        ledger = self._services.ledger
-        query = sa.select(events.c.position, events.c.stream, events.c.body).where(
-            events.c.published == sa.false()
-        )
+    def _publish_events(self, ledger: Ledger) -> None:
         while True:
             with ledger.reading() as connection:
-                due = connection.execute(query.order_by(events.c.position).limit(_EVENTS_AT_ONCE)).all()
+                due = outbox.next_events(connection, _EVENTS_AT_ONCE)
             if not due:
                 return
-            self._send(self._services.config.names.changes, (_event(each.stream, each.body) for each in due))
+            self._send(self._config.names.changes, (_event(*each) for each in due.values()))
             with ledger.writing() as connection:
-                sent = events.c.position.in_([each.position for each in due])
-                connection.execute(sa.update(events).where(sent).values(published=True))
+                outbox.mark_events(connection, list(due))
 
-    def _publish_letters(self, stream: str, topic: str) -> None:
-        ledger = self._services.ledger
+    def _publish_dead_letters(self, ledger: Ledger, stream: Stream) -> None:
+        topic = dead_letter_topic(self._config, stream.topic)
         with ledger.reading() as connection:
-            chunks = dead_letters.unpublished(connection, stream)
+            chunks = dead_letters.unpublished(connection, stream.name)
         for chunk in chunks:
             with ledger.reading() as connection:
-                hold, messages = (
-                    queries.find_hold(connection, chunk.hold),
-                    dead_letters.read(connection, [chunk.id]),
-                )
+                hold = queries.find_hold(connection, chunk.hold)
+                messages = dead_letters.read(connection, [chunk.id])
             if hold and messages:
-                for some in messages.drop_columns(["timestamp", "writer"]).to_batches(_LETTERS_AT_ONCE):
+                for some in messages.drop_columns(["timestamp", "writer"]).to_batches(_DEAD_LETTERS_AT_ONCE):
                     self._send(topic, (_dead_letter(hold, row) for row in some.to_pylist()))
             with ledger.writing() as connection:
-                connection.execute(
-                    sa.update(letters_table).where(letters_table.c.id == chunk.id).values(published=True)
-                )
+                outbox.mark_dead_letters(connection, chunk.id)
 
     def _send(self, topic: str, records: Iterable[_Record]) -> None:
         self._cluster.ensure_topic(topic)
@@ -124,7 +107,7 @@ class Outbox:
             )
         for record, error in failures:
             if error.code() not in _TOO_LARGE or record.smaller is None:
-                del self._producer  # After a fatal error it takes no more.
+                del self._producer  # A producer is unusable after a fatal error.
                 raise UnavailableError(
                     f"Kafka refused a message for {topic}: {error.str()}. "
                     "The gate keeps it until it is taken."
@@ -159,6 +142,7 @@ def _event(stream: str, body: str) -> _Record:
 
 
 def _dead_letter(hold: Hold, row: dict[str, Any]) -> _Record:
+    """Return the original message with the gate's headers. Its substitute only points to the hold."""
     own = {
         "id": f"{hold.stream}:{row['serial']}",
         "hold": hold.id,

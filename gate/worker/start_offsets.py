@@ -1,5 +1,6 @@
 """Where a stream is in its topic: where it starts, whether it can go on, and how a person moves it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,9 +8,11 @@ from datetime import datetime
 from gate.actions.reposition import check_topic, out_of_range, reposition_advice
 from gate.commit.committer import CommitBase, Committer, Stopped
 from gate.commit.pending import PendingCommit
-from gate.config.settings import GroupStart
+from gate.config.settings import GroupStart, StreamSettings
 from gate.config.streams import Stream
 from gate.kafka.cluster import Cluster, Topic
+from gate.ledger import first_runs
+from gate.ledger.database import Ledger
 from registry.errors import InputError
 
 
@@ -46,6 +49,22 @@ def locate(committer: Committer, cluster: Cluster, *, skips: bool) -> TopicPosit
             f"{reposition_advice(stream)}"
         )
     return TopicPosition(topic.id, positions, ends, snapshot.paused)
+
+
+def first_topics(ledger: Ledger, cluster: Cluster, name: str, settings: StreamSettings) -> list[str]:
+    """Return the topics that the config's stream or pattern `name` matched at its first run.
+
+    The setting `start` applies only to these. A topic that is created later is read from its beginning.
+    """
+    topic = settings.topic or name
+    pattern = topic if settings.is_pattern else re.escape(topic) + "$"
+    while True:
+        with ledger.reading() as connection:
+            if (recorded := first_runs.read(connection, name)) is not None:
+                return recorded
+        topics = [each for each in cluster.topic_names() if re.match(pattern, each)]
+        with ledger.writing() as connection:
+            first_runs.record(connection, name, topics)
 
 
 def _start(stream: Stream, topic: Topic, cluster: Cluster) -> dict[int, int]:

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-import sqlalchemy as sa
 from fastapi import Request
 
 from gate.config.streams import Stream
 from gate.decide.state import StreamState
 from gate.ledger import queries
+from gate.ledger.database import Connection
 from gate.ledger.records import LedgerSnapshot
 from gate.services import Services
 
 T = TypeVar("T")
 
 
-def from_ledger(services: Services, read: Callable[[sa.Connection], T], otherwise: T) -> T:
+def from_ledger(services: Services, read: Callable[[Connection], T], otherwise: T) -> T:
     """Looking does not make a ledger where there is none."""
     if not services.has_ledger:
         return otherwise
@@ -27,7 +27,7 @@ def snapshots(request: Request, streams: Sequence[Stream]) -> list[LedgerSnapsho
     """In the order of `streams`. The last are kept, so that a schema is decoded only when it has changed."""
     last: dict[str, LedgerSnapshot] = request.app.state.snapshots
 
-    def read(connection: sa.Connection) -> list[LedgerSnapshot]:
+    def read(connection: Connection) -> list[LedgerSnapshot]:
         found = {each.name: queries.snapshot(connection, each.name, last.get(each.name)) for each in streams}
         last.update(found)
         return list(found.values())

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 
 from gate.actions.status import known_streams
@@ -13,6 +12,7 @@ from gate.config.streams import Stream
 from gate.decide.state import StreamState
 from gate.kafka.lag import reads_kafka
 from gate.ledger import listings, traffic
+from gate.ledger.database import Connection
 from gate.ledger.listings import HoldBrief
 from gate.ledger.records import LedgerSnapshot
 from gate.ledger.traffic import Point
@@ -130,7 +130,7 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
     period = plots.PERIODS[key]
     start, only = period.start(now), streams[0].name if len(streams) == 1 else None
 
-    def read(connection: sa.Connection) -> _Stored:
+    def read(connection: Connection) -> _Stored:
         return _Stored(
             listings.hold_briefs(connection, only),
             # One by one, the ledger's index serves. Asked for all at once, it reads 90 days of every stream.

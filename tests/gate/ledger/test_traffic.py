@@ -1,22 +1,11 @@
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
 from gate.ledger import traffic
-from gate.ledger.database import Ledger
 from gate.ledger.records import Traffic
 from gate.ledger.traffic import Point, Span
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def ledger(request, tmp_path):
-    on_postgres = request.param == "postgres"
-    ledger = Ledger(request.getfixturevalue("postgres_url") if on_postgres else f"sqlite:///{tmp_path}/l.db")
-    yield ledger
-    ledger.close()
 
 
 def record(ledger, stream, at, *counts):
