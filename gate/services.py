@@ -19,7 +19,7 @@ from gate.pipeline.value_checks import ValueChecks
 from gate.runtime.lazy import Lazy
 from gate.schemas.cache import SchemaCache
 from gate.schemas.source import open_registry
-from gate.sinks.open import open_sink
+from gate.sinks.open import check_warehouses, landing_warehouse, open_sink
 from registry import clock
 from registry.errors import InputError
 
@@ -30,14 +30,14 @@ class Services:
     """Nothing connects until it is used. `run` names this process in the change log."""
 
     def __init__(self, config: Config) -> None:
+        check_warehouses(config)
         self.config = config
+        self.landing = landing_warehouse(config)
         self.run = uuid.uuid4().hex[:12]
         self.configured_at = clock.time()
         self.applied: set[str] = set()
         self.registry = open_registry(config.registry)
-        self.sink = open_sink(
-            config.landing if isinstance(config.landing, str) else config.landing.model_dump()
-        )
+        self.sink = open_sink(self.landing)
         self._ledger = Lazy(self._open_ledger)
         self.notifier = Notifier(config.notify, self._ledger.get, lambda: self.has_ledger)
         self.on_commit: list[Listener] = [self._wake_notifier]

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from gate.changelog.events import Event
 from gate.config.settings import Mode, Settings
+from gate.sinks.open import BACKENDS
 from registry.drift.kinds import Kind
 from registry.drift.policies import Verdict
 
@@ -17,6 +18,7 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{\w+\}"}
 def config_schema() -> dict[str, Any]:
     """The settings as they are written: `${NAME}` may be any value, and a stream or consumer may be bare."""
     schema = Settings.model_json_schema()
+    _describe_addresses(schema)
     for section in (schema, *schema["$defs"].values()):
         section["properties"] = {key: _as_written(each) for key, each in section["properties"].items()}
     kinds = {str(kind): {"$ref": "#/$defs/Verdict"} for kind in Kind}
@@ -29,6 +31,15 @@ def config_schema() -> dict[str, Any]:
         schema["$defs"][name] = {"anyOf": [schema["$defs"][name], {"enum": list(get_args(Mode))}]}
     schema["$defs"]["Verdict"] = {"enum": list(map(str, Verdict))}
     return {"$schema": _DRAFT, **schema, "title": "driftgate.yml"}
+
+
+def _describe_addresses(schema: dict[str, Any]) -> None:
+    """Replace the bare mapping that the config takes for a warehouse with each backend's own settings."""
+    models = [backend.settings for backend in BACKENDS.values() if backend.settings]
+    definitions = schema["$defs"] | {model.__name__: model.model_json_schema() for model in models}
+    schema["$defs"] = dict(sorted(definitions.items()))
+    for address in (schema["properties"]["landing"], definitions["WatchedTable"]["properties"]["db"]):
+        address["anyOf"][1:2] = [{"$ref": f"#/$defs/{model.__name__}"} for model in models]
 
 
 def _as_written(setting: dict[str, Any]) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from gate.decide.contract import placed_contract, table_contract
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import STORED_SECOND_DIGITS, column_type, has_nanoseconds, leaves, list_of
-from gate.model.live_table import GATE_NAMES, CatalogColumn, Engine, LiveTable
+from gate.model.live_table import GATE_NAMES, CatalogColumn, LiveTable
 from gate.model.names import column_name
 from gate.model.shape import Shape, grow, semantics_in
 from gate.model.table import read_comment
+from gate.sinks.open import BACKENDS
 from registry.model import paths
 from registry.model.schema import Schema, children, fields_by_path
 from registry.model.types import (
@@ -29,8 +30,6 @@ from registry.model.types import (
     Timestamp,
     Type,
 )
-
-_FEWEST_BITS = {"duckdb": 8, "postgres": 16, "iceberg": 32}
 
 
 @dataclass(frozen=True)
@@ -140,7 +139,9 @@ def _fitted(column: CatalogColumn, live: LiveTable, names: list[str], taken: set
 
 def _storable(declared: Type, found: Type | None, live: LiveTable) -> Type:
     """The declared type, without the distinctions that the table's engine cannot make."""
-    engine: Engine = live.engine
+    backend = BACKENDS[live.engine]
+    fewest_bits = 32 if live.is_landing else backend.smallest_integer_bits
+    keeps_length = backend.keeps_text_length and not live.is_landing
     match declared, found:
         case Record(fields), Record(members):
             inner = {member.name: member.type for member in members}
@@ -151,13 +152,13 @@ def _storable(declared: Type, found: Type | None, live: LiveTable) -> Type:
             return Map(Field("", _storable(value.type, other.type, live), nullable=True))
         case _, Json() if not isinstance(declared, Scalar):
             return Json()
-        case _, String() if engine == "iceberg" and column_type(declared) == Json():
+        case _, String() if backend.stores_json_as_text and column_type(declared) == Json():
             return String()
-        case String() | Binary(), String(None) | Binary(None) if engine != "postgres" or live.is_landing:
+        case String() | Binary(), String(None) | Binary(None) if not keeps_length:
             return type(declared)()
-        case Binary(), _ if engine == "postgres":
+        case Binary(), _ if backend.drops_binary_length:
             return Binary()
-        case Integer(bits), Integer(theirs) if theirs == (32 if live.is_landing else _FEWEST_BITS[engine]):
+        case Integer(bits), Integer(theirs) if theirs == fewest_bits:
             return Integer(max(bits, theirs))
         case Time() | Timestamp(), Time(digits) | Timestamp(digits) if not has_nanoseconds(declared):
             return replace(declared, digits=digits) if digits == STORED_SECOND_DIGITS else declared

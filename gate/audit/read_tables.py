@@ -8,7 +8,7 @@ from gate.audit.findings import Finding, differences
 from gate.audit.reader import Reading
 from gate.audit.targets import Target, Targets
 from gate.model.live_table import LiveTable
-from gate.sinks.inspection import Database
+from gate.sinks.inspection import Inspector
 from registry.errors import DriftgateError, UnavailableError
 
 _LOOKS = 5
@@ -20,7 +20,7 @@ class Observation(NamedTuple):
 
 
 def observe(targets: Targets, wanted: Sequence[Target], *, fresh: bool = False) -> list[Observation]:
-    by_database: defaultdict[Database, list[Target]] = defaultdict(list)
+    by_database: defaultdict[Inspector, list[Target]] = defaultdict(list)
     for target in wanted:
         by_database[target.database].append(target)
     found = []

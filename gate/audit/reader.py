@@ -11,7 +11,8 @@ from gate.config.settings import LiveSettings
 from gate.model.live_table import LiveTable
 from gate.model.table import TableName
 from gate.runtime import retry
-from gate.sinks.inspection import Database
+from gate.sinks.inspection import Inspector
+from gate.sinks.open import BACKENDS
 from registry import clock
 from registry.errors import DriftgateError
 
@@ -45,7 +46,7 @@ class CatalogReader:
         return retry.retrying(limited, self._settings.attempts)
 
     def read(
-        self, database: Database, tables: Mapping[TableName, str], *, fresh: bool = False
+        self, database: Inspector, tables: Mapping[TableName, str], *, fresh: bool = False
     ) -> dict[TableName, Reading | DriftgateError]:
         """Each table comes with a version that the gate's DDL changes. A reading of another is not used."""
         found: dict[TableName, Reading | DriftgateError] = {}
@@ -55,8 +56,8 @@ class CatalogReader:
             if cached and cached[0] == version and cached[1].at > oldest:
                 found[table] = cached[1]
         unread = [table for table in tables if table not in found]
-        # A SQL catalog describes all tables in one query. Iceberg takes a call for each.
-        shares = min(self._settings.concurrent_calls if database.engine == "iceberg" else 1, len(unread))
+        most = self._settings.concurrent_calls if BACKENDS[database.engine].call_per_table else 1
+        shares = min(most, len(unread))
         groups = [{table: tables[table] for table in unread[at::shares]} for at in range(shares)]
         with ThreadPoolExecutor(max(shares, 1)) as pool:
             for readings in pool.map(partial(self._read, database), groups):
@@ -64,7 +65,7 @@ class CatalogReader:
         return found
 
     def _read(
-        self, database: Database, tables: dict[TableName, str]
+        self, database: Inspector, tables: dict[TableName, str]
     ) -> Mapping[TableName, Reading | DriftgateError]:
         try:
             at, live = self.call(lambda: (clock.time(), database.read(tables)))

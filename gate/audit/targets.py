@@ -12,7 +12,7 @@ from gate.audit import expectations
 from gate.audit.expectations import Expected
 from gate.audit.reader import CatalogReader
 from gate.audit.watched import covers, is_pattern, table_name, table_rules
-from gate.config.settings import IcebergLanding, WatchedTable
+from gate.config.settings import Address, WatchedTable
 from gate.config.streams import Stream
 from gate.decide.apply_config import applied
 from gate.decide.state import StreamState
@@ -22,8 +22,8 @@ from gate.model.rules import Rules
 from gate.model.table import TableName
 from gate.schemas.contract import load_contract
 from gate.services import Services
-from gate.sinks.inspection import Database
-from gate.sinks.open import open_database
+from gate.sinks.inspection import Inspector
+from gate.sinks.open import find_warehouse, open_inspector
 from registry.drift.policies import build_policies
 from registry.errors import DriftgateError, InputError
 from registry.files import load_schema
@@ -37,7 +37,7 @@ class Target:
     `by_shape` says that the table is judged by what the gate made of it, and not by `contract` alone.
     """
 
-    database: Database
+    database: Inspector
     table: TableName
     rules: Rules
     contract: Schema | None = None
@@ -46,6 +46,10 @@ class Target:
     state: StreamState | None = None
     version: str = ""
     by_shape: bool = False
+
+    @property
+    def location(self) -> str:
+        return self.database.place
 
     @property
     def key(self) -> audit_state.Key:
@@ -76,18 +80,19 @@ class Targets:
         self._policies = build_policies(services.config.policies)
         # An entry that names a table goes before a pattern that covers it.
         self._entries = sorted(services.config.live.tables, key=lambda each: is_pattern(each.table))
-        self._databases: dict[str, Database] = {}
+        self._databases: dict[str, Inspector] = {}
 
     def close(self) -> None:
         for database in self._databases.values():
             database.close()
 
-    def database(self, address: str | IcebergLanding | None) -> Database:
-        landing = self.services.config.landing
-        address = landing if address is None else address
-        key = address if isinstance(address, str) else address.model_dump_json()
+    def database(self, address: Address | None, *, from_config: bool = False) -> Inspector:
+        """Return the inspector for `--db` or a watched table's `db`. None stands for `landing`."""
+        landing, folder = self.services.landing, self.services.config.folder if from_config else None
+        warehouse = landing if address is None else find_warehouse(address, folder)
+        key = f"{warehouse.backend.name} {warehouse.location!r}"
         if key not in self._databases:
-            self._databases[key] = open_database(address, is_landing=address == landing)
+            self._databases[key] = open_inspector(warehouse, is_landing=warehouse == landing)
         return self._databases[key]
 
     def rules(self, policy: str = "landing") -> Rules:
@@ -159,7 +164,7 @@ class Targets:
         latest = self._of_stream(target.stream, target.database, target.table)
         return target if latest.version == target.version else latest
 
-    def _of_stream(self, stream: Stream, database: Database, table: TableName) -> Target:
+    def _of_stream(self, stream: Stream, database: Inspector, table: TableName) -> Target:
         standing = self.services.snapshot(stream)
         state = standing.state
         contract = state.contract.schema if state and state.contract else None
@@ -186,7 +191,7 @@ class Targets:
             return dataclasses.replace(target, by_shape=False)
 
     def _of_entry(self, entry: WatchedTable) -> list[Target]:
-        database = self.database(entry.db)
+        database = self.database(entry.db, from_config=True)
         name = table_name(entry.table, database.engine)
         rules = table_rules(self._policies, entry.policy, entry.consumers)
         file = Path(entry.contract) if entry.contract else None
@@ -195,10 +200,10 @@ class Targets:
         return [Target(database, table, rules, contract, file) for table in tables]
 
     def _as_watched(
-        self, database: Database, tables: Iterable[TableName], contract: Path | None
+        self, database: Inspector, tables: Iterable[TableName], contract: Path | None
     ) -> list[Target]:
         """Each with the settings of the entry that covers it, if any. `contract` replaces the entry's."""
-        entries = [each for each in self._entries if self.database(each.db).place == database.place]
+        entries = [e for e in self._entries if self.database(e.db, from_config=True).place == database.place]
         load, found = cache(load_schema), []
         for table in tables:
             covering = (each for each in entries if covers(each.table, database.engine, table))
@@ -208,7 +213,7 @@ class Targets:
             found.append(Target(database, table, rules, load(file) if file else None, file))
         return found
 
-    def _tables_in(self, database: Database, schema: str) -> list[TableName]:
+    def _tables_in(self, database: Inspector, schema: str) -> list[TableName]:
         """With those that it had at the last snapshot, so that a drop shows."""
         known = []
         if self.services.has_ledger:

@@ -5,15 +5,14 @@ from collections.abc import Mapping
 
 from gate.config.settings import ConsumerSettings, Limits
 from gate.config.streams import rules_of
-from gate.model.live_table import Engine
 from gate.model.rules import Rules
 from gate.model.table import TableName
+from gate.sinks.open import BACKENDS
 from registry.drift.policies import Policy
 from registry.errors import InputError
 
 _PART = r'"(?:[^"\x00]|"")+"|[^."\x00]+'
 _TABLE = re.compile(rf"(?:({_PART})\.)?({_PART})")
-_USUAL_SCHEMAS = {"duckdb": "main", "postgres": "public", "iceberg": "default"}
 
 
 def table_parts(text: str) -> tuple[str, str]:
@@ -27,16 +26,16 @@ def table_parts(text: str) -> tuple[str, str]:
     return schema, name
 
 
-def table_name(text: str, engine: Engine) -> TableName:
+def table_name(text: str, engine: str) -> TableName:
     schema, name = table_parts(text)
-    return TableName(schema or _USUAL_SCHEMAS[engine], name)
+    return TableName(schema or BACKENDS[engine].default_schema, name)
 
 
 def is_pattern(text: str) -> bool:
     return text.endswith(".*")
 
 
-def covers(text: str, engine: Engine, table: TableName) -> bool:
+def covers(text: str, engine: str, table: TableName) -> bool:
     named = table_name(text, engine)
     return named == table or (is_pattern(text) and named.schema == table.schema)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from types import UnionType
-from typing import Any, TypeAlias, Union, get_args, get_origin
+from typing import Any, TypeAlias, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -12,6 +12,7 @@ from registry.errors import InputError
 from registry.wording import suggestion_or_list
 
 Keys: TypeAlias = tuple[str | int, ...]
+Model = TypeVar("Model", bound=BaseModel)
 
 _SIGN = re.compile("[:=]")
 _CAUSES = {
@@ -52,17 +53,27 @@ def _glued(keys: Keys) -> ConfigError | None:
     )
 
 
-def explain(failure: ValidationError, model: type[BaseModel]) -> ConfigError:
+def validated(model: type[Model], document: Any, within: Keys = ()) -> Model:
+    """Validate the part of the config that `within` leads to, and raise its most telling error."""
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        # Not chained: pydantic's own text quotes the input, which may be a secret.
+        raise _explain(error, model, within) from None
+
+
+def _explain(failure: ValidationError, model: type[BaseModel], within: Keys) -> ConfigError:
     errors = failure.errors()
     error = min(errors, key=_rank)
-    keys, known = _locate(error["loc"], model)
+    inner, known = _locate(error["loc"], model)
+    keys = (*within, *inner)
     if error["type"] == "extra_forbidden":
         return unknown_key(keys, known)
     if error["type"] == "missing":
         return ConfigError(keys, "this key is required.")
     if error["input"] is None and (glued := _glued(keys)):
         return glued
-    causes = dict.fromkeys(_cause(each) for each in errors if _locate(each["loc"], model)[0] == keys)
+    causes = dict.fromkeys(_cause(each) for each in errors if _locate(each["loc"], model)[0] == inner)
     return ConfigError(keys, f"{'; or: '.join(causes)}.")
 
 

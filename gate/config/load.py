@@ -2,17 +2,16 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
 from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
-from gate.config.errors import ConfigError, Keys, PolicyError, UnknownKeyError, explain, unknown_key
-from gate.config.settings import IcebergLanding, RegistrySettings, Settings, StreamSettings, WatchedTable
-from gate.config.urls import DUCKDB, POSTGRES
+from gate.config.errors import ConfigError, Keys, PolicyError, UnknownKeyError, unknown_key, validated
+from gate.config.locations import POSTGRES, absolute_path, absolute_url
+from gate.config.settings import RegistrySettings, Settings, StreamSettings, WatchedTable
 from gate.model.names import view_name
 from registry.documents import MissingFileError, read_document
 from registry.drift.policies import build_policies
@@ -21,21 +20,46 @@ from registry.formats.values import Spelled
 from registry.wording import suggestion_or_list
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_FILE_URL = re.compile(r"(sqlite|duckdb):///(?!/)(.+)")
+_WithContract = TypeVar("_WithContract", StreamSettings, WatchedTable)
 
 
 class Config(Settings):
-    """Valid settings, in which every file's location is absolute."""
+    """Validated settings, with absolute paths.
+
+    The addresses of warehouses stay as they were written: `gate.sinks.open` checks and resolves them.
+    """
+
+    _folder: Path = Path()
+    _file: Path | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
 
 
 def load_config(path: str | Path, *, optional: bool = False) -> Config:
-    """With `optional`, a missing file stands for one with no streams."""
+    """Read and validate a config file. With `optional`, a missing file gives a config with no streams."""
     path = Path(path)
     document = read_config(path, optional=optional)
+    with errors_in(path):
+        config = parse_config(document, path.resolve().parent)
+    config._file = path
+    return config
+
+
+@contextmanager
+def errors_in(file: Path | None) -> Iterator[None]:
+    """Put the config file's name, if there is one, in front of the block's error messages."""
     try:
-        return parse_config(document, path.resolve().parent)
+        yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        if file is None:
+            raise
+        raise InputError(f"{file}: {error}") from error
 
 
 def read_config(path: Path, *, optional: bool = False) -> Any:
@@ -82,11 +106,7 @@ def _top_level(document: Any) -> dict[str, Any]:
 
 
 def _validated(document: dict[str, Any], folder: Path) -> Config:
-    try:
-        config = Config.model_validate(document)
-    except ValidationError as error:
-        # Not chained: pydantic's own text quotes the input, which may be a secret.
-        raise explain(error, Settings) from None
+    config = validated(Config, document)
     _check_locations(config)
     _check_policies(config)
     _check_streams(config)
@@ -145,10 +165,6 @@ def _check_locations(config: Config) -> None:
     for keys, url in ((("ledger",), config.ledger), (("registry", "store"), config.registry.store)):
         if not url.startswith(("sqlite:///", *POSTGRES)):
             raise ConfigError(keys, "expected sqlite:///FILE or postgresql://HOST/DATABASE.")
-    if isinstance(config.landing, str) and not config.landing.startswith((DUCKDB, *POSTGRES)):
-        raise ConfigError(
-            ("landing",), "expected duckdb:///FILE, postgresql://HOST/DATABASE or {iceberg: {...}}."
-        )
     for key in config.registry.model_extra or {}:
         if config.registry.url is None:
             raise unknown_key(("registry", key), RegistrySettings.model_fields)
@@ -194,45 +210,23 @@ def _check_streams(config: Config) -> None:
 
 
 def _anchored(config: Config, folder: Path) -> Config:
-    def file(location: str) -> str:
-        # `Path.expanduser` raises for a name like `~old`, which is no user's.
-        return location if "://" in location else str(folder / os.path.expanduser(location))  # noqa: PTH111
+    """Return the config with its paths made absolute. Each backend does so for its own addresses."""
 
-    def url(location: str) -> str:
-        relative = _FILE_URL.fullmatch(location)
-        return f"{relative[1]}:///{folder / relative[2]}" if relative else location
+    def anchored(section: _WithContract) -> _WithContract:
+        if not isinstance(section.contract, str):
+            return section
+        return section.model_copy(update={"contract": absolute_path(section.contract, folder)})
 
-    def stream(settings: StreamSettings) -> StreamSettings:
-        contract = settings.contract
-        return (
-            settings.model_copy(update={"contract": file(contract)})
-            if isinstance(contract, str)
-            else settings
-        )
-
-    def catalog(properties: Mapping[str, Any]) -> IcebergLanding:
-        properties = dict(properties)
-        if "uri" not in properties and properties.get("type", "sql") == "sql":
-            properties["uri"] = "sqlite:///.driftgate/iceberg.db"
-        if str(properties.get("uri")).startswith("sqlite:"):
-            properties["uri"] = url(properties["uri"])
-            properties["warehouse"] = file(str(properties.get("warehouse", "warehouse")))
-        return IcebergLanding(iceberg=properties)
-
-    def watched(each: WatchedTable) -> WatchedTable:
-        db = url(each.db) if isinstance(each.db, str) else each.db and catalog(each.db.iceberg)
-        return each.model_copy(update={"db": db, "contract": each.contract and file(each.contract)})
-
-    landing = config.landing
-    tls = {key: file(value) for key, value in config.server if key.startswith("tls_") and value}
+    tls = {key: absolute_path(path, folder) for key, path in config.server if key.startswith("tls_") and path}
+    store = absolute_url(config.registry.store, folder)
+    config._folder = folder
     return config.model_copy(
         update={
-            "registry": config.registry.model_copy(update={"store": url(config.registry.store)}),
+            "registry": config.registry.model_copy(update={"store": store}),
             "server": config.server.model_copy(update=tls),
-            "ledger": url(config.ledger),
-            "landing": url(landing) if isinstance(landing, str) else catalog(landing.iceberg),
-            "live": config.live.model_copy(update={"tables": list(map(watched, config.live.tables))}),
-            "raw": config.raw and file(config.raw),
-            "streams": {name: stream(settings) for name, settings in config.streams.items()},
+            "ledger": absolute_url(config.ledger, folder),
+            "live": config.live.model_copy(update={"tables": list(map(anchored, config.live.tables))}),
+            "raw": config.raw and absolute_path(config.raw, folder),
+            "streams": {name: anchored(settings) for name, settings in config.streams.items()},
         }
     )

@@ -23,6 +23,7 @@ from registry.text import CONTROL
 Name = Annotated[str, StringConstraints(min_length=1, pattern=f"^[^{CONTROL}]+$")]
 Count = Annotated[int, Field(ge=0)]
 Literals = str | bool | int | float
+Address = str | dict[Any, Any]  # A warehouse's URL, or `{BACKEND: properties}`.
 Mode = Literal["notify", "hold", "off"]
 
 _CHECKS = ("magnitude", "epoch", "new_code", "null_rate")
@@ -58,10 +59,6 @@ class ServerSettings(Section):
     tls_certificate: str | None = None
     tls_key: str | None = None
     tls_client_ca: str | None = None
-
-
-class IcebergLanding(Section):
-    iceberg: dict[str, Literals] = Field(repr=False)
 
 
 class ObjectStoreSettings(Section):
@@ -240,7 +237,7 @@ class WatchedTable(Section):
     """A table that the gate does not own, or `SCHEMA.*` for all in a schema. `db` defaults to `landing`."""
 
     table: Name
-    db: str | IcebergLanding | None = Field(default=None, repr=False)
+    db: Address | None = Field(default=None, repr=False)
     contract: Name | None = None
     policy: Name = "landing"
     consumers: dict[Name, ConsumerSettings | None] = {}
@@ -277,7 +274,7 @@ class Settings(Section):
     registry: RegistrySettings = RegistrySettings()
     server: ServerSettings = ServerSettings()
     ledger: str = Field(default="sqlite:///.driftgate/ledger.db", repr=False)
-    landing: str | IcebergLanding = Field(default="duckdb:///warehouse.duckdb", repr=False)
+    landing: Address = Field(default="duckdb:///warehouse.duckdb", repr=False)
     raw: Name | Literal[False] = ".driftgate/raw"
     raw_options: ObjectStoreSettings = ObjectStoreSettings()
     raw_keep_days: float | None = Field(default=None, ge=0)

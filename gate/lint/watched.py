@@ -1,13 +1,14 @@
 """The rules about an entry of `live.tables`, whose values the gate first reads when it looks at the table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from gate.audit.watched import table_parts, table_rules
+from gate.config.errors import Keys
 from gate.config.load import has_variable
 from gate.config.settings import ConsumerSettings, WatchedTable
 from gate.lint.rules import Fault, LintRule
 from gate.model.rules import Rules
-from gate.sinks.open import engine_of
+from gate.sinks.open import find_warehouse
 from registry.drift.policies import Policy, find_policy
 from registry.errors import InputError
 
@@ -16,8 +17,8 @@ def watched_faults(entry: WatchedTable, policies: Mapping[str, Policy]) -> Itera
     def policy(name: str) -> Policy:
         return find_policy(name, policies)
 
-    checks = [
-        (LintRule.INVALID_CONFIG, ("db",), entry.db, engine_of),
+    checks: list[tuple[LintRule, Keys, object, Callable[[str], object]]] = [
+        (LintRule.INVALID_CONFIG, ("db",), entry.db, find_warehouse),
         (LintRule.INVALID_CONFIG, ("table",), entry.table, table_parts),
         (LintRule.INVALID_POLICY, ("policy",), entry.policy, policy),
         *(

@@ -1,12 +1,10 @@
 """A table as a catalog has it. The ledger stores it as JSON, so attribute names are permanent."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 from gate.model.shape import GATE_COLUMNS
 from registry.model import paths
 from registry.model.types import Binary, Decimal, String, Time, Timestamp, Type, Value, describe
-
-Engine: TypeAlias = Literal["duckdb", "postgres", "iceberg"]
 
 GATE_NAMES = frozenset(column.name for column in GATE_COLUMNS)
 
@@ -39,7 +37,7 @@ class CatalogColumn(Value, frozen=True, gc=False):
 class LiveTable(Value, frozen=True):
     """`columns` are in their order. `hidden` names those whose values the login may not read."""
 
-    engine: Engine
+    engine: str
     columns: tuple[CatalogColumn, ...]
     hidden: tuple[str, ...] = ()
 

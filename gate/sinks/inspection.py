@@ -9,7 +9,7 @@ from typing import Protocol
 import duckdb
 
 from gate.model.columns import MAX_DECIMAL_DIGITS, list_of
-from gate.model.live_table import CatalogColumn, Engine, LiveTable
+from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName, read_comment
 from gate.sinks.sql.ddl import read_type
 from registry.errors import SchemaError
@@ -20,10 +20,10 @@ from registry.model.types import Decimal, Json, List, Scalar, String, Type
 WORK = "_driftgate_work"
 
 
-class Database(Protocol):
+class Inspector(Protocol):
     """`place` tells it from others, and holds no secret. Any method may raise `UnavailableError`."""
 
-    engine: Engine
+    engine: str
     place: str
 
     def read(self, tables: Collection[TableName]) -> dict[TableName, LiveTable]:

@@ -1,85 +1,110 @@
-"""Opens the sink or the database that a config or `--db` names."""
+"""The table of backends, and the functions that find the one that an address names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-from urllib.parse import parse_qsl
+from typing import TYPE_CHECKING, Any
 
-from gate.config.settings import IcebergLanding
-from gate.config.urls import DUCKDB, POSTGRES
-from gate.model.live_table import Engine
-from gate.sinks.base import Sink
-from gate.sinks.inspection import Database
+from gate.config.errors import ConfigError, Keys, validated
+from gate.config.load import Config, errors_in, has_variable
+from gate.config.settings import Address
+from gate.sinks import duckdb, iceberg, postgres
+from gate.sinks.backend import Backend
 from registry.errors import InputError
 
+if TYPE_CHECKING:
+    from gate.sinks.base import Sink
+    from gate.sinks.inspection import Inspector
 
-def open_sink(landing: str | Mapping[str, Any]) -> Sink:
-    """Touches nothing: a sink connects when it is first used."""
-    if not isinstance(landing, str):
-        if set(landing) == {"iceberg"} and isinstance(landing["iceberg"], Mapping | None):
-            with needing_extra("iceberg", "This `landing`"):
-                from gate.sinks.iceberg.sink import IcebergSink
-            return IcebergSink(landing["iceberg"] or {})
-    elif landing.startswith(DUCKDB) and landing.removeprefix(DUCKDB) not in ("", ":memory:"):
-        from gate.sinks.duckdb.sink import DuckDBSink
+BACKENDS: dict[str, Backend[Any]] = {
+    "duckdb": duckdb.BACKEND,
+    "postgres": postgres.BACKEND,
+    "iceberg": iceberg.BACKEND,
+}
 
-        return DuckDBSink(Path(landing.removeprefix(DUCKDB)).absolute())
-    elif landing.startswith(POSTGRES):
-        with needing_extra("postgres", "This `landing`"):
-            from gate.sinks.postgres.sink import PostgresSink
-        return PostgresSink("postgresql://" + landing.partition("://")[2])
-    # The value is not repeated, as it may hold a password.
-    raise InputError(
-        "`landing` does not name a warehouse. Write duckdb:///warehouse.duckdb,"
-        " postgresql://user@host/database, or {iceberg: {catalog properties}}."
-    )
+
+@dataclass(frozen=True)
+class Warehouse:
+    """A backend, with the location that it has parsed from an address."""
+
+    backend: Backend[Any]
+    location: Any = field(repr=False)
+
+
+def open_sink(landing: Warehouse | Address) -> "Sink":
+    """Return the sink of a warehouse or an address. The sink connects when it is first used."""
+    warehouse = landing if isinstance(landing, Warehouse) else _parse(landing, Path())
+    if warehouse is None:
+        raise InputError(f"`landing` does not name a warehouse. Write {_examples()}.")
+    with _needing_extra(warehouse.backend, "This `landing`"):
+        return warehouse.backend.sink(warehouse.location)
+
+
+def open_inspector(warehouse: Warehouse, *, is_landing: bool) -> "Inspector":
+    """Return the inspector of a warehouse. The inspector connects when it is first used."""
+    with _needing_extra(warehouse.backend, "This database"):
+        return warehouse.backend.inspector(warehouse.location, is_landing)
+
+
+def check_warehouses(config: Config) -> None:
+    """Raise a config error if no backend takes `landing`, or the properties in a watched table's `db`."""
+    if not has_variable(config.landing):
+        landing_warehouse(config)
+    for at, table in enumerate(config.live.tables):
+        if isinstance(table.db, dict):
+            _configured(config, ("live", "tables", at, "db"), table.db)
+
+
+def landing_warehouse(config: Config) -> Warehouse:
+    return _configured(config, ("landing",), config.landing)
+
+
+def find_warehouse(address: Address, folder: Path | None = None) -> Warehouse:
+    """Return the warehouse that `--db` names or, given the config's folder, a watched table's `db`."""
+    if folder and (warehouse := _parse(address, folder)):
+        return warehouse
+    for backend in BACKENDS.values():
+        if isinstance(address, str) and (location := backend.parse_url(address)) is not None:
+            return Warehouse(backend, location)
+    examples = [example for backend in BACKENDS.values() for example in backend.url_examples]
+    raise InputError(f"That is not a database's URL. Write {_one_of(examples)}.")
+
+
+def _configured(config: Config, keys: Keys, address: Address) -> Warehouse:
+    with errors_in(config.file):
+        if isinstance(address, dict):
+            # An address with no backend's key fails the first model, whose error suggests the right key.
+            models = {name: each.settings for name, each in BACKENDS.items() if each.settings}
+            validated(models[min(models, key=lambda name: name not in address)], address, keys)
+        if warehouse := _parse(address, config.folder):
+            return warehouse
+        raise ConfigError(keys, f"expected {_examples()}.")
+
+
+def _parse(address: Address, folder: Path) -> Warehouse | None:
+    for backend in BACKENDS.values():
+        if (location := backend.parse(address, folder)) is not None:
+            return Warehouse(backend, location)
+    return None
+
+
+def _examples() -> str:
+    return _one_of([backend.example for backend in BACKENDS.values()])
+
+
+def _one_of(examples: list[str]) -> str:
+    """List the right forms of an address. A wrong address is never repeated, as it may hold a password."""
+    return f"{', '.join(examples[:-1])} or {examples[-1]}"
 
 
 @contextmanager
-def needing_extra(name: str, who: str) -> Iterator[None]:
+def _needing_extra(backend: Backend[Any], who: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
+        if backend.extra is None:
+            raise
         raise InputError(
-            f"{who} needs a package that is missing ({error}). Run: pip install 'driftgate[{name}]'"
+            f"{who} needs a package that is missing ({error}). Run: pip install 'driftgate[{backend.extra}]'"
         ) from error
-
-
-_ICEBERG = "iceberg+"
-
-
-def open_database(address: str | IcebergLanding, *, is_landing: bool = False) -> Database:
-    """Touches nothing: a database connects when it is first read."""
-    if isinstance(address, IcebergLanding) or engine_of(address) == "iceberg":
-        with needing_extra("iceberg", "This database"):
-            from gate.sinks.iceberg.inspection import IcebergDatabase
-        return IcebergDatabase(_iceberg_properties(address), is_landing=is_landing)
-    if engine_of(address) == "postgres":
-        with needing_extra("postgres", "This database"):
-            from gate.sinks.postgres.inspection import PostgresDatabase
-        return PostgresDatabase("postgresql://" + address.partition("://")[2])
-    from gate.sinks.duckdb.inspection import DuckDBDatabase
-
-    return DuckDBDatabase(Path(address.removeprefix(DUCKDB)), is_landing=is_landing)
-
-
-def engine_of(url: str) -> Engine:
-    if url.startswith(_ICEBERG):
-        return "iceberg"
-    if url.startswith(POSTGRES):
-        return "postgres"
-    if url.startswith(DUCKDB) and url != DUCKDB:
-        return "duckdb"
-    # The value is not repeated, as it may hold a password.
-    raise InputError(
-        "That is not a database's URL. Write duckdb:///FILE, postgresql://USER@HOST/DATABASE,"
-        " iceberg+sqlite:///FILE or iceberg+https://HOST?warehouse=NAME."
-    )
-
-
-def _iceberg_properties(address: str | IcebergLanding) -> dict[str, object]:
-    if isinstance(address, IcebergLanding):
-        return dict(address.iceberg)
-    uri, _, query = address.removeprefix(_ICEBERG).partition("?")
-    return {"uri": uri, **dict(parse_qsl(query))}

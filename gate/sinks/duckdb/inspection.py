@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from gate.model.columns import list_of
-from gate.model.live_table import CatalogColumn, Engine, LiveTable
+from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
 from gate.sinks.duckdb import catalog
 from gate.sinks.duckdb.file import CATALOG, attached
@@ -29,8 +29,8 @@ _COLUMNS = (
 )
 
 
-class DuckDBDatabase:
-    engine: Engine = "duckdb"
+class DuckDBInspector:
+    engine = "duckdb"
 
     def __init__(self, path: Path, *, is_landing: bool) -> None:
         self._path = Path(os.path.realpath(path))

@@ -1,1 +1,68 @@
-"""The Iceberg sink: a commit is one snapshot, which the catalog takes only on top of its parent."""
+"""The Iceberg backend: a commit is one snapshot, which the catalog accepts only on top of its parent."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl
+
+from gate.config.locations import absolute_path, absolute_url
+from gate.config.settings import Address, Literals, Section
+from gate.sinks.backend import Backend
+
+if TYPE_CHECKING:
+    from gate.sinks.base import Sink
+    from gate.sinks.inspection import Inspector
+
+_PREFIX = "iceberg+"
+
+
+class IcebergLanding(Section):
+    iceberg: dict[str, Literals]
+
+
+def _parse(address: Address, folder: Path) -> dict[str, Any] | None:
+    """Return the catalog's properties. By default the catalog is SQLite, with its files in `warehouse/`."""
+    if isinstance(address, str) or set(address) != {"iceberg"}:
+        return None
+    properties = dict(address["iceberg"] or {})
+    if "uri" not in properties and properties.get("type", "sql") == "sql":
+        properties["uri"] = "sqlite:///.driftgate/iceberg.db"
+    if str(properties.get("uri")).startswith("sqlite:"):
+        folder = folder.absolute()
+        properties["uri"] = absolute_url(properties["uri"], folder)
+        properties["warehouse"] = absolute_path(str(properties.get("warehouse", "warehouse")), folder)
+    return properties
+
+
+def _parse_url(url: str) -> dict[str, Any] | None:
+    uri, _, query = url.removeprefix(_PREFIX).partition("?")
+    return {"uri": uri, **dict(parse_qsl(query))} if url.startswith(_PREFIX) else None
+
+
+def _sink(properties: dict[str, Any]) -> "Sink":
+    from gate.sinks.iceberg.sink import IcebergSink
+
+    return IcebergSink(properties)
+
+
+def _inspector(properties: dict[str, Any], is_landing: bool) -> "Inspector":
+    from gate.sinks.iceberg.inspection import IcebergInspector
+
+    return IcebergInspector(properties, is_landing=is_landing)
+
+
+BACKEND = Backend(
+    name="iceberg",
+    extra="iceberg",
+    dialect="spark",
+    default_schema="default",
+    parse=_parse,
+    parse_url=_parse_url,
+    settings=IcebergLanding,
+    example="{iceberg: {...}}",
+    url_examples=("iceberg+sqlite:///FILE", "iceberg+https://HOST?warehouse=NAME"),
+    sink=_sink,
+    inspector=_inspector,
+    call_per_table=True,
+    smallest_integer_bits=32,
+    stores_json_as_text=True,
+)

@@ -169,8 +169,6 @@ class Warehouse:
 
 def _with_defaults(given: Mapping[str, Any]) -> dict[str, str]:
     properties = {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in given.items()}
-    if "uri" not in properties and properties.get("type", "sql") == "sql":
-        properties["uri"] = f"sqlite:///{Path('.driftgate/iceberg.db').absolute()}"
     defaults = {"s3.connect-timeout": "10", "s3.request-timeout": "60"}
     if "s3.endpoint" in properties and "client.region" not in properties:
         defaults["s3.region"] = "us-east-1"  # Or PyIceberg would ask Amazon where the bucket is.

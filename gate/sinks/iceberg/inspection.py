@@ -15,7 +15,7 @@ from pyiceberg.io.pyarrow import ArrowScan, _read_all_delete_files, schema_to_py
 from pyiceberg.table import Table
 
 from gate.model.columns import list_of
-from gate.model.live_table import CatalogColumn, Engine, LiveTable
+from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
 from gate.sinks.duckdb.inspection import copied_values
 from gate.sinks.iceberg import state
@@ -29,8 +29,8 @@ _REFUSALS = (exceptions.UnauthorizedError, exceptions.ForbiddenError, exceptions
 _CREDENTIALS = re.compile(r"(?<=://).*@|\?.*")
 
 
-class IcebergDatabase:
-    engine: Engine = "iceberg"
+class IcebergInspector:
+    engine = "iceberg"
 
     def __init__(self, properties: Mapping[str, Any], *, is_landing: bool) -> None:
         uri = str(properties.get("uri", properties.get("type", "")))

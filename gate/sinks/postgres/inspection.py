@@ -10,7 +10,7 @@ import duckdb
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from gate.model.live_table import CatalogColumn, Engine, LiveTable
+from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
 from gate.sinks.inspection import copied_type, known_type, live_column
 from gate.sinks.postgres import catalog
@@ -45,8 +45,8 @@ ORDER BY w.at, a.attnum
 _LINE_BYTES = 2 * 2**20
 
 
-class PostgresDatabase:
-    engine: Engine = "postgres"
+class PostgresInspector:
+    engine = "postgres"
 
     def __init__(self, url: str) -> None:
         try:

@@ -4,7 +4,7 @@ import pytest
 
 from gate.audit.reconcile import workspace
 from gate.audit.reconcile.rows import canonical_json
-from gate.sinks.duckdb.inspection import DuckDBDatabase
+from gate.sinks.duckdb.inspection import DuckDBInspector
 from tests.support.in_process import driftgate
 from tests.support.sinks import DuckDBLanding
 
@@ -142,7 +142,7 @@ def test_seconds_are_rounded_to_the_contracts_places(db, contract):
 def test_breaking_drift_halts_before_a_row_is_read(db, monkeypatch):
     db.make("t", "id int, pay numeric(12,4)", "(1, 1)")
     db.make("u", "id int, pay numeric(12,2)", "(1, 1)")
-    monkeypatch.delattr(DuckDBDatabase, "copy")
+    monkeypatch.delattr(DuckDBInspector, "copy")
 
     report = db.ask("reconcile", "--target", "shop.u", status=1)
 

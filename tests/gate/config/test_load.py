@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from gate.config.load import load_config, parse_without_secrets
+from gate.sinks.open import check_warehouses, landing_warehouse
 from registry.documents import parse_document
 from registry.errors import InputError
 
@@ -13,7 +14,9 @@ from registry.errors import InputError
 def load(tmp_path):
     def load(text):
         (tmp_path / "driftgate.yml").write_text(text)
-        return load_config(tmp_path / "driftgate.yml")
+        config = load_config(tmp_path / "driftgate.yml")
+        check_warehouses(config)
+        return config
 
     return load
 
@@ -22,7 +25,7 @@ def test_only_streams_is_needed(load, tmp_path):
     config = load("streams:\n  orders:\n")
     assert config.registry.store == f"sqlite:///{tmp_path}/.driftgate/registry.db"
     assert config.ledger == f"sqlite:///{tmp_path}/.driftgate/ledger.db"
-    assert config.landing == f"duckdb:///{tmp_path}/warehouse.duckdb"
+    assert landing_warehouse(config).location == tmp_path / "warehouse.duckdb"
     assert config.raw == f"{tmp_path}/.driftgate/raw"
     orders = config.streams["orders"]
     assert (orders.policy, orders.on_hold, orders.start) == ("landing", "continue", "earliest")
@@ -34,9 +37,9 @@ def test_relative_paths_start_at_the_files_folder_and_others_stay(load, tmp_path
         "ledger: postgresql://db/x\nlanding: duckdb:////srv/w.duckdb\nraw: s3://bucket/raw\n"
         "streams: {a: {contract: s/a.avsc}, b: {contract: /b.avsc}, c: {contract: ~no-such-user.avsc}}"
     )
-    assert (config.ledger, config.landing, config.raw) == (
+    assert (config.ledger, landing_warehouse(config).location, config.raw) == (
         "postgresql://db/x",
-        "duckdb:////srv/w.duckdb",
+        Path("/srv/w.duckdb"),
         "s3://bucket/raw",
     )
     assert [each.contract for each in config.streams.values()] == [
@@ -106,6 +109,16 @@ def test_a_start_without_a_zone_is_utc(load):
         ("streams: {a: , b: {table: landing.A}}", "streams.b.table: stream `a` already has `a`."),
         ("streams: {a: {policy: landin}}", "streams.a.policy: no policy `landin`. Did you mean `landing`?"),
         ("policies: {p: {renamd: review}}\nstreams: {}", "policies: policy `p`: `renamd` is not a kind"),
+        (
+            "landing: mysql://db\nstreams: {}",
+            "landing: expected duckdb:///FILE, postgresql://HOST/DATABASE or {iceberg: {...}}.",
+        ),
+        ("landing: iceberg+https://host\nstreams: {}", "landing: expected duckdb:///FILE"),
+        ("landing: {icebreg: {}}\nstreams: {}", "landing.icebreg: unknown key. Did you mean `iceberg`?"),
+        (
+            "live: {tables: [{table: t, db: {}}]}\nstreams: {}",
+            "live.tables.0.db.iceberg: this key is required.",
+        ),
         ("ledger: mysql://db\nstreams: {}", "ledger: expected sqlite:///FILE or postgresql://"),
         ("ledger: ${NOT_SET}\nstreams: {}", "ledger: the environment variable NOT_SET is not set."),
     ],

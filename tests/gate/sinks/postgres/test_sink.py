@@ -27,7 +27,7 @@ NARROW, WIDE = view(ViewColumn("n", INT64, INT32)), view(ViewColumn("n", INT64, 
 
 FREEZING_WRITER = """
 import os, signal, sys, psycopg
-from gate.sinks.postgres.server import Patience
+from gate.sinks.postgres.connections import Patience
 from gate.sinks.postgres.sink import PostgresSink
 from registry.errors import UnavailableError
 from tests.support.commits import commit
