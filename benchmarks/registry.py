@@ -17,8 +17,8 @@ from statistics import median
 
 import httpx
 
+from registry.formats.base import find_format
 from registry.store import Registry
-from registry.store.canonical import canonical_text
 from registry.store.identity import confluent_guid
 from registry.store.records import Content, StoredSchema, Version
 from tests.support.postgres import Postgres
@@ -40,7 +40,7 @@ def fill(url: str, count: int) -> None:
     """Writes the rows that registering would, in one transaction."""
     with Registry.open(url) as registry, registry.writing() as tables:
         for index in range(count):
-            text = canonical_text("AVRO", schema(f"stored {index}")["schema"], normalize=False)
+            text = find_format("AVRO").canonical(schema(f"stored {index}")["schema"], normalize=False)
             content = Content(schema_type="AVRO", text=text)
             stored = StoredSchema(index + 1, confluent_guid(content), content)
             turn = index // 2

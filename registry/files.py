@@ -9,61 +9,82 @@ from typing import Any
 
 from registry.documents import decode_text, parse_document, read_bytes, starts_as_json
 from registry.errors import SchemaError
+from registry.formats.base import SchemaFormat, all_formats, find_format
 from registry.formats.detect import detect_format
 from registry.formats.field_list import read_field_list
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
 from registry.model.schema import Schema
+from registry.wording import either
 
-_AVRO_CONTAINER = b"Obj\x01"
+AVRO_MAGIC = b"Obj\x01"
 
 
 def load_schema(path: str | Path) -> Schema:
-    """Reads an Avro schema or container file, a JSON Schema (as JSON or YAML) or a field list."""
-    return schema_from_bytes(read_bytes(Path(path)), str(path))
+    """Read a schema file: a schema in any format, a field list, or an Avro container."""
+    return parse_schema(read_schema_text(path), str(path))
 
 
 def load_source(path: str | Path, *, check: bool = True) -> SchemaSource:
-    """A schema file, as a registry would hold it. One with references can be checked only there."""
-    data = read_bytes(Path(path))
+    """Read a schema file for registration. Only a registry can `check` a schema that has references."""
+    text = read_schema_text(path)
     with _naming(str(path)):
-        text = _text(data)
-        source = _source(parse_document(text))
+        source = detect_source(text)
         if source is None:
-            raise SchemaError("a registry cannot hold a field list. Give an Avro schema or a JSON Schema.")
+            nouns = [each.noun for each in all_formats().values()]
+            raise SchemaError(f"a registry cannot hold a field list. Give {either(nouns)}.")
         if check:
             read_source(source)
-    # Written anew, 0.00 would be 0.0, and the schema another one than that which producers send.
+    # JSON keeps its own text: rewritten, 0.00 would be 0.0, and the schema would differ from the producers'.
     return SchemaSource(source.schema_type, text) if starts_as_json(text) else source
 
 
-def load_document(path: str | Path) -> Any:
-    """A schema file's JSON values, unchecked."""
-    data = read_bytes(Path(path))
-    with _naming(str(path)):
-        return parse_document(_text(data))
-
-
 def load_schema_text(path: str | Path) -> str:
-    """A checked schema file's text, which `parse_schema` reads as `load_schema` does the file."""
-    data = read_bytes(Path(path))
-    schema_from_bytes(data, str(path))
-    return _text(data)
+    """Return a schema file's text, after checking that `parse_schema` can read it."""
+    text = read_schema_text(path)
+    parse_schema(text, str(path))
+    return text
 
 
-def schema_from_bytes(data: bytes, name: str) -> Schema:
-    """Reads a schema file's content. Errors start with `name`."""
+def read_schema_text(path: str | Path) -> str:
+    """Return a schema file's text, unchecked."""
+    return schema_text(read_bytes(Path(path)), str(path))
+
+
+def schema_text(data: bytes, name: str) -> str:
+    """Return the schema text in a file's content. Errors start with `name`."""
     with _naming(name):
-        text = _text(data)
-    return parse_schema(text, name)
+        return decode_text(_container_schema(data) if data.startswith(AVRO_MAGIC) else data)
 
 
 def parse_schema(text: str, name: str = "the schema") -> Schema:
-    """Reads schema text in any format. Errors start with `name`."""
+    """Read schema text in any format. Errors start with `name`."""
     with _naming(name):
-        document = parse_document(text)
-        source = _source(document)
-        return read_field_list(document) if source is None else read_source(source)
+        found = _detect(text)
+        return read_source(found) if isinstance(found, SchemaSource) else read_field_list(found)
+
+
+def detect_source(text: str) -> SchemaSource | None:
+    """Return schema text with its `schemaType`, and YAML converted to JSON. Return None for a field list."""
+    found = _detect(text)
+    return found if isinstance(found, SchemaSource) else None
+
+
+def format_of(text: str) -> SchemaFormat | None:
+    """Return the format in which `parse_schema` reads the text, or None for a field list."""
+    source = detect_source(text)
+    return find_format(source.schema_type) if source else None
+
+
+def _detect(text: str) -> SchemaSource | Any:
+    """Return the text as a source, or the parsed document if the text is a field list."""
+    for name, format_ in all_formats().items():
+        if format_.recognises(text):
+            return SchemaSource(name, text)
+    document = parse_document(text)
+    if schema_type := detect_format(document):
+        return SchemaSource(schema_type, json.dumps(document, ensure_ascii=False, separators=(",", ":")))
+    return document
 
 
 @contextmanager
@@ -74,24 +95,13 @@ def _naming(name: str) -> Iterator[None]:
         raise SchemaError(f"{name}: {error}") from None
 
 
-def _source(document: Any) -> SchemaSource | None:
-    schema_type = detect_format(document)
-    if schema_type == "FIELDS":
-        return None
-    return SchemaSource(schema_type, json.dumps(document, ensure_ascii=False, separators=(",", ":")))
-
-
-def _text(data: bytes) -> str:
-    return decode_text(_container_schema(data) if data.startswith(_AVRO_CONTAINER) else data)
-
-
 def _container_schema(data: bytes) -> bytes:
     """Only the header is read, so the file's codec and size do not matter."""
     import fastavro  # slow to load, and only container files need it
 
     try:
         header: Any = fastavro.schemaless_reader(
-            io.BytesIO(data[len(_AVRO_CONTAINER) :]), {"type": "map", "values": "bytes"}
+            io.BytesIO(data[len(AVRO_MAGIC) :]), {"type": "map", "values": "bytes"}
         )
         return bytes(header["avro.schema"])
     except (EOFError, LookupError, ValueError, OverflowError, MemoryError):

@@ -36,3 +36,8 @@ def counted(count: int, noun: str) -> str:
 
 def named(name: str, owner: str | None) -> str:
     return f"{name} (owner {owner})" if owner else name
+
+
+def either(choices: Sequence[str]) -> str:
+    """Join choices as "a, b or c"."""
+    return " or ".join(filter(None, (", ".join(choices[:-1]), *choices[-1:])))

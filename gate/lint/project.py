@@ -13,7 +13,6 @@ from gate.config.streams import find_stream
 from gate.lint.edits import edit_faults
 from gate.lint.fields import annotation_faults, consumer_faults
 from gate.lint.lines import Lines
-from gate.lint.logical_types import logical_type_faults
 from gate.lint.null_as import null_as_faults
 from gate.lint.revision import Revision
 from gate.lint.rules import Diagnostic, Fault, LintRule
@@ -22,8 +21,8 @@ from gate.model.rules import Rules
 from registry.documents import MissingFileError, document_from_bytes
 from registry.drift.policies import build_policies
 from registry.errors import InputError
-from registry.files import load_document, load_schema, schema_from_bytes
-from registry.formats.detect import detect_format
+from registry.files import detect_source, parse_schema, read_schema_text, schema_text
+from registry.formats.base import find_format
 from registry.model.schema import Schema
 
 _LINE = re.compile(r"line (\d+)")
@@ -106,7 +105,8 @@ class _Project:
 
     def _with_file(self, entry: _Entry, file: Path) -> Iterator[Diagnostic]:
         try:
-            contract, document = load_schema(file), load_document(file)
+            text = read_schema_text(file)
+            contract = parse_schema(text, str(file))
         except MissingFileError as error:
             yield self._in_config(entry, Fault(LintRule.INVALID_SCHEMA, str(error), setting=("contract",)))
             return
@@ -115,8 +115,9 @@ class _Project:
             return
         # These concern the file alone, so entries that share it share the findings.
         yield from (self._in_contract(file, fault) for fault in annotation_faults(contract))
-        if detect_format(document) == "AVRO":
-            yield from (self._in_contract(file, fault) for fault in logical_type_faults(document))
+        if source := detect_source(text):
+            for path, message, next_step in find_format(source.schema_type).ignored_types(source):
+                yield self._in_contract(file, Fault(LintRule.IGNORED_LOGICAL_TYPE, message, next_step, path))
         rules = self._rules(entry)
         for consumer in rules.consumers:
             faults = (*consumer_faults(contract, consumer), *null_as_faults(contract, consumer, rules))
@@ -145,8 +146,8 @@ class _Project:
         declared = self._earlier.get(entry.identity) or str(file)
         if not isinstance(declared, str) or has_variable(declared):
             raise InputError("it was not a file in the repository.")
-        data = self._revision.read(Path(declared))
-        return None if data is None else schema_from_bytes(data, Path(declared).name)
+        data, name = self._revision.read(Path(declared)), Path(declared).name
+        return None if data is None else parse_schema(schema_text(data, name), name)
 
     def _not_compared(self, entry: _Entry, cause: str) -> Diagnostic:
         ref = self._revision and self._revision.ref

@@ -12,8 +12,7 @@ from gate.schemas.source import RemoteRegistry
 from registry.api.remote import fetch_snapshot
 from registry.errors import SchemaError
 from registry.files import parse_schema
-from registry.formats.avro.reader import avro_definition
-from registry.formats.json_text import parse_json
+from registry.formats.base import find_format
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
 
@@ -41,7 +40,7 @@ class Project:
             name += "_"
         contract: Any = {"subject": f"{topic}-value", "version": version}
         if text is not None:
-            contract = f"schemas/{name}.{'avsc' if source.schema_type == 'AVRO' else 'json'}"
+            contract = f"schemas/{name}{find_format(source.schema_type).suffix}"
             self.contracts[contract] = text
         self.streams[name] = ({} if name == topic else {"topic": topic}) | {"contract": contract}
 
@@ -94,8 +93,7 @@ def _topic(subject: str) -> str:
 def _as_one_file(source: SchemaSource) -> str | None:
     """None if no file would read the same, so that only the registry can give this contract."""
     schema = read_source(source)
-    document = avro_definition(source) if source.schema_type == "AVRO" else parse_json(source.text)
-    text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    text = find_format(source.schema_type).file_text(source)
     try:
         return text if parse_schema(text) == schema else None
     except SchemaError:

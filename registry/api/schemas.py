@@ -11,6 +11,7 @@ from registry.api.access import Role, authorize
 from registry.api.parameters import READ, Paging, Prefix, Seen, Store, paged
 from registry.api.recent import RecentReplies
 from registry.api.replies import MEDIA_TYPE, REFUSALS, Reply, schema_json, version_json
+from registry.formats.base import FORMATS
 from registry.store import Registry, lookup
 from registry.store.errors import schema_not_found
 from registry.store.records import Page, Show, StoredSchema
@@ -86,7 +87,7 @@ def list_ids_of_guid(store: Store, guid: str) -> Reply:
 
 @router.get("/schemas/types", dependencies=READ)
 async def list_schema_types() -> Reply:
-    return Reply(["JSON", "AVRO"])
+    return Reply(list(FORMATS))
 
 
 @router.get("/schemas", dependencies=READ)

@@ -6,8 +6,7 @@ from registry.compatibility.comparison import MAX_PROBLEMS
 from registry.compatibility.levels import JsonPolicy, Level
 from registry.compatibility.problems import Problem
 from registry.errors import SchemaError
-from registry.formats.avro.compatibility import avro_problems
-from registry.formats.json_schema.compatibility import json_problems
+from registry.formats.base import find_format
 from registry.formats.source import SchemaSource
 
 
@@ -42,8 +41,6 @@ def problems(
 ) -> list[Problem]:
     """Both schemas must be of one type."""
     try:
-        if reader.schema_type == "AVRO":
-            return avro_problems(reader, writer)
-        return json_problems(reader, writer, policy)
+        return find_format(reader.schema_type).problems(reader, writer, policy)
     except RecursionError:
         raise SchemaError("they are nested too deeply. Flatten them.") from None

@@ -10,7 +10,7 @@ from registry.model.paths import Inside
 _LENIENT = "set compatibilityPolicy to LENIENT"
 
 
-class Rule(Enum):
+class Reason(Enum):
     """What changed; the remedy when the new schema is the reader; the remedy when it is the writer."""
 
     READER_FIELD_MISSING_DEFAULT_VALUE = (
@@ -82,7 +82,7 @@ class Rule(Enum):
 
 @dataclass(frozen=True)
 class Problem:
-    rule: Rule
+    rule: Reason
     written: str = ""
     read: str = ""
     steps: tuple[str | Inside, ...] = ()

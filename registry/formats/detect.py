@@ -1,51 +1,24 @@
-"""Tells the schema formats apart by content."""
+"""Tells which format a parsed JSON or YAML document is a schema of."""
 
-from typing import Any, Literal
+from typing import Any
 
 from registry.errors import SchemaError
-from registry.formats.avro.logical_types import PRIMITIVES
-from registry.formats.avro.names import INNER, NAMED
-from registry.formats.json_schema.keywords import SIGNIFICANT, TYPES
-
-_AVRO_ONLY = frozenset({*NAMED, *INNER, *PRIMITIVES} - set(TYPES))
-_AVRO_KEYS = ("logicalType", "connect.name", "namespace")
-_JSON_KEYS = (SIGNIFICANT | {"$schema", "$id", "$defs", "definitions"}) - {
-    "unit",
-    "meaning",
-    "default",
-    "format",
-}
+from registry.formats.base import Match, all_formats
+from registry.formats.field_list import is_field_list
+from registry.wording import either
 
 
-def detect_format(document: Any) -> Literal["AVRO", "JSON", "FIELDS"]:
-    """A bare `{"type": "string"}` is valid in two formats and means the same in both."""
+def detect_format(document: Any) -> str | None:
+    """Return the document's `schemaType`, or None for a field list. Raise SchemaError for anything else."""
+    formats = all_formats()
     if document is None:
-        raise SchemaError("it is empty. Write an Avro schema, a JSON Schema or a field list in it.")
-    if isinstance(document, bool) or document == {}:
-        return "JSON"
-    if isinstance(document, list) or (isinstance(document, str) and document in PRIMITIVES):
-        return "AVRO"
-    if isinstance(document, dict):
-        if "$schema" in document or "properties" in document:
-            return "JSON"
-        if "schema_id" in document or ("type" not in document and isinstance(document.get("fields"), dict)):
-            return "FIELDS"
-        if "fields" in document or _is_avro(document):
-            return "AVRO"
-        if not _JSON_KEYS.isdisjoint(document):
-            return "JSON"
-    raise SchemaError(
-        "this is not a schema. Expected Avro (with `type` and `fields`), JSON Schema (with `type` or "
-        "`properties`) or a field list (with `schema_id`, `version` and `fields`)."
-    )
-
-
-def _is_avro(node: Any) -> bool:
-    if isinstance(node, list):
-        return any(map(_is_avro, node))
-    if not isinstance(node, dict):
-        return isinstance(node, str)
-    type_ = node.get("type")
-    if type_ == "array":
-        return _is_avro(node.get("items"))
-    return isinstance(type_, str) and (type_ in _AVRO_ONLY or any(key in node for key in _AVRO_KEYS))
+        nouns = [each.noun for each in formats.values()]
+        raise SchemaError(f"it is empty. Write {either([*nouns, 'a field list'])} in it.")
+    match, schema_type = max((each.match(document), name) for name, each in formats.items())
+    if match is not Match.CERTAIN and is_field_list(document):
+        return None
+    if match is Match.NONE:
+        expected = [f"{each.title} ({each.hallmark})" for each in formats.values()]
+        expected.append("a field list (with `schema_id`, `version` and `fields`)")
+        raise SchemaError(f"this is not a schema. Expected {either(expected)}.")
+    return schema_type

@@ -28,6 +28,12 @@ _TEXT_KEYS = {"meaning", "unit", *_DOCS}
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
+def is_field_list(document: Any) -> bool:
+    return isinstance(document, dict) and (
+        "schema_id" in document or ("type" not in document and isinstance(document.get("fields"), dict))
+    )
+
+
 def read_field_list(document: Any) -> Schema:
     if not isinstance(document, dict):
         raise SchemaError("a field list is a mapping with `schema_id`, `version` and `fields`.")

@@ -2,7 +2,11 @@
 
 import json
 import re
+from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
+
+import msgspec
 
 from registry.errors import SchemaError
 from registry.formats.limits import MAX_TEXT_CHARACTERS, MAX_TEXT_DEPTH, MAX_TEXT_VALUES
@@ -11,6 +15,8 @@ from registry.formats.values import shown
 _TOKEN = re.compile(r'(?P<text>"[^"\\]*+(?:\\.[^"\\]*+)*+")(?P<colon>\s*:)?|(?P<open>[{\[])|[}\]]')
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MAYBE_SURROGATE = re.compile(r"[\ud800-\udfff]|\\u[dD][89a-fA-F]")
+# Decimals keep every digit of a bound or a default.
+_EXACT_DECODER = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def parse_json(text: str) -> Any:
@@ -31,6 +37,21 @@ def parse_json(text: str) -> Any:
         raise SchemaError("a number has thousands of digits.") from None
     _check_tokens(text)
     return value
+
+
+def compact_json(text: str, edit: Callable[[Any], Any] = lambda value: value, *, sort: bool = False) -> str:
+    """Return JSON text without spaces and with its exact numbers, after `edit` has rewritten its value."""
+    encoder = msgspec.json.Encoder(decimal_format="number", order="sorted" if sort else None)
+    try:
+        return encoder.encode(edit(_EXACT_DECODER.decode(text))).decode()
+    except (msgspec.DecodeError, UnicodeError, ArithmeticError) as error:
+        raise SchemaError(f"It is not JSON: {error}.") from None
+    except RecursionError:
+        raise SchemaError("It is nested too deeply to be read. Flatten it.") from None
+
+
+def indented_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
 def syntax_cause(error: json.JSONDecodeError) -> str:

@@ -7,15 +7,16 @@ from itertools import islice
 from registry.compatibility.check import incompatibilities
 from registry.compatibility.levels import JsonPolicy, Level
 from registry.errors import SchemaError
-from registry.formats.source import SchemaSource, SchemaType
+from registry.formats.base import DEFAULT_SCHEMA_TYPE, FORMATS, find_format
+from registry.formats.source import SchemaSource
 from registry.store import lookup
-from registry.store.canonical import canonical_text
 from registry.store.errors import Code, RegistryError
 from registry.store.identity import inherit, property_of
 from registry.store.names import parse_subject
 from registry.store.records import Content, Mode, Reference, Show, Submission, Version
 from registry.store.settings import Settings
 from registry.store.tables import Tables
+from registry.wording import either
 
 MAX_SCHEMA_BYTES = 4 * 2**20
 
@@ -107,23 +108,19 @@ def _content(tables: Tables, submission: Submission, previous: Content | None) -
         )
     if len(submission.references) > lookup.MAX_REFERENCES:
         raise lookup.too_many_references()
-    schema_type = _schema_type(submission.schema_type)
+    schema_type = submission.schema_type or DEFAULT_SCHEMA_TYPE
+    if schema_type not in FORMATS:
+        raise SchemaError(
+            f"The schema type {schema_type[:40]!r} is not supported. Use {either(sorted(FORMATS))}."
+        )
     return Content(
         schema_type=schema_type,
-        text=canonical_text(schema_type, submission.text, normalize=False),
+        text=find_format(schema_type).canonical(submission.text, normalize=False),
         references=[_pinned(tables, reference, schema_type) for reference in submission.references],
     ).model_copy(update=attached)
 
 
-def _schema_type(name: str) -> SchemaType:
-    if name in ("", "AVRO"):
-        return "AVRO"
-    if name == "JSON":
-        return "JSON"
-    raise SchemaError(f"The schema type {name[:40]!r} is not supported. Use AVRO or JSON.")
-
-
-def _pinned(tables: Tables, reference: Reference, schema_type: SchemaType) -> Reference:
+def _pinned(tables: Tables, reference: Reference, schema_type: str) -> Reference:
     """The reference with a number for `latest`, so that an id means the same for ever."""
     try:
         target = lookup.find_version(tables, parse_subject(reference.subject), reference.version, Show.ALL)
@@ -140,9 +137,6 @@ def _pinned(tables: Tables, reference: Reference, schema_type: SchemaType) -> Re
 
 def _normalized(content: Content) -> Content:
     names = [reference.name for reference in content.references]
-    return content.model_copy(
-        update={
-            "text": canonical_text(content.schema_type, content.text, normalize=True, referenced=names),
-            "references": sorted(set(content.references), key=lambda r: (r.name, r.subject, r.version)),
-        }
-    )
+    text = find_format(content.schema_type).canonical(content.text, normalize=True, referenced=names)
+    references = sorted(set(content.references), key=lambda r: (r.name, r.subject, r.version))
+    return content.model_copy(update={"text": text, "references": references})

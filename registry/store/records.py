@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from pydantic.alias_generators import to_camel
 
 from registry.compatibility.levels import JsonPolicy, Level
-from registry.formats.source import SchemaType
+from registry.formats.base import DEFAULT_SCHEMA_TYPE
 from registry.store.names import LATEST, MAX_NUMBER
 
 Number = Annotated[int, Field(ge=LATEST, le=MAX_NUMBER)]
@@ -79,7 +79,7 @@ class Submission(Wire):
     """A schema as a client sends it. An `id` or `version` below 1 counts as not given."""
 
     text: Annotated[str, Field(alias="schema")] = ""
-    schema_type: str = "AVRO"
+    schema_type: str = DEFAULT_SCHEMA_TYPE
     references: list[Reference] = []
     metadata: Metadata | None = None
     rule_set: RuleSet | None = None
@@ -131,7 +131,7 @@ class Show(Enum):
 class Content(Wire):
     """All that makes a schema the schema it is. Equal contents share an id."""
 
-    schema_type: SchemaType
+    schema_type: str
     text: Annotated[str, Field(alias="schema")]
     references: list[Reference] = []
     metadata: Metadata | None = None

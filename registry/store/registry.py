@@ -8,7 +8,7 @@ from typing import Self, TypeAlias
 import sqlalchemy as sa
 
 from registry.database import open_database, reading, writing
-from registry.formats.json_schema.validator import build_validator
+from registry.formats.base import find_format
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
 from registry.model.schema import Schema
@@ -138,7 +138,6 @@ class Registry:
         schema = read_source(proposal.source)
         if proposal.importing:
             return []
-        if proposal.source.schema_type == "JSON":
-            build_validator(proposal.source)
+        find_format(proposal.source.schema_type).check_registration(proposal.source)
         objection = self._veto(proposal.settings.subject, schema) if self._veto else None
         return [objection] if objection else []

@@ -9,14 +9,15 @@ from msgspec.structs import replace
 
 from gate.audit.expectations import from_contract
 from gate.audit.findings import Finding, FindingClass, differences
-from gate.audit.sync.formats import editor_for
-from gate.audit.sync.splicing import Uneditable, rewritten
+from gate.audit.sync.field_list_editor import FieldListEditor
+from gate.audit.sync.splicing import rewritten
 from gate.audit.targets import Target
 from gate.model.live_table import CatalogColumn, LiveTable
 from registry.documents import parse_document
 from registry.drift.kinds import Kind
 from registry.errors import SchemaError
-from registry.files import parse_schema
+from registry.files import format_of, parse_schema
+from registry.formats.editor import Editor, Uneditable
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Field, Record
@@ -45,6 +46,7 @@ def propose(text: str, target: Target, live: LiveTable) -> Proposal:
         return {each.cause: each for each in differences(expected, live.columns, target.known_paths)}
 
     proposal, contract = Proposal(text, text), parse_schema(text)
+    format_ = format_of(text)
     remaining = findings_of(contract)
     reasons: dict[str, str] = {}
     # Additions come first, so that no record is left empty on the way.
@@ -52,8 +54,9 @@ def propose(text: str, target: Target, live: LiveTable) -> Proposal:
         if finding.cause not in remaining:
             continue
         try:
+            editor = format_.editor() if format_ else FieldListEditor()
             document = parse_document(proposal.after)
-            _edit(document, contract, finding, live.by_name.get(finding.column))
+            _edit(editor, document, contract, finding, live.by_name.get(finding.column))
             edited = rewritten(proposal.after, document)
             still = findings_of(schema := parse_schema(edited, "the edited contract would be invalid"))
         except (Uneditable, SchemaError) as error:
@@ -68,8 +71,10 @@ def propose(text: str, target: Target, live: LiveTable) -> Proposal:
     return proposal
 
 
-def _edit(document: Any, contract: Schema, finding: Finding, column: CatalogColumn | None) -> None:
-    editor, kind, fields = editor_for(document), finding.change.kind, fields_by_path(contract)
+def _edit(
+    editor: Editor, document: Any, contract: Schema, finding: Finding, column: CatalogColumn | None
+) -> None:
+    kind, fields = finding.change.kind, fields_by_path(contract)
     steps = paths.steps(finding.path)
     if kind in _PERSONAL:
         raise Uneditable("units and meanings are never overwritten")

@@ -9,10 +9,7 @@ import yaml
 from gate.audit.field_lists import inline
 from registry.documents import parse_document
 from registry.errors import SchemaError
-
-
-class Uneditable(Exception):
-    """The message says why a person must make this edit."""
+from registry.formats.editor import Uneditable
 
 
 class _Splice(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from registry.compatibility.comparison import Comparison
-from registry.compatibility.problems import Problem, Rule
+from registry.compatibility.problems import Problem, Reason
 from registry.formats.avro.logical_types import PRIMITIVES
 from registry.formats.avro.names import INNER, qualified, type_name
 from registry.formats.avro.reader import avro_definition
@@ -78,7 +78,7 @@ class _Resolution:
         elif reader.kind == "union":
             yield from self._into_union(reader, writer)
         elif writer.kind not in _READS.get(reader.kind, {reader.kind}):
-            yield Problem(Rule.TYPE_MISMATCH, str(writer), str(reader))
+            yield Problem(Reason.TYPE_MISMATCH, str(writer), str(reader))
         elif reader.kind in INNER:
             yield from self.compare(reader.inner[0], writer.inner[0], INNER[reader.kind][1])
         elif reader.name:
@@ -92,17 +92,19 @@ class _Resolution:
         promoting = [branch for branch in reader.inner if branch.kind in _READS]
         if any(not self.compare(branch, writer) for branch in meant + promoting):
             return []
-        return self.compare(meant[0], writer) if meant else [Problem(Rule.MISSING_UNION_BRANCH, str(writer))]
+        return (
+            self.compare(meant[0], writer) if meant else [Problem(Reason.MISSING_UNION_BRANCH, str(writer))]
+        )
 
     def _named(self, reader: _Type, writer: _Type) -> Iterator[Problem]:
         read, written = reader.definition, writer.definition
         if not reader.answers_to(writer):
-            yield Problem(Rule.NAME_MISMATCH, writer.name, reader.name)
+            yield Problem(Reason.NAME_MISMATCH, writer.name, reader.name)
         if reader.kind == "fixed" and read["size"] != written["size"]:
-            yield Problem(Rule.FIXED_SIZE_MISMATCH, str(written["size"]), str(read["size"]))
+            yield Problem(Reason.FIXED_SIZE_MISMATCH, str(written["size"]), str(read["size"]))
         if reader.kind == "enum" and read.get("default") not in read["symbols"]:
             if missing := set(written["symbols"]) - set(read["symbols"]):
-                yield Problem(Rule.MISSING_ENUM_SYMBOLS, ", ".join(sorted(missing)))
+                yield Problem(Reason.MISSING_ENUM_SYMBOLS, ", ".join(sorted(missing)))
         elif reader.kind == "record":
             for definition in read["fields"]:
                 yield from self._field(definition, reader, writer)
@@ -113,5 +115,7 @@ class _Resolution:
             if written_as in writer.fields:
                 return self.compare(reader.fields[name], writer.fields[written_as], name)
         return (
-            [] if "default" in definition else [Problem(Rule.READER_FIELD_MISSING_DEFAULT_VALUE).under(name)]
+            []
+            if "default" in definition
+            else [Problem(Reason.READER_FIELD_MISSING_DEFAULT_VALUE).under(name)]
         )

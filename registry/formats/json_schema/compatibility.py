@@ -6,7 +6,7 @@ from typing import Any
 
 from registry.compatibility.comparison import Comparison
 from registry.compatibility.levels import JsonPolicy
-from registry.compatibility.problems import Problem, Rule
+from registry.compatibility.problems import Problem, Reason
 from registry.errors import SchemaError
 from registry.formats.json_schema.object_rules import object_problems
 from registry.formats.json_schema.parts import ANYTHING, NOTHING, Part, root_part
@@ -62,12 +62,12 @@ class _Rules:
                     yield from self.compare(reading, writing, Inside.ITEMS)
             case "not":
                 if self.compare(writer.inner(writer.keywords["not"]), reader.inner(reader.keywords["not"])):
-                    yield Problem(Rule.CONSTRAINT_TIGHTENED, "a `not`", "a `not` that excludes more")
+                    yield Problem(Reason.CONSTRAINT_TIGHTENED, "a `not`", "a `not` that excludes more")
 
     def _choices(self, reader: Part, writer: Part) -> Iterator[Problem]:
         """Each of the writer's alternatives needs one of the reader's to itself."""
         if (reader.kind, writer.kind) == ("oneOf", "anyOf"):
-            yield Problem(Rule.COMBINED_TYPE_CHANGED, "anyOf or a list of types", "oneOf")
+            yield Problem(Reason.COMBINED_TYPE_CHANGED, "anyOf or a list of types", "oneOf")
         partners: dict[int, int] = {}
         start = 0
 
@@ -122,9 +122,9 @@ def _kinds(part: Part) -> set[str]:
 def _mismatch(reader: Part, writer: Part) -> Problem:
     written = (" and " if writer.kind == "allOf" else " or ").join(sorted(_kinds(writer)))
     if reader.kind in _CHOICES:
-        return Problem(Rule.MISSING_UNION_BRANCH, written)
+        return Problem(Reason.MISSING_UNION_BRANCH, written)
     if reader.kind == "enum":
-        return Problem(Rule.ENUM_NARROWED, f"{written} outside the enum")
+        return Problem(Reason.ENUM_NARROWED, f"{written} outside the enum")
     if reader.kind == "not":
-        return Problem(Rule.CONSTRAINT_TIGHTENED, "no `not`", "a `not`")
-    return Problem(Rule.TYPE_MISMATCH, written, "a `false` schema" if reader is NOTHING else reader.kind)
+        return Problem(Reason.CONSTRAINT_TIGHTENED, "no `not`", "a `not`")
+    return Problem(Reason.TYPE_MISMATCH, written, "a `false` schema" if reader is NOTHING else reader.kind)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from registry.compatibility.problems import Problem, Rule
+from registry.compatibility.problems import Problem, Reason
 from registry.formats.json_schema.parts import ANYTHING, NOTHING, Part
 from registry.model.paths import Inside
 
@@ -22,20 +22,20 @@ def object_problems(
         if name not in written and writing is ANYTHING and reading is ANYTHING:
             continue
         if name in read and name in newly_required and not _has_default(read[name], reading):
-            yield Problem(Rule.REQUIRED_WITHOUT_DEFAULT).under(name)
+            yield Problem(Reason.REQUIRED_WITHOUT_DEFAULT).under(name)
         if name not in written and writing is ANYTHING:
             if not lenient:
-                yield Problem(Rule.PROPERTY_ADDED_TO_OPEN_CONTENT_MODEL).under(name)
+                yield Problem(Reason.PROPERTY_ADDED_TO_OPEN_CONTENT_MODEL).under(name)
         elif name not in read and reading is NOTHING and writing is not NOTHING:
             if not lenient:
-                yield Problem(Rule.PROPERTY_REMOVED_FROM_CLOSED_CONTENT_MODEL).under(name)
+                yield Problem(Reason.PROPERTY_REMOVED_FROM_CLOSED_CONTENT_MODEL).under(name)
         else:
             yield from compare(reading, writing, name)
     reading, writing = _additional(reader), _additional(writer)
     if reading is not NOTHING:
         yield from compare(reading, writing, Inside.VALUES)
     elif writing is not NOTHING and not lenient:
-        yield Problem(Rule.ADDITIONAL_PROPERTIES_REMOVED)
+        yield Problem(Reason.ADDITIONAL_PROPERTIES_REMOVED)
     yield from _dependency_problems(reader, writer, compare)
 
 
@@ -65,7 +65,7 @@ def _dependency_problems(reader: Part, writer: Part, compare: Compare) -> Iterat
     for name, needed in read_names.items():
         if more := sorted(set(needed) - set(written_names.get(name, ()))):
             need = f"a need for {', '.join(more)}"
-            yield Problem(Rule.CONSTRAINT_TIGHTENED, "no such need", need).under(name)
+            yield Problem(Reason.CONSTRAINT_TIGHTENED, "no such need", need).under(name)
     for name, schema in read_schemas.items():
         yield from compare(reader.inner(schema), writer.inner(written_schemas.get(name, True)), None)
 

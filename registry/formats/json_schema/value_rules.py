@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import Any
 
-from registry.compatibility.problems import Problem, Rule
+from registry.compatibility.problems import Problem, Reason
 from registry.formats.json_schema.allowed import allowed_values
 
 Keywords = dict[str, Any]
@@ -55,11 +55,11 @@ def constraint_problems(kind: str, reader: Keywords, writer: Keywords) -> Iterat
         read, written = _stated(reader, keyword), _stated(writer, keyword)
         if read is not None and read != written and not looser(read, written):
             before = f"no {keyword}" if written is None else f"{keyword} {json.dumps(written)}"
-            yield Problem(Rule.CONSTRAINT_TIGHTENED, before, f"{keyword} {json.dumps(read)}")
+            yield Problem(Reason.CONSTRAINT_TIGHTENED, before, f"{keyword} {json.dumps(read)}")
     for bound, flag in _FLAGS.items() if kind in ("number", "integer") else ():
         newly_excluded = reader.get(flag) is True and writer.get(flag) is not True
         if newly_excluded and reader.get(bound) == writer.get(bound):
-            yield Problem(Rule.CONSTRAINT_TIGHTENED, f"an inclusive {bound}", "an exclusive one")
+            yield Problem(Reason.CONSTRAINT_TIGHTENED, f"an inclusive {bound}", "an exclusive one")
 
 
 def _stated(keywords: Keywords, keyword: str) -> Any:
@@ -70,7 +70,7 @@ def _stated(keywords: Keywords, keyword: str) -> Any:
 
 def enum_problems(reader: Keywords, writer: Keywords) -> Iterator[Problem]:
     if missing := sorted(_values(writer) - _values(reader)):
-        yield Problem(Rule.ENUM_NARROWED, ", ".join(missing))
+        yield Problem(Reason.ENUM_NARROWED, ", ".join(missing))
 
 
 def _values(keywords: Keywords) -> set[str]:

@@ -1,34 +1,34 @@
-"""The rule about Avro logical types that do not apply. Avro tells readers to ignore them without a word."""
+"""Finds the logical types that do not apply, which Avro tells readers to ignore silently."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from gate.lint.rules import Fault, LintRule
 from registry.formats.avro.logical_types import logical_type
 from registry.formats.avro.names import INNER
+from registry.formats.base import IgnoredType
 from registry.formats.values import shown
 from registry.model import paths
 
 
-def logical_type_faults(node: Any, path: str = paths.ROOT) -> Iterator[Fault]:
-    """`node` is a valid Avro schema, as it was written."""
+def ignored_types(node: Any, path: str = paths.ROOT) -> Iterator[IgnoredType]:
+    """Yield each ignored logical type in `node`, which is a valid Avro schema as it was written."""
     if isinstance(node, list):
         for branch in node:
-            yield from logical_type_faults(branch, path)
+            yield from ignored_types(branch, path)
     if not isinstance(node, dict):
         return
     if "logicalType" in node and logical_type(node) is None:
         yield _ignored(node, path, "check its spelling, its base type, and a decimal's precision and scale")
     if node["type"] in INNER:
         key, step = INNER[node["type"]]
-        yield from logical_type_faults(node[key], paths.child(path, step))
+        yield from ignored_types(node[key], paths.child(path, step))
     for field in node["fields"] if node["type"] in ("record", "error") else ():
         place = paths.child(path, field["name"])
         if "logicalType" in field:
             yield _ignored(field, place, 'move it into the type: "type": {"type": ..., "logicalType": ...}')
-        yield from logical_type_faults(field["type"], place)
+        yield from ignored_types(field["type"], place)
 
 
-def _ignored(node: dict[str, Any], path: str, next_step: str) -> Fault:
+def _ignored(node: dict[str, Any], path: str, next_step: str) -> IgnoredType:
     message = f"the logicalType {shown(node['logicalType'])} of `{path}` is ignored"
-    return Fault(LintRule.IGNORED_LOGICAL_TYPE, message, next_step, path)
+    return IgnoredType(path, message, next_step)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from registry.store.canonical import canonical_text
+from registry.formats.base import find_format
 from tests.support.registries import order
 from tests.support.schema_texts import record
 
@@ -18,7 +18,7 @@ SPELLED_OUT = {
 
 
 def avro(schema, normalize=False, **options):
-    return canonical_text("AVRO", json.dumps(schema, indent=2), normalize=normalize, **options)
+    return find_format("AVRO").canonical(json.dumps(schema, indent=2), normalize=normalize, **options)
 
 
 def test_avro_is_printed_as_java_prints_it():
@@ -59,4 +59,4 @@ def test_every_attribute_counts(attribute, normalize):
 
 def test_numbers_keep_every_digit():
     text = '{"maximum":123456789012345678901234567890,"multipleOf":0.1000000000000000000001}'
-    assert canonical_text("JSON", text, normalize=False) == text
+    assert find_format("JSON").canonical(text, normalize=False) == text

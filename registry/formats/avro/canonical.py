@@ -1,46 +1,21 @@
-"""The text under which a schema is stored: compact, and for Avro in the order that Java prints it.
+"""Orders and spells an Avro schema as the Java library prints it.
 
 Java clients send their library's printing of a schema and other clients send the file, so only a common
 spelling gives both the same id. Docs, defaults and attributes such as `unit` are all kept.
 """
 
 from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any
 
-import msgspec
-
-from registry.errors import SchemaError
 from registry.formats.avro.logical_types import PRIMITIVES
 from registry.formats.avro.names import INNER, NAMED
-from registry.formats.source import SchemaType
-
-# Decimals keep every digit of a bound or a default.
-_DECODER = msgspec.json.Decoder(float_hook=Decimal)
-_ENCODER = msgspec.json.Encoder(decimal_format="number")
-_SORTING_ENCODER = msgspec.json.Encoder(decimal_format="number", order="sorted")
 
 _TYPE_ORDER = ("type", "name", "namespace", "doc", "fields", "symbols", "size", "items", "values", "default")
 _FIELD_ORDER = ("name", "type", "doc", "default", "order", "aliases")
 _UNSAID: tuple[tuple[str, Any], ...] = (("doc", None), ("aliases", []))
 
 
-def canonical_text(
-    schema_type: SchemaType, text: str, *, normalize: bool, referenced: Iterable[str] = ()
-) -> str:
-    """Whether the schema is valid is not checked here: what is not understood is kept as it is."""
-    try:
-        document = _DECODER.decode(text)
-        if schema_type == "AVRO":
-            return _ENCODER.encode(_AvroPrinter(normalize, referenced).type(document, "")).decode()
-        return (_SORTING_ENCODER if normalize else _ENCODER).encode(document).decode()
-    except (msgspec.DecodeError, UnicodeError, ArithmeticError) as error:
-        raise SchemaError(f"It is not JSON: {error}.") from None
-    except RecursionError:
-        raise SchemaError("It is nested too deeply to be read. Flatten it.") from None
-
-
-class _AvroPrinter:
+class AvroPrinter:
     def __init__(self, normalize: bool, referenced: Iterable[str]) -> None:
         self._normalize = normalize
         self._defined = set(referenced)
