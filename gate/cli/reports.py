@@ -12,7 +12,7 @@ import typer
 from gate.cli.markup import annotation, diagnostic, markdown, markdown_code, markdown_table
 from gate.runtime.printable import printable
 from registry.drift.changes import COMPLETENESS, Change, Unjudged, describe_change, describe_unjudged
-from registry.drift.kinds import Kind
+from registry.drift.kinds import KINDS, Kind
 
 
 class ReportFormat(StrEnum):
@@ -27,19 +27,7 @@ ReportFormatOption = Annotated[
 ]
 
 _LEVELS = {"breaking": "error", "review": "warning", "non_breaking": "notice", "unchanged": "notice"}
-_NEW_FIELD = "keep this field as it was, and add the new form as a new field"
 _AGREE = "agree it with the consumers and then move the contract, or use a policy that accepts it"
-_NEXT_STEPS = {
-    **dict.fromkeys((Kind.UNIT_CHANGED, Kind.TIMEZONE_CHANGED, Kind.TYPE_CHANGED), _NEW_FIELD),
-    **dict.fromkeys((Kind.TYPE_NARROWED, Kind.SCALE_NARROWED), "keep the wider type"),
-    **dict.fromkeys(
-        (Kind.REMOVED_OPTIONAL, Kind.REMOVED_REQUIRED),
-        "keep the field, marked deprecated, until nobody reads it",
-    ),
-    Kind.MEANING_CHANGED: f"if only the wording changed, restore it; else {_NEW_FIELD}",
-    Kind.RENAMED: "send both names until the consumers have moved",
-    Kind.ANNOTATION_REMOVED: "state it again, or say what it has become",
-}
 
 
 class _Row(NamedTuple):
@@ -68,7 +56,7 @@ def _rows(report: dict[str, Any]) -> Iterator[_Row]:
         change = Change(
             each["path"], Kind(each["kind"]), each["before"], each["after"], each["possible_rename"]
         )
-        step = _NEXT_STEPS.get(change.kind, _AGREE)
+        step = KINDS[change.kind].producer_advice or _AGREE
         if change.possible_rename:
             step = f"if it was renamed, give the new field an alias; else {step}"
         passes = each["verdict"] == "non_breaking"

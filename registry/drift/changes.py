@@ -1,6 +1,6 @@
 """Differences between two schemas. They are facts: a policy gives the verdicts."""
 
-from registry.drift.kinds import Kind
+from registry.drift.kinds import KINDS, Kind
 from registry.model.types import Value
 from registry.wording import shortened
 
@@ -38,41 +38,10 @@ class Comparison(Value, frozen=True):
         return not self.unjudged
 
 
-_PHRASES = {
-    Kind.ADDED_FIELD: "is added as {after}",
-    Kind.REMOVED_OPTIONAL: "is removed",
-    Kind.REMOVED_REQUIRED: "is removed, though it was required",
-    Kind.RENAMED: "is renamed to `{after}`",
-    Kind.TYPE_WIDENED: "widens from {before} to {after}",
-    Kind.PRECISION_WIDENED: "widens from {before} to {after}",
-    Kind.SCALE_WIDENED: "gains decimal places, from {before} to {after}",
-    Kind.INTEGER_TO_FRACTIONAL: "gains fractions, from {before} to {after}",
-    Kind.WIDENED_TO_STRING: "turns from {before} into {after}",
-    Kind.TYPE_NARROWED: "narrows from {before} to {after}",
-    Kind.SCALE_NARROWED: "loses decimal places, from {before} to {after}",
-    Kind.TIMEZONE_CHANGED: "changes time zone handling, from {before} to {after}",
-    Kind.TYPE_CHANGED: "changes type from {before} to {after}",
-    Kind.OPTIONAL_TO_REQUIRED: "becomes required",
-    Kind.REQUIRED_TO_OPTIONAL: "becomes optional",
-    Kind.NONNULLABLE_TO_NULLABLE: "becomes nullable",
-    Kind.NULLABLE_TO_NONNULLABLE: "is no longer nullable",
-    Kind.ENUM_VALUES_ADDED: "may now be {after}",
-    Kind.ENUM_VALUES_REMOVED: "can no longer be {before}",
-    Kind.UNIT_CHANGED: "changes unit from {before} to {after}",
-    Kind.MEANING_CHANGED: 'changes meaning from "{before}" to "{after}"',
-    Kind.ANNOTATION_ADDED: "is now marked {after}",
-    Kind.ANNOTATION_REMOVED: "is no longer marked {before}",
-    Kind.DEFAULT_CHANGED: "changes default from {before} to {after}",
-    Kind.CONSTRAINT_LOOSENED: "loosens from {before} to {after}",
-    Kind.CONSTRAINT_TIGHTENED: "tightens from {before} to {after}",
-    Kind.OLDER_VERSION: "is as an older version had it",
-}
-
-
 def describe_change(change: Change) -> str:
     """A short phrase, such as "`amount` changes unit from USD to USD cents"."""
     before, after = shortened(change.before or ""), shortened(change.after or "")
-    phrase = _PHRASES[change.kind].format(before=before, after=after)
+    phrase = KINDS[change.kind].phrase.format(before=before, after=after)
     hint = f" (renamed to `{change.possible_rename}`?)" if change.possible_rename else ""
     return f"{_subject(change.path)} {phrase}{hint}"
 

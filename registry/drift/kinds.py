@@ -1,6 +1,14 @@
 """The kinds of change. Their names appear in policies, reports and the change log, so they are permanent."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from enum import StrEnum, auto
+
+
+class Verdict(StrEnum):
+    NON_BREAKING = auto()
+    REVIEW = auto()
+    BREAKING = auto()
 
 
 class ChangeClass(StrEnum):
@@ -12,6 +20,8 @@ class ChangeClass(StrEnum):
 
 
 class Kind(StrEnum):
+    """A kind of change. A new kind goes at the end, and needs a row in `KINDS`."""
+
     ADDED_FIELD = auto()
     REMOVED_OPTIONAL = auto()
     REMOVED_REQUIRED = auto()
@@ -42,43 +52,153 @@ class Kind(StrEnum):
 
     @property
     def change_class(self) -> ChangeClass:
-        return _CLASS_OF[self]
+        return KINDS[self].change_class
 
 
-_KINDS_OF = {
-    ChangeClass.ADDITIVE: (
-        Kind.ADDED_FIELD,
-        Kind.OPTIONAL_TO_REQUIRED,
-        Kind.NULLABLE_TO_NONNULLABLE,
-        Kind.ANNOTATION_ADDED,
-        Kind.CONSTRAINT_TIGHTENED,
-        Kind.OLDER_VERSION,
+@dataclass(frozen=True)
+class KindInfo:
+    """What reports, policies and the console need to know about one kind of change."""
+
+    change_class: ChangeClass
+    phrase: str  # follows the field's name in a report, and may use {before} and {after}
+    verdicts: tuple[Verdict, Verdict, Verdict] | None = None  # in `POLICY_COLUMNS`; None if always breaking
+    producer_advice: str | None = None  # what to do instead, if the change is refused
+    mappings: tuple[str, ...] = ()  # the options of `driftgate approve` that can land the change
+    excused_if_older: bool = False  # a version may show this change only because it is the older one
+    widens_range: bool = False  # new values may not fit the contract's type, so a view may cast them back
+    overwrites_annotation: bool = False  # adopting the change would lose a unit or a meaning
+
+
+POLICY_COLUMNS = ("landing", "strict", "reconciliation")
+
+_OK, _REVIEW, _BREAKING = Verdict.NON_BREAKING, Verdict.REVIEW, Verdict.BREAKING
+_RETYPED = ("convert", "new-column", "as-json")
+_NEW_FIELD = "keep this field as it was, and add the new form as a new field"
+_DEPRECATE = "keep the field, marked deprecated, until nobody reads it"
+
+KINDS: Mapping[Kind, KindInfo] = {
+    Kind.ADDED_FIELD: KindInfo(ChangeClass.ADDITIVE, "is added as {after}", (_OK, _OK, _OK)),
+    Kind.REMOVED_OPTIONAL: KindInfo(
+        ChangeClass.DESTRUCTIVE,
+        "is removed",
+        (_REVIEW, _REVIEW, _BREAKING),
+        producer_advice=_DEPRECATE,
+        mappings=("rename",),
+        excused_if_older=True,
     ),
-    ChangeClass.WIDENING: (
-        Kind.TYPE_WIDENED,
-        Kind.PRECISION_WIDENED,
-        Kind.SCALE_WIDENED,
-        Kind.INTEGER_TO_FRACTIONAL,
-        Kind.WIDENED_TO_STRING,
-        Kind.REQUIRED_TO_OPTIONAL,
-        Kind.NONNULLABLE_TO_NULLABLE,
-        Kind.CONSTRAINT_LOOSENED,
+    Kind.REMOVED_REQUIRED: KindInfo(
+        ChangeClass.DESTRUCTIVE,
+        "is removed, though it was required",
+        producer_advice=_DEPRECATE,
+        mappings=("rename",),
+        excused_if_older=True,
     ),
-    ChangeClass.SEMANTIC: (
-        Kind.TIMEZONE_CHANGED,
-        Kind.ENUM_VALUES_ADDED,
-        Kind.ENUM_VALUES_REMOVED,
-        Kind.UNIT_CHANGED,
-        Kind.MEANING_CHANGED,
-        Kind.DEFAULT_CHANGED,
+    Kind.RENAMED: KindInfo(
+        ChangeClass.AMBIGUOUS,
+        "is renamed to `{after}`",
+        (_REVIEW, _BREAKING, _BREAKING),
+        producer_advice="send both names until the consumers have moved",
+        mappings=("rename",),
     ),
-    ChangeClass.AMBIGUOUS: (Kind.RENAMED, Kind.ANNOTATION_REMOVED),
-    ChangeClass.DESTRUCTIVE: (
-        Kind.REMOVED_OPTIONAL,
-        Kind.REMOVED_REQUIRED,
-        Kind.TYPE_NARROWED,
-        Kind.SCALE_NARROWED,
-        Kind.TYPE_CHANGED,
+    Kind.TYPE_WIDENED: KindInfo(
+        ChangeClass.WIDENING,
+        "widens from {before} to {after}",
+        (_OK, _BREAKING, _BREAKING),
+        mappings=_RETYPED,
+        widens_range=True,
     ),
+    Kind.PRECISION_WIDENED: KindInfo(
+        ChangeClass.WIDENING,
+        "widens from {before} to {after}",
+        (_OK, _BREAKING, _OK),
+        mappings=_RETYPED,
+        widens_range=True,
+    ),
+    Kind.SCALE_WIDENED: KindInfo(
+        ChangeClass.WIDENING,
+        "gains decimal places, from {before} to {after}",
+        (_OK, _BREAKING, _OK),
+        mappings=_RETYPED,
+    ),
+    Kind.INTEGER_TO_FRACTIONAL: KindInfo(
+        ChangeClass.WIDENING,
+        "gains fractions, from {before} to {after}",
+        (_OK, _BREAKING, _BREAKING),
+        mappings=_RETYPED,
+        widens_range=True,
+    ),
+    Kind.WIDENED_TO_STRING: KindInfo(
+        ChangeClass.WIDENING,
+        "turns from {before} into {after}",
+        (_OK, _BREAKING, _BREAKING),
+        mappings=_RETYPED,
+        widens_range=True,
+    ),
+    Kind.TYPE_NARROWED: KindInfo(
+        ChangeClass.DESTRUCTIVE,
+        "narrows from {before} to {after}",
+        producer_advice="keep the wider type",
+        mappings=_RETYPED,
+        excused_if_older=True,
+    ),
+    Kind.SCALE_NARROWED: KindInfo(
+        ChangeClass.DESTRUCTIVE,
+        "loses decimal places, from {before} to {after}",
+        producer_advice="keep the wider type",
+        mappings=_RETYPED,
+        excused_if_older=True,
+    ),
+    Kind.TIMEZONE_CHANGED: KindInfo(
+        ChangeClass.SEMANTIC,
+        "changes time zone handling, from {before} to {after}",
+        producer_advice=_NEW_FIELD,
+        mappings=("new-column",),
+    ),
+    Kind.TYPE_CHANGED: KindInfo(
+        ChangeClass.DESTRUCTIVE,
+        "changes type from {before} to {after}",
+        producer_advice=_NEW_FIELD,
+        mappings=_RETYPED,
+    ),
+    Kind.OPTIONAL_TO_REQUIRED: KindInfo(ChangeClass.ADDITIVE, "becomes required", (_OK, _OK, _OK)),
+    Kind.REQUIRED_TO_OPTIONAL: KindInfo(ChangeClass.WIDENING, "becomes optional", (_OK, _BREAKING, _OK)),
+    Kind.NONNULLABLE_TO_NULLABLE: KindInfo(ChangeClass.WIDENING, "becomes nullable", (_OK, _BREAKING, _OK)),
+    Kind.NULLABLE_TO_NONNULLABLE: KindInfo(ChangeClass.ADDITIVE, "is no longer nullable", (_OK, _OK, _OK)),
+    Kind.ENUM_VALUES_ADDED: KindInfo(ChangeClass.SEMANTIC, "may now be {after}", (_OK, _BREAKING, _REVIEW)),
+    Kind.ENUM_VALUES_REMOVED: KindInfo(
+        ChangeClass.SEMANTIC, "can no longer be {before}", (_OK, _REVIEW, _REVIEW), excused_if_older=True
+    ),
+    Kind.UNIT_CHANGED: KindInfo(
+        ChangeClass.SEMANTIC,
+        "changes unit from {before} to {after}",
+        producer_advice=_NEW_FIELD,
+        mappings=("convert", "new-column"),
+        overwrites_annotation=True,
+    ),
+    Kind.MEANING_CHANGED: KindInfo(
+        ChangeClass.SEMANTIC,
+        'changes meaning from "{before}" to "{after}"',
+        producer_advice=f"if only the wording changed, restore it; else {_NEW_FIELD}",
+        mappings=("same-meaning", "new-column"),
+        overwrites_annotation=True,
+    ),
+    Kind.ANNOTATION_ADDED: KindInfo(ChangeClass.ADDITIVE, "is now marked {after}", (_OK, _OK, _OK)),
+    Kind.ANNOTATION_REMOVED: KindInfo(
+        ChangeClass.AMBIGUOUS,
+        "is no longer marked {before}",
+        (_REVIEW, _REVIEW, _REVIEW),
+        producer_advice="state it again, or say what it has become",
+        excused_if_older=True,
+        overwrites_annotation=True,
+    ),
+    Kind.DEFAULT_CHANGED: KindInfo(
+        ChangeClass.SEMANTIC, "changes default from {before} to {after}", (_OK, _REVIEW, _REVIEW)
+    ),
+    Kind.CONSTRAINT_LOOSENED: KindInfo(
+        ChangeClass.WIDENING, "loosens from {before} to {after}", (_OK, _REVIEW, _REVIEW)
+    ),
+    Kind.CONSTRAINT_TIGHTENED: KindInfo(
+        ChangeClass.ADDITIVE, "tightens from {before} to {after}", (_OK, _OK, _OK)
+    ),
+    Kind.OLDER_VERSION: KindInfo(ChangeClass.ADDITIVE, "is as an older version had it", (_OK, _OK, _REVIEW)),
 }
-_CLASS_OF = {kind: change_class for change_class, kinds in _KINDS_OF.items() for kind in kinds}

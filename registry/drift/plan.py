@@ -4,17 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from registry.drift.changes import Change
-from registry.drift.kinds import Kind
+from registry.drift.kinds import KINDS, Kind
 from registry.drift.policies import Policy, Verdict
 from registry.model.schema import Schema, digest, fields_by_path
 from registry.model.types import Type, Value, describe
-
-_WIDER_RANGES = (
-    Kind.TYPE_WIDENED,
-    Kind.PRECISION_WIDENED,
-    Kind.INTEGER_TO_FRACTIONAL,
-    Kind.WIDENED_TO_STRING,
-)
 
 
 class Cast(Value, frozen=True):
@@ -71,9 +64,8 @@ def remediation_plan(
     def paths_of(*kinds: Kind) -> set[str]:
         return {change.path for change in changes if change.kind in kinds}
 
-    refused = [
-        kind for kind in _WIDER_RANGES if policy is None or policy.verdict(kind) != Verdict.NON_BREAKING
-    ]
+    wider = [kind for kind, info in KINDS.items() if info.widens_range]
+    refused = [kind for kind in wider if policy is None or policy.verdict(kind) != Verdict.NON_BREAKING]
     rounded = paths_of(Kind.SCALE_WIDENED)
     cast = (rounded | paths_of(*refused)) & fields.keys()
     # A key that is left out lands as null too, which matters to a consumer that asked for a stand-in.

@@ -5,15 +5,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from types import MappingProxyType
 
-from registry.drift.kinds import Kind
+from registry.drift.kinds import KINDS, POLICY_COLUMNS, Kind
+from registry.drift.kinds import Verdict as Verdict
 from registry.errors import InputError
 from registry.wording import shortened, suggestion_or_list
-
-
-class Verdict(StrEnum):
-    NON_BREAKING = auto()
-    REVIEW = auto()
-    BREAKING = auto()
 
 
 class Status(StrEnum):
@@ -37,38 +32,26 @@ class Policy:
     def verdict(self, kind: Kind) -> Verdict:
         return self.verdicts.get(kind, Verdict.BREAKING)
 
+    def upgraded(self, current: "Policy") -> "Policy":
+        """Return this stored policy with `current`'s verdicts for the kinds that later releases added.
 
-_OK, _REVIEW, _BREAKING = Verdict.NON_BREAKING, Verdict.REVIEW, Verdict.BREAKING
+        The result equals `current` unless a person has edited the policy. A policy that extends no
+        built-in one inherits no verdicts, so an upgrade leaves it as it is.
+        """
+        if not self.verdicts.keys() >= _FIRST_RELEASE:
+            return self
+        added = {kind: verdict for kind, verdict in current.verdicts.items() if KINDS[kind].verdicts}
+        return Policy(self.name, added | dict(self.verdicts))
 
-# Kinds that are not listed here are breaking under every built-in policy.
-_COLUMNS = ("landing", "strict", "reconciliation")
-_TABLE = {
-    Kind.ADDED_FIELD: (_OK, _OK, _OK),
-    Kind.REMOVED_OPTIONAL: (_REVIEW, _REVIEW, _BREAKING),
-    Kind.RENAMED: (_REVIEW, _BREAKING, _BREAKING),
-    Kind.TYPE_WIDENED: (_OK, _BREAKING, _BREAKING),
-    Kind.PRECISION_WIDENED: (_OK, _BREAKING, _OK),
-    Kind.SCALE_WIDENED: (_OK, _BREAKING, _OK),
-    Kind.INTEGER_TO_FRACTIONAL: (_OK, _BREAKING, _BREAKING),
-    Kind.WIDENED_TO_STRING: (_OK, _BREAKING, _BREAKING),
-    Kind.OPTIONAL_TO_REQUIRED: (_OK, _OK, _OK),
-    Kind.REQUIRED_TO_OPTIONAL: (_OK, _BREAKING, _OK),
-    Kind.NONNULLABLE_TO_NULLABLE: (_OK, _BREAKING, _OK),
-    Kind.NULLABLE_TO_NONNULLABLE: (_OK, _OK, _OK),
-    Kind.ENUM_VALUES_ADDED: (_OK, _BREAKING, _REVIEW),
-    Kind.ENUM_VALUES_REMOVED: (_OK, _REVIEW, _REVIEW),
-    Kind.ANNOTATION_ADDED: (_OK, _OK, _OK),
-    Kind.ANNOTATION_REMOVED: (_REVIEW, _REVIEW, _REVIEW),
-    Kind.DEFAULT_CHANGED: (_OK, _REVIEW, _REVIEW),
-    Kind.CONSTRAINT_LOOSENED: (_OK, _REVIEW, _REVIEW),
-    Kind.CONSTRAINT_TIGHTENED: (_OK, _OK, _OK),
-    Kind.OLDER_VERSION: (_OK, _OK, _REVIEW),
-}
+
+# Policies are stored, so a kind that is always breaking is left out of them, as the first release left it.
+_ROWS = {kind: info.verdicts for kind, info in KINDS.items() if info.verdicts}
+_FIRST_RELEASE = _ROWS.keys() & list(Kind)[: list(Kind).index(Kind.OLDER_VERSION) + 1]
 
 BUILT_IN: Mapping[str, Policy] = MappingProxyType(
     {
-        name: Policy(name, {kind: row[column] for kind, row in _TABLE.items()})
-        for column, name in enumerate(_COLUMNS)
+        name: Policy(name, {kind: row[column] for kind, row in _ROWS.items()})
+        for column, name in enumerate(POLICY_COLUMNS)
     }
     | {"frozen": Policy("frozen", {})}
 )

@@ -14,15 +14,13 @@ from gate.audit.sync.splicing import rewritten
 from gate.audit.targets import Target
 from gate.model.live_table import CatalogColumn, LiveTable
 from registry.documents import parse_document
-from registry.drift.kinds import Kind
+from registry.drift.kinds import KINDS, Kind
 from registry.errors import SchemaError
 from registry.files import format_of, parse_schema
 from registry.formats.editor import Editor, Uneditable
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Field, Record
-
-_PERSONAL = (Kind.UNIT_CHANGED, Kind.MEANING_CHANGED, Kind.ANNOTATION_REMOVED)
 
 
 @dataclass
@@ -76,7 +74,7 @@ def _edit(
 ) -> None:
     kind, fields = finding.change.kind, fields_by_path(contract)
     steps = paths.steps(finding.path)
-    if kind in _PERSONAL:
+    if KINDS[kind].overwrites_annotation:
         raise Uneditable("units and meanings are never overwritten")
     if column and column.type is None:
         raise Uneditable(f"Driftgate does not know the type {column.sql_type}")

@@ -6,31 +6,12 @@ from typing import NamedTuple
 from gate.decide.approval_request import ApprovalRequest, parse_request
 from gate.decide.rejection import Rejection
 from registry.drift.changes import Change, describe_change
-from registry.drift.kinds import Kind
+from registry.drift.kinds import KINDS
 from registry.drift.policies import Verdict
 from registry.errors import InputError
 
 # Of the ways to land, a field takes one. Its other two mappings can go with any of them.
 WAYS = ("convert", "new-column", "as-json")
-
-_GONE = (Kind.REMOVED_OPTIONAL, Kind.REMOVED_REQUIRED)
-_RETYPED = (
-    Kind.TYPE_WIDENED,
-    Kind.PRECISION_WIDENED,
-    Kind.SCALE_WIDENED,
-    Kind.INTEGER_TO_FRACTIONAL,
-    Kind.WIDENED_TO_STRING,
-    Kind.TYPE_NARROWED,
-    Kind.SCALE_NARROWED,
-    Kind.TYPE_CHANGED,
-)
-_OFFERS: dict[Kind, tuple[str, ...]] = {
-    **dict.fromkeys(_RETYPED, WAYS),
-    **dict.fromkeys((*_GONE, Kind.RENAMED), ("rename",)),
-    Kind.UNIT_CHANGED: ("convert", "new-column"),
-    Kind.MEANING_CHANGED: ("same-meaning", "new-column"),
-    Kind.TIMEZONE_CHANGED: ("new-column",),
-}
 
 
 class Question(NamedTuple):
@@ -50,13 +31,13 @@ def questions(rejection: Rejection) -> list[Question]:
         return []
     by_path: dict[str, list[Change]] = {}
     for row in rejection.matrix.rows:
-        if row.effective != Verdict.NON_BREAKING and row.change.kind in _OFFERS:
+        if row.effective != Verdict.NON_BREAKING and KINDS[row.change.kind].mappings:
             by_path.setdefault(row.change.path, []).append(row.change)
     return [
         Question(
             path,
             [describe_change(each) for each in changes],
-            {offer for each in changes for offer in _OFFERS[each.kind]},
+            {offer for each in changes for offer in KINDS[each.kind].mappings},
             next((each.possible_rename for each in changes if each.possible_rename), ""),
         )
         for path, changes in by_path.items()
