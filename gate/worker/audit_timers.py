@@ -1,4 +1,4 @@
-"""The worker's checks of live tables."""
+"""The worker's scheduled checks of live tables."""
 
 import logging
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from gate.audit.monitor import monitor
 from gate.audit.schedule import times_after
 from gate.audit.targets import Targets
 from gate.audit.verify import verify_own_tables
-from gate.services import Services
+from gate.config.settings import LiveSettings
 from registry import clock
 
 log = logging.getLogger("driftgate")
@@ -16,11 +16,11 @@ _CLOCK_SECONDS = 1.0
 
 
 class LiveChecks:
-    """`timers` has each action with its seconds. Between two times of the cron, only the clock is read."""
+    """Verifies and monitors live tables. `timers` maps each configured check to its interval in seconds."""
 
-    def __init__(self, services: Services) -> None:
-        self._targets = Targets(services)
-        self._settings = settings = services.config.live
+    def __init__(self, targets: Targets, settings: LiveSettings) -> None:
+        self._targets = targets
+        self._settings = settings
         self.timers: dict[Callable[[], None], float] = {}
         if settings.verify_seconds:
             self.timers[self.verify] = settings.verify_seconds
@@ -40,14 +40,9 @@ class LiveChecks:
             return
         wanted, errors = self._targets.watched()
         results = monitor(self._targets, wanted, self._settings.baseline, due_at)
-        troubles = [
-            f"A snapshot was missed: {error}" for error in (*errors, *(r.error for r in results)) if error
-        ]
-        for trouble in dict.fromkeys([*troubles, *(each.missed_note for each in results if each.missed)]):
-            log.warning("%s", trouble)
+        failed = [f"A snapshot was missed: {each}" for each in (*errors, *(r.error for r in results)) if each]
+        for warning in dict.fromkeys([*failed, *(each.missed_note for each in results if each.missed)]):
+            log.warning("%s", warning)
         for result in results:
             if result.reverts:
                 log.info("%s", result.summary)
-
-    def close(self) -> None:
-        self._targets.close()

@@ -9,9 +9,9 @@ from registry import clock
 
 
 class Buffer:
-    """It has all that Kafka had in each partition from `starts` up to `cursors`.
+    """One stream's buffered messages: all that Kafka had in each partition from `starts` up to `cursors`.
 
-    `since` is when that began.
+    `since` is the monotonic time at which the buffer began to fill.
     """
 
     def __init__(self, limits: BatchSettings) -> None:
@@ -28,13 +28,12 @@ class Buffer:
         return self._limits.reached_by(self._records, self.size)
 
     @property
-    def is_ripe(self) -> bool:
-        return self.is_full or (
-            self.since is not None and clock.monotonic() - self.since >= self._limits.seconds
-        )
+    def is_due(self) -> bool:
+        is_old = self.since is not None and clock.monotonic() - self.since >= self._limits.seconds
+        return self.is_full or is_old
 
     def open(self, partition: int, offset: int) -> int:
-        """The offset to read next, which is this one unless the partition is open already."""
+        """Return the offset to read next: the partition's cursor, which starts at `offset`."""
         self.starts.setdefault(partition, offset)
         return self.cursors.setdefault(partition, offset)
 
@@ -43,27 +42,27 @@ class Buffer:
         keep = np.zeros(len(messages), dtype=bool)
         for partition in wanted.intersection(np.unique(partitions).tolist()):
             rows = np.flatnonzero(partitions == partition)
-            # After a broker's log was cut back, the client may hand over an offset a second time.
+            # After a broker's log was truncated, the client may deliver an offset a second time.
             reached = np.maximum.accumulate(np.concatenate([[self.cursors[partition]], offsets[rows] + 1]))
             keep[rows] = offsets[rows] >= reached[:-1]
-            self.reach(partition, int(reached[-1]))
+            self.advance(partition, int(reached[-1]))
         self._keep(messages if keep.all() else messages.filter(keep))
 
-    def reach(self, partition: int, offset: int) -> None:
-        """There is nothing more to read below this offset, though not every offset is a message."""
+    def advance(self, partition: int, offset: int) -> None:
+        """Move a partition's cursor up to `offset`, also past offsets that hold no message."""
         if offset > self.cursors[partition]:
             self.cursors[partition] = offset
             self.since = self.since or clock.monotonic()
 
-    def forget(self, partition: int) -> None:
+    def discard(self, partition: int) -> None:
         if self.cursors.pop(partition, None) != self.starts.pop(partition, None):
-            for table in self._empty():
+            for table in self._clear():
                 self._keep(table.filter(numbers(table, "partition") != partition))
         if self.cursors == self.starts:
             self.since = None
 
     def take(self, topic_id: str | None) -> Batch:
-        messages = pa.concat_tables(self._empty() or [MESSAGES.empty_table()])
+        messages = pa.concat_tables(self._clear() or [MESSAGES.empty_table()])
         batch = Batch(messages, self.starts, dict(self.cursors), topic_id)
         self.starts, self.since = dict(self.cursors), None
         return batch
@@ -74,6 +73,6 @@ class Buffer:
             self._records += len(messages)
             self.size += messages.nbytes
 
-    def _empty(self) -> list[pa.Table]:
+    def _clear(self) -> list[pa.Table]:
         tables, self._tables, self._records, self.size = self._tables, [], 0, 0
         return tables

@@ -1,6 +1,5 @@
-"""The slow work of one stream, which is done off the consumer's thread, one job at a time."""
+"""The slow work of one stream, which runs off the consumer's thread, one job at a time."""
 
-import dataclasses
 import logging
 from datetime import datetime
 from functools import cached_property
@@ -19,7 +18,7 @@ log = logging.getLogger("driftgate")
 
 
 class Jobs:
-    """Each returns where the stream is afterwards."""
+    """The three jobs of a stream. Each returns the stream's position in its topic afterwards."""
 
     def __init__(self, services: Services, cluster: Cluster, stream: Stream) -> None:
         self._services = services
@@ -37,28 +36,26 @@ class Jobs:
         if not stream.settings.managed:
             return TopicPosition()
         start = stream.settings.start
-        skips = start != "earliest" and (
+        use_start = start != "earliest" and (
             isinstance(start, datetime)
             or stream.topic in first_topics(self._services.ledger, self._cluster, stream.key, stream.settings)
         )
-        place = locate(self._pipeline.committer, self._cluster, skips=skips)
-        if place.topic_id is None and not self._topic_missing:
+        position = locate(self._pipeline.committer, self._cluster, use_start=use_start)
+        if position.topic_id is None and not self._topic_missing:
             log.warning("%s: the topic %s does not exist yet.", stream.name, stream.topic)
-        self._topic_missing = place.topic_id is None
-        return place
+        self._topic_missing = position.topic_id is None
+        return position
 
-    def land(self, batch: Batch, place: TopicPosition) -> TopicPosition:
-        # Asked after the messages were read, this shows that they are from the topic that the positions are
-        # in.
+    def land(self, batch: Batch, position: TopicPosition) -> TopicPosition:
+        # The topic's id is checked after the read, so the messages cannot be from a re-created topic.
         topic = self._cluster.topic(self._stream.topic)
         if topic is None:
             raise UnavailableError(f"The topic {self._stream.topic} has been deleted.")
         check_topic(self._stream, batch.topic_id, topic)
         self._pipeline.land(batch)
-        return self.refresh(place)
+        return self.refresh(position)
 
-    def refresh(self, place: TopicPosition) -> TopicPosition:
+    def refresh(self, position: TopicPosition) -> TopicPosition:
         snapshot = self._pipeline.committer.snapshot()
-        return dataclasses.replace(
-            place, positions={**place.positions, **snapshot.progress.positions}, paused=snapshot.paused
-        )
+        positions = {**position.offsets, **snapshot.progress.positions}
+        return TopicPosition(position.topic_id, positions, position.ends, snapshot.paused)

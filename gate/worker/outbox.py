@@ -25,13 +25,13 @@ _LARGEST_EVENT = 500_000
 _REASON_BYTES = 200
 
 
-class _Record(NamedTuple):
+class _Outgoing(NamedTuple):
     """A Kafka message to produce. `smaller` makes its substitute if the topic rejects it as too large."""
 
     key: bytes | None
     value: bytes | None
     headers: list[tuple[str, Any]]
-    smaller: "Callable[[], _Record] | None" = None
+    smaller: "Callable[[], _Outgoing] | None" = None
 
 
 class Outbox:
@@ -95,9 +95,9 @@ class Outbox:
             with ledger.writing() as connection:
                 outbox.mark_dead_letters(connection, chunk.id)
 
-    def _send(self, topic: str, records: Iterable[_Record]) -> None:
+    def _send(self, topic: str, records: Iterable[_Outgoing]) -> None:
         self._cluster.ensure_topic(topic)
-        failures: list[tuple[_Record, KafkaError]] = []
+        failures: list[tuple[_Outgoing, KafkaError]] = []
         for record in records:
             self._produce(topic, record, failures)
         if self._producer.flush(_FLUSH_SECONDS):
@@ -115,7 +115,7 @@ class Outbox:
         if failures:
             self._send(topic, (record.smaller() for record, _ in failures if record.smaller))
 
-    def _produce(self, topic: str, record: _Record, failures: list[tuple[_Record, KafkaError]]) -> None:
+    def _produce(self, topic: str, record: _Outgoing, failures: list[tuple[_Outgoing, KafkaError]]) -> None:
         def failed(error: KafkaError | None, _: object) -> None:
             if error:
                 failures.append((record, error))
@@ -131,17 +131,19 @@ class Outbox:
                 return failed(error.args[0], None)
 
 
-def _event(stream: str, body: str) -> _Record:
-    def shortened() -> _Record:
+def _event(stream: str, body: str) -> _Outgoing:
+    def shortened() -> _Outgoing:
         event = json.loads(body) | {"changes": [], "ddl": [], "plan": None, "truncated": True}
-        return _Record(stream.encode(), json.dumps(event).encode(), [])
+        return _Outgoing(stream.encode(), json.dumps(event).encode(), [])
 
     return (
-        shortened() if len(body) > _LARGEST_EVENT else _Record(stream.encode(), body.encode(), [], shortened)
+        shortened()
+        if len(body) > _LARGEST_EVENT
+        else _Outgoing(stream.encode(), body.encode(), [], shortened)
     )
 
 
-def _dead_letter(hold: Hold, row: dict[str, Any]) -> _Record:
+def _dead_letter(hold: Hold, row: dict[str, Any]) -> _Outgoing:
     """Return the original message with the gate's headers. Its substitute only points to the hold."""
     own = {
         "id": f"{hold.stream}:{row['serial']}",
@@ -156,13 +158,13 @@ def _dead_letter(hold: Hold, row: dict[str, Any]) -> _Record:
             ("driftgate.reason", row["reason"].encode()[:_REASON_BYTES].decode(errors="ignore").encode())
         )
 
-    def pointer() -> _Record:
+    def pointer() -> _Outgoing:
         note = own | {
             "stream": hold.stream,
             "bytes": len(row["value"] or b""),
             "see": f"driftgate holds {hold.id}",
         }
-        return _Record(None, json.dumps(note).encode(), [*headers, ("driftgate.pointer", b"true")])
+        return _Outgoing(None, json.dumps(note).encode(), [*headers, ("driftgate.pointer", b"true")])
 
     original = [(each["key"], each["value"]) for each in row["headers"] or ()]
-    return _Record(row["key"], row["value"], [*original, *headers], pointer)
+    return _Outgoing(row["key"], row["value"], [*original, *headers], pointer)

@@ -1,4 +1,4 @@
-"""Where a stream is in its topic: where it starts, whether it can go on, and how a person moves it."""
+"""Finds the offsets at which a stream starts or resumes, and checks that the topic still has them."""
 
 import re
 from collections.abc import Mapping
@@ -18,30 +18,33 @@ from registry.errors import InputError
 
 @dataclass(frozen=True)
 class TopicPosition:
-    """`positions` and `ends` have every partition. There are none while the topic does not exist."""
+    """A stream's next offset and the end offset of each partition. Both are empty if the topic is missing."""
 
     topic_id: str | None = None
-    positions: Mapping[int, int] = field(default_factory=dict)
+    offsets: Mapping[int, int] = field(default_factory=dict)
     ends: Mapping[int, int] = field(default_factory=dict)
     paused: frozenset[int] = frozenset()
 
 
-def locate(committer: Committer, cluster: Cluster, *, skips: bool) -> TopicPosition:
-    """Raises `Stopped` if messages would be skipped or repeated unseen. `skips` is whether `start` counts."""
+def locate(committer: Committer, cluster: Cluster, *, use_start: bool) -> TopicPosition:
+    """Return the stream's position, or raise `Stopped` if resuming would skip or repeat messages.
+
+    With `use_start`, a new stream first commits the offsets that its setting `start` asks for.
+    """
     stream = committer.stream
     snapshot = committer.settle().snapshot
     topic = cluster.topic(stream.topic)
     if topic is None:
         return TopicPosition()
-    if snapshot.progress.topic_id is None and skips:
-        committer.commit(lambda base: _begin(committer, base, topic, _start(stream, topic, cluster)))
+    if snapshot.progress.topic_id is None and use_start:
+        committer.commit(lambda base: _set_start(committer, base, topic, cluster))
         snapshot = committer.snapshot()
     check_topic(stream, snapshot.progress.topic_id, topic)
     firsts, ends = cluster.bounds(topic)
     positions = firsts | snapshot.progress.positions
     for partition in out_of_range(positions, firsts, ends):
-        if (latest := committer.settle().snapshot).head != snapshot.head:  # Another worker has moved it on.
-            return locate(committer, cluster, skips=skips)
+        if (latest := committer.settle().snapshot).head != snapshot.head:  # Another worker has committed.
+            return locate(committer, cluster, use_start=use_start)
         raise Stopped(
             f"Stream {stream.name} is stopped: "
             f"it must read offset {latest.progress.positions[partition]} of partition {partition}, "
@@ -67,7 +70,7 @@ def first_topics(ledger: Ledger, cluster: Cluster, name: str, settings: StreamSe
             first_runs.record(connection, name, topics)
 
 
-def _start(stream: Stream, topic: Topic, cluster: Cluster) -> dict[int, int]:
+def _start_offsets(stream: Stream, topic: Topic, cluster: Cluster) -> dict[int, int]:
     start, (firsts, ends) = stream.settings.start, cluster.bounds(topic)
     if isinstance(start, datetime):
         return ends | cluster.offsets_at(topic, start)
@@ -82,9 +85,10 @@ def _start(stream: Stream, topic: Topic, cluster: Cluster) -> dict[int, int]:
     return ends
 
 
-def _begin(
-    committer: Committer, base: CommitBase, topic: Topic, positions: dict[int, int]
+def _set_start(
+    committer: Committer, base: CommitBase, topic: Topic, cluster: Cluster
 ) -> PendingCommit | None:
+    positions = _start_offsets(committer.stream, topic, cluster)
     if base.snapshot.progress.topic_id is not None:
         return None
     pending = committer.new_pending(base)

@@ -1,9 +1,10 @@
-"""One stream's way through the worker. Whatever befalls it, the other lanes keep moving."""
+"""One stream's state in the worker. A stream that fails or waits does not hold up the others."""
 
 import logging
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
+from enum import Enum, auto
 from functools import partial
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
@@ -19,175 +20,178 @@ from registry.errors import DriftgateError, UnavailableError
 
 log = logging.getLogger("driftgate")
 
-_LOOK_AGAIN_SECONDS = 1.0
+_REFRESH_SECONDS = 1.0
 _STOPPED_SECONDS = 5.0
 
 
-class StreamTask:
-    """Only the consumer's thread uses it. An assigned partition is paused unless it is `flowing`.
+class TaskState(Enum):
+    """Where a stream stands in the worker. A job that succeeds leads to RUNNING from any state."""
 
-    After any failure it forgets what it has read, and later reads again from the ledger's positions.
+    STARTING = auto()  # The first job has not yet found the stream's position.
+    RUNNING = auto()  # Kafka, the ledger and the sink have answered, and nothing has failed since.
+    RETRYING = auto()  # An outage has interrupted the stream, which tries again with backoff.
+    STOPPED = auto()  # Trying again will not help until a person has acted.
+
+
+class StreamTask:
+    """One stream's partitions, buffer and running job. Only the consumer's thread changes them.
+
+    After any failure the task drops its buffer, and later reads again from the ledger's positions.
     """
 
     def __init__(self, stream: Stream, jobs: Jobs, consumer: Consumer, limits: BatchSettings) -> None:
         self.stream = stream
         self.buffer = Buffer(limits)
-        self.flowing: set[int] = set()
+        self.unpaused: set[int] = set()
         self.job: Future[TopicPosition] | None = None
         self.error: Exception | None = None
         self.failing_since = 0.0
         self._jobs = jobs
         self._consumer = consumer
         self._assigned: set[int] = set()
-        self._place: TopicPosition | None = None
-        self._last_positions: Mapping[int, int] = {}
-        self._leaving = False
-        self._outdated = True
-        self._goal: Mapping[int, int] | None = None
-        self._handed_over: Mapping[int, int] = {}
+        self._position: TopicPosition | None = None
+        self._last_offsets: Mapping[int, int] = {}
+        self._resubscribing = False  # The topic is being unsubscribed, to be subscribed again.
+        self._stale = True  # The position must be looked up before more is read.
+        self._initial_ends: Mapping[int, int] | None = None  # The topic's ends when the worker started.
+        self._in_flight: Mapping[int, int] = {}  # The end offsets of the batch that is landing.
         self._failures = 0
-        self._due = 0.0
+        self._next_job_at = 0.0
 
     @property
-    def is_stopped(self) -> bool:
-        """Trying again will not help until a person has acted."""
-        return self.error is not None and not isinstance(self.error, UnavailableError | OSError)
-
-    @property
-    def is_ready(self) -> bool:
-        """Kafka, the ledger and the sink have answered, and nothing has failed since."""
-        return self._place is not None and self.error is None
+    def state(self) -> TaskState:
+        if (error := self.error) is None:
+            return TaskState.STARTING if self._position is None else TaskState.RUNNING
+        return TaskState.RETRYING if isinstance(error, UnavailableError | OSError) else TaskState.STOPPED
 
     @property
     def is_caught_up(self) -> bool:
-        """With the topic as it was when the worker started, whichever worker did the work."""
-        return self._place is not None and self._reach_goal(self._place.positions, self._place.positions)
+        """Return whether any worker has consumed the topic up to where it ended when this worker started."""
+        position = self._position
+        return position is not None and self._reach_initial_ends(position.offsets, position.offsets)
 
     @property
     def wants_topic(self) -> bool:
-        return bool(self._last_positions) and not self._leaving
+        return bool(self._last_offsets) and not self._resubscribing
 
     def assign(self, partition: int) -> int:
-        """The offset to give the client for now.
+        """Take on a partition, and return a provisional offset for the Kafka client.
 
-        It must be a number. The client looks up a logical one, such as the end, in its own time, and
-        then goes there even if it has been told to seek meanwhile, which would skip messages.
+        The offset must be a number. The client looks up a logical offset, such as the end, in its own time,
+        and then goes there even after a later seek, which would skip messages.
         """
         self._assigned.add(partition)
-        self._outdated = True
-        return self._last_positions.get(partition, 0)
+        self._stale = True
+        return self._last_offsets.get(partition, 0)
 
     def revoke(self, partition: int) -> None:
         self._assigned.discard(partition)
-        self.flowing.discard(partition)
-        self.buffer.forget(partition)
+        self.unpaused.discard(partition)
+        self.buffer.discard(partition)
 
-    def leave(self) -> None:
-        """Give up the topic and ask for it again, which is the only way to restart a partition in
-        the client.
-        """
-        self._leaving = True
+    def resubscribe(self) -> None:
+        """Unsubscribe from the topic and subscribe again: the client cannot restart a partition otherwise."""
+        self._resubscribing = True
 
-    def next_job(self, *, hurry: bool, until_idle: bool) -> Callable[[], TopicPosition] | None:
-        place, now = self._place, clock.monotonic()
-        if self.job or (self.error and now < self._due):
+    def next_job(self, *, flush: bool, until_idle: bool) -> Callable[[], TopicPosition] | None:
+        """Return the job that is due, if any. With `flush`, land the buffer even if it is not yet due."""
+        position, now = self._position, clock.monotonic()
+        if self.job or (self.error and now < self._next_job_at):
             return None
-        if place and self.buffer.since:
-            complete = until_idle and self._reach_goal(self.buffer.cursors, self._assigned)
-            if hurry or complete or self.buffer.is_ripe:
-                batch = self.buffer.take(place.topic_id)
-                self._handed_over = batch.ends
-                return partial(self._jobs.land, batch, place)
-        if (
-            place is None
-            or self._outdated
-            or (self.stream.settings.managed and not place.positions and now >= self._due)
-        ):
-            self._outdated = False
+        if position and self.buffer.since:
+            complete = until_idle and self._reach_initial_ends(self.buffer.cursors, self._assigned)
+            if flush or complete or self.buffer.is_due:
+                batch = self.buffer.take(position.topic_id)
+                self._in_flight = batch.ends
+                return partial(self._jobs.land, batch, position)
+        awaits_topic = position and self.stream.settings.managed and not position.offsets
+        if position is None or self._stale or (awaits_topic and now >= self._next_job_at):
+            self._stale = False
             return self._jobs.locate
-        if now >= self._due and (place.paused or (until_idle and not self.is_caught_up)):
-            return partial(self._jobs.refresh, place)
+        if now >= self._next_job_at and (position.paused or (until_idle and not self.is_caught_up)):
+            return partial(self._jobs.refresh, position)
         return None
 
     def collect(self) -> None:
-        """Take the result of the job, if it has ended."""
+        """Take the result of the running job, if the job has ended."""
         if self.job is None or not self.job.done():
             return
         job, self.job = self.job, None
-        handed_over, self._handed_over = self._handed_over, {}
+        in_flight, self._in_flight = self._in_flight, {}
         try:
-            place = job.result()
+            position = job.result()
         except Exception as error:
             self.fail(error)
             return
-        self._place, self._due = place, clock.monotonic() + _LOOK_AGAIN_SECONDS
-        self._goal = self._goal if self._goal is not None else place.ends
-        self._last_positions = place.positions or self._last_positions
+        self._position, self._next_job_at = position, clock.monotonic() + _REFRESH_SECONDS
+        self._initial_ends = self._initial_ends if self._initial_ends is not None else position.ends
+        self._last_offsets = position.offsets or self._last_offsets
         self.error = None
-        if self._failures and (handed_over or place.positions == place.ends):
+        if self._failures and (in_flight or position.offsets == position.ends):
             self._failures = 0
             log.info("%s: going on.", self.stream.name)
-        # What was cut from the batch must be read again, and so must all that was read after it.
-        short = {each for each, end in handed_over.items() if place.positions.get(each, end) < end}
-        self._rewind(short | (place.paused & self.buffer.cursors.keys()))
-        if handed_over:
-            self._commit_group_offsets(place)
+        # If a pause cut the batch short, the rest of it and all later messages must be read again.
+        short = {each for each, end in in_flight.items() if position.offsets.get(each, end) < end}
+        self._rewind(short | (position.paused & self.buffer.cursors.keys()))
+        if in_flight:
+            self._commit_group_offsets(position)
 
     def fail(self, error: Exception) -> None:
         repeated = self.error is not None and str(error) == str(self.error)
         if not self._failures:
             self.failing_since = clock.monotonic()
-        self.error, self._place, self._failures = error, None, self._failures + 1
-        self._due = clock.monotonic() + (_STOPPED_SECONDS if self.is_stopped else retry.delay(self._failures))
+        self.error, self._position, self._failures = error, None, self._failures + 1
+        is_retrying = self.state is TaskState.RETRYING
+        delay = retry.delay(self._failures) if is_retrying else _STOPPED_SECONDS
+        self._next_job_at = clock.monotonic() + delay
         self._rewind(set(self.buffer.cursors))
-        if not self.is_stopped:
+        if is_retrying:
             log.warning("%s: %s Trying again.", self.stream.name, error, extra={"stream": self.stream.name})
         elif not repeated:
             log.error("%s", error, exc_info=None if isinstance(error, DriftgateError) else error)
 
-    def flow(self) -> None:
-        """Read the partitions that may be read."""
-        place = self._place
-        self._leaving &= place is None or bool(self._assigned)
-        if place is None or self._outdated or self._leaving or self.buffer.is_full:
+    def resume(self) -> None:
+        """Resume each assigned partition that may be read, at the offset where the buffer ends."""
+        position = self._position
+        self._resubscribing &= position is None or bool(self._assigned)
+        if position is None or self._stale or self._resubscribing or self.buffer.is_full:
             return
-        for partition in self._assigned - self.flowing - place.paused:
+        for partition in self._assigned - self.unpaused - position.paused:
             if partition not in self.buffer.cursors and self.job:
                 continue  # Its position may be about to change.
-            if partition not in place.positions:
-                self._outdated = bool(place.positions)  # A topic that has gone is looked for in any case.
+            if partition not in position.offsets:
+                self._stale = bool(position.offsets)  # A missing topic is polled for anyway.
                 return
-            at = TopicPartition(
-                self.stream.topic, partition, self.buffer.open(partition, place.positions[partition])
-            )
+            offset = self.buffer.open(partition, position.offsets[partition])
+            at = TopicPartition(self.stream.topic, partition, offset)
             try:
                 self._consumer.resume([at])
                 self._consumer.seek(at)
-                self.flowing.add(partition)
+                self.unpaused.add(partition)
             except KafkaException:  # The client has not started on the partition yet.
                 self._pause({partition})
 
     def suspend(self) -> None:
-        """Stop reading for now, and keep what has been read."""
-        self._pause(set(self.flowing))
+        """Pause all partitions, and keep the buffer."""
+        self._pause(set(self.unpaused))
 
     def _rewind(self, partitions: set[int]) -> None:
-        self._pause(partitions & self.flowing)
+        self._pause(partitions & self.unpaused)
         for partition in partitions:
-            self.buffer.forget(partition)
+            self.buffer.discard(partition)
 
     def _pause(self, partitions: set[int]) -> None:
         if partitions:
-            self.flowing -= partitions
+            self.unpaused -= partitions
             self._consumer.pause([TopicPartition(self.stream.topic, each) for each in partitions])
 
-    def _reach_goal(self, offsets: Mapping[int, int], partitions: Collection[int]) -> bool:
-        goal, paused = self._goal or {}, self._place.paused if self._place else frozenset()
-        return all(each in paused or offsets.get(each, 0) >= goal.get(each, 0) for each in partitions)
+    def _reach_initial_ends(self, offsets: Mapping[int, int], partitions: Collection[int]) -> bool:
+        ends, paused = self._initial_ends or {}, self._position.paused if self._position else frozenset()
+        return all(each in paused or offsets.get(each, 0) >= ends.get(each, 0) for each in partitions)
 
-    def _commit_group_offsets(self, place: TopicPosition) -> None:
-        """For lag monitors only: the gate never reads them."""
-        own = self._assigned & place.positions.keys()
-        if offsets := [TopicPartition(self.stream.topic, each, place.positions[each]) for each in own]:
+    def _commit_group_offsets(self, position: TopicPosition) -> None:
+        """Commit the consumer group's offsets for lag monitors. The gate never reads them."""
+        own = self._assigned & position.offsets.keys()
+        if offsets := [TopicPartition(self.stream.topic, each, position.offsets[each]) for each in own]:
             with suppress(KafkaException):
                 self._consumer.commit(offsets=offsets, asynchronous=True)

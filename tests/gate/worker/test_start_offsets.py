@@ -168,7 +168,7 @@ def test_a_registry_outage_is_retried_and_an_unknown_id_is_replayed(live):
 
 
 def test_an_outage_that_lasts_ends_an_until_idle_run_with_status_3(live, monkeypatch):
-    monkeypatch.setattr(consumer_loop, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(consumer_loop, "OUTAGE_TIMEOUT_SECONDS", 0.5)
     live.configure(landing=f"postgresql://user:secret@127.0.0.1:{free_port()}/db").send({"n": 1})
     result = live.run()
     assert (result.status, "secret" in result.err, live.holds()) == (3, False, [])
