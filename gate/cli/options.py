@@ -40,8 +40,11 @@ ByOption = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who 
 def optional_config(config: Path) -> "Config":
     """For commands that work without one. A file that was named must still exist."""
     from gate.config.load import load_config
+    from gate.sinks.open import check_warehouses
 
-    return load_config(config, optional=config == DEFAULT_CONFIG)
+    loaded = load_config(config, optional=config == DEFAULT_CONFIG)
+    check_warehouses(loaded)
+    return loaded
 
 
 def open_services(config: Path) -> "Services":

@@ -26,6 +26,7 @@ from gate.metrics.endpoint import Address, Endpoint
 from gate.runtime import retry
 from gate.runtime.logs import name_run
 from gate.services import Services
+from gate.sinks.open import check_warehouses
 from gate.worker.audit_timers import LiveChecks
 from gate.worker.consumer_loop import BatchLoop
 from gate.worker.jobs import Jobs
@@ -167,6 +168,7 @@ class _Host(faust.App):
 def attach(app: faust.App, config: str | Path = "driftgate.yml") -> None:
     """Add the gate to a Faust application as a service, which the application then starts and stops."""
     settings = load_config(config)
+    check_warehouses(settings)
 
     @app.service
     class Driftgate(Worker):
