@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from gate.audit.watched import table_parts, table_rules
-from gate.config.errors import Keys
 from gate.config.load import has_variable
 from gate.config.settings import ConsumerSettings, WatchedTable
 from gate.lint.rules import Fault, LintRule
@@ -17,7 +16,7 @@ def watched_faults(entry: WatchedTable, policies: Mapping[str, Policy]) -> Itera
     def policy(name: str) -> Policy:
         return find_policy(name, policies)
 
-    checks: list[tuple[LintRule, Keys, object, Callable[[str], object]]] = [
+    checks: list[tuple[LintRule, tuple[str, ...], object, Callable[[str], object]]] = [
         (LintRule.INVALID_CONFIG, ("db",), entry.db, find_warehouse),
         (LintRule.INVALID_CONFIG, ("table",), entry.table, table_parts),
         (LintRule.INVALID_POLICY, ("policy",), entry.policy, policy),
