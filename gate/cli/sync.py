@@ -57,7 +57,7 @@ def sync_from_live(
     made = proposal.propose(file.text, target, live)
     report: dict[str, Any] = {
         "contract": name,
-        "database": target.database.place,
+        "database": target.location,
         "table": str(target.table),
         "changes": [_brief(each.to_json(target.rules)) for each in made.adopted],
         "left": [_brief(each.to_json(target.rules)) | {"reason": reason} for each, reason in made.left],

@@ -18,6 +18,7 @@ from gate.lint.revision import Revision
 from gate.lint.rules import Diagnostic, Fault, LintRule
 from gate.lint.watched import watched_faults, watched_rules
 from gate.model.rules import Rules
+from gate.sinks.open import check_warehouses
 from registry.documents import MissingFileError, document_from_bytes
 from registry.drift.policies import build_policies
 from registry.errors import InputError
@@ -32,6 +33,7 @@ def lint_project(file: Path, against: str | None = None) -> list[Diagnostic]:
     """The streams' findings, then the watched tables'. A config that cannot be read is the only finding."""
     try:
         config = parse_without_secrets(read_config(file), file.resolve().parent)
+        check_warehouses(config)
     except MissingFileError:
         raise
     except ConfigError as error:

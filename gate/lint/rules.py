@@ -53,7 +53,7 @@ class Fault(NamedTuple):
     message: str
     next_step: str = ""
     path: str | None = None
-    setting: tuple[str, ...] | None = None
+    setting: tuple[str | int, ...] | None = None
 
 
 @dataclass(frozen=True)

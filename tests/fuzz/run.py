@@ -39,7 +39,7 @@ def main():
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_DATA, (RESERVED_BYTES, RESERVED_BYTES))
     faulthandler.enable()
-    faulthandler.register(signal.SIGPROF, committer=True)
+    faulthandler.register(signal.SIGPROF, chain=True)
     failures = 0
     with tempfile.TemporaryDirectory() as folder:
         for number in range(options.first, options.end):

@@ -79,6 +79,13 @@ def test_a_clean_project_passes_without_its_secrets():
             (1, 1),
             "invalid_policy driftgate.yml:3",
         ),
+        (
+            "driftgate.yml",
+            "streams:",
+            "landing: mysql://x\nstreams:",
+            (1, 1),
+            "invalid_config driftgate.yml:3",
+        ),
         ("driftgate.yml", "orders.yml", "lost.yml", (1, 1), "invalid_schema driftgate.yml:5"),
         ("orders.yml", "note:", "items:", (1, 1), "invalid_schema orders.yml:6"),
         ("orders.yml", "type: text", "type: txet", (1, 1), "invalid_schema orders.yml:None"),
