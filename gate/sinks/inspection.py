@@ -11,7 +11,7 @@ import duckdb
 from gate.model.columns import MAX_DECIMAL_DIGITS, list_of
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName, read_comment
-from gate.sinks.sql.ddl import read_type
+from gate.sinks.sql.types import read_type
 from registry.errors import SchemaError
 from registry.formats.sql_types import parse_type
 from registry.model.types import Decimal, Json, List, Scalar, String, Type

@@ -1,6 +1,8 @@
-"""Reads a type's name as JSON, SQL databases or Driftgate's own reports spell it."""
+"""The parser of type names, as contracts, SQL databases and Driftgate's own reports spell them."""
 
 import re
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from registry.errors import SchemaError
 from registry.formats.limits import MAX_DEPTH
@@ -55,9 +57,6 @@ _SPELLINGS: dict[Type, str] = {
     Record((), open=True): "object, record",
     List(Field("", Json(), nullable=True)): "array, list",
 }
-_BY_NAME = {name: type_ for type_, names in _SPELLINGS.items() for name in names.split(", ")}
-
-_SIZED = re.compile(r"([^()]*)\( ?([0-9]{1,9}|max) ?(?:, ?([0-9]{1,9}) ?)?\)([^()]*)")
 _SUFFIXED_LIST = re.compile(r"(.+?)(?: ?\[[0-9]*\]| array)")
 _WRAPPED = re.compile(r"(list|array|map) ?(?:<(.+)>|\((.+)\))")
 _MAP_KEY = re.compile(r"^ ?(?:string|text|varchar) ?,")
@@ -66,64 +65,82 @@ _FLOAT32_BITS = 24
 _MAX_CHARACTERS = 1000
 
 
-def parse_type(text: str) -> Type:
-    """`integer` is int64 and `number` float64, as in JSON. `int8` is eight bytes, as in SQL."""
+class Dialect(NamedTuple):
+    """The type names that a contract or a database accepts."""
+
+    names: Mapping[str, Type]
+    decimals: tuple[str, ...]  # The names that take a precision and a scale.
+    sized: re.Pattern[str]  # Matches the words before the brackets, two sizes, and the words after.
+    strict: bool  # Whether sizes are checked. Those that a database reports are taken as they are.
+
+
+def by_name(spellings: Mapping[Type, str]) -> dict[str, Type]:
+    """Turn a table from types to their comma-separated names into one from each name to its type."""
+    return {name: type_ for type_, names in spellings.items() for name in names.split(", ")}
+
+
+CONTRACTS = Dialect(
+    by_name(_SPELLINGS),
+    ("decimal", "numeric", "dec", "number"),
+    re.compile(r"([^()]*)\( ?([0-9]{1,9}|max) ?(?:, ?([0-9]{1,9}) ?)?\)([^()]*)"),
+    strict=True,
+)
+
+
+def parse_type(text: str, dialect: Dialect = CONTRACTS) -> Type:
+    """Return the type that `text` names, or raise `SchemaError`.
+
+    In a contract, `integer` is int64 and `number` float64, as in JSON. `int8` is eight bytes, as in SQL.
+    """
     if len(text) > _MAX_CHARACTERS:
         raise SchemaError(f"{shown(text)} is too long to be a type.")
-    return _parse(" ".join(text.lower().split()), depth=0)
+    return _parse(" ".join(text.lower().split()), dialect, depth=0)
 
 
-def _parse(text: str, depth: int) -> Type:
+def _parse(text: str, dialect: Dialect, depth: int) -> Type:
+    def element(inner: str) -> Field:
+        return Field("", _parse(inner.strip(), dialect, depth + 1), nullable=True)
+
     if depth > MAX_DEPTH:
         raise SchemaError(f"the type nests more than {MAX_DEPTH} levels deep. Flatten it.")
     if suffixed := _SUFFIXED_LIST.fullmatch(text):
-        return List(_element(suffixed[1], depth))
+        return List(element(suffixed[1]))
     if wrapped := _WRAPPED.fullmatch(text):
         inner = wrapped[2] or wrapped[3]
-        return (
-            Map(_element(_MAP_KEY.sub("", inner), depth))
-            if wrapped[1] == "map"
-            else List(_element(inner, depth))
-        )
-    sized = _SIZED.fullmatch(text)
+        return Map(element(_MAP_KEY.sub("", inner))) if wrapped[1] == "map" else List(element(inner))
+    sized, names = dialect.sized.fullmatch(text), dialect.names
     name = " ".join(f"{sized[1]} {sized[4]}".split()) if sized else text
-    if name not in _BY_NAME:
+    if name not in names and not (sized and name in dialect.decimals):
         advice = (
-            suggestion(name, _BY_NAME) or " Use a name such as string, bigint, decimal(12,2) or timestamptz."
+            suggestion(name, names) or " Use a name such as string, bigint, decimal(12,2) or timestamptz."
         )
         raise SchemaError(f"{shown(text)} is not a known type.{advice}")
-    if not sized:
-        return _BY_NAME[name]
-    type_ = _with_size(name, sized[2], sized[3])
+    type_ = _with_size(dialect, name, sized[2], sized[3]) if sized else names[name]
     if type_ is None:
         raise SchemaError(f"the numbers in {shown(text)} do not fit that type.")
     return type_
 
 
-def _element(text: str, depth: int) -> Field:
-    return Field("", _parse(text.strip(), depth + 1), nullable=True)
-
-
-def _with_size(name: str, first: str, second: str | None) -> Type | None:
-    base = _BY_NAME[name]
+def _with_size(dialect: Dialect, name: str, first: str, second: str | None) -> Type | None:
+    base, lax = dialect.names.get(name), not dialect.strict
     if first == "max":
         return base if isinstance(base, String | Binary) and second is None else None
     size = int(first)
-    if name in ("decimal", "numeric", "dec", "number"):
+    if name in dialect.decimals:
         scale = int(second or 0)
-        return Decimal(size, scale) if size > 0 and scale <= size else None
+        return Decimal(size, scale) if (lax or size > 0) and scale <= size else None
     match base:
-        case _ if second is not None:
+        case _ if dialect.strict and second is not None:
             return None
         case String() | Binary():
             return type(base)(size)
-        case Time() if size <= _MAX_SECOND_DIGITS:
+        case Time() if lax or size <= _MAX_SECOND_DIGITS:
             return Time(size)
-        case Timestamp(_, zoned) if size <= _MAX_SECOND_DIGITS:
+        case Timestamp(_, zoned) if lax or size <= _MAX_SECOND_DIGITS:
             return Timestamp(size, zoned)
-        case Integer():
+        case Integer() if dialect.strict:
             return base  # MySQL's display width
-        case _ if name == "float":
+        case _ if base in (FLOAT32, FLOAT64) and (lax or name == "float"):
             return FLOAT32 if size <= _FLOAT32_BITS else FLOAT64
         case _:
             return None

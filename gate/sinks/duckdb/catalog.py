@@ -7,8 +7,8 @@ import duckdb
 from gate.model.table import Head, TableColumn, TableName
 from gate.sinks.base import TableState
 from gate.sinks.duckdb.file import CATALOG
-from gate.sinks.sql.ddl import read_type
 from gate.sinks.sql.quoting import literal
+from gate.sinks.sql.types import read_type
 
 _HEADS = "_driftgate.heads"
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)

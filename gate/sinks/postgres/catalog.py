@@ -7,7 +7,7 @@ from gate.model.columns import list_of
 from gate.model.table import Head, TableColumn, TableName
 from gate.sinks.base import TableState
 from gate.sinks.postgres.connections import Connection
-from gate.sinks.sql.ddl import read_type
+from gate.sinks.sql.types import read_type
 from registry.model.types import Json
 
 HEADS = TableName("_driftgate", "heads")

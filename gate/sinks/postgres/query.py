@@ -14,7 +14,7 @@ from psycopg.types.string import TextLoader
 
 from gate.model.arrow import arrow_type
 from gate.sinks.postgres.connections import Connection, complaint, is_outage
-from gate.sinks.sql.ddl import read_type
+from gate.sinks.sql.types import read_type
 from registry.errors import InputError
 
 _PAGE_ROWS = 10_000

@@ -1,4 +1,4 @@
-"""Alterations as DDL, and column types from their SQL names (pure)."""
+"""Alterations as DDL, in each SQL dialect (pure)."""
 
 from collections.abc import Sequence
 
@@ -16,8 +16,8 @@ from gate.sinks.sql.casts import Cast, Casts
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.postgres_casts import PostgresCasts
 from gate.sinks.sql.quoting import literal, qualified, quote
-from gate.sinks.sql.types import DIALECTS, parse_type, type_of, write_type
-from registry.errors import InputError
+from gate.sinks.sql.types import check_dialect, type_of, write_type
+from gate.sinks.sql.types import read_type as read_type
 from registry.model.types import List, Type
 
 _CASTS: dict[str, Casts] = {"duckdb": DuckDBCasts(), "postgres": PostgresCasts()}
@@ -25,43 +25,35 @@ _CASTS: dict[str, Casts] = {"duckdb": DuckDBCasts(), "postgres": PostgresCasts()
 
 def ddl(dialect: str, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
     """The statements, in order. A widening fails rather than change a stored value."""
-    _check(dialect)
-    write = _statements if dialect in _CASTS else loader_ddl.statements
-    return [statement for alteration in alterations for statement in write(dialect, table, alteration)]
-
-
-def read_type(dialect: str, text: str) -> Type | None:
-    """The type that a dialect means by `text`, or None if the model cannot express it."""
-    _check(dialect)
-    return parse_type(dialect, text)
-
-
-def _check(dialect: str) -> None:
-    if dialect not in DIALECTS:
-        raise InputError(f"There is no SQL dialect {dialect!r}. Choose one of {', '.join(DIALECTS)}.")
-
-
-def _statements(dialect: str, table: TableName, alteration: Alteration) -> list[str]:
+    check_dialect(dialect)
     name = qualified(dialect, table)
+    return [statement for alteration in alterations for statement in _statements(dialect, name, alteration)]
+
+
+def _statements(dialect: str, table: str, alteration: Alteration) -> list[str]:
     match alteration:
         case CreateTable(columns):
-            create = f"CREATE TABLE {name} ({', '.join(_definition(dialect, c) for c in columns)})"
-            return [create, *_comments(dialect, name, columns)]
+            create = f"CREATE TABLE {table} ({', '.join(_definition(dialect, c) for c in columns)})"
+            return [create, *_comments(dialect, table, columns)]
         case AddColumn(column):
-            add = f"ALTER TABLE {name} ADD COLUMN {_definition(dialect, column)}"
-            return [add, *_comments(dialect, name, [column])]
-        case WidenColumn(column, old):
-            return [*_retype(dialect, name, column, old), *_comments(dialect, name, [column])]
+            add = f"ALTER TABLE {table} ADD COLUMN {_definition(dialect, column)}"
+            return [add, *_comments(dialect, table, [column])]
+        case WidenColumn(column, old) if dialect in _CASTS:
+            return [*_retype(dialect, table, column, old), *_comments(dialect, table, [column])]
+        case WidenColumn():
+            return loader_ddl.widen(dialect, table, alteration)
         case CommentColumn(column):
-            return [_comment(dialect, name, column)]
+            return [(_comment if dialect in _CASTS else loader_ddl.comment)(dialect, table, column)]
 
 
 def _definition(dialect: str, column: TableColumn) -> str:
-    return f"{quote(dialect, column.name)} {write_type(dialect, type_of(column))}"
+    text = f"{quote(dialect, column.name)} {write_type(dialect, type_of(column))}"
+    return text if dialect in _CASTS else text + loader_ddl.inline_comment(dialect, column.comment)
 
 
 def _comments(dialect: str, table: str, columns: Sequence[TableColumn]) -> list[str]:
-    return [_comment(dialect, table, column) for column in columns if column.comment is not None]
+    """Return the COMMENT statements for new columns. Loaders' dialects have the comment in the definition."""
+    return [_comment(dialect, table, c) for c in columns if c.comment is not None and dialect in _CASTS]
 
 
 def _comment(dialect: str, table: str, column: TableColumn) -> str:

@@ -1,32 +1,11 @@
 """DDL for Spark, Snowflake and BigQuery, whose tables belong to loaders."""
 
-from gate.model.table import (
-    AddColumn,
-    Alteration,
-    CommentColumn,
-    CreateTable,
-    TableColumn,
-    TableName,
-    WidenColumn,
-)
-from gate.sinks.sql.quoting import literal, qualified, quote
+from gate.model.table import TableColumn, WidenColumn
+from gate.sinks.sql.quoting import literal, quote
 from gate.sinks.sql.types import type_of, write_type
 from registry.model.types import Decimal, Float, Integer, List, String, Type
 
 _SPARE = "_driftgate_widened"
-
-
-def statements(dialect: str, table: TableName, alteration: Alteration) -> list[str]:
-    name = qualified(dialect, table)
-    match alteration:
-        case CreateTable(columns):
-            return [f"CREATE TABLE {name} ({', '.join(_definition(dialect, c) for c in columns)})"]
-        case AddColumn(column):
-            return [f"ALTER TABLE {name} ADD COLUMN {_definition(dialect, column)}"]
-        case CommentColumn(column):
-            return [_comment(dialect, name, column)]
-        case WidenColumn():
-            return _widen(dialect, name, alteration)
 
 
 def promotes_in_place(old: Type, new: Type) -> bool:
@@ -42,27 +21,25 @@ def promotes_in_place(old: Type, new: Type) -> bool:
             return old == new
 
 
-def _definition(dialect: str, column: TableColumn) -> str:
-    text = f"{quote(dialect, column.name)} {write_type(dialect, type_of(column))}"
-    if column.comment is None:
-        return text
-    comment = literal(dialect, column.comment)
-    return (
-        f"{text} OPTIONS (description = {comment})" if dialect == "bigquery" else f"{text} COMMENT {comment}"
-    )
+def inline_comment(dialect: str, text: str | None) -> str:
+    """Return the clause that adds a comment to a column's definition."""
+    if text is None:
+        return ""
+    quoted = literal(dialect, text)
+    return f" OPTIONS (description = {quoted})" if dialect == "bigquery" else f" COMMENT {quoted}"
 
 
-def _comment(dialect: str, table: str, column: TableColumn) -> str:
+def comment(dialect: str, table: str, column: TableColumn) -> str:
     alter = f"ALTER TABLE {table} ALTER COLUMN {quote(dialect, column.name)}"
     if dialect == "bigquery":
         return f"{alter} SET OPTIONS (description = {literal(dialect, column.comment)})"
     return f"{alter} COMMENT {literal(dialect, column.comment or '')}"
 
 
-def _widen(dialect: str, table: str, widening: WidenColumn) -> list[str]:
+def widen(dialect: str, table: str, widening: WidenColumn) -> list[str]:
     column, old, new = widening.column, widening.old, type_of(widening.column)
     name, type_name = quote(dialect, column.name), write_type(dialect, new)
-    comments = [] if column.comment is None else [_comment(dialect, table, column)]
+    comments = [] if column.comment is None else [comment(dialect, table, column)]
     if write_type(dialect, old) == type_name:
         return comments
     if promotes_in_place(old, new) and (dialect == "spark" or not isinstance(new, List)):
@@ -74,7 +51,7 @@ def _widen(dialect: str, table: str, widening: WidenColumn) -> list[str]:
     spare = quote(dialect, _SPARE)
     return [
         *([_guard(dialect, table, name, old, new)] if widening.lossy else []),
-        f"ALTER TABLE {table} ADD COLUMN {_definition(dialect, TableColumn(_SPARE, new, column.comment))}",
+        f"ALTER TABLE {table} ADD COLUMN {spare} {type_name}{inline_comment(dialect, column.comment)}",
         f"UPDATE {table} SET {spare} = {_convert(dialect, name, old, new)} WHERE TRUE",
         f"ALTER TABLE {table} DROP COLUMN {name}",
         f"ALTER TABLE {table} RENAME COLUMN {spare} TO {name}",

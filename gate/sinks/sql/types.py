@@ -4,6 +4,8 @@ import re
 
 from gate.model.columns import MAX_DECIMAL_DIGITS, list_of
 from gate.model.table import TableColumn
+from registry.errors import InputError, SchemaError
+from registry.formats.sql_types import CONTRACTS, Dialect, by_name, parse_type
 from registry.model.types import (
     FLOAT32,
     FLOAT64,
@@ -13,7 +15,6 @@ from registry.model.types import (
     Boolean,
     Date,
     Decimal,
-    Float,
     Integer,
     Json,
     List,
@@ -47,64 +48,49 @@ _WRITTEN: dict[Type, tuple[str, ...]] = {
 }
 _LISTS = ("{}[]", "{}[]", "ARRAY<{}>", "ARRAY({})", "ARRAY<{}>")
 
-
-def _spellings(types: dict[str, Type]) -> dict[str, Type]:
-    return {name: type_ for names, type_ in types.items() for name in names.split(", ")}
-
-
-_COMMON = _spellings(
-    {
-        "boolean, bool": Boolean(),
-        "tinyint": _INT8,
-        "smallint, int2": _INT16,
-        "integer, int, int4": INT32,
-        "bigint, int8, int64, long": INT64,
-        "real, float, float4": FLOAT32,
-        "double, double precision, float8, float64": FLOAT64,
-        "text, string, varchar, character varying": String(),
-        "blob, bytea, binary, varbinary, bytes": Binary(),
-        "date": Date(),
-        "time, time without time zone": _TIME,
-        "timestamp, timestamp without time zone, timestamp_ntz, datetime": _LOCAL,
-        "timestamptz, timestamp with time zone, timestamp_tz, timestamp_ltz": _ZONED,
-        "json, jsonb": Json(),
-    }
+# Every dialect has these names, with the meaning that they have in a contract.
+_SHARED = (
+    "boolean, bool, tinyint, smallint, int2, int, int4, bigint, int8, int64, long, real, float4, double,"
+    " double precision, float8, float64, text, string, varchar, character varying, blob, bytea, binary,"
+    " varbinary, bytes, date, time, time without time zone, timestamp, timestamp without time zone, datetime,"
+    " timestamp_ntz, timestamptz, timestamp with time zone, timestamp_tz, timestamp_ltz, json, jsonb"
 )
-_SPECIAL = {
-    "duckdb": _spellings(
-        {
-            "decimal, numeric": Decimal(18, 3),
-            "timestamp_s": Timestamp(0, False),
-            "timestamp_ms": Timestamp(3, False),
-            "timestamp_ns": Timestamp(9, False),
-        }
-    ),
-    "postgres": _spellings({"float": FLOAT64}),
-    "spark": _spellings(
-        {"decimal, numeric": Decimal(10, 0), "timestamp": _ZONED, "short": _INT16, "variant": Json()}
-    ),
-    "snowflake": _spellings(
-        {
-            "number, decimal, numeric, tinyint, smallint, int, integer, bigint": Decimal(38, 0),
-            "real, float, float4": FLOAT64,
-            "time": Time(9),
-            "timestamp, timestamp_ntz, datetime": Timestamp(9, False),
-            "timestamp_tz, timestamp_ltz": Timestamp(9, True),
-            "variant": Json(),
-        }
-    ),
-    "bigquery": _spellings(
-        {
-            "tinyint, smallint, int, integer": INT64,
-            "float": FLOAT64,
-            "numeric, decimal": Decimal(38, 9),
-            "timestamp": _ZONED,
-        }
-    ),
+_COMMON: dict[str, Type] = {name: CONTRACTS.names[name] for name in _SHARED.split(", ")}
+_COMMON |= {"integer": INT32, "float": FLOAT32}  # A contract reads these two as JSON does.
+_OWN: dict[str, dict[Type, str]] = {
+    "duckdb": {
+        Decimal(18, 3): "decimal, numeric",
+        Timestamp(0, False): "timestamp_s",
+        Timestamp(3, False): "timestamp_ms",
+        Timestamp(9, False): "timestamp_ns",
+    },
+    "postgres": {FLOAT64: "float"},
+    "spark": {Decimal(10, 0): "decimal, numeric", _ZONED: "timestamp", _INT16: "short", Json(): "variant"},
+    "snowflake": {
+        Decimal(38, 0): "number, decimal, numeric, tinyint, smallint, int, integer, bigint",
+        FLOAT64: "real, float, float4",
+        Time(9): "time",
+        Timestamp(9, False): "timestamp, timestamp_ntz, datetime",
+        Timestamp(9, True): "timestamp_tz, timestamp_ltz",
+        Json(): "variant",
+    },
+    "bigquery": {
+        INT64: "tinyint, smallint, int, integer",
+        FLOAT64: "float",
+        Decimal(38, 9): "numeric, decimal",
+        _ZONED: "timestamp",
+    },
 }
 _DECIMALS = ("decimal", "numeric", "number", "bignumeric", "bigdecimal")
-_LIST = re.compile(r"(.+)\[\]|array ?<(.+)>|array ?\((.+)\)")
-_SIZES = re.compile(r" ?\( ?(\d+) ?(?:, ?(\d+) ?)?\)")
+_SIZED = re.compile(r"([^()]*)\( ?(\d+) ?(?:, ?(\d+) ?)?\)((?: [^()]*)?)")
+_READ = {name: Dialect(_COMMON | by_name(own), _DECIMALS, _SIZED, strict=False) for name, own in _OWN.items()}
+# The parser knows these collections, but no sink writes them: `int[3]`, `int array`, `list<int>`, `map<int>`.
+_OTHER_COLLECTIONS = re.compile(r"\[\d|\S\s+array|list|map", re.IGNORECASE)
+
+
+def check_dialect(dialect: str) -> None:
+    if dialect not in DIALECTS:
+        raise InputError(f"There is no SQL dialect {dialect!r}. Choose one of {', '.join(DIALECTS)}.")
 
 
 def type_of(column: TableColumn) -> Type:
@@ -132,27 +118,16 @@ def write_type(dialect: str, type_: Type) -> str:
     return _WRITTEN.get(type_, _WRITTEN[Json()])[index]
 
 
-def parse_type(dialect: str, text: str) -> Type | None:
-    text = " ".join(text.lower().split())
-    if listed := _LIST.fullmatch(text):
-        item = parse_type(dialect, next(group for group in listed.groups() if group))
-        return None if item is None or isinstance(item, List) else list_of(item)
-    sizes = _SIZES.search(text)
-    name = _SIZES.sub("", text, count=1)
-    type_ = _SPECIAL[dialect].get(name, _COMMON.get(name))
-    if sizes is None:
-        return type_
-    size, scale = int(sizes[1]), int(sizes[2] or 0)
-    if name in _DECIMALS:
-        return Decimal(size, scale) if scale <= size <= MAX_DECIMAL_DIGITS else None
-    match type_:
-        case String() | Binary():
-            return type_ if dialect == "duckdb" else type(type_)(size)  # DuckDB ignores a length.
-        case Time():
-            return Time(size)
-        case Timestamp(_, zoned):
-            return Timestamp(size, zoned)
-        case Float():
-            return FLOAT32 if size <= 24 else FLOAT64
-        case _:
-            return None
+def read_type(dialect: str, text: str) -> Type | None:
+    """Return the type that a dialect means by `text`, or None if the gate cannot write such a column."""
+    check_dialect(dialect)
+    try:
+        type_ = None if _OTHER_COLLECTIONS.search(text) else parse_type(text, _READ[dialect])
+    except SchemaError:
+        return None
+    item = type_.item.type if isinstance(type_, List) else type_
+    if isinstance(item, List) or (isinstance(item, Decimal) and item.precision > MAX_DECIMAL_DIGITS):
+        return None
+    if isinstance(item, String | Binary) and dialect == "duckdb":  # DuckDB ignores a length.
+        return list_of(type(item)()) if isinstance(type_, List) else type(item)()
+    return type_

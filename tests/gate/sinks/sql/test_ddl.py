@@ -5,7 +5,8 @@ import pytest
 from gate.model.columns import list_of
 from gate.model.table import AddColumn, CommentColumn, CreateTable, TableColumn, TableName, WidenColumn
 from gate.sinks.open import open_sink
-from gate.sinks.sql.ddl import ddl, read_type
+from gate.sinks.sql.ddl import ddl
+from gate.sinks.sql.types import read_type
 from registry.errors import InputError
 from registry.model.types import FLOAT32, FLOAT64, INT32, INT64, Decimal, Json, String, Timestamp
 
