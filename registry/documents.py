@@ -1,6 +1,5 @@
 """The one reader of YAML and JSON files, however an editor or a shell saved them."""
 
-import codecs
 import gzip
 import io
 import json
@@ -13,15 +12,8 @@ from registry.errors import InputError, SchemaError
 from registry.formats.json_text import parse_json
 from registry.formats.limits import MAX_TEXT_CHARACTERS
 
-_GZIP = b"\x1f\x8b"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+GZIP_MAGIC = b"\x1f\x8b"
 _STARTS_AS_JSON = re.compile(r'\s*+(?:/[/*]|(?:\[\s*+)*+(?:\{\s*+(?:["}]|/[/*])|"[^"\n]*"\s*(?:[,\]]|\Z)))')
-_NO_BREAK_INDENT = re.compile(r"^[ \u00a0]*\u00a0", re.MULTILINE)
 
 
 class MissingFileError(InputError):
@@ -53,7 +45,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def unzipped(data: bytes, name: str) -> bytes:
-    if not data.startswith(_GZIP):
+    if not data.startswith(GZIP_MAGIC):
         return data
     try:
         return gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_TEXT_CHARACTERS + 1)
@@ -62,23 +54,17 @@ def unzipped(data: bytes, name: str) -> bytes:
 
 
 def decode_text(data: bytes) -> str:
+    """Return UTF-8, UTF-16 or UTF-32 bytes as text, with every line ending as a line feed."""
     if len(data) > MAX_TEXT_CHARACTERS:
         raise SchemaError(f"the file is larger than {MAX_TEXT_CHARACTERS:,} bytes. Is it the right one?")
-    encoding = encoding_of(data)
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise SchemaError(f"line {line}: this is not {encoding.upper()} text. Save it as UTF-8.") from None
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero byte of its first, ASCII, character.
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(data.find(b"\0", 0, 2), "utf-8")
+        line = error.object.count(b"\n", 0, error.start) + 1
+        name = encoding.removesuffix("-sig").upper()
+        raise SchemaError(f"line {line}: this is not {name} text. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def starts_as_json(text: str) -> bool:
@@ -88,11 +74,6 @@ def starts_as_json(text: str) -> bool:
 def parse_document(text: str) -> Any:
     """Text that starts as JSON does must be JSON: YAML would read some slips in it as something else."""
     text = text.removeprefix("\ufeff")
-    if stray := _NO_BREAK_INDENT.search(text):
-        line = text.count("\n", 0, stray.start()) + 1
-        raise SchemaError(f"line {line}: the indent has a no-break space. Replace it with a plain space.")
-    if text.lstrip().startswith("```"):
-        raise SchemaError("line 1: the text is inside a Markdown code fence. Remove the ``` lines.")
     if not starts_as_json(text):
         from registry.formats.yaml_text import parse_yaml  # JSON files need not wait for PyYAML to load
 

@@ -57,17 +57,10 @@ def _refuse(event: Any, cause: str) -> SchemaError:
     return SchemaError(f"line {event.start_mark.line + 1}: {cause}")
 
 
-def _check_colon(event: Any) -> None:
-    """YAML would take `unit:`, a no-break space and `kg` for one word."""
-    if not event.style and ":\u00a0" in event.value:
-        raise _refuse(event, "a no-break space follows a colon. Replace it with a plain space.")
-
-
 def _scalar(event: Any, key: str | None) -> Any:
     text = event.value
     if event.style or event.tag in _TEXT_TAGS:
         return text
-    _check_colon(event)
     if text in _WORDS:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):
@@ -122,7 +115,6 @@ class _Builder:
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise _refuse(event, "a key must be plain text. Put quotes around text with { or [ in it.")
-            _check_colon(event)
             if event.value in own:
                 raise _refuse(event, f"the key {shown(event.value)} appears twice. Keep one.")
             self._count(event, 0, len(event.value), depth)
