@@ -13,9 +13,9 @@ import pyarrow as pa
 from gate.decode.avro.datum_reader import MalformedError, SingleReader
 from gate.decode.avro.plan import plan
 from registry.errors import InputError
+from registry.files import AVRO_MAGIC
 from registry.formats.source import SchemaSource
 
-MAGIC = b"Obj\x01"
 MAX_BLOCK_BYTES = 512 * 2**20
 MAX_BLOCK_RECORDS = 10_000_000
 
@@ -28,7 +28,7 @@ class AvroContainer:
     def __init__(self, content: io.BufferedIOBase) -> None:
         self._content = content
         try:
-            self._take(len(MAGIC))
+            self._take(len(AVRO_MAGIC))
             metadata = dict(self._metadata())
             self._sync = self._take(_SYNC_SIZE)
             self.source = SchemaSource("AVRO", metadata[b"avro.schema"].decode())

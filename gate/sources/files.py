@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gate.sources.avro_container import MAGIC, AvroContainer
+from gate.sources.avro_container import AvroContainer
 from gate.sources.json_records import json_records
+from registry.documents import GZIP_MAGIC
 from registry.errors import InputError
+from registry.files import AVRO_MAGIC
 from registry.formats.source import SchemaSource
 
-_GZIP = b"\x1f\x8b"
 _FOREIGN = {
     b"PAR1": "a Parquet file. Export it as Avro or JSON",
     b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or export it as Avro or JSON",
@@ -40,7 +41,7 @@ class DataFile:
             with self._open() as (file, content):
                 head = content.peek(8)
                 _refuse_foreign(head)
-                if head.startswith(MAGIC):
+                if head.startswith(AVRO_MAGIC):
                     self.source = AvroContainer(content).source
                 else:
                     next(json_records(content), None)
@@ -65,7 +66,7 @@ class DataFile:
     @contextmanager
     def _open(self) -> Iterator[tuple[io.BufferedReader, io.BufferedReader | gzip.GzipFile]]:
         with self.path.open("rb") as file:
-            yield file, gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
+            yield file, gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

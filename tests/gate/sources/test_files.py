@@ -12,7 +12,7 @@ from fastavro import _write_py
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate.sources import avro_container, json_records, json_scanner
+from gate.sources import avro_container, json_records, json_window
 from gate.sources.files import open_file
 from registry.errors import InputError
 from tests.support.avro_strategies import encode, record
@@ -44,6 +44,9 @@ LAYOUTS = {
     "two files with a BOM, joined": ((b"\xef\xbb\xbf" + LINES) * 2, [A, B, C] * 2),
     "UTF-16": (LINES.decode().encode("utf-16"), [A, B, C]),
     "UTF-16 without BOM": (LINES.decode().encode("utf-16-be"), [A, B, C]),
+    "UTF-32": (LINES.decode().encode("utf-32"), [A, B, C]),
+    "UTF-32 without BOM": (LINES.decode().encode("utf-32-le"), [A, B, C]),
+    "only malformed lines": (b'{"a":1\n{"a":2\n', [b'{"a":1', b'{"a":2']),
     "gzip in two members": (gzip.compress(LINES) * 2, [A, B, C] * 2),
     "concatenated": (A + B + b" " + C, [A, B, C]),
     "pretty": (PRETTY + b"\n" + PRETTY + PRETTY, [PRETTY] * 3),
@@ -103,7 +106,7 @@ def test_records_are_the_same_wherever_the_reads_fall(objects, indent, layout, e
     texts = [json.dumps(each, indent=indent, ensure_ascii=chunk % 2) for each in objects]
     content = (layout[0] + layout[1].join(texts) + layout[2]).encode(encoding)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_scanner, "CHUNK_BYTES", chunk)
+        patch.setattr(json_window, "CHUNK_BYTES", chunk)
         patch.setattr(json_records, "CHUNK_BYTES", chunk)
         found = [each for group in json_records.json_records(io.BytesIO(content)) for each in group]
     assert found == [text.encode() for text in texts]

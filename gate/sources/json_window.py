@@ -1,0 +1,152 @@
+"""A sliding window over a JSON file's text, in which the standard library's parser finds where values end."""
+
+import codecs
+import io
+import json
+import re
+
+import msgspec
+
+from registry.errors import InputError
+from registry.formats.json_text import syntax_cause
+
+CHUNK_BYTES = 2**18
+MAX_RECORD_BYTES = 32 * 2**20
+
+# Besides JSON's own spaces: the separator of RFC 7464, and byte order marks left by joining files.
+_SPACE = re.compile(r"[ \t\r\n\x1e\ufeff]*")
+_LONGEST_TOKEN = len("-Infinity")
+# This parser only finds where a value ends. The decoder judges each record's text and numbers later.
+_PARSER = json.JSONDecoder(parse_int=len, parse_float=len)
+_check_json = msgspec.json.Decoder(msgspec.Raw).decode
+
+
+def is_json(line: bytes) -> bool:
+    try:
+        _check_json(line)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+class NotJsonError(Exception):
+    """The text is not JSON. The message gives the line, the column and the cause."""
+
+
+class Window:
+    """The unread text is `text[start:]`. Offsets count from `start`, so reading more leaves them valid."""
+
+    def __init__(self, content: io.BufferedIOBase) -> None:
+        self.encoding = json.detect_encoding(content.read(4))
+        content.seek(0)
+        # Invalid characters are carried through, so that only their record is dead-lettered.
+        self._errors = "surrogateescape" if self.encoding.startswith("utf-8") else "surrogatepass"
+        chunks = iter(lambda: content.read(CHUNK_BYTES), b"")
+        self._chunks = codecs.iterdecode(chunks, self.encoding, self._errors)
+        self.text, self.start, self.reads = "", 0, 0
+        self._line, self._column = 1, 1  # of the first character in `text`
+        self._read_more()
+
+    def peek(self, offset: int = 0) -> str:
+        """Return the character at an offset that the window has reached, or "" at the end of the file."""
+        return self.text[self.start + offset : self.start + offset + 1]
+
+    def utf8(self, begin: int, end: int) -> bytes:
+        return self.text[self.start + begin : self.start + end].encode(errors=self._errors)
+
+    def advance(self, offset: int) -> str:
+        """Move `start` past an offset and the space after it, and return the next character."""
+        self.start += offset
+        space = self.space_end(0)  # may move `start`
+        self.start += space
+        return self.peek()
+
+    def take_whole_lines(self, newline: str) -> list[bytes]:
+        """Move `start` past the lines in the window that each hold one value, and return those lines."""
+        lines, at = [], self.start
+        while (end := self.text.find(newline, at)) >= 0:
+            if line := self.text[at:end].encode("utf-8", self._errors).strip():
+                if not is_json(line):
+                    break
+                lines.append(line)
+            at = end + 1
+        if lines:
+            self.start = at
+        return lines
+
+    def space_end(self, offset: int) -> int:
+        """Return the offset of the next character that is not a space."""
+        while space := _SPACE.match(self.text, self.start + offset):
+            offset = space.end() - self.start
+            if space.end() < len(self.text) or not self._read_more():
+                break
+        return offset
+
+    def line_end(self, newline: str) -> int:
+        """Return the offset of the next line ending, or of the end of the file."""
+        while (found := self.text.find(newline, self.start)) < 0:
+            if not self._read_more():
+                return len(self.text) - self.start
+        return found - self.start
+
+    def value_end(self, offset: int) -> int:
+        """Return the offset at which the value that begins at `offset` ends, or raise NotJsonError."""
+        while True:
+            try:
+                end = _PARSER.raw_decode(self.text, self.start + offset)[1]
+            except RecursionError:
+                raise self.error("nested too deeply", offset) from None
+            except json.JSONDecodeError as error:
+                cut_off = error.msg.startswith("Unterminated") or self._is_near_end(error.pos)
+                if not (cut_off and self._read_more()):
+                    raise self.error(syntax_cause(error), error.pos - self.start) from None
+            else:
+                if not (self._is_near_end(end) and self._read_more()):  # a number may go on
+                    return end - self.start
+            while self._is_truncated(offset) and self._read_more():
+                pass
+
+    def error(self, cause: str, offset: int = 0) -> NotJsonError:
+        return NotJsonError(
+            f"{self.place(offset)}: {cause if self.peek(offset) else 'the file ends too early'}"
+        )
+
+    def place(self, offset: int = 0) -> str:
+        return "line {}, column {}".format(*self._line_and_column(self.start + offset))
+
+    def _read_more(self) -> bool:
+        """Drop the text before `start` and read on. Return False at the end of the file."""
+        held = len(self.utf8(0, len(self.text)))
+        if held > MAX_RECORD_BYTES:
+            raise InputError(
+                f"the record at {self.place()} is over {MAX_RECORD_BYTES >> 20} MiB. Split it up."
+            )
+        # Doubling the window keeps the retries on a long record linear.
+        chunks = 1 + min(held, MAX_RECORD_BYTES - held) // CHUNK_BYTES
+        try:
+            more = "".join(next(self._chunks, "") for _ in range(chunks))
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"it begins like {self.encoding.upper()} text, but is not ({error.reason}). "
+                "Save it as JSON in UTF-8."
+            ) from None
+        if more:
+            self._line, self._column = self._line_and_column(self.start)
+            self.text, self.start, self.reads = self.text[self.start :] + more, 0, self.reads + 1
+        return bool(more)
+
+    def _is_truncated(self, offset: int) -> bool:
+        """Return whether a value is unfinished. Unlike the parser, this builds no objects to find out."""
+        try:
+            _check_json(self.utf8(offset, len(self.text)))
+        except (msgspec.DecodeError, RecursionError) as error:
+            return "truncated" in str(error)
+        return False
+
+    def _is_near_end(self, position: int) -> bool:
+        return position + _LONGEST_TOKEN >= len(self.text)
+
+    def _line_and_column(self, position: int) -> tuple[int, int]:
+        lines = self.text.count("\n", 0, position)
+        column = position - self.text.rfind("\n", 0, position) if lines else self._column + position
+        return self._line + lines, column
