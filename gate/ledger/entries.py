@@ -17,6 +17,7 @@ from registry import clock
 
 _RESERVED = "reserved"
 _IDS_AT_ONCE = 500
+_FROZEN_SECONDS = 15
 _decode_entry = msgspec.json.Decoder(Entry).decode
 
 
@@ -67,6 +68,8 @@ def settle(connection: sa.Connection, stream: str, head: Head) -> None:
 
 def _locked_head(connection: sa.Connection, stream: str) -> Head:
     """Lock the stream's row, which is created if it is missing, and return the settled head."""
+    if connection.dialect.name == "postgresql":  # A frozen worker must not keep the row from the others.
+        connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{_FROZEN_SECONDS}s'")
     query = sa.select(streams.c.head_number, streams.c.head_id).where(streams.c.name == stream)
     while (row := connection.execute(query.with_for_update()).first()) is None:
         first = {"name": stream, "head_number": 0, "head_id": "", "knowledge_id": ""}
