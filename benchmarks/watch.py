@@ -102,11 +102,11 @@ def new_watch(table: pa.Table) -> Watch:
 
 
 def step(watch: Watch, batch: pa.Table, now: float) -> tuple[Watch, Sequence[Drift]]:
-    look = replace(watch, now=now).look(batch.append_column("_tombstone", pa.repeat(False, len(batch))))
-    profiles = watch.profiles if look.profiles is None else look.profiles
+    result = replace(watch, now=now).look(batch.append_column("_tombstone", pa.repeat(False, len(batch))))
+    profiles = watch.profiles if result.profiles is None else result.profiles
     return replace(
-        watch, profiles=profiles, window=watch.window if look.window is None else look.window
-    ), look.told
+        watch, profiles=profiles, window=watch.window if result.window is None else result.window
+    ), result.told
 
 
 def date_of(batch: pa.Table) -> float:

@@ -1,1 +1,1 @@
-"""The value watch: drift that leaves the schema as it was. Only `watcher` does I/O."""
+"""The value watch: finds values that drift while the schema stays the same. It does no I/O."""

@@ -12,34 +12,35 @@ _DATE = re.compile(r"\d{4}-\d\d")
 _NAME = re.compile(r"((^|[._])(code|status|state|type|kind|category)|Code|Status|State|Type|Kind|Category)$")
 
 
-class Codes(Value, frozen=True, array_like=True, gc=False):
-    """The `known` values among the `seen` so far. None once the column has shown that it has no such set."""
+class CodeSet(Value, frozen=True, array_like=True, gc=False):
+    """The distinct values among a column's `seen` values. `known` is None if they are not a set of codes."""
 
     known: tuple[str, ...] | None = ()
     seen: int = 0
 
 
 def is_named_like_a_code(path: str) -> bool:
-    """Most integers with few values are counts or parts of a date, so an integer needs its name to say so."""
+    """Return whether an integer column's name marks it as a code, not as a count or a part of a date."""
     return _NAME.search(path) is not None
 
 
-def new_codes(codes: Codes, tally: ColumnStats) -> tuple[str, ...]:
+def new_codes(codes: CodeSet, stats: ColumnStats) -> tuple[str, ...]:
+    """Return the values that are not known codes, once the set of codes counts as complete."""
     if not codes.known or codes.seen < _REPEATS * len(codes.known):
         return ()
-    return tuple(sorted(set(tally.codes).difference(codes.known)))
+    return tuple(sorted(set(stats.codes).difference(codes.known)))
 
 
-def learned(codes: Codes, tally: ColumnStats, most: int) -> Codes:
+def updated(codes: CodeSet, stats: ColumnStats, most: int) -> CodeSet:
     if codes.known is None:
         return codes
-    return accepted(Codes(codes.known, codes.seen + tally.rows - tally.nulls), tally.codes, most)
+    return accepted(CodeSet(codes.known, codes.seen + stats.rows - stats.nulls), stats.codes, most)
 
 
-def accepted(codes: Codes, values: Collection[str], most: int) -> Codes:
-    """Dates and long texts are not codes, but one stray does not end the watch over a settled set."""
+def accepted(codes: CodeSet, values: Collection[str], most: int) -> CodeSet:
+    """Add values to the set, which is given up once it is too large or mostly dates and long texts."""
     if codes.known is None or not (new := sorted(set(values).difference(codes.known))):
         return codes
     known = (*codes.known, *new)
     unlike = sum(len(each) > LONGEST_CODE or _DATE.match(each) is not None for each in known)
-    return Codes(None if len(known) > most or 2 * unlike > len(known) else known, codes.seen)
+    return CodeSet(None if len(known) > most or 2 * unlike > len(known) else known, codes.seen)

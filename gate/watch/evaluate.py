@@ -1,4 +1,4 @@
-"""Looks at one batch: which values have drifted, whether that holds it, and what the stream learns."""
+"""Checks one batch's values against the stream's profiles, and returns drifts and updated profiles."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import field
 from msgspec.structs import replace
 
 from gate.config.settings import Checks, ColumnChecks
@@ -15,22 +16,22 @@ from gate.decide.state import StreamState
 from gate.model.shape import Column
 from gate.model.value_drift import Drift, ValueCheck
 from gate.watch import codes, magnitude, nulls, summaries
-from gate.watch.statistics import ColumnStats, tally
+from gate.watch.statistics import ColumnStats, collect_stats
 from registry.model.schema import fields_by_path
 from registry.model.types import Decimal, Float, Integer, String, Timestamp, Value
 
 
 class Profile(Value, frozen=True, array_like=True, gc=False):
-    """What is usual for a column, from `records` so far. The ledger stores it by position: only append."""
+    """A column's usual values, learned from `records`. It is stored by position: only append fields."""
 
     records: int = 0
-    null_rate: nulls.Nulls = nulls.Nulls()
-    level: magnitude.Level = magnitude.Level()
-    code_set: codes.Codes = codes.Codes()
+    null_rate: nulls.NullRates = nulls.NullRates()
+    magnitudes: magnitude.Magnitudes = field(name="level", default=magnitude.Magnitudes())
+    code_set: codes.CodeSet = codes.CodeSet()
 
 
 Profiles: TypeAlias = dict[str, Profile]
-# The batches since the last that was judged, added up by path.
+# The statistics of the batches since the last check, added up by column path.
 Window: TypeAlias = dict[str, ColumnStats]
 
 _NEW = Profile()
@@ -38,7 +39,7 @@ _NEW = Profile()
 
 @dataclass(frozen=True)
 class CheckResult:
-    """If anything is `held`, the batch teaches nothing. `profiles` and `window` are None if unchanged."""
+    """The drifts to report or to hold, and the new `profiles` and `window`, which are None if unchanged."""
 
     profiles: Profiles | None = None
     window: Window | None = None
@@ -48,149 +49,149 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class Watch:
-    """One stream at one moment. `holding` has the drifts of its open holds."""
+    """One stream's settings and statistics at one moment. `open_drifts` are the drifts of its open holds."""
 
     checks: Checks
     state: StreamState
     profiles: Profiles
     window: Window
     now: float
-    holding: Sequence[Drift] = ()
+    open_drifts: Sequence[Drift] = ()
 
     def look(self, rows: pa.Table) -> CheckResult:
-        """Small batches add up until they fill a window. A check that holds does not wait for that."""
+        """Check a batch. Small batches add up to fill a window, but a check that holds runs at once."""
         if pc.any(rows["_tombstone"]).as_py():
             rows = rows.filter(pc.invert(rows["_tombstone"]))
         if not len(rows):
             return CheckResult()
-        batch = self._tally(rows)
-        window = {
-            path: self.window[path].plus(each, self.checks.of(path).max_codes)
-            if path in self.window
-            else each
-            for path, each in batch.items()
-        }
+        batch = self._collect_stats(rows)
+        window = dict(batch)
+        for path in batch.keys() & self.window.keys():
+            window[path] = self.window[path].plus(batch[path], self.checks.of(path).max_codes)
         if held := list(self._held(batch, window)):
             return CheckResult(held=held)
         if max((each.records for each in window.values()), default=0) < self.checks.window_records:
             return CheckResult(window=window)
         profiles: Profiles = {}
-        told: list[Drift] = []
+        reported: list[Drift] = []
         for column in self.state.shape.columns:
-            profiles[column.path], drifts = self._judge(column, window[column.path])
-            told += (each for each in drifts if self._mode(each) == "notify")
-        return CheckResult(profiles, {} if self.window else None, told)
+            profiles[column.path], drifts = self._check_column(column, window[column.path])
+            reported += (each for each in drifts if self._mode(each) == "notify")
+        return CheckResult(profiles, {} if self.window else None, reported)
 
-    def _tally(self, rows: pa.Table) -> Window:
-        columns, numbers, coded, whole = self.state.shape.columns, [], {}, set()
+    def _collect_stats(self, rows: pa.Table) -> Window:
+        columns, numbers, coded, unsampled = self.state.shape.columns, [], {}, set()
         for column in columns:
             if _may_have_codes(column) and self.profiles.get(column.path, _NEW).code_set.known is not None:
                 checks = self.checks.of(column.path)
                 if checks.new_code != "off":
                     coded[column.name] = checks.max_codes
                 if checks.new_code == "hold":
-                    whole.add(column.name)
+                    unsampled.add(column.name)
             elif isinstance(column.type, Integer | Float | Decimal | Timestamp):
                 numbers.append(column.name)
         names = [column.name for column in columns]
-        found = tally(rows, names, numbers=numbers, codes=coded, whole=frozenset(whole))
+        found = collect_stats(rows, names, numbers=numbers, codes=coded, unsampled=frozenset(unsampled))
         return {column.path: found[column.name] for column in columns}
 
     def _held(self, batch: Window, window: Window) -> Iterator[Drift]:
-        lasting = [each for each in self.holding if self._goes_on(each, batch.get(each.path))]
+        """Yield the drifts that hold the batch, which then leaves the profiles unchanged."""
+        lasting = [each for each in self.open_drifts if self._persists(each, batch.get(each.path))]
         yield from lasting
         for column in self.state.shape.columns:
             if self.checks.of(column.path).holds:
-                for drift in self._judge(column, window[column.path])[1]:
+                for drift in self._check_column(column, window[column.path])[1]:
                     if self._mode(drift) == "hold" and not any(each.covers(drift) for each in lasting):
                         yield drift
 
-    def _goes_on(self, drift: Drift, seen: ColumnStats | None) -> bool:
-        """Once a hold is open, a batch needs no weight of evidence to join it."""
+    def _persists(self, drift: Drift, seen: ColumnStats | None) -> bool:
+        """Return whether the drift of an open hold shows in this batch too, however small the batch is."""
         profile, checks = self.profiles.get(drift.path), self.checks.of(drift.path)
         if profile is None or seen is None or self._mode(drift) != "hold":
             return False
         if drift.check == ValueCheck.NEW_CODE:
             return not set(drift.codes).isdisjoint(codes.new_codes(profile.code_set, seen))
         if drift.check == ValueCheck.NULL_RATE:
-            return nulls.goes_on(profile.null_rate, seen, drift.share or 1)
-        return magnitude.goes_on(profile.level, seen, drift.shift, checks.min_share)
+            return nulls.persists(profile.null_rate, seen, drift.share or 1)
+        return magnitude.persists(profile.magnitudes, seen, drift.shift, checks.min_share)
 
     def _mode(self, drift: Drift) -> str:
         return self.checks.of(drift.path).mode(drift.check)
 
-    def _judge(self, column: Column, seen: ColumnStats) -> tuple[Profile, list[Drift]]:
-        """The column's next profile, which has accepted the drifts."""
+    def _check_column(self, column: Column, seen: ColumnStats) -> tuple[Profile, list[Drift]]:
+        """Return the column's next profile, in which its drifts count as accepted, and those drifts."""
         path, old, checks = column.path, self.profiles.get(column.path, _NEW), self.checks.of(column.path)
         records, is_new = old.records + seen.records, old.records < self.checks.learn_records
         drifts = []
 
         if is_new:
-            null_rate = nulls.started(old.null_rate, seen, self.now, seen.records / records)
+            null_rate = nulls.updated_while_new(old.null_rate, seen, self.now, seen.records / records)
         else:
-            null_rate = nulls.learned(old.null_rate, seen, self.now)
+            null_rate = nulls.updated(old.null_rate, seen, self.now)
         if not is_new and nulls.is_burst(old.null_rate, seen, checks.min_null_rise):
             drifts.append(summaries.null_drift(path, old.null_rate.usual, nulls.rate(seen)))
             null_rate = nulls.accepted(null_rate, nulls.rate(seen))
 
         code_set = old.code_set
         if seen.codes:
-            code_set = codes.learned(code_set, seen, checks.max_codes)
+            code_set = codes.updated(code_set, seen, checks.max_codes)
             if not is_new and (new := self._undeclared(path, codes.new_codes(old.code_set, seen))):
                 drifts.append(summaries.code_drift(path, old.code_set.known or (), new))
 
-        level = old.level
+        usual = old.magnitudes
         if seen.bins:
-            level, drift = self._judge_level(column, level, seen, checks, is_new)
+            usual, drift = self._check_magnitude(column, usual, seen, checks, is_new)
             drifts += [drift] if drift else []
-        return Profile(records, null_rate, level, code_set), drifts
+        return Profile(records, null_rate, usual, code_set), drifts
 
-    def _judge_level(
-        self, column: Column, level: magnitude.Level, seen: ColumnStats, checks: ColumnChecks, is_new: bool
-    ) -> tuple[magnitude.Level, Drift | None]:
+    def _check_magnitude(
+        self,
+        column: Column,
+        usual: magnitude.Magnitudes,
+        seen: ColumnStats,
+        checks: ColumnChecks,
+        is_new: bool,
+    ) -> tuple[magnitude.Magnitudes, Drift | None]:
         is_integer, share = isinstance(column.type, Integer), checks.min_share
         jump = None
         if not is_new:
             jump = magnitude.find_jump(
-                level, seen, is_integer=is_integer, factor=checks.min_factor, share=share
+                usual, seen, is_integer=is_integer, factor=checks.min_factor, share=share
             )
         if jump is None:
-            return magnitude.learned(level, seen, self.now, share, trusting=is_new), None
+            return magnitude.updated(usual, seen, self.now, share, keep_outliers=is_new), None
         drift = None
-        if not level.knows(jump):
-            unit, is_timestamp = (
-                self.state.shape.semantics_of(column.path).unit,
-                isinstance(column.type, Timestamp),
-            )
-            drift = summaries.jump_drift(column.path, level, jump, unit, is_timestamp=is_timestamp)
-        return magnitude.jumped(level, seen, jump, self.now, share), drift
+        if not usual.has_reported(jump):
+            unit = self.state.shape.semantics_of(column.path).unit
+            is_timestamp = isinstance(column.type, Timestamp)
+            drift = summaries.jump_drift(column.path, usual, jump, unit, is_timestamp=is_timestamp)
+        return magnitude.with_jump(usual, seen, jump, self.now, share), drift
 
     def _undeclared(self, path: str, values: tuple[str, ...]) -> tuple[str, ...]:
-        """A schema that lists a value has been judged for it."""
+        """Return the values that the schema's enum lacks. The schema check has already judged the others."""
         return tuple(each for each in values if each not in self._enums.get(path, ()))
 
     @cached_property
     def _enums(self) -> Mapping[str, set[str]]:
-        known = self.state.newest or self.state.contract
-        fields = fields_by_path(known.schema) if known else {}
+        latest = self.state.newest or self.state.contract
+        fields = fields_by_path(latest.schema) if latest else {}
         return {
             path: {str(json.loads(text)) for text in each.enum} for path, each in fields.items() if each.enum
         }
 
 
 def accepted(profiles: Profiles, drifts: Iterable[Drift], checks: Checks, now: float) -> Profiles:
-    """The profiles once a person has approved these drifts."""
+    """Return the profiles as they are after a person has approved these drifts."""
     profiles = dict(profiles)
     for drift in drifts:
         old = profiles.get(drift.path, _NEW)
         if drift.check == ValueCheck.NEW_CODE:
-            new = replace(
-                old, code_set=codes.accepted(old.code_set, drift.codes, checks.of(drift.path).max_codes)
-            )
+            most = checks.of(drift.path).max_codes
+            new = replace(old, code_set=codes.accepted(old.code_set, drift.codes, most))
         elif drift.check == ValueCheck.NULL_RATE:
             new = replace(old, null_rate=nulls.accepted(old.null_rate, drift.share or 0))
         else:
-            new = replace(old, level=magnitude.accepted(old.level, drift.shift, now))
+            new = replace(old, magnitudes=magnitude.accepted(old.magnitudes, drift.shift, now))
         profiles[drift.path] = new
     return profiles
 

@@ -17,18 +17,18 @@ from gate.model.value_drift import is_same_shift
 from gate.watch.statistics import BINS_PER_DECADE, Bins, ColumnStats, added
 from registry.model.types import Value
 
-# A jump that is still there after this long is the column's new level.
+# A jump that is still there after this long becomes the column's usual magnitude.
 SETTLES_SECONDS = 7 * 86_400
-# A jump that has been gone for this long is news if it comes back.
+# A jump that has been gone for this long is reported again if it comes back.
 REARMS_SECONDS = 86_400
 
 _FEWEST_KNOWN = 100
 _FEWEST_OUTSIDE = 6
 # In a column with a long tail, only this part of the values that have jumped may show outside its range.
-_SHOWING = 0.1
+_VISIBLE_SHARE = 0.1
 _MARGIN = 3
 _TAIL = 0.005
-_MOST_REMEMBERED = 50_000
+_MOST_COUNTED = 50_000
 _SHARES = np.array([0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
 _BLUR = np.array([0.02, 0.05, 0.18, 0.5, 0.18, 0.05, 0.02])
 _UNEXPLAINED = 1e-4
@@ -36,132 +36,141 @@ _BIN_OF_60 = 18
 
 
 class Jump(NamedTuple):
-    """`share` of the values have moved by `shift` bins."""
+    """A change in magnitude: `share` of the values have moved by `shift` bins."""
 
     shift: int
     share: float
 
 
-class Told(Value, frozen=True, array_like=True):
-    """A jump that people know of, and when it was first and last seen."""
+class ReportedJump(Value, frozen=True, array_like=True):
+    """A jump that has been reported, and the Unix times at which it was first and last seen."""
 
     shift: int
     first: float
     last: float
 
 
-class Level(Value, frozen=True, array_like=True, gc=False):
-    """`bins` has the usual magnitudes. `reach` is the lowest and highest bin that many values have had."""
+class Magnitudes(Value, frozen=True, array_like=True, gc=False):
+    """A histogram of a column's usual magnitudes. `bounds` are its lowest and highest well-filled bins."""
 
     bins: Bins = msgspec.field(default_factory=dict)
-    reach: tuple[int, int] | None = None
-    told: Told | None = None
+    bounds: tuple[int, int] | None = msgspec.field(name="reach", default=None)
+    reported: ReportedJump | None = msgspec.field(name="told", default=None)
 
     @property
     def typical(self) -> float:
         return float(10 ** (_nth(self.bins, sum(self.bins.values()) / 2) / BINS_PER_DECADE))
 
-    def knows(self, jump: Jump) -> bool:
-        return self.told is not None and is_same_shift(self.told.shift, jump.shift)
+    def has_reported(self, jump: Jump) -> bool:
+        return self.reported is not None and is_same_shift(self.reported.shift, jump.shift)
 
 
 def find_jump(
-    level: Level, tally: ColumnStats, *, is_integer: bool, factor: float, share: float
+    usual: Magnitudes, stats: ColumnStats, *, is_integer: bool, factor: float, share: float
 ) -> Jump | None:
-    """A jump by at least `factor`, up or down, in at least `share` of the values."""
-    if level.reach is None:
+    """Return a jump by at least `factor`, up or down, in at least `share` of the values, if there is one."""
+    if usual.bounds is None:
         return None
-    below, above = _outside(level.reach, tally.bins)
-    if max(below, above) < _enough(tally.bins, _SHOWING * share) or sum(level.bins.values()) < _FEWEST_KNOWN:
+    below, above = _outside(usual.bounds, stats.bins)
+    if (
+        max(below, above) < _enough(stats.bins, _VISIBLE_SHARE * share)
+        or sum(usual.bins.values()) < _FEWEST_KNOWN
+    ):
         return None
-    jump = _best_fit(level.bins, tally.bins, upward=above > below)
+    jump = _best_fit(usual.bins, stats.bins, upward=above > below)
     if jump.share < share or abs(jump.shift) < round(math.log10(factor) * BINS_PER_DECADE):
         return None
-    # A minute, an hour or a day of the month starts again.
-    wraps = jump.shift < 0 and level.reach[1] <= _BIN_OF_60
-    return None if is_integer and (wraps or _is_counting(level, tally)) else jump
+    # Minutes, hours and days of the month wrap around to small numbers.
+    wraps = jump.shift < 0 and usual.bounds[1] <= _BIN_OF_60
+    return None if is_integer and (wraps or _is_counting(usual, stats)) else jump
 
 
-def goes_on(level: Level, tally: ColumnStats, shift: int, share: float) -> bool:
-    """Whether a jump that has been found shows in these values too, however few they are."""
-    outside = _outside(level.reach, tally.bins)[shift > 0] if level.reach else 0
-    return outside > 0 and outside >= _SHOWING * share * sum(tally.bins.values())
+def persists(usual: Magnitudes, stats: ColumnStats, shift: int, share: float) -> bool:
+    """Return whether a jump that was found earlier shows in these values too, however few they are."""
+    outside = _outside(usual.bounds, stats.bins)[shift > 0] if usual.bounds else 0
+    return outside > 0 and outside >= _VISIBLE_SHARE * share * sum(stats.bins.values())
 
 
-def learned(level: Level, tally: ColumnStats, now: float, share: float, *, trusting: bool) -> Level:
-    """From values with no jump. Unless `trusting`, strays are left out: they may be the start of one."""
-    if not tally.bins:
-        return level
-    bins, reach = tally.bins, level.reach
+def updated(
+    usual: Magnitudes, stats: ColumnStats, now: float, share: float, *, keep_outliers: bool
+) -> Magnitudes:
+    """Add values without a jump to the histogram. Outliers may begin a jump, so they can be left out."""
+    if not stats.bins:
+        return usual
+    bins, bounds = stats.bins, usual.bounds
     enough = _enough(bins, share)
     if sum(bins.values()) >= 2 * enough:
-        reach = _widened(reach, _nth(bins, enough), _nth(bins, enough, from_top=True))
-    if reach and not trusting and sum(level.bins.values()) >= _FEWEST_KNOWN:
-        bins = {
-            each: count for each, count in bins.items() if reach[0] - _MARGIN <= each <= reach[1] + _MARGIN
-        }
-    bins = added(level.bins, bins)
+        bounds = _widened(bounds, _nth(bins, enough), _nth(bins, enough, from_top=True))
+    if bounds and not keep_outliers and sum(usual.bins.values()) >= _FEWEST_KNOWN:
+        bins = {each: n for each, n in bins.items() if bounds[0] - _MARGIN <= each <= bounds[1] + _MARGIN}
+    bins = added(usual.bins, bins)
     total = sum(bins.values())
-    reach = _widened(reach, _nth(bins, total * _TAIL), _nth(bins, total * _TAIL, from_top=True))
-    if total > _MOST_REMEMBERED:
+    bounds = _widened(bounds, _nth(bins, total * _TAIL), _nth(bins, total * _TAIL, from_top=True))
+    if total > _MOST_COUNTED:
         bins = {each: (count + 1) // 2 for each, count in bins.items()}
-    return Level(bins, reach, level.told if level.told and now - level.told.last < REARMS_SECONDS else None)
+    is_recent = usual.reported and now - usual.reported.last < REARMS_SECONDS
+    return Magnitudes(bins, bounds, usual.reported if is_recent else None)
 
 
-def jumped(level: Level, tally: ColumnStats, jump: Jump, now: float, share: float) -> Level:
-    """Values with a jump teach nothing until it has lasted."""
-    if not level.told or not level.knows(jump):
-        return accepted(level, jump.shift, now)
-    if now - level.told.first < SETTLES_SECONDS:
-        return replace(level, told=replace(level.told, last=now))
-    return learned(Level(reach=level.reach if jump.share < 1 else None), tally, now, share, trusting=True)
+def with_jump(usual: Magnitudes, stats: ColumnStats, jump: Jump, now: float, share: float) -> Magnitudes:
+    """Record a jump. The values enter the histogram only once the jump has lasted for `SETTLES_SECONDS`."""
+    if not usual.reported or not usual.has_reported(jump):
+        return accepted(usual, jump.shift, now)
+    if now - usual.reported.first < SETTLES_SECONDS:
+        return replace(usual, reported=replace(usual.reported, last=now))
+    return updated(
+        Magnitudes(bounds=usual.bounds if jump.share < 1 else None), stats, now, share, keep_outliers=True
+    )
 
 
-def accepted(level: Level, shift: int, now: float) -> Level:
-    return replace(level, told=Told(shift, now, now))
+def accepted(usual: Magnitudes, shift: int, now: float) -> Magnitudes:
+    return replace(usual, reported=ReportedJump(shift, now, now))
 
 
 def _enough(bins: Bins, share: float) -> float:
+    """Return how many values make up `share` of the bins, or the minimum that counts as evidence."""
     return max(_FEWEST_OUTSIDE, share * sum(bins.values()))
 
 
-def _outside(reach: tuple[int, int], bins: Bins) -> tuple[int, int]:
-    low, high = reach[0] - _MARGIN, reach[1] + _MARGIN
+def _outside(bounds: tuple[int, int], bins: Bins) -> tuple[int, int]:
+    """Count the values that lie well below the bounds, and those well above."""
+    low, high = bounds[0] - _MARGIN, bounds[1] + _MARGIN
     if not bins or (min(bins) >= low and max(bins) <= high):
         return 0, 0
     return sum(n for each, n in bins.items() if each < low), sum(n for each, n in bins.items() if each > high)
 
 
 def _nth(bins: Bins, rank: float, *, from_top: bool = False) -> int:
+    """Return the bin that has the value of this rank."""
     for each in sorted(bins, reverse=from_top):
         if (rank := rank - bins[each]) <= 0:
             break
     return each
 
 
-def _widened(reach: tuple[int, int] | None, low: int, high: int) -> tuple[int, int]:
-    return (min(reach[0], low), max(reach[1], high)) if reach else (low, high)
+def _widened(bounds: tuple[int, int] | None, low: int, high: int) -> tuple[int, int]:
+    return (min(bounds[0], low), max(bounds[1], high)) if bounds else (low, high)
 
 
 def _best_fit(usual: Bins, seen: Bins, *, upward: bool) -> Jump:
-    """The likeliest mixture of the usual values and a shifted copy of them."""
+    """Return the jump whose mixture of usual and shifted values best explains the values seen."""
     first, last = min(*usual, *seen), max(*usual, *seen)
     span = last - first + len(_BLUR)
     density = np.zeros(3 * span)
     density[np.array(list(usual)) - first + span] = list(usual.values())
     density = np.convolve(density / density.sum(), _BLUR, "same")
-    places, counts = np.array(list(seen)) - first + span, np.array(list(seen.values()))
+    indexes, counts = np.array(list(seen)) - first + span, np.array(list(seen.values()))
     shifts, shares = np.arange(1, span) * (1 if upward else -1), _SHARES[:, None, None]
-    mixture = (1 - shares) * density[places] + shares * density[places - shifts[:, None]]
+    mixture = (1 - shares) * density[indexes] + shares * density[indexes - shifts[:, None]]
     likelihood = (np.log(mixture + _UNEXPLAINED) * counts).sum(axis=2)
     best_share, best_shift = np.unravel_index(likelihood.argmax(), likelihood.shape)
     return Jump(int(shifts[best_shift]), float(_SHARES[best_share]))
 
 
-def _is_counting(level: Level, tally: ColumnStats) -> bool:
-    """A large batch takes a serial number far, but it starts where it had got to, and leaves no gap."""
-    assert level.reach is not None
-    steps = sorted({level.reach[1], *tally.bins})
-    starts_there = steps[0] >= _nth(level.bins, sum(level.bins.values()) / 2)
+def _is_counting(usual: Magnitudes, stats: ColumnStats) -> bool:
+    """Return whether the values look like a counter: they rise from the usual range and leave no gap."""
+    assert usual.bounds is not None
+    steps = sorted({usual.bounds[1], *stats.bins})
+    starts_there = steps[0] >= _nth(usual.bins, sum(usual.bins.values()) / 2)
     has_gap = any(high - low > BINS_PER_DECADE for low, high in pairwise(steps))
-    return tally.rises > tally.rows / 2 and starts_there and not has_gap
+    return stats.rises > stats.rows / 2 and starts_there and not has_gap

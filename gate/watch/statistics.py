@@ -1,4 +1,4 @@
-"""Counts what the watch needs to know of a batch's columns, from a sample of its rows."""
+"""Computes the statistics of a batch's columns, from a sample of its rows."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,18 +15,18 @@ LONGEST_CODE = 64
 # Bin n has the absolute values nearest to 10 ** (n / BINS_PER_DECADE).
 BINS_PER_DECADE = 10
 _LAST_BIN = 300
-# Spreads a sample evenly, without falling in step with producers that take turns.
+# Spreads a sample evenly, with no fixed stride that could match producers which alternate.
 _SPREAD = np.arange(SAMPLE_ROWS) + np.arange(SAMPLE_ROWS) * (5**0.5 - 1) / 2 % 1
 
 Bins: TypeAlias = dict[int, int]
 
 
 class ColumnStats(Value, frozen=True, array_like=True, gc=False):
-    """Of one column's `records`, `rows` were sampled.
+    """The statistics of one column, from a sample of `rows` out of `records`.
 
-    `bins`: how many of its finite numbers other than zero have each magnitude.
-    `rises`: how many are greater than the one before, less how many are not.
-    `codes`: its distinct values, or one more of them than a set of codes may have.
+    `bins`: a histogram of the magnitudes of its finite numbers other than zero.
+    `rises`: the number of values that exceed the previous value, less the number that do not.
+    `codes`: its distinct values, cut off just above the most that a set of codes may have.
     """
 
     records: int = 0
@@ -51,38 +51,39 @@ def added(first: Bins, second: Bins) -> Bins:
     return first | {bin_: count + first.get(bin_, 0) for bin_, count in second.items()}
 
 
-def tally(
+def collect_stats(
     rows: pa.Table,
     names: Sequence[str],
     *,
     numbers: Sequence[str],
     codes: Mapping[str, int],
-    whole: frozenset[str] = frozenset(),
+    unsampled: frozenset[str] = frozenset(),
 ) -> dict[str, ColumnStats]:
-    """By column name. A column that the rows lack is all null.
+    """Return the statistics of each named column. A column that the rows lack counts as all null.
 
-    `codes` has the most distinct values that are worth knowing. Those in `whole` come from all the rows.
+    `codes` has the most distinct values to keep for a column. For `unsampled` columns, they come from all
+    rows.
     """
     sample = rows
     if len(rows) > SAMPLE_ROWS:
         sample = rows.take((_SPREAD * len(rows) / SAMPLE_ROWS).astype(np.int64))
     columns = dict(zip(sample.column_names, sample.columns, strict=True))
     binned = dict(_binned({name: columns[name] for name in numbers if name in columns}))
-    records, size, tallies = len(rows), len(sample), {}
+    records, size, stats = len(rows), len(sample), {}
     for name in names:
         column = columns.get(name)
         if column is None:
-            tallies[name] = ColumnStats(records, size, size)
+            stats[name] = ColumnStats(records, size, size)
         elif name in codes:
-            found = _distinct(rows[name] if name in whole else column, codes[name])
-            tallies[name] = ColumnStats(records, size, column.null_count, codes=found)
+            found = _distinct(rows[name] if name in unsampled else column, codes[name])
+            stats[name] = ColumnStats(records, size, column.null_count, codes=found)
         else:
-            tallies[name] = ColumnStats(records, size, column.null_count, *binned.get(name, ()))
-    return tallies
+            stats[name] = ColumnStats(records, size, column.null_count, *binned.get(name, ()))
+    return stats
 
 
 def _binned(columns: Mapping[str, pa.ChunkedArray]) -> Iterator[tuple[str, tuple[Bins, int]]]:
-    """All columns of a type are done as one, since a wide table's cost is in the number of calls."""
+    """Yield each column's `bins` and `rises`. Columns of one type share NumPy calls, which are the cost."""
     by_type = defaultdict(list)
     for name, column in columns.items():
         by_type[column.type].append(name)
@@ -92,10 +93,10 @@ def _binned(columns: Mapping[str, pa.ChunkedArray]) -> Iterator[tuple[str, tuple
         values = joined.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False).reshape(len(names), -1)
         rises = (values[:, 1:] > values[:, :-1]).sum(1) - (values[:, 1:] <= values[:, :-1]).sum(1)
         with np.errstate(divide="ignore", invalid="ignore"):
-            places = np.rint(np.log10(np.abs(values)) * BINS_PER_DECADE)
+            bin_numbers = np.rint(np.log10(np.abs(values)) * BINS_PER_DECADE)
         width = 2 * _LAST_BIN + 1
-        cells = places.clip(-_LAST_BIN, _LAST_BIN) + _LAST_BIN + np.arange(len(names))[:, None] * width
-        counts = np.bincount(cells[np.isfinite(places)].astype(np.int64))
+        cells = bin_numbers.clip(-_LAST_BIN, _LAST_BIN) + _LAST_BIN + np.arange(len(names))[:, None] * width
+        counts = np.bincount(cells[np.isfinite(bin_numbers)].astype(np.int64))
         used = np.flatnonzero(counts)
         bins: list[Bins] = [{} for _ in names]
         for cell, count in zip(used.tolist(), counts[used].tolist(), strict=True):
@@ -104,6 +105,6 @@ def _binned(columns: Mapping[str, pa.ChunkedArray]) -> Iterator[tuple[str, tuple
 
 
 def _distinct(column: pa.ChunkedArray, most: int) -> tuple[str, ...]:
-    """One letter more than a code may have shows that a value is longer."""
+    """Return the distinct values as text. A long value is cut one letter above the longest code."""
     values = (column if len(column) <= most else column.unique()[: most + 2]).to_pylist()
     return tuple(dict.fromkeys(str(each)[: LONGEST_CODE + 1] for each in values if each is not None))

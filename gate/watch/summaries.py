@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gate.changelog.events import Event, EventKind
 from gate.model.rules import Consumer
 from gate.model.value_drift import Alarm, Drift, ValueCheck
-from gate.watch.magnitude import Jump, Level
+from gate.watch.magnitude import Jump, Magnitudes
 from gate.watch.statistics import BINS_PER_DECADE
 from registry.drift.kinds import Kind
 from registry.model import paths
@@ -44,12 +44,12 @@ _MAKES_NULLS = {
 
 
 def epoch_unit(value: float) -> str | None:
-    """The unit in which a number is a Unix time of these decades."""
+    """Return the unit in which a number would be a Unix time between about 2005 and 2050, if any."""
     return next((unit for n, unit in enumerate(_EPOCH_UNITS) if 1.1e9 <= value / 1000**n <= 2.6e9), None)
 
 
-def jump_drift(path: str, level: Level, jump: Jump, unit: str | None, *, is_timestamp: bool) -> Drift:
-    before = level.typical
+def jump_drift(path: str, usual: Magnitudes, jump: Jump, unit: str | None, *, is_timestamp: bool) -> Drift:
+    before = usual.typical
     thousands = round(jump.shift / BINS_PER_DECADE / 3)
     by_thousands = _distance(1000.0**thousands, jump.shift) <= _NEAR_BINS
     if is_timestamp:
@@ -80,7 +80,7 @@ def null_drift(path: str, usual: float, seen: float) -> Drift:
 
 
 def linked(drifts: Iterable[Drift], log: Sequence[Event]) -> list[Drift]:
-    """Each null burst with the newest recorded change that let its field be null, if there is one."""
+    """Link each null burst to the newest logged change that let its field be null, if there is one."""
     causes = {}
     for number, event in enumerate(log):
         for change in event.changes if event.event in (EventKind.EVOLVED, EventKind.APPROVED) else ():
@@ -119,7 +119,7 @@ def _phrase(drift: Drift) -> str:
 
 
 def _likely_unit(shift: int, unit: str | None) -> tuple[float, str]:
-    """The column's own unit, if it has one that the jump fits, says more than the factor alone."""
+    """Return the factor and the cause that best fit a jump. A conversion of the stated unit comes first."""
     stated = {
         float(factor): f"{other} instead of {unit}"
         for other in ((f"{unit} cents", unit.removesuffix(" cents"), *_UNITS) if unit else ())
@@ -146,7 +146,7 @@ def _about(value: float) -> str:
 
 
 def _when(microseconds: float) -> str:
-    """A bin is years wide at today's distance from 1970."""
+    """Describe a timestamp by its year at best, since a bin is years wide at today's distance from 1970."""
     if epoch_unit(microseconds) == "microseconds":
         return "recent dates"
     return f"dates around {datetime.fromtimestamp(min(microseconds / 1e6, 2.5e11), UTC).year}"

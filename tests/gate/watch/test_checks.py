@@ -38,10 +38,10 @@ class Watched:
         values = pa.concat_arrays([pa.array(values, self.type), pa.nulls(tombstones, self.type)])
         rows = pa.table({"x": values, "_tombstone": np.arange(len(values)) >= len(values) - tombstones})
         watch = replace(self.watch, now=self.watch.now + after)
-        look = watch.look(rows)
-        news = {"profiles": look.profiles, "window": look.window}
+        result = watch.look(rows)
+        news = {"profiles": result.profiles, "window": result.window}
         self.watch = replace(watch, **{name: each for name, each in news.items() if each is not None})
-        return list(look.told)
+        return list(result.told)
 
     def checks(self, *arguments, **options):
         return [each.check for each in self.feed(*arguments, **options)]
