@@ -1,7 +1,6 @@
 """Stages a commit's ledger entry where no reader sees it, and settles it once the sink has committed."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -48,9 +47,7 @@ def settle(connection: sa.Connection, stream: str, head: Head) -> None:
     """Apply the pending entry that the head names, and drop the entries that lost to it. Idempotent."""
     settled = _locked_head(connection, stream)
     outdated = (pending.c.stream == stream) & (pending.c.number <= head.number)
-    candidates = [
-        _decode_entry(text) for text in connection.scalars(sa.select(pending.c.entry).where(outdated))
-    ]
+    candidates = list(map(_decode_entry, connection.scalars(sa.select(pending.c.entry).where(outdated))))
     winner = next((each for each in candidates if each.head == head and each.parent == settled), None)
     if winner is None:
         return
@@ -83,22 +80,19 @@ def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
         values |= {"knowledge": to_json(entry.state), "knowledge_id": entry.head.id}
     connection.execute(sa.update(streams).where(streams.c.name == stream).values(values))
     for hold in entry.holds:
-        connection.execute(
-            sa.update(holds)
-            .where(holds.c.id == hold.id)
-            .values(state=hold.state.value, content=to_json(hold))
-        )
+        update = sa.update(holds).where(holds.c.id == hold.id)
+        connection.execute(update.values(state=hold.state.value, content=to_json(hold)))
     for start in range(0, len(entry.released), _IDS_AT_ONCE):
-        connection.execute(
-            sa.delete(letters).where(letters.c.id.in_(entry.released[start : start + _IDS_AT_ONCE]))
-        )
+        ids = entry.released[start : start + _IDS_AT_ONCE]
+        connection.execute(sa.delete(letters).where(letters.c.id.in_(ids)))
     for name in entry.retired:
         connection.execute(sa.update(archive).where(archive.c.name == name).values(retired_at=clock.time()))
-    for file in entry.ingested:
-        connection.execute(sa.delete(files).where(files.c.stream == stream, files.c.digest == file.digest))
-    _insert(connection, files, entry.ingested, stream=stream)
-    _insert(connection, replays, [entry.replay] if entry.replay else [], stream=stream)
-    _insert(connection, events, entry.events, stream=stream, published=False)
+    ingested = [asdict(file) | {"stream": stream} for file in entry.ingested]
+    upsert(connection, files, ingested, replace=("partition", "name", "records"))
+    if entry.replay:
+        connection.execute(sa.insert(replays), asdict(entry.replay) | {"stream": stream})
+    if logged := [asdict(each) | {"stream": stream, "published": False} for each in entry.events]:
+        connection.execute(sa.insert(events), logged)
     for archived in entry.archived:
         _record_archive_file(connection, stream, archived, retired_at=None)
     value_profiles.write(connection, stream, entry.memory)
@@ -110,14 +104,5 @@ def _record_archive_file(
     connection: sa.Connection, stream: str, file: Archived, retired_at: float | None
 ) -> None:
     """Add a file to the archive's index. Attempts at one commit may share a file; it is live if any wins."""
-    if retired_at is None:
-        connection.execute(sa.delete(archive).where(archive.c.name == file.name))
-    if not connection.scalar(sa.select(archive.c.name).where(archive.c.name == file.name)):
-        _insert(connection, archive, [file], stream=stream, retired_at=retired_at)
-
-
-def _insert(
-    connection: sa.Connection, table: sa.Table, records: Iterable[msgspec.Struct], **shared: Any
-) -> None:
-    if rows := [asdict(record) | shared for record in records]:
-        connection.execute(sa.insert(table), rows)
+    row = asdict(file) | {"stream": stream, "retired_at": retired_at}
+    upsert(connection, archive, [row], replace=tuple(row) if retired_at is None else ())

@@ -80,9 +80,7 @@ def hold_briefs(
         query = query.where(holds.c.stream == stream)
     if before is not None:
         query = query.where(holds.c.id < before)
-    return [
-        _decode_brief(text) for text in connection.scalars(query.order_by(holds.c.id.desc()).limit(limit))
-    ]
+    return list(map(_decode_brief, connection.scalars(query.order_by(holds.c.id.desc()).limit(limit))))
 
 
 def newest_events(
@@ -117,13 +115,8 @@ def _newest(
 
     def newest(span: Span) -> sa.ScalarSelect[int]:
         own = (series.c.stream == streams.c.name) & (series.c.span == int(span))
-        return (
-            sa.select(column)
-            .where(own, where(span))
-            .order_by(series.c.start.desc())
-            .limit(1)
-            .scalar_subquery()
-        )
+        query = sa.select(column).where(own, where(span))
+        return query.order_by(series.c.start.desc()).limit(1).scalar_subquery()
 
     query = sa.select(streams.c.name, sa.func.coalesce(newest(Span.MINUTE), newest(Span.HOUR)))
     return {name: value for name, value in connection.execute(query) if value is not None}

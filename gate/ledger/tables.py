@@ -3,107 +3,68 @@
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import BigInteger, Boolean, Double, Integer, LargeBinary, Text
 
 metadata = sa.MetaData()
 
+_TYPES = {str: sa.Text, int: sa.BigInteger, float: sa.Double, bool: sa.Boolean, bytes: sa.LargeBinary}
 
-def _table(name: str, primary_key: list[str], /, **types: type[sa.types.TypeEngine[Any]]) -> sa.Table:
-    columns = (sa.Column(column, type_) for column, type_ in types.items())
-    return sa.Table(name, metadata, *columns, sa.PrimaryKeyConstraint(*primary_key), implicit_returning=False)
+
+def _table(name: str, primary_key: dict[str, Any], /, **others: Any) -> sa.Table:
+    columns: list[sa.Column[Any]] = [
+        sa.Column(column, _TYPES.get(type_, type_), primary_key=column in primary_key)
+        for column, type_ in (primary_key | others).items()
+    ]
+    return sa.Table(name, metadata, *columns, implicit_returning=False)
 
 
 # `knowledge` is the stream's state, and `knowledge_id` is the id of the commit that last changed it.
 streams = _table(
-    "gate_streams",
-    ["name"],
-    name=Text,
-    head_number=BigInteger,
-    head_id=Text,
-    progress=Text,
-    knowledge_id=Text,
-    knowledge=Text,
+    "gate_streams", {"name": str}, head_number=int, head_id=str, progress=str, knowledge_id=str, knowledge=str
 )
-pending = _table("gate_pending", ["stream", "id"], stream=Text, id=Text, number=BigInteger, entry=Text)
-holds = _table("gate_holds", ["id"], id=BigInteger, stream=Text, key=Text, state=Text, content=Text)
+pending = _table("gate_pending", {"stream": str, "id": str}, number=int, entry=str)
+holds = _table("gate_holds", {"id": int}, stream=str, key=str, state=str, content=str)
 # Chunks of dead letters. `pending` is the id of the entry that staged a chunk, until that entry settles.
 letters = _table(
     "gate_letters",
-    ["id"],
-    id=BigInteger,
-    stream=Text,
-    hold=BigInteger,
-    pending=Text,
-    published=Boolean,
-    first_serial=BigInteger,
-    last_serial=BigInteger,
-    records=BigInteger,
-    size=BigInteger,
-    content=LargeBinary,
+    {"id": int},
+    stream=str,
+    hold=int,
+    pending=str,
+    published=bool,
+    first_serial=int,
+    last_serial=int,
+    records=int,
+    size=int,
+    content=bytes,
 )
-events = _table(
-    "gate_events",
-    ["position"],
-    position=BigInteger,
-    stream=Text,
-    number=BigInteger,
-    body=Text,
-    hash=Text,
-    published=Boolean,
-)
+events = _table("gate_events", {"position": int}, stream=str, number=int, body=str, hash=str, published=bool)
 archive = _table(
     "gate_archive",
-    ["name"],
-    name=Text,
-    stream=Text,
-    first_serial=BigInteger,
-    records=BigInteger,
-    size=BigInteger,
-    written_at=Double,
-    retired_at=Double,
+    {"name": str},
+    stream=str,
+    first_serial=int,
+    records=int,
+    size=int,
+    written_at=float,
+    retired_at=float,
 )
-files = _table(
-    "gate_files",
-    ["stream", "digest"],
-    stream=Text,
-    digest=Text,
-    partition=Integer,
-    name=Text,
-    records=BigInteger,
-)
+files = _table("gate_files", {"stream": str, "digest": str}, partition=sa.Integer, name=str, records=int)
 replays = _table(
-    "gate_replays",
-    ["stream", "follows"],
-    stream=Text,
-    follows=BigInteger,
-    first_serial=BigInteger,
-    last_serial=BigInteger,
-    content=LargeBinary,
+    "gate_replays", {"stream": str, "follows": int}, first_serial=int, last_serial=int, content=bytes
 )
-first_runs = _table("gate_first_runs", ["name"], name=Text, topics=Text)
+first_runs = _table("gate_first_runs", {"name": str}, topics=str)
 series = _table(
     "gate_series",
-    ["stream", "span", "start"],
-    stream=Text,
-    span=Integer,
-    start=BigInteger,
-    landed=BigInteger,
-    dead_lettered=BigInteger,
-    width=Integer,
+    {"stream": str, "span": sa.Integer, "start": int},
+    landed=int,
+    dead_lettered=int,
+    width=sa.Integer,
 )
-value_profiles = _table("gate_memory", ["stream", "part"], stream=Text, part=Text, content=LargeBinary)
-receivers = _table("gate_receivers", ["name"], name=Text, content=Text)
+value_profiles = _table("gate_memory", {"stream": str, "part": str}, content=bytes)
+receivers = _table("gate_receivers", {"name": str}, content=str)
 # The audit state of each live table. `place` is the address of its database, without credentials.
 live_tables = _table(
-    "gate_live_tables",
-    ["place", "name"],
-    place=Text,
-    name=Text,
-    read_at=Double,
-    snapshot_at=Double,
-    content=Text,
+    "gate_live_tables", {"place": str, "name": str}, read_at=float, snapshot_at=float, content=str
 )
 # `content` is null if the table was unchanged since the previous snapshot.
-snapshots = _table(
-    "gate_snapshots", ["id"], id=BigInteger, place=Text, name=Text, taken_at=Double, content=Text
-)
+snapshots = _table("gate_snapshots", {"id": int}, place=str, name=str, taken_at=float, content=str)

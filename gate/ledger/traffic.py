@@ -50,9 +50,7 @@ def points(
     connection: sa.Connection, span: Span, since: datetime, stream: str | None = None
 ) -> dict[str, list[Point]]:
     """Return each stream's points from `since` on, oldest first. A span without a commit has no point."""
-    query = sa.select(
-        series.c.stream, series.c.start, series.c.landed, series.c.dead_lettered, series.c.width
-    )
+    query = sa.select(*series.c["stream", "start", "landed", "dead_lettered", "width"])
     query = query.where(series.c.span == int(span), series.c.start > int(since.timestamp()) - span)
     if stream is not None:
         query = query.where(series.c.stream == stream)
