@@ -1,23 +1,21 @@
 """The gate over HTTP, for a loader in another process."""
 
-from collections.abc import Mapping
-from typing import Self
 from urllib.parse import quote
 
 import httpx
 from pydantic import ValidationError
 
-from gate.model.check import Answer, SchemaLike, check_request
+from gate.api.base import SchemaChecker
+from gate.model.check import Answer, CheckRequest
 from gate.runtime.retry import retrying
 from registry.errors import InputError, UnavailableError, is_outage
 
 
-class Client:
-    """A refusal is an answer whose `allowed` is false. No answer, after `attempts`, raises
-    `UnavailableError`.
+class Client(SchemaChecker):
+    """Checks schemas against a running gate. A refusal is an answer whose `allowed` is false.
 
-    With `allow_stale`, a question that this client has had answered before gets that answer instead,
-    with `freshness` CACHE_STALE.
+    If `attempts` requests get no answer, the call raises `UnavailableError`. With `allow_stale`, it returns
+    this client's last answer to the same request instead, if any, with `freshness` CACHE_STALE.
     """
 
     def __init__(
@@ -41,51 +39,19 @@ class Client:
         self._attempts = attempts
         self._cache: dict[tuple[str, str], Answer] | None = {} if allow_stale else None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         self._http.close()
 
-    def check(
-        self,
-        stream: str,
-        schema: SchemaLike,
-        *,
-        dialect: str | None = None,
-        columns: Mapping[str, str] | None = None,
-    ) -> Answer:
-        """As `Gate.check`."""
-        return self._ask(
-            stream, "check", check_request(schema, dialect, columns).model_dump_json(exclude_none=True)
-        )
-
-    def admit(
-        self,
-        stream: str,
-        schema: SchemaLike,
-        *,
-        dialect: str | None = None,
-        columns: Mapping[str, str] | None = None,
-    ) -> Answer:
-        """As `Gate.admit`."""
-        return self._ask(
-            stream, "admit", check_request(schema, dialect, columns).model_dump_json(exclude_none=True)
-        )
-
-    def _ask(self, stream: str, verb: str, body: str) -> Answer:
-        request = f"/gate/v1/streams/{quote(stream, safe='')}/{verb}", body
+    def _ask(self, stream: str, verb: str, request: CheckRequest) -> Answer:
+        call = f"/gate/v1/streams/{quote(stream, safe='')}/{verb}", request.model_dump_json(exclude_none=True)
         try:
-            answer = retrying(lambda: self._post(*request), self._attempts)
+            answer = retrying(lambda: self._post(*call), self._attempts)
         except UnavailableError:
-            if self._cache and request in self._cache:
-                return self._cache[request].model_copy(update={"freshness": "CACHE_STALE"})
+            if self._cache and call in self._cache:
+                return self._cache[call].model_copy(update={"freshness": "CACHE_STALE"})
             raise
         if self._cache is not None:
-            self._cache[request] = answer
+            self._cache[call] = answer
         return answer
 
     def _post(self, path: str, body: str) -> Answer:

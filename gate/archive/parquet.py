@@ -22,7 +22,7 @@ _NAME = re.compile(r"[a-z0-9_][a-z0-9_.~-]*/\d{8}T\d{12}Z-[0-9a-f]{32}\.parquet"
 
 
 class ArchiveFile(Value, frozen=True):
-    """`name` is relative to the archive's location, so the archive can be moved. `size` is in bytes."""
+    """A written file. `name` is relative to the archive, so the archive can move. `size` is in bytes."""
 
     name: str
     records: int
@@ -30,14 +30,14 @@ class ArchiveFile(Value, frozen=True):
 
 
 class Archive:
-    """A local folder or an s3:// URL. Every method raises UnavailableError if the storage fails."""
+    """The archive in a local folder or at an s3:// URL. A storage failure raises `UnavailableError`."""
 
     def __init__(self, location: str, options: Mapping[str, str] = {}) -> None:
         self._storage = open_storage(location, options)
         self._location = location
 
     def write(self, stream: str, messages: pa.Table) -> ArchiveFile:
-        """Adds a file, which is durable on return."""
+        """Write the messages to a new file, which is durable on return."""
         name = f"{_folder(stream)}/{clock.now():%Y%m%dT%H%M%S%fZ}-{uuid.uuid4().hex}.parquet"
         content = _encode(messages)
         with self._outages("written"):
@@ -45,28 +45,28 @@ class Archive:
         return ArchiveFile(name, messages.num_rows, content.size)
 
     def read(self, name: str) -> pa.Table:
-        place = f"The archive file {name} in {self._location}"
+        described = f"The archive file {name} in {self._location}"
         with self._outages("read"):
             try:
                 content = self._storage.get(_checked(name))
             except FileNotFoundError:
-                raise InputError(f"{place} is missing. Restore it from a backup.") from None
+                raise InputError(f"{described} is missing. Restore it from a backup.") from None
         try:
-            return _decode(content, place)
+            return _decode(content, described)
         except MemoryError:
             raise
         except (pa.ArrowException, OSError, ValueError) as error:
             raise InputError(
-                f"{place} is damaged ({str(error).strip()}). Restore it from a backup."
+                f"{described} is damaged ({str(error).strip()}). Restore it from a backup."
             ) from None
 
     def delete(self, name: str) -> None:
-        """Does nothing if the file is gone already."""
+        """Delete a file, if it still exists."""
         with self._outages("changed"), suppress(FileNotFoundError):
             self._storage.remove(_checked(name))
 
     def list(self, stream: str) -> list[tuple[str, datetime]]:
-        """The stream's files and when each was written, oldest first. Foreign files are left out."""
+        """Return the stream's files and when each was written, oldest first. Unknown names are skipped."""
         folder = _folder(stream)
         with self._outages("listed"), suppress(FileNotFoundError):
             found = ((f"{folder}/{name}", at) for name, at in self._storage.modified(folder).items())
@@ -85,7 +85,7 @@ class Archive:
 
 
 def _folder(stream: str) -> str:
-    """Distinct for distinct streams, also on a file system that ignores letter case."""
+    """Return a folder name that is unique to the stream, even on a file system that ignores letter case."""
     plain = re.sub(r"[^a-z0-9_.-]", "_", stream.lower())[:80].strip(".-") or "_"
     if plain == stream:
         return plain
@@ -119,13 +119,13 @@ def _encode(messages: pa.Table) -> pa.Buffer:
     return content.getvalue()
 
 
-def _decode(content: bytes, place: str) -> pa.Table:
+def _decode(content: bytes, described: str) -> pa.Table:
     file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
     metadata = dict(file.schema_arrow.metadata or {})
     if _VERSION_KEY not in metadata:
         raise ValueError("it has no format version")
     if (version := int(metadata.pop(_VERSION_KEY))) > FORMAT_VERSION:
         raise InputError(
-            f"{place} has format version {version}, newer than {FORMAT_VERSION}. Upgrade Driftgate."
+            f"{described} has format version {version}, newer than {FORMAT_VERSION}. Upgrade Driftgate."
         )
     return file.read(use_threads=False).replace_schema_metadata(metadata or None)

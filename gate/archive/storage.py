@@ -1,4 +1,4 @@
-"""Where archive files are kept. A missing file is FileNotFoundError, and an outage any other OSError."""
+"""Stores files in a folder or on S3. A missing file raises FileNotFoundError, an outage another OSError."""
 
 import os
 from collections.abc import Mapping
@@ -18,14 +18,14 @@ _S3_OPTIONS = ("access_key", "endpoint", "region", "secret_key")
 
 class Storage(Protocol):
     def put(self, name: str, content: pa.Buffer) -> None:
-        """The file appears whole or not at all, and is durable on return."""
+        """Write a file, which appears whole or not at all, and is durable on return."""
 
     def get(self, name: str) -> bytes: ...
 
     def remove(self, name: str) -> None: ...
 
     def modified(self, folder: str) -> dict[str, datetime]:
-        """By file name, without the folder."""
+        """Return the modification time of each file in the folder, by its base name."""
 
 
 def open_storage(location: str, options: Mapping[str, str]) -> Storage:

@@ -10,7 +10,7 @@ import typer
 
 from gate.cli.output import print_matrix, print_table, say
 from gate.cli.rows import print_rows
-from gate.cli.signals import STOPS
+from gate.cli.signals import on_stop
 from registry.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,16 +35,19 @@ def demo(
     if port is not None and not serve:
         raise InputError("--port is for the console. Add --serve, or leave it out.")
     if serve:
-        for stop in STOPS:
-            signal.signal(stop, _stop_early)
+        on_stop(_stop_early)
 
-    from gate.demo.setup import staged
+    from gate.demo.setup import demo_environment
     from gate.services import Services
     from gate.worker import app
 
     with (
         tempfile.TemporaryDirectory(prefix="driftgate-demo-") as folder,
-        staged(Path(folder), (_PORT if port is None else port) if serve else 0) as (config, shop, url),
+        demo_environment(Path(folder), (_PORT if port is None else port) if serve else 0) as (
+            config,
+            shop,
+            url,
+        ),
     ):
         _produce(shop)
         if serve:
@@ -56,7 +59,7 @@ def demo(
 
 
 def _stay_up(config: "Config", shop: "Shop", url: str, folder: Path) -> None:
-    from gate.demo.traffic import trading
+    from gate.demo.traffic import live_traffic
     from gate.worker import app
 
     def announce() -> None:
@@ -65,23 +68,17 @@ def _stay_up(config: "Config", shop: "Shop", url: str, folder: Path) -> None:
         say(f"  Commands work too, with --config {folder / 'driftgate.yml'}")
         say("  Ctrl-C ends the demo and deletes its data.")
 
-    with trading(config, shop, announce):
+    with live_traffic(config, shop, announce):
         try:
             app.run(config)
         finally:
-            _ignore_stops()
+            on_stop(signal.SIG_IGN)  # A second Ctrl-C would leave the folder behind.
 
 
 def _stop_early(*_: object) -> None:
-    """Until the worker takes the signals over."""
-    _ignore_stops()
+    """Exit on a signal that comes before the worker has started, and ignore any further signal."""
+    on_stop(signal.SIG_IGN)
     sys.exit(0)
-
-
-def _ignore_stops() -> None:
-    """A second Ctrl-C would leave the folder behind."""
-    for stop in STOPS:
-        signal.signal(stop, signal.SIG_IGN)
 
 
 def _produce(shop: "Shop") -> None:
@@ -118,11 +115,8 @@ def _report(services: "Services") -> None:
     print_table(("stream", "landed", "dead-lettered", "columns"), rows, indent=2)
     _heading("The change log")
     events = sorted(status.events(services, None, {}), key=lambda event: event.stream)
-    print_table(
-        ("stream", "event", "route", "summary"),
-        ((e.stream, e.event, e.route, e.summary) for e in events),
-        indent=2,
-    )
+    logged = ((each.stream, each.event, each.route, each.summary) for each in events)
+    print_table(("stream", "event", "route", "summary"), logged, indent=2)
 
 
 def _heading(text: str) -> None:

@@ -52,7 +52,7 @@ def driftgate() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A console may lack some of a name's letters.
-    # Records are freed as they are passed on, so the collector's frequent passes would find nothing.
+    # Records are freed as they are passed on, so the garbage collector's passes would find nothing.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # Nor is there any need to collect what is left at the end.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin at start.

@@ -1,4 +1,4 @@
-"""Puts users' text into a terminal, Markdown or a GitHub annotation, where it must stay text."""
+"""Escapes users' text for a terminal, Markdown or a GitHub annotation."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -14,14 +14,14 @@ _COLOURS = {"error": "red", "warning": "yellow", "notice": "green"}
 
 
 def diagnostic(level: str, heading: str, message: str, **notes: str) -> str:
-    """A coloured heading and its message, then a line for each note that is not empty."""
+    """Format a coloured heading and its message, then a line for each note that is not empty."""
     lines = [f"{typer.style(heading, fg=_COLOURS[level], bold=True)}: {printable(message)}"]
     lines += [f"  {name + ':':<5} {printable(text)}" for name, text in notes.items() if text]
     return "\n".join(lines)
 
 
 def markdown(text: str) -> str:
-    """Keeps `code` as code, and escapes everything else."""
+    """Escape text for Markdown, keeping `code` as code."""
     parts = _CODE.split(printable(text))
     return "".join(
         f"`{part}`" if position % 2 and "|" not in part else _MARKDOWN.sub(r"\\\g<0>", part)
@@ -40,14 +40,14 @@ def markdown_code(text: str, language: str) -> str:
 
 
 def annotation(level: str, title: str, message: str, file: Path | None, line: int | None = None) -> str:
-    """A GitHub Actions workflow command. `level` is error, warning or notice."""
+    """Format a GitHub Actions workflow command. `level` is error, warning or notice."""
     properties = {"file": file and shown_path(file), "line": line, "title": title}
     listed = ",".join(f"{name}={_property(str(value))}" for name, value in properties.items() if value)
     return f"::{level} {listed}::{_data(message)}"
 
 
 def shown_path(file: Path) -> str:
-    """Relative to the current folder, if the file is inside it."""
+    """Return the path to print, which is relative to the current folder if the file is inside it."""
     absolute = file.absolute()
     return (absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else file).as_posix()
 

@@ -38,7 +38,7 @@ ByOption = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who 
 
 
 def optional_config(config: Path) -> "Config":
-    """For commands that work without one. A file that was named must still exist."""
+    """Load the config for a command that works without one. Only the default file may be missing."""
     from gate.config.load import load_config
     from gate.sinks.open import check_warehouses
 

@@ -1,4 +1,4 @@
-"""Prints results: JSON alone, or tables in which producers' text stays text."""
+"""Prints results as JSON, or as text and tables in which control characters are escaped."""
 
 from collections.abc import Iterable, Sequence
 from numbers import Number
@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import typer
 
-from gate.cli.options import Format
+from gate.cli.options import Exit, Format
 from gate.runtime.printable import printable
 
 if TYPE_CHECKING:
+    from gate.actions.rebuild import Rebuilt
+    from gate.actions.replay import Replayed
     from gate.changelog.events import Event
 
 _COLOURS = {"breaking": "red", "review": "yellow", "non_breaking": "green"}
@@ -32,7 +34,7 @@ def say(text: str) -> None:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[Any]], *, indent: int = 0, clip: bool = True
 ) -> None:
-    """Numbers are aligned to the right. Nothing is wrapped, so that each row can be searched for."""
+    """Print a table with numbers aligned to the right. No row is wrapped, so that grep finds it whole."""
     from rich.cells import cell_len
 
     body = [list(row) for row in rows]
@@ -84,3 +86,11 @@ def print_summary(format: Format, summary: str, **facts: Any) -> None:
         print_json(facts | {"summary": summary})
     else:
         say(summary)
+
+
+def report_landing(format: Format, result: "Replayed | Rebuilt", **subject: str | int) -> None:
+    """Print what a replay or a rebuild landed, then exit, with status 1 if records stay held."""
+    held = sum(result.held.values())
+    counts = {"landed": result.landed, "dead_lettered": held, "holds": list(result.held)}
+    print_summary(format, result.summary, **subject, **counts)
+    raise typer.Exit(Exit.FINDINGS if held else Exit.FINE)

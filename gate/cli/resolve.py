@@ -17,13 +17,12 @@ from gate.cli.options import (
     actor,
     open_services,
 )
-from gate.cli.output import print_json, print_summary, say
+from gate.cli.output import print_summary, report_landing, say
 from gate.cli.rows import json_rows, print_rows
 from registry.errors import InputError
 
 if TYPE_CHECKING:
     from gate.actions.approve import Preview
-    from gate.actions.replay import Replayed
 
 _PREVIEW_ROWS = 5
 
@@ -64,7 +63,7 @@ def approve(
         else:
             who = actor(reason, by)
             apply_for_hold(services, id_, who)
-            _print_replayed(action.approve(services, id_, request, who), format)
+            report_landing(format, action.approve(services, id_, request, who), hold=id_)
 
 
 def replay(
@@ -74,13 +73,13 @@ def replay(
     config: ConfigOption = DEFAULT_CONFIG,
     format: FormatOption = Format.TEXT,
 ) -> None:
-    """Judge a hold again after its cause was mended. Exits 1 if some records stay held."""
+    """Judge a hold again after its cause was fixed. Exits 1 if some records stay held."""
     from gate.actions import replay as action
     from gate.actions.apply import apply_for_hold
 
     with open_services(config) as services:
         apply_for_hold(services, id_, actor(reason, by))
-        _print_replayed(action.replay(services, id_, actor(reason, by)), format)
+        report_landing(format, action.replay(services, id_, actor(reason, by)), hold=id_)
 
 
 def reject(
@@ -111,19 +110,6 @@ def revoke(
         print_summary(format, action.revoke(services, id_, actor(reason, by)), hold=id_)
 
 
-def _print_replayed(result: "Replayed", format: Format) -> None:
-    held = sum(result.held.values())
-    print_summary(
-        format,
-        result.summary,
-        hold=result.hold,
-        landed=result.landed,
-        dead_lettered=held,
-        holds=list(result.held),
-    )
-    raise typer.Exit(Exit.FINDINGS if held else Exit.FINE)
-
-
 def _print_preview(preview: "Preview", format: Format) -> None:
     landed = 0 if preview.rows is None else len(preview.rows)
     sample = None if preview.rows is None else preview.rows.slice(0, _PREVIEW_ROWS).to_reader()
@@ -133,30 +119,24 @@ def _print_preview(preview: "Preview", format: Format) -> None:
     )
     still_held = [each.summary for each in preview.rejections]
     if format == Format.JSON:
-        facts = {
-            "hold": preview.hold.id,
-            "dry_run": True,
-            "landed": landed,
-            "dead_lettered": preview.judged - landed,
-        }
-        rows = list(json_rows(sample)) if sample else []
-        print_json(
-            facts
-            | {
-                "mappings": preview.mappings,
-                "ddl": preview.ddl,
-                "rows": rows,
-                "still_held": still_held,
-                "summary": summary,
-            }
+        print_summary(
+            format,
+            summary,
+            hold=preview.hold.id,
+            dry_run=True,
+            landed=landed,
+            dead_lettered=preview.judged - landed,
+            mappings=preview.mappings,
+            ddl=preview.ddl,
+            rows=list(json_rows(sample)) if sample else [],
+            still_held=still_held,
         )
     else:
-        for line in (
-            summary,
-            *(f"  ddl:  {each}" for each in preview.ddl),
-            *(f"  held: {each}" for each in still_held),
-        ):
-            say(line)
+        say(summary)
+        for statement in preview.ddl:
+            say(f"  ddl:  {statement}")
+        for each in still_held:
+            say(f"  held: {each}")
         if sample:
             typer.echo()
             print_rows(sample)

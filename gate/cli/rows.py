@@ -1,4 +1,4 @@
-"""The rows of a query's result, as a table or as values for JSON."""
+"""Renders the rows of a query's result as a table, or as values for JSON."""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _ROWS_AT_ONCE = 10_000
 
 
 def print_rows(result: "pa.RecordBatchReader", indent: int = 0) -> None:
-    """A long result is printed as several tables, so that it need not fit in memory."""
+    """Print a result. A long result becomes several tables, so that it need not fit in memory."""
     count = 0
     for batch in result:
         for start in range(0, len(batch), _ROWS_AT_ONCE):
@@ -55,7 +55,7 @@ def _times_as_text(type_: "pa.DataType") -> "pa.DataType":
 
 
 def _plain(value: Any) -> Any:
-    """JSON has no number for NaN or infinity, and null would say that there is no value."""
+    """Replace NaN and infinities with text: JSON has no number for them, and null would mean no value."""
     if isinstance(value, float) and not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
     if isinstance(value, dict):
@@ -64,6 +64,7 @@ def _plain(value: Any) -> Any:
 
 
 def _distinct(names: list[str]) -> list[str]:
+    """Make column names unique by appending underscores."""
     found: list[str] = []
     for name in names:
         while name in found:

@@ -19,7 +19,6 @@ from gate.cli.options import (
 )
 from gate.cli.output import print_json, print_summary, say
 from gate.cli.signals import stopping_cleanly
-from registry import clock
 from registry.errors import InputError, UnavailableError
 
 _NOTIFY_LOCK_SECONDS = 30
@@ -74,7 +73,7 @@ def notify(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Send the notifications that are due. Exits 3 if a receiver fails."""
-    from gate.notify.messages import TRIAL
+    from gate.notify.messages import TEST_NOTIFICATION
 
     sent: dict[str, int] = {}
     failed: dict[str, str] = {}
@@ -84,12 +83,11 @@ def notify(
         for delivery, sender in [(each, each.sender) for each in services.notifier.deliveries]:
             try:
                 if test:
-                    sender.send(TRIAL)
-                sent[delivery.name] = 1 if test else delivery.deliver(clock.time(), _NOTIFY_LOCK_SECONDS)
+                    sender.send(TEST_NOTIFICATION)
+                sent[delivery.name] = 1 if test else delivery.deliver(_NOTIFY_LOCK_SECONDS)
             except UnavailableError as error:
-                failed[delivery.name] = (
-                    "The test message was not taken. Check the URL." if test else str(error)
-                )
+                why = "The test message was not taken. Check the URL." if test else str(error)
+                failed[delivery.name] = why
     if format == Format.JSON:
         print_json({"sent": sent, "failed": failed})
     else:

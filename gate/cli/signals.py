@@ -1,17 +1,21 @@
-"""A command that runs until it is told to stop has not failed when it is."""
+"""Handles SIGINT and SIGTERM, which end a long-running command successfully."""
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
-STOPS = (signal.SIGINT, signal.SIGTERM)
+
+def on_stop(handler: Callable[..., object] | signal.Handlers) -> dict[int, Any]:
+    """Install a handler for both signals, and return the handlers that it replaces."""
+    return {stop: signal.signal(stop, handler) for stop in (signal.SIGINT, signal.SIGTERM)}
 
 
 @contextmanager
 def stopping_cleanly() -> Iterator[None]:
-    """For the time before a worker or a server takes the signals over, and after it gives them back."""
-    earlier = {stop: signal.signal(stop, lambda *_: sys.exit(0)) for stop in STOPS}
+    """Exit with status 0 on either signal, except while a worker or a server has its own handlers."""
+    earlier = on_stop(lambda *_: sys.exit(0))
     try:
         yield
     finally:

@@ -30,11 +30,8 @@ def status(config: ConfigOption = DEFAULT_CONFIG, format: FormatOption = Format.
         header, ((s.stream, s.landed, s.dead_lettered, s.columns, s.open_holds, s.lag) for s in found)
     )
     for each in found:
-        if each.paused:
-            say(
-                f"{each.stream}: paused until its holds are closed: "
-                f"partition {', '.join(map(str, each.paused))}."
-            )
+        if partitions := ", ".join(map(str, each.paused)):
+            say(f"{each.stream}: paused until its holds are closed: partition {partitions}.")
 
 
 def holds(
@@ -76,12 +73,8 @@ def _print_hold(details: dict[str, Any]) -> None:
         (print_matrix if details["matrix"] else _print_drifts)(details)
     if samples := details["samples"]:
         typer.echo()
-        keys = [
-            "partition",
-            "offset",
-            *(["reason"] if any(each["reason"] for each in samples) else ()),
-            "value",
-        ]
+        reason = ["reason"] if any(each["reason"] for each in samples) else []
+        keys = ["partition", "offset", *reason, "value"]
         print_table(keys, ([each[key] for key in keys] for each in samples), indent=2, clip=False)
     if details["next"]:
         typer.echo()

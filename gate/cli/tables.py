@@ -9,7 +9,6 @@ from gate.cli.options import (
     DEFAULT_CONFIG,
     ByOption,
     ConfigOption,
-    Exit,
     Format,
     FormatOption,
     OptionalReason,
@@ -17,7 +16,7 @@ from gate.cli.options import (
     actor,
     open_services,
 )
-from gate.cli.output import print_json, print_summary, say
+from gate.cli.output import print_json, report_landing, say
 from registry.model import paths
 
 
@@ -76,13 +75,4 @@ def rebuild(
     )
     with open_services(config) as services:
         result = action.rebuild(services, services.managed_stream(stream), options, actor(reason, by))
-    held = sum(result.held.values())
-    print_summary(
-        format,
-        result.summary,
-        stream=stream,
-        landed=result.landed,
-        dead_lettered=held,
-        holds=list(result.held),
-    )
-    raise typer.Exit(Exit.FINDINGS if held else Exit.FINE)
+    report_landing(format, result, stream=stream)

@@ -77,6 +77,6 @@ class Shop:
         return self._serializers[version](order, SerializationContext("orders", MessageField.VALUE)) or b""
 
     def _send(self, topic: str, value: bytes) -> None:
-        # One partition keeps the story in order.
+        # One partition keeps the messages in order.
         self._producer.produce(topic, value, partition=0)
         self.sent += 1

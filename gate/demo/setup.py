@@ -25,8 +25,8 @@ streams:
 
 
 @contextmanager
-def staged(folder: Path, port: int = 0) -> Iterator[tuple[Config, Shop, str]]:
-    """Yields the config, the producers, and the server's URL."""
+def demo_environment(folder: Path, port: int = 0) -> Iterator[tuple[Config, Shop, str]]:
+    """Start a mock broker and a server, and yield the config, the producers and the server's URL."""
     host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     broker = next(iter(host.list_topics(timeout=10).brokers.values()))
     bootstrap = f"{broker.host}:{broker.port}"

@@ -1,4 +1,4 @@
-"""Keeps the demo's shop selling, for as long as the console is up."""
+"""Keeps the demo's producers sending for as long as the console is up."""
 
 import itertools
 import math
@@ -12,18 +12,18 @@ from gate.ledger import listings
 from gate.services import Services
 
 _TICK_SECONDS = 0.5
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 # The test broker drops a partition's oldest messages past 5 MiB. This many are a tenth of that.
 _MOST_UNREAD = 5000
 
 
 @contextmanager
-def trading(config: Config, shop: Shop, on_open: Callable[[], None]) -> Iterator[None]:
-    """Calls `on_open` once the gate has read all that was sent before, and then sends more."""
+def live_traffic(config: Config, shop: Shop, on_ready: Callable[[], None]) -> Iterator[None]:
+    """Send messages from a thread, which first waits for the gate to catch up and calls `on_ready`."""
     closing = threading.Event()
     with Services(config) as services:
         thread = threading.Thread(
-            target=_trade, args=(services, shop, on_open, closing), name="driftgate-shop"
+            target=_produce, args=(services, shop, on_ready, closing), name="driftgate-shop"
         )
         thread.start()
         try:
@@ -33,19 +33,19 @@ def trading(config: Config, shop: Shop, on_open: Callable[[], None]) -> Iterator
             thread.join()
 
 
-def _trade(services: Services, shop: Shop, on_open: Callable[[], None], closing: threading.Event) -> None:
+def _produce(services: Services, shop: Shop, on_ready: Callable[[], None], closing: threading.Event) -> None:
     while _unread(services, shop):
-        if closing.wait(_LOOK_SECONDS):
+        if closing.wait(_POLL_SECONDS):
             return
-    on_open()
+    on_ready()
     for tick in itertools.count():
         if closing.wait(_TICK_SECONDS):
             return
         if _unread(services, shop) < _MOST_UNREAD:
-            bustle = 1 + 0.35 * math.sin(tick / 190) + 0.15 * math.sin(tick / 47)
-            shop.send_orders(IN_CENTS - 1, round(8 * bustle))
+            load = 1 + 0.35 * math.sin(tick / 190) + 0.15 * math.sin(tick / 47)
+            shop.send_orders(IN_CENTS - 1, round(8 * load))
             shop.send_orders(IN_CENTS, 1 if tick % 2 else 0)
-            shop.send_views(round(25 * bustle))
+            shop.send_views(round(25 * load))
             shop.flush()
 
 

@@ -1,1 +1,1 @@
-"""The worker's dealings with Kafka: reading batches, and feeding the dead-letter and change-log topics."""
+"""Kafka clients, topic metadata, offsets and lag. Nothing here decides what happens to a message."""

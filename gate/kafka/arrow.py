@@ -1,4 +1,4 @@
-"""From the client's message objects to a table. This runs for every message, so it loops only in C."""
+"""Turns the client's message objects into an Arrow table. It runs for every message, so loops stay in C."""
 
 from collections.abc import Sequence
 from operator import itemgetter
@@ -31,7 +31,7 @@ def _headers(messages: Sequence[Message]) -> list[Headers]:
 
 
 def _readable_headers(message: Message) -> Headers:
-    """The client cannot hand over the headers of a message if one's name is not UTF-8, as Kafka requires."""
+    """Return a message's headers, or a marker if a name is not UTF-8, which the client cannot decode."""
     try:
         headers = message.headers()
     except (UnicodeDecodeError, SystemError):

@@ -1,4 +1,4 @@
-"""Kafka clients with the config's properties, and the few that the gate's promises depend on."""
+"""Creates Kafka clients from the config's properties, and fixes those that the gate's guarantees need."""
 
 import logging
 import re
@@ -26,13 +26,13 @@ _CONSUMER = {
     "fetch.max.bytes": 16 * 2**20,
     "check.crcs": True,
 }
-# Under the newer `consumer` protocol these are the broker's to set.
+# Under the newer `consumer` protocol the broker sets these.
 _CLASSIC_GROUP = {
     "partition.assignment.strategy": "cooperative-sticky",
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
 }
-# Positions are the ledger's. One that the broker no longer has must be an error, never a silent jump.
+# The ledger keeps the offsets. An offset that the broker no longer has must be an error, not a silent jump.
 _FIXED = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,

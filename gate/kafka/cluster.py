@@ -1,6 +1,6 @@
-"""What the brokers say of topics and their offsets.
+"""Asks the brokers about topics and their offsets.
 
-Admin requests need a controller, which librdkafka's test broker lacks, so a consumer asks all that it can.
+Admin requests need a controller, which librdkafka's mock broker lacks, so a consumer asks where it can.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,7 +25,7 @@ from registry.errors import UnavailableError
 
 
 class Topic(NamedTuple):
-    """`id` tells a topic from an earlier one of the same name."""
+    """A Kafka topic. `id` distinguishes it from an earlier topic of the same name."""
 
     name: str
     id: str
@@ -33,13 +33,13 @@ class Topic(NamedTuple):
 
 
 class Cluster:
-    """Threads may share it. Every method raises `UnavailableError` if it gets no answer within `seconds`."""
+    """Thread-safe metadata requests. Each raises `UnavailableError` without an answer within `seconds`."""
 
     def __init__(self, config: Config, seconds: float = 10.0) -> None:
         self._config = config
         self._seconds = seconds
-        self._troubles: list[str] = []
-        self._admin = new_admin(config, _keeping_last(self._troubles))
+        self._last_error: list[str] = []
+        self._admin = new_admin(config, _keeping_last(self._last_error))
         self._has_controller = False
 
     def topic_names(self) -> list[str]:
@@ -47,45 +47,31 @@ class Cluster:
             return list(self._admin.list_topics(timeout=self._seconds).topics)
 
     def topic(self, name: str) -> Topic | None:
-        with self._outages():
-            try:
-                return self._describe(name)
-            except KafkaException as error:
-                if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                    return None
-                raise
+        with self._outages(ignore=KafkaError.UNKNOWN_TOPIC_OR_PART):
+            return self._describe(name)
+        return None
 
     def bounds(self, topic: Topic) -> tuple[dict[int, int], dict[int, int]]:
-        """Each partition's first offset, and its end up to the first transaction that is still open."""
-        with self._asking() as consumer:
-            return self._offsets(consumer, topic, OFFSET_BEGINNING), self._offsets(
-                consumer, topic, OFFSET_END
-            )
+        """Return each partition's first offset, and its end offset up to the first open transaction."""
+        with self._consumer() as consumer:
+            firsts = self._offsets(consumer, topic, OFFSET_BEGINNING)
+            return firsts, self._offsets(consumer, topic, OFFSET_END)
 
     def offsets_at(self, topic: Topic, moment: datetime) -> dict[int, int]:
-        """Partitions with no message so late are left out."""
-        with self._asking() as consumer:
+        """Return each partition's first offset at or after `moment`, omitting partitions that have none."""
+        with self._consumer() as consumer:
             return self._offsets(consumer, topic, max(0, int(moment.timestamp() * 1000)))
 
     def group_offsets(self, topic: Topic, group: str) -> dict[int, int]:
-        with self._asking(group) as consumer:
-            return _found(
-                consumer.committed(
-                    [TopicPartition(topic.name, each) for each in topic.partitions], self._seconds
-                )
-            )
+        with self._consumer(group) as consumer:
+            wanted = [TopicPartition(topic.name, each) for each in topic.partitions]
+            return _found(consumer.committed(wanted, self._seconds))
 
     def ensure_topic(self, name: str) -> None:
-        """Makes it with the broker's defaults, if it is missing."""
+        """Create the topic with the broker's defaults, if it is missing."""
         if self.topic(name) is None and self._has_controller:
-            with self._outages():
-                try:
-                    self._admin.create_topics([NewTopic(name, -1)], request_timeout=self._seconds)[
-                        name
-                    ].result()
-                except KafkaException as error:
-                    if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                        raise
+            with self._outages(ignore=KafkaError.TOPIC_ALREADY_EXISTS):
+                self._admin.create_topics([NewTopic(name, -1)], request_timeout=self._seconds)[name].result()
 
     def _describe(self, name: str) -> Topic:
         if not self._has_controller:
@@ -95,13 +81,11 @@ class Cluster:
                 raise KafkaException(error)
             if not self._has_controller:
                 if not str(metadata.cluster_id).startswith("mockCluster"):
-                    raise KafkaException(
-                        KafkaError(KafkaError.NOT_CONTROLLER, "the cluster has no controller")
-                    )
+                    error = KafkaError(KafkaError.NOT_CONTROLLER, "the cluster has no controller")
+                    raise KafkaException(error)
                 return Topic(name, f"{metadata.cluster_id}/{name}", tuple(metadata.topics[name].partitions))
-        found = self._admin.describe_topics(TopicCollection([name]), request_timeout=self._seconds)[
-            name
-        ].result()
+        futures = self._admin.describe_topics(TopicCollection([name]), request_timeout=self._seconds)
+        found = futures[name].result()
         return Topic(name, str(found.topic_id), tuple(each.id for each in found.partitions))
 
     def _offsets(self, consumer: Consumer, topic: Topic, time: int) -> dict[int, int]:
@@ -109,19 +93,22 @@ class Cluster:
         return _found(consumer.offsets_for_times(wanted, self._seconds))
 
     @contextmanager
-    def _asking(self, group: str | None = None) -> Iterator[Consumer]:
-        """A consumer that joins no group, and so moves no offsets."""
+    def _consumer(self, group: str | None = None) -> Iterator[Consumer]:
+        """Yield a consumer that joins no group, and so commits no offsets."""
         with self._outages(), closing(new_consumer(self._config, group)) as consumer:
             yield consumer
 
     @contextmanager
-    def _outages(self) -> Iterator[None]:
+    def _outages(self, ignore: int | None = None) -> Iterator[None]:
+        """Turn the client's errors into `UnavailableError`, but suppress those with the code `ignore`."""
         try:
             yield
         except KafkaException as error:
+            if error.args[0].code() == ignore:
+                return
             self._admin.poll(0)  # A time-out says little. The errors that led to it say why.
             timed_out = error.args[0].code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT)
-            cause = self._troubles[-1] if self._troubles and timed_out else error.args[0].str()
+            cause = self._last_error[-1] if self._last_error and timed_out else error.args[0].str()
             raise UnavailableError(
                 f"Kafka is unavailable: {cause.rstrip('.')}. Check the config's `kafka`."
             ) from None
@@ -134,9 +121,9 @@ def _found(partitions: list[TopicPartition]) -> dict[int, int]:
     return {each.partition: each.offset for each in partitions if each.offset >= 0}
 
 
-def _keeping_last(troubles: list[str]) -> Callable[[KafkaError], None]:
+def _keeping_last(last_error: list[str]) -> Callable[[KafkaError], None]:
     def keep(error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            troubles[:] = [error.str()]
+            last_error[:] = [error.str()]
 
     return keep

@@ -1,4 +1,4 @@
-"""Asks Kafka for the lags of many streams, in rounds that may be cut short."""
+"""Asks Kafka how many messages each stream has yet to consume."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -21,7 +21,7 @@ class Offsets(Protocol):
 
 
 def lag(cluster: Cluster, name: str, offsets: Offsets) -> int | None:
-    """Count the topic's unread messages. None if the topic is gone or has been replaced."""
+    """Count the topic's unread messages. Return None if the topic is gone or has been re-created."""
     topic = cluster.topic(name)
     if topic is None or offsets.topic_id not in (None, topic.id):
         return None
@@ -31,7 +31,7 @@ def lag(cluster: Cluster, name: str, offsets: Offsets) -> int | None:
 
 
 def reads_kafka(config: Config, stream: Stream, progress: Offsets) -> bool:
-    """A project that only ingests files has no broker to ask."""
+    """Return whether the stream consumes a topic. A project that only ingests files has no broker."""
     return stream.settings.managed and bool(config.kafka or progress.topic_id)
 
 
@@ -48,9 +48,9 @@ class LagRounds:
     def ask(
         self, streams: Sequence[Stream], progress: Callable[[Stream], Offsets]
     ) -> Iterator[tuple[str, int | None]]:
-        """Each stream's name and lag, until the caller stops or a `DriftgateError` ends the round.
+        """Yield each stream's name and lag, until the caller stops or a `DriftgateError` is raised.
 
-        The longest unasked goes first, so that a slow or failing topic does not starve the others.
+        The stream that has waited longest goes first, so a slow or failing topic does not starve the others.
         """
         for stream in sorted(streams, key=lambda each: self._asked.get(each.name, float("-inf"))):
             self._asked[stream.name] = clock.monotonic()

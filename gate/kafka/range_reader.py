@@ -1,4 +1,4 @@
-"""Reads stretches of a topic as a bystander: it joins no group and moves no offsets."""
+"""Reads offset ranges of a topic without joining a consumer group or committing offsets."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
@@ -22,13 +22,13 @@ def find_topic(cluster: Cluster, name: str) -> Topic:
     raise InputError(f"Kafka has no topic `{name}`. Check the name, and the config's `kafka`.")
 
 
-def read_offset_ranges(config: Config, topic: str, stretches: Mapping[int, range]) -> Iterator[list[Message]]:
-    """The committed messages at these offsets of each partition."""
-    ends = {partition: offsets.stop for partition, offsets in stretches.items() if offsets}
+def read_offset_ranges(config: Config, topic: str, ranges: Mapping[int, range]) -> Iterator[list[Message]]:
+    """Yield the committed messages in each partition's range of offsets, a list at a time."""
+    ends = {partition: offsets.stop for partition, offsets in ranges.items() if offsets}
     with closing(new_consumer(config)) as consumer:
         try:
-            consumer.assign([TopicPartition(topic, each, stretches[each].start) for each in ends])
-            heard = clock.monotonic()
+            consumer.assign([TopicPartition(topic, each, ranges[each].start) for each in ends])
+            last_message_at = clock.monotonic()
             while ends:
                 polled, found = consumer.consume(_AT_ONCE, _POLL_SECONDS), []
                 for message in polled:
@@ -42,8 +42,8 @@ def read_offset_ranges(config: Config, topic: str, stretches: Mapping[int, range
                 if found:
                     yield found
                 if polled:
-                    heard = clock.monotonic()
-                elif clock.monotonic() - heard > _SILENT_SECONDS:
+                    last_message_at = clock.monotonic()
+                elif clock.monotonic() - last_message_at > _SILENT_SECONDS:
                     raise UnavailableError(f"Kafka has sent nothing of {topic} for a while. Try again.")
         except KafkaException as error:
             raise UnavailableError(f"{topic} cannot be read: {error.args[0].str()}. Try again.") from None

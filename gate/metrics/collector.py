@@ -1,9 +1,10 @@
-"""The metrics. All but the commit time and a worker's failures are read from the ledger, at each scrape."""
+"""Collects the metrics. Each scrape reads them from the ledger, except commit times and stream failures."""
 
 import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
@@ -31,19 +32,20 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # Prometheus gives up on a scrape after ten seconds, unless it is told otherwise.
 _LAG_SECONDS = 4.0
 _BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_ledger_up = partial(GaugeMetricFamily, "driftgate_ledger_up", "Whether the ledger answered.")
 
 
 class Metrics:
-    """`failing` tells, for each of a worker's streams, whether it is stopped or retrying."""
+    """A Prometheus collector. `failing` returns whether each of a worker's streams is stopped or retrying."""
 
     def __init__(self, services: Services, failing: Callable[[], Mapping[str, bool]] = dict) -> None:
         self._services = services
         self._failing = failing
         self._scraping = threading.Lock()
-        self._standings: dict[str, LedgerSnapshot] = {}
+        self._snapshots: dict[str, LedgerSnapshot] = {}
         self._decisions: defaultdict[str, Decisions] = defaultdict(Decisions)
         self._counted: dict[str, int] = {}
-        self._rounds = LagRounds(services.config)
+        self._poller = LagRounds(services.config)
         self._registry = CollectorRegistry()
         self._commits = Histogram(
             "driftgate_commit_seconds",
@@ -61,40 +63,39 @@ class Metrics:
             return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        yield _family(
-            "driftgate_stream_failing", "1 while this worker cannot go on with a stream.", self._failing()
-        )
+        failing = self._failing()
+        yield _family("driftgate_stream_failing", "1 while this worker cannot go on with a stream.", failing)
         try:
             streams, waiting = self._read_ledger()
         except DriftgateError as error:
             log.warning("%s", error)
-            yield GaugeMetricFamily("driftgate_ledger_up", "Whether the ledger answered.", 0)
+            yield _ledger_up(value=0)
             return
-        yield GaugeMetricFamily("driftgate_ledger_up", "Whether the ledger answered.", 1)
-        snapshots = {each.name: self._standings.get(each.name, LedgerSnapshot()) for each in streams}
+        yield _ledger_up(value=1)
+        snapshots = {each.name: self._snapshots.get(each.name, LedgerSnapshot()) for each in streams}
         yield from _of_decisions({name: self._decisions[name] for name in snapshots})
-        yield from _of_standings(streams, snapshots)
-        yield _family("driftgate_lag_records", "Messages not consumed yet.", self._lags(streams, snapshots))
+        yield from _of_snapshots(streams, snapshots)
+        lags = self._read_lags(streams, snapshots)
+        yield _family("driftgate_lag_records", "Messages not consumed yet.", lags)
         yield _family("driftgate_notifications_waiting", "Events a receiver is behind.", waiting, "receiver")
 
     def _committed(self, pending: PendingCommit, seconds: float) -> None:
         self._commits.labels(pending.stream).observe(seconds)
 
     def _read_ledger(self) -> tuple[list[Stream], dict[str, int]]:
-        """The streams, and how far each receiver is behind."""
+        """Return the streams, and the number of events that each receiver is behind."""
         config = self._services.config
         if not self._services.has_ledger:
             return streams_for(config, ()), dict.fromkeys(config.notify, 0)
         with self._services.ledger.reading() as connection:
             names, ends = queries.stream_names(connection), notifications.log_ends(connection)
             for name in names:
-                self._standings[name] = queries.snapshot(connection, name, self._standings.get(name))
+                self._snapshots[name] = queries.snapshot(connection, name, self._snapshots.get(name))
             if notifications.behind(ends, self._counted):
                 self._count_decisions(connection)
-            receipts = notifications.read(connection)
-        return streams_for(config, names), {
-            name: notifications.behind(ends, receipts[name].sent) for name in config.notify
-        }
+            cursors = notifications.read(connection)
+        waiting = {name: notifications.behind(ends, cursors[name].sent) for name in config.notify}
+        return streams_for(config, names), waiting
 
     def _count_decisions(self, connection: Connection) -> None:
         for name, logged in list(queries.log(connection, after=self._counted)):
@@ -104,12 +105,14 @@ class Metrics:
                 self._decisions[name].count(event, hold.rejection.cause if hold else None)
             self._counted[name] = logged.number
 
-    def _lags(self, streams: Iterable[Stream], snapshots: Mapping[str, LedgerSnapshot]) -> dict[str, int]:
-        """As many as Kafka gives in time. Those that were left out come first in the next scrape."""
+    def _read_lags(
+        self, streams: Iterable[Stream], snapshots: Mapping[str, LedgerSnapshot]
+    ) -> dict[str, int]:
+        """Return the lags that Kafka reports in time. The next scrape starts with the streams left out."""
         config, lags, deadline = self._services.config, {}, clock.monotonic() + _LAG_SECONDS
         read = [each for each in streams if reads_kafka(config, each, snapshots[each.name].progress)]
         try:
-            for name, lag in self._rounds.ask(read, lambda each: snapshots[each.name].progress):
+            for name, lag in self._poller.ask(read, lambda each: snapshots[each.name].progress):
                 if lag is not None:
                     lags[name] = lag
                 if clock.monotonic() > deadline:
@@ -145,7 +148,7 @@ def _of_decisions(decisions: Mapping[str, Decisions]) -> Iterator[Metric]:
     )
 
 
-def _of_standings(streams: Iterable[Stream], snapshots: Mapping[str, LedgerSnapshot]) -> Iterator[Metric]:
+def _of_snapshots(streams: Iterable[Stream], snapshots: Mapping[str, LedgerSnapshot]) -> Iterator[Metric]:
     now = clock.time()
     measures: dict[str, tuple[str, Callable[[LedgerSnapshot], float]]] = {
         "records_consumed_total": ("Messages consumed.", lambda own: own.progress.consumed),
@@ -160,10 +163,7 @@ def _of_standings(streams: Iterable[Stream], snapshots: Mapping[str, LedgerSnaps
             lambda own: max((now - each.opened_at.timestamp() for each in own.holds.values()), default=0),
         ),
         "paused_partitions": ("Partitions that wait for a hold.", lambda own: len(own.paused)),
-        "columns": (
-            "Columns of the table.",
-            lambda own: len(own.state.shape.columns) if own.state else 0,
-        ),
+        "columns": ("Columns of the table.", lambda own: len(own.state.shape.columns) if own.state else 0),
     }
     for name, (text, measure) in measures.items():
         yield _family(f"driftgate_{name}", text, {stream: measure(own) for stream, own in snapshots.items()})
@@ -183,9 +183,8 @@ def _family(
     values: Mapping[str, float] | Mapping[tuple[str, Any], float],
     labels: str = "stream",
 ) -> Metric:
-    family = (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(
-        name, text, labels=labels.split()
-    )
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(name, text, labels=labels.split())
     for key, value in values.items():
         family.add_metric([key] if isinstance(key, str) else list(map(str, key)), value)
     return family

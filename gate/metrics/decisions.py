@@ -11,7 +11,7 @@ _DEVIATIONS = (EventKind.EVOLVED, EventKind.HELD, EventKind.TABLE_DRIFT, EventKi
 
 @dataclass
 class Decisions:
-    """`deviations` are by class of change, and `value_drifts` by check."""
+    """A stream's counts of decisions. `deviations` are by class of change, and `value_drifts` by check."""
 
     deviations: Counter[str] = field(default_factory=Counter)
     value_drifts: Counter[str] = field(default_factory=Counter)
@@ -20,8 +20,8 @@ class Decisions:
     plan: str | None = None
 
     def count(self, event: Event, cause: Cause | None) -> None:
-        """`cause` is that of the hold that the event opens."""
-        # What a value check holds is logged as `value_drift` too.
+        """Add an event to the counts. `cause` is the cause of the hold that the event opens, if any."""
+        # A value check's hold is also logged as `value_drift`, and must count only once.
         if event.event in _DEVIATIONS and cause != Cause.RECORD:
             self.deviations.update(each["class"] for each in event.changes if "class" in each)
         if event.event == EventKind.VALUE_DRIFT:

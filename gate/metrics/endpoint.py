@@ -19,7 +19,7 @@ _JSON = "application/json"
 
 
 class Endpoint(ThreadingTCPServer):
-    """Listens from when it is made until it is closed."""
+    """An HTTP server that listens in a background thread from its creation until `close`."""
 
     allow_reuse_address = daemon_threads = True
 
@@ -67,4 +67,4 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     def log_message(self, *_: Any) -> None:
-        """Probes would drown the worker's log."""
+        """Log nothing, since health probes would flood the worker's log."""

@@ -1,1 +1,1 @@
-"""Tells people of settled events. `messages` and `plain` decide what to say; the rest sends it."""
+"""Notifies people of settled events. `messages` and `escape` decide what to say; the rest sends it."""

@@ -1,4 +1,4 @@
-"""Brings one receiver up to date with the settled change log: in order, and at least once."""
+"""Sends one receiver the settled events that it has not had yet: in order, and at least once."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("driftgate")
 
 # PostgreSQL takes a lock away from a holder that keeps it for long.
-_TURN_SECONDS = 20.0
+_LOCKED_SECONDS = 20.0
 
 
 class Delivery:
@@ -38,9 +38,9 @@ class Delivery:
 
         return Sender(self.name, self._receiver)
 
-    def deliver(self, now: float, wait_seconds: float = 0) -> int:
-        """All that is due, unless another process is at it. Returns how many messages went out."""
-        count, week = 0, week_of(now)
+    def deliver(self, wait_seconds: float = 0) -> int:
+        """Send all that is due, unless another process is sending, and return the number of notifications."""
+        count, week = 0, week_of(clock.time())
         while self._is_due(week):
             with self._ledger().locked(f"notify {self.name}", wait_seconds) as held:
                 if not held:
@@ -50,49 +50,49 @@ class Delivery:
 
     def _is_due(self, week: int) -> bool:
         with self._ledger().reading() as connection:
-            receipts, ends = notifications.read(connection)[self.name], notifications.log_ends(connection)
-        return receipts.week < week or notifications.behind(ends, receipts.sent) > 0
+            cursor, ends = notifications.read(connection)[self.name], notifications.log_ends(connection)
+        return cursor.week < week or notifications.behind(ends, cursor.sent) > 0
 
     def _send_events(self) -> int:
-        receipts, count, deadline = self._receipts(), 0, clock.monotonic() + _TURN_SECONDS
-        sent = dict(receipts.sent)
+        cursor, count, deadline = self._cursor(), 0, clock.monotonic() + _LOCKED_SECONDS
+        sent = dict(cursor.sent)
         for stream, logged in self._log(sent):
             sent[stream] = logged.number
             if (event := _read(stream, logged)) and (message := message_for(self._receiver, event)):
                 self.sender.send(message)
-                self._record(replace(receipts, sent=sent))
+                self._save(replace(cursor, sent=sent))
                 count += 1
             if clock.monotonic() > deadline:
                 break
-        self._record(replace(receipts, sent=sent))
+        self._save(replace(cursor, sent=sent))
         return count
 
     def _send_digest(self, week: int) -> int:
-        receipts = self._receipts()
-        if receipts.week >= week:
+        cursor = self._cursor()
+        if cursor.week >= week:
             return 0
-        entries = self._log(receipts.digested)
+        entries = self._log(cursor.digested)
         if message := digest_for(self._receiver, filter(None, starmap(_read, entries))):
             self.sender.send(message)
-        digested = receipts.digested | {stream: logged.number for stream, logged in entries}
-        self._record(replace(receipts, digested=digested, week=week))
+        digested = cursor.digested | {stream: logged.number for stream, logged in entries}
+        self._save(replace(cursor, digested=digested, week=week))
         return int(message is not None)
 
     def _log(self, after: Mapping[str, int]) -> list[tuple[str, Logged]]:
         with self._ledger().reading() as connection:
             return list(queries.log(connection, after=after))
 
-    def _receipts(self) -> DeliveryCursor:
+    def _cursor(self) -> DeliveryCursor:
         with self._ledger().reading() as connection:
             return notifications.read(connection)[self.name]
 
-    def _record(self, receipts: DeliveryCursor) -> None:
+    def _save(self, cursor: DeliveryCursor) -> None:
         with self._ledger().writing() as connection:
-            notifications.write(connection, self.name, receipts)
+            notifications.write(connection, self.name, cursor)
 
 
 def _read(stream: str, logged: Logged) -> Event | None:
-    """A damaged entry is passed over, or no later page would ever go out."""
+    """Parse a logged event. A damaged event is skipped with a warning, or it would block all later ones."""
     if (event := read_event(logged.body)) is None:
         log.warning(
             "Entry %d of the log of %s is damaged. Run `driftgate log --verify`.", logged.number, stream

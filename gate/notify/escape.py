@@ -1,7 +1,7 @@
-"""Makes text inert in every kind of receiver.
+"""Keeps producers' text from acting as markup, mentions or links in a notification.
 
-Slack, Markdown and HTML each escape in their own way, and a webhook may pass text on to any of them. So the
-characters that one of them acts on give way to others that look alike.
+Slack, Markdown and HTML each escape in their own way, and a webhook may pass text on to any of them. So each
+character that any of them acts on is replaced with a lookalike.
 """
 
 import re
@@ -23,7 +23,7 @@ _ACTIVE = re.compile(
 
 
 def plain(text: str, longest: int) -> str:
-    """One line of at most `longest` characters."""
+    """Return the text as one inert line of at most `longest` characters."""
     text = text if len(text) <= longest else f"{text[: longest - 3]}..."
     visible = "".join(" " if unicodedata.category(each)[0] in "CZ" else each for each in text)
     return _ACTIVE.sub(lambda found: chr(ord(found[0]) + _WIDE), visible.replace("`", "'"))

@@ -1,4 +1,4 @@
-"""Which receiver is told of an event, and in which words."""
+"""Decides which receiver is notified of an event, and words the notification."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
@@ -16,24 +16,25 @@ _LONGEST_LINE = 200
 _MOST_LINES = 15
 
 
-class Message(NamedTuple):
+class Notification(NamedTuple):
     title: str
     body: str
     route: Literal["page", "channel", "digest"]
 
 
-TRIAL = Message("Driftgate: a test", "This receiver works. Nothing is wrong.", "channel")
+TEST_NOTIFICATION = Notification("Driftgate: a test", "This receiver works. Nothing is wrong.", "channel")
 
 
 def week_of(now: float) -> int:
-    """Weeks begin on Monday at 00:00 UTC. Unix time began on a Thursday."""
+    """Return a Unix time's week number. Weeks begin on Monday at 00:00 UTC; 1970 began on a Thursday."""
     return int(now + 3 * _DAY_SECONDS) // (7 * _DAY_SECONDS)
 
 
-def message_for(receiver: Receiver, event: Event) -> Message | None:
-    """Drift that holds data is logged twice, as `held` and as `value_drift`, and told once."""
-    is_echo = event.event == EventKind.VALUE_DRIFT and event.hold is not None
-    if is_echo or event.route not in receiver.routes or not _concerns(receiver, event):
+def message_for(receiver: Receiver, event: Event) -> Notification | None:
+    """Return the receiver's notification of an event, if any."""
+    # Drift that holds data is logged as both `held` and `value_drift`. Only the first is sent.
+    is_repeat = event.event == EventKind.VALUE_DRIFT and event.hold is not None
+    if is_repeat or event.route not in receiver.routes or not _concerns(receiver, event):
         return None
     lines = [plain(event.summary, _LONGEST_SUMMARY)]
     if event.reason:
@@ -42,11 +43,11 @@ def message_for(receiver: Receiver, event: Event) -> Message | None:
         lines.append(f"Next: driftgate holds {event.hold}")
     lines.append(f"Event {event.id}, {event.at:%Y-%m-%d %H:%M} UTC")
     title = f"Driftgate: {plain(event.stream, _LONGEST_NAME)}: {event.event.replace('_', ' ')}"
-    return Message(title, "\n".join(lines), event.route)
+    return Notification(title, "\n".join(lines), event.route)
 
 
-def digest_for(receiver: Receiver, events: Iterable[Event]) -> Message | None:
-    """A line for each stream that is new or has new fields, or None if none has."""
+def digest_for(receiver: Receiver, events: Iterable[Event]) -> Notification | None:
+    """Return the weekly digest, with a line for each stream that is new or has new fields, if any."""
     additions: dict[str, list[str]] = {}
     for event in (each for each in events if "digest" in receiver.routes and _concerns(receiver, each)):
         if event.event == EventKind.CREATED:
@@ -62,7 +63,7 @@ def digest_for(receiver: Receiver, events: Iterable[Event]) -> Message | None:
     ]
     rest = [f"And {counted(len(lines) - _MOST_LINES, 'more stream')}."] if len(lines) > _MOST_LINES else []
     title = f"Driftgate: the week's additions in {counted(len(lines), 'stream')}"
-    return Message(title, "\n".join([*lines[:_MOST_LINES], *rest, "In full: driftgate log"]), "digest")
+    return Notification(title, "\n".join([*lines[:_MOST_LINES], *rest, "In full: driftgate log"]), "digest")
 
 
 def _concerns(receiver: Receiver, event: Event) -> bool:

@@ -5,16 +5,10 @@ import logging
 import apprise
 
 from gate.config.settings import Receiver
-from gate.notify.messages import Message
+from gate.notify.messages import Notification
 from registry.errors import InputError, UnavailableError
 
-_TYPES = {
-    "page": apprise.NotifyType.FAILURE,
-    "channel": apprise.NotifyType.INFO,
-    "digest": apprise.NotifyType.INFO,
-}
-
-logging.getLogger("apprise").disabled = True  # It quotes addresses and replies.
+logging.getLogger("apprise").disabled = True  # Its log quotes URLs and replies.
 
 
 class Sender:
@@ -28,9 +22,9 @@ class Sender:
                 f"notify.{name}.url: expected one Apprise URL, such as slack://TOKEN/CHANNEL or json://HOST/PATH."
             )
 
-    def send(self, message: Message) -> None:
-        kind, text = _TYPES[message.route], apprise.NotifyFormat.TEXT
-        if not self._apprise.notify(message.body, message.title, kind, body_format=text):
+    def send(self, message: Notification) -> None:
+        kind = apprise.NotifyType.FAILURE if message.route == "page" else apprise.NotifyType.INFO
+        if not self._apprise.notify(message.body, message.title, kind, body_format=apprise.NotifyFormat.TEXT):
             raise UnavailableError(
                 f"The receiver {self._name} did not take a notification. The gate keeps it until it does."
             )

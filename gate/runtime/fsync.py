@@ -1,4 +1,4 @@
-"""Folders that outlive a power cut."""
+"""Creates and flushes folders so that their entries survive a power cut."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ def make_folder(folder: Path) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """A new name survives a power cut only once its folder is flushed. Windows has no such step."""
+    """Flush a folder, so that a new name in it survives a power cut. Windows has no such step."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -1,4 +1,4 @@
-"""A connection that is made when it is first needed, so that an outage at start is retried like any other."""
+"""Opens a connection at first use, so that an outage at start-up is retried like any other."""
 
 import threading
 from collections.abc import Callable

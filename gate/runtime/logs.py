@@ -1,4 +1,4 @@
-"""The log of a process that stays up: a line of text or of JSON for each record, on stderr."""
+"""Logging for long-running processes: one line of text or JSON for each record, on stderr."""
 
 import json
 import logging
@@ -10,12 +10,12 @@ from gate.runtime.printable import printable
 _FIELDS = ("stream", "event", "event_id", "hold")
 
 
-class _OneLine(logging.Formatter):
+class _TextFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record))
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     run: str | None = None
 
     def format(self, record: logging.LogRecord) -> str:
@@ -32,12 +32,12 @@ class _Json(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-_JSON = _Json()
+_JSON = _JsonFormatter()
 
 
 def start_logging(*, as_json: bool) -> None:
     handler = logging.StreamHandler()
-    text = _OneLine("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S")
+    text = _TextFormatter("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S")
     handler.setFormatter(_JSON if as_json else text)
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(as_json)
@@ -45,5 +45,5 @@ def start_logging(*, as_json: bool) -> None:
 
 
 def name_run(run: str) -> None:
-    """From now on each line of JSON has the id that the change log has for this process."""
+    """Add `run`, this process's id in the change log, to every later line of JSON."""
     _JSON.run = run

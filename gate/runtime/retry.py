@@ -1,4 +1,4 @@
-"""How long to wait after an outage. An outage is never a verdict on the data."""
+"""Retries with backoff after an outage, which never says anything about the data."""
 
 import random
 import time
@@ -14,11 +14,12 @@ LONGEST_SECONDS = 30.0
 
 
 def delay(failures: int) -> float:
-    """Doubles with each failure in a row. The jitter keeps workers from all coming back at once."""
+    """Return the seconds to wait, doubled for each failure in a row. Jitter spreads the workers' retries."""
     return min(FIRST_SECONDS * 2.0 ** min(failures - 1, 16), LONGEST_SECONDS) * random.uniform(0.5, 1)
 
 
 def retrying(action: Callable[[], T], attempts: int = 5) -> T:
+    """Call `action` up to `attempts` times, for as long as it raises `UnavailableError`."""
     for failures in range(1, attempts):
         try:
             return action()

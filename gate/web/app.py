@@ -19,7 +19,7 @@ from registry.drift.policies import build_policies
 
 
 def create_app(config: Config) -> FastAPI:
-    """Opens the store now, so that a bad one is an error before anything listens."""
+    """Create the application. The registry's store opens now, so a bad store fails before listening."""
     opened = ExitStack()
     registry = opened.enter_context(open_registry(config))
 

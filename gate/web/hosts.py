@@ -1,6 +1,6 @@
-"""Refuses requests for a name that is not the server's.
+"""Refuses requests whose Host header is not one of the server's names.
 
-Any site can point its own name at loopback (DNS rebinding), and its pages may then read and write here.
+Any site can point its own name at loopback (DNS rebinding), and its pages could then read and write here.
 """
 
 import ipaddress
@@ -18,7 +18,7 @@ _ALWAYS = ("localhost", "*.localhost")
 
 
 class KnownHosts:
-    """ASGI middleware. An address passes, as does no Host at all: a rebound request always has a name."""
+    """ASGI middleware that checks Host. An IP address or no Host passes: a rebound request has a name."""
 
     def __init__(self, app: ASGIApp, names: Iterable[str]) -> None:
         self._app = app

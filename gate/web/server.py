@@ -1,4 +1,4 @@
-"""Listens for the application: where, with which TLS settings, and only where it is safe."""
+"""Runs the HTTP server: opens the socket, sets up TLS, and refuses an unsafe address."""
 
 import ipaddress
 import socket
@@ -19,7 +19,7 @@ _GRACE_SECONDS = 10
 
 
 def serve(config: Config, host: str, port: int, *, insecure: bool, announce: Callable[[str], None]) -> None:
-    """Serves until SIGINT or SIGTERM. `announce` gets the URL once connections are accepted."""
+    """Serve until SIGINT or SIGTERM. `announce` gets the URL once connections are accepted."""
     with _listen(host, port, anywhere=insecure or bool(config.server.tokens)) as listener:
         server = _server(config, host, insecure=insecure)
         announce(_url(config.server, listener))
@@ -28,7 +28,7 @@ def serve(config: Config, host: str, port: int, *, insecure: bool, announce: Cal
 
 @contextmanager
 def serving(config: Config, port: int = 0) -> Iterator[str]:
-    """Serves from a thread on loopback, by default on a free port, and yields the URL."""
+    """Serve from a thread on loopback, by default on a free port, and yield the URL."""
     with _listen("127.0.0.1", port, anywhere=False) as listener:
         server, url = _server(config, "127.0.0.1", insecure=False), _url(config.server, listener)
         thread = threading.Thread(target=server.run, args=([listener],), name="driftgate-server", daemon=True)
@@ -69,7 +69,7 @@ def _server(config: Config, host: str, *, insecure: bool) -> uvicorn.Server:
     tls = config.server
     _check_tls(tls)
     app = create_app(config)
-    # A page that comes by a rebound name has no token, since browsers keep logins by name.
+    # Tokens already stop DNS rebinding, since a browser sends a login only to the name that it was given for.
     by_any_name = (insecure or config.server.tokens) and not config.server.hosts
     return uvicorn.Server(
         uvicorn.Config(

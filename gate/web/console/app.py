@@ -19,7 +19,7 @@ from registry.errors import DriftgateError
 
 @contextmanager
 def console_on(app: FastAPI) -> Iterator[None]:
-    """It is an application of its own, so that its errors are pages and the API's stay JSON."""
+    """Mount the console as a separate application, so that its errors are pages and the API's stay JSON."""
     errors = (DriftgateError, HTTPException, RequestValidationError)
     handlers: dict[Any, Any] = dict.fromkeys(errors, pages.error_page)
     console = FastAPI(
@@ -33,12 +33,12 @@ def console_on(app: FastAPI) -> Iterator[None]:
     for module in (streams, holds, log, schemas, pages):
         console.include_router(module.router)
     app.mount("/console", console)
-    app.add_middleware(_FrontDoor)
+    app.add_middleware(_RedirectToConsole)
     with closing(Lags(app.state.services)) as app.state.lags:
         yield
 
 
-class _FrontDoor:
+class _RedirectToConsole:
     """ASGI middleware that sends a browser on to the console. Registry clients still get `{}` from `/`."""
 
     def __init__(self, app: ASGIApp) -> None:
@@ -53,5 +53,5 @@ class _FrontDoor:
 
 
 def _is_browser(headers: Headers) -> bool:
-    """Java's HttpURLConnection asks for HTML unless it is told otherwise."""
+    """Return whether a browser sent the request. Java's HttpURLConnection also asks for HTML by default."""
     return "text/html" in headers.get("accept", "") and not headers.get("user-agent", "").startswith("Java")

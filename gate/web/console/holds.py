@@ -36,7 +36,7 @@ from registry.errors import DriftgateError, InputError
 
 _PREVIEW_ROWS = 5
 _LONGEST_CELL = 200
-_NAMELESS = "console"
+_DEFAULT_ACTOR = "console"
 
 router = APIRouter(prefix="/holds")
 
@@ -54,16 +54,8 @@ def list_holds(
         lambda c: listings.hold_briefs(c, stream or None, closed=closed, before=before, limit=PAGE_SIZE + 1),
         [],
     )
-    older = found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None
-    return page(
-        request,
-        "holds.html",
-        holds=found[:PAGE_SIZE],
-        older=older,
-        before=before,
-        stream=stream,
-        closed=closed,
-    )
+    holds, older = found[:PAGE_SIZE], found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None
+    return page(request, "holds.html", holds=holds, older=older, before=before, stream=stream, closed=closed)
 
 
 @router.get("/{id_}")
@@ -73,12 +65,12 @@ def hold_page(request: Request, services: Opened, id_: int) -> Response:
 
 @router.get("/{id_}/preview")
 def preview(request: Request, services: Opened, id_: int) -> Response:
-    """It changes nothing, so its address can be passed to a colleague."""
+    """Show what an approval would do. Nothing changes, so the URL can be shared."""
     if not may_approve(request):
         authorize(request, Role.APPROVE)
     hold, values = _find(services, id_), dict(request.query_params)
     try:
-        found = approve.preview(services, id_, _terms(hold, values))
+        found = approve.preview(services, id_, _approval(hold, values))
     except DriftgateError as error:
         return _page(request, services, hold, values, error)
     return _page(request, services, hold, values, preview=found, rows=_cells(found.rows))
@@ -93,16 +85,16 @@ def resolve(
     id_: int,
     action: Literal["approve", "reject", "replay"],
 ) -> Response:
-    """Unlike the commands, it does not apply the config first: the server's copy may be weeks old."""
+    """Approve, reject or replay a hold. Unlike the commands, apply no config: the server's may be stale."""
     hold = _find(services, id_)
     actions: dict[str, Callable[[Actor], object]] = {
-        "approve": lambda actor: approve.approve(services, id_, _terms(hold, values), actor),
+        "approve": lambda actor: approve.approve(services, id_, _approval(hold, values), actor),
         "reject": lambda actor: approve.reject(services, id_, actor),
         "replay": lambda actor: replay.replay(services, id_, actor),
     }
     try:
         reason = values.get("reason", None if action == "replay" else "")
-        actions[action](Actor(reason, token or values.get("by", "").strip() or _NAMELESS))
+        actions[action](Actor(reason, token or values.get("by", "").strip() or _DEFAULT_ACTOR))
     except DriftgateError as error:
         return _page(request, services, _find(services, id_), values if action == "approve" else None, error)
     return RedirectResponse(f"{root(request)}holds/{id_}", HTTPStatus.SEE_OTHER)
@@ -115,7 +107,7 @@ def _find(services: Services, id_: int) -> Hold:
         return replay.find_hold(services, id_)
 
 
-def _terms(hold: Hold, values: Mapping[str, str]) -> ApprovalRequest:
+def _approval(hold: Hold, values: Mapping[str, str]) -> ApprovalRequest:
     return choices.requested(choices.questions(hold.rejection), values)
 
 
@@ -153,13 +145,13 @@ def _page(
 
 
 def _version(hold: Hold, subject: str) -> str | None:
-    """The number of the subject's version that is held, if that is what is held."""
+    """Return the version number of the held schema, if the hold is for a version of this subject."""
     name, _, number = (hold.rejection.label or "").rpartition(" v")
     return number if name == subject and number.isdecimal() else None
 
 
 def _cells(rows: pa.Table | None) -> dict[str, list[str | None]]:
-    """The first rows as text, by column."""
+    """Return the first rows as text, by column."""
     if rows is None:
         return {}
     first = rows.slice(0, _PREVIEW_ROWS)

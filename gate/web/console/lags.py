@@ -1,7 +1,8 @@
-"""Each stream's lag, asked of Kafka in the background, so that no page waits long for a broker."""
+"""Fetches each stream's lag from Kafka in the background, so that no page waits long for a broker."""
 
 import threading
 from collections.abc import Sequence
+from functools import partial
 
 from gate.config.streams import Stream
 from gate.kafka.lag import LagRounds
@@ -18,29 +19,29 @@ _USABLE_SECONDS = 120.0
 
 
 class Lags:
-    """Kafka is asked only while someone looks. `trouble` says why the last round failed."""
+    """A cache of lags, refreshed only when a page asks. `error` says why the last refresh failed."""
 
     def __init__(self, services: Services) -> None:
-        self.trouble: str | None = None
+        self.error: str | None = None
         self._services = services
         self._found: dict[str, tuple[float, int | None]] = {}
         self._rounds = LagRounds(services.config)
-        self._round: threading.Thread | None = None
+        self._thread: threading.Thread | None = None
         self._starting = threading.Lock()
         self._failed_at = float("-inf")
         self._closed = False
 
     def of(self, streams: Sequence[Stream]) -> dict[str, int | None]:
-        """What is known. A stream that has no recent answer is left out."""
+        """Return the lags that are recent enough to show, and start refreshing those that are due."""
         due = [each for each in streams if self._age(each) > _FRESH_SECONDS]
-        if due and (asking := self._start(due)) and not self.trouble and not self._usable(streams):
-            asking.join(_PAGE_WAITS_SECONDS)
+        if due and (thread := self._start(due)) and not self.error and not self._usable(streams):
+            thread.join(_PAGE_WAITS_SECONDS)
         return self._usable(streams)
 
     def close(self) -> None:
         self._closed = True
-        if self._round:
-            self._round.join()
+        if self._thread:
+            self._thread.join()
 
     def _age(self, stream: Stream) -> float:
         return clock.monotonic() - self._found.get(stream.name, (float("-inf"), None))[0]
@@ -50,27 +51,26 @@ class Lags:
 
     def _start(self, streams: Sequence[Stream]) -> threading.Thread | None:
         with self._starting:
-            is_asking = self._round and self._round.is_alive()
-            if is_asking or clock.monotonic() - self._failed_at < _FRESH_SECONDS:
+            is_running = self._thread and self._thread.is_alive()
+            if is_running or clock.monotonic() - self._failed_at < _FRESH_SECONDS:
                 return None
-            self._round = threading.Thread(
-                target=self._ask, args=(streams,), name="driftgate-lag", daemon=True
+            self._thread = threading.Thread(
+                target=self._refresh, args=(streams,), name="driftgate-lag", daemon=True
             )
-            self._round.start()
-            return self._round
+            self._thread.start()
+            return self._thread
 
-    def _ask(self, streams: Sequence[Stream]) -> None:
+    def _refresh(self, streams: Sequence[Stream]) -> None:
         try:
             for name, lag in self._rounds.ask(streams, self._progress):
-                self._found[name], self.trouble = (clock.monotonic(), lag), None
+                self._found[name], self.error = (clock.monotonic(), lag), None
                 if self._closed:
                     break
         except DriftgateError as error:
-            self._failed_at, self.trouble = clock.monotonic(), str(error)
+            self._failed_at, self.error = clock.monotonic(), str(error)
 
     def _progress(self, stream: Stream) -> Progress:
-        """Read anew for each stream, or the lag would grow with the length of the round."""
-        found: dict[str, Progress] = from_ledger(
-            self._services, lambda c: listings.progress(c, stream.name), {}
-        )
+        """Read a stream's progress just before its lag, or a slow refresh would inflate the lag."""
+        read = partial(listings.progress, stream=stream.name)
+        found: dict[str, Progress] = from_ledger(self._services, read, {})
         return found.get(stream.name, Progress())

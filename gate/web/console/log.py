@@ -14,10 +14,10 @@ from gate.web.console.reading import from_ledger
 router = APIRouter()
 
 
-class Entry(NamedTuple):
-    """`event` is None if the entry is damaged. The others can still be read."""
+class TimelineItem(NamedTuple):
+    """An event and its paging key. `event` is None if the logged text is damaged."""
 
-    place: int
+    key: int
     event: Event | None
 
 
@@ -34,7 +34,7 @@ def timeline(
         request,
         "log.html",
         events=found[:PAGE_SIZE],
-        older=found[PAGE_SIZE - 1].place if len(found) > PAGE_SIZE else None,
+        older=found[PAGE_SIZE - 1].key if len(found) > PAGE_SIZE else None,
         before=before,
         stream=stream,
         streams=sorted({stream, *(each.name for each in known_streams(services))} - {""}),
@@ -49,8 +49,9 @@ def recent(
     stream: str | None = None,
     before: int | None = None,
     **equal: str | int | None,
-) -> list[Entry]:
+) -> list[TimelineItem]:
+    """Return the newest events, filtered as `listings.newest_events` does."""
     found: list[tuple[int, str]] = from_ledger(
         services, lambda c: listings.newest_events(c, limit, stream, before, **equal), []
     )
-    return [Entry(place, read_event(body)) for place, body in found]
+    return [TimelineItem(key, read_event(body)) for key, body in found]

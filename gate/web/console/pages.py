@@ -48,15 +48,8 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {
-    "ago": text.ago,
-    "counted": counted,
-    "number": text.number,
-    "prose": text.prose,
-    "short": text.short,
-    "step": text.step,
-    "utc": text.utc,
-}
+_FILTERS = (counted, text.ago, text.number, text.prose, text.short, text.path_segment, text.utc)
+_templates.filters |= {each.__name__: each for each in _FILTERS}
 _templates.globals |= {
     "query": text.query,
     "assets_version": sha256(b"".join(content for content, _ in _ASSETS.values())).hexdigest()[:12],
@@ -91,7 +84,7 @@ def page(request: Request, template: str, status: int = HTTPStatus.OK, /, **valu
 
 
 def error_page(request: Request, error: Exception) -> Response:
-    """It reads nothing, since the ledger may be down, or the caller a stranger."""
+    """Render an error without reading the ledger, which may be down or closed to the caller."""
     status, message = explained(error)
     title = HTTPStatus(status).phrase
     response = _render(request, "error.html", status, title=title, message=message, waiting=0, user=None)
@@ -101,7 +94,7 @@ def error_page(request: Request, error: Exception) -> Response:
 
 
 def explained(error: Exception) -> tuple[int, str]:
-    """The HTTP status, and the words for the page."""
+    """Return the HTTP status and the message to show for an error."""
     match error:
         case RegistryError(code=Code.UNAUTHENTICATED):
             return HTTPStatus.UNAUTHORIZED, "Reload, and sign in with any name and a token as the password."
@@ -119,12 +112,12 @@ def explained(error: Exception) -> tuple[int, str]:
 
 
 def root(request: Request) -> str:
-    """The way back to /console/. Links are relative, so that a proxy may serve them under any path."""
+    """Return the relative path to /console/. Relative links let a proxy serve the console under any path."""
     return "../" * (int(request.scope["raw_path"].count(b"/")) - 2) or "./"
 
 
 def may_approve(request: Request) -> bool:
-    """For what a page shows. A link from another site may open it, so only the token counts."""
+    """Return whether the caller's token may approve, even if a link on another site opened the page."""
     login = [(key, value) for key, value in request.scope["headers"] if key == b"authorization"]
     with suppress(DriftgateError):
         authorize(Request({**request.scope, "headers": login}), Role.APPROVE)

@@ -1,4 +1,4 @@
-"""From the ledger's sparse points to even series, and from a series to an SVG path."""
+"""Turns the ledger's sparse traffic points into evenly spaced series, and a series into an SVG path."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from gate.ledger.traffic import Point, Span
 
 
 class Period(NamedTuple):
-    """It is plotted as `slots` bars, each of which covers `seconds`, or one `unit`."""
+    """A time range to plot as `slots` bars. Each bar covers `seconds`, which `unit` says in words."""
 
     label: str
     span: Span
@@ -19,7 +19,7 @@ class Period(NamedTuple):
     unit: str
 
     def start(self, now: datetime) -> datetime:
-        """The last slot is the one under way."""
+        """Return when the first slot starts, such that the last slot contains `now`."""
         slot = int(now.timestamp()) // self.seconds - self.slots + 1
         return datetime.fromtimestamp(slot * self.seconds, UTC)
 
@@ -34,7 +34,7 @@ PERIODS = {
 
 @dataclass(frozen=True)
 class Series:
-    """One value for each slot. A path is drawn in a box that is one unit a slot wide, and 100 high."""
+    """One value for each slot. Its SVG paths fit a box that is one unit wide for each slot, and 100 high."""
 
     values: Sequence[int]
 
@@ -44,14 +44,14 @@ class Series:
 
     @property
     def bars(self) -> str:
-        """A count that is not zero is never too low to see."""
+        """Return the path of a bar chart, in which every count above zero is high enough to see."""
         top = self.top
         heights = ((at, max(3, 100 * value // top)) for at, value in enumerate(self.values) if value)
         return "".join(f"M{at}.1 100v-{height}h.8v{height}z" for at, height in heights)
 
     @property
     def steps(self) -> str:
-        """From the least value to the greatest, or ten more columns in a thousand would not show."""
+        """Return the path of a step chart, scaled from the least value so that small changes show."""
         least = min(self.values)
         floor, rise = 75 if least else 100, self.top - least or 1
         runs = [
@@ -60,14 +60,14 @@ class Series:
         return f"M0 {runs[0][0]:.4g}" + "".join(f"V{y:.4g}h{length}" for y, length in runs)
 
 
-class Traffic(NamedTuple):
+class TrafficSeries(NamedTuple):
     landed: Series
     dead_lettered: Series
     columns: Series
 
 
-def traffic(points: Iterable[Point], period: Period, start: datetime, width_before: int) -> Traffic:
-    """A slot with no commit has no records, and the width of the slot before it."""
+def traffic(points: Iterable[Point], period: Period, start: datetime, width_before: int) -> TrafficSeries:
+    """Sort points into slots. A slot without a commit has no records, and the previous slot's width."""
     landed, dead_lettered, widths = [0] * period.slots, [0] * period.slots, {}
     size = timedelta(seconds=period.seconds)
     for point in points:
@@ -78,14 +78,14 @@ def traffic(points: Iterable[Point], period: Period, start: datetime, width_befo
     columns = [width_before]
     for slot in range(period.slots):
         columns.append(widths.get(slot, columns[-1]))
-    return Traffic(Series(landed), Series(dead_lettered), Series(columns[1:]))
+    return TrafficSeries(Series(landed), Series(dead_lettered), Series(columns[1:]))
 
 
-def total(parts: Sequence[Traffic], period: Period) -> Traffic:
+def total(parts: Sequence[TrafficSeries], period: Period) -> TrafficSeries:
     def added(each: Iterable[Series]) -> Series:
         return Series([sum(slot) for slot in zip([0] * period.slots, *(s.values for s in each), strict=True)])
 
-    return Traffic(*(added(part[at] for part in parts) for at in range(len(Traffic._fields))))
+    return TrafficSeries(*(added(part[at] for part in parts) for at in range(len(TrafficSeries._fields))))
 
 
 def slot_starts(period: Period, start: datetime) -> list[datetime]:

@@ -1,4 +1,4 @@
-"""What pages read from the ledger. Its rules are those in force: the server's config may be weeks old."""
+"""Reads the ledger for the console's pages."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def from_ledger(services: Services, read: Callable[[Connection], T], otherwise: T) -> T:
-    """Looking does not make a ledger where there is none."""
+    """Return `read(connection)`, or `otherwise` if there is no ledger yet. A page must not create one."""
     if not services.has_ledger:
         return otherwise
     with services.ledger.reading() as connection:
@@ -24,7 +24,7 @@ def from_ledger(services: Services, read: Callable[[Connection], T], otherwise: 
 
 
 def snapshots(request: Request, streams: Sequence[Stream]) -> list[LedgerSnapshot]:
-    """In the order of `streams`. The last are kept, so that a schema is decoded only when it has changed."""
+    """Return the streams' snapshots in order. A cache saves decoding a schema that has not changed."""
     last: dict[str, LedgerSnapshot] = request.app.state.snapshots
 
     def read(connection: Connection) -> list[LedgerSnapshot]:
@@ -36,4 +36,5 @@ def snapshots(request: Request, streams: Sequence[Stream]) -> list[LedgerSnapsho
 
 
 def in_force(stream: Stream, snapshot: LedgerSnapshot) -> StreamState:
+    """Return the stream's state as the ledger has it, if it does: the server's config may be weeks old."""
     return snapshot.state or StreamState(stream.rules)

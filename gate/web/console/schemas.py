@@ -1,4 +1,4 @@
-"""Two versions side by side, and the policies as a grid."""
+"""The pages that compare two versions of a schema, and that show the policies as a grid."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -33,8 +33,8 @@ _MOST_CODES = 12
 router = APIRouter()
 
 
-class Pair(NamedTuple):
-    """One path in both versions. Each side has its facts by name, and none if it lacks the path."""
+class FieldComparison(NamedTuple):
+    """One field's properties in both versions, by name. A side is empty if its version lacks the field."""
 
     path: str
     old: dict[str, str]
@@ -125,7 +125,9 @@ def _compared(
         "matrix": matrix_json(matrix),
         "unjudged": [describe_unjudged(each) for each in comparison.unjudged],
         "pairs": [
-            Pair(path, _facts(before.get(path)), _facts(after.get(path)), kinds.get(path, []))
+            FieldComparison(
+                path, _properties(before.get(path)), _properties(after.get(path)), kinds.get(path, [])
+            )
             for path, field in (before | after).items()
             if path or path in kinds or not isinstance(field.type, Record)
         ],
@@ -133,7 +135,7 @@ def _compared(
 
 
 def _matrix(comparison: Comparison, state: StreamState | None, known: Mapping[str, Policy]) -> Matrix:
-    """By the stream's table and consumers, approvals aside. With no stream, by every policy."""
+    """Judge the changes for the stream's table and consumers, ignoring approvals, or else by every policy."""
     if state is None:
         first, *others = (judge(name, policy, comparison, ()) for name, policy in known.items())
         return Matrix(first, tuple(others))
@@ -142,12 +144,12 @@ def _matrix(comparison: Comparison, state: StreamState | None, known: Mapping[st
     return Matrix(judge(TABLE, rules.policy, comparison, ()), consumers)
 
 
-def _facts(field: Field | None) -> dict[str, str]:
+def _properties(field: Field | None) -> dict[str, str]:
     if field is None:
         return {}
     codes = sorted(field.enum or ())
     more = [f"and {len(codes) - _MOST_CODES:,} more"] if len(codes) > _MOST_CODES else []
-    facts = {
+    properties = {
         "type": describe(field.type),
         "optional": None if field.required else "optional",
         "nullable": "nullable" if field.nullable else None,
@@ -158,4 +160,4 @@ def _facts(field: Field | None) -> dict[str, str]:
         "default": field.default and f"default {field.default}",
         "enum": f"one of {', '.join(codes[:_MOST_CODES] + more)}" if codes else None,
     } | {f"rule {name}": f"{name} {value}" for name, value in field.constraints}
-    return {name: text for name, text in facts.items() if text}
+    return {name: text for name, text in properties.items() if text}

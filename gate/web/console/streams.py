@@ -1,4 +1,4 @@
-"""The streams at a glance, and one stream's page."""
+"""The overview of all streams, and the page of one stream."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,11 +35,13 @@ router = APIRouter()
 
 
 @dataclass(frozen=True)
-class Glance:
+class StreamSummary:
+    """What a page shows of one stream."""
+
     stream: Stream
     snapshot: LedgerSnapshot
     holds: list[HoldBrief]
-    traffic: plots.Traffic
+    traffic: plots.TrafficSeries
     last_landed: datetime | None
     lag: int | None
 
@@ -78,14 +80,18 @@ def overview(
     refresh: bool = False,
 ) -> Response:
     everything = known_streams(services)
-    seen = _look(request, services, everything, period)
-    glances = [each for each in seen["glances"] if find.strip().casefold() in each.stream.name.casefold()]
-    holds = sorted((hold for each in seen["glances"] for hold in each.holds), key=lambda hold: -hold.records)
+    values = _shared_values(request, services, everything, period)
+    summaries = [
+        each for each in values["summaries"] if find.strip().casefold() in each.stream.name.casefold()
+    ]
+    holds = sorted(
+        (hold for each in values["summaries"] for hold in each.holds), key=lambda hold: -hold.records
+    )
     response = page(
         request,
         "overview.html",
-        **seen,
-        rows=sorted(glances, key=lambda each: (not each.holds, each.stream.name)),
+        **values,
+        rows=sorted(summaries, key=lambda each: (not each.holds, each.stream.name)),
         holds=holds,
         listed=_HOLDS_LISTED,
         events=recent(services, _EVENTS_LISTED),
@@ -108,13 +114,13 @@ def stream_page(
 ) -> Response:
     with or_not_found():
         stream = services.stream(name)
-    seen = _look(request, services, [stream], period)
-    state = seen["glances"][0].state
+    values = _shared_values(request, services, [stream], period)
+    state = values["summaries"][0].state
     columns, wanted = _columns(state), find.strip().casefold()
     return page(
         request,
         "stream.html",
-        **seen,
+        **values,
         state=state,
         columns=[each for each in columns if wanted in _searchable(each)],
         listed=_HOLDS_LISTED,
@@ -124,16 +130,19 @@ def stream_page(
     )
 
 
-def _look(request: Request, services: Services, streams: Sequence[Stream], key: str | None) -> dict[str, Any]:
+def _shared_values(
+    request: Request, services: Services, streams: Sequence[Stream], key: str | None
+) -> dict[str, Any]:
+    """Return the template values that both pages need. `key` names the period to plot."""
     now = clock.now()
-    key = key or _first_period(services, now)
+    key = key or _default_period(services, now)
     period = plots.PERIODS[key]
     start, only = period.start(now), streams[0].name if len(streams) == 1 else None
 
     def read(connection: Connection) -> _Stored:
         return _Stored(
             listings.hold_briefs(connection, only),
-            # One by one, the ledger's index serves. Asked for all at once, it reads 90 days of every stream.
+            # A query for each stream uses the index. One query for all would scan 90 days of every stream.
             {
                 name: points
                 for each in streams
@@ -151,8 +160,8 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
     paired = list(zip(streams, snapshots(request, streams), strict=True))
     from_kafka = [each for each, snapshot in paired if reads_kafka(services.config, each, snapshot.progress)]
     behind = lags.of(from_kafka)
-    glances = [
-        Glance(
+    summaries = [
+        StreamSummary(
             each,
             snapshot,
             holds.get(each.name, []),
@@ -165,19 +174,19 @@ def _look(request: Request, services: Services, streams: Sequence[Stream], key: 
         for each, snapshot in paired
     ]
     return {
-        "glances": glances,
-        "traffic": plots.total([each.traffic for each in glances], period),
+        "summaries": summaries,
+        "traffic": plots.total([each.traffic for each in summaries], period),
         "period": period,
         "period_key": key,
         "slots": plots.slot_starts(period, start),
         "now": now,
         "lag_pending": len(behind) < len(from_kafka),
-        "lag_trouble": lags.trouble if from_kafka else None,
+        "lag_error": lags.error if from_kafka else None,
     }
 
 
-def _first_period(services: Services, now: datetime) -> str:
-    """A day, unless the gate is so new that it would be one bar."""
+def _default_period(services: Services, now: datetime) -> str:
+    """Return the period to plot by default: a day, unless the gate is so new that a day has one bar."""
     hour_ago = plots.PERIODS["hour"].start(now)
     return "day" if from_ledger(services, lambda c: listings.began_before(c, hour_ago), False) else "hour"
 
@@ -200,6 +209,5 @@ def _columns(state: StreamState) -> list[ColumnRow]:
 
 
 def _searchable(row: ColumnRow) -> str:
-    return "\n".join(
-        [row.name, row.path, row.type, row.unit or "", row.meaning or "", *row.readers]
-    ).casefold()
+    texts = [row.name, row.path, row.type, row.unit or "", row.meaning or "", *row.readers]
+    return "\n".join(texts).casefold()

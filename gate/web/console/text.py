@@ -1,4 +1,4 @@
-"""How pages write numbers, times, addresses and producers' text."""
+"""Template filters that format numbers, times, URLs and producers' text."""
 
 import re
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ _UNITS = ((86_400, "day"), (3600, "hour"), (60, "minute"))
 
 
 def visible(value: Any) -> Any:
-    """Control characters are spelled out, since some would reorder the words around them."""
+    """Spell out control characters as escapes, since some would reorder the words around them."""
     if not isinstance(value, str):
         return value
     spelled = printable(value, keep="\t\n")
@@ -24,7 +24,7 @@ def visible(value: Any) -> Any:
 
 
 def prose(sentence: str) -> Markup:
-    """What is in backticks becomes code. All of it is escaped."""
+    """Escape a sentence for HTML, and mark what is in backticks as code."""
     parts = _CODE.split(sentence)
     return Markup().join(
         Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts)
@@ -36,7 +36,7 @@ def number(value: int | None) -> str:
 
 
 def short(value: int | None) -> str:
-    """Three digits at most, from ten thousand up."""
+    """Format a number, rounded to three digits and a suffix from ten thousand up."""
     rounded = float(f"{value or 0:.3g}")
     for size, suffix in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
         if (value or 0) >= 10_000 and rounded >= size:
@@ -54,11 +54,11 @@ def utc(moment: datetime, pattern: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
     return moment.astimezone(UTC).strftime(pattern)
 
 
-def step(name: str) -> str:
-    """A name as one step of a path."""
+def path_segment(name: str) -> str:
+    """Quote a name as one segment of a URL's path."""
     return quote(name, safe="")
 
 
 def query(**parameters: Any) -> str:
-    """Those that are set, with the question mark."""
+    """Return a query string, question mark included, of the parameters that are set."""
     return "?" + urlencode({key: value for key, value in parameters.items() if value})

@@ -3,7 +3,6 @@
 import json
 import logging
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from unittest import mock
@@ -40,9 +39,9 @@ def receivers(inbox, **settings):
     return {name: {"url": inbox.url(name)} | each for name, each in settings.items()}
 
 
-def deliver(project, now):
+def deliver(project):
     with project.services() as services:
-        return sum(each.deliver(now) for each in services.notifier.deliveries)
+        return sum(each.deliver() for each in services.notifier.deliveries)
 
 
 def test_each_cause_is_one_message_to_those_whom_it_concerns(project, inbox):
@@ -97,12 +96,12 @@ def test_a_failing_receiver_loses_nothing_and_keeps_no_other_waiting(request, pr
 
     inbox.failing.clear()
     with ThreadPoolExecutor() as pool:
-        assert sum(pool.map(deliver, [project] * 3, [time.time()] * 3)) == 2
+        assert sum(pool.map(deliver, [project] * 3)) == 2
     assert inbox.titles("down") == inbox.titles("up")
 
 
 def test_data_lands_and_the_process_may_exit_while_a_receiver_hangs(project, inbox, monkeypatch):
-    monkeypatch.setattr(notifier, "LAST_CALL_SECONDS", 0.1)
+    monkeypatch.setattr(notifier, "CLOSE_SECONDS", 0.1)
     inbox.hanging.add("slow")
     before = set(threading.enumerate())
     project.configure(notify=receivers(inbox, slow={"url": f"{inbox.url('slow')}?rto=600"}, quick={}))
@@ -115,22 +114,24 @@ def test_data_lands_and_the_process_may_exit_while_a_receiver_hangs(project, inb
     assert [each.name for each in set(threading.enumerate()) - before if not each.daemon] == []
 
 
-def test_a_damaged_log_entry_does_not_stop_later_messages(project, inbox, caplog):
+def test_a_damaged_log_entry_does_not_stop_later_messages(project, inbox, caplog, clock):
     inbox.failing.add("all")
     project.configure(notify=receivers(inbox, all={"routes": ["page", "channel", "digest"]})).feed({"n": 1})
     damage_first_event(project)
     project.feed({"n": [2]})
     inbox.failing.clear()
-    deliver(project, time.time() + WEEK)
+    clock.advance(WEEK)
+    deliver(project)
     assert inbox.titles("all") == ["s: held"]
     assert "driftgate log --verify" in caplog.text
 
 
-def test_a_new_receiver_gets_no_history(project, inbox):
+def test_a_new_receiver_gets_no_history(project, inbox, clock):
     project.feed({"n": 1})
     project.feed({"n": 1, "old": 1})
     project.configure(notify=receivers(inbox, late={"routes": ["page", "digest"]}, later={})).feed({"n": [2]})
-    assert deliver(project, time.time() + WEEK) == 0
+    clock.advance(WEEK)
+    assert deliver(project) == 0
     assert inbox.titles("late") == inbox.titles("later") == ["s: held"]
 
 
@@ -146,13 +147,16 @@ def test_an_event_is_sent_only_once_it_has_settled_and_then_despite_a_crash(proj
     assert project.ask("notify")["sent"] == {"all": 1}
 
 
-def test_the_digest_has_each_weeks_additions_once(project, inbox):
+def test_the_digest_has_each_weeks_additions_once(project, inbox, clock):
+    def deliver_after(weeks):
+        clock.advance(weeks * WEEK)
+        return deliver(project)
+
     project.configure(notify=receivers(inbox, weekly={"routes": ["digest"]})).feed({"n": 1})
     project.feed({"n": 1, "coupon": "a"}, {"n": [1]})
-    now = time.time()
-    assert [deliver(project, now + weeks * WEEK) for weeks in (0, 1, 1, 2)] == [0, 1, 0, 0]
+    assert [deliver_after(weeks) for weeks in (0, 1, 0, 1)] == [0, 1, 0, 0]
     project.feed({"n": 1, "gift": True})
-    assert deliver(project, now + 3 * WEEK) == 1
+    assert deliver_after(1) == 1
     lines = [each["message"].splitlines()[0] for each in inbox.got["weekly"]]
     assert lines == ["In s: a new table and 'coupon'", "In s: 'gift'"]
 
