@@ -64,9 +64,9 @@ def apply(
             return None
         pending = committer.new_pending(base)
         pending.state = new
-        pending.reshapes = bool(new.shape.columns)
+        pending.alters_table = bool(new.shape.columns)
         pending.add_progress(edits=1)
-        pending.set_progress(configured_at=services.configured_at)
+        pending.progress = replace(pending.progress, configured_at=services.configured_at)
         event = _event(base.state, new, _ddl(services, stream, base, new), actor)
         pending.events.append(event)
         result = Applied(stream.name, True, event.summary, event.ddl)

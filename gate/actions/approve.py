@@ -1,6 +1,7 @@
 """Approves a hold's changes, rejects it, or takes an approval back."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,12 +11,10 @@ from msgspec.structs import replace
 from gate.actions.actor import Actor
 from gate.actions.replay import (
     Replayed,
-    approval_of,
     batches,
     find_hold,
     held_messages,
     replay,
-    replay_context,
     unfinished_hold,
 )
 from gate.changelog.events import EventKind
@@ -30,7 +29,9 @@ from gate.decide.rejection import Rejection
 from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.ledger import dead_letters
 from gate.ledger.records import Hold, HoldState
-from gate.pipeline.pipeline import Pipeline
+from gate.pipeline.decoding import DecodedBatch
+from gate.pipeline.pipeline import Pipeline, replay_context
+from gate.pipeline.value_checks import ValueChecks
 from gate.services import Services
 from registry import wording
 from registry.errors import InputError
@@ -77,7 +78,7 @@ def approve(services: Services, id_: int, request: ApprovalRequest, actor: Actor
             return None
         pending = pipeline.committer.new_pending(base)
         pending.state = _with(found.approval, base.state)
-        pipeline.value_checks.accept(found.hold, pending)
+        ValueChecks(pipeline.stream, services.ledger).accept(found.hold, pending)
         pending.add_progress(edits=1)
         summary = f"{actor.by} approved hold {id_}: {found.terms}."
         pending.events.append(
@@ -112,7 +113,7 @@ def revoke(services: Services, id_: int, actor: Actor) -> str:
 
     def prepare(base: CommitBase) -> PendingCommit:
         hold = find_hold(services, id_)
-        approval = approval_of(hold, base.state)
+        approval = base.state.approval_of(id_)
         if approval is None:
             raise InputError(
                 f"Hold {id_} has no approval in force. `driftgate log` shows which holds were approved."
@@ -150,7 +151,7 @@ def _preview(
 ) -> Preview:
     hold, state = unfinished_hold(services, id_), base.state
     approval = draft(id_, base.snapshot.head.number, hold.rejection, request, state)
-    if earlier := approval_of(hold, state):
+    if earlier := state.approval_of(id_):
         if approval.mappings and _terms(approval) != _terms(earlier):
             raise InputError(
                 f"Hold {id_} is approved already, with other mappings. "
@@ -159,17 +160,18 @@ def _preview(
         approval = earlier
     with services.ledger.reading() as connection:
         first = next(batches(dead_letters.of_hold(connection, id_), services.config.batch), None)
-    sample = held_messages(services, first) if first else None
+    sample = pipeline.decode(held_messages(services, first)) if first else None
 
-    trial = _trial(pipeline, base, hold, approval, sample)
-    accepted = changes_to_accept(trial.rejections, approval, request.accept_breaking)
+    trial = partial(_trial, services, pipeline, base, hold, sample)
+    result = trial(approval)
+    accepted = changes_to_accept(result.rejections, approval, request.accept_breaking)
     if accepted:
-        trial = _trial(pipeline, base, hold, replace(approval, changes=approval.changes | accepted), sample)
-    if trial.rows is None and (
-        same := [each for each in trial.rejections if each.cause == hold.rejection.cause]
+        result = trial(replace(approval, changes=approval.changes | accepted))
+    if result.rows is None and (
+        same := [each for each in result.rejections if each.cause == hold.rejection.cause]
     ):
         raise InputError(f"The approval would let nothing land. {same[0].summary}")
-    return trial
+    return result
 
 
 def _terms(approval: Approval) -> list[str]:
@@ -177,21 +179,24 @@ def _terms(approval: Approval) -> list[str]:
 
 
 def _trial(
-    pipeline: Pipeline, base: CommitBase, hold: Hold, approval: Approval, sample: pa.Table | None
+    services: Services,
+    pipeline: Pipeline,
+    base: CommitBase,
+    hold: Hold,
+    sample: DecodedBatch | None,
+    approval: Approval,
 ) -> Preview:
+    """Route the hold's first records as if the approval were in force."""
     state = _with(approval, base.state)
-    context = replay_context(pipeline, base, hold, state)
+    context = replay_context(base, state, hold)
     rows, rejections = None, []
-    if sample is not None:
-        routed = pipeline.sort(sample, base, context)
-        state, rows, rejections = (
-            routed.state,
-            routed.rows,
-            [each for each, _ in routed.dead_letters],
-        )
+    if sample:
+        routed = pipeline.preview(sample, base, context)
+        state, rows, rejections = routed.state, routed.rows, [each for each, _ in routed.dead_letters]
     elif hold.rejection.schema:  # A loader asked about a schema, and kept the records.
         incoming = VersionedSchema(hold.rejection.schema)
         decision, _ = decide_schema(hold.rejection.label or "", incoming, state, context)
         state, rejections = decision.state, [decision.rejection] if decision.rejection else []
     altering = alterations(base.live or base.state.shape.table_columns, state.shape.table_columns)
-    return Preview(hold, approval, len(sample or ()), rows, rejections, pipeline.statements(altering))
+    ddl = services.sink.statements(pipeline.stream.table, altering)
+    return Preview(hold, approval, len(sample.messages) if sample else 0, rows, rejections, ddl)

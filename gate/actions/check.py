@@ -63,7 +63,7 @@ def admit(services: Services, stream: Stream, question: CheckRequest) -> Answer:
             )
         before, decision = consultation.decide(base.state)
         pending = committer.new_pending(base)
-        pending.state, pending.reshapes = decision.state, not decision.rejection
+        pending.state, pending.alters_table = decision.state, not decision.rejection
         hold = pending.hold_for(decision.rejection) if decision.rejection else None
         answers.append(consultation.answer(before, decision, hold.id if hold else None))
         if decision.state.accepted != before.accepted or decision.state.shape != before.shape:
@@ -177,7 +177,7 @@ def _dialect_of(services: Services) -> str:
 def _incoming(services: Services, stream: Stream, question: CheckRequest) -> VersionedSchema:
     if question.schema_id is not None:
         try:
-            return SchemaCache(services.registry, stream.subject).resolve(question.schema_id).known
+            return SchemaCache(services.registry, stream.subject).resolve(question.schema_id).versioned
         except UnknownSchema as error:
             raise InputError(f"schema_id: {error}. Register the schema, or send its text.") from None
     text = question.text or ""

@@ -1,10 +1,10 @@
 """Takes files through the gate. A file is known by its content, so its rows are never consumed twice."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from gate.config.streams import Stream
 from gate.ledger import queries
 from gate.ledger.records import Ingested
 from gate.model.messages import MESSAGES, message_table
-from gate.pipeline.router import RoutedBatch, hold_all
+from gate.pipeline.decoding import DecodedBatch
 from gate.runtime.retry import retrying
 from gate.services import Services
 from gate.sources.files import DataFile
@@ -51,15 +51,15 @@ class Ingester:
         """Yields, after each batch, how many of the file's bytes are done."""
         start, result = 0, self.result
         for records in self._batches(file):
-            prepare = partial(self._prepare, file, records, start)
+            prepare = self._preparer(file, records, start)
             pending = retrying(partial(self._pipeline.committer.commit, prepare))
             landed = len(pending.rows) if pending and pending.rows is not None else 0
-            held = sum(chunk.records for chunk in pending.letters) if pending else 0
+            held = sum(chunk.records for chunk in pending.dead_letters) if pending else 0
             result.landed += landed
             result.dead_lettered += held
             result.skipped += len(records) - landed - held
             result.holds = sorted(
-                {*result.holds, *(chunk.hold for chunk in (pending.letters if pending else ()))}
+                {*result.holds, *(chunk.hold for chunk in (pending.dead_letters if pending else ()))}
             )
             start += len(records)
             yield file.position
@@ -86,26 +86,29 @@ class Ingester:
         if batch:
             yield batch
 
-    def _prepare(
-        self, file: DataFile, records: list[bytes], start: int, base: CommitBase
-    ) -> PendingCommit | None:
+    def _preparer(
+        self, file: DataFile, records: list[bytes], start: int
+    ) -> Callable[[CommitBase], PendingCommit | None]:
+        """Return the function that prepares the commit of those `records` that are not ingested yet."""
         pipeline, end = self._pipeline, start + len(records)
-        with self._services.ledger.reading() as connection:
-            known = queries.ingested(connection, pipeline.stream.name, file.digest)
-        done = known.records if known else 0
-        if done >= end:
-            return None
-        partition = known.partition if known else -1 - base.snapshot.progress.files
-        unread = _messages(file, records[done - start :], partition, done)
-        messages, routed = pipeline.sort_new(unread, base, pipeline.context(base))
-        if self._all_or_nothing and routed.dead_letters:
-            routed = _all_held(messages, routed, base)
-        pending = pipeline.consume(messages, routed, base)
-        pending.add_progress(files=0 if known else 1)
-        pending.ingested.append(
-            Ingested(file.digest, partition, file.path.name.encode(errors="replace").decode(), end)
-        )
-        return pending
+
+        @cache
+        def decode(partition: int, done: int) -> DecodedBatch:
+            return pipeline.decode(_messages(file, records[done - start :], partition, done))
+
+        def prepare(base: CommitBase) -> PendingCommit | None:
+            with self._services.ledger.reading() as connection:
+                known = queries.ingested(connection, pipeline.stream.name, file.digest)
+            if (done := known.records if known else 0) >= end:
+                return None
+            partition = known.partition if known else -1 - base.snapshot.progress.files
+            pending = pipeline.ingest(decode(partition, done), base, all_or_nothing=self._all_or_nothing)
+            pending.add_progress(files=0 if known else 1)
+            name = file.path.name.encode(errors="replace").decode()
+            pending.ingested.append(Ingested(file.digest, partition, name, end))
+            return pending
+
+        return prepare
 
 
 def _messages(file: DataFile, records: list[bytes], partition: int, first: int) -> pa.Table:
@@ -121,9 +124,3 @@ def _messages(file: DataFile, records: list[bytes], partition: int, first: int) 
         return messages
     writer = pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), [file.source.text])
     return messages.set_column(MESSAGES.get_field_index("writer"), MESSAGES.field("writer"), writer)
-
-
-def _all_held(messages: pa.Table, routed: RoutedBatch, base: CommitBase) -> RoutedBatch:
-    """The rows that could have landed wait in the first hold, and land when it is approved or replayed."""
-    reason = "another row of its file is held, and the file was ingested with --all-or-nothing"
-    return hold_all(messages, routed, routed.dead_letters[0].rejection, reason, base.state)

@@ -21,6 +21,7 @@ from gate.decide.rebuild import at_end, at_start
 from gate.decide.state import StreamState
 from gate.model.table import CommitConflict, TableName
 from gate.pipeline.router import Router
+from gate.schemas.cache import SchemaCache
 from gate.services import Services
 from gate.sinks.base import AlterationRefused, RowsRefused
 from gate.sinks.sql.quoting import qualified
@@ -82,9 +83,11 @@ class _Rebuild:
         self, services: Services, stream: Stream, history: ArchiveReader, name: TableName, options: Options
     ) -> None:
         self._sink, self._stream, self._history, self._options = services.sink, stream, history, options
-        self._pipeline = pipeline = services.pipeline(stream)
-        self._shadow = ShadowTable(services.sink, name, Router(pipeline.schemas))
-        first = pipeline.committer.settle(trust_ledger=options.trust_ledger)
+        self._committer = services.committer(stream)
+        self._shadow = ShadowTable(
+            services.sink, name, Router(SchemaCache(services.registry, stream.subject))
+        )
+        first = self._committer.settle(trust_ledger=options.trust_ledger)
         if first.snapshot.state is None:
             raise InputError(
                 f"The ledger knows nothing of stream {stream.name}, so there is nothing to rebuild."
@@ -95,7 +98,7 @@ class _Rebuild:
         self._state = at_start(first.state, options.without, options.with_)
 
     def run(self, actor: Actor) -> Rebuilt:
-        committer, trust = self._pipeline.committer, self._options.trust_ledger
+        committer, trust = self._committer, self._options.trust_ledger
         committer.commit(self._refuse_losses, trust_ledger=trust)
         for _ in range(2):  # Workers go on meanwhile. The second round leaves little for the swap.
             self._catch_up(committer.settle(trust_ledger=trust))
@@ -156,14 +159,16 @@ class _Rebuild:
                 f"The raw archive has {found:,} of the {progress.landed:,} rows of {table}, "
                 "so the table is unchanged. Files may have expired meanwhile."
             )
-        pending = self._pipeline.committer.new_pending(base)
+        pending = self._committer.new_pending(base)
         pending.state = at_end(self._state, base.state, self._untouched)
         shadow.store(pending.state.shape)
-        pending.replacement, pending.reshapes = (shadow.name, shadow.state.columns), True
-        pending.set_progress(landed=shadow.landed, edits=progress.edits + 1)
+        pending.replacement, pending.alters_table = (shadow.name, shadow.state.columns), True
+        pending.add_progress(landed=shadow.landed - progress.landed, edits=1)
         for each in shadow.held.values():
             hold = pending.hold_for(each.rejection)
-            pending.keep(hold, [chunk._replace(hold=hold.id) for chunk in each.chunks], each.partitions)
+            pending.add_to_hold(
+                hold, [chunk._replace(hold=hold.id) for chunk in each.chunks], each.partitions
+            )
         pending.events.append(self._event(base.state, pending.state, progress.landed - shadow.landed, actor))
         return pending
 
@@ -173,5 +178,5 @@ class _Rebuild:
         summary = f"{actor.by} rebuilt {self._stream.table} from the raw archive with {rows}"
         summary += f", without {wording.listed(gone)}" if gone else ""
         summary += f"; held again: {wording.counted(held, 'row')}." if held else "."
-        ddl = self._pipeline.statements(alterations(None, after.shape.table_columns))
+        ddl = self._sink.statements(self._stream.table, alterations(None, after.shape.table_columns))
         return judged(EventKind.REBUILT, None, summary, ddl=ddl, **actor.details)

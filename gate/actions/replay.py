@@ -1,9 +1,8 @@
 """Judges a hold's records again, a batch at a time. If it is cut short, running it again carries on."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -13,13 +12,9 @@ from gate.changelog.events import EventKind
 from gate.commit.committer import CommitBase
 from gate.commit.pending import PendingCommit, hold_event
 from gate.config.settings import BatchSettings
-from gate.decide.decision import DecisionContext
-from gate.decide.state import Approval, StreamState
 from gate.ledger import dead_letters, queries
 from gate.ledger.dead_letters import Chunk
 from gate.ledger.records import Hold, HoldState
-from gate.ledger.replays import replay_of
-from gate.model.messages import numbers
 from gate.model.table import CommitConflict
 from gate.pipeline.pipeline import Pipeline
 from gate.runtime.retry import retrying
@@ -64,22 +59,6 @@ def unfinished_hold(services: Services, id_: int) -> Hold:
     return hold
 
 
-def approval_of(hold: Hold, state: StreamState) -> Approval | None:
-    return next((each for each in state.approvals if each.hold == hold.id), None)
-
-
-def replay_context(pipeline: Pipeline, base: CommitBase, hold: Hold, state: StreamState) -> DecisionContext:
-    """What blocked the table before is tried again."""
-    context, approval = pipeline.context(base), approval_of(hold, state)
-    lifted = bool(approval and approval.lifts_caps)
-    return dataclasses.replace(
-        context,
-        start=state,
-        blocked_alterations=list(base.sink_errors.blocked_alterations),
-        caps_lifted=lifted,
-    )
-
-
 def held_messages(services: Services, chunks: Sequence[Chunk]) -> pa.Table:
     with services.ledger.reading() as connection:
         messages = dead_letters.read(connection, [chunk.id for chunk in chunks])
@@ -112,17 +91,18 @@ class _Replay:
         self._pipeline = pipeline
         self._actor = actor
         self._result = Replayed(id_)
+        self._decode = lru_cache(1)(lambda chunks: pipeline.decode(held_messages(services, chunks)))
 
     def run(self) -> Replayed:
-        result, advance = self._result, self._pipeline.committer.commit
+        result, commit = self._result, self._pipeline.committer.commit
         # A worker may add to the hold meanwhile. That is worth another round only if this one left nothing.
         while result.hold not in result.held and (chunks := self._chunks()):
             for batch in batches(chunks, self._services.config.batch):
-                if pending := retrying(partial(advance, partial(self._judge, batch))):
+                if pending := retrying(partial(commit, partial(self._judge, batch))):
                     result.landed += 0 if pending.rows is None else len(pending.rows)
-                    for chunk in pending.letters:
+                    for chunk in pending.dead_letters:
                         result.held[chunk.hold] = result.held.get(chunk.hold, 0) + chunk.records
-        retrying(partial(advance, self._finish))
+        retrying(partial(commit, self._finish))
         return result
 
     def _chunks(self) -> list[Chunk]:
@@ -130,23 +110,13 @@ class _Replay:
             return dead_letters.of_hold(connection, self._result.hold)
 
     def _judge(self, batch: list[Chunk], base: CommitBase) -> PendingCommit | None:
-        pipeline, wanted = self._pipeline, {chunk.id for chunk in batch}
-        chunks = [chunk for chunk in self._chunks() if chunk.id in wanted]
+        wanted = {chunk.id for chunk in batch}
+        chunks = tuple(chunk for chunk in self._chunks() if chunk.id in wanted)
         if not chunks:
             return None
-        hold = find_hold(self._services, self._result.hold)
-        messages = held_messages(self._services, chunks)
-        routed = pipeline.sort(messages, base, replay_context(pipeline, base, hold, base.state))
-        routed = pipeline.value_checks.rescreen(messages, routed, hold, base)
-
-        pending = pipeline.committer.new_pending(base)
+        hold, published = find_hold(self._services, self._result.hold), all(each.published for each in chunks)
+        pending = self._pipeline.replay(self._decode(chunks), hold, base, published=published)
         pending.released += (chunk.id for chunk in chunks)
-        pending.holds[hold.id] = replace(hold, records=hold.records - len(messages))
-        pending.add_progress(edits=1)
-        pipeline.add_rows(pending, routed, base)
-        if len(routed.landed):
-            pending.replay = replay_of(base.snapshot.head.number, numbers(messages, "serial")[routed.landed])
-        pending.dead_letter(routed.dead_letters, published=all(chunk.published for chunk in chunks))
         return pending
 
     def _finish(self, base: CommitBase) -> PendingCommit:
@@ -157,7 +127,7 @@ class _Replay:
                 f" A revoked approval's rows remain until `driftgate rebuild {hold.stream}`."
             )
         if not hold.records:
-            closed = HoldState.APPROVED if approval_of(hold, base.state) else HoldState.REPLAYED
+            closed = HoldState.APPROVED if base.state.approval_of(hold.id) else HoldState.REPLAYED
             pending.holds[hold.id] = replace(hold, state=closed)
         pending.events.append(
             hold_event(EventKind.REPLAYED, hold, self._result.summary, **self._actor.details)

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from gate.commit.sink_errors import SinkErrors
-from gate.decide.alterations import AlterationBlocked, alterations
+from gate.decide.alterations import alterations
 from gate.decide.decision import DecisionContext
 from gate.decide.epochs import as_of
 from gate.decide.rebuild import column_names
-from gate.decide.rejection import Rejection
+from gate.decide.rejection import Rejection, dynamic_key_paths
 from gate.decide.state import StreamState
 from gate.ledger.dead_letters import Packed, pack
 from gate.model.messages import Rows, numbers
@@ -37,13 +37,13 @@ class Held:
 
 
 class ShadowTable:
-    def __init__(self, sink: Sink, name: TableName, triage: Router) -> None:
+    def __init__(self, sink: Sink, name: TableName, router: Router) -> None:
         self.name = name
         self.state = sink.read(name)
         self.landed = 0
         self.held: dict[str, Held] = {}
         self._sink = sink
-        self._triage = triage
+        self._router = router
 
     def land_as_before(self, messages: pa.Table, epochs: Rows, state: StreamState) -> None:
         """Each message is sorted by what the stream knew in its era, so its row is the same."""
@@ -51,9 +51,8 @@ class ShadowTable:
         for epoch in np.unique(epochs).tolist():
             then = as_of(state, epoch)
             context = DecisionContext(clock.now(), then, caps_lifted=True, rebuilding=True)
-            routed = self._triage.sort(
-                messages if (epochs == epoch).all() else messages.filter(epochs == epoch), context
-            )
+            of_epoch = messages if (epochs == epoch).all() else messages.filter(epochs == epoch)
+            routed = self._router.route(self._router.decode(of_epoch, then), context)
             if routed.dead_letters or routed.state.shape.columns != then.shape.columns:
                 cause = (
                     routed.dead_letters[0].rejection if routed.dead_letters else routed.evolutions[0].decision
@@ -70,28 +69,22 @@ class ShadowTable:
 
         Returns what follows the first.
         """
-        sink_errors = SinkErrors()
+        decoded, sink_errors = self._router.decode(messages, state), SinkErrors()
         context = DecisionContext(
             clock.now(),
             state,
             self.state.columns,
             sink_errors.blocked_alterations,
-            frozenset(
-                each.rejection.dynamic_key_path
-                for each in self.held.values()
-                if each.rejection.dynamic_key_path is not None
-            ),
+            dynamic_key_paths(each.rejection for each in self.held.values()),
             caps_lifted=not any(each.lifts_caps for each in current.revoked),
             rebuilding=True,
             former_names=column_names(current),
         )
         while True:
             try:
-                routed = self._triage.sort(messages, context, sink_errors.refused_rows(messages))
+                routed = self._router.route(decoded, context, sink_errors.refused_rows(messages))
                 self.store(routed.state.shape, routed.rows)
                 break
-            except AlterationBlocked as error:
-                sink_errors.blocked_alterations.append(error.blocked_alteration)
             except (AlterationRefused, RowsRefused) as error:
                 if isinstance(error, AlterationRefused) and not error.lossy:
                     raise

@@ -10,11 +10,10 @@ from gate.changelog.events import Event, changes_json, read_event
 from gate.config.streams import Stream, streams_for
 from gate.decide.advice import next_command
 from gate.decide.matrix import Matrix
-from gate.decode.framing import Unframed, split
+from gate.decode.framing import CONFLUENT, Unframed
 from gate.kafka.lag import LagRounds, reads_kafka
 from gate.ledger import dead_letters, queries
 from gate.ledger.records import Hold, HoldState, LedgerSnapshot
-from gate.model.messages import contiguous
 from gate.schemas.cache import SchemaCache, UnknownSchema
 from gate.services import Services
 from registry.drift.policies import Verdict
@@ -179,14 +178,12 @@ def _samples(services: Services, stream: Stream, hold: Hold) -> list[dict[str, A
 
 def _readable_values(messages: pa.Table, schemas: SchemaCache) -> list[str | None]:
     """As JSON where they decode, else as text with the other bytes escaped."""
-    values = contiguous(messages["value"])
     texts: list[str | None] = [None] * len(messages)
-    for group in split(messages, values):
-        for row, payload in zip(group.rows.tolist(), group.payloads(values).to_pylist(), strict=True):
-            if not isinstance(group.names, Unframed):
+    for group in CONFLUENT.split(messages):
+        for row, payload in zip(group.rows.tolist(), group.payloads.to_pylist(), strict=True):
+            if not isinstance(group.schema, Unframed):
                 with suppress(UnknownSchema, DriftgateError):
-                    writer = schemas.resolve(group.names)
-                    texts[row] = None if writer.validator else writer.decoder().decode_text(payload)
+                    texts[row] = schemas.resolve(group.schema).decoder.to_text(payload)
             if texts[row] is None and payload is not None:
                 texts[row] = payload.decode(errors="backslashreplace")
     return [

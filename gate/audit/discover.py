@@ -12,14 +12,12 @@ from gate.audit.expectations import from_contract
 from gate.audit.field_lists import field_list_text
 from gate.audit.findings import coverage_gaps, differences, status
 from gate.changelog.events import changes_json
-from gate.decide.alterations import AlterationBlocked, BlockedAlteration
 from gate.decide.apply_config import applied
 from gate.decide.decision import DecisionContext
 from gate.decide.mappings import put
 from gate.decide.state import StreamState, VersionedSchema
-from gate.decode.framing import Group, Unframed, split
+from gate.decode.framing import CONFLUENT, Group, Unframed
 from gate.model.live_table import LiveTable
-from gate.model.messages import contiguous
 from gate.model.rules import Rules
 from gate.pipeline.router import RoutedBatch, Router
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
@@ -69,14 +67,14 @@ def table_drift(table: LiveTable, contract: Schema, rules: Rules) -> dict[str, A
 def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: Rules) -> Discovered:
     """The newest schema that the messages name, with what their plain JSON adds to it."""
     rules = replace(rules, consumers=())
-    groups = split(messages, contiguous(messages["value"]))
+    groups = CONFLUENT.split(messages)
     declared, notes = _writers_of(groups, schemas)
     # Sorted together, plain records would be held to the first schema as their contract.
-    plain = messages.take(next((each.rows for each in groups if each.names is Unframed.PLAIN), np.arange(0)))
-    routed = _sorted(plain, schemas, StreamState(rules))
-    while keyed := routed.dynamic_key_paths - rules.json_paths - {paths.ROOT}:
+    plain = messages.take(next((each.rows for each in groups if each.schema is Unframed.PLAIN), np.arange(0)))
+    routed = _route(plain, schemas, StreamState(rules))
+    while keyed := routed.context.dynamic_key_paths - rules.json_paths - {paths.ROOT}:
         rules = replace(rules, json_paths=rules.json_paths | keyed)
-        routed = _sorted(plain, schemas, StreamState(rules))
+        routed = _route(plain, schemas, StreamState(rules))
     notes += _held(routed)
     if not declared and not routed.state.shape.columns:
         raise InputError(" ".join([f"The sample of {name} has no record with a field.", *notes]))
@@ -84,9 +82,9 @@ def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: 
         listed = json.dumps(sorted(rules.json_paths), ensure_ascii=False)
         notes.append(f"Give the stream `json_columns: {listed}`, so that those land as one column each.")
     newest = max(
-        reversed(declared), key=lambda each: max(each.known.versions.values(), default=0), default=None
+        reversed(declared), key=lambda each: max(each.versioned.versions.values(), default=0), default=None
     )
-    schema = newest.known.schema if newest else Schema(Field("", Record(())))
+    schema = newest.versioned.schema if newest else Schema(Field("", Record(())))
     stated = fields_by_path(schema)
     for column in routed.state.shape.columns:
         if column.path not in stated:
@@ -95,7 +93,7 @@ def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: 
         notes.append(f"The sample has {len(declared)} schemas. This is the newest, {newest.label}.")
     text = field_list_text(name, schema)
     if newest and not _says_all(text, schema):
-        if schema == newest.known.schema and not newest.source.references:
+        if schema == newest.versioned.schema and not newest.source.references:
             return Discovered(
                 json.dumps(json.loads(newest.source.text), indent=2, ensure_ascii=False) + "\n", notes
             )
@@ -105,7 +103,7 @@ def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: 
 
 def sample_drift(messages: pa.Table, schemas: SchemaCache, contract: Schema, rules: Rules) -> dict[str, Any]:
     """What a new stream with this contract would make of the messages."""
-    routed = _sorted(messages, schemas, applied(None, rules, VersionedSchema(contract)))
+    routed = _route(messages, schemas, applied(None, rules, VersionedSchema(contract)))
     rejections = [each.rejection for each in routed.dead_letters]
     matrices = [*(each.decision.matrix for each in routed.evolutions), *(each.matrix for each in rejections)]
     judged = [matrix for matrix in matrices if matrix]
@@ -121,15 +119,9 @@ def sample_drift(messages: pa.Table, schemas: SchemaCache, contract: Schema, rul
     }
 
 
-def _sorted(messages: pa.Table, schemas: SchemaCache, state: StreamState) -> RoutedBatch:
-    blocked_alterations: list[BlockedAlteration] = []
-    while True:
-        try:
-            return Router(schemas).sort(
-                messages, DecisionContext(clock.now(), state, None, blocked_alterations)
-            )
-        except AlterationBlocked as error:
-            blocked_alterations.append(error.blocked_alteration)
+def _route(messages: pa.Table, schemas: SchemaCache, state: StreamState) -> RoutedBatch:
+    router = Router(schemas)
+    return router.route(router.decode(messages, state), DecisionContext(clock.now(), state))
 
 
 def _held(routed: RoutedBatch) -> list[str]:
@@ -143,9 +135,9 @@ def _writers_of(groups: list[Group], schemas: SchemaCache) -> tuple[list[WriterS
     """Also returns a note on each schema that is not to be had."""
     found, notes = {}, []
     for group in groups:
-        if not isinstance(group.names, Unframed):
+        if not isinstance(group.schema, Unframed):
             try:
-                writer = schemas.resolve(group.names)
+                writer = schemas.resolve(group.schema)
                 found[writer.label] = writer
             except (UnknownSchema, SchemaError) as error:
                 notes.append(f"{wording.counted(len(group.rows), 'record')}: {str(error).rstrip('.')}.")

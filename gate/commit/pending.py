@@ -13,23 +13,23 @@ from gate.decide.alterations import LiveColumns
 from gate.decide.rejection import Rejection, overflow_rejection
 from gate.decide.state import StreamState
 from gate.ledger.dead_letters import Packed, pack
-from gate.ledger.records import Archived, Hold, HoldState, Ingested, Progress, Replay, Traffic
+from gate.ledger.records import Archived, Hold, HoldState, Ingested, Progress, Replay
 from gate.model.messages import numbers
 from gate.model.table import TableName
-from gate.model.value_drift import Drift
 from registry import clock
 
-# More holds of one cause than anyone would read through share a single one.
+# Once this many holds with one cause are open, all further rejections with that cause share one hold.
 MOST_HOLDS = 100
 
 
 @dataclass
 class PendingCommit:
-    """
-    `reshapes`: whether the table and its views must be brought up to the shape.
+    """The changes that one commit will make to the ledger and the table.
+
     `holds`: the stream's open holds as they will be, and those that close, by id.
+    `alters_table`: whether the table and its views must be brought up to the shape.
+    `released`, `retired`: the dead-letter chunks and the archive files that are no longer needed.
     `replacement`: a table that takes the place of the stream's, and its columns.
-    `memory`, `drifts`: what the value watch has learned, and what it has yet to make events of.
     """
 
     stream: str
@@ -38,8 +38,8 @@ class PendingCommit:
     holds: dict[int, Hold]
     reserve_hold: Callable[[str], int]
     rows: pa.Table | None = None
-    reshapes: bool = False
-    letters: list[Packed] = field(default_factory=list)
+    alters_table: bool = False
+    dead_letters: list[Packed] = field(default_factory=list)
     released: list[int] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     archived: list[Archived] = field(default_factory=list)
@@ -47,23 +47,23 @@ class PendingCommit:
     ingested: list[Ingested] = field(default_factory=list)
     replacement: tuple[TableName, LiveColumns] | None = None
     replay: Replay | None = None
-    memory: dict[str, bytes] = field(default_factory=dict)
-    drifts: list[Drift] = field(default_factory=list)
+    value_profiles: dict[str, bytes] = field(default_factory=dict)
 
-    def set_progress(self, **values: Any) -> None:
-        self.progress = replace(self.progress, **values)
+    def set_progress(self, topic_id: str | None, positions: dict[int, int]) -> None:
+        self.progress = replace(self.progress, topic_id=topic_id, positions=positions)
 
-    def add_progress(self, **amounts: int) -> None:
-        self.set_progress(**{name: getattr(self.progress, name) + amount for name, amount in amounts.items()})
-
-    def traffic_since(self, before: Progress) -> Traffic:
-        """A replay takes from the dead letters, and a rebuild may take from the table. Neither counts."""
-        landed = max(0, self.progress.landed - before.landed)
-        dead_lettered = max(0, self.progress.dead_lettered - before.dead_lettered)
-        return Traffic(int(clock.time()), landed, dead_lettered, len(self.state.shape.columns))
+    def add_progress(self, *, consumed: int = 0, landed: int = 0, files: int = 0, edits: int = 0) -> None:
+        was = self.progress
+        self.progress = replace(
+            was,
+            consumed=was.consumed + consumed,
+            landed=was.landed + landed,
+            files=was.files + files,
+            edits=was.edits + edits,
+        )
 
     def hold_for(self, rejection: Rejection) -> Hold:
-        """The open hold with this cause. Opening one is an event; adding to it is not."""
+        """Return the open hold for a rejection. If there is none, open one and log that."""
         open_holds = {
             each.rejection.key: each for each in self.holds.values() if each.state == HoldState.OPEN
         }
@@ -80,16 +80,13 @@ class PendingCommit:
     def dead_letter(self, groups: Iterable[tuple[Rejection, pa.Table]], *, published: bool = False) -> None:
         for rejection, messages in groups:
             hold = self.hold_for(rejection)
-            self.keep(
-                hold,
-                list(pack(hold.id, messages, published=published)),
-                set(numbers(messages, "partition").tolist()),
-            )
+            chunks = list(pack(hold.id, messages, published=published))
+            self.add_to_hold(hold, chunks, set(numbers(messages, "partition").tolist()))
 
-    def keep(self, hold: Hold, chunks: Sequence[Packed], partitions: set[int]) -> None:
+    def add_to_hold(self, hold: Hold, chunks: Sequence[Packed], partitions: set[int]) -> None:
         records = hold.records + sum(chunk.records for chunk in chunks)
         self.holds[hold.id] = replace(hold, records=records, partitions=hold.partitions | partitions)
-        self.letters += chunks
+        self.dead_letters += chunks
 
 
 def hold_event(kind: EventKind, hold: Hold, summary: str, **details: Any) -> Event:

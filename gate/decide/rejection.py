@@ -1,9 +1,11 @@
-"""Why records do not land. Records whose refusals have the same key share a hold."""
+"""Why records do not land. Records whose rejections have the same key share a hold."""
 
-from enum import StrEnum
+from collections.abc import Iterable
+from enum import Enum, StrEnum
 
 from msgspec import field
 
+from gate.decide import summaries
 from gate.decide.alterations import BlockedAlteration
 from gate.decide.matrix import Matrix
 from gate.model.value_drift import Alarm
@@ -20,9 +22,10 @@ class Cause(StrEnum):
 
 
 class Rejection(Value, frozen=True):
-    """`schema` is what was judged, after mapping. `exploding` is a record whose keys look made from data.
+    """Why some records are dead letters. A hold stores the rejection that opened it.
 
-    `alarm` is what a value check that is set to hold has found.
+    `schema` is what was judged, after mapping. `dynamic_key_path` is an object whose keys look made from
+    data. `alarm` is what a value check has found.
     """
 
     cause: Cause
@@ -37,19 +40,38 @@ class Rejection(Value, frozen=True):
     alarm: Alarm | None = None
 
 
-def record_rejection(summary: str, label: str | None = None) -> Rejection:
-    """For records that are set aside alone. Each keeps its own reason beside it."""
-    return Rejection(Cause.RECORD, digest(summary), summary, label=label)
+class RecordFault(Enum):
+    """Why a single record is a dead letter. Never edit a value: its hash is the key of stored holds.
+
+    The sentence that people read is in `summaries.RECORD_FAULTS`, and may be reworded.
+    """
+
+    UNKNOWN_SCHEMA = "they name a schema that the registry does not have."
+    UNREADABLE_SCHEMA = "their schema cannot be read: {error}"
+    UNDECODABLE = "they do not decode as {label}."
+    INVALID = "they are not valid under {label}."
+    NOT_JSON = "they are neither framed nor a JSON object."
+    UNSTORABLE = "the table cannot store their values exactly."
+
+    def rejection(self, label: str | None = None, error: str = "") -> Rejection:
+        key = digest("Records are set aside because " + self.value.format(label=label, error=error))
+        summary = summaries.RECORD_FAULTS[self.name].format(label=label, error=error)
+        return Rejection(Cause.RECORD, key, summary, label=label)
+
+
+UNSTORABLE = RecordFault.UNSTORABLE.rejection()
+
+
+def dynamic_key_paths(rejections: Iterable[Rejection]) -> frozenset[str]:
+    return frozenset(each.dynamic_key_path for each in rejections if each.dynamic_key_path is not None)
 
 
 def table_rejection(
-    blocked_alteration: BlockedAlteration, label: str | None = None, matrix: Matrix | None = None
+    blocked: BlockedAlteration, label: str | None = None, matrix: Matrix | None = None
 ) -> Rejection:
-    summary = f"{label or 'Data'} is held: {blocked_alteration.reason.rstrip('.')}."
-    key = digest([Cause.TABLE, blocked_alteration.column, blocked_alteration.type])
-    return Rejection(
-        Cause.TABLE, key, summary, label=label, matrix=matrix, blocked_alteration=blocked_alteration
-    )
+    summary = f"{label or 'Data'} is held: {blocked.reason.rstrip('.')}."
+    key = digest([Cause.TABLE, blocked.column, blocked.type])
+    return Rejection(Cause.TABLE, key, summary, label=label, matrix=matrix, blocked_alteration=blocked)
 
 
 def limit_key(cap: str) -> str:

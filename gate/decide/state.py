@@ -11,8 +11,8 @@ from gate.model.rules import Rules
 from gate.model.shape import Shape
 from gate.model.table import TableName
 from registry.model import paths
-from registry.model.schema import Schema
-from registry.model.types import Json, Value
+from registry.model.schema import Schema, fields_by_path
+from registry.model.types import Decimal, Json, List, Value
 
 
 class VersionedSchema(Value, frozen=True):
@@ -89,6 +89,20 @@ class StreamState(Value, frozen=True, dict=True):
         mapped = {mapping.path for mapping in self.mappings if isinstance(mapping, AsJson)}
         stored = {column.path for column in self.shape.columns if isinstance(column.type, Json)}
         return self.rules.json_paths | mapped | stored
+
+    @cached_property
+    def has_decimals(self) -> bool:
+        """Whether the table or the contract has a decimal, so that JSON numbers must keep every digit."""
+        promised = fields_by_path(self.contract.schema).values() if self.contract else ()
+        types = [*(column.type for column in self.shape.columns), *(each.type for each in promised)]
+        return any(isinstance(each.item.type if isinstance(each, List) else each, Decimal) for each in types)
+
+    def is_leaf(self, path: str) -> bool:
+        """Tell whether an object at this path is one column's value, and so is not flattened."""
+        return path in self.json_paths or (path in self.shape.by_path and path not in self.shape.records)
+
+    def approval_of(self, hold: int) -> Approval | None:
+        return next((each for each in self.approvals if each.hold == hold), None)
 
     def omits(self, path: str) -> bool:
         return any(paths.within(path, omitted) for omitted in self.omitted)

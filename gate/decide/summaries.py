@@ -8,6 +8,15 @@ from registry.drift.policies import Verdict
 from registry.model import paths
 from registry.wording import counted, listed, named
 
+RECORD_FAULTS = {
+    "UNKNOWN_SCHEMA": "Records are set aside because they name a schema that the registry does not have.",
+    "UNREADABLE_SCHEMA": "Records are set aside because their schema cannot be read: {error}",
+    "UNDECODABLE": "Records are set aside because they do not decode as {label}.",
+    "INVALID": "Records are set aside because they are not valid under {label}.",
+    "NOT_JSON": "Records are set aside because they are neither framed nor a JSON object.",
+    "UNSTORABLE": "Records are set aside because the table cannot store their values exactly.",
+}
+
 
 def held(label: str, matrix: Matrix) -> str:
     changes = [row.change for row in matrix.rows if row.effective != Verdict.NON_BREAKING]

@@ -1,87 +1,95 @@
-"""Splits a batch by the schema that each message names, in Confluent's prefix or header framing."""
+"""Splits a batch into groups of messages that name the same writer schema."""
 
 import uuid
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gate.model.messages import Rows, contiguous
+from registry.formats.source import SchemaSource
 
 VALUE_HEADER = "__value_schema_id"
 KEY_HEADER = "__key_schema_id"
 _ID_BYTES = 5
 _GUID_BYTES = 17
 
+# A registry's id, a registry's GUID, or a schema that came with the data.
+SchemaReference: TypeAlias = int | uuid.UUID | SchemaSource
+
 
 class Unframed(Enum):
+    """Why a message names no schema."""
+
     TOMBSTONE = "tombstone"
     PLAIN = "plain"
     BAD_HEADER = "bad header"
 
 
-class Embedded(NamedTuple):
-    """The schema that an Avro container file carries."""
-
-    text: str
-
-
-# A registry's id, a registry's GUID, or a file's own schema.
-SchemaReference: TypeAlias = int | uuid.UUID | Embedded
-
-
 @dataclass(frozen=True)
 class Group:
-    """The messages, by row, that name one schema in one way. `prefix` bytes come before each payload."""
+    """The `rows` of a batch that name one schema, and their `payloads`: the values without their framing."""
 
-    names: SchemaReference | Unframed
+    schema: SchemaReference | Unframed
     rows: Rows
-    prefix: int = 0
+    payloads: pa.Array
 
-    def payloads(self, values: pa.Array) -> pa.Array:
-        chosen = values if len(self.rows) == len(values) else values.take(self.rows)
-        return pc.binary_slice(chosen, self.prefix, 2**31 - 1) if self.prefix else chosen
+
+class Framing(Protocol):
+    """A way in which messages name their writer schema."""
+
+    def split(self, messages: pa.Table) -> list[Group]:
+        """Put every message in exactly one group. Groups are in the order of their first messages."""
+
+
+class ConfluentFraming:
+    """Confluent's framing: an id or a GUID, in a header or before the value.
+
+    A record from an Avro container file has that file's schema. Any other value is plain JSON.
+    """
+
+    def split(self, messages: pa.Table) -> list[Group]:
+        values, unclaimed = contiguous(messages["value"]), np.ones(len(messages), dtype=bool)
+        groups: list[Group] = []
+
+        def claim(schema: SchemaReference | Unframed, rows: Rows, prefix: int = 0) -> None:
+            if len(rows := rows[unclaimed[rows]]):
+                unclaimed[rows] = False
+                own = values if len(rows) == len(values) else values.take(rows)
+                groups.append(Group(schema, rows, pc.binary_slice(own, prefix, 2**31 - 1) if prefix else own))
+
+        if values.null_count:
+            claim(Unframed.TOMBSTONE, _where(values.is_null()))
+        if messages["writer"].null_count < len(messages):
+            for text, rows in _rows_by_value(contiguous(messages["writer"])):
+                claim(SchemaSource("AVRO", text), rows)
+        if (headers := header_values(messages, VALUE_HEADER)) is not None:
+            for header, rows in _rows_by_value(headers):
+                frame = read_frame(header)
+                claim(frame[0] if frame else Unframed.BAD_HEADER, rows)
+        for magic, size in ((b"\x00", _ID_BYTES), (b"\x01", _GUID_BYTES)):
+            if unclaimed.any() and pc.any(framed := pc.starts_with(values, magic)).as_py():
+                prefixes = pc.if_else(framed, pc.binary_slice(values, 0, size), None)
+                for prefix, rows in _rows_by_value(prefixes):
+                    if frame := read_frame(prefix):
+                        claim(frame[0], rows, size)
+        claim(Unframed.PLAIN, np.flatnonzero(unclaimed))
+        return sorted(groups, key=lambda group: group.rows[0])
+
+
+CONFLUENT: Framing = ConfluentFraming()
 
 
 def read_frame(data: bytes) -> tuple[int | uuid.UUID, int] | None:
-    """The schema that these bytes begin by naming, and how many bytes that took."""
+    """Return the schema id or GUID that the bytes start with, and the length of that prefix."""
     if data[:1] == b"\x00" and len(data) >= _ID_BYTES:
         return int.from_bytes(data[1:_ID_BYTES], signed=True), _ID_BYTES
     if data[:1] == b"\x01" and len(data) >= _GUID_BYTES:
         return uuid.UUID(bytes=data[1:_GUID_BYTES]), _GUID_BYTES
     return None
-
-
-def split(messages: pa.Table, values: pa.Array) -> list[Group]:
-    """Every row is in exactly one group. Groups are in the order of their first messages."""
-    unclaimed = np.ones(len(messages), dtype=bool)
-    groups: list[Group] = []
-
-    def claim(names: SchemaReference | Unframed, rows: Rows, prefix: int = 0) -> None:
-        rows = rows[unclaimed[rows]]
-        if len(rows):
-            unclaimed[rows] = False
-            groups.append(Group(names, rows, prefix))
-
-    if values.null_count:
-        claim(Unframed.TOMBSTONE, _where(values.is_null()))
-    if messages["writer"].null_count < len(messages):
-        for text, rows in _rows_by_value(contiguous(messages["writer"])):
-            claim(Embedded(text), rows)
-    if (headers := header_values(messages, VALUE_HEADER)) is not None:
-        for header, rows in _rows_by_value(headers):
-            frame = read_frame(header)
-            claim(frame[0] if frame else Unframed.BAD_HEADER, rows)
-    for magic, size in ((b"\x00", _ID_BYTES), (b"\x01", _GUID_BYTES)):
-        if unclaimed.any() and pc.any(framed := pc.starts_with(values, magic)).as_py():
-            for prefix, rows in _rows_by_value(pc.if_else(framed, pc.binary_slice(values, 0, size), None)):
-                if frame := read_frame(prefix):
-                    claim(frame[0], rows, size)
-    claim(Unframed.PLAIN, np.flatnonzero(unclaimed))
-    return sorted(groups, key=lambda group: group.rows[0])
 
 
 def header_values(messages: pa.Table, name: str) -> pa.Array | None:

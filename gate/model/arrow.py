@@ -1,6 +1,4 @@
-"""What every decoder returns."""
-
-from dataclasses import dataclass, field
+"""The Arrow type of each column type."""
 
 import pyarrow as pa
 
@@ -20,14 +18,6 @@ from registry.model.types import (
     Type,
     describe,
 )
-
-
-@dataclass
-class Decoded:
-    """One array for each path, as long as the input. A rejected row is null in all of them."""
-
-    columns: dict[str, pa.Array]
-    rejected: dict[int, str] = field(default_factory=dict)
 
 
 def arrow_type(type_: Type) -> pa.DataType:

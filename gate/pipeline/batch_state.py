@@ -1,121 +1,87 @@
-"""The record of one batch while it is being sorted: what was decided, decoded and set aside so far."""
+"""How the stream's state evolves while one batch is routed."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import NamedTuple
-
-import numpy as np
 
 from gate.decide.alterations import AlterationBlocked, BlockedAlteration
 from gate.decide.decision import Decision, DecisionContext, Evolution
 from gate.decide.inferred import LABEL, merged
-from gate.decide.rejection import Rejection, record_rejection
+from gate.decide.rejection import UNSTORABLE, dynamic_key_paths
 from gate.decide.state import StreamState
 from gate.decode.json.columns import JsonColumn
 from gate.model.messages import Rows
+from gate.pipeline.row_status import RowStatus
 from gate.transform.mappings import Typed
 from registry.model.types import describe
 
-_LONGEST_REASON = 500
 
+class MappedColumns(NamedTuple):
+    """The values of some rows, by the path at which they land.
 
-class DecodedGroup(NamedTuple):
-    """Decoded columns, by path, for some of the batch's rows. `empty_lists` had no column so far."""
+    `empty_lists` are the `[]` at paths that have no column yet. They land if the batch adds one later.
+    """
 
     rows: Rows
     columns: dict[str, Typed]
     empty_lists: dict[str, JsonColumn]
+    schema_id: int | None = None
 
 
-@dataclass
 class BatchState:
-    """`fates` has, for each row, the index of its refusal, or -1 while nothing speaks against it.
+    """The stream's `state` after the decisions so far, the `evolutions` to log, and the status of the `rows`.
 
-    `new_keys` are the paths that observed JSON has brought, apart from those found to be made from data.
+    `new_paths` are the paths that undeclared JSON has brought, except those under keys made from data.
     """
 
-    count: int
-    state: StreamState
-    context: DecisionContext
-    parts: list[DecodedGroup] = field(default_factory=list)
-    evolutions: list[Evolution] = field(default_factory=list)
-    rejections: list[Rejection] = field(default_factory=list)
-    reasons: dict[int, str] = field(default_factory=dict)
-    new_keys: set[str] = field(default_factory=set)
-
-    def __post_init__(self) -> None:
-        self.fates = np.full(self.count, -1, dtype=np.int32)
-        self.schema_ids = np.full(self.count, -1, dtype=np.int64)
-        self._refusal_indexes: dict[str, int] = {}
+    def __init__(self, count: int, state: StreamState, context: DecisionContext) -> None:
+        self.state = state
+        self.context = context
+        self.rows = RowStatus(count)
+        self.evolutions: list[Evolution] = []
+        self.new_paths: set[str] = set()
         self._widened_at: dict[str, int] = {}
 
     @property
     def dynamic_key_paths(self) -> frozenset[str]:
-        """The records whose keys are known to be made from data."""
-        return self.context.dynamic_key_paths | {
-            each.dynamic_key_path for each in self.rejections if each.dynamic_key_path is not None
-        }
+        """The paths of the objects that are known by now to have keys made from data."""
+        return self.context.dynamic_key_paths | dynamic_key_paths(self.rows.rejections)
 
-    def remaining(self, rows: Rows) -> Rows:
-        return rows[self.fates[rows] < 0]
-
-    def hold(self, rejection: Rejection, rows: Rows) -> None:
-        """A row keeps the first refusal that it gets."""
-        if len(rows := self.remaining(rows)):
-            index = self._refusal_indexes.setdefault(rejection.key, len(self.rejections))
-            if index == len(self.rejections):
-                self.rejections.append(rejection)
-            self.fates[rows] = index
-
-    def set_aside(self, rejection: Rejection, reasons: Iterable[tuple[int, str]]) -> None:
-        """Dead-letter rows alone, each with its own reason."""
-        fresh = {int(row): reason for row, reason in reasons if self.fates[row] < 0}
-        self.reasons.update((row, _printable(reason)) for row, reason in fresh.items())
-        self.hold(rejection, np.fromiter(fresh, np.int64))
-
-    def abide(self, decision: Decision, rows: Rows) -> bool:
-        """Take the decision's consequences for these rows. Returns whether they may land."""
-        before, self.state = self.state, decision.state
+    def apply_decision(self, decision: Decision, rows: Rows) -> bool:
+        """Adopt a decision's state, and hold the rows if it rejects them. Return whether they may land."""
+        before, after = self.state, decision.state
+        self.state = after
         if decision.rejection:
-            self.hold(decision.rejection, rows)
+            self.rows.hold(decision.rejection, rows)
             return False
-        after = self.state
         if after.shape is not before.shape:
             for column in before.shape.columns:
                 if after.shape.by_path[column.path].type != column.type:
                     self._widened_at[column.path] = int(rows[0])
-        is_news = (after.accepted, after.tolerated) != (before.accepted, before.tolerated)
-        if after.shape is not before.shape or (is_news and decision.matrix.rows):
-            self._tell(Evolution(decision, before.shape))
+        is_new = (after.accepted, after.tolerated) != (before.accepted, before.tolerated)
+        if after.shape is not before.shape or (is_new and decision.matrix.rows):
+            self._log(Evolution(decision, before.shape))
         return True
 
-    def unfit(self, path: str, rows: Rows) -> None:
-        """These rows have a value that the path's column cannot hold exactly."""
-        if not len(rows := self.remaining(rows)):
+    def reject_values(self, path: str, rows: Rows) -> None:
+        """Dead-letter the rows whose value at `path` does not fit its column exactly.
+
+        Raises `AlterationBlocked` if such a value fitted until a later row of this batch widened the column.
+        """
+        if not len(rows := self.rows.remaining(rows)):
             return
         column = self.state.shape.by_path[path]
         type_ = describe(column.type)
-        blocked_alteration = BlockedAlteration(
-            f"an earlier value is not exactly a {type_}", column.name, column.stored_type, True
+        blocked = BlockedAlteration(
+            f"an earlier value is not exactly a {type_}", column.name, column.stored_type, lossy=True
         )
-        if (
-            rows.min() < self._widened_at.get(path, 0)
-            and blocked_alteration not in self.context.blocked_alterations
-        ):
-            raise AlterationBlocked(blocked_alteration)
+        if rows.min() < self._widened_at.get(path, 0) and blocked not in self.context.blocked_alterations:
+            raise AlterationBlocked(blocked)
         reason = f"the value of `{path}` is not exactly a {type_}"
-        self.set_aside(UNSTORABLE, ((row, reason) for row in rows.tolist()))
+        self.rows.dead_letter(UNSTORABLE, rows, dict.fromkeys(range(len(rows)), reason))
 
-    def _tell(self, evolution: Evolution) -> None:
+    def _log(self, evolution: Evolution) -> None:
+        """Add an evolution. Consecutive ones of undeclared JSON become one event."""
         last = self.evolutions[-1] if self.evolutions else None
         if last and last.decision.label == evolution.decision.label == LABEL:
             self.evolutions[-1] = Evolution(merged(last.decision, evolution.decision), last.shape_before)
         else:
             self.evolutions.append(evolution)
-
-
-UNSTORABLE = record_rejection("Records are set aside because the table cannot store their values exactly.")
-
-
-def _printable(reason: str) -> str:
-    return reason[:_LONGEST_REASON].encode(errors="backslashreplace").decode()

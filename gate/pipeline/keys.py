@@ -6,7 +6,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gate.decode.framing import KEY_HEADER, SchemaReference, header_values, read_frame
-from gate.decode.json.parse import decode_exactly
 from gate.model.messages import contiguous
 from gate.schemas.cache import SchemaCache, UnknownSchema
 from registry.errors import SchemaError
@@ -52,12 +51,7 @@ class _KeyReader:
             self._unknown += 1
             return None
         self._usable[reference] = True
-        if not writer.validator:
-            return writer.decoder().decode_text(payload)
-        with suppress(ValueError, RecursionError):
-            value = decode_exactly(payload)
-            return value if isinstance(value, str) else payload.decode()
-        return None
+        return writer.decoder.to_text(payload)
 
 
 def _as_text(key: bytes) -> str | None:

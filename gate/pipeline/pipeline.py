@@ -1,31 +1,31 @@
-"""The way of a batch.
-
-    source -> split by schema -> decide -> decode to Arrow -> raw archive -> stage -> sink -> settle -> topics
-
-A source makes the batch, and the worker's outbox feeds the topics. All that lies between is `Pipeline.land`.
-"""
+"""The way of a batch: split, decode, decide, map, check values, plan, commit, settle. See `Pipeline.land`."""
 
 import dataclasses
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from gate.archive import Archive
 from gate.changelog.evolution import Statements, evolution_events
-from gate.commit.committer import CommitBase, Committer
+from gate.commit.committer import Committer
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.decide.decision import DecisionContext
-from gate.ledger.records import Archived
-from gate.model.messages import Batch, numbered
+from gate.decide.rejection import Cause, dynamic_key_paths
+from gate.decide.state import StreamState
+from gate.ledger.records import Archived, Hold
+from gate.ledger.replays import replay_of
+from gate.model.messages import Batch, numbered, numbers
 from gate.pipeline import offsets
+from gate.pipeline.decoding import DecodedBatch
 from gate.pipeline.router import RoutedBatch, Router
 from gate.pipeline.value_checks import ValueChecks
 from gate.schemas.cache import SchemaCache
 from registry import clock
-from registry.errors import UnavailableError
 
 
 class Pipeline:
-    """One stream's. It may be used by one thread at a time."""
+    """Takes one stream's messages to a commit. One thread at a time may use it."""
 
     def __init__(
         self,
@@ -37,91 +37,119 @@ class Pipeline:
     ) -> None:
         self.committer = committer
         self.stream = committer.stream
-        self.schemas = schemas
-        self.statements = statements
-        self.value_checks = value_checks
-        self._triage = Router(schemas)
+        self._router = Router(schemas)
         self._archive = archive
+        self._statements = statements
+        self._value_checks = value_checks
 
     def land(self, batch: Batch) -> None:
         """Put each message that the stream has not consumed yet in the table or among the dead letters."""
-        # The chain settles the ledger, asks for the effects, stages them, and commits them to the sink.
-        self.committer.commit(lambda base: self._effects_of(batch, base))
+        # Split and decode, once, before the stream is locked.
+        decoded = self.decode(batch.messages)
 
-    def _effects_of(self, batch: Batch, base: CommitBase) -> PendingCommit | None:
-        # Leave out what has been consumed already, and what may not be yet.
-        progress = base.snapshot.progress
-        if progress.topic_id not in (None, batch.topic_id):
-            raise UnavailableError("The stream has been moved to another topic since this batch was read.")
-        batch = offsets.unread(batch, progress.positions, base.snapshot.paused)
-        if not batch.ends:
-            return None
-
-        # Split by schema, decide once for each, and decode what may land.
-        context = self.context(base)
-        messages, routed = self.sort_new(batch.messages, base, context)
-
-        # In an ordered feed, what follows a dead letter is left in its partition, and must decide nothing.
-        while base.state.rules.pause_on_hold and (shorter := offsets.until_held(batch, routed)):
-            batch = shorter
-            context = dataclasses.replace(
-                context, dynamic_key_paths=context.dynamic_key_paths | routed.dynamic_key_paths
+        # If a commit fails, the committer calls this again with the newest state.
+        def prepare(base: CommitBase) -> PendingCommit | None:
+            unread = offsets.unread(batch, base.snapshot)
+            if not unread.ends:
+                return None
+            # Decide and map.
+            routed = self._route_new(
+                decoded if unread is batch else decoded.filter(offsets.within(unread)), base
             )
-            messages, routed = self.sort_new(batch.messages, base, context)
+            # With `on_hold: pause`, what follows a dead letter stays in its partition and decides nothing.
+            while base.state.rules.pause_on_hold and (
+                shorter := offsets.until_held(unread, routed.dead_letters)
+            ):
+                unread = shorter
+                routed = self._route_new(decoded.filter(offsets.within(unread)), base, routed.context)
+            # Archive the messages, and check the values.
+            pending = self._consume(routed, base)
+            pending.set_progress(batch.topic_id, {**base.snapshot.progress.positions, **unread.ends})
+            return pending
 
-        # Archive the messages, and gather their rows, dead letters, events and positions.
-        pending = self.consume(messages, routed, base)
-        pending.set_progress(topic_id=batch.topic_id, positions={**progress.positions, **batch.ends})
-        return pending
+        # Plan, commit and settle.
+        self.committer.commit(prepare)
 
-    def context(self, base: CommitBase) -> DecisionContext:
-        """What open holds have found out stays in force, so that each batch need not find it out again."""
-        rejections = [hold.rejection for hold in base.snapshot.holds.values()]
-        known = [
-            each.blocked_alteration
-            for each in rejections
-            if each.blocked_alteration and each.blocked_alteration.type
-        ]
-        dynamic_key_paths = frozenset(
-            each.dynamic_key_path for each in rejections if each.dynamic_key_path is not None
-        )
-        return DecisionContext(
-            clock.now(),
-            base.state,
-            base.live,
-            [*base.sink_errors.blocked_alterations, *known],
-            dynamic_key_paths,
-        )
+    def decode(self, messages: pa.Table) -> DecodedBatch:
+        """Split messages by writer schema, and decode those whose schema is not held."""
+        snapshot = self.committer.snapshot()
+        held = (hold.rejection for hold in snapshot.holds.values())
+        labels = {each.label for each in held if each.label and each.cause != Cause.RECORD}
+        return self._router.decode(messages, snapshot.state or StreamState(self.stream.rules), labels)
 
-    def sort_new(
-        self, messages: pa.Table, base: CommitBase, context: DecisionContext
-    ) -> tuple[pa.Table, RoutedBatch]:
-        messages = numbered(messages, base.snapshot.progress.consumed)
-        return messages, self.sort(messages, base, context)
+    def ingest(self, decoded: DecodedBatch, base: CommitBase, *, all_or_nothing: bool) -> PendingCommit:
+        """Prepare the commit of a file's records. With `all_or_nothing`, they all wait in the first hold."""
+        routed = self._route_new(decoded, base)
+        if all_or_nothing and routed.dead_letters:
+            reason = "another row of its file is held, and the file was ingested with --all-or-nothing"
+            routed = routed.hold_all(routed.dead_letters[0].rejection, reason)
+        return self._consume(routed, base)
 
-    def sort(self, messages: pa.Table, base: CommitBase, context: DecisionContext) -> RoutedBatch:
-        return self._triage.sort(messages, context, base.sink_errors.refused_rows(messages))
-
-    def consume(self, messages: pa.Table, routed: RoutedBatch, base: CommitBase) -> PendingCommit:
-        """The effects of messages that the stream sees for the first time."""
+    def replay(
+        self, decoded: DecodedBatch, hold: Hold, base: CommitBase, *, published: bool
+    ) -> PendingCommit:
+        """Prepare the commit that judges a hold's dead letters again. If `published`, Kafka has them."""
+        routed = self.preview(decoded, base, replay_context(base, base.state, hold))
+        routed = self._value_checks.check_replay(routed, hold, base)
         pending = self.committer.new_pending(base)
-        if self._archive and len(messages):
-            file = self._archive.write(self.stream.name, messages)
-            first = base.snapshot.progress.consumed
-            pending.archived.append(Archived(file.name, first, file.records, file.size, clock.time()))
-        pending.add_progress(consumed=len(messages))
-        routed = self.value_checks.screen(messages, routed, pending, base)
-        self.add_rows(pending, routed, base)
-        pending.dead_letter(routed.dead_letters)
-        self.value_checks.tell(pending)
+        pending.holds[hold.id] = replace(hold, records=hold.records - len(routed.messages))
+        pending.add_progress(edits=1)
+        self._add(routed, pending, base, published=published)
+        if len(routed.landed):
+            serials = numbers(routed.messages, "serial")[routed.landed]
+            pending.replay = replay_of(base.snapshot.head.number, serials)
         return pending
 
-    def add_rows(self, pending: PendingCommit, routed: RoutedBatch, base: CommitBase) -> None:
-        pending.state = routed.state
-        pending.rows = routed.rows
+    def preview(self, decoded: DecodedBatch, base: CommitBase, context: DecisionContext) -> RoutedBatch:
+        """Route messages to rows and dead letters, and store nothing."""
+        return self._router.route(decoded, context, base.sink_errors.refused_rows(decoded.messages))
+
+    def _route_new(
+        self, decoded: DecodedBatch, base: CommitBase, context: DecisionContext | None = None
+    ) -> RoutedBatch:
+        """Give new messages their serial numbers, and route them."""
+        messages = numbered(decoded.messages, base.snapshot.progress.consumed)
+        return self.preview(dataclasses.replace(decoded, messages=messages), base, context or _context(base))
+
+    def _consume(self, routed: RoutedBatch, base: CommitBase) -> PendingCommit:
+        """Archive new messages, check their values, and gather the commit's rows, dead letters and events."""
+        pending, first = self.committer.new_pending(base), base.snapshot.progress.consumed
+        if self._archive and len(routed.messages):
+            file = self._archive.write(self.stream.name, routed.messages)
+            pending.archived.append(Archived(file.name, first, file.records, file.size, clock.time()))
+        pending.add_progress(consumed=len(routed.messages))
+        routed, drifts = self._value_checks.check(routed, pending, base)
+        self._add(routed, pending, base)
+        self._value_checks.report(drifts, pending)
+        return pending
+
+    def _add(
+        self, routed: RoutedBatch, pending: PendingCommit, base: CommitBase, published: bool = False
+    ) -> None:
+        pending.state, pending.rows = routed.state, routed.rows
         pending.add_progress(landed=len(routed.landed))
-        pending.reshapes = routed.rows is not None or bool(routed.evolutions)
-        if pending.reshapes:
+        pending.alters_table = routed.rows is not None or bool(routed.evolutions)
+        if pending.alters_table:
             pending.events += evolution_events(
-                routed.evolutions, base.state.shape, base.live, self.statements
+                routed.evolutions, base.state.shape, base.live, self._statements
             )
+        pending.dead_letter(routed.dead_letters, published=published)
+
+
+def replay_context(base: CommitBase, state: StreamState, hold: Hold) -> DecisionContext:
+    """Return the context for judging a hold again under `state`. DDL that was blocked is tried again."""
+    approval = state.approval_of(hold.id)
+    return dataclasses.replace(
+        _context(base),
+        start=state,
+        blocked_alterations=tuple(base.sink_errors.blocked_alterations),
+        caps_lifted=bool(approval and approval.lifts_caps),
+    )
+
+
+def _context(base: CommitBase) -> DecisionContext:
+    """Return the context for new messages. It has what open holds found, so no batch must find that again."""
+    held = [hold.rejection for hold in base.snapshot.holds.values()]
+    blocked = (each.blocked_alteration for each in held)
+    known = (*base.sink_errors.blocked_alterations, *(each for each in blocked if each and each.type))
+    return DecisionContext(clock.now(), base.state, base.live, known, dynamic_key_paths(held))

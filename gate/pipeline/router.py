@@ -1,7 +1,7 @@
-"""Sorts one batch: each schema is decided on once, and only what may land is decoded."""
+"""The decide and map steps: routes each message of a decoded batch to a row or to a dead letter."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,164 +9,178 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.decide import caps
-from gate.decide.alterations import adopt, incompatible_column
+from gate.decide.alterations import AlterationBlocked, adopt, incompatible_column
 from gate.decide.decision import Decision, DecisionContext, Evolution
 from gate.decide.declared import decide_schema
 from gate.decide.inferred import with_first_contract
 from gate.decide.mappings import Mapped
-from gate.decide.rejection import Cause, Rejection, record_rejection, table_rejection
+from gate.decide.rejection import UNSTORABLE, Cause, RecordFault, Rejection, table_rejection
 from gate.decide.state import StreamState
-from gate.decode.framing import Group, SchemaReference, Unframed, split
+from gate.decode.base import Decoded
+from gate.decode.framing import CONFLUENT, Framing, Unframed
 from gate.model.columns import leaves
-from gate.model.messages import Rows, contiguous
-from gate.pipeline.batch_state import UNSTORABLE, BatchState, DecodedGroup
-from gate.pipeline.inferred_json import sort_json
+from gate.model.messages import Rows
+from gate.pipeline.batch_state import BatchState, MappedColumns
+from gate.pipeline.decoding import DecodedBatch, DecodedGroup, decode_batch
+from gate.pipeline.flat_records import RecordRules
+from gate.pipeline.inferred_json import decide_records
+from gate.pipeline.row_status import SKIPPED
 from gate.pipeline.rows import DeadLetters, dead_letters, table_rows
-from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
+from gate.schemas.cache import SchemaCache, WriterSchema
 from gate.transform.mappings import remap_columns
-from registry.errors import SchemaError
-
-UNKNOWN_SCHEMA = record_rejection(
-    "Records are set aside because they name a schema that the registry does not have."
-)
 
 
 @dataclass(frozen=True)
 class RoutedBatch:
-    """`landed` has the message behind each of `rows`. Every other message is in `dead_letters`."""
+    """Where each of the `messages` goes: those at the indexes `landed` are `rows`, the rest `dead_letters`.
 
+    `state` is the stream's after the batch, and `context` includes what routing has found out.
+    """
+
+    messages: pa.Table
     state: StreamState
+    context: DecisionContext
     evolutions: list[Evolution]
     rows: pa.Table | None
     landed: Rows
     dead_letters: list[DeadLetters]
 
-    @property
-    def dynamic_key_paths(self) -> frozenset[str]:
-        return frozenset(
-            each.dynamic_key_path for each, _ in self.dead_letters if each.dynamic_key_path is not None
-        )
-
-
-def hold_all(
-    messages: pa.Table, routed: RoutedBatch, rejection: Rejection, reason: str, start: StreamState
-) -> RoutedBatch:
-    """The outcome with its rows as dead letters too.
-
-    As nothing lands, the stream learns nothing.
-    """
-    others = messages.take(routed.landed)
-    others = others.append_column("reason", pa.repeat(reason, len(others)))
-    letters = [*routed.dead_letters, *([DeadLetters(rejection, others)] if len(others) else ())]
-    return RoutedBatch(start, [], None, routed.landed[:0], letters)
+    def hold_all(self, rejection: Rejection, reason: str) -> "RoutedBatch":
+        """Turn the rows into dead letters too. As nothing lands, the stream's state stays as it was."""
+        rest = self.messages.take(self.landed).append_column("reason", pa.repeat(reason, len(self.landed)))
+        held = [*self.dead_letters, *([DeadLetters(rejection, rest)] if len(rest) else ())]
+        return RoutedBatch(self.messages, self.context.start, self.context, [], None, self.landed[:0], held)
 
 
 class Router:
-    """Sorts one stream's batches."""
+    """Decodes and routes one stream's batches. It writes nothing, so a batch can be routed again."""
 
-    def __init__(self, schemas: SchemaCache) -> None:
+    def __init__(self, schemas: SchemaCache, framing: Framing = CONFLUENT) -> None:
         self._schemas = schemas
-        self._decided: dict[SchemaReference, tuple[tuple[object, ...], Decision, Mapped]] = {}
+        self._framing = framing
+        self._decided: dict[WriterSchema, tuple[tuple[object, ...], Decision, Mapped]] = {}
 
-    def sort(
-        self, messages: pa.Table, context: DecisionContext, refused: Mapping[int, str] = {}
+    def decode(self, messages: pa.Table, state: StreamState, held: Container[str] = ()) -> DecodedBatch:
+        """Split the messages by writer schema, and decode each group."""
+        return decode_batch(messages, self._framing.split(messages), self._schemas, state, held)
+
+    def route(
+        self, decoded: DecodedBatch, context: DecisionContext, refused: Mapping[int, str] = {}
     ) -> RoutedBatch:
-        """`refused` has the rows that the sink would not store, and why. May raise `Obstructed`."""
-        state = context.start
-        if (shape := adopt(state.shape, context.live)) is not state.shape:
-            state = replace(state, shape=shape)
-        sorting = BatchState(len(messages), state, context)
-        total = (each for each in context.blocked_alterations if each.column is None)
-        if blocked := next(total, None) or incompatible_column(shape, shape, context.live):
-            sorting.hold(table_rejection(blocked), np.arange(len(messages)))
-        sorting.set_aside(UNSTORABLE, refused.items())
+        """Decide on each group, and map what may land. `refused` has the sink's reason for rows it refused.
 
-        values = contiguous(messages["value"])
-        for group in split(messages, values):
-            if len(rows := sorting.remaining(group.rows)):
-                self._sort_group(Group(group.names, rows, group.prefix), values, sorting)
-        # Keys made from data may be spread so thinly that only the whole batch shows them up.
-        thin = caps.dynamic_keys(
-            sorting.new_keys, shape.records, state.rules.caps.per_batch, sorting.dynamic_key_paths
-        )
-        if parents := set(thin.values()) - context.dynamic_key_paths:
-            return self.sort(
-                messages,
-                dataclasses.replace(context, dynamic_key_paths=sorting.dynamic_key_paths | parents),
-                refused,
-            )
-        rows_, landed = table_rows(messages, sorting, self._schemas)
-        letters = dead_letters(messages, sorting)
-        if not sorting.state.started and values.take(landed).null_count < len(landed):
-            sorting.state = replace(sorting.state, started=True)
-        return RoutedBatch(with_first_contract(sorting.state), sorting.evolutions, rows_, landed, letters)
+        Some facts show only late in a batch, and change earlier decisions. Routing then starts again.
+        """
+        while True:
+            try:
+                batch = _begin(len(decoded.messages), context, refused)
+                parts = [part for group in _in_order(decoded) for part in self._route(group, decoded, batch)]
+                if not (scattered := _scattered_dynamic_keys(batch)):
+                    return self._finish(decoded.messages, parts, batch)
+                context = dataclasses.replace(context, dynamic_key_paths=batch.dynamic_key_paths | scattered)
+            except AlterationBlocked as error:
+                blocked = (*context.blocked_alterations, error.blocked_alteration)
+                context = dataclasses.replace(context, blocked_alterations=blocked)
 
-    def _sort_group(self, group: Group, values: pa.Array, sorting: BatchState) -> None:
-        match group.names:
-            case Unframed.TOMBSTONE:
-                sorting.parts.append(DecodedGroup(group.rows, {}, {}))
-            case Unframed.PLAIN:
-                sort_json(group.rows, group.payloads(values), sorting)
-            case Unframed.BAD_HEADER:
-                reason = "the schema id header holds neither an id nor a GUID"
-                sorting.set_aside(UNKNOWN_SCHEMA, ((row, reason) for row in group.rows))
-            case reference:
-                try:
-                    writer = self._schemas.resolve(reference)
-                except UnknownSchema as error:
-                    sorting.set_aside(UNKNOWN_SCHEMA, ((row, str(error)) for row in group.rows))
-                except SchemaError as error:
-                    summary = f"Records are set aside because their schema cannot be read: {error}"
-                    sorting.hold(record_rejection(summary), group.rows)
-                else:
-                    self._sort_declared(reference, writer, group, values, sorting)
-
-    def _sort_declared(
-        self,
-        reference: SchemaReference,
-        writer: WriterSchema,
-        group: Group,
-        values: pa.Array,
-        sorting: BatchState,
-    ) -> None:
-        decision, mapped = self._decide(reference, writer, sorting)
-        if not sorting.abide(decision, group.rows):
+    def _route(
+        self, group: DecodedGroup, decoded: DecodedBatch, batch: BatchState
+    ) -> Iterator[MappedColumns]:
+        """Decide on one group's schema, then yield the columns of each chunk that may land."""
+        rows, writer, mapped = batch.rows.remaining(decoded.index[group.rows]), group.writer, None
+        if not len(rows):
             return
-        sorting.schema_ids[group.rows] = -1 if writer.id is None else writer.id
-        if writer.validator:
-            sort_json(group.rows, group.payloads(values), sorting, writer, mapped)
-        else:
-            _decode_avro(group.rows, group.payloads(values), sorting, writer, mapped)
+        if group.rejection:
+            reasons = dict.fromkeys(range(len(rows)), group.reason) if group.reason else {}
+            batch.rows.dead_letter(group.rejection, rows, reasons)
+            batch.rows.hold(group.rejection, rows)
+        elif group.schema is Unframed.TOMBSTONE:
+            yield MappedColumns(rows, {}, {})
+        elif writer:
+            decision, mapped = self._decide(writer, batch.state, batch.context)
+            if not batch.apply_decision(decision, rows):
+                return
+        rules = RecordRules(batch.state, writer, mapped)
+        for chunk in group.chunks:
+            rows = decoded.index[chunk.rows]
+            if not len(batch.rows.remaining(rows)):
+                continue
+            values = chunk.decode(batch.state, rules)
+            if isinstance(values, Decoded):
+                part = _map_columns(values, rows, rules, batch)
+            else:
+                fault = (
+                    RecordFault.INVALID.rejection(writer.label)
+                    if writer
+                    else RecordFault.NOT_JSON.rejection()
+                )
+                batch.rows.dead_letter(fault, rows, values.rejected)
+                batch.rows.dead_letter(UNSTORABLE, rows, values.unstorable)
+                part = decide_records(values, rows, rules, batch)
+            yield part._replace(schema_id=writer.id if writer else None)
 
     def _decide(
-        self, reference: SchemaReference, writer: WriterSchema, sorting: BatchState
+        self, writer: WriterSchema, state: StreamState, context: DecisionContext
     ) -> tuple[Decision, Mapped]:
-        """A decision that taught the stream nothing stands until something that it rests on changes."""
-        state, context = sorting.state, sorting.context
-        grounds = (context.live, tuple(context.blocked_alterations), context.rebuilding)
-        last = self._decided.get(reference)
-        if last and last[1].state is state and last[0] == grounds:
+        """Decide on a writer schema. A decision that changed no state is reused while its inputs stay."""
+        inputs = (context.live, tuple(context.blocked_alterations), context.rebuilding)
+        last = self._decided.get(writer)
+        if last and last[1].state is state and last[0] == inputs:
             return last[1:]
-        located = self._schemas.with_contract_version(state, writer.known)
-        decision, mapped = decide_schema(writer.label, writer.known, located, context)
+        located = self._schemas.with_contract_version(state, writer.versioned)
+        decision, mapped = decide_schema(writer.label, writer.versioned, located, context)
         depends_on_time = decision.rejection and decision.rejection.cause == Cause.LIMIT
         if decision.state is state and not depends_on_time:
-            self._decided[reference] = grounds, decision, mapped
+            self._decided[writer] = inputs, decision, mapped
         return decision, mapped
 
+    def _finish(self, messages: pa.Table, parts: list[MappedColumns], batch: BatchState) -> RoutedBatch:
+        rows, landed = table_rows(messages, parts, batch, self._schemas)
+        state = with_first_contract(batch.state)
+        if not state.started and messages["value"].take(landed).null_count < len(landed):
+            state = replace(state, started=True)
+        context = dataclasses.replace(batch.context, dynamic_key_paths=batch.dynamic_key_paths)
+        held = dead_letters(messages, batch.rows)
+        return RoutedBatch(messages, state, context, batch.evolutions, rows, landed, held)
 
-def _decode_avro(
-    rows: Rows, payloads: pa.Array, sorting: BatchState, writer: WriterSchema, mapped: Mapped
-) -> None:
-    json_paths = frozenset(map(mapped.origin, sorting.state.json_paths))
-    decoded = writer.decoder(json_paths).decode(payloads)
-    corrupt = record_rejection(
-        f"Records are set aside because they do not decode as {writer.label}.", writer.label
-    )
-    sorting.set_aside(corrupt, ((rows[index], reason) for index, reason in decoded.rejected.items()))
-    typed = {
-        leaf.path: (decoded.columns[leaf.path], leaf.type) for leaf in leaves(writer.known.schema, json_paths)
-    }
-    columns, inexact = remap_columns(typed, mapped.steps)
-    sorting.set_aside(UNSTORABLE, ((rows[index], reason) for index, reason in inexact.items()))
-    sorting.parts.append(DecodedGroup(rows, columns, {}))
+
+def _begin(count: int, context: DecisionContext, refused: Mapping[int, str]) -> BatchState:
+    """Start a batch. If the live table cannot be written at all, every message is held."""
+    state, everything = context.start, np.arange(count)
+    if (shape := adopt(state.shape, context.live)) is not state.shape:
+        state = replace(state, shape=shape)
+    batch = BatchState(count, state, context)
+    of_table = (each for each in context.blocked_alterations if each.column is None)
+    if blocked := next(of_table, None) or incompatible_column(shape, shape, context.live):
+        batch.rows.hold(table_rejection(blocked), everything)
+    batch.rows.dead_letter(UNSTORABLE, everything, refused)
+    return batch
+
+
+def _in_order(decoded: DecodedBatch) -> list[DecodedGroup]:
+    """Sort the groups by the first of their messages that is still in the batch."""
+
+    def first_row(group: DecodedGroup) -> int:
+        rows = decoded.index[group.rows]
+        return int(rows[(rows != SKIPPED).argmax()])
+
+    return sorted(decoded.groups, key=first_row)
+
+
+def _map_columns(decoded: Decoded, rows: Rows, rules: RecordRules, batch: BatchState) -> MappedColumns:
+    """Apply approved renames and conversions to the columns of a declared schema."""
+    assert rules.writer
+    assert rules.mapped
+    batch.rows.dead_letter(RecordFault.UNDECODABLE.rejection(rules.writer.label), rows, decoded.rejected)
+    found = leaves(rules.writer.versioned.schema, rules.writer_json_paths(batch.state))
+    typed = {leaf.path: (decoded.columns[leaf.path], leaf.type) for leaf in found}
+    columns, inexact = remap_columns(typed, rules.mapped.steps)
+    batch.rows.dead_letter(UNSTORABLE, rows, inexact)
+    return MappedColumns(rows, columns, {})
+
+
+def _scattered_dynamic_keys(batch: BatchState) -> set[str]:
+    """Return the objects whose keys are made from data, but too thinly spread to show in any one chunk."""
+    start = batch.context.start
+    cap = start.rules.caps.per_batch
+    found = caps.dynamic_keys(batch.new_paths, start.shape.records, cap, batch.dynamic_key_paths)
+    return set(found.values()) - batch.context.dynamic_key_paths

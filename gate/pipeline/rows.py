@@ -14,8 +14,9 @@ from gate.model.casts import widen
 from gate.model.columns import has_nanoseconds
 from gate.model.messages import Rows, contiguous
 from gate.model.shape import stored_type
-from gate.pipeline.batch_state import BatchState, DecodedGroup
+from gate.pipeline.batch_state import BatchState, MappedColumns
 from gate.pipeline.keys import readable_keys
+from gate.pipeline.row_status import RowStatus
 from gate.schemas.cache import SchemaCache
 from registry.model.types import Type
 
@@ -29,42 +30,42 @@ class DeadLetters(NamedTuple):
     messages: pa.Table
 
 
-def table_rows(messages: pa.Table, sorting: BatchState, schemas: SchemaCache) -> tuple[pa.Table | None, Rows]:
-    """The rows in the order of their messages, and the message behind each."""
-    columns = [dict(_stored(part, sorting)) for part in sorting.parts]
-    landed = np.flatnonzero(sorting.fates < 0)
-    if not len(landed):
+def table_rows(
+    messages: pa.Table, parts: list[MappedColumns], batch: BatchState, schemas: SchemaCache
+) -> tuple[pa.Table | None, Rows]:
+    """Return the table's new rows in the order of their messages, and the index of each row's message."""
+    columns = [dict(_stored(part, batch)) for part in parts]
+    if not len(landed := batch.rows.rows_with(None)):
         return None, landed
     tables = [
-        pa.table(each | {"_offset": part.rows}) for part, each in zip(sorting.parts, columns, strict=True)
+        pa.table(each | {"_schema_id": pa.repeat(pa.scalar(part.schema_id, pa.int32()), len(part.rows))})
+        for part, each in zip(parts, columns, strict=True)
     ]
     rows = pa.concat_tables(tables, promote_options="default")
-    sources = np.concatenate([part.rows for part in sorting.parts])
+    sources = np.concatenate([part.rows for part in parts])
     if not np.array_equal(sources, landed):
-        places = np.empty(len(messages), np.int64)
-        places[sources] = np.arange(len(sources))
-        rows = rows.take(places[landed])
-    rows = rows.drop_columns("_offset")
-    ids = sorting.schema_ids[landed]
-    own = _gate_columns(messages, landed, schemas) | {"_schema_id": pa.array(ids, pa.int32(), mask=ids < 0)}
-    return pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | own), landed
+        positions = np.empty(len(messages) + 1, np.int64)  # The last is for `SKIPPED`.
+        positions[sources] = np.arange(len(sources))
+        rows = rows.take(positions[landed])
+    data = dict(zip(rows.column_names, rows.columns, strict=True))
+    return pa.table(data | _gate_columns(messages, landed, schemas)), landed
 
 
-def dead_letters(messages: pa.Table, sorting: BatchState) -> list[DeadLetters]:
+def dead_letters(messages: pa.Table, status: RowStatus) -> list[DeadLetters]:
     found = []
-    for index, rejection in enumerate(sorting.rejections):
-        rows = np.flatnonzero(sorting.fates == index)
-        reasons = pa.array(map(sorting.reasons.get, rows.tolist()), pa.string(), size=len(rows))
+    for rejection in status.rejections:
+        rows = status.rows_with(rejection)
+        reasons = pa.array(map(status.reasons.get, rows.tolist()), pa.string(), size=len(rows))
         found.append(DeadLetters(rejection, messages.take(rows).append_column("reason", reasons)))
     return found
 
 
-def _stored(part: DecodedGroup, sorting: BatchState) -> Iterator[tuple[str, pa.Array]]:
+def _stored(part: MappedColumns, batch: BatchState) -> Iterator[tuple[str, pa.Array]]:
     """The part's columns, as the table has them once the whole batch is decided."""
-    state = sorting.state
-    for path, cell in part.empty_lists.items():
-        if born := state.shape.by_path.get(path):
-            yield born.name, cell.spaced(to_arrow(cell.values, born.stored_type)[0], len(part.rows))
+    state = batch.state
+    for path, empty in part.empty_lists.items():
+        if added := state.shape.by_path.get(path):
+            yield added.name, empty.with_gaps(to_arrow(empty.values, added.stored_type)[0], len(part.rows))
     for path, (array, type_) in part.columns.items():
         if state.omits(path):
             continue
@@ -72,8 +73,8 @@ def _stored(part: DecodedGroup, sorting: BatchState) -> Iterator[tuple[str, pa.A
         if has_nanoseconds(type_) and column.nanos:
             array, nanoseconds = _split_nanoseconds(array, type_)
             yield column.nanos, nanoseconds
-        array, unfit = widen(array, stored_type(type_), column.stored_type)
-        sorting.unfit(path, part.rows[unfit])
+        array, invalid = widen(array, stored_type(type_), column.stored_type)
+        batch.reject_values(path, part.rows[invalid])
         yield column.name, array
 
 

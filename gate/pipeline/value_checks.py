@@ -1,21 +1,20 @@
-"""Puts the watch into a commit. All that it learns or says is among the commit's effects."""
+"""The check-values step: runs the value watch on a batch's rows, and adds its results to the commit."""
 
 import zlib
 from collections.abc import Sequence
 
 import msgspec
-import pyarrow as pa
 
 from gate.changelog.events import Event, EventKind, read_event
-from gate.commit.committer import CommitBase
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.decide.rejection import Cause, Rejection
 from gate.ledger import queries, value_profiles
 from gate.ledger.database import Ledger
 from gate.ledger.records import Hold
 from gate.model.value_drift import Alarm, Drift, ValueCheck
-from gate.pipeline.router import RoutedBatch, hold_all
+from gate.pipeline.router import RoutedBatch
 from gate.watch import evaluate, summaries
 from gate.watch.evaluate import Profiles, Watch, Window
 from registry import clock
@@ -29,50 +28,52 @@ _decode_window = msgspec.msgpack.Decoder(Window).decode
 
 
 class ValueChecks:
-    """What it reads from the ledger may be newer than the turn, but then the turn's commit is refused."""
+    """One stream's value checks.
+
+    The profiles that it reads may be newer than the commit's base. That commit then fails, and is retried.
+    """
 
     def __init__(self, stream: Stream, ledger: Ledger) -> None:
         self._stream = stream
         self._checks = stream.settings.checks
         self._ledger = ledger
 
-    def screen(
-        self, messages: pa.Table, routed: RoutedBatch, pending: PendingCommit, base: CommitBase
-    ) -> RoutedBatch:
-        """Looks at new rows. Returns the outcome as it is, or with every row held."""
+    def check(
+        self, routed: RoutedBatch, pending: PendingCommit, base: CommitBase
+    ) -> tuple[RoutedBatch, Sequence[Drift]]:
+        """Check new rows. Return the batch, with every row held if a check says so, and drifts to report."""
         if routed.rows is None or not self._checks.is_on:
-            return routed
-        holds = [each for each in base.snapshot.holds.values() if not _is_approved(each, base)]
+            return routed, ()
+        holds = [each for each in base.snapshot.holds.values() if not base.state.approval_of(each.id)]
         holding = [drift for each in holds if each.rejection.alarm for drift in each.rejection.alarm.drifts]
-        watch = Watch(self._checks, routed.state, *self._recall(), clock.time(), holding)
-        look = watch.look(routed.rows)
-        if look.held:
-            return hold_all(messages, routed, self._refuse(look.held, holds, pending), _REASON, base.state)
-        parts = {_PROFILES: look.profiles, _WINDOW: look.window}
-        pending.memory |= {name: _packed(part) for name, part in parts.items() if part is not None}
-        pending.drifts += look.told
-        return routed
+        watch = Watch(self._checks, routed.state, *self._load(), clock.time(), holding)
+        result = watch.look(routed.rows)
+        if result.held:
+            return routed.hold_all(self._rejection(result.held, holds, pending), _REASON), ()
+        parts = {_PROFILES: result.profiles, _WINDOW: result.window}
+        pending.value_profiles |= {name: _packed(part) for name, part in parts.items() if part is not None}
+        return routed, result.told
 
-    def tell(self, pending: PendingCommit) -> None:
-        """One event for each check. It follows the commit's other events, since one may be its cause."""
+    def report(self, drifts: Sequence[Drift], pending: PendingCommit) -> None:
+        """Add an event for each check. Call this last: another event of the commit may explain a drift."""
         for check in ValueCheck:
-            if drifts := [each for each in pending.drifts if each.check == check]:
-                pending.events.append(_event(self._alarm(drifts, pending)))
+            if found := [each for each in drifts if each.check == check]:
+                pending.events.append(_event(self._alarm(found, pending)))
 
-    def rescreen(self, messages: pa.Table, routed: RoutedBatch, hold: Hold, base: CommitBase) -> RoutedBatch:
-        """A replay teaches the watch nothing. Its rows stay held until approved, or no longer set to hold."""
-        drifts = hold.rejection.alarm.drifts if hold.rejection.alarm and not _is_approved(hold, base) else ()
-        if any(self._checks.of(each.path).mode(each.check) == "hold" for each in drifts):
-            return hold_all(messages, routed, hold.rejection, _REASON, base.state)
+    def check_replay(self, routed: RoutedBatch, hold: Hold, base: CommitBase) -> RoutedBatch:
+        """Keep a value hold's rows held until it is approved, or its checks are no longer set to `hold`."""
+        alarm = None if base.state.approval_of(hold.id) else hold.rejection.alarm
+        if alarm and any(self._checks.of(each.path).mode(each.check) == "hold" for each in alarm.drifts):
+            return routed.hold_all(hold.rejection, _REASON)
         return routed
 
     def accept(self, hold: Hold, pending: PendingCommit) -> None:
-        """What an approved hold has found is usual from now on."""
+        """Make the values of an approved hold the columns' new baseline."""
         if alarm := hold.rejection.alarm:
-            profiles = evaluate.accepted(self._recall()[0], alarm.drifts, self._checks, clock.time())
-            pending.memory[_PROFILES] = _packed(profiles)
+            profiles = evaluate.accepted(self._load()[0], alarm.drifts, self._checks, clock.time())
+            pending.value_profiles[_PROFILES] = _packed(profiles)
 
-    def _refuse(self, drifts: Sequence[Drift], holds: Sequence[Hold], pending: PendingCommit) -> Rejection:
+    def _rejection(self, drifts: Sequence[Drift], holds: Sequence[Hold], pending: PendingCommit) -> Rejection:
         for hold in holds:
             if hold.rejection.alarm and all(map(hold.rejection.alarm.covers, drifts)):
                 return hold.rejection
@@ -95,7 +96,7 @@ class ValueChecks:
             events = (read_event(logged.body) for _, logged in queries.log(connection, self._stream.name))
             return [event for event in events if event]
 
-    def _recall(self) -> tuple[Profiles, Window]:
+    def _load(self) -> tuple[Profiles, Window]:
         with self._ledger.reading() as connection:
             parts = {
                 name: zlib.decompress(part)
@@ -105,10 +106,6 @@ class ValueChecks:
             _decode_profiles(parts[_PROFILES]) if _PROFILES in parts else {},
             _decode_window(parts[_WINDOW]) if _WINDOW in parts else {},
         )
-
-
-def _is_approved(hold: Hold, base: CommitBase) -> bool:
-    return any(each.hold == hold.id for each in base.state.approvals)
 
 
 def _packed(part: object) -> bytes:

@@ -1,43 +1,36 @@
 """The schemas that messages name, each looked up and compiled once."""
 
 import uuid
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from gate.decide.contract import is_the_contract, table_contract
 from gate.decide.state import StreamState, VersionedSchema
-from gate.decode.avro.decoder import AvroDecoder
-from gate.decode.framing import Embedded, SchemaReference
+from gate.decode.base import Decoder
+from gate.decode.decoders import DECODERS
+from gate.decode.framing import SchemaReference
 from gate.schemas.source import RegisteredSchema, SchemaRegistry
 from registry.errors import SchemaError
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
-
-if TYPE_CHECKING:
-    from jsonschema_rs import Validator
+from registry.model.schema import fields_by_path
 
 
 class UnknownSchema(Exception):
     """The registry says that it has no such schema."""
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class WriterSchema:
-    """A producer's schema. It has a `validator` if it is a JSON Schema."""
+    """The schema that a producer wrote with, ready for decoding. `paths` are those of all its fields."""
 
     label: str
     id: int | None
     source: SchemaSource
-    known: VersionedSchema
-    validator: "Validator | None" = None
-    _decoders: dict[frozenset[str], AvroDecoder] = field(default_factory=dict)
-
-    def decoder(self, json_paths: frozenset[str] = frozenset()) -> AvroDecoder:
-        if json_paths not in self._decoders:
-            self._decoders = {json_paths: AvroDecoder(self.source, json_paths)}
-        return self._decoders[json_paths]
+    versioned: VersionedSchema
+    paths: frozenset[str]
+    decoder: Decoder
 
 
 class SchemaCache:
@@ -52,10 +45,8 @@ class SchemaCache:
     def resolve(self, reference: SchemaReference) -> WriterSchema:
         """Raises `UnknownSchema` or `SchemaError`. Neither is remembered, so a replay asks again."""
         if reference not in self._found:
-            if isinstance(reference, Embedded):
-                registered: RegisteredSchema | None = RegisteredSchema(
-                    None, SchemaSource("AVRO", reference.text), {}
-                )
+            if isinstance(reference, SchemaSource):
+                registered: RegisteredSchema | None = RegisteredSchema(None, reference, {})
             else:
                 registered = self._registry.find(reference, self._subject)
             if registered is None:
@@ -95,13 +86,16 @@ class SchemaCache:
         source, versions = registered.source, registered.versions
         subject = self._subject if self._subject in versions else min(versions, default=None)
         label = f"{subject} v{versions[subject]}" if subject else None
-        known = versioned_schema(source, label, versions)
-        writer = WriterSchema(label or f"Schema {known.schema.label}", registered.id, source, known)
-        if known.is_json:
-            from registry.formats.json_schema.validator import build_validator
-
-            writer.validator = build_validator(source)
-        return writer
+        versioned = versioned_schema(source, label, versions)
+        label, paths = (
+            label or f"Schema {versioned.schema.label}",
+            frozenset(fields_by_path(versioned.schema)),
+        )
+        if source.schema_type not in DECODERS:
+            raise SchemaError(f"The gate has no decoder for {source.schema_type} messages.")
+        return WriterSchema(
+            label, registered.id, source, versioned, paths, DECODERS[source.schema_type](source)
+        )
 
 
 def versioned_schema(

@@ -14,7 +14,7 @@ from gate.decode.avro.plan import Integers, PlanNode, RawColumns, plan
 from gate.decode.avro.size_limit import TOO_LARGE, overgrown
 from gate.decode.avro.to_json import of_items, of_rows, render
 from gate.decode.avro.values import Reject, typed
-from gate.model.arrow import Decoded
+from gate.decode.base import Decoded
 from gate.model.columns import leaves
 from registry.formats.avro.reader import read_avro
 from registry.formats.source import SchemaSource
@@ -22,17 +22,20 @@ from registry.model.types import Integer, Json, List, Null, String, Type
 
 
 class AvroDecoder:
-    """Payloads are bare datums in a binary array without nulls."""
+    """The `Decoder` for Avro. A payload is one datum."""
 
-    def __init__(self, source: SchemaSource, json_paths: frozenset[str] = frozenset()) -> None:
-        self._types = {leaf.path: leaf.type for leaf in leaves(read_avro(source), json_paths)}
+    chunk_size: int | None = None
+
+    def __init__(self, source: SchemaSource) -> None:
+        self._schema = read_avro(source)
         self._root = plan(source)
         self._single = SingleReader(self._root)
         self._batch = BatchReader.of(self._root)
 
-    def decode(self, payloads: pa.Array) -> Decoded:
-        """One array for each leaf of the schema."""
-        return self._decode(payloads, self._types)
+    def decode(
+        self, payloads: pa.Array, json_paths: frozenset[str] = frozenset(), exact: bool = False
+    ) -> Decoded:
+        return self._decode(payloads, {leaf.path: leaf.type for leaf in leaves(self._schema, json_paths)})
 
     def decode_texts(self, payloads: pa.Array) -> pa.Array:
         """Message keys: a string as itself, anything else as JSON text. Null for one that does not decode."""
@@ -42,7 +45,7 @@ class AvroDecoder:
         rejected[list(decoded.rejected)] = True
         return pc.if_else(rejected, None, decoded.columns[self._root.path].fill_null("null"))
 
-    def decode_text(self, payload: bytes) -> str | None:
+    def to_text(self, payload: bytes) -> str | None:
         """One key, as `decode_texts` gives it. That is far quicker for many keys."""
         try:
             match self._root.encoding, self._root.type:

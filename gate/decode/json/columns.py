@@ -1,7 +1,7 @@
 """Turns parsed JSON records from rows into columns of Python values."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, compress, repeat
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ class JsonColumn(NamedTuple):
     too_deep: bool = False
     kinds: set[type] | None = None
 
-    def spaced(self, array: pa.Array, count: int) -> pa.Array:
+    def with_gaps(self, array: pa.Array, count: int) -> pa.Array:
         """An array made from `values`, with nulls in the rows that have none."""
         if len(self.rows) == count:
             return array
@@ -33,53 +33,53 @@ class JsonColumn(NamedTuple):
         return array.take(pa.array(picks, mask=picks < 0))
 
 
-def flatten(cell: JsonColumn, whole: Container[str], depth: int = 0) -> Iterator[JsonColumn]:
+def flatten(column: JsonColumn, is_leaf: Callable[[str], bool], depth: int = 0) -> Iterator[JsonColumn]:
     """A cell for each path that holds something other than objects. Objects at the `whole` paths stay."""
-    kinds = set(map(type, cell.values))
-    if dict not in kinds or cell.path in whole:
-        yield cell._replace(kinds=kinds)
+    kinds = set(map(type, column.values))
+    if dict not in kinds or is_leaf(column.path):
+        yield column._replace(kinds=kinds)
         return
     if len(kinds) > 1:
-        others = only(cell, lambda value: value is not None and type(value) is not dict)
+        others = only(column, lambda value: value is not None and type(value) is not dict)
         if others.rows:
             yield others
-        cell = only(cell, lambda value: type(value) is dict)
+        column = only(column, lambda value: type(value) is dict)
     if depth == MAX_DEPTH:
-        yield cell._replace(too_deep=True)
+        yield column._replace(too_deep=True)
         return
-    for inner in _members(cell):
-        yield from flatten(inner, whole, depth + 1)
+    for inner in _members(column):
+        yield from flatten(inner, is_leaf, depth + 1)
 
 
-def only(cell: JsonColumn, wanted: Callable[[Any], bool]) -> JsonColumn:
-    keep = list(map(wanted, cell.values))
-    return JsonColumn(cell.path, list(compress(cell.rows, keep)), list(compress(cell.values, keep)))
+def only(column: JsonColumn, wanted: Callable[[Any], bool]) -> JsonColumn:
+    keep = list(map(wanted, column.values))
+    return JsonColumn(column.path, list(compress(column.rows, keep)), list(compress(column.values, keep)))
 
 
 def values_at(key: str, records: Sequence[dict[str, Any]]) -> list[Any]:
     return list(map(dict.get, records, repeat(key)))
 
 
-def _members(cell: JsonColumn) -> Iterator[JsonColumn]:
+def _members(column: JsonColumn) -> Iterator[JsonColumn]:
     """Quickest if all records have the same keys in the same order, as one producer's mostly do."""
-    records = cell.values
+    records = column.values
     every_key = list(chain.from_iterable(records))
     first = list(records[0])
     if len(every_key) == len(first) * len(records) and every_key == first * len(records):
         every_value = list(chain.from_iterable(map(dict.values, records)))
         for place, key in enumerate(first):
-            yield JsonColumn(paths.child(cell.path, key), cell.rows, every_value[place :: len(first)])
+            yield JsonColumn(paths.child(column.path, key), column.rows, every_value[place :: len(first)])
         return
     keys = dict.fromkeys(every_key)
     if len(keys) * len(records) <= _SPARSE * len(every_key):
         for key in keys:
-            yield JsonColumn(paths.child(cell.path, key), cell.rows, values_at(key, records))
+            yield JsonColumn(paths.child(column.path, key), column.rows, values_at(key, records))
         return
     members: defaultdict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
-    for row, record in zip(cell.rows, records, strict=True):
+    for row, record in zip(column.rows, records, strict=True):
         for key, value in record.items():
             rows, values = members[key]
             rows.append(row)
             values.append(value)
     for key, (rows, values) in members.items():
-        yield JsonColumn(paths.child(cell.path, key), rows, values)
+        yield JsonColumn(paths.child(column.path, key), rows, values)

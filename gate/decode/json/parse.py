@@ -1,10 +1,10 @@
 """Parses JSON messages, and refuses the ones whose meaning is in doubt."""
 
-import codecs
 import decimal
 import json
+from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -13,19 +13,23 @@ import numpy as np
 encode = msgspec.json.Encoder(decimal_format="number").encode
 decode_exactly = msgspec.json.Decoder(float_hook=decimal.Decimal).decode
 _decode = msgspec.json.Decoder().decode
-_UNREADABLE = (ValueError, ArithmeticError, RecursionError)
+UNREADABLE = (ValueError, ArithmeticError, RecursionError)
 
 
 def parse(payloads: Sequence[bytes], *, exact: bool) -> tuple[list[Any], dict[int, str]]:
-    """The values, and the reason for each that was refused, which is None in the list.
+    """Return the parsed values, and the reason for each refused payload, whose value is None.
 
     With `exact`, fractions are `Decimal`s, else floats.
     """
     decode = decode_exactly if exact else _decode
-    try:
-        values, refused = list(map(decode, payloads)), dict[int, str]()
-    except _UNREADABLE:
-        values, refused = _parse_each(payloads, decode)
+    values: list[Any] = []
+    refused: dict[int, str] = {}
+    for payload in payloads:
+        try:
+            values.append(decode(payload.removeprefix(BOM_UTF8)))
+        except UNREADABLE as error:
+            refused[len(values)] = str(error) if payload else "the value is empty"
+            values.append(None)
     accepted = [each for row, each in enumerate(payloads) if row not in refused] if refused else payloads
     if _may_repeat_keys(b"".join(accepted), values):
         for row, payload in enumerate(payloads):
@@ -36,20 +40,6 @@ def parse(payloads: Sequence[bytes], *, exact: bool) -> tuple[list[Any], dict[in
             ):
                 refused[row] = f"the key {key} appears twice in one object"
                 values[row] = None
-    return values, refused
-
-
-def _parse_each(
-    payloads: Sequence[bytes], decode: Callable[[bytes], Any]
-) -> tuple[list[Any], dict[int, str]]:
-    values: list[Any] = []
-    refused: dict[int, str] = {}
-    for payload in payloads:
-        try:
-            values.append(decode(payload.removeprefix(codecs.BOM_UTF8)))
-        except _UNREADABLE as error:
-            refused[len(values)] = str(error) if payload else "the value is empty"
-            values.append(None)
     return values, refused
 
 

@@ -18,7 +18,7 @@ Violation = tuple[int, Change]
 
 
 def violations(
-    field: Field, cell: JsonColumn, whole: Container[str], in_json: bool = False
+    field: Field, column: JsonColumn, json_paths: Container[str], in_json: bool = False
 ) -> Iterator[Violation]:
     """Each row of the cell that breaks what `field` promises, and how. Null values are the caller's to judge.
 
@@ -27,54 +27,56 @@ def violations(
     type_ = field.type
     container = {Record: dict, Map: dict, List: list}.get(type(type_))
     if in_json and isinstance(type_, Scalar):
-        yield from _retyped(type_, cell, to_arrow(cell.values, column_type(type_))[1])
-    in_json = in_json or cell.path in whole
-    if container and set(map(type, cell.values)) != {container}:
+        yield from _retyped(type_, column, to_arrow(column.values, column_type(type_))[1])
+    in_json = in_json or column.path in json_paths
+    if container and set(map(type, column.values)) != {container}:
         if in_json:
-            strays = [index for index, value in enumerate(cell.values) if type(value) is not container]
-            yield from _retyped(type_, cell, strays)
-        cell = only(cell, lambda value: type(value) is container)
+            strays = [index for index, value in enumerate(column.values) if type(value) is not container]
+            yield from _retyped(type_, column, strays)
+        column = only(column, lambda value: type(value) is container)
     if field.enum is not None:
-        yield from _new_values(field.enum, cell)
+        yield from _new_values(field.enum, column)
 
     if isinstance(type_, Record):
         for inner in type_.fields:
-            if in_json or _asks_something(inner, paths.child(cell.path, inner.name), whole):
-                yield from _member(inner, cell, whole, in_json)
+            if in_json or _asks_something(inner, paths.child(column.path, inner.name), json_paths):
+                yield from _member(inner, column, json_paths, in_json)
     elif isinstance(type_, List | Map):
         inner, step = (type_.item, Inside.ITEMS) if isinstance(type_, List) else (type_.value, Inside.VALUES)
-        rows = [row for row, value in zip(cell.rows, cell.values, strict=True) for _ in value]
-        items = [item for value in cell.values for item in (value if container is list else value.values())]
-        items_cell = JsonColumn(paths.child(cell.path, step), rows, items)
+        rows = [row for row, value in zip(column.rows, column.values, strict=True) for _ in value]
+        items = [item for value in column.values for item in (value if container is list else value.values())]
+        inside = JsonColumn(paths.child(column.path, step), rows, items)
         if not inner.nullable:
-            yield from ((row, _nulled(items_cell.path)) for row in only(items_cell, _is_null).rows)
-        yield from violations(inner, items_cell, whole, in_json)
+            yield from ((row, _nulled(inside.path)) for row in only(inside, _is_null).rows)
+        yield from violations(inner, inside, json_paths, in_json)
 
 
-def _asks_something(field: Field, path: str, whole: Container[str]) -> bool:
+def _asks_something(field: Field, path: str, json_paths: Container[str]) -> bool:
     if field.required or not field.nullable or field.enum is not None:
         return True
     match field.type:
-        case Record(fields) if path not in whole:
-            return any(_asks_something(each, paths.child(path, each.name), whole) for each in fields)
-        case List(item) if path not in whole and isinstance(item.type, Scalar):
+        case Record(fields) if path not in json_paths:
+            return any(_asks_something(each, paths.child(path, each.name), json_paths) for each in fields)
+        case List(item) if path not in json_paths and isinstance(item.type, Scalar):
             return not item.nullable or item.enum is not None
         case _:
             return not isinstance(field.type, Scalar)
 
 
-def _member(field: Field, records: JsonColumn, whole: Container[str], in_json: bool) -> Iterator[Violation]:
+def _member(
+    field: Field, records: JsonColumn, json_paths: Container[str], in_json: bool
+) -> Iterator[Violation]:
     name = field.name
-    cell = JsonColumn(paths.child(records.path, name), records.rows, values_at(name, records.values))
-    if (field.required or not field.nullable) and None in cell.values:
-        missing = Change(cell.path, Kind.REMOVED_REQUIRED, describe(field.type), None)
+    column = JsonColumn(paths.child(records.path, name), records.rows, values_at(name, records.values))
+    if (field.required or not field.nullable) and None in column.values:
+        missing = Change(column.path, Kind.REMOVED_REQUIRED, describe(field.type), None)
         for row, record in zip(records.rows, records.values, strict=True):
             if name not in record:
                 if field.required:
                     yield row, missing
             elif record[name] is None and not field.nullable:
-                yield row, _nulled(cell.path)
-    yield from violations(field, cell, whole, in_json)
+                yield row, _nulled(column.path)
+    yield from violations(field, column, json_paths, in_json)
 
 
 def _is_null(value: Any) -> bool:
@@ -85,18 +87,20 @@ def _nulled(path: str) -> Change:
     return Change(path, Kind.NONNULLABLE_TO_NULLABLE, "not null", "nullable")
 
 
-def _retyped(promised: Type, cell: JsonColumn, indexes: list[int]) -> Iterator[Violation]:
+def _retyped(promised: Type, column: JsonColumn, indexes: list[int]) -> Iterator[Violation]:
     for index in indexes:
-        if found := observe(cell.values[index], promised):
+        if found := observe(column.values[index], promised):
             for kind in type_changes(promised, found):
-                yield cell.rows[index], Change(cell.path, kind, describe(promised), describe(found))
+                yield column.rows[index], Change(column.path, kind, describe(promised), describe(found))
 
 
-def _new_values(enum: frozenset[str], cell: JsonColumn) -> Iterator[Violation]:
+def _new_values(enum: frozenset[str], column: JsonColumn) -> Iterator[Violation]:
     known = {value for text in enum if isinstance(value := json.loads(text), str | int | float)}
-    for row, value in zip(cell.rows, cell.values, strict=True):
+    for row, value in zip(column.rows, column.values, strict=True):
         if isinstance(value, str | int) and value not in known:
             yield (
                 row,
-                Change(cell.path, Kind.ENUM_VALUES_ADDED, None, json.dumps(value, ensure_ascii=False)[:200]),
+                Change(
+                    column.path, Kind.ENUM_VALUES_ADDED, None, json.dumps(value, ensure_ascii=False)[:200]
+                ),
             )

@@ -256,14 +256,14 @@ def test_a_rejected_hold_is_closed_and_keeps_its_records(cents):
 def test_an_approval_that_was_cut_short_is_finished_by_running_it_again(cents):
     cents.configure(batch={"records": 1})
     cents.feed(cents.v2(id=3, amount=1))
-    calls, add_rows = iter([False, True]), Pipeline.add_rows
+    calls, replay = iter([False, True]), Pipeline.replay
 
-    def dying(*arguments):
+    def dying(*arguments, **options):
         if next(calls):
             raise MemoryError
-        add_rows(*arguments)
+        return replay(*arguments, **options)
 
-    with mock.patch.object(Pipeline, "add_rows", dying), pytest.raises(MemoryError):
+    with mock.patch.object(Pipeline, "replay", dying), pytest.raises(MemoryError):
         approve(cents, "--convert", "amount")
     assert (cents.column("id"), cents.ask("holds", 1)["next"]) == ([1, 2], "driftgate replay 1")
     assert "approved already" in refusal(cents, "--convert", "amount=0.1")

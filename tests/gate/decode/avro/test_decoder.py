@@ -31,7 +31,7 @@ def decode(request, monkeypatch):
 
     def decode(schema, datums, json_paths=()):
         source = schema if isinstance(schema, SchemaSource) else source_of(schema)
-        return AvroDecoder(source, frozenset(json_paths)).decode(pa.array(datums, pa.binary()))
+        return AvroDecoder(source).decode(pa.array(datums, pa.binary()), frozenset(json_paths))
 
     return decode
 
@@ -280,7 +280,7 @@ def test_a_type_referenced_twice_is_not_recursion(decode):
 
 def test_a_local_timestamp_ignores_the_machines_zone_and_polars_stays_unloaded():
     program = (
-        "import sys, pyarrow; from gate.decode.avro import *\n"
+        "import sys, pyarrow; from gate.decode.avro.decoder import *\n"
         f"decoder = AvroDecoder({source_of(logical('long', 'local-timestamp-millis'))!r})\n"
         f"print(decoder.decode(pyarrow.array([{long(30_600_000)!r}])).columns[''][0], end=' ')\n"
         "print('polars' in sys.modules)"
@@ -316,5 +316,5 @@ def test_without_the_batch_reader_decoding_goes_on_with_a_warning(monkeypatch, c
 )
 def test_keys_become_text(schema, datum, expected):
     decoder = AvroDecoder(source_of(schema))
-    assert decoder.decode_text(datum) == expected
+    assert decoder.to_text(datum) == expected
     assert decoder.decode_texts(pa.array([datum] * 2)).to_pylist() == [expected] * 2

@@ -90,7 +90,7 @@ def slow_decoder(schema):
 @given(batches(), st.sampled_from([(), ("",), ("f0",)]))
 def test_the_decoder_agrees_with_fastavro(batch, json_paths):
     schema, datums = batch
-    decoded = AvroDecoder(source_of(schema), frozenset(json_paths)).decode(pa.array(datums, pa.binary()))
+    decoded = AvroDecoder(source_of(schema)).decode(pa.array(datums, pa.binary()), frozenset(json_paths))
     records = [fastavro.schemaless_reader(io.BytesIO(datum), schema) for datum in datums]
     expected = leaves(read_avro(source_of(schema)), json_paths)
     assert decoded.rejected == {}

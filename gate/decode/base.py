@@ -1,0 +1,39 @@
+"""What the pipeline needs of a wire format's decoder."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """The values of some payloads, and the reason for each payload, by index, that was `rejected`.
+
+    A format whose schema fixes every type fills `columns`: an array for each of the schema's leaves, null
+    in rejected rows. One whose payloads may have undeclared fields, such as JSON, gives the parsed
+    `records` instead, and the pipeline infers their columns.
+    """
+
+    columns: dict[str, pa.Array] = field(default_factory=dict)
+    rejected: dict[int, str] = field(default_factory=dict)
+    records: list[Any] | None = None
+
+
+class Decoder(Protocol):
+    """Decodes the payloads of one writer schema. It does no I/O, and threads may share it.
+
+    `chunk_size` is the most payloads to give `decode` at once, or None for no limit.
+    """
+
+    chunk_size: int | None
+
+    def decode(self, payloads: pa.Array, json_paths: frozenset[str], exact: bool) -> Decoded:
+        """Decode a binary array without nulls. A bad payload is rejected alone, and raises nothing.
+
+        Whatever lies at one of `json_paths` becomes one column of JSON text. With `exact`, a number that
+        is written as text keeps all its digits.
+        """
+
+    def to_text(self, payload: bytes) -> str | None:
+        """Return a key or a sample as text: a string as itself, else as JSON. None if it does not decode."""

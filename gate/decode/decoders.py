@@ -1,0 +1,11 @@
+"""The decoder of each schema format, by the format's name in the registry."""
+
+from collections.abc import Callable
+
+from gate.decode.avro.decoder import AvroDecoder
+from gate.decode.base import Decoder
+from gate.decode.json.decoder import JsonDecoder
+from registry.formats.source import SchemaSource
+
+DECODERS: dict[str, Callable[[SchemaSource], Decoder]] = {"AVRO": AvroDecoder, "JSON": JsonDecoder}
+PLAIN_JSON: Decoder = JsonDecoder()

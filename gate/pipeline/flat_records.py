@@ -1,0 +1,129 @@
+"""Turns parsed JSON records into columns, so that the records themselves need not be kept.
+
+Approved mappings are applied here, before any decision, because a record is judged as it would land.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from gate.decide.contract import table_contract
+from gate.decide.mappings import Convert, Mapped, MappingStep, Move
+from gate.decide.state import StreamState
+from gate.decode.json.columns import MAX_DEPTH, JsonColumn, flatten
+from gate.decode.json.values import to_arrow
+from gate.decode.json.violations import violations
+from gate.schemas.cache import WriterSchema
+from gate.transform.mappings import Typed, remap_records
+from registry.drift.changes import Change
+from registry.model import paths
+from registry.model.schema import fields_by_path
+from registry.model.types import Field
+
+
+@dataclass(frozen=True)
+class RecordRules:
+    """The contract and mappings for one group's records. Plain JSON has no `writer` and no `mapped`."""
+
+    state: StreamState
+    writer: WriterSchema | None = None
+    mapped: Mapped | None = None
+
+    @cached_property
+    def contract(self) -> Mapped | None:
+        return table_contract(self.state)
+
+    @cached_property
+    def contract_fields(self) -> Mapping[str, Field]:
+        return fields_by_path(self.contract.schema) if self.contract else {}
+
+    @cached_property
+    def declared_fields(self) -> Mapping[str, Field]:
+        return fields_by_path(self.mapped.schema) if self.mapped else {}
+
+    @cached_property
+    def steps(self) -> list[MappingStep]:
+        """The schema's mappings, then those for undeclared fields, which state no unit and no meaning."""
+        undeclared = (
+            each
+            for each in self.state.mappings
+            if isinstance(each, Move | Convert) and not (each.when.unit or each.when.meaning)
+            if not (self.mapped and self.mapped.destination(each.path) in self.declared_fields)
+        )
+        return [*(self.mapped.steps if self.mapped else ()), *undeclared]
+
+    @property
+    def enforced(self) -> Field | None:
+        """The contract that each record is checked against. None if they have a declared schema."""
+        return self.contract.schema.root if not self.writer and self.contract else None
+
+    def writer_json_paths(self, state: StreamState) -> frozenset[str]:
+        """Return the writer schema's paths that land as JSON, as they are before mappings."""
+        if not (self.writer and self.mapped):
+            return frozenset()
+        return self.writer.paths.intersection(map(self.mapped.origin, state.json_paths))
+
+    def inputs(self, state: StreamState) -> tuple[object, ...]:
+        """Return what flattening depends on, apart from the table's columns."""
+        enforced = self.enforced
+        json_paths = state.json_paths & self.contract_fields.keys() if enforced else None
+        return self.steps, enforced, json_paths, state.omitted, state.has_decimals
+
+
+@dataclass(frozen=True)
+class FlatRecords:
+    """Some records by column. The dicts of reasons and of contract `violations` are by a record's index.
+
+    `columns`: the paths whose values all fit their column in the table, as Arrow arrays.
+    `undecided`: the other paths, still as Python values. They need a new or wider column, or cannot land.
+    `objects`: for each path that held an object, whether the object was kept as one value.
+    """
+
+    inputs: tuple[object, ...]
+    rejected: dict[int, str]
+    unstorable: dict[int, str]
+    columns: dict[str, Typed] = field(default_factory=dict)
+    undecided: list[JsonColumn] = field(default_factory=list)
+    violations: dict[int, list[Change]] = field(default_factory=lambda: defaultdict(list))
+    objects: dict[str, bool] = field(default_factory=dict)
+
+    def suits(self, state: StreamState, rules: RecordRules) -> bool:
+        """Tell whether this result is still right for the stream's present state."""
+        columns = state.shape.by_path
+        return (
+            self.inputs == rules.inputs(state)
+            and all(path in columns and columns[path].type == each[1] for path, each in self.columns.items())
+            and all(state.is_leaf(path) == kept for path, kept in self.objects.items())
+        )
+
+
+def flatten_records(
+    records: list[Any], rejected: dict[int, str], state: StreamState, rules: RecordRules
+) -> FlatRecords:
+    """Apply the mappings, convert the values that fit the table's columns, and check the contract."""
+    flat = FlatRecords(rules.inputs(state), rejected, remap_records(records, rules.steps))
+    root = JsonColumn(paths.ROOT, range(len(records)), records)
+    if lost := rejected.keys() | flat.unstorable.keys():
+        rows = [row for row in root.rows if row not in lost]
+        root = JsonColumn(paths.ROOT, rows, [records[row] for row in rows])
+    if not root.rows:
+        return flat
+
+    for values in flatten(root, lambda path: flat.objects.setdefault(path, state.is_leaf(path))):
+        if values.too_deep:
+            flat.unstorable.update(
+                dict.fromkeys(values.rows, f"objects are nested more than {MAX_DEPTH} deep")
+            )
+        elif not state.omits(values.path):
+            column = state.shape.by_path.get(values.path)
+            array, invalid = to_arrow(values.values, column.type, values.kinds) if column else (None, None)
+            if column and not invalid:
+                flat.columns[values.path] = values.with_gaps(array, len(records)), column.type
+            else:
+                flat.undecided.append(values)
+    if rules.enforced:
+        for row, change in violations(rules.enforced, root, state.json_paths):
+            flat.violations[row].append(change)
+    return flat
