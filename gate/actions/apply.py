@@ -13,7 +13,7 @@ from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream
 from gate.decide import summaries
 from gate.decide.alterations import alterations
-from gate.decide.apply_config import applied
+from gate.decide.apply_config import applied, upgraded
 from gate.decide.decision import judge_for
 from gate.decide.declared import NO_CHANGE, TABLE
 from gate.decide.matrix import Matrix, judge
@@ -64,10 +64,13 @@ def apply(
             return None
         pending = committer.new_pending(base)
         pending.state = new
+        before = replace(base.state, rules=upgraded(base.state.rules, new.rules))
+        if new == before:  # Only an upgrade has changed the rules, and there is nothing to log.
+            return None if dry_run else pending
         pending.alters_table = bool(new.shape.columns)
         pending.add_progress(edits=1)
         pending.progress = replace(pending.progress, configured_at=services.configured_at)
-        event = _event(base.state, new, _ddl(services, stream, base, new), actor)
+        event = _event(before, new, _ddl(services, stream, base, new), actor)
         pending.events.append(event)
         result = Applied(stream.name, True, event.summary, event.ddl)
         return None if dry_run else pending

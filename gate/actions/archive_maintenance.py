@@ -3,15 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
-import sqlalchemy as sa
 
 from gate.archive import Archive
 from gate.commit.committer import CommitBase, Committer
 from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream
-from gate.ledger import dead_letters, queries
+from gate.ledger import archive_files, dead_letters, queries
 from gate.ledger.records import Archived
-from gate.ledger.tables import archive as archive_table
 from gate.services import Services
 from registry import clock
 
@@ -27,23 +25,22 @@ FEWEST_MERGED = 16
 MERGED_SECONDS = 3600
 
 
-def maintain_archive(services: Services, stream: Stream, now: float | None = None) -> None:
+def maintain_archive(services: Services, stream: Stream) -> None:
     archive, keep_days = services.archive, services.config.raw_keep_days
     if archive is None:
         return
-    committer, now = services.committer(stream), now or clock.time()
+    committer, now = services.committer(stream), clock.time()
     if keep_days is not None:
         _expire(services, archive, committer, now - keep_days * DAY_SECONDS)
     for group in _groups(_files(services, stream)):
         _merge(services, archive, committer, group)
     with services.ledger.reading() as connection:
-        due = (archive_table.c.stream == stream.name) & (archive_table.c.retired_at < now - GRACE_SECONDS)
-        names = list(connection.scalars(sa.select(archive_table.c.name).where(due)))
+        names = archive_files.names(connection, stream.name, now - GRACE_SECONDS)
     for name in names:
         archive.delete(name)
     if names:
         with services.ledger.writing() as connection:
-            connection.execute(sa.delete(archive_table).where(due))
+            archive_files.forget(connection, stream.name, now - GRACE_SECONDS)
 
 
 def _files(services: Services, stream: Stream) -> list[Archived]:
@@ -76,7 +73,7 @@ def _expire(services: Services, archive: Archive, committer: Committer, before: 
     # A worker that died between writing a file and staging its entry has left a file that nothing names.
     listed = archive.list(name)
     with services.ledger.reading() as connection:
-        known = set(connection.scalars(sa.select(archive_table.c.name).where(archive_table.c.stream == name)))
+        known = set(archive_files.names(connection, name))
         settled = name not in queries.unsettled(connection)
     for stray, written in listed:
         if known and settled and stray not in known and written.timestamp() < before - DAY_SECONDS:

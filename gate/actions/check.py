@@ -23,15 +23,13 @@ from gate.model.table import TableColumn, read_comment
 from gate.schemas.cache import SchemaCache, UnknownSchema, versioned_schema
 from gate.schemas.contract import load_contract
 from gate.services import Services
-from gate.sinks.sql.ddl import ddl, read_type
-from gate.sinks.sql.types import type_of, write_type
+from gate.sinks.sql.ddl import ddl
+from gate.sinks.sql.types import read_type, type_of, write_type
 from registry import clock
-from registry.documents import parse_document
 from registry.drift.report import policy_json
 from registry.errors import InputError, SchemaError
-from registry.files import parse_schema
+from registry.files import format_of, parse_schema
 from registry.formats.arrow import read_arrow
-from registry.formats.detect import detect_format
 from registry.formats.source import SchemaSource
 
 
@@ -39,20 +37,20 @@ class NothingToCompare(InputError):
     """The stream has neither a contract nor any data."""
 
 
-def check(services: Services, stream: Stream, question: CheckRequest) -> Answer:
+def check(services: Services, stream: Stream, request: CheckRequest) -> Answer:
     """Changes nothing. The config's contract and consumers count even if they have not been applied yet."""
-    consultation = _Consultation.of(services, stream, question)
-    return consultation.answer(*consultation.decide(_state(services, stream)))
+    asked = _Check.of(services, stream, request)
+    return asked.answer(*asked.decide(_state(services, stream)))
 
 
 def check_schema(services: Services, stream: Stream, incoming: VersionedSchema) -> Decision:
-    consultation = _Consultation(services, stream, incoming, "duckdb", None)
-    return consultation.decide(_state(services, stream))[1]
+    asked = _Check(services, stream, incoming, services.landing.backend.dialect, None)
+    return asked.decide(_state(services, stream))[1]
 
 
-def admit(services: Services, stream: Stream, question: CheckRequest) -> Answer:
+def admit(services: Services, stream: Stream, request: CheckRequest) -> Answer:
     """Records the decision: an accepted schema grows the shape, and a refused one opens a hold."""
-    consultation = _Consultation.of(services, stream, question)
+    asked = _Check.of(services, stream, request)
     apply_once(services, stream)
     committer, answers = services.committer(stream), []
 
@@ -61,11 +59,11 @@ def admit(services: Services, stream: Stream, question: CheckRequest) -> Answer:
             raise InputError(
                 f"{stream.table} cannot be altered: {base.sink_errors.blocked_alterations[0].reason}"
             )
-        before, decision = consultation.decide(base.state)
+        before, decision = asked.decide(base.state)
         pending = committer.new_pending(base)
         pending.state, pending.alters_table = decision.state, not decision.rejection
         hold = pending.hold_for(decision.rejection) if decision.rejection else None
-        answers.append(consultation.answer(before, decision, hold.id if hold else None))
+        answers.append(asked.answer(before, decision, hold.id if hold else None))
         if decision.state.accepted != before.accepted or decision.state.shape != before.shape:
             pending.events.append(landed_event(decision, before.shape, answers[-1].ddl))
         return pending if pending.events or pending.state is not base.state else None
@@ -87,7 +85,7 @@ def _state(services: Services, stream: Stream) -> StreamState:
 
 
 @dataclass(frozen=True)
-class _Consultation:
+class _Check:
     """`present` is the loader's table, if it has described it."""
 
     services: Services
@@ -97,15 +95,15 @@ class _Consultation:
     present: LiveColumns
 
     @classmethod
-    def of(cls, services: Services, stream: Stream, question: CheckRequest) -> "_Consultation":
-        dialect = question.dialect or _dialect_of(services)
+    def of(cls, services: Services, stream: Stream, request: CheckRequest) -> "_Check":
+        dialect = request.dialect or services.landing.backend.dialect
         present = None
-        if (columns := question.present_columns) is not None:
+        if (columns := request.present_columns) is not None:
             # Most warehouses fold the case of names, and the gate's are all in lower case.
             present = tuple(
                 TableColumn(name.lower(), read_type(dialect, text)) for name, text in columns.items()
             )
-        return cls(services, stream, _incoming(services, stream, question), dialect, present)
+        return cls(services, stream, _incoming(services, stream, request), dialect, present)
 
     def decide(self, state: StreamState) -> tuple[StreamState, Decision]:
         schemas = SchemaCache(self.services.registry, self.stream.subject)
@@ -167,25 +165,19 @@ class _Consultation:
         return tuple(each for each in shape.table_columns if managed or each not in GATE_COLUMNS)
 
 
-def _dialect_of(services: Services) -> str:
-    landing = services.config.landing
-    if not isinstance(landing, str):
-        return "spark"
-    return "duckdb" if landing.startswith("duckdb") else "postgres"
-
-
-def _incoming(services: Services, stream: Stream, question: CheckRequest) -> VersionedSchema:
-    if question.schema_id is not None:
+def _incoming(services: Services, stream: Stream, request: CheckRequest) -> VersionedSchema:
+    if request.schema_id is not None:
         try:
-            return SchemaCache(services.registry, stream.subject).resolve(question.schema_id).versioned
+            return SchemaCache(services.registry, stream.subject).resolve(request.schema_id).versioned
         except UnknownSchema as error:
             raise InputError(f"schema_id: {error}. Register the schema, or send its text.") from None
-    text = question.text or ""
-    if question.schema_type == "ARROW":
+    text = request.text or ""
+    if request.schema_type == "ARROW":
         try:
             return VersionedSchema(read_arrow(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))))
         except (pa.ArrowException, ValueError, OSError):
             raise SchemaError("An ARROW schema must be an IPC schema message in base64.") from None
-    if question.schema_type:
-        return versioned_schema(SchemaSource(question.schema_type, text))
-    return VersionedSchema(parse_schema(text), is_json=detect_format(parse_document(text)) == "JSON")
+    if request.schema_type:
+        return versioned_schema(SchemaSource(request.schema_type, text))
+    schema, format_ = parse_schema(text), format_of(text)
+    return VersionedSchema(schema, decimal_numbers=bool(format_ and format_.decimal_numbers))

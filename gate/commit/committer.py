@@ -93,9 +93,8 @@ class Committer:
             if live == earlier:
                 if trust_ledger:
                     return self._base(snapshot, live)
-                raise Stopped(
-                    f"Stream {self.stream.name} is stopped: {problem} {_recovery_advice(snapshot, self.stream)}"
-                )
+                advice = _recovery_advice(snapshot, self.stream)
+                raise Stopped(f"Stream {self.stream.name} is stopped: {problem} {advice}")
 
     def snapshot(self) -> LedgerSnapshot:
         """Read the stream from the ledger without settling. It is one commit behind after a crash."""

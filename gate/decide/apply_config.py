@@ -65,6 +65,16 @@ def applied(
     return state if incompatible_column(state.shape, shape, live) else replace(state, shape=shape)
 
 
+def upgraded(stored: Rules, current: Rules) -> Rules:
+    """Give stored rules the current verdicts for kinds of change that were added since they were stored."""
+    policies = {each.name: each.policy for each in current.consumers}
+    consumers = tuple(
+        replace(each, policy=each.policy.upgraded(policies.get(each.name, each.policy)))
+        for each in stored.consumers
+    )
+    return replace(stored, policy=stored.policy.upgraded(current.policy), consumers=consumers)
+
+
 def _refuse_unstated_unit_moves(old: VersionedSchema, new: VersionedSchema, state: StreamState) -> None:
     for change in compare(old.schema, new.schema).changes:
         stored = state.shape.semantics_of(change.path).unit

@@ -52,36 +52,36 @@ def placed_consumers(state: StreamState, contract: Mapped | None) -> list[Consum
 
 
 def inherit(
-    known: VersionedSchema, contract: Mapped | None, withheld: Container[tuple[str, str]] = ()
+    versioned: VersionedSchema, contract: Mapped | None, not_inherited: Container[tuple[str, str]] = ()
 ) -> Schema:
     """Fill in the contract's units and meanings, but for the `withheld`. JSON numbers take its decimals."""
     if contract is None:
-        return known.schema
-    promised = fields_by_path(contract.schema)
+        return versioned.schema
+    in_contract = fields_by_path(contract.schema)
 
     def filled(path: str, field: Field) -> Field:
-        source = promised.get(path)
+        source = in_contract.get(path)
         if source is None:
             return field
-        lent = {
+        inherited = {
             name: getattr(source, name)
             for name in ANNOTATIONS
-            if getattr(field, name) is None and (path, name) not in withheld
+            if getattr(field, name) is None and (path, name) not in not_inherited
         }
-        if known.is_json and field.type == FLOAT64 and isinstance(source.type, Decimal):
-            lent["type"] = source.type
-        return replace(field, **lent)
+        if versioned.decimal_numbers and field.type == FLOAT64 and isinstance(source.type, Decimal):
+            inherited["type"] = source.type
+        return replace(field, **inherited)
 
-    return rewrite(known.schema, filled)
+    return rewrite(versioned.schema, filled)
 
 
 def annotated_in(schema: Schema, contract: Schema) -> frozenset[tuple[str, str]]:
-    promised = fields_by_path(contract)
+    in_contract = fields_by_path(contract)
     return frozenset(
         (path, name)
         for path, field in fields_by_path(schema).items()
         for name in ANNOTATIONS
-        if path in promised and getattr(field, name) is not None
+        if path in in_contract and getattr(field, name) is not None
     )
 
 

@@ -13,23 +13,14 @@ from gate.model.columns import leaves
 from gate.model.widening import holds
 from registry.drift.changes import Comparison
 from registry.drift.compare import compare
-from registry.drift.kinds import Kind
+from registry.drift.kinds import KINDS, Kind
 from registry.model.schema import Schema, fields_by_path
 
 TABLE = "table"
 NO_CHANGE = Comparison((), ())
 
 # What a version may lack merely because it is older than the one that it is compared with.
-_LACKS = frozenset(
-    {
-        Kind.REMOVED_OPTIONAL,
-        Kind.REMOVED_REQUIRED,
-        Kind.TYPE_NARROWED,
-        Kind.SCALE_NARROWED,
-        Kind.ENUM_VALUES_REMOVED,
-        Kind.ANNOTATION_REMOVED,
-    }
-)
+_EXCUSED = frozenset(kind for kind, info in KINDS.items() if info.excused_if_older)
 
 
 def decide_schema(
@@ -70,21 +61,19 @@ def decide_schema(
     needs = [(leaf.path, leaf.type) for leaf in leaves(schema, state.json_paths)]
     decision = conclude(label, schema, needs, matrix, state, context)
 
-    learned = decision.state
+    after = decision.state
     if not decision.rejection and not seen:
-        learned = _accept(
-            learned, _unmoved(_unconverted(incoming, mapped, state), mapped, state), fingerprint
-        )
-    if learned.contract:
-        annotated = annotated_in(incoming.schema, contract.schema if contract else learned.contract.schema)
-        if not annotated <= learned.annotated:
-            learned = replace(learned, annotated=learned.annotated | annotated)
+        after = _accept(after, _unmoved(_unconverted(incoming, mapped, state), mapped, state), fingerprint)
+    if after.contract:
+        annotated = annotated_in(incoming.schema, contract.schema if contract else after.contract.schema)
+        if not annotated <= after.annotated:
+            after = replace(after, annotated=after.annotated | annotated)
     plan = (
         None
         if decision.rejection
         else plan_for(contract.schema if contract else schema, since_contract, state)
     )
-    return dataclasses.replace(decision, state=learned, plan=plan), Mapped(schema, mapped.steps)
+    return dataclasses.replace(decision, state=after, plan=plan), Mapped(schema, mapped.steps)
 
 
 def _since_newest(
@@ -96,15 +85,15 @@ def _since_newest(
 ) -> Comparison:
     """The changes that the table's policy judges."""
     if state.newest is None:
-        return _excuse(since_contract, _LACKS) if incoming.older_than(state.contract) else since_contract
+        return _excuse(since_contract, _EXCUSED) if incoming.older_than(state.contract) else since_contract
     since = compare(inherit(state.newest, contract), schema)
-    return _excuse(since, _LACKS) if incoming.older_than(state.newest) else since
+    return _excuse(since, _EXCUSED) if incoming.older_than(state.newest) else since
 
 
 def _for_consumers(since_contract: Comparison, incoming: VersionedSchema, state: StreamState) -> Comparison:
     """A consumer cannot do without a required field, however old the producer is."""
     if incoming.older_than(state.contract):
-        return _excuse(since_contract, _LACKS - {Kind.REMOVED_REQUIRED})
+        return _excuse(since_contract, _EXCUSED - {Kind.REMOVED_REQUIRED})
     return since_contract
 
 

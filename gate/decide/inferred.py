@@ -34,7 +34,7 @@ def decide_observed(
     needs: Sequence[Need],
     violations: Sequence[Change],
     contract: Mapped | None,
-    promised: Mapping[str, Field],
+    contract_fields: Mapping[str, Field],
     state: StreamState,
     context: DecisionContext,
 ) -> Decision:
@@ -52,11 +52,13 @@ def decide_observed(
         storable.append((path, type_))
         if column is None:
             for_table.append(_addition(path, type_, shape))
-            for_consumers.extend(for_table[-1:] if path not in promised else ())
+            for_consumers.extend(for_table[-1:] if path not in contract_fields else ())
         elif (joined := join(column.type, type_)) != column.type:
             for_table.extend(_retyping(path, column.type, joined or type_))
-            if path in promised:
-                for_consumers.extend(_retyping(path, column_type(promised[path].type), joined or type_))
+            if path in contract_fields:
+                for_consumers.extend(
+                    _retyping(path, column_type(contract_fields[path].type), joined or type_)
+                )
     if contract is None:  # The first batch defines the table, so its keys are nobody's additions.
         for_table = [change for change in for_table if change.kind != Kind.ADDED_FIELD]
 
@@ -71,12 +73,12 @@ def decide_observed(
     decision = conclude(LABEL, observed_schema(needs), storable, matrix, state, context)
     if decision.rejection:
         return decision
-    learned = decision.state
+    after = decision.state
     tolerated = {(change.path, str(change.kind)) for change in violations}
-    if not tolerated <= learned.tolerated:
-        learned = replace(learned, tolerated=learned.tolerated | tolerated)
+    if not tolerated <= after.tolerated:
+        after = replace(after, tolerated=after.tolerated | tolerated)
     plan = plan_for(contract.schema, _comparison(for_consumers), state) if contract else None
-    return dataclasses.replace(decision, state=learned, plan=plan)
+    return dataclasses.replace(decision, state=after, plan=plan)
 
 
 def merged(first: Decision, second: Decision) -> Decision:
@@ -111,7 +113,7 @@ def with_first_contract(state: StreamState) -> StreamState:
     if state.contract or not state.shape.columns:
         return state
     schema = observed_schema((column.path, column.type) for column in state.shape.columns)
-    return replace(state, contract=VersionedSchema(schema, is_json=True))
+    return replace(state, contract=VersionedSchema(schema, decimal_numbers=True))
 
 
 def _addition(path: str, type_: Type, shape: Shape) -> Change:

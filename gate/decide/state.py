@@ -20,7 +20,7 @@ class VersionedSchema(Value, frozen=True):
 
     schema: Schema
     versions: dict[str, int] = field(default_factory=dict)
-    is_json: bool = False
+    decimal_numbers: bool = field(name="is_json", default=False)
 
     def older_than(self, other: "VersionedSchema | None") -> bool:
         theirs = other.versions if other else {}

@@ -9,6 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from registry.drift.policies import Status
 from registry.errors import InputError
+from registry.formats.base import FORMATS
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+SchemaLike: TypeAlias = "int | str | Mapping[str, Any] | pa.Schema"
+Dialect: TypeAlias = Literal["duckdb", "postgres", "spark", "snowflake", "bigquery"]
+_SchemaType: TypeAlias = Literal[(*sorted(FORMATS), "ARROW")]  # type: ignore[valid-type]
 
 
 class TargetColumn(BaseModel):
@@ -47,13 +55,6 @@ class Answer(BaseModel):
     freshness: Literal["FRESH", "CACHE_STALE"] = "FRESH"
 
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-SchemaLike: TypeAlias = "int | str | Mapping[str, Any] | pa.Schema"
-Dialect: TypeAlias = Literal["duckdb", "postgres", "spark", "snowflake", "bigquery"]
-
-
 class PresentColumn(BaseModel):
     name: str
     type: str
@@ -67,7 +68,7 @@ class CheckRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
 
     text: str | None = Field(default=None, alias="schema")
-    schema_type: Literal["AVRO", "JSON", "ARROW"] | None = Field(default=None, alias="schemaType")
+    schema_type: _SchemaType | None = Field(default=None, alias="schemaType")
     schema_id: int | None = Field(default=None, ge=0, lt=2**31)
     dialect: Dialect | None = None
     columns: dict[str, str] | list[PresentColumn] | None = None
@@ -80,11 +81,8 @@ class CheckRequest(BaseModel):
 
     @property
     def present_columns(self) -> dict[str, str] | None:
-        return (
-            {each.name: each.type for each in self.columns}
-            if isinstance(self.columns, list)
-            else self.columns
-        )
+        columns = self.columns
+        return {each.name: each.type for each in columns} if isinstance(columns, list) else columns
 
 
 def check_request(schema: SchemaLike, dialect: str | None, columns: Mapping[str, str] | None) -> CheckRequest:

@@ -12,6 +12,7 @@ from gate.decode.decoders import DECODERS
 from gate.decode.framing import SchemaReference
 from gate.schemas.source import RegisteredSchema, SchemaRegistry
 from registry.errors import SchemaError
+from registry.formats.base import find_format
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
 from registry.model.schema import fields_by_path
@@ -101,4 +102,5 @@ class SchemaCache:
 def versioned_schema(
     source: SchemaSource, label: str | None = None, versions: dict[str, int] | None = None
 ) -> VersionedSchema:
-    return VersionedSchema(read_source(source, label), versions or {}, source.schema_type == "JSON")
+    decimal_numbers = find_format(source.schema_type).decimal_numbers
+    return VersionedSchema(read_source(source, label), versions or {}, decimal_numbers)

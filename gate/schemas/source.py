@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from gate.config.settings import RegistrySettings
 from gate.runtime.lazy import Lazy
 from registry.errors import SchemaError, UnavailableError
+from registry.formats.base import DEFAULT_SCHEMA_TYPE, FORMATS, format_titles
 from registry.formats.source import SchemaSource
+from registry.wording import listed
 
 if TYPE_CHECKING:
     from confluent_kafka.schema_registry import Schema
@@ -106,8 +108,8 @@ class RemoteRegistry:
         return found.schema if found else None
 
     def _source(self, schema: "Schema") -> SchemaSource:
-        if schema.schema_type not in (None, "AVRO", "JSON"):
-            raise SchemaError(f"{schema.schema_type} is not supported; only Avro and JSON Schema are.")
+        if (schema_type := schema.schema_type or DEFAULT_SCHEMA_TYPE) not in FORMATS:
+            raise SchemaError(f"{schema_type} is not supported; only {listed(format_titles())} are.")
         texts: dict[str, str] = {}
         entered: set[str] = set()
 
@@ -123,9 +125,7 @@ class RemoteRegistry:
                     texts[name] = target.schema_str or ""
 
         collect(schema)
-        return SchemaSource(
-            "JSON" if schema.schema_type == "JSON" else "AVRO", schema.schema_str or "", tuple(texts.items())
-        )
+        return SchemaSource(schema_type, schema.schema_str or "", tuple(texts.items()))
 
     def _ask(self, request: Callable[[], T]) -> T | None:
         from confluent_kafka.schema_registry import SchemaRegistryError

@@ -4,18 +4,27 @@ from unittest import mock
 
 import pytest
 
-from gate.actions.archive_maintenance import DAY_SECONDS, FEWEST_MERGED, maintain_archive
+from gate.actions.archive_maintenance import DAY_SECONDS, FEWEST_MERGED, GRACE_SECONDS, maintain_archive
 from gate.actions.shadow_table import ShadowTable
 from tests.support.project import decimal, field, record
 
 EVERYTHING = "SELECT * FROM landing.s ORDER BY _partition, _offset"
 
 
-def tidy(project, days):
-    with project.services() as services:
-        for _ in range(2):
-            maintain_archive(services, services.stream("s"), time.time() + days * DAY_SECONDS)
-        return len(services.archive.list("s"))
+@pytest.fixture
+def maintain(project, clock):
+    """Maintains the archive some days from now, and counts the files that are left."""
+
+    def after(days):
+        with project.services() as services:
+            clock.set(time.time() + days * DAY_SECONDS)
+            for _ in range(2):
+                maintain_archive(services, services.stream("s"))
+                clock.advance(GRACE_SECONDS + 1)
+            clock.set(time.time())
+            return len(services.archive.list("s"))
+
+    return after
 
 
 def test_a_rebuild_gives_the_same_table_and_leaves_dead_letters_alone(project_on):
@@ -118,14 +127,14 @@ def test_what_happens_during_a_rebuild_is_in_its_result(project):
     assert project.rows() == [{"n": 1, "new": None}, {"n": 2, "new": None}, {"n": 3, "new": 1}]
 
 
-def test_expiry_spares_open_holds_and_a_rebuild_refuses_to_lose_rows(project):
+def test_expiry_spares_open_holds_and_a_rebuild_refuses_to_lose_rows(project, maintain):
     project.configure(raw_keep_days=7).feed({"n": 1})
     project.feed({"n": 2}, b"junk")
-    assert (tidy(project, days=6), tidy(project, days=8)) == (2, 1)
+    assert (maintain(days=6), maintain(days=8)) == (2, 1)
     result = project.cli("rebuild", "s")
     assert (result.status, "would lose 1 row" in result.err, project.column("n")) == (2, True, [1, 2])
     project.ask("reject", 1, "--reason", "junk")
-    assert tidy(project, days=8) == 0
+    assert maintain(days=8) == 0
 
 
 def test_rows_that_came_while_the_archive_was_off_are_not_lost(project):
@@ -139,7 +148,7 @@ def test_small_files_on_an_object_store_are_merged_and_rebuilt_from(project, s3)
     project.configure(raw=f"s3://{s3.bucket}/raw", raw_options=s3.options)
     for n in range(FEWEST_MERGED):
         project.feed({"n": n})
-    assert tidy(project, days=1) == 1
+    assert maintain(days=1) == 1
     project.ask("rebuild", "s")
     assert project.column("n") == list(range(FEWEST_MERGED))
 
