@@ -1,4 +1,4 @@
-"""What a schema is, and how it may change."""
+"""The schema registry's library: read schemas, compare them, and judge the changes by a policy."""
 
 from registry.drift.changes import Change
 from registry.drift.kinds import Kind

@@ -33,7 +33,7 @@ _MIGRATING = threading.Lock()
 
 
 def open_database(url: str, migrations: Path, version_table: str) -> sa.Engine:
-    """Connects, and brings the tables up to date. Any number of processes may do so at once."""
+    """Connect, and migrate the tables to this release. Any number of processes may do so at once."""
     address = _parse(url)
     engine = _sqlite(address) if address.get_backend_name() == "sqlite" else _postgres(address)
     try:
@@ -47,7 +47,7 @@ def open_database(url: str, migrations: Path, version_table: str) -> sa.Engine:
 
 @contextmanager
 def reading(engine: sa.Engine) -> Iterator[sa.Connection]:
-    """A transaction whose queries all see the same snapshot."""
+    """Open a transaction whose queries all see the same snapshot."""
     with _reporting_outages(engine), engine.connect() as connection:
         if engine.dialect.name == "postgresql":
             connection.execution_options(isolation_level="REPEATABLE READ")
@@ -57,7 +57,7 @@ def reading(engine: sa.Engine) -> Iterator[sa.Connection]:
 
 @contextmanager
 def writing(engine: sa.Engine) -> Iterator[sa.Connection]:
-    """A transaction that commits at the end of the block. SQLite runs one at a time; PostgreSQL many."""
+    """Open a transaction that commits when the block ends. SQLite runs one at a time; PostgreSQL many."""
     with (
         _reporting_outages(engine),
         engine.connect() as connection,
@@ -130,7 +130,7 @@ def _postgres(address: sa.URL) -> sa.Engine:
 
 
 def _is_current(engine: sa.Engine, migrations: Path, version_table: str) -> bool:
-    """Tells from the scripts' names, because importing Alembic would slow every command's start."""
+    """Return whether no migration is due. It reads only file names, because Alembic is slow to import."""
     newest = max(script.stem for script in (migrations / "versions").glob("[!_]*.py")).partition("_")[0]
     with reading(engine) as connection:
         return _revision(connection, version_table) == newest
@@ -184,7 +184,7 @@ def _reporting_outages(engine: sa.Engine) -> Iterator[None]:
 
 
 def _expected(engine: sa.Engine, error: sa.exc.DBAPIError) -> DriftgateError | None:
-    """The error to show, or None if this one is a bug or the caller's to handle."""
+    """Translate a driver's error for the user. Return None if it is a bug, or for the caller to handle."""
     cause = redacted(str(error.orig).strip().partition("\n")[0], [engine.url.password])
     if engine.dialect.name == "sqlite":
         if _sqlite_cause(error.orig) in _SQLITE_DAMAGE:
@@ -203,7 +203,7 @@ def _expected(engine: sa.Engine, error: sa.exc.DBAPIError) -> DriftgateError | N
 
 
 def _sqlite_cause(error: BaseException | None) -> str:
-    """`BUSY` for SQLITE_BUSY and for its refinements, such as SQLITE_BUSY_SNAPSHOT."""
+    """Return SQLite's primary error name: `BUSY` for both SQLITE_BUSY and SQLITE_BUSY_SNAPSHOT."""
     return str(getattr(error, "sqlite_errorname", "")).removeprefix("SQLITE_").partition("_")[0]
 
 

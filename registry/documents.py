@@ -1,4 +1,4 @@
-"""The one reader of YAML and JSON files, however an editor or a shell saved them."""
+"""Reads YAML and JSON files, in any Unicode encoding and gzipped or not."""
 
 import gzip
 import io
@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from registry.errors import InputError, SchemaError
+from registry.errors import InputError, SchemaError, located
 from registry.formats.json_text import parse_json
 from registry.formats.limits import MAX_TEXT_CHARACTERS
 
@@ -21,20 +21,18 @@ class MissingFileError(InputError):
 
 
 def read_document(path: Path) -> Any:
-    """The file's content as JSON's values; None if it is empty."""
+    """Parse a YAML or JSON file. Return None if it is empty."""
     return document_from_bytes(read_bytes(path), str(path))
 
 
 def document_from_bytes(data: bytes, name: str) -> Any:
-    """Errors start with `name`."""
-    try:
+    """Parse the content of a YAML or JSON file. Errors start with `name`."""
+    with located(name, InputError):
         return parse_document(decode_text(data))
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def read_bytes(path: Path) -> bytes:
-    """The start of a file, unzipped: one byte more than the longest text that is allowed."""
+    """Read and unzip a file, up to one byte past the longest text that is allowed."""
     try:
         with path.open("rb") as file:
             return unzipped(file.read(MAX_TEXT_CHARACTERS + 1), str(path))
@@ -72,7 +70,7 @@ def starts_as_json(text: str) -> bool:
 
 
 def parse_document(text: str) -> Any:
-    """Text that starts as JSON does must be JSON: YAML would read some slips in it as something else."""
+    """Parse YAML or JSON. Text that starts like JSON must be JSON, since YAML would misread some typos."""
     text = text.removeprefix("\ufeff")
     if not starts_as_json(text):
         from registry.formats.yaml_text import parse_yaml  # JSON files need not wait for PyYAML to load

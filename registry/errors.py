@@ -1,4 +1,7 @@
-"""The two ways in which an operation fails without it being a bug."""
+"""The errors that are not bugs: wrong input, and outages."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class DriftgateError(Exception):
@@ -17,6 +20,15 @@ class UnavailableError(DriftgateError):
     """A service did not answer. This is never a verdict on the data: try again."""
 
 
+@contextmanager
+def located(where: str, kind: type[InputError] = SchemaError) -> Iterator[None]:
+    """Put `where`, such as a file's name, in front of the message of an error of this kind."""
+    try:
+        yield
+    except kind as error:
+        raise kind(f"{where}: {error}") from None
+
+
 def is_outage(http_status: int) -> bool:
-    """Whether a reply says to try again, rather than that the request is wrong."""
+    """Return whether an HTTP status means "try again", and not that the request is wrong."""
     return http_status >= 500 or http_status in (408, 429)

@@ -1,14 +1,12 @@
-"""Reads schema files. Their format is told by content, never by name."""
+"""Reads schema files. A file's content, never its name, decides its format."""
 
 import io
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from registry.documents import decode_text, parse_document, read_bytes, starts_as_json
-from registry.errors import SchemaError
+from registry.errors import SchemaError, located
 from registry.formats.base import SchemaFormat, all_formats, find_format
 from registry.formats.detect import detect_format
 from registry.formats.field_list import read_field_list
@@ -28,7 +26,7 @@ def load_schema(path: str | Path) -> Schema:
 def load_source(path: str | Path, *, check: bool = True) -> SchemaSource:
     """Read a schema file for registration. Only a registry can `check` a schema that has references."""
     text = read_schema_text(path)
-    with _naming(str(path)):
+    with located(str(path)):
         source = detect_source(text)
         if source is None:
             nouns = [each.noun for each in all_formats().values()]
@@ -53,13 +51,13 @@ def read_schema_text(path: str | Path) -> str:
 
 def schema_text(data: bytes, name: str) -> str:
     """Return the schema text in a file's content. Errors start with `name`."""
-    with _naming(name):
+    with located(name):
         return decode_text(_container_schema(data) if data.startswith(AVRO_MAGIC) else data)
 
 
 def parse_schema(text: str, name: str = "the schema") -> Schema:
     """Read schema text in any format. Errors start with `name`."""
-    with _naming(name):
+    with located(name):
         found = _detect(text)
         return read_source(found) if isinstance(found, SchemaSource) else read_field_list(found)
 
@@ -87,16 +85,8 @@ def _detect(text: str) -> SchemaSource | Any:
     return document
 
 
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except SchemaError as error:
-        raise SchemaError(f"{name}: {error}") from None
-
-
 def _container_schema(data: bytes) -> bytes:
-    """Only the header is read, so the file's codec and size do not matter."""
+    """Return the schema in an Avro container's header. The file's codec and size do not matter."""
     import fastavro  # slow to load, and only container files need it
 
     try:

@@ -13,14 +13,14 @@ def shortened(text: str, characters: int = 120) -> str:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, with a leading space; or nothing."""
+    """Return " Did you mean `x`?" for the nearest known word, or "" if no word is near."""
     by_letters = {each.casefold(): each for each in known}
     nearest = get_close_matches(normalize("NFKC", word[:_COMPARED_CHARACTERS]).casefold(), by_letters, n=1)
     return f" Did you mean `{by_letters[nearest[0]]}`?" if nearest else ""
 
 
 def suggestion_or_list(word: str, known: Collection[str], heading: str = "Use one of") -> str:
-    """As `suggestion`, but where no word is near, it lists them all."""
+    """Return a suggestion of the nearest known word, or a list of all known words if none is near."""
     return suggestion(word, known) or f" {heading}: {', '.join(known) or 'none'}."
 
 

@@ -10,7 +10,7 @@ from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit
 from gate.cli.reports import ReportFormat, ReportFormatOption, print_report
 from registry.documents import read_document
 from registry.drift.policies import BUILT_IN, Policy, build_policies, find_policy
-from registry.errors import InputError
+from registry.errors import InputError, located
 
 
 def diff(
@@ -44,7 +44,7 @@ def _policy(wanted: str, config: Path) -> Policy:
 
 
 def _policy_in(file: Path) -> Policy:
-    """The file holds a policy's settings, or one policy under `policies` as the config does."""
+    """Read a policy file, which holds a policy's settings, or one policy under `policies` like the config."""
     settings = _mapping(read_document(file), file)
     if "policies" in settings:
         custom = _mapping(settings["policies"], file)
@@ -58,10 +58,8 @@ def _policy_in(file: Path) -> Policy:
 
 def _built(custom: Any, file: Path) -> dict[str, Policy]:
     policies = _mapping(custom, file)
-    try:
+    with located(str(file), InputError):
         return build_policies(policies)
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
 
 
 def _mapping(value: Any, file: Path) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def init(
 
 
 def _write(files: dict[Path, str]) -> None:
-    """All of them, or none."""
+    """Write all of the files, or no file if one exists or cannot be written."""
     with ExitStack() as undo:
         for path, text in files.items():
             try:

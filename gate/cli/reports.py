@@ -39,7 +39,7 @@ class _Row(NamedTuple):
 
 
 def print_report(report: dict[str, Any], format: ReportFormat, file: Path | None = None) -> None:
-    """`file` is the candidate schema, on which GitHub shows the annotations."""
+    """Print a report. `file` is the candidate schema, on which GitHub shows the annotations."""
     match format:
         case ReportFormat.JSON:
             typer.echo(json.dumps(report, indent=2))

@@ -1,4 +1,4 @@
-"""The rules about an edit to a contract: it is judged as a producer's new version would be."""
+"""Lints an edit to a contract, by judging it as a producer's new version would be judged."""
 
 from collections.abc import Iterator
 
@@ -22,7 +22,7 @@ def edit_faults(old: Schema, new: Schema, rules: Rules) -> Iterator[Fault]:
         if not objections:
             continue
         breaks = any(each.blocking and verdict == Verdict.BREAKING for each, verdict in objections)
-        who = ", ".join(f"{verdict} for {_named(each)}" for each, verdict in objections)
+        who = ", ".join(f"{verdict} for {_reader_name(each)}" for each, verdict in objections)
         yield Fault(
             LintRule.BREAKING_EDIT if breaks else LintRule.REVIEW_EDIT,
             f"{describe_change(change)} ({change.kind}): {who}",
@@ -33,5 +33,5 @@ def edit_faults(old: Schema, new: Schema, rules: Rules) -> Iterator[Fault]:
         yield Fault(LintRule.REVIEW_EDIT, describe_unjudged(gap), "compare the two by hand", gap.path)
 
 
-def _named(reader: Consumer) -> str:
+def _reader_name(reader: Consumer) -> str:
     return named(reader.name, reader.owner) if reader.name else "the table"

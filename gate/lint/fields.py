@@ -1,4 +1,4 @@
-"""The rules about what a contract says of its fields, and about who reads them."""
+"""Lints a contract's units and meanings, and the fields that its consumers read."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -41,7 +41,7 @@ def _named_fields(contract: Schema) -> Iterator[tuple[str, Field]]:
 def _values(
     field: Field, path: str, unit: str | None, meaning: str | None
 ) -> Iterator[tuple[Field, str | None, str | None]]:
-    """What a field holds, through lists, maps and unions, with the nearest unit and meaning."""
+    """Yield the values inside a field's lists, maps and unions, each with its nearest unit and meaning."""
     unit, meaning = field.unit or unit, field.meaning or meaning
     inside = [] if isinstance(field.type, Record) else children(field, path)
     if not inside:
@@ -51,7 +51,7 @@ def _values(
 
 
 def _is_quantity(value: Field, name: str) -> bool:
-    """Codes and identifiers are numbers that measure nothing."""
+    """Return whether a value is a number that measures something, unlike a code or an identifier."""
     whole = isinstance(value.type, Integer) or (isinstance(value.type, Decimal) and not value.type.scale)
     if value.enum is not None or (whole and _IDENTIFIER.search(name)):
         return False
@@ -59,7 +59,7 @@ def _is_quantity(value: Field, name: str) -> bool:
 
 
 def _holds_data(value: Field) -> bool:
-    """A record's fields speak for it."""
+    """Return whether a value needs its own meaning. A record with fields does not, since they have theirs."""
     if isinstance(value.type, Record):
         return value.type.open and not value.type.fields
     return not isinstance(value.type, Null | Recursion)
@@ -84,7 +84,7 @@ def consumer_faults(contract: Schema, consumer: Consumer) -> Iterator[Fault]:
 
 
 def _may_exist(path: str, fields: Mapping[str, Field]) -> bool:
-    """Nothing can be said against a path inside a part whose fields the contract does not list."""
+    """Return whether a path is in the contract, or inside a part whose fields the contract does not list."""
     try:
         enclosing = [paths.ROOT, *paths.ancestors(path)]
     except InputError:

@@ -15,7 +15,7 @@ _Inside: TypeAlias = Iterator[tuple[yaml.Node | None, yaml.Node]]
 
 
 class Lines:
-    """For files that were read without error. JSON is parsed as YAML here, since that parser keeps lines."""
+    """The line numbers of the names in a valid file. JSON is parsed as YAML, whose parser keeps lines."""
 
     def __init__(self, file: Path | None, inside: Callable[[yaml.Node], _Inside]) -> None:
         self._lines: dict[tuple[str, ...], int] = {}
@@ -45,7 +45,7 @@ class Lines:
         return self.of_keys([step for step in paths.steps(path) if isinstance(step, str)])
 
     def of_keys(self, keys: Sequence[str | int]) -> int | None:
-        """What the file does not write out, such as a field of a reused type, takes its parent's line."""
+        """Return the line of a name, or of its nearest parent if the file does not write the name out."""
         names = tuple(map(str, keys))
         enclosing = (self._lines.get(names[:length]) for length in range(len(names), 0, -1))
         return next(filter(None, enclosing), None)
@@ -66,7 +66,7 @@ def _entries(node: yaml.Node) -> _Inside:
 
 
 def _settings(node: yaml.Node) -> _Inside:
-    """An item of a list is named by its position."""
+    """Yield the nodes inside a config's node. A list's items are named by their positions."""
     if isinstance(node, yaml.SequenceNode):
         for at, item in enumerate(node.value):
             yield yaml.ScalarNode("", str(at), item.start_mark), item

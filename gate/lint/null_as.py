@@ -1,4 +1,4 @@
-"""The rule about what a consumer's view shows for a null. It builds the view as the gate would."""
+"""Lints each consumer's `null_as` values, by building its view as the gate would."""
 
 from collections.abc import Iterator
 

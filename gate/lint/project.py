@@ -1,4 +1,4 @@
-"""Applies the rules to a config and its contracts. It connects to nothing and needs no secret."""
+"""Lints a config and its contracts. It connects to nothing and needs no secret."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ _LINE = re.compile(r"line (\d+)")
 
 
 def lint_project(file: Path, against: str | None = None) -> list[Diagnostic]:
-    """The streams' findings, then the watched tables'. A config that cannot be read is the only finding."""
+    """Lint the streams, then the watched tables. If the config is invalid, that is the only finding."""
     try:
         config = parse_without_secrets(read_config(file), file.resolve().parent)
         check_warehouses(config)
@@ -42,7 +42,7 @@ def lint_project(file: Path, against: str | None = None) -> list[Diagnostic]:
     except InputError as error:
         return [_unreadable(LintRule.INVALID_CONFIG, file, error)]
     revision = None if against is None else Revision(against, file.resolve().parent)
-    return list(dict.fromkeys(_Project(file, config, revision).findings()))
+    return list(dict.fromkeys(_Linter(file, config, revision).findings()))
 
 
 def _unreadable(rule: LintRule, file: Path, error: InputError) -> Diagnostic:
@@ -51,7 +51,7 @@ def _unreadable(rule: LintRule, file: Path, error: InputError) -> Diagnostic:
     return Diagnostic(Fault(rule, message), file, int(line[1]) if line else None)
 
 
-class _Entry(NamedTuple):
+class _ConfigEntry(NamedTuple):
     """A stream, or an entry of `live.tables`. `keys` lead to it in the config."""
 
     name: str
@@ -64,18 +64,18 @@ class _Entry(NamedTuple):
 
     @property
     def identity(self) -> str:
-        """The same in every version of the config."""
+        """Return a key that is the same for this entry in every version of the config."""
         return self.stream or self.settings.model_dump_json(include={"db", "table"})
 
 
-def _entries(config: Config) -> Iterator[_Entry]:
+def _entries(config: Config) -> Iterator[_ConfigEntry]:
     for name, stream in config.streams.items():
-        yield _Entry(name, ("streams", name), stream)
+        yield _ConfigEntry(name, ("streams", name), stream)
     for at, table in enumerate(config.live.tables):
-        yield _Entry(table.table, ("live", "tables", at), table)
+        yield _ConfigEntry(table.table, ("live", "tables", at), table)
 
 
-class _Project:
+class _Linter:
     def __init__(self, file: Path, config: Config, revision: Revision | None) -> None:
         self._file = file
         self._config = config
@@ -105,7 +105,7 @@ class _Project:
             if self._earlier.get(entry.identity) not in (None, contract):
                 yield self._not_compared(entry, "it was removed or replaced.")
 
-    def _with_file(self, entry: _Entry, file: Path) -> Iterator[Diagnostic]:
+    def _with_file(self, entry: _ConfigEntry, file: Path) -> Iterator[Diagnostic]:
         try:
             text = read_schema_text(file)
             contract = parse_schema(text, str(file))
@@ -133,7 +133,7 @@ class _Project:
             edits = edit_faults(earlier, contract, rules)
             yield from (self._in_contract(file, fault, entry.stream) for fault in edits)
 
-    def _rules(self, entry: _Entry) -> Rules:
+    def _rules(self, entry: _ConfigEntry) -> Rules:
         settings = entry.settings
         if isinstance(settings, WatchedTable):
             return watched_rules(settings, self._policies)
@@ -141,8 +141,8 @@ class _Project:
         streams = {entry.name: settings.model_copy(update={"topic": None})}
         return find_stream(self._config.model_copy(update={"streams": streams}), entry.name).rules
 
-    def _earlier_contract(self, entry: _Entry, file: Path) -> Schema | None:
-        """Its contract then, wherever it was kept. A new or renamed entry goes by its file."""
+    def _earlier_contract(self, entry: _ConfigEntry, file: Path) -> Schema | None:
+        """Return an entry's contract at the git revision. A new or renamed entry is found by its file."""
         if self._revision is None:
             return None
         declared = self._earlier.get(entry.identity) or str(file)
@@ -151,14 +151,14 @@ class _Project:
         data, name = self._revision.read(Path(declared)), Path(declared).name
         return None if data is None else parse_schema(schema_text(data, name), name)
 
-    def _not_compared(self, entry: _Entry, cause: str) -> Diagnostic:
+    def _not_compared(self, entry: _ConfigEntry, cause: str) -> Diagnostic:
         ref = self._revision and self._revision.ref
         message = f"the contract of `{entry.name}` could not be compared with {ref}: {cause}"
         return self._in_config(
             entry, Fault(LintRule.REVIEW_EDIT, message, "compare the two by hand", setting=("contract",))
         )
 
-    def _in_config(self, entry: _Entry, fault: Fault) -> Diagnostic:
+    def _in_config(self, entry: _ConfigEntry, fault: Fault) -> Diagnostic:
         line = self._config_lines.of_keys((*entry.keys, *(fault.setting or ())))
         return Diagnostic(fault, self._file, line, entry.stream)
 
@@ -167,7 +167,7 @@ class _Project:
 
 
 def _earlier_contracts(file: Path, revision: Revision) -> dict[str, str | SubjectVersion | None]:
-    """By their entries' identity. None are known if the config was missing or wrong then."""
+    """Return each entry's contract setting at the revision, or nothing if that config was invalid."""
     try:
         document = document_from_bytes(revision.read(file) or b"", file.name)
         config = parse_without_secrets(document, file.resolve().parent)

@@ -21,7 +21,7 @@ class Revision:
         self._commit = commit.stdout.decode().strip()
 
     def read(self, file: Path) -> bytes | None:
-        """None if the commit has no such file. Raises InputError if it cannot tell."""
+        """Return a file's content at the commit, or None if it had no such file. Raise if git cannot tell."""
         folder = file.parent.resolve()
         if not folder.is_relative_to(self._root):
             raise InputError(f"{file} is outside the git repository.")

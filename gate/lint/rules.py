@@ -58,7 +58,7 @@ class Fault(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """A fault, and where a person will find it."""
+    """A fault with the file, line and stream at which it is reported."""
 
     fault: Fault
     file: Path

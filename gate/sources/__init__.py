@@ -1,1 +1,1 @@
-"""Where messages come from."""
+"""Reads data files as messages."""

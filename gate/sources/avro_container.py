@@ -1,4 +1,4 @@
-"""Cuts an Avro container file into its datums. Libraries give values, where the gate needs bytes."""
+"""Cuts an Avro container file into its datums. Libraries give decoded values, but the gate needs bytes."""
 
 import bz2
 import io
@@ -43,7 +43,7 @@ class AvroContainer:
         self._reader = SingleReader(plan(self.source))
 
     def blocks(self) -> Iterator[list[bytes]]:
-        """Datums in groups, each once its whole block is known to be sound."""
+        """Yield the datums in groups. A block is checked whole before any of its datums is yielded."""
         records = 0
         for number in itertools.count(1):
             start = self._content.tell()
@@ -61,7 +61,7 @@ class AvroContainer:
                 yield [data[a:b] for a, b in itertools.pairwise(ends[at : at + _GROUP_RECORDS + 1])]
 
     def _block(self, count: int) -> tuple[bytes, Sequence[int]]:
-        """Its bytes, and the positions between its datums."""
+        """Read a block, and return its decompressed bytes and the offsets between its datums."""
         if count > MAX_BLOCK_RECORDS:
             raise MalformedError(f"it claims {count} records, and a block may hold {MAX_BLOCK_RECORDS:,}")
         stored = self._take(self._long())
@@ -123,7 +123,7 @@ def _snappy(stored: bytes) -> bytes:
 
 
 def _bounded(stream: io.BufferedIOBase) -> bytes:
-    """Stops just past the limit, so a small block cannot expand to fill the memory."""
+    """Read a stream to just past the limit, so that a small block cannot expand to fill the memory."""
     data = bytearray()
     with stream:
         while len(data) <= MAX_BLOCK_BYTES and (more := stream.read(2**18)):

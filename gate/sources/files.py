@@ -1,4 +1,4 @@
-"""Opens the files that `driftgate ingest` reads. Their kind is told by content, never by name."""
+"""Opens the files that `driftgate ingest` reads. A file's content, never its name, decides its kind."""
 
 import gzip
 import hashlib
@@ -12,7 +12,7 @@ from pathlib import Path
 from gate.sources.avro_container import AvroContainer
 from gate.sources.json_records import json_records
 from registry.documents import GZIP_MAGIC
-from registry.errors import InputError
+from registry.errors import InputError, located
 from registry.files import AVRO_MAGIC
 from registry.formats.source import SchemaSource
 
@@ -26,9 +26,9 @@ _FOREIGN = {
 
 
 class DataFile:
-    """`digest` is the SHA-256 of the file's bytes. `source` is an Avro file's schema, or None for JSON.
+    """An Avro container or a JSON file. `source` is the container's schema, or None for JSON.
 
-    `position` says how many of its `size` bytes `records` has read.
+    `digest` is the SHA-256 of the file's bytes. `position` is how many of its `size` bytes have been read.
     """
 
     def __init__(self, path: Path) -> None:
@@ -49,14 +49,14 @@ class DataFile:
                 self.digest = hashlib.file_digest(file, "sha256").hexdigest()
 
     def records(self) -> Iterator[bytes]:
-        """Each record's own bytes: a bare Avro datum, or one JSON text in UTF-8.
+        """Yield each record's own bytes: a bare Avro datum, or one JSON text in UTF-8.
 
         Damage is found on the way, so InputError may follow some records.
         """
         self.position = 0
         with self._explained(), self._open() as (file, content):
             for group in AvroContainer(content).blocks() if self.source else json_records(content):
-                # Rows are known again by digest and number, so they must come from the digested bytes.
+                # The ledger identifies rows by digest and number, so the file must not have changed.
                 if _version(self.path) != self._version:
                     raise InputError("it changed while it was being read. Ingest it when it is complete.")
                 self.position = file.tell()
@@ -71,9 +71,8 @@ class DataFile:
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
-            yield
-        except InputError as error:
-            raise InputError(f"{self.path}: {error}") from None
+            with located(str(self.path), InputError):
+                yield
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InputError(f"{self.path}: its gzip data is damaged ({error}). Fetch it again.") from None
         except FileNotFoundError:
@@ -83,7 +82,7 @@ class DataFile:
 
 
 def open_file(path: Path) -> DataFile:
-    """Raises InputError unless the file begins as an Avro container or as JSON. Either may be gzipped."""
+    """Open an Avro container or a JSON file, gzipped or not. Raise InputError for any other file."""
     return DataFile(path)
 
 

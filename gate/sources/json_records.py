@@ -26,14 +26,14 @@ def json_records(content: io.BufferedIOBase) -> Iterator[list[bytes]]:
 
 
 def _records(window: Window) -> Iterator[bytes]:
-    first = window.advance(0)
+    window.advance(0)
     newline = "\r" if "\r" in window.text and "\n" not in window.text else "\n"
     sample = window.utf8(0, len(window.text)).split(newline.encode(), _SAMPLE_LINES)[:_SAMPLE_LINES]
     if not (sample := [line.rstrip() for line in sample if line.strip()]):
         return iter(())
     if _is_array(sample):
         return _array_items(window)
-    if (is_lines := _is_lines(sample)) or first == "{":
+    if (is_lines := _is_lines(sample)) or sample[0].startswith(b"{"):
         return _objects(window, newline, is_lines)
     table = any(separator in sample[0] for separator in b",;\t|") and b"\0" not in sample[0]
     what = "it looks like CSV" if table else f"{window.place()} begins no JSON object or array"

@@ -34,7 +34,7 @@ class NotJsonError(Exception):
 
 
 class Window:
-    """The unread text is `text[start:]`. Offsets count from `start`, so reading more leaves them valid."""
+    """The part of a file that is in memory. Offsets count from `start`, the first unread character."""
 
     def __init__(self, content: io.BufferedIOBase) -> None:
         self.encoding = json.detect_encoding(content.read(4))

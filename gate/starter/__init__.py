@@ -1,1 +1,1 @@
-"""The first files of a project."""
+"""Builds the first files of a project, for `driftgate init`."""

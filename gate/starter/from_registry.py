@@ -1,4 +1,4 @@
-"""A project with a stream for each topic that a registry has a schema for."""
+"""Builds a project with a stream for each topic that a registry has a schema for."""
 
 import json
 import re
@@ -26,7 +26,7 @@ _SECRETS = {
 
 @dataclass
 class Project:
-    """`contracts` maps paths, from the config's folder, to their text. `notes` are for the user."""
+    """A new project. `contracts` maps relative paths to their text, and `notes` are for the user."""
 
     client: dict[str, str]
     streams: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class Project:
 
     @property
     def config(self) -> str:
-        """Variables stand in for the secrets."""
+        """Return the config's text, with environment variables in place of the secrets."""
         client = {
             key: f"${{{_SECRETS[key]}}}" if key in _SECRETS else text for key, text in self.client.items()
         }
@@ -58,7 +58,7 @@ class Project:
 
 
 def project_from(url: str, token: str | None) -> Project:
-    """Each contract is its subject's latest version."""
+    """Build a project from a registry. Each contract is its subject's latest version."""
     snapshot = fetch_snapshot(url, token)
     project = Project(_client_settings(url, token), notes=[f"skipped: {each}" for each in snapshot.left_out])
     latest = dict(sorted((each.subject, each.version) for each in snapshot.versions if not each.deleted))
@@ -91,7 +91,7 @@ def _topic(subject: str) -> str:
 
 
 def _as_one_file(source: SchemaSource) -> str | None:
-    """None if no file would read the same, so that only the registry can give this contract."""
+    """Return a schema as a contract file's text, or None if no single file would read the same."""
     schema = read_source(source)
     text = find_format(source.schema_type).file_text(source)
     try:

@@ -1,4 +1,4 @@
-"""Who may call what. With no tokens configured, everyone may do everything."""
+"""Checks tokens and roles. With no tokens configured, everyone may do everything."""
 
 import base64
 import hashlib
@@ -15,7 +15,7 @@ from registry.store.errors import Code, RegistryError
 
 
 class Role(StrEnum):
-    """Writing and approving each include reading, but not each other."""
+    """What a token may do. Writing and approving each include reading, but not each other."""
 
     READ = "read"
     WRITE = "write"
@@ -24,7 +24,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Grant:
-    """What a token allows. Its digest is kept, so that comparisons do not even reveal its length."""
+    """A token's name and roles. Only its digest is kept, so that comparisons do not reveal its length."""
 
     name: str
     roles: frozenset[Role]
@@ -37,7 +37,7 @@ class Grant:
 
 
 def requires(role: Role) -> Callable[[Request], Awaitable[str | None]]:
-    """A dependency that refuses a caller without the role. Its value is the token's name, or None."""
+    """Return a dependency that refuses a caller without the role, and gives the token's name or None."""
 
     async def dependency(request: Request) -> str | None:
         return authorize(request, role)
@@ -67,7 +67,7 @@ def authorize(request: Request, role: Role) -> str | None:
 
 
 def _is_from_another_site(headers: Headers) -> bool:
-    """Browsers send Sec-Fetch-Site only over TLS or to loopback, and Origin with every post."""
+    """Detect a cross-site request. Browsers send Sec-Fetch-Site over TLS or loopback, and Origin on posts."""
     if site := headers.get("sec-fetch-site"):
         return site in ("cross-site", "same-site")
     if origin := headers.get("origin"):

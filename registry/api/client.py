@@ -33,7 +33,7 @@ def new_client(properties: Mapping[str, Any]) -> SchemaRegistryClient:
 def register_at(
     properties: Mapping[str, Any], subject: str, submission: Submission, *, normalize: bool
 ) -> tuple[int | None, int | None]:
-    """Returns the id and the version. `properties` are those of confluent-kafka's client."""
+    """Register a schema, and return its id and version. `properties` configure confluent-kafka's client."""
     client = new_client(properties)
     schema = Schema.from_dict(submission.to_json())
     try:

@@ -44,7 +44,7 @@ def diff_versions(
     policy: str = "strict",
     other_subject: Annotated[str, Query(alias="otherSubject")] = "",
 ) -> Reply:
-    """`version` is the baseline, and `other` the candidate."""
+    """Compare two versions. `version` is the baseline, and `other` the candidate."""
     judge = find_policy(policy, request.app.state.policies)
     _, baseline = _read(store, subject, number, show)
     _, candidate = _read(store, parse_subject(other_subject or subject), parse_version(other), show)

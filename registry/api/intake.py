@@ -1,4 +1,4 @@
-"""Brings requests into the form that the routes expect, and refuses those that are too large."""
+"""Normalizes requests for the routes, and refuses those that are too large."""
 
 from urllib.parse import unquote
 
@@ -16,8 +16,8 @@ _ROOTS = ("subjects", "schemas", "compatibility", "config", "mode", "contexts", 
 _READ_AS_JSON = ("", "application/json", "application/octet-stream")
 
 
-class Intake:
-    """ASGI middleware. The limit on bodies holds for every route; the rest is for the registry's alone."""
+class RequestNormalizer:
+    """ASGI middleware that limits every body's size, and normalizes the registry's paths and media types."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -50,7 +50,7 @@ async def _prepare(scope: Scope, receive: Receive) -> Receive:
 
 
 def _route_path(raw: str) -> str:
-    """A subject may hold a slash, so routes match the path still encoded, and decode their own parts."""
+    """Return the path without its context. It stays percent-encoded, because a subject may hold a slash."""
     steps = [step for step in raw.split("/") if step]
     if steps[0] == "contexts" and len(steps) > 2:
         if (context := unquote(steps[1]).strip(":")) != ".":

@@ -7,7 +7,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from registry.errors import InputError, UnavailableError, is_outage
-from registry.store.copying import Original, Snapshot
+from registry.store.copying import RemoteSnapshot, RemoteVersion
 from registry.store.errors import RegistryError
 from registry.store.names import GLOBAL, MAX_NUMBER, parse_subject
 from registry.store.records import Config
@@ -18,8 +18,8 @@ _PAGE = 1000
 _TIMEOUT_SECONDS = 30
 
 
-def fetch_snapshot(url: str, token: str | None = None) -> Snapshot:
-    """A user and password in the URL are sent as Basic, and `token` as Bearer."""
+def fetch_snapshot(url: str, token: str | None = None) -> RemoteSnapshot:
+    """Read a whole registry. A user and password in the URL are sent as Basic, and `token` as Bearer."""
     try:
         address = httpx.URL(url)
     except httpx.InvalidURL:
@@ -49,8 +49,8 @@ class _Remote:
         self._client = client
         self._name = name
 
-    def snapshot(self) -> Snapshot:
-        snapshot = Snapshot()
+    def snapshot(self) -> RemoteSnapshot:
+        snapshot = RemoteSnapshot()
         subjects = self._list("/subjects", str, deleted=True)
         if subjects is None:
             raise LookupError("/subjects")
@@ -73,7 +73,7 @@ class _Remote:
         snapshot.last_id = min(snapshot.last_id, MAX_NUMBER)
         return snapshot
 
-    def _add_versions(self, snapshot: Snapshot, subject: str) -> None:
+    def _add_versions(self, snapshot: RemoteSnapshot, subject: str) -> None:
         path = f"/subjects/{_segment(subject)}/versions"
         # In this order, a version that is registered meanwhile is not taken for a deleted one.
         numbers = self._list(path, int, deleted=True) or []
@@ -84,12 +84,12 @@ class _Remote:
             snapshot.last_id = max(snapshot.last_id, int(reply["id"]))
             place = {"subject": subject, "version": number, "deleted": number not in live}
             try:
-                snapshot.versions.append(Original.model_validate(reply | place))
+                snapshot.versions.append(RemoteVersion.model_validate(reply | place))
             except ValidationError as error:
                 member = ".".join(map(str, error.errors()[0]["loc"]))
                 snapshot.left_out.append(f"{subject} v{number}: its `{member}` has a value not known here.")
 
-    def _add_config(self, snapshot: Snapshot, scope: str) -> None:
+    def _add_config(self, snapshot: RemoteSnapshot, scope: str) -> None:
         if reply := self._get(f"/config/{_segment(scope)}".rstrip("/")):
             try:
                 config = Config.model_validate(reply | {"compatibility": reply.get("compatibilityLevel")})
@@ -99,7 +99,7 @@ class _Remote:
                 snapshot.configs[scope] = config
 
     def _list(self, path: str, item: type[T], **query: Any) -> list[T] | None:
-        """Ends at a page with nothing new, since a server may shorten pages or ignore paging."""
+        """Read all pages of a list. A page with nothing new is the end, since servers may ignore paging."""
         found: dict[T, None] = {}
         while (page := self._get(path, offset=len(found), limit=_PAGE, **query)) is not None:
             known = len(found)
@@ -109,7 +109,7 @@ class _Remote:
         return None
 
     def _get(self, path: str, **query: Any) -> Any:
-        """None if it is not there."""
+        """Return the JSON at a path, or None for a 404."""
         response = self._client.get(path, params=query)
         status = response.status_code
         if status == 404:

@@ -1,4 +1,4 @@
-"""The JSON of replies and of errors."""
+"""Builds the JSON of replies and of errors."""
 
 from typing import Any
 
@@ -72,7 +72,7 @@ def error_reply(error: DriftgateError) -> Reply:
 
 
 def translate_errors(app: FastAPI) -> None:
-    """Every expected failure of every route becomes `{error_code, message}`."""
+    """Make every expected failure of every route answer with `{error_code, message}`."""
 
     @app.exception_handler(DriftgateError)
     async def expected(_: Request, error: DriftgateError) -> Response:

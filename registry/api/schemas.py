@@ -1,4 +1,4 @@
-"""Schemas by id and by GUID."""
+"""The routes that read schemas by id and by GUID."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from registry import clock
 from registry.api.access import Role, authorize
 from registry.api.parameters import READ, Paging, Prefix, Seen, Store, paged
-from registry.api.recent import RecentReplies
+from registry.api.recent import ReplyCache
 from registry.api.replies import MEDIA_TYPE, REFUSALS, Reply, schema_json, version_json
 from registry.formats.base import FORMATS
 from registry.store import Registry, lookup
@@ -28,7 +28,7 @@ _BY_ID_PARAMETERS = [
 
 
 def add_busiest_route(app: FastAPI) -> None:
-    """On the application itself, since a route of an included router takes longer to reach."""
+    """Add the read by id to the application itself, since an included router takes longer to reach."""
     extra = {"parameters": _BY_ID_PARAMETERS}
     app.add_api_route(
         "/schemas/ids/{id}",
@@ -44,7 +44,7 @@ async def get_schema(request: Request) -> Response:
     # The busiest route reads its own parameters: injecting them would cost more than all the rest.
     authorize(request, Role.READ)
     registry: Registry = request.app.state.registry
-    recent: RecentReplies = request.app.state.recent
+    recent: ReplyCache = request.app.state.recent
     text = request.path_params["id"]
     if not (text.isascii() and text.isdigit() and len(text) <= 10):
         raise schema_not_found(text[:80])
@@ -54,7 +54,7 @@ async def get_schema(request: Request) -> Response:
     if (reply := recent.get(id)) is None:
         asked_at = clock.monotonic()
         reply, purges = await run_in_threadpool(_read, registry, id)
-        recent.keep(id, reply, purges, asked_at)
+        recent.put(id, reply, purges, asked_at)
     return Response(reply, media_type=MEDIA_TYPE)
 
 

@@ -1,4 +1,4 @@
-"""What clients ask about the registry itself, and the answers for features that it does not have."""
+"""The routes about the registry itself, and those for Confluent features that it does not have."""
 
 from importlib.metadata import version
 from typing import Annotated
@@ -36,7 +36,7 @@ async def list_contexts(page: Paging, prefix: Annotated[str, Query(alias="contex
 
 @router.get("/associations/resources/{namespace}/{name}", dependencies=READ)
 async def list_associations(namespace: str, name: str) -> Reply:
-    """Always empty, which makes serializers name the subject after the topic."""
+    """Return an empty list, which makes serializers name the subject after the topic."""
     return Reply([])
 
 

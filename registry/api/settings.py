@@ -1,6 +1,6 @@
-"""Config and modes, of a subject or of the whole registry."""
+"""The routes for the config and mode of a subject, or of the whole registry."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from pydantic import BeforeValidator
@@ -10,7 +10,7 @@ from registry.api.replies import Reply
 from registry.store import settings
 from registry.store.errors import Code, RegistryError
 from registry.store.names import GLOBAL
-from registry.store.records import Config, Mode, Wire
+from registry.store.records import Config, ConfluentModel, Mode
 
 router = APIRouter(tags=["settings"])
 
@@ -25,7 +25,7 @@ def _supported(mode: object) -> str:
     return str(mode).upper()
 
 
-class ModeChange(Wire):
+class ModeChange(ConfluentModel):
     mode: Annotated[Mode, BeforeValidator(_supported)]
 
 
@@ -79,7 +79,7 @@ def set_mode(
 ) -> Reply:
     with store.writing() as tables:
         settings.set_mode(tables, scope, change.mode, force=force)
-    request.app.state.recent.doubt()
+    request.app.state.recent.invalidate()
     return Reply({"mode": change.mode})
 
 
@@ -91,8 +91,8 @@ def delete_mode(store: Store, scope: SubjectOrGlobal) -> Reply:
     return Reply({"mode": old})
 
 
-def _config_reply(config: Config, found: settings.Settings) -> Reply:
-    """Reading spells the level's key otherwise than writing does, and clients expect it always."""
-    reply: dict[str, Any] = config.to_json()
+def _config_reply(config: Config, found: settings.SubjectSettings) -> Reply:
+    """Reply with a config. Clients always expect the level, and under another key than they write it."""
+    reply = config.to_json()
     reply.pop("compatibility", None)
     return Reply({"compatibilityLevel": found.level, **reply})

@@ -1,4 +1,4 @@
-"""Subjects and their versions: listing, reading, registering, checking and deleting."""
+"""The routes that list, read, register, check and delete subjects and their versions."""
 
 from typing import Annotated
 from urllib.parse import unquote
@@ -108,7 +108,7 @@ def get_latest_with_metadata(
 def delete_subject(request: Request, store: Store, subject: Subject, permanent: bool = False) -> Reply:
     with store.writing() as tables:
         numbers = deletion.delete_subject(tables, real_name(tables, subject), permanent=permanent)
-    request.app.state.recent.doubt()
+    request.app.state.recent.invalidate()
     return Reply(numbers)
 
 
@@ -118,7 +118,7 @@ def delete_version(
 ) -> Reply:
     with store.writing() as tables:
         number = deletion.delete_version(tables, real_name(tables, subject), number, permanent=permanent)
-    request.app.state.recent.doubt()
+    request.app.state.recent.invalidate()
     return Reply(number)
 
 

@@ -1,4 +1,4 @@
-"""Applies a level to a new schema and earlier versions."""
+"""Checks a new schema against earlier versions, at one compatibility level."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ from registry.formats.source import SchemaSource
 def incompatibilities(
     new: SchemaSource, earlier: Iterable[tuple[int, SchemaSource]], level: Level, policy: JsonPolicy
 ) -> list[str]:
-    """One sentence for each problem with the first of the numbered versions that has any."""
+    """Describe each problem with the first of the `earlier` versions that is incompatible with `new`."""
     for number, old in earlier:
         if old.schema_type != new.schema_type:
             return [
@@ -39,7 +39,7 @@ def incompatibilities(
 def problems(
     reader: SchemaSource, writer: SchemaSource, policy: JsonPolicy = JsonPolicy.STRICT
 ) -> list[Problem]:
-    """Both schemas must be of one type."""
+    """Return the reasons why `reader` cannot read `writer`'s data. Both must have the same format."""
     try:
         return find_format(reader.schema_type).problems(reader, writer, policy)
     except RecursionError:

@@ -11,20 +11,20 @@ from registry.model.paths import Inside
 MAX_PROBLEMS = 200
 MAX_PAIRS = 250_000
 
-Node = TypeVar("Node", bound=Hashable)
+T = TypeVar("T", bound=Hashable)
 
 
-class Comparison(Generic[Node]):
-    def __init__(self, rules: Callable[[Node, Node], Iterable[Problem]]) -> None:
+class PairChecker(Generic[T]):
+    def __init__(self, rules: Callable[[T, T], Iterable[Problem]]) -> None:
         self._rules = rules
-        self._failed: dict[tuple[Node, Node], list[Problem]] = {}
-        self._passed: dict[tuple[Node, Node], None] = {}
+        self._failed: dict[tuple[T, T], list[Problem]] = {}
+        self._passed: dict[tuple[T, T], None] = {}
         self._pairs = 0
 
-    def problems(self, reader: Node, writer: Node, step: str | Inside | None = None) -> list[Problem]:
+    def problems(self, reader: T, writer: T, step: str | Inside | None = None) -> list[Problem]:
         pair = (reader, writer)
         if pair not in self._passed and pair not in self._failed:
-            self._judge(pair)
+            self._check(pair)
         found = self._failed.get(pair, [])
         return found if step is None else [problem.under(step) for problem in found]
 
@@ -36,13 +36,13 @@ class Comparison(Generic[Node]):
                 "Use fewer alternatives, or keep them in their earlier order."
             )
 
-    def _judge(self, pair: tuple[Node, Node]) -> None:
+    def _check(self, pair: tuple[T, T]) -> None:
         self.spend(1)
-        # A pair is taken to pass while it is being judged, which is what ends a recursion.
+        # A pair is assumed to pass while it is being checked, which ends a recursion.
         known = len(self._passed)
         self._passed[pair] = None
         if found := list(islice(self._rules(*pair), MAX_PROBLEMS)):
             self._failed[pair] = found
-            # Whatever passed meanwhile may have rested on that assumption.
+            # Forget the pairs that passed meanwhile, since they may rest on that assumption.
             while len(self._passed) > known:
                 self._passed.popitem()

@@ -1,10 +1,10 @@
-"""Who must be able to read whose data."""
+"""The compatibility settings of a subject: who must be able to read whose data."""
 
 from enum import StrEnum
 
 
 class Level(StrEnum):
-    """Backward: the new schema reads old data. Forward: old schemas read new data. Full: both."""
+    """A compatibility level. Backward: the new schema reads old data. Forward: the reverse. Full: both."""
 
     NONE = "NONE"
     BACKWARD = "BACKWARD"
@@ -24,12 +24,15 @@ class Level(StrEnum):
 
     @property
     def transitive(self) -> bool:
-        """Whether every live version counts, or only the latest."""
+        """Return whether every live version is checked, and not only the latest."""
         return self.endswith("TRANSITIVE")
 
 
 class JsonPolicy(StrEnum):
-    """LENIENT lets an object close, lose properties when closed, and gain optional ones when open."""
+    """How JSON Schema objects are compared.
+
+    LENIENT lets an object close, lose properties when closed, and gain optional ones when open.
+    """
 
     STRICT = "STRICT"
     LENIENT = "LENIENT"

@@ -1,4 +1,4 @@
-"""What stops a reader from reading a writer's data, and how to say it."""
+"""The problems that stop a reader's schema from reading a writer's data, and their messages."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ _LENIENT = "set compatibilityPolicy to LENIENT"
 
 
 class Reason(Enum):
-    """What changed; the remedy when the new schema is the reader; the remedy when it is the writer."""
+    """A kind of problem: its description, then its remedy if the new schema reads, and if it writes."""
 
     READER_FIELD_MISSING_DEFAULT_VALUE = (
         "is not in {writer}, and has no default in {reader}",

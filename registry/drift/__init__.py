@@ -1,1 +1,1 @@
-"""What changed between two schemas, and what a policy makes of it. No I/O."""
+"""Finds the changes between two schemas, and judges them by a policy. No I/O."""

@@ -8,7 +8,7 @@ COMPLETENESS = "completeness"
 
 
 class Change(Value, frozen=True):
-    """One difference. `before` and `after` are the same text on any host.
+    """One difference between two schemas. `before` and `after` are the same text on any host.
 
     `after` is specific enough to approve: losing one enum value, or one rule, reads unlike losing another.
     A renamed field is reported at its old path, as are the changes inside it; `after` is its new path.
@@ -39,7 +39,7 @@ class Comparison(Value, frozen=True):
 
 
 def describe_change(change: Change) -> str:
-    """A short phrase, such as "`amount` changes unit from USD to USD cents"."""
+    """Return a short phrase, such as "`amount` changes unit from USD to USD cents"."""
     before, after = shortened(change.before or ""), shortened(change.after or "")
     phrase = KINDS[change.kind].phrase.format(before=before, after=after)
     hint = f" (renamed to `{change.possible_rename}`?)" if change.possible_rename else ""

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import astuple
+
 from registry.drift.changes import COMPLETENESS, Change, Comparison, Unjudged
 from registry.drift.constraints import constraint_changes
 from registry.drift.kinds import Kind
@@ -23,19 +25,13 @@ def compare(old: Schema, new: Schema) -> Comparison:
     walk.field(old.root, new.root, paths.ROOT, paths.ROOT)
     if not (old.complete and new.complete):
         walk.unjudged.add(Unjudged(paths.ROOT, COMPLETENESS, "complete" if new.complete else "partial"))
-    return Comparison(
-        tuple(
-            sorted(
-                walk.changes,
-                key=lambda c: (c.path, c.kind, c.before or "", c.after or "", c.possible_rename or ""),
-            )
-        ),
-        tuple(sorted(walk.unjudged, key=lambda each: (each.path, each.keyword, each.after or ""))),
-    )
+    changes = sorted(walk.changes, key=lambda change: [each or "" for each in astuple(change)])
+    unjudged = sorted(walk.unjudged, key=lambda gap: [each or "" for each in astuple(gap)])
+    return Comparison(tuple(changes), tuple(unjudged))
 
 
 class _Walk:
-    """`path` is a place as the old schema names it, `new_path` as the new one does."""
+    """Collects two schemas' differences. `path` is a field's old path, and `new_path` its new path."""
 
     def __init__(self, sees_additions: bool, sees_removals: bool) -> None:
         self._sees_additions = sees_additions
@@ -141,7 +137,7 @@ def _annotation_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
 
 
 def _value_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
-    """An enum's change names only the values that came or went, so it reads the same in later versions."""
+    """Yield changes of default and enum. Only the values added or removed are named, so approvals last."""
     if None not in (old.default, new.default) and old.default != new.default:
         yield Change(path, Kind.DEFAULT_CHANGED, old.default, new.default)
     if old.enum is None:

@@ -1,4 +1,4 @@
-"""Whether the rules on a field's values got looser or tighter."""
+"""Tells whether the constraints on a field's values were loosened or tightened."""
 
 import json
 from collections.abc import Iterator
@@ -12,14 +12,14 @@ from registry.model.types import Field, Record
 _EXCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 _CLOSED = "additionalProperties"
 
-_Rule = tuple[str, str]
+_Constraint = tuple[str, str]
 
 
 def constraint_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
-    """At most one change each way, which names all the rules that moved that way."""
+    """Yield at most one loosening and one tightening. Each names all the constraints that moved that way."""
     if old.constraints == new.constraints and (old.enum is not None or new.enum is None):
         return
-    before, after = _rules(old), _rules(new)
+    before, after = _constraints(old), _constraints(new)
     moved: dict[Kind, list[str]] = {}
     for name in sorted(before.keys() | after.keys()):
         if before.get(name) != after.get(name) and (name != _CLOSED or _is_open(old) != _is_open(new)):
@@ -34,21 +34,21 @@ def constraint_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
         yield Change(path, kind, _text(before, names), _text(after, names))
 
 
-def _rules(field: Field) -> dict[str, _Rule]:
+def _constraints(field: Field) -> dict[str, _Constraint]:
     return {_EXCLUSIVE.get(keyword, keyword): (keyword, value) for keyword, value in field.constraints}
 
 
 def _is_open(field: Field) -> bool:
-    """An Avro record is closed without saying so, and is no looser than a JSON Schema that does say so."""
+    """Return whether a field allows unlisted properties. An Avro record is closed without a keyword."""
     return (not isinstance(field.type, Record) or field.type.open) and _CLOSED not in dict(field.constraints)
 
 
-def _text(rules: dict[str, _Rule], names: list[str]) -> str:
+def _text(rules: dict[str, _Constraint], names: list[str]) -> str:
     return ", ".join(" ".join(rules.get(name, ("no", name))) for name in names)
 
 
-def _implies(new: _Rule | None, old: _Rule | None) -> bool:
-    """Whether every value that meets the new rule is known to meet the old. Two patterns never are."""
+def _implies(new: _Constraint | None, old: _Constraint | None) -> bool:
+    """Return whether the new constraint provably implies the old. No pattern implies a different one."""
     if new is None or old is None:
         return old is None
     keyword = _EXCLUSIVE.get(new[0], new[0])

@@ -1,4 +1,4 @@
-"""Which old field goes with which new one, where names alone do not say."""
+"""Pairs old fields and union branches with new ones, where names alone do not decide."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -14,7 +14,7 @@ _MAX_NAME_COMPARISONS = 40_000
 
 
 def pair_fields(old: Sequence[Field], new: Sequence[Field]) -> dict[str, Field]:
-    """The new field for each old name that lives on: as itself, or as an alias of a field with a new name."""
+    """Map each old field's name to the new field that has that name, or lists it as an alias."""
     old_names = {field.name for field in old}
     paired = {field.name: field for field in new if field.name in old_names}
     for field in new:
@@ -26,7 +26,7 @@ def pair_fields(old: Sequence[Field], new: Sequence[Field]) -> dict[str, Field]:
 
 
 def likely_renames(removed: Sequence[Field], added: Sequence[Field]) -> dict[str, str]:
-    """For each removed name, the added name that is most like it, by spelling, type and annotations."""
+    """Map each removed name to the added name that is most like it in spelling, type and annotations."""
     if not removed or not added:
         return {}
     letters = {field.name: _letter_pairs(field.name) for field in (*removed, *added)}
@@ -61,7 +61,7 @@ def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
 
 
 def pair_branches(old: Sequence[Field], new: Sequence[Field]) -> dict[int, int]:
-    """The position in the new union of each old branch that lives on, though perhaps renamed or widened."""
+    """Map the position of each surviving branch to its new position. It may be renamed or widened."""
     paired: dict[int, int] = {}
     repeated = {
         name for side in (old, new) for name, uses in Counter(b.name for b in side).items() if uses > 1
@@ -97,7 +97,7 @@ def _pair_equal(
 
 
 def _traits(branch: Field) -> frozenset[str]:
-    """A record's field names and the values that tag it; or an enum's values."""
+    """Return what identifies a branch: a record's field names and enum values, or an enum's values."""
     if not isinstance(branch.type, Record):
         return branch.enum or frozenset()
     fields = branch.type.fields
@@ -106,7 +106,7 @@ def _traits(branch: Field) -> frozenset[str]:
 
 
 def _branch_likeness(old: Field, new: Field, shared_traits: float) -> float:
-    """Zero for branches that are different alternatives, rather than two versions of one."""
+    """Score how likely two branches are versions of one alternative. Zero means that they are not."""
     if isinstance(old.type, Record) and isinstance(new.type, Record):
         return shared_traits
     kinds = type_changes(old.type, new.type)

@@ -10,8 +10,8 @@ from registry.model.schema import Schema, digest, fields_by_path
 from registry.model.types import Type, Value, describe
 
 
-class Cast(Value, frozen=True):
-    """Back to the contract's type. If it `rounds`, surplus decimal places go; any other misfit fails."""
+class CastBack(Value, frozen=True):
+    """A cast back to the contract's type. If it `rounds`, it drops decimal places; any other loss fails."""
 
     path: str
     type: Type
@@ -19,7 +19,7 @@ class Cast(Value, frozen=True):
 
 
 class Coalesce(Value, frozen=True):
-    """Nulls become `value`. They stay null if it is None."""
+    """A replacement of a field's nulls by `value`. The nulls stay if `value` is None."""
 
     path: str
     value: Any = None
@@ -28,12 +28,12 @@ class Coalesce(Value, frozen=True):
 class Plan(Value, frozen=True):
     contract_version: str
     projections: tuple[str, ...] = ()
-    casts: tuple[Cast, ...] = ()
+    casts: tuple[CastBack, ...] = ()
     coalesce: tuple[Coalesce, ...] = ()
 
     @property
     def fingerprint(self) -> str:
-        """The SHA-256 of the plan's canonical JSON, without the `fingerprint` key."""
+        """Return the SHA-256 of the plan's canonical JSON, without the `fingerprint` key."""
         return digest(self._content())
 
     def to_json(self) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def remediation_plan(
     null_as: Mapping[str, Any] | None = None,
     policy: Policy | None = None,
 ) -> Plan:
-    """A wider range passes through if `policy` accepts it. Otherwise, or with no policy, it is cast back."""
+    """Plan how to undo `changes` in a view. A wider range is cast back unless `policy` accepts it."""
     fields, null_as = fields_by_path(contract), null_as or {}
 
     def paths_of(*kinds: Kind) -> set[str]:
@@ -73,6 +73,6 @@ def remediation_plan(
     return Plan(
         contract.label,
         projections=tuple(sorted(paths_of(Kind.ADDED_FIELD))),
-        casts=tuple(Cast(path, fields[path].type, rounds=path in rounded) for path in sorted(cast)),
+        casts=tuple(CastBack(path, fields[path].type, rounds=path in rounded) for path in sorted(cast)),
         coalesce=tuple(Coalesce(path, null_as.get(path)) for path in sorted(nullable)),
     )

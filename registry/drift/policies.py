@@ -1,4 +1,4 @@
-"""A policy gives each kind of change a verdict."""
+"""Policies, which give each kind of change a verdict."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from registry.wording import shortened, suggestion_or_list
 
 
 class Status(StrEnum):
-    """Listed from best to worst."""
+    """The overall result of a comparison, from best to worst."""
 
     UNCHANGED = auto()
     NON_BREAKING = auto()
@@ -58,7 +58,7 @@ BUILT_IN: Mapping[str, Policy] = MappingProxyType(
 
 
 def build_policies(custom: Mapping[str, Mapping[str, str]]) -> dict[str, Policy]:
-    """The built-in policies and the custom ones, which may extend each other in any order."""
+    """Return the built-in policies and the custom ones, which may extend each other in any order."""
     for name, settings in custom.items():
         if name in BUILT_IN:
             raise InputError(f"policy `{name}` is built in. Give yours another name, with `extends: {name}`.")
@@ -106,7 +106,7 @@ def find_policy(name: str, policies: Mapping[str, Policy] = BUILT_IN) -> Policy:
 
 
 def status_of(verdicts: Iterable[Verdict], complete: bool = True) -> Status:
-    """The worst verdict. A comparison that covered only part of a schema never passes."""
+    """Return the worst verdict as a status. A comparison that covered only part of a schema never passes."""
     return worst([*map(Status, verdicts), Status.UNCHANGED if complete else Status.REVIEW])
 
 

@@ -1,9 +1,9 @@
-"""Two schemas' changes with one policy's verdicts."""
+"""Compares two schemas, and reports the changes with one policy's verdicts."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from registry.drift.changes import Change, Comparison, Unjudged
+from registry.drift.changes import Change, Unjudged
 from registry.drift.compare import compare
 from registry.drift.kinds import Kind
 from registry.drift.plan import Plan, remediation_plan
@@ -15,7 +15,7 @@ DIRECTION = "candidate_producer_to_baseline_consumer"
 
 @dataclass(frozen=True)
 class Report:
-    """`plan` is None unless the status passes."""
+    """The changes between two schemas, judged by a policy. `plan` is None unless the status passes."""
 
     baseline_version: str
     candidate_version: str
@@ -30,6 +30,7 @@ class Report:
         return not self.unjudged
 
     def to_json(self) -> dict[str, Any]:
+        unjudged = [{"path": each.path, "keyword": each.keyword} for each in self.unjudged]
         return {
             "baseline_version": self.baseline_version,
             "candidate_version": self.candidate_version,
@@ -38,11 +39,7 @@ class Report:
             "coverage_complete": self.coverage_complete,
             "changes": [change_json(change, self.policy.verdict(change.kind)) for change in self.changes],
             "plan": self.plan.to_json() if self.plan else None,
-        } | self._unjudged_json()
-
-    def _unjudged_json(self) -> dict[str, Any]:
-        places = [{"path": each.path, "keyword": each.keyword} for each in self.unjudged]
-        return {"unjudged": places} if places else {}
+        } | ({"unjudged": unjudged} if unjudged else {})
 
 
 def policy_json(policy: Policy) -> dict[str, str]:
@@ -65,14 +62,10 @@ def change_json(change: Change, verdict: Verdict) -> dict[str, Any]:
     }
 
 
-def build_report(old: Schema, new: Schema, policy: Policy, comparison: Comparison) -> Report:
+def diff(old: Schema, new: Schema, policy: str | Policy = "strict") -> Report:
+    """Report how a producer that moves to `new` affects a consumer that relies on `old`."""
+    policy = find_policy(policy) if isinstance(policy, str) else policy
+    comparison = compare(old, new)
     status = status_of((policy.verdict(change.kind) for change in comparison.changes), comparison.complete)
     plan = remediation_plan(old, comparison.changes, policy=policy) if status.passes else None
     return Report(old.label, new.label, policy, status, comparison.changes, comparison.unjudged, plan)
-
-
-def diff(old: Schema, new: Schema, policy: str | Policy = "strict") -> Report:
-    """What a producer that moves to `new` does to a consumer that relies on `old`."""
-    return build_report(
-        old, new, find_policy(policy) if isinstance(policy, str) else policy, compare(old, new)
-    )

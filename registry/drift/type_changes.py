@@ -1,4 +1,4 @@
-"""How one type differs from another at the same place."""
+"""Classifies how a field's type has changed."""
 
 import math
 
@@ -23,7 +23,7 @@ from registry.model.types import (
 
 
 def type_changes(old: Type, new: Type) -> list[Kind]:
-    """What is inside two records, lists, maps or unions is not looked at."""
+    """Return the kinds of change between two types, ignoring what records, lists, maps and unions hold."""
     match old, new:
         case (Record(), Record()) | (List(), List()) | (Map(), Map()) | (Union(), Union()):
             return []

@@ -1,1 +1,1 @@
-"""Readers from each schema format into the model. No I/O."""
+"""Reads each schema format into the common model. No I/O."""

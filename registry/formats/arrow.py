@@ -1,4 +1,4 @@
-"""Reads Arrow schemas. Nothing imports this module until it has one, because pyarrow is slow to load."""
+"""Reads Arrow schemas. Import this module only when it is needed, because pyarrow is slow to load."""
 
 from collections.abc import Iterable
 
@@ -51,7 +51,7 @@ _SECOND_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
 
 def read_arrow(schema: pa.Schema) -> Schema:
-    """Every field is required. Its unit and meaning come from its metadata."""
+    """Convert an Arrow schema. Every field is required, and takes its unit and meaning from its metadata."""
     if not isinstance(schema, pa.Schema):
         raise SchemaError(f"expected a pyarrow.Schema, not {type(schema).__name__}. Pass `table.schema`.")
     return Schema(Field("", _record(schema, paths.ROOT, Budget())))

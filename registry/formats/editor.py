@@ -17,7 +17,7 @@ class Uneditable(Exception):
 
 
 class Editor(ABC):
-    """A field is given as the record that holds it, and its name."""
+    """Edits a schema document. Methods take a field as the record that holds it, and its name."""
 
     members: ClassVar[str]
 

@@ -49,7 +49,7 @@ def read_field_list(document: Any) -> Schema:
 
 
 def _check_keys(node: Mapping[str, Any], known: tuple[str, ...], path: str) -> None:
-    """A misspelt `unit` or `completeness` would switch a check off unseen, so unknown keys are refused."""
+    """Refuse unknown keys, because a misspelt `unit` or `completeness` would silently switch a check off."""
     for key in node:
         if key not in known and key not in _DOCS and not key.startswith("x-"):
             advice = suggestion(key, known) or " Start a key of your own with `x-`."
@@ -126,7 +126,7 @@ def _enum(values: Any, type_: Type, path: str) -> frozenset[str] | None:
 
 
 def _literal(value: Any, type_: Type) -> str:
-    """In a text field, an unquoted 404, 1.10 or true is that text."""
+    """Return a value as canonical JSON. In a text field, an unquoted 404, 1.10 or true means that text."""
     if isinstance(type_, String) and isinstance(value, int | float):
         value = value.text if isinstance(value, Spelled) else json.dumps(value)
     return canonical_json(value)

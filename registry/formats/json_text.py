@@ -1,4 +1,4 @@
-"""JSON text to plain values, refusing what `json.loads` would let through or crash on."""
+"""Parses and prints a schema's JSON, refusing what `json.loads` would let through or crash on."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _EXACT_DECODER = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def parse_json(text: str) -> Any:
-    """Raises SchemaError, with the line, for bad syntax, a repeated key or nesting past the limit."""
+    """Parse JSON. Raise SchemaError, with the line, for bad syntax, a repeated key or too much nesting."""
     if len(text) > MAX_TEXT_CHARACTERS:
         raise SchemaError(f"the text is longer than {MAX_TEXT_CHARACTERS:,} characters.")
     if sum(map(text.count, ",[{")) > MAX_TEXT_VALUES:  # counted before they take up memory
@@ -55,7 +55,7 @@ def indented_json(value: Any) -> str:
 
 
 def syntax_cause(error: json.JSONDecodeError) -> str:
-    """Names the usual slips, which the parser words by what it expected instead."""
+    """Word a syntax error. Comments and trailing commas are named, which the parser does not do."""
     found = error.doc[error.pos : error.pos + 2]
     if found.startswith(("//", "/*", "#")):
         return "JSON has no comments"

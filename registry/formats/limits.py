@@ -1,4 +1,4 @@
-"""How large a schema may be. The limits are far above real use, and keep a wrong file from stalling us."""
+"""Limits on a schema's size. They are far above real use, and keep a wrong file from stalling a process."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ MAX_EXPANSION_STEPS = 300_000
 
 
 def fault(path: str, cause: str) -> SchemaError:
-    """An error about one place in a schema."""
+    """Return an error about one path in a schema."""
     return SchemaError(f"at `{shortened(path)}`: {cause}" if path else f"at the top level: {cause}")
 
 
@@ -27,7 +27,7 @@ def check_branches(path: str, count: int) -> None:
 
 
 class Budget:
-    """What one schema may grow to. A type that is used in many places counts in each of them."""
+    """Counts a schema's size against the limits while it is read. A reused type counts at each use."""
 
     def __init__(self) -> None:
         self._depth = self._fields = self._steps = self._characters = 0

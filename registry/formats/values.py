@@ -1,4 +1,4 @@
-"""JSON values inside schemas: their one spelling, and the annotations that all formats share."""
+"""Helpers for the JSON values inside schemas, and for the annotations that all formats share."""
 
 import json
 from collections.abc import Mapping
@@ -16,14 +16,14 @@ _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=F
 
 
 class Spelled(float):
-    """An unquoted number that may be meant as text, and would not be written back the same: 1.10 or 12e3."""
+    """A YAML number that keeps its text, because it may be meant as text: 1.10 or 12e3."""
 
     def __init__(self, text: str) -> None:
         self.text = text
 
 
 def canonical_json(value: Any) -> str:
-    """The same text for equal JSON values: keys are sorted, and 1.0 is 1."""
+    """Return the same text for equal JSON values: keys are sorted, and 1.0 is 1."""
     return _encode(_whole_numbers(value))
 
 
@@ -38,12 +38,12 @@ def _whole_numbers(value: Any) -> Any:
 
 
 def shown(value: Any) -> str:
-    """A value, short enough for an error message."""
+    """Return a value as JSON that is short enough for an error message."""
     return shortened(_encode(value), _SHOWN_CHARACTERS)
 
 
 def annotated(field: Field, node: Mapping[str, Any], path: str) -> Field:
-    """The field with the unit, meaning and deprecation that `node` states, which win over its own."""
+    """Return the field with the unit, meaning and deprecation that `node` states, which override its own."""
     unit, meaning = _annotation(node, "unit", path), _annotation(node, "meaning", path)
     deprecated = node.get("deprecated") not in (None, False, "", "false")
     if not (unit or meaning or deprecated):

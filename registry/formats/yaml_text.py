@@ -1,4 +1,4 @@
-"""YAML text to JSON's values.
+"""Parses YAML into the values that JSON has.
 
 Values are built from the parser's events, because PyYAML's own loaders follow YAML 1.1 (`NO` is false,
 `010` is 8), let a repeated key win silently, and put no bound on nesting or on what aliases expand to.
@@ -37,7 +37,7 @@ class _Anchored(NamedTuple):
 
 
 def parse_yaml(text: str) -> Any:
-    """The one document in the text, or None. Raises SchemaError with the line and the cause."""
+    """Return the text's one document, or None if it is empty. Raise SchemaError with the line and cause."""
     try:
         return _Builder(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).document()
     except yaml.MarkedYAMLError as error:

@@ -62,7 +62,7 @@ def parent(path: str) -> str:
 
 
 def within(path: str, ancestor: str) -> bool:
-    """Whether `path` is `ancestor` or lies below it."""
+    """Return whether `path` is `ancestor` or lies below it."""
     if ancestor in (ROOT, path):
         return True
     return path.startswith(ancestor) and path[len(ancestor)] in ".[{"
@@ -73,10 +73,10 @@ def overlap(first: str, second: str) -> bool:
 
 
 def ancestors(path: str) -> list[str]:
-    """The paths that enclose this one, outermost first, without the root."""
+    """Return the paths that enclose `path`, outermost first, without the root."""
     return list(accumulate(steps(path)[:-1], child, initial=ROOT))[1:]
 
 
 def rebase(path: str, old: str, new: str) -> str:
-    """Where `path` lies once the field at `old` has moved to `new`."""
+    """Return what `path` becomes when the field at `old` moves to `new`."""
     return new + path[len(old) :] if within(path, old) else path

@@ -13,7 +13,7 @@ from registry.model.types import Field, List, Map, Record, Type, Union, Value
 
 
 class Schema(Value, frozen=True):
-    """`root` is a nameless field, usually a record. A schema that is not `complete` omits fields."""
+    """A schema of any format. `root` is usually a nameless record. A schema not `complete` omits fields."""
 
     root: Field
     version: str | None = None
@@ -21,7 +21,7 @@ class Schema(Value, frozen=True):
 
     @property
     def fingerprint(self) -> str:
-        """Identifies the content on any host. The version's name plays no part."""
+        """Return a hash of the content, without the version's name. It is the same on any host."""
         return digest(replace(self, version=None))
 
     @property
@@ -30,12 +30,12 @@ class Schema(Value, frozen=True):
 
 
 def digest(value: Any) -> str:
-    """The SHA-256 of a value's canonical JSON."""
+    """Return the SHA-256 of a value's canonical JSON."""
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
 
 
 def children(field: Field, path: str) -> list[tuple[str, Field]]:
-    """The fields directly inside this one. A union's branches share the union's path."""
+    """Return the fields directly inside `field`, with their paths. A union's branches share its path."""
     match field.type:
         case Record(fields):
             return [(paths.child(path, inner.name), inner) for inner in fields]
@@ -50,14 +50,14 @@ def children(field: Field, path: str) -> list[tuple[str, Field]]:
 
 
 def walk(field: Field, path: str = paths.ROOT) -> Iterator[tuple[str, Field]]:
-    """This field and all below it, parents first."""
+    """Yield `field` and all fields below it, with their paths, parents first."""
     yield path, field
     for inner_path, inner in children(field, path):
         yield from walk(inner, inner_path)
 
 
 def fields_by_path(schema: Schema) -> dict[str, Field]:
-    """The outermost field at each path."""
+    """Return the outermost field at each path."""
     found: dict[str, Field] = {}
     for path, field in walk(schema.root):
         found.setdefault(path, field)
@@ -65,7 +65,7 @@ def fields_by_path(schema: Schema) -> dict[str, Field]:
 
 
 def rewrite(schema: Schema, edit: Callable[[str, Field], Field]) -> Schema:
-    """A copy in which `edit` has replaced every field, innermost first."""
+    """Return a copy of the schema in which `edit` has replaced every field, innermost first."""
 
     def visit(path: str, field: Field) -> Field:
         inner = tuple(visit(*pair) for pair in children(field, path))

@@ -8,7 +8,7 @@ import msgspec
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Immutable, hashable, compared by content, and convertible to and from JSON."""
+    """The base of values that are immutable, hashable, compared by content, and convertible to JSON."""
 
 
 class Boolean(Value, frozen=True, tag="boolean"):
@@ -64,7 +64,7 @@ class Timestamp(Value, frozen=True, tag="timestamp"):
 
 
 class Null(Value, frozen=True, tag="null"):
-    """Nothing but null, which says nothing about the type of later values."""
+    """The type of a field that has held only null, which says nothing about its later values."""
 
 
 class Json(Value, frozen=True, tag="json"):
@@ -76,7 +76,7 @@ class List(Value, frozen=True, tag="list"):
 
 
 class Map(Value, frozen=True, tag="map"):
-    """String keys that are data, not field names."""
+    """A map with string keys, which are data and not field names."""
 
     value: Field
 
@@ -89,7 +89,7 @@ class Record(Value, frozen=True, tag="record"):
 
 
 class Union(Value, frozen=True, tag="union"):
-    """Two or more alternatives, none of them null: that is the owning field's `nullable`."""
+    """Two or more non-null alternatives. The owning field's `nullable` says whether null is allowed too."""
 
     branches: tuple[Field, ...]
 
@@ -133,7 +133,7 @@ FLOAT64 = Float(64)
 
 
 def describe(type_: Type) -> str:
-    """The type as reports spell it."""
+    """Return a type's name as reports spell it. Approvals store this text."""
     match type_:
         case Integer(bits):
             return f"int{bits}"

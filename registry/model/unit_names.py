@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Measure(NamedTuple):
-    """`scale` times a product of base units, each raised to a power."""
+    """A unit, as `scale` times a product of base units that are each raised to a power."""
 
     scale: Fraction
     bases: tuple[tuple[str, int], ...] = ()

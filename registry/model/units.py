@@ -23,7 +23,7 @@ def same_unit(a: str, b: str) -> bool:
 
 
 def conversion_factor(source: str, target: str) -> Fraction | None:
-    """What to multiply a value in `source` by to have it in `target`; None if no exact factor does that."""
+    """Return the factor that converts a value in `source` to `target`, or None if no factor is exact."""
     old, new = _measure(source), _measure(target)
     return old.scale / new.scale if old.bases == new.bases else None
 
@@ -42,7 +42,7 @@ def _letters(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _measure(text: str) -> Measure:
-    """A part that is not known is a base of its own, so `USD per widget` still converts to cents."""
+    """Parse a unit. An unknown word becomes a base unit, so `USD per widget` still converts to cents."""
     text = " ".join(unicodedata.normalize("NFKC", text).replace("_", " ").split())
     if not text or len(text) > _LONGEST:
         return _unknown(text)
@@ -68,7 +68,7 @@ def _product(factors: list[tuple[Measure, int]]) -> Measure:
 
 
 def _term(text: str) -> Measure | None:
-    """One unit, perhaps with a power (`m2`, `square feet`) or a multiplier (`100 km`, `USD millions`)."""
+    """Parse a unit with an optional power (`m2`, `square feet`) or multiplier (`100 km`, `USD millions`)."""
     if found := _named(text) or _multiplier(text):
         return found
     first, _, rest = text.partition(" ")

@@ -1,4 +1,4 @@
-"""Subjects, versions and their settings, kept in SQL."""
+"""Stores subjects, versions and their settings in SQL."""
 
 from registry.store.registry import Registry, Veto
 

@@ -14,7 +14,7 @@ from registry.store.registry import Registry
 from registry.store.settings import settings_of, store_config
 
 
-class Original(Submission):
+class RemoteVersion(Submission):
     """A version as another registry shows it."""
 
     subject: str
@@ -22,18 +22,18 @@ class Original(Submission):
 
 
 @dataclass
-class Snapshot:
-    """`last_id` counts deleted schemas too. `left_out` says what could not be read."""
+class RemoteSnapshot:
+    """Another registry's content. `last_id` counts deleted schemas too. `left_out` lists the unreadable."""
 
-    versions: list[Original] = field(default_factory=list)
+    versions: list[RemoteVersion] = field(default_factory=list)
     configs: dict[str, Config] = field(default_factory=dict)
     last_id: int = 0
     left_out: list[str] = field(default_factory=list)
 
 
 @dataclass
-class Outcome:
-    """`warnings` are about copied versions that clients can fetch but the gate cannot read."""
+class CopyResult:
+    """The result of a copy. `warnings` name the copied versions that the gate cannot read."""
 
     copied: int = 0
     unchanged: int = 0
@@ -41,9 +41,9 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
-def copy_into(registry: Registry, snapshot: Snapshot) -> Outcome:
-    """Each version is its own transaction, so a copy that was cut short is finished by the next."""
-    outcome = Outcome(skipped=list(snapshot.left_out))
+def copy_into(registry: Registry, snapshot: RemoteSnapshot) -> CopyResult:
+    """Copy a snapshot. Each version has its own transaction, so a second run finishes an interrupted one."""
+    outcome = CopyResult(skipped=list(snapshot.left_out))
     with registry.writing() as tables:
         settings_of(tables, GLOBAL).require_writable()
         # Messages carry the ids of skipped and deleted schemas too, so no new schema may get one.
@@ -68,8 +68,8 @@ def copy_into(registry: Registry, snapshot: Snapshot) -> Outcome:
     return outcome
 
 
-def _copy(registry: Registry, original: Original) -> Proposal | None:
-    """None if the version is here already, just as it is there."""
+def _copy(registry: Registry, original: RemoteVersion) -> Proposal | None:
+    """Copy one version. Return None if this registry already has it, with the same id and state."""
     subject = parse_subject(original.subject)
     with registry.writing() as tables:
         settings = settings_of(tables, subject)
@@ -83,7 +83,7 @@ def _copy(registry: Registry, original: Original) -> Proposal | None:
     return proposal
 
 
-def _dependencies_first(versions: list[Original]) -> list[Original]:
+def _dependencies_first(versions: list[RemoteVersion]) -> list[RemoteVersion]:
     by_place = {(each.subject, each.version): each for each in versions}
     needs = {place: [(to.subject, to.version) for to in each.references] for place, each in by_place.items()}
     try:

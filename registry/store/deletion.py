@@ -28,9 +28,9 @@ def delete_subject(tables: Tables, subject: str, *, permanent: bool) -> list[int
         raise RegistryError(Code.SUBJECT_SOFT_DELETED, _already_soft_deleted(f"Subject '{subject}'"))
     if live and permanent:
         raise RegistryError(Code.SUBJECT_NOT_SOFT_DELETED, _not_soft_deleted(f"Subject '{subject}'"))
-    doomed = everything if permanent else live
-    _delete(tables, subject, doomed, permanent)
-    return list(doomed)
+    ids = everything if permanent else live
+    _delete(tables, subject, ids, permanent)
+    return list(ids)
 
 
 def _delete(tables: Tables, subject: str, ids: dict[int, int], permanent: bool) -> None:

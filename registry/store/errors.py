@@ -1,4 +1,4 @@
-"""The registry's refusals, under Confluent's error codes."""
+"""The registry's errors, with Confluent's error codes."""
 
 from enum import IntEnum
 
@@ -6,7 +6,7 @@ from registry.errors import InputError
 
 
 class Code(IntEnum):
-    """The first three digits are the HTTP status."""
+    """Confluent's error code. Its first three digits are the HTTP status."""
 
     MALFORMED = 400
     UNAUTHENTICATED = 401
@@ -42,7 +42,7 @@ class Code(IntEnum):
 
 
 class RegistryError(InputError):
-    """Clients match on the first words of some messages, so those keep Confluent's wording."""
+    """A refused request. Clients match the first words of some messages, so those are Confluent's."""
 
     def __init__(self, code: Code, message: str) -> None:
         super().__init__(message)

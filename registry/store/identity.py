@@ -1,4 +1,4 @@
-"""When two schemas are the same, and what metadata and rules a new version ends up with. No I/O."""
+"""Decides when two schemas are the same, and which metadata and rules a new version gets. No I/O."""
 
 import hashlib
 import uuid
@@ -11,7 +11,7 @@ VERSION_PROPERTY = "confluent:version"
 
 
 def content_key(content: Content) -> str:
-    """Finds equal contents. It leaves out the recorded version number, which a client cannot know."""
+    """Return a key that equal contents share. It omits the recorded version number, which clients lack."""
     metadata = content.metadata or Metadata()
     properties = {name: value for name, value in metadata.properties.items() if name != VERSION_PROPERTY}
     bare = {"metadata": metadata.model_copy(update={"properties": properties})}
@@ -19,7 +19,7 @@ def content_key(content: Content) -> str:
 
 
 def confluent_guid(content: Content) -> str:
-    """Confluent's recipe, except for the bytes of a rule set. It ignores the schema type, so it can clash."""
+    """Compute a GUID as Confluent does, but for rule sets. It ignores the schema type, so it can clash."""
     parts = [content.text.encode()]
     for reference in content.references:
         parts += [reference.name.encode(), reference.subject.encode(), reference.version.to_bytes(4, "big")]
@@ -33,12 +33,12 @@ def confluent_guid(content: Content) -> str:
 
 
 def distinct_guid(content: Content) -> str:
-    """For a schema whose usual GUID already names another."""
+    """Compute a GUID for a schema whose Confluent GUID already names another schema."""
     return str(uuid.UUID(digest(content.to_json())[:32]))
 
 
 def inherit(content: Content, latest: Content | None, config: Config) -> Content:
-    """What is omitted comes from the latest version, and lies between the defaults and the overrides."""
+    """Fill omitted metadata and rules from the latest version, then apply the defaults and overrides."""
     metadata = content.metadata or (latest.metadata if latest else None)
     rule_set = content.rule_set or (latest.rule_set if latest else None)
     metadatas = [layer for layer in (config.default_metadata, metadata, config.override_metadata) if layer]

@@ -1,4 +1,4 @@
-"""Finds versions and schemas, and says which part was not found."""
+"""Finds versions and schemas, and raises errors that say whether the subject or the version is missing."""
 
 import uuid
 
@@ -15,7 +15,7 @@ MAX_TEXT_WITH_REFERENCES = 16 * 2**20
 
 
 def find_version(tables: Tables, subject: str, number: int, show: Show = Show.LIVE) -> Version:
-    """LATEST is the newest live version, whatever `show` says."""
+    """Return a version or raise. LATEST is the newest live version, whatever `show` says."""
     found = tables.newest(subject) if number == LATEST else tables.version(subject, number)
     if found and (show is Show.ALL or not found.deleted):
         return found
@@ -42,7 +42,7 @@ def schema_with_id(tables: Tables, id: int) -> StoredSchema | None:
 
 
 def schemas_with_guid(tables: Tables, guid: str) -> list[StoredSchema]:
-    """Lowest id first. Only an import can give equal schemas several ids."""
+    """Return the schemas with a GUID, lowest id first. Only an import can give one schema several ids."""
     try:
         return tables.schemas_with_guid(str(uuid.UUID(guid)))
     except ValueError:
@@ -50,7 +50,7 @@ def schemas_with_guid(tables: Tables, guid: str) -> list[StoredSchema]:
 
 
 def source_of(tables: Tables, content: Content) -> SchemaSource:
-    """The text with all that it refers to, each once and dependencies first."""
+    """Return a schema's text with that of all its references, each once and dependencies first."""
     texts: dict[str, str] = {}
     seen: set[Reference] = set()
     size = len(content.text)

@@ -1,4 +1,4 @@
-"""How subjects and versions may be written."""
+"""Parses and checks subject names and version numbers."""
 
 import re
 
@@ -16,7 +16,7 @@ _CONTEXT = re.compile(r":(\.[^:]*|\*)(?::|$)")
 
 
 def parse_scope(text: str) -> str:
-    """A subject, or the start of one, without its context. The default context alone is GLOBAL."""
+    """Return a subject or a subject prefix without its context. The default context alone is GLOBAL."""
     if _UNPRINTABLE.search(text) or len(text) > MAX_SUBJECT_LENGTH or text in ("__GLOBAL", "__EMPTY"):
         raise RegistryError(
             Code.INVALID_SUBJECT,

@@ -1,4 +1,4 @@
-"""Works out what a submission stands for in a subject, without writing anything."""
+"""Works out what registering a submission would store in a subject, without writing anything."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from registry.store.errors import Code, RegistryError
 from registry.store.identity import inherit, property_of
 from registry.store.names import parse_subject
 from registry.store.records import Content, Mode, Reference, Show, Submission, Version
-from registry.store.settings import Settings
+from registry.store.settings import SubjectSettings
 from registry.store.tables import Tables
 from registry.wording import either
 
@@ -23,10 +23,10 @@ MAX_SCHEMA_BYTES = 4 * 2**20
 
 @dataclass(frozen=True)
 class Proposal:
-    """`content` is what would be stored. `matches` are the versions that already hold it, newest first."""
+    """A submission with the `content` that it would store, and the versions that match it, newest first."""
 
     submission: Submission
-    settings: Settings
+    settings: SubjectSettings
     content: Content
     source: SchemaSource
     matches: list[Version]
@@ -37,7 +37,7 @@ class Proposal:
 
     @property
     def registered(self) -> Version | None:
-        """The live version that makes a new one needless."""
+        """Return the live version that already holds the submission, if there is one."""
         id, number = self.submission.id, self.submission.version
         for match in self.matches:
             if not match.deleted and id in (-1, 0, match.schema.id) and number in (-1, 0, match.number):
@@ -45,7 +45,9 @@ class Proposal:
         return None
 
 
-def propose(tables: Tables, settings: Settings, submission: Submission, *, normalize: bool) -> Proposal:
+def propose(
+    tables: Tables, settings: SubjectSettings, submission: Submission, *, normalize: bool
+) -> Proposal:
     latest = tables.newest(settings.subject)
     previous = latest.schema.content if latest else None
     as_sent = _content(tables, submission, previous)
@@ -66,7 +68,7 @@ def propose(tables: Tables, settings: Settings, submission: Submission, *, norma
 
 
 def conflicts(tables: Tables, proposal: Proposal, against: Version | None = None) -> list[str]:
-    """Why the subject's level refuses the proposal: against one version, or all that the level covers."""
+    """Return why the proposal is incompatible with `against`, or with the versions that the level covers."""
     config, level = proposal.settings.config, proposal.settings.level
     if level is Level.NONE:
         return []
@@ -81,8 +83,8 @@ def conflicts(tables: Tables, proposal: Proposal, against: Version | None = None
     )
 
 
-def history_of(tables: Tables, settings: Settings) -> dict[int, int]:
-    """The ids of the versions that `conflicts` may look at. While these stay, so does its answer."""
+def history_of(tables: Tables, settings: SubjectSettings) -> dict[int, int]:
+    """Return the ids of the versions that `conflicts` may read. Its answer holds while these are the same."""
     if settings.config.compatibility_group or settings.level.transitive:
         return tables.ids_in(settings.subject, Show.LIVE)
     latest = tables.newest(settings.subject)
@@ -121,7 +123,7 @@ def _content(tables: Tables, submission: Submission, previous: Content | None) -
 
 
 def _pinned(tables: Tables, reference: Reference, schema_type: str) -> Reference:
-    """The reference with a number for `latest`, so that an id means the same for ever."""
+    """Replace `latest` in a reference by a number, so that a schema id never changes its meaning."""
     try:
         target = lookup.find_version(tables, parse_subject(reference.subject), reference.version, Show.ALL)
     except RegistryError as error:

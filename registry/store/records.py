@@ -1,4 +1,4 @@
-"""What the registry takes and keeps. The JSON forms are Confluent's, and are also what is stored."""
+"""The registry's requests and stored records. Their JSON is Confluent's, and is also the stored form."""
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum
@@ -14,8 +14,8 @@ from registry.store.names import LATEST, MAX_NUMBER
 Number = Annotated[int, Field(ge=LATEST, le=MAX_NUMBER)]
 
 
-class Wire(BaseModel):
-    """Null members count as absent, and unknown ones are ignored."""
+class ConfluentModel(BaseModel):
+    """A model with Confluent's JSON form. Null members count as absent, and unknown members are ignored."""
 
     model_config = ConfigDict(
         frozen=True, alias_generator=to_camel, populate_by_name=True, coerce_numbers_to_str=True
@@ -32,20 +32,20 @@ class Wire(BaseModel):
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
-class Reference(Wire):
+class Reference(ConfluentModel):
     name: str
     subject: str
     version: Number
 
 
-class Metadata(Wire):
+class Metadata(ConfluentModel):
     tags: dict[str, list[str]] = {}
     properties: dict[str, str] = {}
     sensitive: list[str] = []
 
 
-class Rule(Wire):
-    """Clients run rules. The registry only keeps them."""
+class Rule(ConfluentModel):
+    """A Confluent data contract rule. Clients run rules; the registry only stores them."""
 
     name: Annotated[str, Field(min_length=1)]
     doc: str | None = None
@@ -60,7 +60,7 @@ class Rule(Wire):
     disabled: bool = False
 
 
-class RuleSet(Wire):
+class RuleSet(ConfluentModel):
     migration_rules: list[Rule] = []
     domain_rules: list[Rule] = []
     encoding_rules: list[Rule] = []
@@ -68,14 +68,14 @@ class RuleSet(Wire):
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
-        """Layers of rules are merged by name."""
+        """Refuse two rules with one name, because default, own and override rules are merged by name."""
         for rules in (self.migration_rules, self.domain_rules, self.encoding_rules):
             if len({rule.name for rule in rules}) < len(rules):
                 raise ValueError("two rules have the same name")
         return self
 
 
-class Submission(Wire):
+class Submission(ConfluentModel):
     """A schema as a client sends it. An `id` or `version` below 1 counts as not given."""
 
     text: Annotated[str, Field(alias="schema")] = ""
@@ -88,7 +88,7 @@ class Submission(Wire):
     guid: str | None = None
 
 
-class Config(Wire):
+class Config(ConfluentModel):
     """A subject's or the registry's settings. None means not set here."""
 
     compatibility: Level | None = None
@@ -128,8 +128,8 @@ class Show(Enum):
     ALL = "all"
 
 
-class Content(Wire):
-    """All that makes a schema the schema it is. Equal contents share an id."""
+class Content(ConfluentModel):
+    """Everything that identifies a schema. Equal contents share an id."""
 
     schema_type: str
     text: Annotated[str, Field(alias="schema")]

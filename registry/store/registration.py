@@ -1,4 +1,4 @@
-"""Turns a proposal into a version. The caller holds the write lock."""
+"""Stores a proposal as a new version. The caller holds the write lock."""
 
 import uuid
 
@@ -20,7 +20,7 @@ from registry.store.tables import Tables
 
 
 def add_version(tables: Tables, proposal: Proposal, reasons: list[str]) -> Version:
-    """`reasons` say why it is incompatible. A fault in the request itself is reported before them."""
+    """Store the next version, or refuse it for `reasons`. An invalid request is refused before those."""
     subject, submission = proposal.settings.subject, proposal.submission
     proposal.settings.require_writable()
     if submission.id > 0:
@@ -50,7 +50,7 @@ def add_version(tables: Tables, proposal: Proposal, reasons: list[str]) -> Versi
 
 
 def import_version(tables: Tables, proposal: Proposal) -> Version:
-    """Stores a version under the id, and the number and GUID if given, that it had elsewhere."""
+    """Store a version under the id, and the number and GUID if given, that it had in another registry."""
     subject, submission, content = proposal.settings.subject, proposal.submission, proposal.content
     if submission.id <= 0:
         raise RegistryError(

@@ -1,4 +1,4 @@
-"""The registry as its users see it. A call writes all or nothing, and nothing is kept between calls."""
+"""The registry's operations. Each call writes all or nothing, and nothing is cached between calls."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ Veto: TypeAlias = Callable[[str, Schema], str | None]
 
 
 class Registry:
-    """Safe to share between threads, and to open from many processes on one database."""
+    """A schema registry in a SQL database. Threads may share it, and many processes may open one database."""
 
     def __init__(self, engine: sa.Engine, veto: Veto | None = None) -> None:
         self._engine = engine
@@ -67,38 +67,38 @@ class Registry:
             return next((schema.id for schema in lookup.schemas_with_guid(tables, guid)), None)
 
     def versions_of(self, id: int) -> dict[str, int]:
-        """Each subject that holds the id, even soft-deleted, with its newest such version."""
+        """Return each subject that holds the id, even soft-deleted, with its newest such version."""
         with self.reading() as tables:
             holders = tables.holders(id) if lookup.schema_with_id(tables, id) else []
         return {subject: number for subject, number, _ in holders}
 
     def ids_in(self, subject: str) -> dict[int, int]:
-        """The id of each version, even soft-deleted, oldest first. Empty if the subject is unknown."""
+        """Return the schema id of each version of a subject, even soft-deleted, oldest first."""
         with self.reading() as tables:
             return tables.ids_in(real_name(tables, parse_subject(subject)), Show.ALL)
 
     def register(self, subject: str, submission: Submission, *, normalize: bool = False) -> Version:
-        """Adds a version, or returns the live one that is equal."""
+        """Add a version, or return the live version that already holds the schema."""
         subject = parse_subject(subject)
         while True:
             with self.reading() as tables:
-                vetted = propose(tables, through_alias(tables, subject), submission, normalize=normalize)
-            if vetted.registered:
-                return vetted.registered
+                checked = propose(tables, through_alias(tables, subject), submission, normalize=normalize)
+            if checked.registered:
+                return checked.registered
             # Outside the lock: reading and comparing can be slow, and a veto may use this database itself.
-            objections = self._vet(vetted)
+            objections = self._validate(checked)
             with self.reading() as tables:
-                history = history_of(tables, vetted.settings)
-                found = [] if vetted.importing else conflicts(tables, vetted)
+                history = history_of(tables, checked.settings)
+                found = [] if checked.importing else conflicts(tables, checked)
             with self.writing() as tables:
                 final = propose(tables, through_alias(tables, subject), submission, normalize=normalize)
                 if final.registered:
                     return final.registered
-                if (final.source, final.settings) != (vetted.source, vetted.settings):
+                if (final.source, final.settings) != (checked.source, checked.settings):
                     continue
                 if final.importing:
                     return import_version(tables, final)
-                if (final.content, history_of(tables, final.settings)) != (vetted.content, history):
+                if (final.content, history_of(tables, final.settings)) != (checked.content, history):
                     found = conflicts(tables, final)
                 return add_version(tables, final, found + objections)
 
@@ -118,7 +118,7 @@ class Registry:
     def check(
         self, subject: str, submission: Submission, number: int | None = None, *, normalize: bool = False
     ) -> list[str]:
-        """Why the schema would be refused: against one version, or all that the level covers."""
+        """Return why a schema would be refused, against version `number` or all that the level covers."""
         with self.reading() as tables:
             settings = through_alias(tables, parse_subject(subject))
             against = None
@@ -129,12 +129,12 @@ class Registry:
                 if against is None or against.deleted:
                     raise version_not_found(settings.subject, number)
             proposal = propose(tables, settings, submission, normalize=normalize)
-        objections = [] if proposal.registered else self._vet(proposal)
+        objections = [] if proposal.registered else self._validate(proposal)
         with self.reading() as tables:
             return conflicts(tables, proposal, against) + objections
 
-    def _vet(self, proposal: Proposal) -> list[str]:
-        """Raises if the schema is not valid."""
+    def _validate(self, proposal: Proposal) -> list[str]:
+        """Raise if the schema is invalid. Return the veto's objection to it, if there is one."""
         schema = read_source(proposal.source)
         if proposal.importing:
             return []

@@ -10,8 +10,8 @@ from registry.store.tables import Tables
 
 
 @dataclass(frozen=True)
-class Settings:
-    """`config` and `mode` are those in force. The `own_` ones are set on this very subject."""
+class SubjectSettings:
+    """The config and mode in force for a subject. The `own_` ones are set on the subject itself."""
 
     subject: str
     config: Config
@@ -30,7 +30,7 @@ class Settings:
             )
 
 
-def settings_of(tables: Tables, subject: str) -> Settings:
+def settings_of(tables: Tables, subject: str) -> SubjectSettings:
     stored = tables.settings(subject)
     configs = {
         scope: Config.model_validate_json(v) for (scope, name), v in stored.items() if name == "config"
@@ -40,11 +40,11 @@ def settings_of(tables: Tables, subject: str) -> Settings:
     mode = modes.get(GLOBAL, Mode.READWRITE)
     if mode is not Mode.READONLY_OVERRIDE:
         mode = modes.get(subject, mode)
-    return Settings(subject, config, mode, configs.get(subject), modes.get(subject))
+    return SubjectSettings(subject, config, mode, configs.get(subject), modes.get(subject))
 
 
-def through_alias(tables: Tables, subject: str) -> Settings:
-    """The settings of the subject that this name stands for. An alias of an alias is not followed."""
+def through_alias(tables: Tables, subject: str) -> SubjectSettings:
+    """Return the settings of a subject, or of its alias's target. An alias of an alias is not followed."""
     settings = settings_of(tables, subject)
     alias = settings.own_config and settings.own_config.alias
     return settings_of(tables, parse_subject(alias)) if alias else settings
@@ -68,8 +68,8 @@ def store_config(tables: Tables, subject: str, config: Config) -> None:
     tables.set(subject, "config", config.model_dump_json(by_alias=True, exclude_defaults=True))
 
 
-def delete_config(tables: Tables, subject: str) -> Settings:
-    """Returns the settings as they were."""
+def delete_config(tables: Tables, subject: str) -> SubjectSettings:
+    """Delete a subject's own config, and return its settings as they were."""
     settings = settings_of(tables, subject)
     if settings.own_config is None and subject != GLOBAL:
         raise subject_not_found(subject)
@@ -85,7 +85,7 @@ def set_mode(tables: Tables, subject: str, mode: Mode, *, force: bool) -> None:
 
 
 def delete_mode(tables: Tables, subject: str) -> Mode:
-    """Returns the mode as it was."""
+    """Delete a subject's own mode, and return the mode as it was."""
     settings = settings_of(tables, subject)
     if settings.own_mode is None and subject != GLOBAL:
         raise subject_not_found(subject)

@@ -1,4 +1,4 @@
-"""Every SQL statement of the registry. Those behind a registration all go by an index."""
+"""All of the registry's SQL. Every statement that a registration runs uses an index."""
 
 import json
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ class Tables:
         self._connection = connection
 
     def lock(self) -> None:
-        """Writers take turns, so ids and versions have no gaps. A frozen server loses its turn."""
+        """Take the write lock, so that ids and versions have no gaps. A frozen holder times out."""
         if self._connection.dialect.name == "postgresql":
             self._connection.exec_driver_sql(
                 f"SET LOCAL idle_in_transaction_session_timeout = '{LOCK_SECONDS}s'"
@@ -57,7 +57,7 @@ class Tables:
         return int(self._connection.execute(sa.select(_state.c.last_id)).scalar_one())
 
     def purges(self) -> int:
-        """How many schemas were removed for good. While it stays, every id keeps its schema."""
+        """Count the schemas ever hard-deleted. While the count is the same, every id keeps its schema."""
         return int(self._connection.execute(sa.select(_state.c.purges)).scalar_one())
 
     def schema(self, id: int) -> StoredSchema | None:
@@ -76,7 +76,7 @@ class Tables:
         return next(self.newest_first(subject, show), None)
 
     def newest_first(self, subject: str, show: Show = Show.LIVE) -> Iterator[Version]:
-        """Reads in growing steps, since most callers want only the first."""
+        """Yield a subject's versions, newest first, in growing pages: most callers want only the first."""
         everything = _WITH_SCHEMAS.where(_versions.c.subject == subject, _SHOWN[show])
         query, size = everything, 1
         while found := self._versions(query.order_by(_versions.c.version.desc()).limit(size)):
@@ -84,7 +84,7 @@ class Tables:
             query, size = everything.where(_versions.c.version < found[-1].number), min(size * 8, 512)
 
     def holders(self, id: int) -> list[tuple[str, int, bool]]:
-        """Subject, version and whether it is deleted, for every version that holds the id."""
+        """Return the subject, number and deleted flag of every version that holds the id."""
         query = sa.select(_versions.c.subject, _versions.c.version, _versions.c.deleted)
         return sorted(map(tuple, self._connection.execute(query.where(_versions.c.schema_id == id))))
 
@@ -98,7 +98,7 @@ class Tables:
         return {row.version: row.schema_id for row in rows}
 
     def subjects(self, prefix: str, show: Show, page: Page = EVERYTHING) -> list[str]:
-        """A subject counts as deleted when all of its versions are."""
+        """List subjects by name. A subject counts as deleted when all of its versions are."""
         live = sa.func.count().filter(_SHOWN[Show.LIVE])
         wanted = {Show.LIVE: live > 0, Show.DELETED: live == 0, Show.ALL: sa.true()}[show]
         query = sa.select(_versions.c.subject).where(_starts_with(prefix)).group_by(_versions.c.subject)
@@ -115,13 +115,13 @@ class Tables:
         return self._versions(query.offset(page.offset).limit(page.limit))
 
     def referrers(self, subject: str, number: int, show: Show) -> list[int]:
-        """The ids of the schemas that refer to this version."""
+        """Return the ids of the schemas that refer to this version."""
         held = sa.exists().where(_versions.c.schema_id == _references.c.schema_id, _SHOWN[show])
         query = sa.select(_references.c.schema_id).where(_is(_references, subject, number), held)
         return sorted(self._connection.scalars(query))
 
     def settings(self, subject: str) -> dict[tuple[str, str], str]:
-        """The subject's and the global settings, by scope and name."""
+        """Return the subject's and the global settings, keyed by scope and name."""
         query = sa.select(_settings).where(_settings.c.subject.in_([subject, GLOBAL]))
         return {(row.subject, row.name): row.value for row in self._connection.execute(query)}
 
@@ -161,7 +161,7 @@ class Tables:
         )
 
     def purge(self, subject: str, number: int, id: int) -> None:
-        """Removes a version for good, and its schema if no other version holds it."""
+        """Hard-delete a version, and its schema too if no other version holds that schema."""
         self._connection.execute(_versions.delete().where(_is(_versions, subject, number)))
         if not self._connection.scalar(sa.select(sa.exists().where(_versions.c.schema_id == id))):
             self._connection.execute(_references.delete().where(_references.c.schema_id == id))

@@ -1,1 +1,1 @@
-"""Brings a contract file up to its live table."""
+"""Updates a contract file to match its live table."""

@@ -1,4 +1,4 @@
-"""Reads a contract as text, and writes it back as its editor had saved it."""
+"""Reads a contract file as text, and writes it back in the encoding that it had."""
 
 import json
 import os
@@ -20,7 +20,7 @@ class ContractFile:
         self.text = decode_text(self._data)
 
     def replace(self, text: str) -> None:
-        """All at once, with the same encoding, line ends and permissions."""
+        """Replace the file atomically, keeping its encoding, line endings and permissions."""
         encoding = json.detect_encoding(self._data)
         if len(self.text.encode(encoding)) < len(self._data):  # reading has shortened each CRLF
             text = text.replace("\n", "\r\n")

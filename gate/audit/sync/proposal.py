@@ -1,4 +1,4 @@
-"""The edits that bring a contract's text up to its table, and the differences left to a person (pure)."""
+"""Works out the edits that make a contract's text match its table (pure)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,8 +24,8 @@ from registry.model.types import Field, Record
 
 
 @dataclass
-class Proposal:
-    """`after` is the text with the `adopted` findings. Each that is `left` comes with the reason."""
+class ContractPatch:
+    """A contract's text before and after the `adopted` findings, and the findings `left` with reasons."""
 
     before: str
     after: str
@@ -36,14 +36,14 @@ class Proposal:
         return unified_diff(self.before.splitlines(), self.after.splitlines(), name, name, lineterm="")
 
 
-def propose(text: str, target: Target, live: LiveTable) -> Proposal:
-    """An edit counts only if the new text is a contract that no longer has the difference."""
+def propose(text: str, target: Target, live: LiveTable) -> ContractPatch:
+    """Edit a contract for each finding. Keep an edit only if the result is valid and lacks that finding."""
 
     def findings_of(contract: Schema) -> dict[str, Finding]:
         expected = from_contract(contract, live, target.state)
         return {each.cause: each for each in differences(expected, live.columns, target.known_paths)}
 
-    proposal, contract = Proposal(text, text), parse_schema(text)
+    proposal, contract = ContractPatch(text, text), parse_schema(text)
     format_ = format_of(text)
     remaining = findings_of(contract)
     reasons: dict[str, str] = {}

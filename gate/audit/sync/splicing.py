@@ -19,7 +19,7 @@ class _Splice(NamedTuple):
 
 
 def rewritten(text: str, document: Any) -> str:
-    """The text, changed so that it reads as `document`. A collection may gain entries, or lose one."""
+    """Edit the text so that it parses as `document`. A collection may gain entries, or lose one."""
     try:
         root = yaml.compose(text.replace("\t", " "), yaml.SafeLoader)  # JSON may be indented with tabs.
         splices = list(_Splicer(text).splices(root, parse_document(text), document))
@@ -95,7 +95,7 @@ class _Splicer:
         return first.start_mark.index, max(self._end(first), self._end(last))
 
     def _end(self, node: Any) -> int:
-        """A block's own end mark lies past the comments that follow it."""
+        """Return where a node's text ends. A block's own end mark lies past the comments that follow it."""
         if isinstance(node, yaml.CollectionNode) and not node.flow_style:
             return self._span(node, -1)[1]
         return len(self._text[: node.end_mark.index].rstrip())

@@ -1,4 +1,4 @@
-"""The form that approves a hold: its choices, which are those of `driftgate approve`, and their meaning."""
+"""The console's form for approving a hold. Its choices are the options of `driftgate approve`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ WAYS = ("convert", "new-column", "as-json")
 
 
 class Question(NamedTuple):
-    """What to do about one path. Its inputs are named by its place in the list, so a path stays text."""
+    """The form's choices for one path. Its inputs are named by its index, since a path may hold any text."""
 
     path: str
     changes: list[str]
@@ -24,7 +24,7 @@ class Question(NamedTuple):
 
 
 def questions(rejection: Rejection) -> list[Question]:
-    """One for each path that holds the records and can be mapped."""
+    """Return a question for each path that caused the hold and that a mapping could fix."""
     if rejection.dynamic_key_path:
         return [Question(rejection.dynamic_key_path, ["Its keys look made from data"], {"as-json"})]
     if rejection.matrix is None:
@@ -45,7 +45,7 @@ def questions(rejection: Rejection) -> list[Question]:
 
 
 def advised(asked: Sequence[Question], options: Sequence[tuple[str, ...]]) -> dict[str, str]:
-    """The form's values for the advice's options. Accepting a breaking change is left to the person."""
+    """Fill the form with the advised options. Accepting a breaking change is left to the person."""
     values = {f"name.{at}": each.likely_name for at, each in enumerate(asked)}
     for at, question in enumerate(asked):
         for flag, argument in (option for option in options if len(option) == 2):

@@ -12,7 +12,7 @@ from registry.formats.avro.names import INNER, NAMED
 
 _TYPE_ORDER = ("type", "name", "namespace", "doc", "fields", "symbols", "size", "items", "values", "default")
 _FIELD_ORDER = ("name", "type", "doc", "default", "order", "aliases")
-_UNSAID: tuple[tuple[str, Any], ...] = (("doc", None), ("aliases", []))
+_OMITTED_DEFAULTS: tuple[tuple[str, Any], ...] = (("doc", None), ("aliases", []))
 
 
 class AvroPrinter:
@@ -60,7 +60,7 @@ class AvroPrinter:
         return self._ordered(node, _FIELD_ORDER)
 
     def _name(self, name: str, space: str) -> str:
-        """A use of a named type: in full if normalized, else as short as its place allows."""
+        """Spell a use of a named type: in full if normalizing, else as short as its namespace allows."""
         own, dot, short = name.rpartition(".")
         if not dot and name in self._defined and f"{space}.{name}" not in self._defined:
             return name  # It has no namespace, so this is its full name.
@@ -72,7 +72,7 @@ class AvroPrinter:
     def _ordered(
         self, node: dict[str, Any], first: tuple[str, ...], last: tuple[str, ...] = ()
     ) -> dict[str, Any]:
-        node = {key: value for key, value in node.items() if (key, value) not in _UNSAID}
+        node = {key: value for key, value in node.items() if (key, value) not in _OMITTED_DEFAULTS}
         custom = [key for key in node if key not in first + last]
         if self._normalize:
             custom.sort()

@@ -1,4 +1,4 @@
-"""The Avro specification's schema resolution. Logical types and other attributes play no part."""
+"""Applies the Avro specification's schema resolution. Logical types and other attributes play no part."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from registry.compatibility.comparison import Comparison
+from registry.compatibility.comparison import PairChecker
 from registry.compatibility.problems import Problem, Reason
 from registry.formats.avro.logical_types import PRIMITIVES
 from registry.formats.avro.names import INNER, qualified, type_name
@@ -27,7 +27,7 @@ _READS = {
 
 @dataclass(eq=False)
 class _Type:
-    """`inner` is a union's branches, or a collection's one element type."""
+    """An Avro type with its names resolved. `inner` has a union's branches, or a collection's element."""
 
     kind: str
     definition: dict[str, Any] = field(default_factory=dict)
@@ -49,7 +49,7 @@ def avro_problems(reader: SchemaSource, writer: SchemaSource) -> list[Problem]:
 
 
 def _link(node: Any, named: dict[str, _Type]) -> _Type:
-    """Replaces each use of a name, in what `avro_definition` gives, by the type itself."""
+    """Replace each use of a name in the result of `avro_definition` by the type that it names."""
     if isinstance(node, list):
         return _Type("union", inner=[_link(branch, named) for branch in node])
     kind = type_name(node)
@@ -69,7 +69,7 @@ def _link(node: Any, named: dict[str, _Type]) -> _Type:
 
 class _Resolution:
     def __init__(self) -> None:
-        self.compare = Comparison(self._rules).problems
+        self.compare = PairChecker(self._rules).problems
 
     def _rules(self, reader: _Type, writer: _Type) -> Iterator[Problem]:
         if writer.kind == "union":
@@ -85,7 +85,7 @@ class _Resolution:
             yield from self._named(reader, writer)
 
     def _into_union(self, reader: _Type, writer: _Type) -> list[Problem]:
-        """If no branch reads it, says what is wrong with the branch that was meant to."""
+        """Return no problems if some branch reads the writer's type, else those of the likeliest branch."""
         meant = [
             branch for branch in reader.inner if branch.kind == writer.kind and branch.answers_to(writer)
         ]

@@ -23,10 +23,12 @@ def ignored_types(node: Any, path: str = paths.ROOT) -> Iterator[IgnoredType]:
         key, step = INNER[node["type"]]
         yield from ignored_types(node[key], paths.child(path, step))
     for field in node["fields"] if node["type"] in ("record", "error") else ():
-        place = paths.child(path, field["name"])
+        field_path = paths.child(path, field["name"])
         if "logicalType" in field:
-            yield _ignored(field, place, 'move it into the type: "type": {"type": ..., "logicalType": ...}')
-        yield from ignored_types(field["type"], place)
+            yield _ignored(
+                field, field_path, 'move it into the type: "type": {"type": ..., "logicalType": ...}'
+            )
+        yield from ignored_types(field["type"], field_path)
 
 
 def _ignored(node: dict[str, Any], path: str, next_step: str) -> IgnoredType:

@@ -1,4 +1,4 @@
-"""Avro's scalar types: primitives, logical types, and those that Kafka Connect and Debezium name."""
+"""Converts Avro's scalars: primitives, logical types, and the types that Kafka Connect and Debezium name."""
 
 import math
 from collections.abc import Mapping
@@ -65,13 +65,13 @@ _UUID_BYTES = 16
 
 
 def scalar_type(node: Mapping[str, Any]) -> Type:
-    """The type of a primitive or fixed node."""
+    """Return the model's type for a primitive or fixed node."""
     base = Binary(node["size"]) if node["type"] == "fixed" else PRIMITIVES[node["type"]]
     return logical_type(node) or _connect_type(node) or base
 
 
 def has_invalid_logical_type(node: Mapping[str, Any]) -> bool:
-    """Whether a logical type is misapplied. Avro says to ignore it then, but decoders often fail instead."""
+    """Return whether a logical type is misapplied. Avro says to ignore it, but decoders often fail."""
     name = node.get("logicalType", "")
     return not isinstance(name, str) or (name in _LOGICAL_NAMES and logical_type(node) is None)
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from registry.errors import SchemaError
+from registry.errors import located
 from registry.formats.avro.logical_types import PRIMITIVES, has_invalid_logical_type
 from registry.formats.json_text import parse_json
 from registry.formats.limits import Budget, check_branches, fault
@@ -36,7 +36,7 @@ class Resolved(NamedTuple):
 
 
 def type_name(node: Any) -> str:
-    """The primitive, `array`, `map` or full name of a resolved type that is not a union."""
+    """Return the primitive name, `array`, `map` or full name of a resolved type that is not a union."""
     name: str = node if isinstance(node, str) else node["type"]
     return name
 
@@ -44,17 +44,15 @@ def type_name(node: Any) -> str:
 def resolve(source: SchemaSource) -> Resolved:
     named: dict[str, dict[str, Any]] = {}
     for name, text in source.references:
-        try:
+        with located(f"in the reference {shown(name)}"):
             _Checker(named).check(parse_json(text), "", paths.ROOT)
-        except SchemaError as error:
-            raise SchemaError(f"in the reference {shown(name)}: {error}") from None
     bare = source.text.strip()
     root = bare if bare in PRIMITIVES else parse_json(source.text)
     return Resolved(_Checker(named).check(root, "", paths.ROOT), named)
 
 
 class _Checker:
-    """Checks one text, adding the types that it defines to `named`."""
+    """Checks one schema's text, and adds the types that it defines to `named`."""
 
     def __init__(self, named: dict[str, dict[str, Any]]) -> None:
         self._named = named

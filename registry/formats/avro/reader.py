@@ -17,11 +17,11 @@ from registry.model.types import Field, List, Map, Null, Record, Recursion, Stri
 
 def read_avro(source: SchemaSource) -> Schema:
     root, named = resolve(source)
-    return Schema(_Reader(named).field(root, paths.ROOT))
+    return Schema(_AvroReader(named).field(root, paths.ROOT))
 
 
 def avro_definition(source: SchemaSource) -> Any:
-    """The checked schema as one self-contained Avro definition.
+    """Check a schema, and return it as one Avro definition with its references inlined.
 
     Every `name` is a full name. A named type is written out where it is first used, and named after that.
     """
@@ -56,14 +56,14 @@ def avro_definition(source: SchemaSource) -> Any:
     return inline(root, "")
 
 
-class _Reader:
+class _AvroReader:
     def __init__(self, named: dict[str, dict[str, Any]]) -> None:
         self._named = named
         self._enclosing: list[str] = []
         self._budget = Budget()
 
     def field(self, node: Any, path: str) -> Field:
-        """A nameless field of this type."""
+        """Convert a resolved Avro type to a nameless field."""
         if isinstance(node, list):
             return self._union(node, path)
         name = type_name(node)
@@ -119,7 +119,7 @@ class _Reader:
 
 
 def _branch_names(full_names: list[str]) -> list[str]:
-    """Unqualified names, so that moving a namespace changes nothing; full ones where two would clash."""
+    """Name a union's branches without namespaces, which may then move freely, unless two would clash."""
     short = [name.rpartition(".")[2] for name in full_names]
     uses = Counter(short)
     return [name if uses[name] == 1 else full for name, full in zip(short, full_names, strict=True)]

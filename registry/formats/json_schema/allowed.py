@@ -1,4 +1,4 @@
-"""Which JSON types and values a set of subschemas allows."""
+"""Works out which JSON types and values a set of subschemas allows."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -39,7 +39,7 @@ _IMPLIED_BY = {
 
 
 def allowed_values(schemas: Sequence[Mapping[str, Any]]) -> dict[str, str] | None:
-    """The text and JSON type of each value that `enum` and `const` leave; None if neither is used."""
+    """Return the text and JSON type of each value that `enum` and `const` allow, or None without them."""
     allowed: dict[str, str] | None = None
     for listed in [*stated(schemas, "enum"), *([value] for value in stated(schemas, "const"))]:
         found = {canonical_json(value): _type_of_value(value) for value in listed}
@@ -52,7 +52,7 @@ def _type_of_value(value: Any) -> str:
 
 
 def allowed_types(schemas: Sequence[Mapping[str, Any]], values: Mapping[str, str] | None) -> list[str] | None:
-    """The JSON types that a value may have, or None if nothing is said."""
+    """Return the JSON types that a value may have, or None if the schemas do not restrict the type."""
     names = set(TYPES)
     typed = any("type" in schema for schema in schemas)
     for schema in schemas:
@@ -87,7 +87,7 @@ def json_type_of(type_: Type) -> str:
 
 
 def merged_scalars(branches: Sequence[Field]) -> tuple[Field, bool] | None:
-    """Alternatives that are all one kind of scalar, as one field; and whether that field says all they do."""
+    """Merge alternatives of one scalar type into one field, and say whether the merge is exact."""
     if len(branches) < 2 or not all(isinstance(branch.type, Scalar) for branch in branches):
         return None
     names = {json_type_of(branch.type) for branch in branches}

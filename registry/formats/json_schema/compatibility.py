@@ -1,10 +1,10 @@
-"""Confluent's structural rules for JSON Schema. They approximate inclusion, and err both ways."""
+"""Applies Confluent's compatibility rules for JSON Schema. They are approximate, and err both ways."""
 
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from registry.compatibility.comparison import Comparison
+from registry.compatibility.comparison import PairChecker
 from registry.compatibility.levels import JsonPolicy
 from registry.compatibility.problems import Problem, Reason
 from registry.errors import SchemaError
@@ -19,15 +19,15 @@ _CHOICES = ("anyOf", "oneOf")
 
 
 def json_problems(reader: SchemaSource, writer: SchemaSource, policy: JsonPolicy) -> list[Problem]:
-    return _Rules(policy).compare(root_part(reader), root_part(writer))
+    return _JsonRules(policy).compare(root_part(reader), root_part(writer))
 
 
-class _Rules:
+class _JsonRules:
     def __init__(self, policy: JsonPolicy) -> None:
         self._lenient = policy is JsonPolicy.LENIENT
         self._patterns = Patterns()
-        self._comparison = Comparison(self._rules)
-        self.compare = self._comparison.problems
+        self._checker = PairChecker(self._rules)
+        self.compare = self._checker.problems
 
     def _rules(self, reader: Part, writer: Part) -> Iterator[Problem]:
         if reader is ANYTHING or writer is NOTHING:
@@ -65,7 +65,7 @@ class _Rules:
                     yield Problem(Reason.CONSTRAINT_TIGHTENED, "a `not`", "a `not` that excludes more")
 
     def _choices(self, reader: Part, writer: Part) -> Iterator[Problem]:
-        """Each of the writer's alternatives needs one of the reader's to itself."""
+        """Match each of the writer's alternatives with a different alternative of the reader's."""
         if (reader.kind, writer.kind) == ("oneOf", "anyOf"):
             yield Problem(Reason.COMBINED_TYPE_CHANGED, "anyOf or a list of types", "oneOf")
         partners: dict[int, int] = {}
@@ -94,20 +94,20 @@ class _Rules:
             raise SchemaError(f"{error}. Simplify them.") from None
         if pattern is None:
             raise SchemaError(f"{text[:80]!r} is not a regular expression. Correct it.")
-        self._comparison.spend(100 + len(name) ** 2 if pattern.longest else 1 + len(name) // 100)
+        self._checker.spend(100 + len(name) ** 2 if pattern.longest else 1 + len(name) // 100)
         return pattern.matches(name)
 
     def _any_passes(self, pairs: list[tuple[Part, Part]]) -> bool:
         return any(not self.compare(*pair) for pair in pairs)
 
     def _likeliest(self, failed: list[tuple[Part, Part]], reader: Part, writer: Part) -> list[Problem]:
-        """The problems of the pair that was most likely meant to match."""
+        """Return the problems of the pair that was most likely meant to match."""
         alike = [self.compare(*pair) for pair in failed if _kinds(pair[0]) & _kinds(pair[1])]
         return min(filter(None, alike), key=len, default=[_mismatch(reader, writer)])
 
 
 def _items(array: Part) -> tuple[list[Any], Any]:
-    """The schemas of the leading positions, and that of the rest."""
+    """Return the schemas of an array's leading positions, and the schema of its other items."""
     unevaluated = array.keywords.get("unevaluatedItems", True)
     items, prefix = array.keywords.get("items", unevaluated), array.keywords.get("prefixItems")
     if isinstance(items, list):

@@ -1,11 +1,11 @@
-"""Which draft of JSON Schema a document is written in."""
+"""Tells which draft of JSON Schema a document is written in."""
 
 from enum import StrEnum
 from typing import Any
 
 
 class Draft(StrEnum):
-    """Each value is the address of the draft's meta-schema."""
+    """A draft of JSON Schema. Each value is the address of the draft's meta-schema."""
 
     V4 = "http://json-schema.org/draft-04/schema#"
     V6 = "http://json-schema.org/draft-06/schema#"
@@ -22,7 +22,7 @@ _MARKS = {"draft-04": Draft.V4, "draft-06": Draft.V6, "2019-09": Draft.V2019, "2
 
 
 def draft_of(document: Any, otherwise: Draft = Draft.V7) -> Draft:
-    """A missing or vendor's `$schema` means draft 7 by default, as it does to Confluent's registry."""
+    """Return a document's draft. A missing or vendor's `$schema` means draft 7, as it does to Confluent."""
     declared = document.get("$schema") if isinstance(document, dict) else None
     if not isinstance(declared, str) or "json-schema.org" not in declared:
         return otherwise

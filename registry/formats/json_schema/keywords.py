@@ -1,4 +1,4 @@
-"""JSON Schema's keywords: what each must look like, and the constraints that they amount to."""
+"""Checks the form of JSON Schema's keywords, and converts keywords to the model's constraints."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -76,7 +76,7 @@ SIGNIFICANT = frozenset(
 
 
 def check_keywords(schema: Any, path: str) -> None:
-    """Refuses a subschema whose own keywords are malformed."""
+    """Refuse a subschema whose own keywords are malformed."""
     if isinstance(schema, bool):
         return
     if not isinstance(schema, dict):
@@ -98,7 +98,7 @@ def declared_types(schema: Mapping[str, Any]) -> Sequence[Any]:
 
 
 def subschemas(keyword: str, value: Any, edit: Callable[[Any], Any]) -> Any:
-    """A keyword's value with `edit` applied to each schema in it; the value itself if it holds none."""
+    """Return a keyword's value with `edit` applied to each schema in it, or the value if it has no schema."""
     if keyword in _SCHEMA_MAPS:
         return {name: sorted(inner) if is_names(inner) else edit(inner) for name, inner in value.items()}
     if keyword in (*_SCHEMA_LISTS, "items") and isinstance(value, list):
@@ -107,7 +107,7 @@ def subschemas(keyword: str, value: Any, edit: Callable[[Any], Any]) -> Any:
 
 
 def constraints_of(schemas: Sequence[Mapping[str, Any]], json_type: str) -> dict[str, str]:
-    """What all the schemas together ask of a value of one JSON type, with each demand spelled one way."""
+    """Return the constraints that the schemas together put on one JSON type, each in canonical form."""
     found: dict[str, Any] = {}
     if json_type in _SIZES:
         least, most = _SIZES[json_type]
@@ -133,7 +133,7 @@ def _all_of(schemas: Sequence[Mapping[str, Any]], keyword: str) -> Any:
 
 
 def _bound(schemas: Sequence[Mapping[str, Any]], keyword: str, sign: int, json_type: str) -> dict[str, Any]:
-    """The tightest bound on one side. `sign` turns an upper bound into a lower one."""
+    """Return the tightest minimum or maximum. A `sign` of -1 turns an upper bound into a lower one."""
     exclusive = f"exclusive{keyword.title()}"
     bounds = [
         (sign * schema[keyword], schema.get(exclusive) is True) for schema in schemas if keyword in schema

@@ -40,7 +40,7 @@ def object_problems(
 
 
 def _property(owner: Part, name: str, matches: Matches) -> Part:
-    """What the object allows under this name, whether or not it lists it."""
+    """Return the schema that an object applies to a property, whether or not it lists the property."""
     listed = owner.keywords.get("properties", {})
     if name in listed:
         return owner.inner(listed[name])
@@ -71,7 +71,7 @@ def _dependency_problems(reader: Part, writer: Part, compare: Compare) -> Iterat
 
 
 def _dependencies(owner: Part) -> tuple[dict[str, list[str]], dict[str, Any]]:
-    """Those that name other properties, and those that are schemas."""
+    """Return an object's dependencies: those that name other properties, and those that are schemas."""
     names: dict[str, list[str]] = {}
     schemas: dict[str, Any] = {}
     for keyword in ("dependencies", "dependentRequired", "dependentSchemas"):

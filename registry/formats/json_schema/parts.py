@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from registry.formats.json_schema.refs import Document, Node
+from registry.formats.json_schema.refs import Document, Subschema
 from registry.formats.limits import Budget
 from registry.formats.source import SchemaSource
 from registry.model.paths import ROOT
 
 # Without `type`, these keywords say what kind of value a schema is about.
-_TELLING = {
+_KEYWORDS_OF_KIND = {
     "object": {"properties", "required", "additionalProperties", "patternProperties", "minProperties"}
     | {"maxProperties", "dependencies", "dependentRequired", "dependentSchemas"},
     "array": {"items", "prefixItems", "additionalItems", "minItems", "maxItems", "uniqueItems"},
@@ -27,7 +27,7 @@ _SINCE_2019 = {"unevaluatedProperties", "unevaluatedItems", "minContains", "maxC
 
 @dataclass(eq=False)
 class Part:
-    """`kind` is a JSON type, `allOf`, `anyOf`, `oneOf`, `enum`, `not`, `anything` or `nothing`."""
+    """A schema of one kind: a JSON type, allOf, anyOf, oneOf, enum, not, anything or nothing."""
 
     kind: str
     keywords: dict[str, Any] = field(default_factory=dict)
@@ -46,16 +46,16 @@ def root_part(source: SchemaSource) -> Part:
 
 
 class _Splitter:
-    """Splits each schema object once, so that a recursion comes back to the very same Part."""
+    """Splits each schema object once, so that a recursive schema comes back to the same `Part` object."""
 
     def __init__(self, document: Document) -> None:
         self._document = document
         self._unknown = set() if document.draft.since_2019 else _SINCE_2019
         self._parts: dict[int, Part] = {}
-        # The schema is kept beside its aspects, so that its id is not given to another.
-        self._aspects: dict[int, tuple[Any, list[Part]]] = {}
+        # Each schema is kept beside its parts, so that Python does not reuse its id for another object.
+        self._splits: dict[int, tuple[Any, list[Part]]] = {}
 
-    def part(self, node: Node) -> Part:
+    def part(self, node: Subschema) -> Part:
         if isinstance(node.schema, bool):
             return ANYTHING if node.schema else NOTHING
         key = id(node.schema)
@@ -68,12 +68,12 @@ class _Splitter:
             )
         return self._parts[key]
 
-    def _split_once(self, node: Node) -> list[Part]:
-        if id(node.schema) not in self._aspects:
-            self._aspects[id(node.schema)] = node.schema, list(self._split(node))
-        return self._aspects[id(node.schema)][1]
+    def _split_once(self, node: Subschema) -> list[Part]:
+        if id(node.schema) not in self._splits:
+            self._splits[id(node.schema)] = node.schema, list(self._split(node))
+        return self._splits[id(node.schema)][1]
 
-    def _split(self, node: Node) -> Iterator[Part]:
+    def _split(self, node: Subschema) -> Iterator[Part]:
         def inner(schema: Any) -> Part:
             return self.part(self._document.inner(node, schema, ROOT))
 
@@ -83,7 +83,9 @@ class _Splitter:
             yield _combined("anyOf", [Part(kind, schema, inner=inner) for kind in kinds])
         else:
             yield from (
-                Part(kind, schema, inner=inner) for kind in _TELLING if _TELLING[kind] & schema.keys()
+                Part(kind, schema, inner=inner)
+                for kind in _KEYWORDS_OF_KIND
+                if _KEYWORDS_OF_KIND[kind] & schema.keys()
             )
         if "enum" in schema or "const" in schema:
             yield NOTHING if schema.get("enum") == [] else Part("enum", schema)

@@ -33,12 +33,12 @@ _TOKEN = re.compile(
 
 
 class TooCostlyError(ValueError):
-    """A valid pattern, or all of a schema's together, would take too much work."""
+    """A valid pattern, or all of a schema's patterns together, would take too much work."""
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """`longest` is the longest text that it may be tried on, or None if it runs in linear time."""
+    """A compiled pattern. `longest` caps the text that it is tried on, and is None if matching is linear."""
 
     text: str
     longest: int | None
@@ -58,20 +58,20 @@ class Pattern:
 
 
 class Patterns:
-    """The patterns of one schema. Each is compiled once, and all share one budget."""
+    """The patterns of one schema. Each is compiled once, and all share one memory budget."""
 
     def __init__(self) -> None:
         self._known: dict[str, Pattern | None] = {}
         self._bytes = 0
 
     def get(self, text: str) -> Pattern | None:
-        """None if it is not a regular expression, or is too large for the engine."""
+        """Return the compiled pattern, or None if the text is invalid or too large for the engine."""
         if text not in self._known:
             self._known[text] = self._compile(text)
         return self._known[text]
 
     def _compile(self, text: str) -> Pattern | None:
-        looks, intricate = _looks(text)
+        looks, intricate = _look_arounds(text)
         if looks > MAX_LOOKS:
             raise TooCostlyError(f"a pattern looks around or refers back more than {MAX_LOOKS} times")
         longest = MAX_INTRICATE_LENGTH if intricate or looks > MAX_PLAIN_LOOKS else MAX_BACKTRACKED_LENGTH
@@ -91,7 +91,7 @@ class Patterns:
 
 
 def patterns_in(document: Any) -> Iterator[tuple[str, str]]:
-    """Keyword and pattern, wherever they stand: a `$ref` can make a schema of any part of a document."""
+    """Yield every pattern with its keyword, from the whole document, since a `$ref` may point anywhere."""
     pending = [document]
     while pending:
         node = pending.pop()
@@ -112,8 +112,8 @@ def _compiled(text: str, options: Any) -> jsonschema_rs.Validator | None:
         return None
 
 
-def _looks(text: str) -> tuple[int, bool]:
-    """How often it looks around or refers back, and whether it does so in a way that multiplies the work."""
+def _look_arounds(text: str) -> tuple[int, bool]:
+    """Count a pattern's look-arounds and back-references, and say whether they multiply the work."""
     count, intricate, looking = 0, False, [False]
     for token in _TOKEN.finditer(text):
         count += token.lastgroup is not None

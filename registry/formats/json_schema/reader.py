@@ -1,6 +1,6 @@
 """Reads JSON Schema, drafts 4 to 2020-12.
 
-A place is described by its *parts*: the subschemas that `$ref` and `allOf` make apply to it together.
+A field's *parts* are the subschemas that apply to it together, through `$ref` and `allOf`.
 """
 
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from registry.formats.json_schema.allowed import allowed_types, allowed_values, json_type_of, merged_scalars
 from registry.formats.json_schema.keywords import UNJUDGED, constraints_of, stated
-from registry.formats.json_schema.refs import Document, Node
+from registry.formats.json_schema.refs import Document, Subschema
 from registry.formats.limits import Budget, check_branches
 from registry.formats.source import SchemaSource
 from registry.formats.values import annotated, canonical_json
@@ -39,33 +39,33 @@ _PLAIN: dict[str, Type] = {"boolean": Boolean(), "integer": INT64, "number": FLO
 _FORMATS: dict[str, Type] = {'"date-time"': Timestamp(6, zoned=True), '"date"': Date()}
 _STRUCTURE = ("properties", "additionalProperties", "items")
 
-_Choice = tuple[Node, str]
+_Choice = tuple[Subschema, str]
 _Identity = frozenset[int]
 
 
 def read_json_schema(source: SchemaSource) -> Schema:
     budget = Budget()
     document = Document(source, budget)
-    return Schema(_Reader(document, budget).field([document.root], paths.ROOT))
+    return Schema(_JsonSchemaReader(document, budget).field([document.root], paths.ROOT))
 
 
-class _Reader:
+class _JsonSchemaReader:
     def __init__(self, document: Document, budget: Budget) -> None:
         self._document = document
         self._budget = budget
         self._records: list[_Identity] = []
         self._collections: set[tuple[int, Inside, _Identity]] = set()
 
-    def field(self, nodes: Iterable[Node], path: str) -> Field:
-        """A nameless field for the values that satisfy all of `nodes`."""
+    def field(self, nodes: Iterable[Subschema], path: str) -> Field:
+        """Return a nameless field for the values that satisfy all of `nodes`."""
         parts = [part for node in nodes for part in self._document.conjuncts(node, path)]
         field = self._either(parts, _choices(parts), path)
         for part in reversed(parts):
-            field = _with_notes(field, part.schema, path)
+            field = _with_annotations(field, part.schema, path)
         return self._budget.count(path, field)
 
-    def _either(self, parts: list[Node], choices: list[_Choice], path: str) -> Field:
-        """Reads `anyOf` or `oneOf` as a union where it is one. Elsewhere it is a rule that is not judged."""
+    def _either(self, parts: list[Subschema], choices: list[_Choice], path: str) -> Field:
+        """Read `anyOf` or `oneOf` as a union if it is one, and otherwise as an unjudged keyword."""
         if not choices:
             return self._typed(parts, path)
         owner, keyword = choices[0]
@@ -78,7 +78,7 @@ class _Reader:
                 own = self._document.conjuncts(self._document.inner(owner, schema, path), path)
                 option = self._either(parts + own, _choices(own), path)
                 for part in reversed(own):
-                    option = _with_notes(option, part.schema, path)
+                    option = _with_annotations(option, part.schema, path)
                 options.append(self._budget.count(path, option))
         branches = [branch for option in options for branch in _branches(option)]
         nullable = any(option.nullable for option in options)
@@ -91,7 +91,7 @@ class _Reader:
         exclusive = keyword == "oneOf" and overlap < len(branches)
         return _with_unjudged(field, [(keyword, "true")] if exclusive else [])
 
-    def _typed(self, parts: list[Node], path: str) -> Field:
+    def _typed(self, parts: list[Subschema], path: str) -> Field:
         schemas = [part.schema for part in parts]
         values = allowed_values(schemas)
         self._budget.spend(steps=len(parts) - 1, characters=sum(map(len, values or ())))
@@ -111,7 +111,7 @@ class _Reader:
             field = _one_of(branches, "null" in names, path)
         return _with_unjudged(field, self._unjudged(parts, groups, path))
 
-    def _branch(self, parts: list[Node], name: str, path: str) -> Field:
+    def _branch(self, parts: list[Subschema], name: str, path: str) -> Field:
         constraints = constraints_of([part.schema for part in parts], name)
         unjudged = self._unjudged(parts, [name], path)
         type_: Type
@@ -129,17 +129,17 @@ class _Reader:
             "", type_, constraints=tuple(sorted(constraints.items())), unjudged=tuple(sorted(unjudged))
         )
 
-    def _array(self, parts: list[Node], path: str, unjudged: list[tuple[str, str]]) -> Type:
+    def _array(self, parts: list[Subschema], path: str, unjudged: list[tuple[str, str]]) -> Type:
         listed = [part for part in parts if "items" in part.schema]
         if any("prefixItems" in part.schema or isinstance(part.schema.get("items"), list) for part in parts):
             unjudged += self._texts([(part, "items") for part in listed], path)
             listed = []
         return self._collection(listed, "items", Inside.ITEMS, path)
 
-    def _collection(self, parts: list[Node], keyword: str, step: Inside, parent: str) -> Type:
+    def _collection(self, parts: list[Subschema], keyword: str, step: Inside, parent: str) -> Type:
         key = (len(self._records), step, _identity(parts))
         if parts and key in self._collections:
-            return Json()  # It holds itself with no record between, which Recursion cannot say.
+            return Json()  # Recursion cannot express a collection that directly contains itself.
         path = paths.child(parent, step)
         self._collections.add(key)
         with self._budget.nested(path):
@@ -150,7 +150,7 @@ class _Reader:
         return List(inner) if step is Inside.ITEMS else Map(inner)
 
     def _object(
-        self, parts: list[Node], path: str, constraints: dict[str, str], unjudged: list[tuple[str, str]]
+        self, parts: list[Subschema], path: str, constraints: dict[str, str], unjudged: list[tuple[str, str]]
     ) -> Type:
         schemas = [part.schema for part in parts]
         names = dict.fromkeys(name for listed in stated(schemas, "properties") for name in listed)
@@ -177,7 +177,7 @@ class _Reader:
         self._records.pop()
         return Record(tuple(fields), open=patterned or not closed)
 
-    def _member(self, parts: list[Node], name: str, required: bool, parent: str) -> Field:
+    def _member(self, parts: list[Subschema], name: str, required: bool, parent: str) -> Field:
         path = paths.child(parent, name)
         nodes = []
         for part in parts:
@@ -187,7 +187,7 @@ class _Reader:
                 nodes.append(self._document.inner(part, part.schema["additionalProperties"], path))
         return replace(self.field(nodes, path), name=name, required=required)
 
-    def _unjudged(self, parts: list[Node], groups: list[str], path: str) -> list[tuple[str, str]]:
+    def _unjudged(self, parts: list[Subschema], groups: list[str], path: str) -> list[tuple[str, str]]:
         keywords = [keyword for group in groups for keyword in UNJUDGED.get(group, ())]
         return self._texts([(part, key) for part in parts for key in keywords if key in part.schema], path)
 
@@ -195,15 +195,15 @@ class _Reader:
         return [(key, canonical_json(self._document.written_out(part, key, path))) for part, key in places]
 
 
-def _choices(parts: list[Node]) -> list[_Choice]:
+def _choices(parts: list[Subschema]) -> list[_Choice]:
     return [(part, keyword) for part in parts for keyword in ("anyOf", "oneOf") if keyword in part.schema]
 
 
-def _identity(parts: list[Node]) -> _Identity:
+def _identity(parts: list[Subschema]) -> _Identity:
     return frozenset(id(part.schema) for part in parts if any(key in part.schema for key in _STRUCTURE))
 
 
-def _with_notes(field: Field, schema: dict[str, Any], path: str) -> Field:
+def _with_annotations(field: Field, schema: dict[str, Any], path: str) -> Field:
     if "default" in schema:
         field = replace(field, default=canonical_json(schema["default"]))
     if aliases := schema.get("aliases") or schema.get("x-aliases"):
@@ -222,7 +222,7 @@ def _with_enum(field: Field, values: dict[str, str]) -> Field:
 
 
 def _branches(option: Field) -> list[Field]:
-    """The non-null alternatives of one option. Those of an inner union take on what is said of it."""
+    """Return an option's non-null alternatives. An inner union's branches inherit its annotations."""
     if isinstance(option.type, Null):
         return []
     if not isinstance(option.type, Union):

@@ -8,7 +8,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from registry.errors import SchemaError
+from registry.errors import SchemaError, located
 from registry.formats.json_schema.drafts import Draft, draft_of
 from registry.formats.json_schema.keywords import ANNOTATIONS, SIGNIFICANT, check_keywords, subschemas
 from registry.formats.json_text import parse_json
@@ -20,7 +20,7 @@ from registry.formats.values import shown
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
-class Node(NamedTuple):
+class Subschema(NamedTuple):
     """A subschema, with the resolver for the references in it."""
 
     schema: Any
@@ -28,49 +28,47 @@ class Node(NamedTuple):
 
 
 class Document:
-    """A schema and its references."""
+    """A parsed JSON Schema with its references, in which `$ref` can be followed."""
 
     def __init__(self, source: SchemaSource, budget: Budget) -> None:
         schema = parse_json(source.text)
         self._budget = budget
         self.draft = draft_of(schema)
         self._checked: set[int] = set()
-        self._targets: dict[tuple[int, str], Node] = {}
+        self._targets: dict[tuple[int, str], Subschema] = {}
         self._check(schema, "")
         resource = _resource(schema, self.draft)
         try:
             registry: Registry[Any] = Registry().with_resources(self._references(source))
             self._by_name = registry.resolver()
             base = resource.id() or ""
-            self.root = Node(schema, registry.with_resource(base, resource).resolver(base))
+            self.root = Subschema(schema, registry.with_resource(base, resource).resolver(base))
         except _MALFORMED:
             raise SchemaError("an `$id` is not a valid address.") from None
 
     def _references(self, source: SchemaSource) -> Iterator[tuple[str, Any]]:
         for name, text in source.references:
-            try:
+            with located(f"in the reference {shown(name)}"):
                 schema = parse_json(text)
                 self._check(schema, "")
-            except SchemaError as error:
-                raise SchemaError(f"in the reference {shown(name)}: {error}") from None
             yield name, _resource(schema, draft_of(schema, self.draft))
 
-    def inner(self, parent: Node, schema: Any, path: str) -> Node:
-        """A subschema of `parent`."""
+    def inner(self, parent: Subschema, schema: Any, path: str) -> Subschema:
+        """Check a subschema of `parent`, and pair it with its resolver."""
         self._check(schema, path)
         if isinstance(schema, dict) and isinstance(schema.get("$id", schema.get("id")), str):
             try:
-                return Node(schema, parent.resolver.in_subresource(_resource(schema, self.draft)))
+                return Subschema(schema, parent.resolver.in_subresource(_resource(schema, self.draft)))
             except _MALFORMED:
                 raise fault(path, "the `$id` is not a valid address.") from None
-        return Node(schema, parent.resolver)
+        return Subschema(schema, parent.resolver)
 
-    def conjuncts(self, node: Node, path: str, through: tuple[int, ...] = ()) -> list[Node]:
-        """The schemas that a value must all satisfy, outermost first: `$ref` and `allOf` are followed."""
+    def conjuncts(self, node: Subschema, path: str, through: tuple[int, ...] = ()) -> list[Subschema]:
+        """Follow `$ref` and `allOf`, and return all schemas that a value must satisfy, outermost first."""
         self._budget.spend()
         schema = node.schema
         if isinstance(schema, bool):
-            return [] if schema else [Node({"enum": []}, node.resolver)]
+            return [] if schema else [Subschema({"enum": []}, node.resolver)]
         if "$ref" not in schema and "allOf" not in schema:
             return [node]
         if id(schema) in through:
@@ -78,7 +76,7 @@ class Document:
         others = [self._target(node, path)] if "$ref" in schema else []
         if others and not self.draft.since_2019:
             # Before 2019-09, validators ignore whatever stands beside a $ref.
-            node = Node({key: schema[key] for key in ANNOTATIONS if key in schema}, node.resolver)
+            node = Subschema({key: schema[key] for key in ANNOTATIONS if key in schema}, node.resolver)
         others += [self.inner(node, other, path) for other in node.schema.get("allOf", ())]
         found = [node]
         with self._budget.nested(path):
@@ -86,10 +84,10 @@ class Document:
                 found += self.conjuncts(other, path, (*through, id(schema)))
         return found
 
-    def written_out(self, node: Node, keyword: str, path: str, through: tuple[int, ...] = ()) -> Any:
-        """A keyword's value without docs and with references inlined, so that a change behind one shows."""
+    def written_out(self, node: Subschema, keyword: str, path: str, through: tuple[int, ...] = ()) -> Any:
+        """Return a keyword's value without docs and with each `$ref` inlined, so that any change shows."""
 
-        def expand(inner: Node) -> Any:
+        def expand(inner: Subschema) -> Any:
             if isinstance(inner.schema, bool):
                 return inner.schema
             if id(inner.schema) in through:
@@ -109,7 +107,7 @@ class Document:
             self._budget.spend(steps=0, characters=len(str(value)))
         return sorted(written) if keyword in ("required", "type") and isinstance(value, list) else written
 
-    def _target(self, node: Node, path: str) -> Node:
+    def _target(self, node: Subschema, path: str) -> Subschema:
         reference = node.schema["$ref"]
         key = (id(node.schema), reference)
         if key not in self._targets:
@@ -117,12 +115,12 @@ class Document:
             self._check(self._targets[key].schema, path)
         return self._targets[key]
 
-    def _look_up(self, node: Node, reference: str, path: str) -> Node:
+    def _look_up(self, node: Subschema, reference: str, path: str) -> Subschema:
         # A registry names a reference by the very text of the $ref, whatever the schema's own $id is.
         for resolver in (node.resolver, self._by_name):
             with suppress(Unresolvable, *_MALFORMED):
                 found = resolver.lookup(reference)
-                return Node(found.contents, found.resolver)
+                return Subschema(found.contents, found.resolver)
         raise fault(
             path,
             f"the $ref {shown(reference)} points to nothing in the schema or its references. "

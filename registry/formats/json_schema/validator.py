@@ -17,7 +17,7 @@ _LONGEST_SEARCHED = 100_000
 
 
 def build_validator(source: SchemaSource) -> jsonschema_rs.Validator:
-    """`format` is not asserted. A value that a pattern cannot judge within the caps is invalid."""
+    """Compile a validator. It ignores `format`, and fails a value that exceeds a pattern's caps."""
     try:
         root = _document(source.text)
         references = {name: _document(text) for name, text in source.references}
@@ -32,7 +32,7 @@ def build_validator(source: SchemaSource) -> jsonschema_rs.Validator:
 
 
 def _place(text: str) -> str:
-    """Where the schema first breaks the rules of its draft, if it does and that is quick to find."""
+    """Return where the schema first breaks its draft's rules, or "" if that is not quick to find."""
     from jsonschema import exceptions, validators  # slow to load, and only a refusal needs it
 
     try:
@@ -78,7 +78,7 @@ class _CappedPattern:
 
 
 class _CappedKeys:
-    """Stands in for a validator whose `patternProperties` backtrack, and keeps long keys away from it."""
+    """Wraps a validator whose `patternProperties` backtrack, and rejects long keys before it sees them."""
 
     def __init__(self, validator: jsonschema_rs.Validator, longest: int) -> None:
         self._validator = validator
@@ -95,7 +95,7 @@ class _CappedKeys:
 
 
 def _document(text: str) -> Any:
-    """With a `$schema` that the validator knows, and so does not try to fetch."""
+    """Parse a schema, and set a `$schema` that the validator knows and so will not try to fetch."""
     document = json.loads(text)
     if isinstance(document, bool):
         return document
@@ -105,7 +105,7 @@ def _document(text: str) -> Any:
 
 
 def _retrieve(uri: str, references: dict[str, Any]) -> Any:
-    """`uri` is a `$ref` made absolute, so a reference's name is all of it or the end of it."""
+    """Return the reference for `uri`, an absolute `$ref` that equals or ends with the reference's name."""
     for name in sorted(references, key=len, reverse=True):
         tail = name.rstrip("#").rpartition("../")[2].removeprefix("./").lstrip("/")
         if f"/{unquote(uri)}".endswith(f"/{unquote(tail)}"):

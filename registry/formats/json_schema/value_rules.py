@@ -63,15 +63,12 @@ def constraint_problems(kind: str, reader: Keywords, writer: Keywords) -> Iterat
 
 
 def _stated(keywords: Keywords, keyword: str) -> Any:
-    """None for a draft 4 flag, and for what is no number where one is due."""
+    """Return a keyword's value, or None for a non-number where a number is due, such as a draft 4 flag."""
     value = keywords.get(keyword)
     return value if keyword in ("pattern", "uniqueItems") or type(value) in (int, float) else None
 
 
 def enum_problems(reader: Keywords, writer: Keywords) -> Iterator[Problem]:
-    if missing := sorted(_values(writer) - _values(reader)):
+    read, written = (set(allowed_values([each]) or ()) for each in (reader, writer))
+    if missing := sorted(written - read):
         yield Problem(Reason.ENUM_NARROWED, ", ".join(missing))
-
-
-def _values(keywords: Keywords) -> set[str]:
-    return set(allowed_values([keywords]) or ())

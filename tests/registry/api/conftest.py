@@ -3,7 +3,7 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from registry.api.app import add_registry
-from registry.api.recent import RecentReplies
+from registry.api.recent import ReplyCache
 from registry.drift.policies import build_policies
 from registry.store import Registry
 
@@ -24,5 +24,5 @@ def store_url(tmp_path):
 @pytest.fixture
 def api(app, store_url):
     with Registry.open(store_url) as registry, TestClient(app) as client:
-        app.state.registry, app.state.recent, app.state.grants = registry, RecentReplies(), []
+        app.state.registry, app.state.recent, app.state.grants = registry, ReplyCache(), []
         yield client

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from registry.api import recent
-from registry.api.recent import RecentReplies
+from registry.api.recent import ReplyCache
 from registry.store import Registry, deletion
 from tests.support.registries import body, order
 
@@ -151,11 +151,11 @@ def test_an_id_that_another_server_purged_stops_resolving(api, store_url, monkey
 def test_replies_outlive_a_check_but_not_a_purge(clock):
     clock.freeze()
     now = clock.monotonic()
-    replies = RecentReplies()
-    replies.keep(1, b"one", purges=0, asked_at=now - 50)
+    replies = ReplyCache()
+    replies.put(1, b"one", purges=0, asked_at=now - 50)
     assert [replies.get(1), replies.get(1)] == [None, None]
-    replies.keep(2, b"two", purges=0, asked_at=now - 0.5)
+    replies.put(2, b"two", purges=0, asked_at=now - 0.5)
     assert replies.get(1) == b"one"
-    replies.keep(2, b"two", purges=1, asked_at=now - 0.1)
-    replies.keep(1, b"read before the purge", purges=0, asked_at=now - 0.4)
+    replies.put(2, b"two", purges=1, asked_at=now - 0.1)
+    replies.put(1, b"read before the purge", purges=0, asked_at=now - 0.4)
     assert (replies.get(1), replies.get(2)) == (None, b"two")

@@ -5,7 +5,7 @@ import pytest
 
 import registry
 from registry.drift.compare import compare
-from registry.drift.plan import Cast, Coalesce, remediation_plan
+from registry.drift.plan import CastBack, Coalesce, remediation_plan
 from registry.drift.policies import BUILT_IN
 from registry.model.types import INT32, Decimal
 from tests.support.schema_texts import avro_field, field_list
@@ -62,7 +62,7 @@ def test_the_plan_restores_the_contract():
     plan = remediation_plan(CONTRACT, CHANGES, {"email": ""}, BUILT_IN["reconciliation"])
     assert plan.contract_version == "v1"
     assert plan.projections == ("seen",)
-    assert plan.casts == (Cast("fee", Decimal(10, 2), rounds=True), Cast("qty", INT32, rounds=False))
+    assert plan.casts == (CastBack("fee", Decimal(10, 2), rounds=True), CastBack("qty", INT32, rounds=False))
     assert plan.coalesce == (Coalesce("email", ""),)
 
 
