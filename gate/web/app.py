@@ -46,5 +46,5 @@ def create_app(config: Config) -> FastAPI:
 
 
 async def healthz() -> Response:
-    """Says that the server answers. It needs no token, and does not touch the database."""
+    """Report that the server answers. No token is needed, and no database is read."""
     return Response(b'{"status":"ok"}', media_type="application/json")

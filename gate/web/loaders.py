@@ -15,14 +15,14 @@ router = APIRouter(prefix="/gate/v1/streams/{stream}", tags=["gate"])
 
 @router.post("/check", dependencies=[Depends(requires(Role.READ))])
 def check(stream: str, question: CheckRequest, request: Request) -> Answer:
-    """What the gate would do with a schema. A refusal is a 200 whose `allowed` is false."""
+    """Return what the gate would do with a schema. A refusal is a 200 whose `allowed` is false."""
     services: Services = request.app.state.services
     return checks.check(services, _find(services, stream), question)
 
 
 @router.post("/admit", dependencies=[Depends(requires(Role.WRITE))])
 def admit(stream: str, question: CheckRequest, request: Request) -> Answer:
-    """As `check`, and the decision is recorded. It is safe to ask again."""
+    """Check a schema as `check` does, and record the decision. Repeating the request is safe."""
     services: Services = request.app.state.services
     return checks.admit(services, _find(services, stream), question)
 

@@ -17,13 +17,13 @@ router = APIRouter(tags=["service"])
 
 @router.get("/metrics", dependencies=[Depends(requires(Role.READ))], response_class=Response)
 def metrics(request: Request) -> Response:
-    """In Prometheus's text format."""
+    """Return the metrics in Prometheus's text format."""
     return Response(request.app.state.metrics.text(), media_type=CONTENT_TYPE)
 
 
 @router.get("/readyz", responses={503: {"description": "A database does not answer."}})
 def readyz(request: Request) -> Response:
-    """Says whether the registry's store and the ledger answer. It needs no token."""
+    """Report whether the registry's store and the ledger answer. No token is needed."""
     services: Services = request.app.state.services
     try:
         with request.app.state.registry.reading():
