@@ -1,4 +1,4 @@
-"""Who acts, and why."""
+"""The person who runs a command and their reason, for the change log."""
 
 import getpass
 from dataclasses import dataclass, field

@@ -58,7 +58,7 @@ def apply(
             new = applied(old, stream.rules, contract, base.live, same_meaning)
         except InputError as error:
             raise InputError(f"streams.{stream.name}: {error}") from None
-        # A stream with no contract is begun by its first batch, which also gives the table its columns.
+        # Without a contract, a new stream and its table are created by its first batch.
         if new == old or (old is None and contract is None):
             result = Applied(stream.name)
             return None
@@ -80,12 +80,12 @@ def apply(
 
 
 def apply_for_hold(services: Services, id_: int, actor: Actor) -> None:
-    """A hold's cause is often mended in the config."""
+    """Apply the config to a hold's stream, since a config edit is often what fixes a hold's cause."""
     apply(services, services.stream(find_hold(services, id_).stream), actor)
 
 
 def apply_once(services: Services, stream: Stream) -> None:
-    """A process that runs for long must not undo what is applied from a newer config meanwhile."""
+    """Apply the config when this process first uses a stream, unless a newer config has been applied."""
     if stream.name not in services.applied:
         if services.snapshot(stream).progress.configured_at <= services.configured_at:
             apply(services, stream, Actor())

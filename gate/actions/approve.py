@@ -39,7 +39,7 @@ from registry.errors import InputError
 
 @dataclass(frozen=True)
 class Preview:
-    """What an approval does to a hold's first `judged` records: `rows` land, `refusals` hold the rest."""
+    """An approval's effect on a hold's first `judged` records: `rows` land, `rejections` hold the rest."""
 
     hold: Hold
     approval: Approval
@@ -61,7 +61,7 @@ class Preview:
 
 
 def preview(services: Services, id_: int, request: ApprovalRequest) -> Preview:
-    """Changes nothing."""
+    """Show what an approval would do, without storing anything."""
     pipeline = services.pipeline(services.stream(find_hold(services, id_).stream))
     found: list[Preview] = []
     pipeline.committer.commit(lambda base: found.append(_preview(services, pipeline, base, id_, request)))
@@ -69,7 +69,7 @@ def preview(services: Services, id_: int, request: ApprovalRequest) -> Preview:
 
 
 def approve(services: Services, id_: int, request: ApprovalRequest, actor: Actor) -> Replayed:
-    """Records the approval, then replays the hold. Run again, it finishes a replay that was cut short."""
+    """Record the approval, then replay the hold. Running it again finishes an interrupted replay."""
     pipeline = services.pipeline(services.stream(find_hold(services, id_).stream))
 
     def prepare(base: CommitBase) -> PendingCommit | None:

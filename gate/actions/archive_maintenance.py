@@ -1,4 +1,4 @@
-"""Keeps the raw archive in order: merges small files, and deletes those past `raw_keep_days`."""
+"""Maintains the raw archive: merges small files, and deletes those past `raw_keep_days`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -81,7 +81,7 @@ def _expire(services: Services, archive: Archive, committer: Committer, before: 
 
 
 def _groups(files: Sequence[Archived]) -> Iterator[list[Archived]]:
-    """Runs of small files that follow each other without a gap."""
+    """Yield the runs of small, consecutive files that are worth merging."""
     group: list[Archived] = []
     for file in (*files, None):
         joins = (

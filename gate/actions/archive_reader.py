@@ -24,7 +24,7 @@ class ArchiveReader:
         self._next_serial = 0
 
     def missing(self, consumed: int) -> int:
-        """How many of the rows among the stream's first messages the archive does not have."""
+        """Count the rows, among the stream's first `consumed` messages, that the archive does not have."""
         with self._ledger.reading() as connection:
             files = queries.archived(connection, self._stream)
             starts = [*(min(file.first_serial, consumed) for file in files), consumed]
@@ -36,10 +36,7 @@ class ArchiveReader:
             )
 
     def read_until(self, end: int) -> Iterator[pa.Table]:
-        """Batches of the messages that are rows, from where the last call ended.
-
-        Dead letters are left out.
-        """
+        """Yield batches of landed messages, from where the last call stopped up to the serial `end`."""
         while (first := self._next_serial) < end:
             tables = self._read_files(end)
             if not tables:
@@ -52,7 +49,7 @@ class ArchiveReader:
                 yield messages.filter(wanted)
 
     def epochs_of(self, messages: pa.Table, epochs: Sequence[SchemaEpoch]) -> Rows:
-        """For each message, how many eras had begun when it landed."""
+        """Return the number of schema epochs that had begun when each message landed."""
         serials = numbers(messages, "serial")
         begun = np.searchsorted([epoch.serial for epoch in epochs], serials, side="right")
         with self._ledger.reading() as connection:

@@ -38,7 +38,7 @@ class NothingToCompare(InputError):
 
 
 def check(services: Services, stream: Stream, request: CheckRequest) -> Answer:
-    """Changes nothing. The config's contract and consumers count even if they have not been applied yet."""
+    """Decide on a schema without storing anything. The config counts even if it has not been applied yet."""
     asked = _Check.of(services, stream, request)
     return asked.answer(*asked.decide(_state(services, stream)))
 
@@ -49,7 +49,7 @@ def check_schema(services: Services, stream: Stream, incoming: VersionedSchema) 
 
 
 def admit(services: Services, stream: Stream, request: CheckRequest) -> Answer:
-    """Records the decision: an accepted schema grows the shape, and a refused one opens a hold."""
+    """Decide on a schema, and store the result: grow the shape if it is accepted, else open a hold."""
     asked = _Check.of(services, stream, request)
     apply_once(services, stream)
     committer, answers = services.committer(stream), []
@@ -86,7 +86,7 @@ def _state(services: Services, stream: Stream) -> StreamState:
 
 @dataclass(frozen=True)
 class _Check:
-    """`present` is the loader's table, if it has described it."""
+    """A check of one incoming schema. `present` is the loader's table, if the loader described it."""
 
     services: Services
     stream: Stream
@@ -152,7 +152,7 @@ class _Check:
             exists = before.started or (self.stream.settings.managed and before.shape.columns)
             live = self._columns(before.shape) if exists else None
         else:
-            # A loader tells only of types, so its columns are taken to have their comments.
+            # A loader reports only types, so assume that its columns have the right comments.
             comments = {each.name: each.comment for each in wanted}
             live = (
                 tuple(TableColumn(each.name, each.type, comments.get(each.name)) for each in self.present)

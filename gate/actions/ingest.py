@@ -1,4 +1,4 @@
-"""Takes files through the gate. A file is known by its content, so its rows are never consumed twice."""
+"""Lands files. A file is identified by the hash of its content, so its rows never land twice."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -29,7 +29,7 @@ MOST_BYTES_AT_ONCE = 2**30
 
 @dataclass
 class IngestResult:
-    """`skipped` rows were ingested before. `holds` has the id of each hold that gained records."""
+    """Counts of rows. `skipped` rows were ingested before. `holds` are the holds that gained records."""
 
     landed: int = 0
     dead_lettered: int = 0
@@ -38,7 +38,7 @@ class IngestResult:
 
 
 class Ingester:
-    """Adds up in `result` what became of each file's rows."""
+    """Lands files in one stream, and adds up their counts in `result`."""
 
     def __init__(self, services: Services, stream: Stream, *, all_or_nothing: bool = False) -> None:
         apply_once(services, stream)
@@ -48,7 +48,7 @@ class Ingester:
         self._all_or_nothing = all_or_nothing
 
     def ingest(self, file: DataFile) -> Iterator[int]:
-        """Yields, after each batch, how many of the file's bytes are done."""
+        """Land a file, and after each batch yield how many of its bytes are done."""
         start, result = 0, self.result
         for records in self._batches(file):
             prepare = self._preparer(file, records, start)
@@ -65,8 +65,9 @@ class Ingester:
             yield file.position
 
     def _batches(self, file: DataFile) -> Iterator[list[bytes]]:
-        """None comes from a damaged file: its mended copy would be another file, and land those
-        rows again.
+        """Yield a file's records in batches, but check the whole file before the first.
+
+        A repaired copy of a damaged file has a new digest, so rows that had landed would land twice.
         """
         limits, checked = self._services.config.batch, False
         batch: list[bytes] = []

@@ -1,4 +1,4 @@
-"""Rebuilds a table from the raw archive: builds it aside, catches up, then swaps in one commit."""
+"""Rebuilds a table from the raw archive: fills a shadow table, catches up, then swaps in one commit."""
 
 import uuid
 from collections.abc import Collection
@@ -34,7 +34,7 @@ _ATTEMPTS = 3
 
 @dataclass(frozen=True)
 class Rebuilt:
-    """`held` has the number of rows that are dead letters now, by hold."""
+    """The result of a rebuild. `held` counts the rows that became dead letters, by hold."""
 
     stream: str
     landed: int
@@ -44,7 +44,7 @@ class Rebuilt:
 
 @dataclass(frozen=True)
 class Options:
-    """Rows land as they did before, unless they are judged `afresh` or came after a revoked approval.
+    """How to rebuild. Rows land as before, unless judged `afresh` or they came after a revoked approval.
 
     With `trust_ledger`, the table is replaced even if it disagrees with the ledger, or is gone.
     """
@@ -56,7 +56,7 @@ class Options:
 
 
 class RebuildInvalidated(Exception):
-    """Someone approved, replayed or applied something that the table built so far does not reflect."""
+    """Someone approved, replayed or applied something that the shadow table does not reflect."""
 
 
 def rebuild(services: Services, stream: Stream, options: Options, actor: Actor) -> Rebuilt:
@@ -93,8 +93,8 @@ class _Rebuild:
                 f"The ledger knows nothing of stream {stream.name}, so there is nothing to rebuild."
             )
         self._edits = first.snapshot.progress.edits
-        # Rows that landed before so many eras had begun land as they did. With None, all do.
-        self._untouched = 0 if options.afresh or options.with_ else untouched_epochs(first.state)
+        # Rows from before this epoch land as they did, and the rest are judged again. None keeps all.
+        self._kept_epochs = 0 if options.afresh or options.with_ else untouched_epochs(first.state)
         self._state = at_start(first.state, options.without, options.with_)
 
     def run(self, actor: Actor) -> Rebuilt:
@@ -131,7 +131,7 @@ class _Rebuild:
     def _catch_up(self, base: CommitBase) -> None:
         if base.snapshot.progress.edits != self._edits:
             raise RebuildInvalidated
-        if self._untouched is None:
+        if self._kept_epochs is None:
             self._state = at_start(base.state, self._options.without, ())
         try:
             for messages in self._history.read_until(base.snapshot.progress.consumed):
@@ -141,7 +141,7 @@ class _Rebuild:
 
     def _land(self, messages: pa.Table, base: CommitBase) -> None:
         epochs = self._history.epochs_of(messages, self._state.epochs)
-        untouched = epochs < (np.inf if self._untouched is None else self._untouched)
+        untouched = epochs < (np.inf if self._kept_epochs is None else self._kept_epochs)
         if untouched.any():
             self._shadow.land_as_before(messages.filter(untouched), epochs[untouched], self._state)
         if not untouched.all():
@@ -160,7 +160,7 @@ class _Rebuild:
                 "so the table is unchanged. Files may have expired meanwhile."
             )
         pending = self._committer.new_pending(base)
-        pending.state = at_end(self._state, base.state, self._untouched)
+        pending.state = at_end(self._state, base.state, self._kept_epochs)
         shadow.store(pending.state.shape)
         pending.replacement, pending.alters_table = (shadow.name, shadow.state.columns), True
         pending.add_progress(landed=shadow.landed - progress.landed, edits=1)

@@ -1,4 +1,4 @@
-"""Judges a hold's records again, a batch at a time. If it is cut short, running it again carries on."""
+"""Judges a hold's records again, a batch at a time. Running it again finishes an interrupted replay."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ _MOST_CHUNKS = 500
 
 @dataclass
 class Replayed:
-    """`held` has the number of records that are still dead letters, by the hold that they are in now."""
+    """The result of a replay. `held` counts the records that are still dead letters, by their hold."""
 
     hold: int
     landed: int = 0
@@ -50,7 +50,7 @@ def find_hold(services: Services, id_: int) -> Hold:
 
 
 def unfinished_hold(services: Services, id_: int) -> Hold:
-    """An open hold, or a rejected one, which has kept its records."""
+    """Return a hold that is open, or that was rejected and still has its records. Raise for any other."""
     hold = find_hold(services, id_)
     if hold.state != HoldState.OPEN and not hold.records:
         raise InputError(
@@ -95,7 +95,7 @@ class _Replay:
 
     def run(self) -> Replayed:
         result, commit = self._result, self._pipeline.committer.commit
-        # A worker may add to the hold meanwhile. That is worth another round only if this one left nothing.
+        # A worker may add to the hold meanwhile. Go round again, unless records went back into this hold.
         while result.hold not in result.held and (chunks := self._chunks()):
             for batch in batches(chunks, self._services.config.batch):
                 if pending := retrying(partial(commit, partial(self._judge, batch))):

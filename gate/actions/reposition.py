@@ -23,9 +23,7 @@ def check_topic(stream: Stream, known_id: str | None, topic: Topic) -> None:
 
 
 def reposition(committer: Committer, cluster: Cluster, actor: Actor, *, latest: bool = False) -> str:
-    """Moves the partitions that cannot go on to their first offsets, or their ends, and logs what
-    that skips.
-    """
+    """Move the partitions whose offsets are gone to their first offsets or their ends, and log that."""
     stream = committer.stream
 
     def prepare(base: CommitBase) -> PendingCommit:

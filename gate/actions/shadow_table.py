@@ -1,4 +1,4 @@
-"""A table that is built beside a stream's own, from messages that have landed once already."""
+"""The shadow table that a rebuild fills from the raw archive, before it replaces the stream's table."""
 
 import uuid
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ from registry.errors import InputError
 
 @dataclass
 class Held:
-    """Rows that are dead letters again. Their chunks have no hold yet."""
+    """Rows that the rebuild has turned into dead letters. They get a hold when the tables are swapped."""
 
     rejection: Rejection
     chunks: list[Packed] = field(default_factory=list)
@@ -46,7 +46,7 @@ class ShadowTable:
         self._router = router
 
     def land_as_before(self, messages: pa.Table, epochs: Rows, state: StreamState) -> None:
-        """Each message is sorted by what the stream knew in its era, so its row is the same."""
+        """Land each message under the state of its own epoch, so that its row is the same as before."""
         tables = []
         for epoch in np.unique(epochs).tolist():
             then = as_of(state, epoch)
@@ -59,15 +59,15 @@ class ShadowTable:
                 )
                 raise InputError(
                     f"Some rows would not land as they did: {cause.summary} The table is unchanged. "
-                    "Mend that, or judge every row by today's rules with --afresh."
+                    "Fix that, or judge every row by today's rules with --afresh."
                 )
             tables.append(routed.rows)
         self.store(state.shape, pa.concat_tables(tables, promote_options="default"))
 
     def land_afresh(self, messages: pa.Table, state: StreamState, current: StreamState) -> StreamState:
-        """`knowledge` is the new table's so far, and `current` the stream's.
+        """Judge messages by today's rules, and return the shadow table's next `state`.
 
-        Returns what follows the first.
+        `current` is the state of the stream itself.
         """
         decoded, sink_errors = self._router.decode(messages, state), SinkErrors()
         context = DecisionContext(

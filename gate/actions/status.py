@@ -1,4 +1,4 @@
-"""What the ledger says of streams and holds, for people to read."""
+"""Reads streams, holds and events from the ledger, for `status`, `holds`, `log` and the console."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _LONGEST_SAMPLE = 2000
 
 @dataclass(frozen=True)
 class StreamStatus:
-    """`lag` is None if Kafka was not asked, or did not answer."""
+    """One stream's counts. `lag` is None if Kafka was not asked, or did not answer."""
 
     stream: str
     landed: int
@@ -38,7 +38,7 @@ class StreamStatus:
 
 
 def known_streams(services: Services) -> list[Stream]:
-    """The named streams, and those of patterns that have begun."""
+    """Return the config's named streams, and the streams of patterns that the ledger knows."""
     names: list[str] = []
     if services.has_ledger:
         with services.ledger.reading() as connection:
@@ -47,7 +47,7 @@ def known_streams(services: Services) -> list[Stream]:
 
 
 def settle_all(services: Services) -> None:
-    """Finish what a worker that died has left, so that reports are up to date. They can do without."""
+    """Settle the commits that a crashed worker left, so that reports are up to date. Errors are ignored."""
     if services.has_ledger:
         with services.ledger.reading() as connection:
             unsettled = queries.unsettled(connection)
@@ -59,7 +59,7 @@ def settle_all(services: Services) -> None:
 
 
 def statuses(services: Services) -> list[StreamStatus]:
-    """Kafka is asked for the lag only if the config or the ledger shows that it is in use."""
+    """Return each stream's status. Kafka is asked for lag only if the config or the ledger uses it."""
     settle_all(services)
     streams = known_streams(services)
     snapshots = {each.name: services.snapshot(each) for each in streams}
@@ -79,7 +79,7 @@ def holds(services: Services, *, closed: bool = False) -> list[Hold]:
 
 
 def require_logged(services: Services, name: str) -> None:
-    """A stream that has left the config still has its log."""
+    """Raise unless the ledger or the config has the stream. One that left the config keeps its log."""
     if services.has_ledger:
         with services.ledger.reading() as connection:
             if name in queries.stream_names(connection):
@@ -88,7 +88,7 @@ def require_logged(services: Services, name: str) -> None:
 
 
 def events(services: Services, stream: str | None, seen: dict[str, int]) -> list[Event]:
-    """Those past `seen`, which has the number of each stream's last event, and is brought up to date."""
+    """Return the events after `seen`, which has each stream's last event number, and update `seen`."""
     if not services.has_ledger:
         return []
     with services.ledger.reading() as connection:
@@ -130,7 +130,7 @@ def hold_json(hold: Hold) -> dict[str, Any]:
 
 
 def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
-    """With the matrix, the first records, and the command that would resolve it."""
+    """Return a hold as JSON, with its matrix, its first records, and the command that would resolve it."""
     stream, matrix = services.stream(hold.stream), hold.rejection.matrix
     state = services.snapshot(stream).state
     unfinished = hold.state == HoldState.OPEN or hold.records
@@ -148,7 +148,7 @@ def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
 
 
 def matrix_json(matrix: Matrix | None) -> list[dict[str, Any]]:
-    """One entry for the table and one for each consumer. A verdict is None where a change is no concern."""
+    """Return an entry for the table and for each consumer. A verdict is None if the field is not read."""
     if matrix is None:
         return []
     places = [(row.change.path, row.change.kind) for row in matrix.rows]
@@ -177,7 +177,7 @@ def _samples(services: Services, stream: Stream, hold: Hold) -> list[dict[str, A
 
 
 def _readable_values(messages: pa.Table, schemas: SchemaCache) -> list[str | None]:
-    """As JSON where they decode, else as text with the other bytes escaped."""
+    """Return each message's value as JSON if it decodes, else as text with other bytes escaped."""
     texts: list[str | None] = [None] * len(messages)
     for group in CONFLUENT.split(messages):
         for row, payload in zip(group.rows.tolist(), group.payloads.to_pylist(), strict=True):

@@ -10,9 +10,9 @@ from gate.services import Services
 
 
 def verify_log(services: Services, name: str | None = None) -> list[str]:
-    """What is wrong, if anything.
+    """Return a sentence for each stream whose change log has been tampered with.
 
-    The sink's heads vouch for the ledger, which whoever edits it could recompute.
+    Whoever edits the ledger could recompute its hashes, so they are also compared with the sink's heads.
     """
     tables = {each.name: each.table for each in named_streams(services.config) if each.settings.managed}
     with services.ledger.reading() as connection:

@@ -68,7 +68,7 @@ class Event(BaseModel):
 
 
 def read_event(body: str) -> Event | None:
-    """None if the entry is damaged, which is for `log --verify` to report."""
+    """Parse a logged event. Return None if it is damaged, which `log --verify` reports."""
     try:
         return Event.model_validate_json(body)
     except ValidationError:
@@ -76,7 +76,7 @@ def read_event(body: str) -> Event | None:
 
 
 def judged(kind: EventKind, matrix: Matrix | None, summary: str, **details: Any) -> Event:
-    """An event that tells of a matrix's changes, and of the consumers that they concern."""
+    """Build an event with a matrix's changes and consumers, routed to a page if data is held or broken."""
     if matrix:
         concerned = (each for each in matrix.consumers if each.findings or each.unjudged)
         details = {

@@ -1,4 +1,4 @@
-"""The events that tell of a table's growth, each with the DDL that it took."""
+"""Builds the events that record a table's new and widened columns, each with its DDL."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
@@ -18,7 +18,7 @@ Statements: TypeAlias = Callable[[Sequence[Alteration]], list[str]]
 def evolution_events(
     evolutions: Sequence[Evolution], shape: Shape, live: LiveColumns, statements: Statements
 ) -> Iterator[Event]:
-    """`shape` and `live` are the table before the commit, as the ledger and the sink have it."""
+    """Yield the events of one commit. `shape` and `live` are the ledger's and the sink's table before it."""
     if shape.columns and (repairs := alterations(live, shape.table_columns)):
         names = [f"`{each.column.name}`" for each in repairs if not isinstance(each, CreateTable)]
         summary = f"Someone changed {wording.listed(names)} in the table, and the gate needs it as it was."

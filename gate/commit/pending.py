@@ -1,4 +1,4 @@
-"""What one commit is going to do, gathered before any of it is done."""
+"""Gathers all that one commit will change, before any of it is written."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""What a failed attempt at a commit teaches the next one."""
+"""Remembers what the sink refused, so that the next attempt at the commit leaves it out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,13 +13,13 @@ from registry.errors import UnavailableError
 
 @dataclass
 class SinkErrors:
-    """`refused` has the sink's reason for each message that it would not store, by partition and offset."""
+    """The DDL that the sink refused, and its reason for each `refused` message, by partition and offset."""
 
     blocked_alterations: list[BlockedAlteration] = field(default_factory=list)
     refused: dict[tuple[int, int], str] = field(default_factory=dict)
 
     def record(self, error: AlterationRefused | RowsRefused, shape: Shape, rows: pa.Table | None) -> None:
-        """Each lesson rules out more than the last, so attempts come to an end."""
+        """Add a refusal. A column that is refused twice blocks the whole table, so that attempts end."""
         if isinstance(error, RowsRefused):
             assert rows is not None
             places = _places(rows.take(list(error.reasons)), "_partition", "_offset")
@@ -39,6 +39,7 @@ class SinkErrors:
         raise UnavailableError(f"The table cannot be written: {error.reason}")
 
     def refused_rows(self, messages: pa.Table) -> dict[int, str]:
+        """Return the sink's reason for each of these messages that it refused, by index."""
         if not self.refused:
             return {}
         places = enumerate(_places(messages, "partition", "offset"))

@@ -1,4 +1,4 @@
-"""The command that would resolve a hold."""
+"""Chooses the command that would resolve a hold."""
 
 import re
 import shlex
@@ -25,9 +25,9 @@ def next_command(hold: int, rejection: Rejection, state: StreamState) -> str:
 
 
 def advised_options(hold: int, rejection: Rejection, state: StreamState) -> list[tuple[str, ...]] | None:
-    """The options of `approve`, or None if the way out is a replay.
+    """Return the options to advise for `approve`, or None if the hold needs a replay instead.
 
-    Where there is a choice, it is the one that assumes least: a new column, unless a conversion is exact.
+    Where there is a choice, advise what assumes least: a new column, unless a conversion is exact.
     """
     approved = any(each.hold == hold for each in state.approvals)
     if rejection.alarm and not approved:
@@ -45,7 +45,7 @@ def advised_options(hold: int, rejection: Rejection, state: StreamState) -> list
 
 
 def _numbers(rejection: Rejection) -> set[str]:
-    """The paths that can be converted."""
+    """Return the held schema's numeric paths, which are the ones that can be converted."""
     fields = fields_by_path(rejection.schema) if rejection.schema else {}
     types = {
         path: each.type.item.type if isinstance(each.type, List) else each.type

@@ -1,4 +1,4 @@
-"""The shape against the live table: what can be adopted, what must be altered, and what is in the way."""
+"""Compares the shape with the live table, to find the DDL that it needs and the columns that block it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -23,9 +23,9 @@ LiveColumns = Sequence[TableColumn] | None
 
 
 class BlockedAlteration(Value, frozen=True):
-    """Why `column` cannot become `type`, or, with no column, why nothing can land in the table.
+    """DDL that cannot be applied: `column` cannot become `type`, or with no column, nothing can land.
 
-    If `lossy`, the reason is a stored value that would not survive, which no change to the table mends.
+    If `lossy`, the cause is a stored value that the new type would alter.
     """
 
     reason: str
@@ -35,7 +35,7 @@ class BlockedAlteration(Value, frozen=True):
 
 
 class AlterationBlocked(Exception):
-    """A widening that this batch decided on would alter one of its own earlier values. Sort it again."""
+    """A widening would alter a value earlier in the same batch, so the batch must be routed again."""
 
     def __init__(self, blocked_alteration: BlockedAlteration) -> None:
         super().__init__(blocked_alteration.reason)
@@ -43,7 +43,7 @@ class AlterationBlocked(Exception):
 
 
 def adopt(shape: Shape, live: LiveColumns) -> Shape:
-    """Where someone has made a column wider than the shape asks, the shape follows."""
+    """Return the shape with the wider type of each column that someone has widened in the live table."""
     types = {column.name: column.type for column in live or ()}
 
     def followed(column: Column) -> Column:
@@ -56,17 +56,20 @@ def adopt(shape: Shape, live: LiveColumns) -> Shape:
 
 
 def incompatible_column(known: Shape, wanted: Shape, live: LiveColumns) -> BlockedAlteration | None:
-    """The first live column that cannot serve. The gate widens only columns that are `known` to it."""
+    """Return why the first live column that cannot take the `wanted` shape cannot, or None.
+
+    A narrower column is compatible only if it is in the `known` shape, since the gate widens only its own.
+    """
     own = {column.name for column in known.table_columns if known.columns}
     wanted_by_name = {column.name: column for column in wanted.table_columns}
     for column in live or ():
-        reason = _why_unfit(column, wanted_by_name.get(column.name), column.name in own)
+        reason = _why_incompatible(column, wanted_by_name.get(column.name), column.name in own)
         if reason:
             return BlockedAlteration(f"the table's column `{column.name}` {reason}", column.name)
     return None
 
 
-def _why_unfit(live: TableColumn, wanted: TableColumn | None, may_widen: bool) -> str | None:
+def _why_incompatible(live: TableColumn, wanted: TableColumn | None, may_widen: bool) -> str | None:
     if not live.nullable and (wanted or not live.has_default):
         return "is NOT NULL"
     if wanted is None or wanted.type is None:
@@ -94,7 +97,7 @@ def _alter(live: TableColumn | None, wanted: TableColumn) -> Iterator[Alteration
     if live is None:
         yield AddColumn(wanted)
         return
-    # A comment in someone's own words is theirs to keep.
+    # Keep a free-text comment that a person wrote.
     if wanted.comment is None or (live.comment and read_comment(live.comment) == (None, None)):
         wanted = replace(wanted, comment=live.comment)
     if live.type and wanted.type and live.type != wanted.type and join(live.type, wanted.type) == wanted.type:

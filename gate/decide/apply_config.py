@@ -1,4 +1,4 @@
-"""Makes the config's rules and contract a stream's own."""
+"""Applies the config's rules and contract to a stream's state."""
 
 from collections.abc import Collection
 
@@ -27,9 +27,9 @@ def applied(
     live: LiveColumns = None,
     same_meaning: Collection[str] = (),
 ) -> StreamState:
-    """The knowledge with these rules and this contract, and a column for each of the contract's fields.
+    """Return the state with these rules and this contract, and a column for each of the contract's fields.
 
-    With no `contract`, the one in force stays. Raises `InputError` if the table could not keep the new one.
+    With no `contract`, the present one stays. Raises `InputError` if the table cannot meet the new one.
     """
     state = replace(state, rules=rules) if state else StreamState(rules)
     old = state.contract
@@ -89,6 +89,7 @@ def _refuse_unstated_unit_moves(old: VersionedSchema, new: VersionedSchema, stat
 
 
 def _reworded(state: StreamState, paths: Collection[str]) -> StreamState:
+    """Record that the contract's new wording of a meaning, at these paths, means the same as the old."""
     contract = state.contract
     fields = fields_by_path(placed_contract(state, contract.schema).schema) if contract else {}
     mappings = tuple(

@@ -1,4 +1,4 @@
-"""From a person's words to an approval, and from a withdrawn approval back to what was known before."""
+"""Builds an approval from a person's request, and takes a revoked approval out of a stream's state."""
 
 from collections.abc import Container, Iterable, Iterator
 from fractions import Fraction
@@ -34,7 +34,7 @@ from registry.model.units import conversion_factor, same_meaning, same_unit
 def draft(
     hold: int, commit: int, rejection: Rejection, request: ApprovalRequest, state: StreamState
 ) -> Approval:
-    """An approval with the requested mappings, which accepts no change yet."""
+    """Return an approval that has the requested mappings, and accepts no change yet."""
     if rejection.alarm and request.has_mappings:
         raise InputError(
             f"Hold {hold} is about values, and no mapping could tell its records from the others. "
@@ -42,7 +42,7 @@ def draft(
         )
     if rejection.cause in (Cause.RECORD, Cause.TABLE) and not rejection.alarm:
         raise InputError(
-            f"Hold {hold} is not about a change, so there is nothing to approve. Mend its cause and run "
+            f"Hold {hold} is not about a change, so there is nothing to approve. Fix its cause and run "
             f"`driftgate replay {hold}`, or close it with `driftgate reject {hold}`."
         )
     if rejection.dynamic_key_path is not None and not request.as_json and not request.accept_breaking:
@@ -65,7 +65,7 @@ def draft(
 def changes_to_accept(
     rejections: Iterable[Rejection], approval: Approval, accept_breaking: bool
 ) -> frozenset[ChangeKey]:
-    """What still holds the records once they are mapped. Raises `InputError` if that may not be accepted."""
+    """Return the changes that still hold the records after mapping. Raise if they may not be accepted."""
     mapped = [each.path for each in approval.mappings]
     mapped += [each.to for each in approval.mappings if isinstance(each, Move)]
     accepted: set[ChangeKey] = set()
@@ -93,7 +93,7 @@ def changes_to_accept(
 
 
 def revoked(state: StreamState, approval: Approval) -> StreamState:
-    """Schemas accepted since the approval may owe that to it, so they are judged afresh."""
+    """Return the state without an approval. Schemas that were accepted after it will be judged again."""
     undone = len(state.accepted) > approval.accepted_before
     return replace(
         state,
@@ -139,7 +139,7 @@ def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamStat
     for path, name in request.new_column.items():
         yield _new_column(*incoming(path), name, fields, state)
     for path in request.as_json:
-        if path in state.shape.by_path:  # The column keeps its type, so the misfits go beside it.
+        if path in state.shape.by_path:  # The column keeps its type; JSON gets a new one.
             move = _new_column(*incoming(path), f"{paths.steps(path)[-1]}_json", fields, state)
             yield from (move, AsJson(move.to))
         else:
@@ -237,7 +237,7 @@ def _as_json(path: str, state: StreamState) -> AsJson:
 
 
 def _stored_type(path: str, state: StreamState) -> Type | None:
-    """The column's type, or for a path inside a JSON column, the type that the stream last accepted there."""
+    """Return a path's column type or, inside a JSON column, the type that the stream last accepted."""
     if column := state.shape.by_path.get(path):
         return column.type
     accepted = state.newest or state.contract
@@ -246,7 +246,7 @@ def _stored_type(path: str, state: StreamState) -> Type | None:
 
 
 def _container(path: str, state: StreamState) -> str:
-    """The innermost list, map or JSON column that holds the path, or the root."""
+    """Return the innermost list, map or JSON column that contains the path, or else the root."""
     inward = [*paths.ancestors(path), path]
     containers = (each for each in inward if each[-1:] in "]}" or (each in state.json_paths and each != path))
     return max(containers, key=len, default=paths.ROOT)

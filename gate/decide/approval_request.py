@@ -1,4 +1,4 @@
-"""The mappings that a person asks for, from the words in which they ask."""
+"""Parses the options of `driftgate approve`."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ _FACTOR = re.compile(
 
 @dataclass(frozen=True)
 class ApprovalRequest:
-    """By path. A factor of None is derived from the units."""
+    """The mappings that a person asks for, by path. A `convert` factor of None comes from the units."""
 
     rename: dict[str, str] = field(default_factory=dict)
     convert: dict[str, Fraction | None] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The three caps on column growth, and keys that look made from data."""
+"""Enforces the three caps on column growth, and detects keys made from data, such as `user_17`."""
 
 import re
 from collections import Counter
@@ -18,7 +18,7 @@ _IDENTIFIER = re.compile(r"(?=.*\d)[0-9a-f-]{8,}|.+@.+\..+|https?://.+|/.+|(?=(?
 
 
 def exceeded(caps: Caps, *, in_batch: int, in_day: int, in_all: int) -> tuple[str, str] | None:
-    """The config key of the first cap that these counts pass, and a phrase that says so."""
+    """Return the config key of the first cap that these counts exceed, and a phrase that says so."""
     for key, count, cap, what in (
         ("columns", in_all, caps.total, "columns in all"),
         ("new_columns_per_batch", in_batch, caps.per_batch, "new columns in one batch"),
@@ -36,10 +36,10 @@ def within_a_day(additions: Additions, now: datetime) -> Additions:
 def dynamic_keys(
     new_paths: Iterable[str], records: Container[str], cap: int, known: Set[str]
 ) -> dict[str, str]:
-    """Each new path that lies under a key made from data, with the record that has that key.
+    """Map each new path that lies under a key made from data to the object that has that key.
 
-    A record counts if it is `known` to have such keys, or gains more than `cap` of them here.
-    `records` are the paths that have columns below them already.
+    An object counts if it is `known` to have such keys, or gains more than `cap` of them here. `records` are
+    the paths that have columns below them already.
     """
     keys = {path: [key for key in (*paths.ancestors(path), path) if key not in records] for path in new_paths}
     families = {key: family for key in set(chain.from_iterable(keys.values())) if (family := _family(key))}
@@ -57,7 +57,7 @@ def dynamic_keys(
 
 
 def _family(path: str) -> tuple[str, str] | None:
-    """For a key that may be made from data, its parent and its pattern: `tenant_17` has `tenant_#`."""
+    """Return the parent and pattern of a key that may be made from data: `tenant_17` has `tenant_#`."""
     if path == paths.ROOT:
         return None
     key = str(paths.steps(path)[-1])

@@ -1,4 +1,4 @@
-"""The contract as the table has it, and what it lends to schemas that say less."""
+"""Adapts the contract to the table's mappings, and fills in from it what a producer's schema leaves out."""
 
 from collections.abc import Container, Iterable
 
@@ -18,12 +18,15 @@ ANNOTATIONS = ("unit", "meaning")
 
 
 def placed_contract(state: StreamState, contract: Schema) -> Mapped:
-    """The contract with each field at the path where it lands, still in the contract's own units."""
+    """Return the contract with each field moved to the path where it lands, in the contract's own units."""
     return apply_mappings(contract, (each for each in state.mappings if not isinstance(each, Convert)))
 
 
 def table_contract(state: StreamState) -> Mapped | None:
-    """What producers are compared with. A field that views convert from the column's unit is in that unit."""
+    """Return the contract that producers' schemas are compared with.
+
+    Where the contract's unit differs from the column's and views convert it, the field has the column's.
+    """
     if state.contract is None:
         return None
     shape = state.shape
@@ -44,7 +47,7 @@ def table_contract(state: StreamState) -> Mapped | None:
 
 
 def placed_consumers(state: StreamState, contract: Mapped | None) -> list[Consumer]:
-    """The consumers, reading their fields at the paths where those land."""
+    """Return the consumers with their `reads` moved to the paths where those fields land."""
     consumers = state.rules.consumers
     if contract is None or not contract.steps:
         return list(consumers)
@@ -54,7 +57,10 @@ def placed_consumers(state: StreamState, contract: Mapped | None) -> list[Consum
 def inherit(
     versioned: VersionedSchema, contract: Mapped | None, not_inherited: Container[tuple[str, str]] = ()
 ) -> Schema:
-    """Fill in the contract's units and meanings, but for the `withheld`. JSON numbers take its decimals."""
+    """Return a schema with the contract's unit and meaning on each field that states none.
+
+    A pair of path and annotation in `not_inherited` stays empty. A JSON number also takes a decimal type.
+    """
     if contract is None:
         return versioned.schema
     in_contract = fields_by_path(contract.schema)
@@ -86,7 +92,7 @@ def annotated_in(schema: Schema, contract: Schema) -> frozenset[tuple[str, str]]
 
 
 def observed_schema(columns: Iterable[tuple[str, Type]]) -> Schema:
-    """The schema that has these types at these paths, and requires nothing."""
+    """Build a schema with these types at these paths, in which every field is optional."""
 
     def record(below: list[tuple[list[str | paths.Inside], Type]]) -> Type:
         groups: dict[str, list[tuple[list[str | paths.Inside], Type]]] = {}
@@ -101,6 +107,6 @@ def observed_schema(columns: Iterable[tuple[str, Type]]) -> Schema:
 
 
 def is_the_contract(version: VersionedSchema, contract: Mapped) -> bool:
-    """Whether a registered version says what the contract does, apart from annotations that one lacks."""
+    """Tell whether a registered version equals the contract, apart from units and meanings that one lacks."""
     comparison = compare(contract.schema, inherit(version, contract))
     return comparison.complete and all(change.kind == Kind.ANNOTATION_ADDED for change in comparison.changes)

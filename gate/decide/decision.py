@@ -1,4 +1,4 @@
-"""The steps that end every decision, once the policies have spoken: the shape, the caps, the live table."""
+"""Decisions, and their last steps after the policies: grow the shape, check the caps and the live table."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,10 +25,10 @@ from registry.model.types import Type
 
 @dataclass(frozen=True)
 class DecisionContext:
-    """What holds for a whole batch.
+    """The inputs that are the same for all decisions in one batch.
 
-    `start` is the knowledge as the batch began. `exploding` lists the records that open holds have
-    found to have keys made from data. A rebuild sets `rebuilding`, and gives columns their `former_names`.
+    `start` is the stream's state before the batch. `dynamic_key_paths` are the objects known to have keys
+    made from data. A rebuild sets `rebuilding`, and gives columns their `former_names`.
     """
 
     now: datetime
@@ -43,7 +43,7 @@ class DecisionContext:
 
 @dataclass(frozen=True)
 class Decision:
-    """The data lands if there is no `refusal`. Either way, the stream has `knowledge` afterwards."""
+    """The verdict on some data, which lands unless there is a `rejection`, and the `state` afterwards."""
 
     label: str
     matrix: Matrix
@@ -61,14 +61,14 @@ class Decision:
 
 
 class Evolution(NamedTuple):
-    """A decision that let data land and is worth telling of."""
+    """A decision that let data land and that the change log records."""
 
     decision: Decision
     shape_before: Shape
 
 
 def judge_for(consumer: Consumer, comparison: Comparison, state: StreamState) -> Judgement:
-    """The consumer's column of the matrix: its policy, on the fields that it reads."""
+    """Return a consumer's column of the matrix: its policy's verdicts on the fields that it reads."""
     read = Comparison(
         tuple(change for change in comparison.changes if consumer.reads_path(change.path)),
         tuple(gap for gap in comparison.unjudged if consumer.reads_path(gap.path)),
@@ -90,11 +90,11 @@ def conclude(
     state: StreamState,
     context: DecisionContext,
 ) -> Decision:
-    """`needs` is the column type that the data needs at each path."""
+    """Grow the shape to the type that the data `needs` at each path, or else reject the data."""
     kept = [need for need in needs if not state.omits(need[0])]
     growth = grow(state.shape, kept, semantics_in(schema), context.former_names)
     shape = adopt(growth.shape, context.live)
-    blocked = _obstacle(growth, context) or incompatible_column(state.shape, shape, context.live)
+    blocked = _known_blocked(growth, context) or incompatible_column(state.shape, shape, context.live)
     conflicts = [*matrix.conflicts, *growth.conflicts]
     if blocked and blocked.lossy:
         old, new = next(pair for pair in growth.widened if pair[1].name == blocked.column)
@@ -113,24 +113,22 @@ def conclude(
     return Decision(label, matrix, _grown(state, shape, len(growth.added), context))
 
 
-def _obstacle(growth: Growth, context: DecisionContext) -> BlockedAlteration | None:
-    """A refusal by the sink that this growth would only meet again."""
+def _known_blocked(growth: Growth, context: DecisionContext) -> BlockedAlteration | None:
+    """Return an alteration that this growth needs and that the sink has refused before."""
     altered = {column.name: column.stored_type for column in growth.added}
     widened = {new.name: new.stored_type for _, new in growth.widened}
     altered |= widened
     companions = {column.nanos for column in (*growth.added, *(new for _, new in growth.widened))} - {None}
-    for blocked_alteration in context.blocked_alterations:
-        types = widened if blocked_alteration.lossy else altered
-        if blocked_alteration.column in companions or (
-            blocked_alteration.type and types.get(blocked_alteration.column or "") == blocked_alteration.type
-        ):
-            return blocked_alteration
+    for blocked in context.blocked_alterations:
+        types = widened if blocked.lossy else altered
+        if blocked.column in companions or (blocked.type and types.get(blocked.column or "") == blocked.type):
+            return blocked
     return None
 
 
-def _schema_rejection(label: str, matrix: Matrix, blocked_alteration: BlockedAlteration | None) -> Rejection:
+def _schema_rejection(label: str, matrix: Matrix, blocked: BlockedAlteration | None) -> Rejection:
     changes = [*matrix.conflicts, *(finding.change for finding in matrix.refused)]
-    # New keys without end must not open holds without end.
+    # All new fields of one object share a hold, or endless new keys would open endless holds.
     causes = {
         (paths.parent(change.path), str(change.kind), None)
         if change.kind == Kind.ADDED_FIELD
@@ -139,23 +137,21 @@ def _schema_rejection(label: str, matrix: Matrix, blocked_alteration: BlockedAlt
     }
     key = digest(sorted(map(repr, causes | set(map(key_of, matrix.unjudged)))))
     summary = summaries.held(label, matrix)
-    if blocked_alteration:
-        summary = f"{summary.removesuffix('.')}; {blocked_alteration.reason.rstrip('.')}."
-    return Rejection(
-        Cause.SCHEMA, key, summary, matrix.status, label, matrix, blocked_alteration=blocked_alteration
-    )
+    if blocked:
+        summary = f"{summary.removesuffix('.')}; {blocked.reason.rstrip('.')}."
+    return Rejection(Cause.SCHEMA, key, summary, matrix.status, label, matrix, blocked_alteration=blocked)
 
 
 def _limit_rejection(
     label: str, matrix: Matrix, growth: Growth, state: StreamState, context: DecisionContext
 ) -> Rejection | None:
     in_all = len(growth.shape.columns)
-    paced = context.start.started and not context.caps_lifted
+    rate_limited = context.start.started and not context.caps_lifted
     today = sum(count for _, count in caps.within_a_day(state.additions, context.now))
     exceeded = caps.exceeded(
         state.rules.caps,
-        in_batch=in_all - len(context.start.shape.columns) if paced else 0,
-        in_day=today + len(growth.added) if paced else 0,
+        in_batch=in_all - len(context.start.shape.columns) if rate_limited else 0,
+        in_day=today + len(growth.added) if rate_limited else 0,
         in_all=0 if context.rebuilding and context.caps_lifted else in_all,
     )
     if exceeded is None:

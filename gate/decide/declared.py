@@ -1,4 +1,4 @@
-"""The decision on a producer's declared schema, made once for all of its records."""
+"""Decides on a producer's declared schema, once for all of its records."""
 
 import dataclasses
 
@@ -19,28 +19,28 @@ from registry.model.schema import Schema, fields_by_path
 TABLE = "table"
 NO_CHANGE = Comparison((), ())
 
-# What a version may lack merely because it is older than the one that it is compared with.
+# The kinds of change that a version shows merely by being older than the one that it is compared with.
 _EXCUSED = frozenset(kind for kind, info in KINDS.items() if info.excused_if_older)
 
 
 def decide_schema(
     label: str, incoming: VersionedSchema, state: StreamState, context: DecisionContext
 ) -> tuple[Decision, Mapped]:
-    """The decision, and the schema as it lands: mapped, and with what it inherits from the contract."""
+    """Return the decision, and the schema as it lands: mapped, and with the contract's units and meanings."""
     mapped = apply_mappings(incoming.schema, state.mappings)
     incoming = replace(incoming, schema=mapped.schema)
     fingerprint = mapped.schema.fingerprint
     seen = fingerprint in state.accepted
     contract = table_contract(state)
 
-    # A producer that has stopped stating a unit is not one that never did.
+    # Once a producer has stated a unit, a newer schema that omits it does not inherit the contract's.
     predates = incoming.older_than(state.newest) and not incoming.older_than(state.contract)
     schema = inherit(incoming, contract, () if seen or predates else state.annotated)
 
     since_contract = NO_CHANGE
     if contract and not (seen and context.rebuilding):
         since_contract = compare(contract.schema, schema)
-    # Once its column has been widened, the room that a conversion needs is no news.
+    # Omit a widening that an approved conversion has already applied to the column.
     as_evolved = (
         _unconverted(replace(incoming, schema=schema), mapped, state).schema
         if _fits(mapped, state)
@@ -83,7 +83,7 @@ def _since_newest(
     contract: Mapped | None,
     state: StreamState,
 ) -> Comparison:
-    """The changes that the table's policy judges."""
+    """Return the changes that the table's policy judges: those since the newest accepted schema."""
     if state.newest is None:
         return _excuse(since_contract, _EXCUSED) if incoming.older_than(state.contract) else since_contract
     since = compare(inherit(state.newest, contract), schema)
@@ -91,7 +91,7 @@ def _since_newest(
 
 
 def _for_consumers(since_contract: Comparison, incoming: VersionedSchema, state: StreamState) -> Comparison:
-    """A consumer cannot do without a required field, however old the producer is."""
+    """Return the changes that consumers judge. An older version may lack all but required fields."""
     if incoming.older_than(state.contract):
         return _excuse(since_contract, _EXCUSED - {Kind.REMOVED_REQUIRED})
     return since_contract
@@ -114,7 +114,7 @@ def _fits(mapped: Mapped, state: StreamState) -> bool:
 
 
 def _unconverted(incoming: VersionedSchema, mapped: Mapped, state: StreamState) -> VersionedSchema:
-    """The room that a conversion needs is not a width that the other producers' next versions must match."""
+    """Give converted fields their earlier types, so that other producers are not judged by wider ones."""
     earlier, schema = state.newest or state.contract, incoming.schema
     for step in mapped.steps:
         if isinstance(step, Convert) and earlier:
@@ -125,7 +125,7 @@ def _unconverted(incoming: VersionedSchema, mapped: Mapped, state: StreamState) 
 
 
 def _unmoved(incoming: VersionedSchema, mapped: Mapped, state: StreamState) -> VersionedSchema:
-    """Nor is a column that was made for one producer's field something that the others' versions lack."""
+    """Put moved fields back at their old paths, or other producers would seem to lack the new columns."""
     earlier, schema = state.newest or state.contract, incoming.schema
     fields = fields_by_path(earlier.schema) if earlier and mapped.steps else {}
     for step in mapped.steps:

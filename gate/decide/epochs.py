@@ -1,6 +1,7 @@
-"""What a stream knew when each of its rows landed, so that a rebuild can land them in the same way.
+"""Schema epochs: which columns and mappings a stream had when each row landed.
 
-An era begins whenever the stream gains a column or an approval. Other knowledge does not affect rows.
+An epoch begins whenever the stream gains a column or an approval. A rebuild lands each row under its own
+epoch, so that later columns and mappings do not change old rows.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,10 @@ from gate.model.shape import Shape
 
 
 def with_epoch(state: StreamState, before: StreamState, commit: int, serial: int) -> StreamState:
-    """`commit` is the one that the stream was at `before`, and `serial` that of its next message."""
+    """Start a new epoch if `state` has a column or an approval that `before` lacks.
+
+    `commit` is the stream's last commit, and `serial` the number of its next message.
+    """
     if state is before:
         return state
     added = tuple(path for path in state.shape.by_path if path not in before.shape.by_path)
@@ -22,10 +26,10 @@ def with_epoch(state: StreamState, before: StreamState, commit: int, serial: int
 
 
 def as_of(state: StreamState, epochs: int) -> StreamState:
-    """Without the columns and mappings that came after so many eras. Types stay as wide as they are now."""
+    """Return the state with only the columns and mappings of its first `epochs`. Types stay as they are."""
     later = state.epochs[epochs:]
-    unborn = {path for epoch in later for path in epoch.paths}
-    columns = tuple(column for column in state.shape.columns if column.path not in unborn)
+    added_later = {path for epoch in later for path in epoch.paths}
+    columns = tuple(column for column in state.shape.columns if column.path not in added_later)
     return replace(
         state,
         revoked=(),
@@ -39,15 +43,18 @@ def as_of(state: StreamState, epochs: int) -> StreamState:
 
 
 def untouched_epochs(state: StreamState) -> int | None:
-    """Rows that landed before so many eras had begun owe nothing to a revoked approval."""
+    """Count the epochs that began up to the first revoked approval, or return None if none is revoked."""
     first = min((each.commit for each in state.revoked), default=None)
     return None if first is None else sum(epoch.commit <= first for epoch in state.epochs)
 
 
 def merged_from(epochs: Sequence[SchemaEpoch], untouched: int, shape: Shape) -> tuple[SchemaEpoch, ...]:
-    """After a rebuild, the rows that it judged afresh are all of one era."""
+    """Merge epoch number `untouched` and all later ones into one, as a rebuild judged them together."""
     if not untouched:
         return ()
     *earlier, first = epochs[:untouched]
-    born = {path for epoch in earlier for path in epoch.paths}
-    return (*earlier, replace(first, paths=tuple(path for path in shape.by_path if path not in born)))
+    added_earlier = {path for epoch in earlier for path in epoch.paths}
+    return (
+        *earlier,
+        replace(first, paths=tuple(path for path in shape.by_path if path not in added_earlier)),
+    )

@@ -1,4 +1,4 @@
-"""The decision on JSON that no schema describes, made once for all records that need the same things."""
+"""Decides on JSON that no schema describes, once for all records that need the same columns."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -38,10 +38,7 @@ def decide_observed(
     state: StreamState,
     context: DecisionContext,
 ) -> Decision:
-    """`needs` are the values that fit no column; `departures` are the ways that records break the contract.
-
-    `promised` is the contract's fields by path.
-    """
+    """Decide on records with values that fit no column (`needs`), or with `violations` of the contract."""
     shape = state.shape
     for_table, for_consumers, conflicts, storable = [*violations], [*violations], [], []
     for path, type_ in needs:
@@ -59,7 +56,7 @@ def decide_observed(
                 for_consumers.extend(
                     _retyping(path, column_type(contract_fields[path].type), joined or type_)
                 )
-    if contract is None:  # The first batch defines the table, so its keys are nobody's additions.
+    if contract is None:  # The first batch defines the table, so its keys do not count as added fields.
         for_table = [change for change in for_table if change.kind != Kind.ADDED_FIELD]
 
     matrix = Matrix(
@@ -82,7 +79,7 @@ def decide_observed(
 
 
 def merged(first: Decision, second: Decision) -> Decision:
-    """Two decisions that let observed JSON land, told as one."""
+    """Combine two decisions that let undeclared JSON land, so that one event reports both."""
 
     def column(earlier: Judgement, later: Judgement) -> Judgement:
         return replace(earlier, findings=tuple(dict.fromkeys((*earlier.findings, *later.findings))))
@@ -109,7 +106,7 @@ def dynamic_keys_rejection(parent: str) -> Rejection:
 
 
 def with_first_contract(state: StreamState) -> StreamState:
-    """A stream that began with plain JSON takes what its first batch showed as its contract."""
+    """Give a stream that began with plain JSON the columns of its first batch as its contract."""
     if state.contract or not state.shape.columns:
         return state
     schema = observed_schema((column.path, column.type) for column in state.shape.columns)
@@ -117,7 +114,7 @@ def with_first_contract(state: StreamState) -> StreamState:
 
 
 def _addition(path: str, type_: Type, shape: Shape) -> Change:
-    """A new record is one change, at its own path."""
+    """Return the change for a new path. A new object is one change, however many fields it has."""
     top = next((each for each in paths.ancestors(path) if each not in shape.records), path)
     return Change(top, Kind.ADDED_FIELD, None, describe(type_ if top == path else Record(())))
 

@@ -1,4 +1,4 @@
-"""Mappings: how an approved change is made to fit the table. Here, what they do to a schema."""
+"""Mappings, which make an approved change fit the table, and their effect on a schema."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ from registry.model.units import same_meaning, same_unit
 
 
 class When(Value, frozen=True):
-    """What an incoming field must be for a mapping to apply. Other producers' fields land untouched."""
+    """The condition under which a mapping applies to an incoming field. Other fields land unchanged."""
 
     unit: str | None = None
     meaning: str | None = None
@@ -43,7 +43,7 @@ class When(Value, frozen=True):
 
 
 class Move(Value, frozen=True, tag_field="mapping", tag="move"):
-    """The field at `path` lands at `to`, unless the record has a field there already."""
+    """Lands the field at `path` in `to`, unless the record has a field there already."""
 
     path: str
     to: str
@@ -51,7 +51,7 @@ class Move(Value, frozen=True, tag_field="mapping", tag="move"):
 
 
 class Convert(Value, frozen=True, tag_field="mapping", tag="convert"):
-    """Values are multiplied by `factor`, a fraction such as "1/100", to land as `type` in `unit`."""
+    """Multiplies values by `factor`, a fraction such as "1/100", to land as `type` in `unit`."""
 
     path: str
     factor: str
@@ -61,7 +61,7 @@ class Convert(Value, frozen=True, tag_field="mapping", tag="convert"):
 
 
 class SameMeaning(Value, frozen=True, tag_field="mapping", tag="same_meaning"):
-    """The incoming wording means what the column's, `meaning`, does."""
+    """Treats an incoming field's wording of its meaning as the column's own, `meaning`."""
 
     path: str
     meaning: str
@@ -84,7 +84,7 @@ class Mapped:
     steps: tuple[MappingStep, ...] = ()
 
     def origin(self, path: str) -> str:
-        """Where the producer has the field that lands at `path`."""
+        """Return the producer's path for the field that lands at `path`."""
         for step in reversed(self.steps):
             if isinstance(step, Move):
                 path = paths.rebase(path, step.to, step.path)
@@ -122,7 +122,7 @@ def apply_mappings(schema: Schema, mappings: Iterable[Mapping]) -> Mapped:
 
 
 def converted_type(incoming: Type, factor: Fraction, column: Type) -> Type:
-    """The column's type, widened so far as incoming values times `factor` need."""
+    """Return the column's type, widened enough to hold incoming values times `factor`."""
     if isinstance(incoming, List) and isinstance(column, List):
         return list_of(converted_type(incoming.item.type, factor, column.item.type))
     if not isinstance(column, Integer | Decimal):
@@ -132,24 +132,24 @@ def converted_type(incoming: Type, factor: Fraction, column: Type) -> Type:
     if factor == 1 and not isinstance(incoming, Integer | Decimal):
         return column
     digits = as_decimal(incoming if isinstance(incoming, Integer | Decimal) else column)
-    whole = digits.integer_digits + _magnitude(factor)
-    return join(column, decimal_of(max(whole, 0), digits.scale + _places(factor))) or column
+    integer_digits = digits.integer_digits + _magnitude(factor)
+    return join(column, decimal_of(max(integer_digits, 0), digits.scale + _places(factor))) or column
 
 
 def _places(factor: Fraction) -> int:
-    """The decimal places that `factor` adds to any product that has a last digit at all."""
+    """Return the decimal places that multiplying by `factor` adds, when the product is a finite decimal."""
     denominator = factor.denominator
     return max(max(n for n in range(denominator.bit_length()) if denominator % p**n == 0) for p in (2, 5))
 
 
 def _magnitude(factor: Fraction) -> int:
-    """The whole digits that `factor` adds, at most."""
+    """Return the most digits that multiplying by `factor` adds before the point."""
     digits = len(str(factor.numerator)) - len(str(factor.denominator))
     return digits if factor <= Fraction(10) ** digits else digits + 1
 
 
 def put(schema: Schema, path: str, field: Field) -> Schema:
-    """The schema with `field` at `path`. Records on the way are made if they are missing."""
+    """Return the schema with `field` at `path`, adding any missing records above it."""
     fields = fields_by_path(schema)
     if path in fields:
         old = fields[path]

@@ -1,4 +1,4 @@
-"""The policy matrix: changes down the side, the table and each consumer along the top."""
+"""The policy matrix: a row for each change, and a column for the table and for each consumer."""
 
 from collections.abc import Container, Iterator
 from typing import TypeAlias
@@ -7,7 +7,7 @@ from registry.drift.changes import Change, Comparison, Unjudged
 from registry.drift.policies import Policy, Status, Verdict, status_of, worst
 from registry.model.types import Value
 
-# What an approval is of: a path, a kind of change (or a keyword), and the result. Where the change
+# What an approval accepts: a path, a kind of change (or a keyword), and the result. What the change
 # started from is left out, because the table and the consumers compare with different schemas.
 ChangeKey: TypeAlias = tuple[str, str, str | None]
 
@@ -17,7 +17,7 @@ def key_of(change: Change | Unjudged) -> ChangeKey:
 
 
 class JudgedChange(Value, frozen=True):
-    """One cell."""
+    """One cell of the matrix: a change, and one policy's verdict on it."""
 
     change: Change
     verdict: Verdict
@@ -29,7 +29,7 @@ class JudgedChange(Value, frozen=True):
 
 
 class Judgement(Value, frozen=True):
-    """One column: what the table's policy, or one consumer's, makes of the changes that concern it."""
+    """One column of the matrix: the verdicts of the table's policy, or of one consumer's."""
 
     name: str
     policy: str
@@ -44,7 +44,7 @@ class Judgement(Value, frozen=True):
 
 
 class Matrix(Value, frozen=True):
-    """`conflicts` are changes that no column can take as they are, whatever the policies say."""
+    """All verdicts on a schema. `conflicts` are changes that no column can take, under any policy."""
 
     table: Judgement
     consumers: tuple[Judgement, ...] = ()
@@ -68,7 +68,7 @@ class Matrix(Value, frozen=True):
 
     @property
     def rows(self) -> list[JudgedChange]:
-        """Each change with its worst deciding verdict. Old news that harms no consumer is left out."""
+        """Each change with its worst verdict. One that only consumers see is left out if it harms none."""
         rows: dict[tuple[str, str], JudgedChange] = {}
         for finding in self._cells():
             place = finding.change.path, finding.change.kind
@@ -79,7 +79,7 @@ class Matrix(Value, frozen=True):
 
     @property
     def refused(self) -> list[JudgedChange]:
-        """The cells that hold the data, apart from conflicts."""
+        """The cells whose verdicts hold the data. Conflicts are not among them."""
         cells = (finding for judgement in self.deciding for finding in judgement.findings)
         return [finding for finding in cells if finding.effective != Verdict.NON_BREAKING]
 

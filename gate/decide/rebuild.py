@@ -1,4 +1,4 @@
-"""What a stream knows as a rebuild begins, and as it ends."""
+"""Computes a stream's state for the start of a rebuild, and for its end."""
 
 from collections.abc import Collection
 
@@ -14,7 +14,7 @@ from registry.model import paths
 
 
 def at_start(state: StreamState, without: Collection[str], with_: Collection[str]) -> StreamState:
-    """The shape is as it was before the first revoked approval, less the paths that are left out."""
+    """Return the state with the shape from before the first revoked approval, less the omitted paths."""
     for path in without:
         if not any(paths.within(column, path) for column in state.shape.by_path) and not state.omits(path):
             raise InputError(
@@ -40,7 +40,7 @@ def at_start(state: StreamState, without: Collection[str], with_: Collection[str
 
 
 def at_end(rebuilt: StreamState, current: StreamState, untouched: int | None) -> StreamState:
-    """`current` has what workers learned meanwhile. With nothing revoked, none of it may be lost."""
+    """Merge the rebuilt state with the `current` one, which workers may have grown during the rebuild."""
     shape, accepted = rebuilt.shape, rebuilt.accepted
     if not current.revoked:
         needs = [(each.path, each.type) for each in current.shape.columns if not rebuilt.omits(each.path)]
@@ -69,7 +69,7 @@ def column_names(state: StreamState) -> dict[str, str]:
 
 
 def _common(earlier: Shape, now: Shape) -> Shape:
-    """The earlier shape's columns that the table still has, none of them wider than it is now."""
+    """Return the earlier shape's columns that the table still has, each no wider than it is now."""
     columns = tuple(
         each if join(each.type, current.type) == current.type else current
         for each in earlier.columns

@@ -1,4 +1,4 @@
-"""All that a stream's decisions depend on. The ledger stores it as JSON, so attribute names are permanent."""
+"""The stream state that decisions read. The ledger stores it as JSON, so its encoded names are permanent."""
 
 from datetime import datetime
 from functools import cached_property
@@ -16,7 +16,7 @@ from registry.model.types import Decimal, Json, List, Value
 
 
 class VersionedSchema(Value, frozen=True):
-    """A schema, with its version in each subject that holds it."""
+    """A schema, and its version in each subject. `decimal_numbers` is whether it writes numbers as text."""
 
     schema: Schema
     versions: dict[str, int] = field(default_factory=dict)
@@ -28,7 +28,7 @@ class VersionedSchema(Value, frozen=True):
 
 
 class Approval(Value, frozen=True):
-    """A person's acceptance of a hold's changes, made after `commit`, with what revoking it restores."""
+    """A person's acceptance of a hold's changes, made after `commit`. Revoking it restores `*_before`."""
 
     hold: int | None
     commit: int = 0
@@ -41,7 +41,7 @@ class Approval(Value, frozen=True):
 
 
 class SchemaEpoch(Value, frozen=True):
-    """It began after `commit`, with the message `serial` to come next, and brought columns for `paths`."""
+    """An epoch that began after `commit`, at the message `serial`, and added the columns for `paths`."""
 
     commit: int
     serial: int
@@ -49,12 +49,13 @@ class SchemaEpoch(Value, frozen=True):
 
 
 class StreamState(Value, frozen=True, dict=True):
-    """
+    """Everything that a stream's decisions depend on.
+
     `accepted`: fingerprints of accepted schemas, after mapping, oldest first.
-    `newest`: the last of them by version.
+    `newest`: the accepted schema with the highest version.
     `annotated`: the contract's paths that some producer has given a "unit" or a "meaning".
     `additions`: when columns were added, and how many, for the daily cap.
-    `tolerated`: departures of plain JSON from the contract that passed, and so were logged once.
+    `tolerated`: violations of the contract by plain JSON that the policies allow, and that were logged once.
     `revoked`: approvals that are withdrawn, but whose rows are in the table until the next rebuild.
     `omitted`: paths that a rebuild was told to leave out.
     `started`: whether any data has been accepted.

@@ -1,4 +1,4 @@
-"""The one sentence that sums up a decision: the fields, the class, and who reads them."""
+"""Writes the sentence that sums up a decision: the fields, the class of change, and who reads them."""
 
 from collections.abc import Iterable, Sequence
 

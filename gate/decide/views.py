@@ -1,4 +1,4 @@
-"""Each consumer's published view: the contract's columns that it reads, as the contract promised them."""
+"""Plans each consumer's published view: the contract's columns that it reads, with the contract's types."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ from registry.model.units import conversion_factor, same_unit
 
 
 def views(state: StreamState, schema: str, stream: str) -> list[View]:
-    """There are none until the table has every column of the contract."""
+    """Return the consumers' views, or an empty list until the table has every column of the contract."""
     if state.contract is None or not state.rules.consumers:
         return []
     contract = placed_contract(state, state.contract.schema)
@@ -67,7 +67,7 @@ def _columns(leaf: Leaf, consumer: Consumer, shape: Shape, contract: Mapped) -> 
 
 
 def _published_type(promised: Type, stored: Type, policy: Policy) -> Type:
-    """The contract's scale always; a wider range only if the consumer's policy accepts it."""
+    """Return a view column's type: the contract's, with a wider range if the consumer's policy allows it."""
     match promised, stored:
         case List(promised_item), List(stored_item):
             return list_of(_published_type(promised_item.type, stored_item.type, policy))

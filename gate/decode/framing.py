@@ -93,7 +93,7 @@ def read_frame(data: bytes) -> tuple[int | uuid.UUID, int] | None:
 
 
 def header_values(messages: pa.Table, name: str) -> pa.Array | None:
-    """Each message's last header of this name, or None if no message has one."""
+    """Return each message's last header with this name, or None if no message has such a header."""
     if messages["headers"].null_count == len(messages):
         return None
     headers = contiguous(messages["headers"])
@@ -111,7 +111,7 @@ def _where(mask: pa.Array) -> Rows:
 
 
 def _rows_by_value(array: pa.Array) -> list[tuple[Any, Rows]]:
-    """The rows of each distinct value but null."""
+    """Return each distinct value that is not null, with the rows that have it."""
     encoded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
     codes = encoded.indices.fill_null(-1).to_numpy()
     order = np.argsort(codes, kind="stable")

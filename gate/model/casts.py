@@ -1,4 +1,4 @@
-"""Values of one column type as values of a wider one: exactly, or not at all."""
+"""Casts Arrow arrays to wider column types. A value that would change is reported, and never rounded."""
 
 import decimal
 import math
@@ -26,7 +26,7 @@ INT64_LIMIT = 2**63
 
 
 def number_text(value: bool | int | float | decimal.Decimal) -> str:
-    """The one spelling of a number: its shortest digits, with no exponent and no trailing zeros.
+    """Return a number's canonical text: its shortest digits, with no exponent and no trailing zeros.
 
     A whole float within int64 keeps all its digits, since it may have arrived as an integer.
     """
@@ -42,7 +42,7 @@ def number_text(value: bool | int | float | decimal.Decimal) -> str:
 
 
 def widen(array: pa.Array, old: Type, new: Type) -> tuple[pa.Array, list[int]]:
-    """The values as column type `new`, and the indexes of those that do not survive, which are null."""
+    """Cast an array to the column type `new`. Also return the indexes of values that became null instead."""
     if old == new:
         return array, []
     if isinstance(array, pa.ChunkedArray):
@@ -119,13 +119,13 @@ def _to_decimals(array: pa.Array, new: Decimal) -> pa.Array:
 
 
 def _parse_decimals(texts: pa.Array, new: Decimal) -> pa.Array:
-    whole = rf"(0|\d{{1,{new.integer_digits}}})" if new.integer_digits > 0 else "0"
+    digits = rf"(0|\d{{1,{new.integer_digits}}})" if new.integer_digits > 0 else "0"
     places = rf"(\.\d{{1,{new.scale}}})?" if new.scale else ""
-    return _keep(texts, pc.match_substring_regex(texts, f"^-?{whole}{places}$")).cast(arrow_type(new))
+    return _keep(texts, pc.match_substring_regex(texts, f"^-?{digits}{places}$")).cast(arrow_type(new))
 
 
 def _texts(array: pa.Array) -> pa.Array:
-    """`number_text` of each value. Python sees only those that Arrow spells another way."""
+    """Return the `number_text` of each value. Arrow writes most; Python writes those that Arrow misspells."""
     if pa.types.is_floating(array.type):
         array = array.cast(pa.float64())
         whole = pc.and_(pc.equal(pc.trunc(array), array), pc.less(pc.abs(array), float(INT64_LIMIT)))

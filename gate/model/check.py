@@ -32,7 +32,7 @@ class TargetColumn(BaseModel):
 
 
 class Answer(BaseModel):
-    """The diff report, and what the gate does about it. A refusal is an answer too: see `allowed`."""
+    """The gate's decision on a schema, with the diff report and the DDL. If held, `allowed` is false."""
 
     model_config = ConfigDict(frozen=True, extra="allow")
 
@@ -61,8 +61,9 @@ class PresentColumn(BaseModel):
 
 
 class CheckRequest(BaseModel):
-    """`schema` is text in any format that Driftgate reads, or with `schemaType` ARROW, an IPC
-    schema in base64.
+    """A loader's schema, with its SQL dialect and its table's columns if it gives them.
+
+    `schema` is text in any format that Driftgate reads or, with `schemaType` ARROW, an IPC schema in base64.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
@@ -86,7 +87,7 @@ class CheckRequest(BaseModel):
 
 
 def check_request(schema: SchemaLike, dialect: str | None, columns: Mapping[str, str] | None) -> CheckRequest:
-    """`schema` is a registry id, a schema's text or parsed JSON, or an Arrow schema."""
+    """Build a request from a registry id, a schema's text or parsed JSON, or an Arrow schema."""
     named: dict[str, Any]
     if isinstance(schema, int):
         named = {"schema_id": schema}

@@ -1,4 +1,4 @@
-"""Which parts of a schema become columns, and of what type."""
+"""Which fields of a schema become columns, and with which types."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -35,7 +35,10 @@ class Leaf(NamedTuple):
 
 
 def leaves(schema: Schema, json_paths: Collection[str] = ()) -> list[Leaf]:
-    """Records flatten, unless they are in `json_paths`. A field that can only be null makes no column."""
+    """Return the fields that land as columns.
+
+    Records are flattened, unless they are in `json_paths`. A field that can only be null makes no column.
+    """
 
     def visit(path: str, field: Field) -> Iterator[Leaf]:
         if path in json_paths:
@@ -50,7 +53,7 @@ def leaves(schema: Schema, json_paths: Collection[str] = ()) -> list[Leaf]:
 
 
 def column_type(type_: Type) -> Type:
-    """A scalar, a list of scalars, or JSON: the types that every sink can store."""
+    """Return the type that every sink can store for a field: a scalar, a list of scalars, or JSON."""
     match type_:
         case String() | Binary():
             return type(type_)()

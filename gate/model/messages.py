@@ -13,7 +13,7 @@ Headers: TypeAlias = Sequence[tuple[str, bytes | None]] | None
 
 MESSAGES = pa.schema(
     [
-        # The message's place among all that the stream has consumed, from any topic or file.
+        # The message's number among all that the stream has consumed, from any topic or file.
         ("serial", pa.int64()),
         ("partition", pa.int32()),
         ("offset", pa.int64()),
@@ -29,7 +29,7 @@ MESSAGES = pa.schema(
 
 @dataclass(frozen=True)
 class Batch:
-    """All that a reader found in each partition from `starts` up to `ends`, which it will read next."""
+    """The messages that a reader found in each partition, from offset `starts` up to but not `ends`."""
 
     messages: pa.Table
     starts: Mapping[int, int]
@@ -38,7 +38,7 @@ class Batch:
 
 
 def message_table(count: int, **columns: object) -> pa.Table:
-    """Columns that are not given are null."""
+    """Build a table of `count` messages. Columns that are not given are null."""
     arrays = [
         pa.array(columns[field.name], field.type) if field.name in columns else pa.nulls(count, field.type)
         for field in MESSAGES

@@ -1,4 +1,4 @@
-"""Names that every sink accepts."""
+"""Turns paths and stream names into column, table and view names that every sink accepts."""
 
 import hashlib
 import re
@@ -15,7 +15,7 @@ _SYSTEM_COLUMNS = frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
 
 
 def column_name(path: str, taken: Container[str]) -> str:
-    """The lower-cased path. A clash, or a name that some sink would refuse, gets a hash of the path."""
+    """Return the lower-cased path, with a hash of it added if the name is taken or a sink would refuse it."""
     name = "__".join(step for step in paths.steps(path) if isinstance(step, str)).lower()
     if path == paths.ROOT:
         name = "value"
@@ -28,7 +28,7 @@ def column_name(path: str, taken: Container[str]) -> str:
 
 
 def storable_name(name: str) -> str:
-    """A table's or view's name: as given, where every sink can hold it."""
+    """Return a table's or view's name, shortened and with a hash added if a sink would refuse it."""
     return name if _is_storable(name) else _with_hash(name, name)
 
 

@@ -1,4 +1,4 @@
-"""What the config asks of one stream's decisions. The ledger keeps the rules in force, for all workers."""
+"""A stream's policy, caps and consumers. The ledger stores them, so that all workers apply the same rules."""
 
 from msgspec import field
 
@@ -16,7 +16,7 @@ class Consumer(Value, frozen=True):
     null_as: dict[str, str | bool | int | float] = field(default_factory=dict)
 
     def reads_path(self, path: str) -> bool:
-        """A consumer that lists no fields reads them all."""
+        """Tell whether the consumer reads a path. A consumer that lists no fields reads them all."""
         return not self.reads or any(paths.overlap(path, read) for read in self.reads)
 
 

@@ -1,4 +1,4 @@
-"""A table's shape, which only grows, and in which no place ever has two units, meanings or time zones."""
+"""The shape: a table's columns with their units and meanings. It only grows, and no unit ever changes."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -31,7 +31,10 @@ GATE_COLUMNS = (
 
 
 class Column(Value, frozen=True):
-    """Not every sink has nanoseconds, so those past the microsecond go in a companion column, `nanos`."""
+    """The column for one path.
+
+    Not every sink stores nanoseconds, so those past the microsecond go in a second column, named `nanos`.
+    """
 
     path: str
     name: str
@@ -50,7 +53,7 @@ class Semantics(Value, frozen=True):
 
 
 class Shape(Value, frozen=True, dict=True):
-    """`semantics` also covers the paths inside JSON columns."""
+    """A stream's columns, and the unit, meaning and time zone of each path, inside JSON columns too."""
 
     columns: tuple[Column, ...] = ()
     semantics: dict[str, Semantics] = msgspec.field(default_factory=dict)
@@ -69,7 +72,7 @@ class Shape(Value, frozen=True, dict=True):
         return (*(each for column in self.columns for each in self.physical(column)), *GATE_COLUMNS)
 
     def semantics_of(self, path: str) -> Semantics:
-        """A list of scalars may state its unit on its items."""
+        """Return a path's unit, meaning and time zone. For a list of scalars, its items may state them."""
         items = paths.child(path, Inside.ITEMS)
         return self.semantics.get(path) or self.semantics.get(items) or Semantics()
 
@@ -84,7 +87,7 @@ class Shape(Value, frozen=True, dict=True):
 
 @dataclass(frozen=True)
 class Growth:
-    """The shape that some data needs. It may be adopted only if there are no `conflicts`."""
+    """A shape with the columns that some data needs. It may be used only if there are no `conflicts`."""
 
     shape: Shape
     added: tuple[Column, ...]
@@ -110,7 +113,7 @@ def grow(
     semantics: Mapping[str, Semantics],
     former_names: Mapping[str, str],
 ) -> Growth:
-    """Make room for a column type at each path. A path in `former_names` gets its old name back."""
+    """Add or widen columns so that each path can hold its type. A path in `former_names` gets that name."""
     columns = dict(shape.by_path)
     taken = {column.name for column in shape.table_columns} | set(former_names.values())
     added, widened = [], []

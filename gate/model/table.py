@@ -34,7 +34,7 @@ class AddColumn(Value, frozen=True):
 
 
 class WidenColumn(Value, frozen=True):
-    """If `lossy`, the new type cannot hold every value of the old, so the stored ones must be checked."""
+    """Changes a column's type. If `lossy`, the new type lacks some old values, so rows must be checked."""
 
     column: TableColumn
     old: Type
@@ -65,7 +65,7 @@ class ViewColumn(Value, frozen=True):
 
 
 class View(Value, frozen=True):
-    """The named columns of one landing table, without tombstones."""
+    """A consumer's view: some columns of one landing table, without the tombstones."""
 
     name: TableName
     columns: tuple[ViewColumn, ...]
@@ -77,7 +77,7 @@ def write_comment(unit: str | None, meaning: str | None) -> str | None:
 
 
 def read_comment(comment: str | None) -> tuple[str | None, str | None]:
-    """The unit and meaning in a column's comment. Free text states neither."""
+    """Return the unit and meaning in a column's comment. A free-text comment states neither."""
     try:
         notes = json.loads(comment or "")
     except ValueError:
@@ -89,7 +89,7 @@ def read_comment(comment: str | None) -> tuple[str | None, str | None]:
 
 
 class Head(Value, frozen=True):
-    """The newest commit in a stream's chain."""
+    """The number and unique id of a table's newest commit. The warehouse and the ledger both store it."""
 
     number: int = 0
     id: str = ""

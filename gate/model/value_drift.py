@@ -1,4 +1,4 @@
-"""What the watch finds. A hold stores it as JSON, so attribute names are permanent."""
+"""What the value checks find. A hold stores it as JSON, so attribute names are permanent."""
 
 from enum import StrEnum, auto
 from typing import Any
@@ -9,7 +9,7 @@ from registry.model.types import Value
 
 
 class ValueCheck(StrEnum):
-    """Each is also a key of a stream's `checks`."""
+    """A check on a column's values. Each is also a key of a stream's `checks` setting."""
 
     MAGNITUDE = auto()
     EPOCH = auto()
@@ -18,11 +18,10 @@ class ValueCheck(StrEnum):
 
 
 class Drift(Value, frozen=True):
-    """
-    `share`: of the column's values, those that have drifted.
-    `shift`: by how many bins the magnitude has moved.
-    `codes`: the new ones.
-    `related_event`: the id of the recorded change that explains it.
+    """A change in one column's values that no schema declared.
+
+    `share` is the part of the values that drifted, `shift` the number of histogram bins that their magnitude
+    moved, `codes` the new codes, and `related_event` the id of a logged change that explains it.
     """
 
     path: str
@@ -36,7 +35,7 @@ class Drift(Value, frozen=True):
     related_event: str | None = None
 
     def covers(self, other: "Drift") -> bool:
-        """Whether a person who has seen this would find nothing new in the other."""
+        """Tell whether the other drift is this one seen again, with nothing new to report."""
         return (
             (self.path, self.check) == (other.path, other.check)
             and is_same_shift(self.shift, other.shift)
@@ -44,7 +43,7 @@ class Drift(Value, frozen=True):
         )
 
     def to_json(self) -> dict[str, Any]:
-        """As a change of the diff report, with more keys."""
+        """Return the drift in the form of a diff report's change, with some more keys."""
         return {
             "path": self.path,
             "kind": self.check.value,
@@ -60,7 +59,7 @@ class Drift(Value, frozen=True):
 
 
 class Alarm(Value, frozen=True):
-    """Drifts that are told together. `readers` has each consumer that reads one, and its owner."""
+    """Drifts that are reported together. `readers` has the owner of each consumer that reads one."""
 
     drifts: tuple[Drift, ...]
     readers: dict[str, str | None]
@@ -70,7 +69,7 @@ class Alarm(Value, frozen=True):
 
     @property
     def details(self) -> dict[str, Any]:
-        """For an event."""
+        """The keys that an event about these drifts has."""
         return {
             "changes": [each.to_json() for each in self.drifts],
             "consumers": dict.fromkeys(self.readers, Status.REVIEW),
@@ -79,5 +78,5 @@ class Alarm(Value, frozen=True):
 
 
 def is_same_shift(first: int, second: int) -> bool:
-    """Estimates from different batches differ, but by less than a factor of ten."""
+    """Tell whether two shifts are within a factor of ten, as estimates of one jump from two batches are."""
     return abs(first - second) < 10

@@ -1,4 +1,4 @@
-"""The smallest column type that holds two others."""
+"""Finds the smallest column type that can hold the values of two types."""
 
 from gate.model.columns import MAX_DECIMAL_DIGITS, list_of
 from registry.model.types import (
@@ -17,10 +17,10 @@ from registry.model.types import (
 
 
 def join(column: Type, incoming: Type) -> Type | None:
-    """The type that the column needs for `incoming` values, or None if they cannot share a column.
+    """Return the type that a column needs for `incoming` values, or None if no type holds both.
 
-    Where no type holds all of both (int64 and float64; more than 38 digits) this is the nearest one,
-    and each value must be checked: see `is_exact`.
+    Where no type holds every value of both (int64 and float64; more than 38 digits), this is the nearest
+    type, and each value must be checked: see `is_exact`.
     """
     if column == incoming or isinstance(column, Json):
         return column
@@ -49,7 +49,7 @@ def join(column: Type, incoming: Type) -> Type | None:
 
 
 def is_exact(old: Type, new: Type) -> bool:
-    """Whether `new`, a join of `old` with something, holds every possible value of `old`."""
+    """Tell whether `new`, which `old` was widened to, holds every possible value of `old`."""
     match old, new:
         case Integer(bits), Float():
             return bits <= 32
@@ -70,6 +70,6 @@ def as_decimal(number: Integer | Decimal) -> Decimal:
 
 
 def decimal_of(integer_digits: int, scale: int) -> Decimal:
-    """Past the largest decimal, places after the point are kept and whole digits give way."""
+    """Return a decimal type with these digits. Past 38 in all, it has fewer before the point."""
     scale = min(scale, MAX_DECIMAL_DIGITS)
     return Decimal(max(1, min(integer_digits + scale, MAX_DECIMAL_DIGITS)), scale)

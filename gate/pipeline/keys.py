@@ -1,4 +1,4 @@
-"""Message keys as text. A key never stops its message from landing."""
+"""Turns message keys into the text of the `_key` column. No key stops its message from landing."""
 
 from contextlib import suppress
 
@@ -15,7 +15,7 @@ _MOST_UNKNOWN = 20
 
 
 def readable_keys(messages: pa.Table, schemas: SchemaCache) -> pa.Array:
-    """A framed key is decoded, text is kept, and other bytes become `0x` and their hex digits."""
+    """Return each key as text: decoded if it is framed, as it is if UTF-8, else as `0x` and hex digits."""
     keys = contiguous(messages["key"])
     headers = header_values(messages, KEY_HEADER)
     if headers is None and not pc.any(pc.match_substring_regex(keys, r"[\x00\x01]")).as_py():

@@ -1,4 +1,4 @@
-"""From a sorted batch to the rows that the sink takes and the dead letters that the ledger keeps."""
+"""Assembles a routed batch's rows for the sink, and its dead letters for the ledger."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -24,7 +24,7 @@ _LAST_MILLISECOND = 253_402_300_799_999  # of the year 9999
 
 
 class DeadLetters(NamedTuple):
-    """Messages that share a refusal, with a `reason` column for those that have one of their own."""
+    """Messages that share a rejection. Their `reason` column has each message's own reason, if any."""
 
     rejection: Rejection
     messages: pa.Table
@@ -61,7 +61,7 @@ def dead_letters(messages: pa.Table, status: RowStatus) -> list[DeadLetters]:
 
 
 def _stored(part: MappedColumns, batch: BatchState) -> Iterator[tuple[str, pa.Array]]:
-    """The part's columns, as the table has them once the whole batch is decided."""
+    """Yield a part's arrays by column name, cast to the types that the table has after the whole batch."""
     state = batch.state
     for path, empty in part.empty_lists.items():
         if added := state.shape.by_path.get(path):
@@ -90,7 +90,7 @@ def _gate_columns(messages: pa.Table, landed: Rows, schemas: SchemaCache) -> dic
     rest = messages.select(["partition", "offset", "timestamp", "key", "headers"])
     if len(landed) < len(messages):
         rest, tombstones = rest.take(landed), tombstones.take(landed)
-    # A producer can put any number in a message's timestamp. The archive keeps what no calendar has.
+    # A producer can put any number in a timestamp. One outside 1970 to 9999 is null; the archive keeps it.
     milliseconds = rest["timestamp"].cast(pa.int64())
     plausible = pc.and_(pc.greater_equal(milliseconds, 0), pc.less_equal(milliseconds, _LAST_MILLISECOND))
     return {

@@ -1,4 +1,4 @@
-"""The schemas that messages name, each looked up and compiled once."""
+"""Looks up the writer schemas that messages name, and compiles each once."""
 
 import uuid
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class WriterSchema:
 
 
 class SchemaCache:
-    """One stream's view of the registry."""
+    """One stream's cache of the registry's schemas."""
 
     def __init__(self, registry: SchemaRegistry, subject: str) -> None:
         self._registry = registry
@@ -44,7 +44,7 @@ class SchemaCache:
         self._searched: set[tuple[str, str, int]] = set()
 
     def resolve(self, reference: SchemaReference) -> WriterSchema:
-        """Raises `UnknownSchema` or `SchemaError`. Neither is remembered, so a replay asks again."""
+        """Return a writer schema, or raise `UnknownSchema` or `SchemaError`. Failures are not cached."""
         if reference not in self._found:
             if isinstance(reference, SchemaSource):
                 registered: RegisteredSchema | None = RegisteredSchema(None, reference, {})
@@ -57,7 +57,7 @@ class SchemaCache:
         return self._found[reference]
 
     def with_contract_version(self, state: StreamState, incoming: VersionedSchema) -> StreamState:
-        """A contract file names no version. Finding it in the registry shows which producers are older."""
+        """Find the contract's version in the registry, to tell older producers from newer ones."""
         for subject, version in incoming.versions.items():
             contract = state.contract
             if contract is None or subject in contract.versions:

@@ -1,4 +1,4 @@
-"""Where producers' schemas are looked up: Driftgate's own registry store, or any Confluent-compatible one."""
+"""Reads schemas from Driftgate's own registry store, or from any Confluent-compatible registry."""
 
 import uuid
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _NOT_FOUND = (40401, 40402, 40403)  # Any other 404 comes from something that is
 
 @dataclass(frozen=True)
 class RegisteredSchema:
-    """`versions` maps each subject that holds the schema to its version there."""
+    """A schema from a registry, with its version in each subject that holds it."""
 
     id: int | None
     source: SchemaSource
@@ -30,10 +30,10 @@ class RegisteredSchema:
 
 
 class SchemaRegistry(Protocol):
-    """None means that the registry answered "no such schema". No answer raises `UnavailableError`."""
+    """A source of schemas. A look-up returns None for "no such schema", and raises in an outage."""
 
     def find(self, reference: int | uuid.UUID, subject: str) -> RegisteredSchema | None:
-        """`subject` is where the schema is most likely registered."""
+        """Look up a schema by its id or GUID. `subject` is where it is most likely registered."""
 
     def versions(self, subject: str) -> list[int]: ...
 

@@ -1,4 +1,4 @@
-"""Puts values through the steps of approved mappings. A conversion is exact, or its record is refused."""
+"""Applies approved mappings to values. A conversion is exact, or its record is dead-lettered."""
 
 import decimal
 import math
@@ -27,7 +27,7 @@ _EXACT = decimal.Context(prec=200, traps=[decimal.Inexact])
 
 
 def remap_records(records: list[Any], steps: Sequence[MappingStep]) -> dict[int, str]:
-    """Changes parsed JSON in place. Returns the reason for each record that cannot be converted."""
+    """Map parsed JSON records in place. Return the reason for each record that cannot be mapped."""
     refused = {}
     for step in steps:
         route = paths.steps(step.path)
@@ -45,6 +45,7 @@ def remap_records(records: list[Any], steps: Sequence[MappingStep]) -> dict[int,
 def remap_columns(
     columns: dict[str, Typed], steps: Sequence[MappingStep]
 ) -> tuple[dict[str, Typed], dict[int, str]]:
+    """Return the mapped Arrow columns, and the reason for each row that cannot be mapped."""
     refused: dict[int, str] = {}
     for step in steps:
         holder = next((path for path in (paths.ROOT, *paths.ancestors(step.path)) if path in columns), None)
@@ -55,10 +56,10 @@ def remap_columns(
             columns = {paths.rebase(path, step.path, step.to): typed for path, typed in columns.items()}
         else:
             path, type_ = (step.path, step.type) if holder is None else (holder, list_of(step.type))
-            array, unfit = _convert_column(*columns[path], Fraction(step.factor), type_)
+            array, invalid = _convert_column(*columns[path], Fraction(step.factor), type_)
             columns, refused = (
                 columns | {path: (array, type_)},
-                dict.fromkeys(unfit, _inexact(step)) | refused,
+                dict.fromkeys(invalid, _inexact(step)) | refused,
             )
     return columns, refused
 
@@ -70,7 +71,7 @@ def _inexact(step: MappingStep) -> str:
 
 
 def _remap_json(texts: pa.Array, path: str, step: MappingStep) -> tuple[pa.Array, dict[int, str]]:
-    # Each value goes under a stand-in key, so that the steps can start from there.
+    # Wrap each value in an object with the key "column", so that the step's paths can start there.
     def inside(full: str) -> str:
         return paths.join(["column", *paths.steps(full)[len(paths.steps(path)) :]])
 
@@ -86,7 +87,7 @@ def _remap_json(texts: pa.Array, path: str, step: MappingStep) -> tuple[pa.Array
 
 
 def _slots(value: Any, route: Steps) -> Iterator[tuple[Any, Any]]:
-    """Each container at the end of the route, with the key or index of what the route names in it."""
+    """Yield the container and the key or index of each value at the path `route`."""
     step = route[0]
     keys: list[Any] = []
     if step is Inside.ITEMS and isinstance(value, list):
@@ -161,5 +162,5 @@ def _convert_column(array: pa.Array, old: Type, factor: Fraction, new: Type) -> 
         except Unrepresentable:
             inexact.append(len(values))
             values.append(None)
-    converted, unfit = to_arrow(values, new)
-    return converted, [*inexact, *unfit]
+    converted, invalid = to_arrow(values, new)
+    return converted, [*inexact, *invalid]

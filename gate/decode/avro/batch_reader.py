@@ -39,7 +39,7 @@ class _UnsupportedError(Exception):
 
 @cache
 def native_source() -> Any | None:
-    """polars-avro's `AvroSource`, loaded without its package, which would import all of polars."""
+    """Load polars-avro's `AvroSource` without its package, which would import all of polars."""
     try:
         package = importlib.util.find_spec("polars_avro")
         folders = package.submodule_search_locations if package else None
@@ -65,7 +65,7 @@ class BatchReader:
 
     @classmethod
     def of(cls, root: PlanNode) -> "BatchReader | None":
-        """None where the schema has to be read one datum at a time."""
+        """Return a reader for the schema, or None if its datums must be read one at a time."""
         if native_source() is None:
             return None
         try:
@@ -76,7 +76,7 @@ class BatchReader:
         return cls(root, _header(_record("guarded", [value, guard])))
 
     def read(self, payloads: pa.Array) -> RawColumns | None:
-        """None unless every payload is exactly one datum."""
+        """Read all payloads into columns. Return None unless each is exactly one datum."""
         guard = secrets.token_bytes(_GUARD_SIZE)
         joined = pc.binary_join_element_wise(payloads, pa.scalar(b""), pa.scalar(guard))
         _, offsets, data = joined.buffers()
@@ -89,7 +89,7 @@ class BatchReader:
             return None
         if batch.column(1).buffers()[1][: batch.num_rows * _GUARD_SIZE] != guard * len(payloads):
             return None
-        return _to_wire(self._root, batch.column(0), len(payloads))
+        return _to_columns(self._root, batch.column(0), len(payloads))
 
 
 def _first_batch(source: Any, header: bytes, body: bytes | memoryview, count: int) -> pa.RecordBatch:
@@ -117,7 +117,7 @@ def _record(name: str, types: list[Any]) -> dict[str, Any]:
 
 
 def _plain(node: PlanNode, names: Iterator[str], depth: int) -> Any:
-    """The schema that the reader is given for a node."""
+    """Return the simplified schema that the native reader is given for a node."""
     if node.encoding == "recursion" or depth > _MAX_NESTING:
         raise _UnsupportedError
     if node.zero_width:
@@ -153,12 +153,12 @@ def _encoded_fields(record: PlanNode) -> list[PlanNode]:
     return [inner for inner in record.inner if not inner.zero_width]
 
 
-def _to_wire(node: PlanNode, array: pa.Array, length: int) -> RawColumns | None:
-    """None if some datum chose a spare branch."""
+def _to_columns(node: PlanNode, array: pa.Array, length: int) -> RawColumns | None:
+    """Convert the native reader's array. Return None if a datum chose a branch that the schema lacks."""
     index = np.zeros(0, np.int64)
     if node.encoding == "record":
         columns = {inner: array.field(at) for at, inner in enumerate(_encoded_fields(node))}
-        inner = [_to_wire(field, columns.get(field), length) for field in node.inner]
+        inner = [_to_columns(field, columns.get(field), length) for field in node.inner]
     elif node.encoding == "union":
         index = np.frombuffer(array.buffers()[1] or b"", np.int8, length).astype(np.int64)
         if length and index.max() >= len(node.inner):
@@ -168,13 +168,13 @@ def _to_wire(node: PlanNode, array: pa.Array, length: int) -> RawColumns | None:
         for at, branch in enumerate(node.inner):
             chosen = array.field(at)
             values = chosen.field(0) if wrapped and not branch.zero_width else chosen
-            inner.append(_to_wire(branch, values, len(chosen)))
+            inner.append(_to_columns(branch, values, len(chosen)))
     elif node.encoding in COLLECTIONS:
         index = array.offsets.to_numpy().astype(np.int64) if length else np.zeros(1, np.int64)
-        inner = [_to_wire(node.inner[0], array.values, len(array.values))]
+        inner = [_to_columns(node.inner[0], array.values, len(array.values))]
     elif node.encoding == "null":
         return RawColumns(length)
     else:
         return RawColumns(length, pa.repeat(b"", length) if node.zero_width else array)
-    found = tuple(wire for wire in inner if wire is not None)
+    found = tuple(encoded for encoded in inner if encoded is not None)
     return RawColumns(length, inner=found, index=index) if len(found) == len(inner) else None

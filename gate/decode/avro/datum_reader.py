@@ -65,7 +65,7 @@ class _Cursor:
 
 
 class SingleReader:
-    """A record is parsed to a list, a union to (branch, value), and a scalar to an integer or its bytes."""
+    """Parses a datum: a record to a list, a union to (branch, value), a scalar to an integer or bytes."""
 
     def __init__(self, root: PlanNode) -> None:
         self._readers: dict[PlanNode, _Read] = {}
@@ -78,7 +78,7 @@ class SingleReader:
         return value
 
     def read_at(self, data: bytes, start: int) -> tuple[Any, int]:
-        """The datum that begins at `start`, and where it ends."""
+        """Return the datum that begins at `start`, and the position of its end."""
         cursor = _Cursor(data, start)
         try:
             return self._read(cursor), cursor.position
@@ -158,20 +158,20 @@ def _collection(item: _Read, zero_width: bool, size: int) -> _Read:
     return read
 
 
-def to_wire(node: PlanNode, values: Sequence[Any]) -> RawColumns:
+def to_columns(node: PlanNode, values: Sequence[Any]) -> RawColumns:
     """Splits parsed values by column, as the batch reader would have."""
     length = len(values)
     if node.encoding == "record":
-        fields = (to_wire(inner, [value[at] for value in values]) for at, inner in enumerate(node.inner))
+        fields = (to_columns(inner, [value[at] for value in values]) for at, inner in enumerate(node.inner))
         return RawColumns(length, inner=tuple(fields))
     if node.encoding == "union":
         chosen: list[list[Any]] = [[] for _ in node.inner]
         for branch, value in values:
             chosen[branch].append(value)
         branches = np.array([branch for branch, _ in values], np.int64)
-        return RawColumns(length, inner=tuple(map(to_wire, node.inner, chosen)), index=branches)
+        return RawColumns(length, inner=tuple(map(to_columns, node.inner, chosen)), index=branches)
     if node.encoding in COLLECTIONS:
-        items = to_wire(node.inner[0], list(chain.from_iterable(values)))
+        items = to_columns(node.inner[0], list(chain.from_iterable(values)))
         return RawColumns(length, inner=(items,), index=np.cumsum([0, *map(len, values)], dtype=np.int64))
     if node.encoding == "recursion":
         return RawColumns(length, values)

@@ -1,4 +1,4 @@
-"""Finds the datums that spoiled a batch, by stepping through all of them at once without reading values.
+"""Finds the malformed datums in a batch, by stepping through all of them at once without reading values.
 
 This takes one pass however many are bad. Bisecting would decode the batch again for each halving.
 """
@@ -14,14 +14,14 @@ _FEWEST_WORTH_A_STEP = 16
 
 
 def suspects(root: PlanNode, payloads: pa.Array) -> Integers:
-    """The rows that are not known to hold exactly one datum."""
+    """Return the rows that may not hold exactly one datum."""
     offsets, data = offsets_and_bytes(payloads)
     starts, ends = offsets[:-1], offsets[1:]
     return np.flatnonzero(_Stepper(data).skip(root, starts, ends) != ends)
 
 
 class _Stepper:
-    """Positions only grow, so a datum that has passed its end, or was sent past all data, stays there."""
+    """Skips over datums. Positions only grow, so one that has passed its datum's end stays past it."""
 
     def __init__(self, data: np.ndarray) -> None:
         self._data = np.append(data, np.uint8(0))
@@ -66,7 +66,7 @@ class _Stepper:
         return after
 
     def _block(self, at: Integers) -> tuple[Integers, Integers]:
-        """A block's item count. A negative one is followed by the block's size in bytes."""
+        """Read each block's item count. A negative count is followed by the block's size in bytes."""
         count, at = self._long(at)
         sized = np.flatnonzero(count < 0)
         size, past = self._long(at[sized])

@@ -28,7 +28,10 @@ COLLECTIONS = ("array", "map")
 
 @dataclass(eq=False)
 class PlanNode:
-    """`inner` holds a record's fields, a union's branches, an array's item or a map's (key, value) entry."""
+    """One node of a writer schema.
+
+    `inner` holds a record's fields, a union's branches, an array's item or a map's (key, value) entry.
+    """
 
     encoding: Encoding
     type: Type
@@ -48,7 +51,7 @@ class PlanNode:
 
     @cached_property
     def text_size(self) -> int:
-        """About what a value takes once written out, without its items, its branch or its own text."""
+        """The approximate length of a value as JSON, not counting its items, its branch or its own text."""
         if self.encoding == "record":
             return 2 + sum(len(inner.name) + 4 + inner.text_size for inner in self.inner)
         return 0 if self.encoding == "union" else max([8, *map(len, self.symbols)])
@@ -69,7 +72,7 @@ class RawColumns:
 
 
 def plan(source: SchemaSource) -> PlanNode:
-    """Pairs a writer schema with the model that is read from it."""
+    """Build the tree for a writer schema, with each node's encoding and its type in the model."""
     root, named = resolve(source)
     return _Planner(named).node(root, read_avro(source).root, paths.ROOT)
 

@@ -12,31 +12,29 @@ MAX_GROWTH = 64 * 2**20
 TOO_LARGE = f"its lists and maps would take over {MAX_GROWTH >> 20} MiB once written out"
 
 
-def overgrown(root: PlanNode, wire: RawColumns) -> Integers:
-    if _total(root, wire) <= MAX_GROWTH:
+def oversized(root: PlanNode, raw: RawColumns) -> Integers:
+    if _total(root, raw) <= MAX_GROWTH:
         return np.zeros(0, np.int64)
-    return np.flatnonzero(_each(root, wire) > MAX_GROWTH)
+    return np.flatnonzero(_each(root, raw) > MAX_GROWTH)
 
 
-def _total(node: PlanNode, wire: RawColumns) -> int:
+def _total(node: PlanNode, raw: RawColumns) -> int:
     return sum(
         _total(inner, values) + (0 if node.encoding == "record" else values.length * inner.text_size)
-        for inner, values in zip(node.inner, wire.inner, strict=True)
+        for inner, values in zip(node.inner, raw.inner, strict=True)
     )
 
 
-def _each(node: PlanNode, wire: RawColumns) -> Integers | int:
-    """What the items and branches add to each value."""
+def _each(node: PlanNode, raw: RawColumns) -> Integers | int:
+    """Return how much text the items and branches add to each value."""
     if node.encoding in COLLECTIONS:
-        item, items = node.inner[0], wire.inner[0]
+        item, items = node.inner[0], raw.inner[0]
         inside = _each(item, items)
-        sizes: Integers = np.diff(wire.index) * item.text_size
-        return (
-            sizes if isinstance(inside, int) else sizes + np.diff(np.append(0, inside.cumsum())[wire.index])
-        )
+        sizes: Integers = np.diff(raw.index) * item.text_size
+        return sizes if isinstance(inside, int) else sizes + np.diff(np.append(0, inside.cumsum())[raw.index])
     if node.encoding == "union":
-        sizes = np.zeros(wire.length, np.int64)
-        for number, (branch, values) in enumerate(zip(node.inner, wire.inner, strict=True)):
-            sizes[wire.index == number] = branch.text_size + _each(branch, values)
+        sizes = np.zeros(raw.length, np.int64)
+        for number, (branch, values) in enumerate(zip(node.inner, raw.inner, strict=True)):
+            sizes[raw.index == number] = branch.text_size + _each(branch, values)
         return sizes
-    return sum(map(_each, node.inner, wire.inner))
+    return sum(map(_each, node.inner, raw.inner))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gate.decode.avro.datum_reader import to_wire
+from gate.decode.avro.datum_reader import to_columns
 from gate.decode.avro.plan import Integers, PlanNode, RawColumns
 from gate.decode.avro.values import MAX_DIGITS, Reject, exact_decimals, offsets_and_bytes, typed
 from gate.model.columns import MAX_DECIMAL_DIGITS, has_nanoseconds
@@ -19,24 +19,24 @@ from registry.model.types import Binary, Date, Decimal, Float, String, Time, Tim
 _BRACKETS = {"array": "[]", "map": "{}"}
 
 
-def render(node: PlanNode, wire: RawColumns, reject: Reject) -> pa.Array:
-    """One text for each value. A null is the text `null`."""
-    if node.encoding == "null" or not wire.length:
-        return pa.repeat("null", wire.length)
+def render(node: PlanNode, raw: RawColumns, reject: Reject) -> pa.Array:
+    """Return the JSON text of each value. A null is the text `null`."""
+    if node.encoding == "null" or not raw.length:
+        return pa.repeat("null", raw.length)
     if node.encoding == "record":
-        return _records(node, wire, reject)
+        return _records(node, raw, reject)
     if node.encoding == "union":
-        return _unions(node, wire, reject)
+        return _unions(node, raw, reject)
     if node.encoding in _BRACKETS:
-        return _collections(node, wire, reject)
+        return _collections(node, raw, reject)
     if node.target is not None:
-        return _recursive(node.target, wire.values, reject)
-    return _scalars(node, wire.values, reject)
+        return _recursive(node.target, raw.values, reject)
+    return _scalars(node, raw.values, reject)
 
 
-def of_items(wire: RawColumns, reject: Reject) -> Reject:
-    """Blames a collection for its items."""
-    return lambda items, reason: reject(np.searchsorted(wire.index, items, "right") - 1, reason)
+def of_items(raw: RawColumns, reject: Reject) -> Reject:
+    """Adapt `reject` so that it takes the positions of items, and rejects the collections that hold them."""
+    return lambda items, reason: reject(np.searchsorted(raw.index, items, "right") - 1, reason)
 
 
 def of_rows(rows: Integers, reject: Reject) -> Reject:
@@ -51,21 +51,21 @@ def _quote(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _records(node: PlanNode, wire: RawColumns, reject: Reject) -> pa.Array:
+def _records(node: PlanNode, raw: RawColumns, reject: Reject) -> pa.Array:
     parts: list[pa.Array | str] = []
-    for field, values in zip(node.inner, wire.inner, strict=True):
+    for field, values in zip(node.inner, raw.inner, strict=True):
         parts += [f"{',' if parts else '{'}{_quote(field.name)}:", render(field, values, reject)]
-    return _join(*parts, "}") if parts else pa.repeat("{}", wire.length)
+    return _join(*parts, "}") if parts else pa.repeat("{}", raw.length)
 
 
 def _is_tagged(union: PlanNode, branch: PlanNode) -> bool:
     return isinstance(union.type, Union) and branch.encoding != "null"
 
 
-def _unions(node: PlanNode, wire: RawColumns, reject: Reject) -> pa.Array:
-    texts, order, done = [], np.empty(wire.length, np.int64), 0
-    for number, (branch, values) in enumerate(zip(node.inner, wire.inner, strict=True)):
-        rows = np.flatnonzero(wire.index == number)
+def _unions(node: PlanNode, raw: RawColumns, reject: Reject) -> pa.Array:
+    texts, order, done = [], np.empty(raw.length, np.int64), 0
+    for number, (branch, values) in enumerate(zip(node.inner, raw.inner, strict=True)):
+        rows = np.flatnonzero(raw.index == number)
         text = render(branch, values, of_rows(rows, reject))
         texts.append(_join(f"{{{_quote(branch.name)}:", text, "}") if _is_tagged(node, branch) else text)
         order[rows] = np.arange(done, done + len(rows))
@@ -73,15 +73,15 @@ def _unions(node: PlanNode, wire: RawColumns, reject: Reject) -> pa.Array:
     return pa.concat_arrays(texts).take(order)
 
 
-def _collections(node: PlanNode, wire: RawColumns, reject: Reject) -> pa.Array:
-    item, items, reject = node.inner[0], wire.inner[0], of_items(wire, reject)
+def _collections(node: PlanNode, raw: RawColumns, reject: Reject) -> pa.Array:
+    item, items, reject = node.inner[0], raw.inner[0], of_items(raw, reject)
     if node.encoding == "map":
         keys, values = (render(*pair, reject) for pair in zip(item.inner, items.inner, strict=True))
         texts = _join(keys, ":", values)
     else:
         texts = render(item, items, reject)
     opening, closing = _BRACKETS[node.encoding][0], _BRACKETS[node.encoding][1]
-    return _join(opening, pc.binary_join(pa.ListArray.from_arrays(wire.index, texts), ","), closing)
+    return _join(opening, pc.binary_join(pa.ListArray.from_arrays(raw.index, texts), ","), closing)
 
 
 def _scalars(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
@@ -109,7 +109,7 @@ def _scalars(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
 
 
 def _patched(text: pa.Array, where: pa.Array, values: pa.Array, write: Callable[[Any], str]) -> pa.Array:
-    """Has Python write the few values that Arrow does not write as they should be."""
+    """Replace the texts that Arrow writes wrongly, marked by `where`, with those that `write` gives."""
     if not where.true_count:
         return text
     written = pa.array(map(write, values.filter(where).to_pylist()), pa.string())
@@ -147,7 +147,7 @@ def _moments(type_: Time | Timestamp, values: pa.Array) -> pa.Array:
 
 
 def _recursive(root: PlanNode, values: Sequence[Any], reject: Reject) -> pa.Array:
-    """Trees have no fixed columns, so lay out the punctuation first, then write the scalars of each node."""
+    """Write values of a recursive type: lay out the punctuation first, then write each node's scalars."""
     pieces: list[str] = []
     gaps: defaultdict[PlanNode, list[tuple[int, Any]]] = defaultdict(list)
     offsets = [0]
@@ -166,14 +166,14 @@ def _recursive(root: PlanNode, values: Sequence[Any], reject: Reject) -> pa.Arra
     of_pieces = of_items(RawColumns(len(values), index=np.array(offsets)), reject)
     for node, found in gaps.items():
         places, scalars = zip(*found, strict=True)
-        texts = render(node, to_wire(node, scalars), of_rows(np.array(places), of_pieces))
+        texts = render(node, to_columns(node, scalars), of_rows(np.array(places), of_pieces))
         for place, text in zip(places, texts.to_pylist(), strict=True):
             pieces[place] = text
     return pc.binary_join(pa.ListArray.from_arrays(offsets, pa.array(pieces, pa.string())), "")
 
 
 def _outline(node: PlanNode, value: Any) -> list[str | tuple[PlanNode, Any]]:
-    """The punctuation and inner values that make up a value. A scalar has none."""
+    """Return the punctuation and inner values that make up a value, which is nothing for a scalar."""
     members: list[list[str | tuple[PlanNode, Any]]]
     if node.target is not None:
         return [(node.target, value)]

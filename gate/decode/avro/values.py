@@ -1,4 +1,4 @@
-"""Checks scalars as they came off the wire, and gives them their column's type."""
+"""Checks raw Avro scalars, and converts them to their column's type."""
 
 import decimal
 import uuid
@@ -28,7 +28,7 @@ from registry.model.types import (
 )
 
 Reject: TypeAlias = Callable[[Integers, str], None]
-"""Told the positions of bad values, and why they are bad. The caller puts harmless values in their place."""
+"""A callback that takes the positions of bad values, and the reason. Its caller substitutes harmless values."""
 
 MAX_DIGITS = 1000
 
@@ -66,7 +66,7 @@ def typed(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
 
 
 def exact_decimals(node: PlanNode, declared: Decimal, raw: pa.Array, reject: Reject) -> list[decimal.Decimal]:
-    """Decimals of any precision, which JSON can hold though a column cannot."""
+    """Decode decimals of any precision, for JSON text, which has no limit of 38 digits."""
     unscaled = _unscaled(raw, declared, _naming(node, reject))
     return [decimal.Decimal(value).scaleb(-declared.scale, _EXACT) for value in unscaled]
 
@@ -95,7 +95,7 @@ def _within(values: np.ndarray, low: int, end: int, refuse: Reject, problem: str
 
 
 def _count(node: PlanNode, values: np.ndarray, refuse: Reject) -> np.ndarray:
-    """An integer, or a number of days or of the column's fractions of a second."""
+    """Check and scale integers, which may count days or fractions of a second."""
     if node.encoding == "int":
         values = _within(values, -(2**31), 2**31, refuse, "does not fit in 32 bits")
     match node.type:
@@ -132,7 +132,7 @@ def _not_utf8(raw: pa.Array) -> Iterator[int]:
 
 
 def _instants(text: pa.Array, target: pa.DataType, refuse: Reject) -> pa.Array:
-    """Debezium writes a zoned timestamp as ISO 8601 text. Arrow refuses digits that it would have to drop."""
+    """Parse Debezium's zoned timestamps, which are ISO 8601 text. Surplus digits are refused."""
     text = pc.replace_substring_regex(text, r"(\.\d{6})0+([Z+-])", r"\1\2")
     try:
         counts = text.cast(target).view(pa.int64()).to_numpy()

@@ -16,7 +16,7 @@ _SPARSE = 8
 
 
 class JsonColumn(NamedTuple):
-    """The values at one path, and the row of each. Some may be None. `kinds` are their types, if known."""
+    """The Python values at one path, and the row of each. `kinds` are the values' types, if known."""
 
     path: str
     rows: Sequence[int]
@@ -25,7 +25,7 @@ class JsonColumn(NamedTuple):
     kinds: set[type] | None = None
 
     def with_gaps(self, array: pa.Array, count: int) -> pa.Array:
-        """An array made from `values`, with nulls in the rows that have none."""
+        """Spread an array of these values over `count` rows, with nulls in the rows that have no value."""
         if len(self.rows) == count:
             return array
         picks = np.full(count, -1)
@@ -34,7 +34,7 @@ class JsonColumn(NamedTuple):
 
 
 def flatten(column: JsonColumn, is_leaf: Callable[[str], bool], depth: int = 0) -> Iterator[JsonColumn]:
-    """A cell for each path that holds something other than objects. Objects at the `whole` paths stay."""
+    """Yield a column for each path below `column`. An object at a path that `is_leaf` stays one value."""
     kinds = set(map(type, column.values))
     if dict not in kinds or is_leaf(column.path):
         yield column._replace(kinds=kinds)
@@ -61,7 +61,7 @@ def values_at(key: str, records: Sequence[dict[str, Any]]) -> list[Any]:
 
 
 def _members(column: JsonColumn) -> Iterator[JsonColumn]:
-    """Quickest if all records have the same keys in the same order, as one producer's mostly do."""
+    """Yield a column for each key of some objects. This is quickest if they have the same keys in order."""
     records = column.values
     every_key = list(chain.from_iterable(records))
     first = list(records[0])

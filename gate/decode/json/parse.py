@@ -1,4 +1,4 @@
-"""Parses JSON messages, and refuses the ones whose meaning is in doubt."""
+"""Parses JSON messages, and refuses those that are malformed or repeat a key."""
 
 import decimal
 import json
@@ -44,7 +44,7 @@ def parse(payloads: Sequence[bytes], *, exact: bool) -> tuple[list[Any], dict[in
 
 
 def _may_repeat_keys(text: bytes, parsed: Any) -> bool:
-    """Parsers keep the last of a repeated key. Each key that is dropped so takes a colon with it."""
+    """Tell whether the parser may have dropped a repeated key: the parsed value then has fewer colons."""
     try:
         return (b"\\" in text and b"\\u003" in text) or _colons(encode(parsed)) != _colons(text)
     except RecursionError:
@@ -52,7 +52,7 @@ def _may_repeat_keys(text: bytes, parsed: Any) -> bool:
 
 
 def _colons(text: bytes) -> int:
-    """On a long text this is quicker than `bytes.count`."""
+    """Count the colons. On a long text this is quicker than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":")))
 
 

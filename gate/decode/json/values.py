@@ -1,4 +1,4 @@
-"""Parsed JSON values against column types: which fit exactly, and what type the others would need."""
+"""Converts parsed JSON values to column types exactly, and infers a type for the values that do not fit."""
 
 import decimal
 import math
@@ -35,7 +35,7 @@ from registry.model.types import (
 
 _NUMBER = re.compile(r"[+-]?\d{1,80}(\.\d{1,80})?([eE][+-]?\d{1,3})?", re.ASCII)
 _SURPLUS_ZEROS = re.compile(r"(\.\d{6})0+(?!\d)")
-# Python's types that Arrow converts exactly, or else refuses.
+# The Python types that Arrow either converts to each column type exactly, or refuses.
 _DIRECT: dict[type, set[type]] = {Boolean: {bool}, Integer: {int}, String: {str}}
 
 
@@ -46,7 +46,7 @@ class Unrepresentable(Exception):
 def to_arrow(
     values: Sequence[Any], type_: Type, kinds: set[type] | None = None
 ) -> tuple[pa.Array, list[int]]:
-    """The values as a column, and the indexes of those that do not fit, which are null in it.
+    """Return the values as an array, and the indexes of those that do not fit the type, which are null.
 
     `kinds` are the values' Python types, if the caller knows them.
     """
@@ -58,22 +58,22 @@ def to_arrow(
         if kinds <= _DIRECT.get(type(type_), {int, float} if type_ == FLOAT64 else set()):
             return pa.array(values, arrow_type(type_)), []
         if kinds == {str} and isinstance(type_, Date | Time | Timestamp):
-            return _moments(pa.array(values, pa.string()), type_), []
+            return _temporal(pa.array(values, pa.string()), type_), []
     except (pa.ArrowInvalid, OverflowError):
         pass
     fitted: list[Any] = []
-    unfit = []
+    invalid = []
     for value in values:
         try:
             fitted.append(None if value is None else _fit(value, type_))
         except Unrepresentable:
-            unfit.append(len(fitted))
+            invalid.append(len(fitted))
             fitted.append(None)
-    return pa.array(fitted, arrow_type(type_)), unfit
+    return pa.array(fitted, arrow_type(type_)), invalid
 
 
 def observe(value: Any, column: Type | None = None) -> Type | None:
-    """The type that a value shows, or None if it shows none. `column` says how to read a number or a text."""
+    """Infer a value's type, or None for null or `[]`. Text may be a decimal or a time if `column` is."""
     match value:
         case bool():
             return Boolean()
@@ -84,7 +84,7 @@ def observe(value: Any, column: Type | None = None) -> Type | None:
         case float() | decimal.Decimal():
             return FLOAT64
         case str():
-            return _moment_type(value, column) or String()
+            return _temporal_type(value, column) or String()
         case dict():
             return Record((), open=True)
         case list():
@@ -94,7 +94,7 @@ def observe(value: Any, column: Type | None = None) -> Type | None:
 
 
 def as_number(value: Any) -> decimal.Decimal:
-    """A float counts as the shortest decimal that denotes it."""
+    """Return a value as a decimal. A float counts as the shortest decimal that reads back as it."""
     if not _is_number(value):
         raise Unrepresentable
     return decimal.Decimal(repr(value) if isinstance(value, float) else value)
@@ -132,7 +132,7 @@ def _fit(value: Any, type_: Type) -> Any:
             return _decimal(as_number(value), type_)
         case Date() | Time() | Timestamp() if kind is str:
             try:
-                return _moments(pa.array([_SURPLUS_ZEROS.sub(r"\1", value.upper())]), type_)[0]
+                return _temporal(pa.array([_SURPLUS_ZEROS.sub(r"\1", value.upper())]), type_)[0]
             except pa.ArrowInvalid:
                 pass
     raise Unrepresentable
@@ -160,16 +160,16 @@ def _decimal(number: decimal.Decimal, type_: Decimal) -> decimal.Decimal:
         raise Unrepresentable from None
 
 
-def _moments(texts: pa.Array, type_: Date | Time | Timestamp) -> pa.Array:
-    """Arrow refuses surplus digits, and a zone that is missing or unexpected."""
+def _temporal(texts: pa.Array, type_: Date | Time | Timestamp) -> pa.Array:
+    """Parse ISO 8601 texts. Arrow refuses surplus digits, and a zone that is missing or unexpected."""
     if isinstance(type_, Time):
         on_a_day = pc.binary_join_element_wise("1970-01-01T", texts, "")
-        return _moments(on_a_day, Timestamp(type_.digits, zoned=False)).cast(arrow_type(type_))
+        return _temporal(on_a_day, Timestamp(type_.digits, zoned=False)).cast(arrow_type(type_))
     return texts.cast(arrow_type(type_))
 
 
-def _moment_type(text: str, column: Type | None) -> Type | None:
-    """Only a column of times makes a text one."""
+def _temporal_type(text: str, column: Type | None) -> Type | None:
+    """Return the time or timestamp type of a text, but only if its column has such a type."""
     if not isinstance(column, Time | Timestamp):
         return None
     for digits in (STORED_SECOND_DIGITS, NANOSECOND_DIGITS):
@@ -181,7 +181,7 @@ def _moment_type(text: str, column: Type | None) -> Type | None:
 
 
 def _list_type(items: list[Any], column: Type | None) -> Type | None:
-    """Scalars of one kind make a native list. Anything else keeps its form only as JSON."""
+    """Infer a list's type: a native list if its items are scalars of one type, else JSON."""
     item_column = column.item.type if isinstance(column, List) else None
     if any(isinstance(item, dict | list) for item in items):
         return Json()
@@ -199,11 +199,11 @@ def _list_type(items: list[Any], column: Type | None) -> Type | None:
 def _lists(values: Sequence[Any], type_: List, *, only_lists: bool) -> tuple[pa.Array, list[int]]:
     lists = values if only_lists else [value if type(value) is list else () for value in values]
     offsets = pa.array(accumulate(map(len, lists), initial=0), pa.int32())
-    items, unfit_items = to_arrow(list(chain.from_iterable(lists)), type_.item.type)
-    if only_lists and not unfit_items:
+    items, invalid_items = to_arrow(list(chain.from_iterable(lists)), type_.item.type)
+    if only_lists and not invalid_items:
         return pa.ListArray.from_arrays(offsets, items, arrow_type(type_)), []
-    unfit = {row for row, value in enumerate(values) if value is not None and type(value) is not list}
-    if unfit_items:
-        unfit.update((offsets.to_numpy().searchsorted(unfit_items, side="right") - 1).tolist())
-    missing = pa.array([value is None or row in unfit for row, value in enumerate(values)], pa.bool_())
-    return pa.ListArray.from_arrays(offsets, items, arrow_type(type_), mask=missing), sorted(unfit)
+    invalid = {row for row, value in enumerate(values) if value is not None and type(value) is not list}
+    if invalid_items:
+        invalid.update((offsets.to_numpy().searchsorted(invalid_items, side="right") - 1).tolist())
+    missing = pa.array([value is None or row in invalid for row, value in enumerate(values)], pa.bool_())
+    return pa.ListArray.from_arrays(offsets, items, arrow_type(type_), mask=missing), sorted(invalid)

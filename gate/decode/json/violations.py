@@ -1,4 +1,4 @@
-"""The ways in which plain JSON records depart from the contract, beyond the types of their columns."""
+"""Checks plain JSON records against the contract: required fields, nulls, enums and types inside JSON."""
 
 import json
 from collections.abc import Container, Iterator
@@ -20,9 +20,9 @@ Violation = tuple[int, Change]
 def violations(
     field: Field, column: JsonColumn, json_paths: Container[str], in_json: bool = False
 ) -> Iterator[Violation]:
-    """Each row of the cell that breaks what `field` promises, and how. Null values are the caller's to judge.
+    """Yield each row of `column` that violates the contract's `field`, and how. The caller checks nulls.
 
-    Types are judged only inside the JSON columns at the `whole` paths, since all others have a column to fit.
+    Types are checked only inside the columns at `json_paths`. Any other value must fit its own column.
     """
     type_ = field.type
     container = {Record: dict, Map: dict, List: list}.get(type(type_))

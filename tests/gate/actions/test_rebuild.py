@@ -144,7 +144,7 @@ def test_rows_that_came_while_the_archive_was_off_are_not_lost(project):
     assert "would lose 1 row" in project.cli("rebuild", "s").err
 
 
-def test_small_files_on_an_object_store_are_merged_and_rebuilt_from(project, s3):
+def test_small_files_on_an_object_store_are_merged_and_rebuilt_from(project, maintain, s3):
     project.configure(raw=f"s3://{s3.bucket}/raw", raw_options=s3.options)
     for n in range(FEWEST_MERGED):
         project.feed({"n": n})
