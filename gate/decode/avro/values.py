@@ -28,7 +28,7 @@ from registry.model.types import (
 )
 
 Reject: TypeAlias = Callable[[Integers, str], None]
-"""A callback that takes the positions of bad values, and the reason. Its caller substitutes harmless values."""
+"""A callback for the positions of bad values and the reason. Harmless values then take their place."""
 
 MAX_DIGITS = 1000
 

@@ -4,6 +4,8 @@ from decimal import Decimal
 
 import pytest
 
+from registry.drift import policies
+from registry.drift.kinds import Kind
 from registry.errors import InputError
 from tests.support.project import decimal, field, optional, record
 
@@ -113,3 +115,20 @@ def test_names_choose_the_schemas(project):
         {"n": 1}
     )
     assert project.query("SELECT n FROM bronze.s") == project.query("SELECT * FROM gold.c__s") == [{"n": 1}]
+
+
+def test_an_upgrade_that_adds_a_kind_of_change_logs_no_edit(project, monkeypatch):
+    project.configure({"consumers": {"c": {"policy": "landing"}}})
+    monkeypatch.setattr(policies, "_FIRST_RELEASE", policies._FIRST_RELEASE - {Kind.DEFAULT_CHANGED})
+    with monkeypatch.context() as earlier_release:
+        verdicts = dict(policies.BUILT_IN["landing"].verdicts)
+        del verdicts[Kind.DEFAULT_CHANGED]
+        earlier_release.setattr(policies, "BUILT_IN", {"landing": policies.Policy("landing", verdicts)})
+        project.feed({"n": 1})
+    project.feed({"n": 2})
+    with project.services() as services:
+        stored = services.snapshot(services.stream("s")).state.rules
+    assert (Kind.DEFAULT_CHANGED in stored.consumers[0].policy.verdicts, project.kinds()) == (
+        True,
+        ["created"],
+    )
