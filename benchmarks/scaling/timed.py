@@ -15,9 +15,12 @@ FILE = "steps.json"
 STEPS = {
     "Take the messages from the Kafka client": ["gate.worker.consumer_loop:BatchLoop._poll"],
     "Make a table of them": ["gate.worker.consumer_loop:to_table"],
-    "Decide, validate and decode": ["gate.pipeline.router:Router.sort"],
+    "Decide, validate and decode": [
+        "gate.pipeline.router:Router.decode",
+        "gate.pipeline.router:Router.route",
+    ],
     "The raw archive": ["gate.archive:Archive.write"],
-    "The value watch": ["gate.pipeline.value_checks:ValueChecks.screen"],
+    "The value watch": ["gate.pipeline.value_checks:ValueChecks.check"],
     "DuckDB's append, commit and checkpoint": [
         "gate.sinks.duckdb.sink:DuckDBSink.commit",
         "gate.sinks.duckdb.lease:Lease._let_go",

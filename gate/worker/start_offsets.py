@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from gate.actions.reposition import check_topic, out_of_range, reposition_advice
-from gate.commit.committer import CommitBase, Committer, Stopped
+from gate.commit.committer import Committer, Stopped
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.config.settings import GroupStart, StreamSettings
 from gate.config.streams import Stream
 from gate.kafka.cluster import Cluster, Topic

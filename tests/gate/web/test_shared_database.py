@@ -63,7 +63,7 @@ def test_32_clients_through_two_servers(http, two_servers):
         return [register(http, urls[number % 2], subject, doc) for subject, doc in sent]
 
     with ThreadPoolExecutor(CLIENTS) as pool:
-        acknowledged = set(itertools.committer.from_iterable(pool.map(client, range(CLIENTS))))
+        acknowledged = set(itertools.chain.from_iterable(pool.map(client, range(CLIENTS))))
     assert len(acknowledged) == 1 + 32 + 32 + 16 + 32
     assert acknowledged == stored(http, urls[0]) == stored(http, urls[1])
     assert_nothing_is_doubled_or_missing(acknowledged)
