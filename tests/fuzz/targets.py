@@ -17,9 +17,9 @@ from gate.config.load import load_config
 from gate.config.streams import streams_for
 from gate.decode.avro.batch_reader import BatchReader
 from gate.decode.avro.decoder import AvroDecoder
-from gate.decode.framing import VALUE_HEADER, Unframed, split
+from gate.decode.framing import CONFLUENT, VALUE_HEADER, Unframed
 from gate.lint.project import lint_project
-from gate.model.messages import contiguous, message_table
+from gate.model.messages import message_table
 from gate.sources.files import open_file
 from registry.documents import read_document
 from registry.errors import InputError, SchemaError
@@ -108,11 +108,10 @@ def framing(random, folder):
     skip = random.randrange(len(sent))
     values, headers = zip(*sent, strict=True)
     messages = message_table(len(sent), value=values, headers=headers).slice(skip)
-    column = contiguous(messages["value"])
     found = [
-        (row, (group.names, payload))
-        for group in split(messages, column)
-        for row, payload in zip(group.rows.tolist(), group.payloads(column).to_pylist(), strict=True)
+        (row, (group.schema, payload))
+        for group in CONFLUENT.split(messages)
+        for row, payload in zip(group.rows.tolist(), group.payloads.to_pylist(), strict=True)
     ]
     assert sorted(found, key=lambda each: each[0]) == list(enumerate(expected(*each) for each in sent[skip:]))
 
@@ -175,16 +174,16 @@ def avro(random, folder):
         schema = random.choice(schema["fields"])["type"]
     json_paths = frozenset(random.choice([(), (), ("f0",), ("",)]))
     try:
-        decoder = AvroDecoder(source_of(schema), json_paths)
+        decoder = AvroDecoder(source_of(schema))
     except SchemaError:
         return
     with mock.patch.object(BatchReader, "of", return_value=None):
-        slow = AvroDecoder(source_of(schema), json_paths)
+        slow = AvroDecoder(source_of(schema))
     share = random.choice([0, 0.05, 0.5])
     datums = [_datum(random, schema) for _ in range(random.choice([2, 4, 40]))]
     datums = [damaged_bytes(random, each) if random.random() < share else each for each in datums]
     payloads = pa.array(datums, pa.binary()).slice(random.randint(0, 1))
-    found, expected = decoder.decode(payloads), slow.decode(payloads)
+    found, expected = decoder.decode(payloads, json_paths), slow.decode(payloads, json_paths)
     assert found.rejected.keys() == expected.rejected.keys()
     for path, column in found.columns.items():
         column.validate(full=True)
