@@ -1,4 +1,4 @@
-"""The ledger, sink, archive and registry that a config names, and each stream's pipeline over them."""
+"""Wires up the ledger, sink, archive and registry that a config names, and each stream's pipeline."""
 
 import uuid
 from contextlib import ExitStack, closing
@@ -27,7 +27,7 @@ _SQLITE = "sqlite:///"
 
 
 class Services:
-    """Nothing connects until it is used. `run` names this process in the change log."""
+    """The resources of one process, each connected on first use. `run` names the process in the log."""
 
     def __init__(self, config: Config) -> None:
         check_warehouses(config)
@@ -68,7 +68,7 @@ class Services:
 
     @property
     def has_ledger(self) -> bool:
-        """False if opening the ledger would make a new file."""
+        """Tell whether the ledger exists. It does not if opening it would create a SQLite file."""
         url = self.config.ledger
         return not url.startswith(_SQLITE) or Path(url.removeprefix(_SQLITE)).exists()
 
@@ -89,7 +89,7 @@ class Services:
         return stream
 
     def snapshot(self, stream: Stream) -> LedgerSnapshot:
-        """Reads without making a ledger where there is none."""
+        """Return the stream's ledger row, without creating a ledger that does not exist."""
         return self.committer(stream).snapshot() if self.has_ledger else LedgerSnapshot()
 
     def committer(self, stream: Stream) -> Committer:

@@ -1,4 +1,4 @@
-"""What one snapshot says, given the one before (pure)."""
+"""Compares a table with its previous snapshot (pure)."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -11,55 +11,57 @@ from gate.ledger.audit_state import AuditState
 from gate.model.live_table import CatalogColumn, LiveTable
 
 
-class Step(NamedTuple):
+class SnapshotDiff(NamedTuple):
     changes: list[Finding]
     reverts: list[Finding]
-    memory: AuditState
+    state: AuditState
 
 
 def since_snapshot(
-    memory: AuditState,
+    state: AuditState,
     table: LiveTable | None,
     declared: Sequence[CatalogColumn],
     made: Sequence[CatalogColumn],
     suppress: bool,
-) -> Step:
-    """`declared` columns lend their paths. What the gate has `made` of a column meanwhile is no drift.
+) -> SnapshotDiff:
+    """Return the changes since the last snapshot, the reverts among them, and the state to store.
 
-    A revert undoes a column's last reported change. Making that change again is reported again.
+    `declared` gives the columns their contract paths. A change that matches `made`, the columns that the
+    gate has made, is not drift. A revert undoes a column's last reported change; making that change again
+    is reported again.
     """
-    were = memory.snapshot.by_name if memory.snapshot else {}
+    were = state.snapshot.by_name if state.snapshot else {}
     are = table.by_name if table else {}
-    promised = _by_name(declared)
+    in_contract = _by_name(declared)
     old = tuple(
-        replace(column, path=promised[name].path, required=promised[name].required)
-        if name in promised
+        replace(column, path=in_contract[name].path, required=in_contract[name].required)
+        if name in in_contract
         else column
         for name, column in were.items()
     )
-    known_paths = {name: column.field_path for name, column in promised.items()}
-    made_then, made_now = _by_name(memory.made), _by_name(made)
+    known_paths = {name: column.field_path for name, column in in_contract.items()}
+    made_then, made_now = _by_name(state.made), _by_name(made)
 
-    def is_the_gates(name: str) -> bool:
+    def is_gate_ddl(name: str) -> bool:
         return not _alike(made_then.get(name), made_now.get(name)) and _alike(
             made_now.get(name), are.get(name)
         )
 
     def is_revert(name: str) -> bool:
-        return suppress and name in memory.before and _alike(memory.before[name], are.get(name))
+        return suppress and name in state.before and _alike(state.before[name], are.get(name))
 
     found = [
         each
         for each in differences(Expected(old), list(are.values()), known_paths)
-        if not is_the_gates(each.column)
+        if not is_gate_ddl(each.column)
     ]
     changes = [each for each in found if not is_revert(each.column)]
     reverts = [each for each in found if is_revert(each.column)]
     reverted = {each.column for each in reverts}
-    before = {name: column for name, column in memory.before.items() if name not in reverted}
+    before = {name: column for name, column in state.before.items() if name not in reverted}
     before |= {each.column: were.get(each.column) for each in changes}
-    counts = memory.suppressed | {name: memory.suppressed.get(name, 0) + 1 for name in reverted}
-    return Step(changes, reverts, replace(memory, before=before, suppressed=counts))
+    counts = state.suppressed | {name: state.suppressed.get(name, 0) + 1 for name in reverted}
+    return SnapshotDiff(changes, reverts, replace(state, before=before, suppressed=counts))
 
 
 def _by_name(columns: Iterable[CatalogColumn]) -> Mapping[str, CatalogColumn]:

@@ -1,4 +1,4 @@
-"""Puts drift in the change log: one event for a cause, however often it is seen."""
+"""Writes drift to the change log: one event for each cause, however often it is seen."""
 
 from collections.abc import Sequence
 
@@ -19,28 +19,28 @@ from registry.drift.policies import Status, status_of
 from registry.drift.report import change_json
 from registry.model.schema import digest
 
-# The log of the tables that are no stream's. No pattern matches a name that starts with two underscores.
+# The log for tables that belong to no stream. No topic pattern matches a name that starts with `__`.
 OTHER_TABLES = "__tables"
 
 
-def tell(
+def emit(
     services: Services,
     target: Target,
-    memory: AuditState,
-    news: Sequence[Finding],
-    standing: Sequence[Finding],
+    state: AuditState,
+    new: Sequence[Finding],
+    unresolved: Sequence[Finding],
     *,
     gone: bool = False,
     note: str = "",
 ) -> AuditState:
-    """Logs the `news` that the log lacks. A cause is forgotten once it is not `standing`, so it can recur."""
-    untold = [finding for finding in news if finding.cause not in memory.told]
-    if untold:
-        # The same after a crash that lost the memory of it, and on every worker.
-        fingerprint = digest([*target.key, memory.events, sorted(each.cause for each in untold)])
-        _log(services, target, _event(target, untold, fingerprint, gone, note))
-    told = (memory.told | {each.cause for each in untold}) & {each.cause for each in standing}
-    return replace(memory, told=frozenset(told), events=memory.events + bool(untold))
+    """Log the `new` findings that the log lacks. A cause that is not `unresolved` may be logged again."""
+    unlogged = [finding for finding in new if finding.cause not in state.emitted]
+    if unlogged:
+        # The fingerprint is the same on every worker, and after a crash that lost the state.
+        fingerprint = digest([*target.key, state.events, sorted(each.cause for each in unlogged)])
+        _log(services, target, _event(target, unlogged, fingerprint, gone, note))
+    emitted = (state.emitted | {each.cause for each in unlogged}) & {each.cause for each in unresolved}
+    return replace(state, emitted=frozenset(emitted), events=state.events + bool(unlogged))
 
 
 def summary(target: Target, findings: Sequence[Finding], gone: bool) -> str:
@@ -59,7 +59,7 @@ def _event(target: Target, findings: Sequence[Finding], fingerprint: str, gone: 
         consumers={who.name: status_of(who.policy.verdict(f.change.kind) for f in hit) for who, hit in read},
         owners=sorted({who.owner for who, hit in read if hit and who.owner}),
         fingerprint=fingerprint,
-        database=target.database.place,
+        database=target.database.location,
         table=str(target.table),
         findings=[each.to_json(rules) for each in findings],
     )
@@ -71,7 +71,7 @@ def _log(services: Services, target: Target, event: Event) -> None:
         try:
             _append(services, services.committer(stream), event)
             return
-        except Stopped:  # Its chain takes no commit, as when the table has been dropped.
+        except Stopped:  # The stream accepts no commit, as when its table has been dropped.
             pass
     others = Stream(
         OTHER_TABLES, "", TableName("", ""), "", target.rules, StreamSettings(managed=False), OTHER_TABLES

@@ -1,4 +1,4 @@
-"""The columns that a table should have, in the form that its engine can give them (pure)."""
+"""Works out the columns that a table should have, in the types that its warehouse can store (pure)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ from registry.model.types import (
 
 @dataclass(frozen=True)
 class Expected:
-    """If it is not `complete`, other columns may be there too. So may those that are `ignored`."""
+    """The columns that a table should have. Others are allowed if `ignored`, or if it is not `complete`."""
 
     columns: tuple[CatalogColumn, ...]
     complete: bool = True
@@ -42,14 +42,14 @@ class Expected:
 
 
 def from_shape(state: StreamState) -> Expected:
-    """All that the gate has made, which may be more and wider than the contract."""
+    """Expect every column that the gate has made, which may be more and wider than the contract's."""
     columns = _physical(state.shape, state)
     own = (each for each in state.shape.table_columns if each.name in GATE_NAMES)
     return Expected((*columns, *(CatalogColumn(each.name, each.type, required=True) for each in own)))
 
 
 def from_contract(contract: Schema, live: LiveTable, state: StreamState | None = None) -> Expected:
-    """`knowledge` is the stream's, if the table is one's: it has the mappings and the columns' names."""
+    """Expect a contract's columns. For a stream's table, `state` gives the mappings and the column names."""
     if not live.is_landing:
         return Expected(tuple(_columns(paths.ROOT, contract.root, live, False, set())), contract.complete)
     former: dict[str, str] = {}
@@ -71,10 +71,10 @@ def from_contract(contract: Schema, live: LiveTable, state: StreamState | None =
 
 
 def from_table(table: LiveTable, other: LiveTable) -> Expected:
-    """One table as the contract of another, whose columns may be spelled in other letters."""
+    """Expect the columns of `table` in `other`, where their names may differ in letter case."""
     taken: set[str] = set()
     expected = (
-        _fitted(replace(each, path=each.field_path, required=True), other, [each.name], taken)
+        _matched(replace(each, path=each.field_path, required=True), other, [each.name], taken)
         for each in table.data_columns
     )
     return Expected(tuple(expected), ignored=GATE_NAMES if other.is_landing else frozenset())
@@ -97,7 +97,7 @@ def _physical(
 def _columns(
     path: str, field: Field, live: LiveTable, may_lack: bool, taken: set[str]
 ) -> Iterator[CatalogColumn]:
-    """A record is flattened unless the table has one column for all of it."""
+    """Yield the columns for a field. A record is flattened unless the table has one column for all of it."""
     flat = "__".join(map(str, paths.steps(path))) or "value"
     names = [flat, column_name(path, ())]
     if isinstance(field.type, Record) and (path == paths.ROOT or _find(live, names, taken) is None):
@@ -112,7 +112,7 @@ def _columns(
         column = CatalogColumn(
             flat, field.type, "", nullable, noted.unit, noted.meaning, path, field.required
         )
-        yield _fitted(column, live, names, taken)
+        yield _matched(column, live, names, taken)
 
 
 def _find(live: LiveTable, names: list[str], taken: set[str]) -> CatalogColumn | None:
@@ -121,8 +121,8 @@ def _find(live: LiveTable, names: list[str], taken: set[str]) -> CatalogColumn |
     return exact or next((column for column in free if column.name.lower() == names[0].lower()), None)
 
 
-def _fitted(column: CatalogColumn, live: LiveTable, names: list[str], taken: set[str]) -> CatalogColumn:
-    """A table that never states a unit or a meaning takes the contract's, as a producer does."""
+def _matched(column: CatalogColumn, live: LiveTable, names: list[str], taken: set[str]) -> CatalogColumn:
+    """Adapt an expected column to the live one. A unit or meaning that the table omits is not compared."""
     found = _find(live, names, taken)
     if found is None:
         return column
@@ -138,7 +138,7 @@ def _fitted(column: CatalogColumn, live: LiveTable, names: list[str], taken: set
 
 
 def _storable(declared: Type, found: Type | None, live: LiveTable) -> Type:
-    """The declared type, without the distinctions that the table's engine cannot make."""
+    """Return the declared type, without the distinctions that the table's warehouse cannot make."""
     backend = BACKENDS[live.engine]
     fewest_bits = 32 if live.is_landing else backend.smallest_integer_bits
     keeps_length = backend.keeps_text_length and not live.is_landing

@@ -1,4 +1,4 @@
-"""Writes the model as a field list (pure)."""
+"""Writes a schema as a field list, the YAML form of a contract (pure)."""
 
 import json
 from typing import Any
@@ -18,7 +18,7 @@ def field_list_text(name: str, schema: Schema) -> str:
 
 
 def field_node(field: Field) -> dict[str, Any]:
-    """Defaults are left unsaid."""
+    """Return a field's settings, without those that have their default value."""
     settings = {
         "required": False if not field.required else None,
         "nullable": field.nullable or None,
@@ -43,7 +43,7 @@ def type_node(type_: Type) -> dict[str, Any]:
 
 
 def inline(value: Any) -> str:
-    """YAML on one line. Text is quoted wherever any version of YAML would read it as something else."""
+    """Write YAML on one line. Text is quoted if any version of YAML would read it as something else."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{inline(key)}: {inline(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list):

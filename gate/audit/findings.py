@@ -1,4 +1,4 @@
-"""How a table's columns differ from those expected, what the policies make of that, and who is hit (pure)."""
+"""Finds how a table's columns differ from those expected, the verdicts, and the consumers affected (pure)."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ _CLASSES = {
 
 @dataclass(frozen=True)
 class Finding:
-    """`change` is at the column's name, or below it. `path` is the same place in the contract."""
+    """One difference. The path in `change` starts at the column; `path` is the contract's for that field."""
 
     column: str
     path: str
@@ -55,7 +55,7 @@ class Finding:
 
     @property
     def cause(self) -> str:
-        """The same whichever baseline the table was compared with."""
+        """Return a key for the difference that does not depend on the baseline that it was compared with."""
         return f"{self.category} {self.change.path} {self.change.after}"
 
     def readers(self, rules: Rules) -> list[Consumer]:
@@ -87,7 +87,7 @@ class Finding:
 def differences(
     expected: Expected, live: Sequence[CatalogColumn], known_paths: Mapping[str, str] = {}
 ) -> list[Finding]:
-    """`known_paths` has the path behind a column that is not expected, where that is not its name."""
+    """Compare live columns with those expected. `known_paths` has the field paths of unexpected columns."""
     were = {column.name: column for column in expected.columns}
     are = {column.name: column for column in live if column.name not in expected.ignored}
     old = tuple(_field(column, are.get(name)) for name, column in were.items())
@@ -107,7 +107,7 @@ def differences(
 
 
 def _field(column: CatalogColumn, other: CatalogColumn | None) -> Field:
-    """What either side cannot tell is made the same on both."""
+    """Return a column as a field. A type or a nullability that either side lacks is made equal on both."""
     sides = (column, other or column)
     type_ = column.type if all(each.type for each in sides) else None
     nullable = bool(column.nullable) and all(each.nullable is not None for each in sides)
@@ -134,7 +134,7 @@ def status(findings: Sequence[Finding], rules: Rules, complete: bool = True) -> 
 
 
 def sentence(findings: Sequence[Finding], rules: Rules) -> str:
-    """Names the columns, the class, a possible rename, and who reads them. The worst come first."""
+    """Describe the findings, worst first: columns, class, any possible rename, and who reads them."""
     ordered = sorted(findings, key=lambda finding: -list(Verdict).index(finding.verdict(rules)))
     readers = [
         named(each.name, each.owner)

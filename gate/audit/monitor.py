@@ -15,7 +15,7 @@ from gate.audit.read_tables import observe, violations
 from gate.audit.reader import Reading
 from gate.audit.schedule import times_after
 from gate.audit.targets import Target, Targets
-from gate.audit.verify import moment
+from gate.audit.verify import iso_time
 from gate.ledger import audit_state
 from gate.ledger.audit_state import StoredAuditState
 from gate.model.live_table import LiveTable
@@ -24,14 +24,14 @@ from registry import wording
 from registry.drift.policies import Status
 from registry.errors import DriftgateError, InputError
 
-# A worker may still be at a snapshot that fell due this long ago.
+# A worker may still be taking a snapshot that fell due this long ago.
 _GRACE_SECONDS = 60
 _MOST_MISSED = 10_000
 
 
 @dataclass
 class Monitored:
-    """`missed` snapshots lie between this one and the one at `previous_at`. With an `error`, so does this."""
+    """The result of one snapshot. `missed` counts those missed since `previous_at`; an `error` adds one."""
 
     target: Target
     previous_at: float | None
@@ -50,7 +50,7 @@ class Monitored:
     def missed_note(self) -> str:
         if not self.missed:
             return ""
-        since = f" since {moment(self.previous_at)}" if self.previous_at else ""
+        since = f" since {iso_time(self.previous_at)}" if self.previous_at else ""
         verb = "was" if self.missed == 1 else "were"
         return f"{wording.counted(self.missed, 'snapshot')} {verb} missed{since}."
 
@@ -60,14 +60,14 @@ class Monitored:
         if self.error:
             return f"The snapshot of {table} was missed: {self.error}"
         if self.findings:
-            news = events.summary(self.target, self.findings, self.is_gone)
+            headline = events.summary(self.target, self.findings, self.is_gone)
         elif self.is_gone:
-            news = f"{table} is still gone."
+            headline = f"{table} is still gone."
         else:
-            news = f"{table} has {'no drift' if self.previous_at else 'its first snapshot'}."
+            headline = f"{table} has {'no drift' if self.previous_at else 'its first snapshot'}."
         counts = wording.listed([f"{count} of `{name}`" for name, count in sorted(self.suppressed.items())])
         return " ".join(
-            filter(None, (news, counts and f"Reverts suppressed so far: {counts}.", self.missed_note))
+            filter(None, (headline, counts and f"Reverts suppressed so far: {counts}.", self.missed_note))
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -76,13 +76,13 @@ class Monitored:
         complete = not (gaps or self.error)
         worst = Status.BREAKING if self.is_gone else status(self.findings, target.rules, complete)
         return named | {
-            "database": target.database.place,
+            "database": target.database.location,
             "stream": target.stream and target.stream.name,
             "status": worst.value,
             "coverage_complete": complete,
             "gaps": gaps,
-            "taken_at": self.reading and moment(self.reading.at),
-            "previous_at": self.previous_at and moment(self.previous_at),
+            "taken_at": self.reading and iso_time(self.reading.at),
+            "previous_at": self.previous_at and iso_time(self.previous_at),
             "missed": self.missed + bool(self.error),
             "findings": [each.to_json(target.rules) | named for each in self.findings],
             "suppressed": [each.to_json(target.rules) | named for each in self.reverts],
@@ -94,7 +94,7 @@ class Monitored:
 def monitor(
     targets: Targets, wanted: Sequence[Target], baseline: str, due_at: float | None = None
 ) -> list[Monitored]:
-    """`due_at` is the cron's time. A table that has had a snapshot since then is left out."""
+    """Snapshot the tables and report changes. One with a snapshot since the cron time `due_at` is skipped."""
     services, cron = targets.services, targets.services.config.live.monitor_cron
 
     @cache
@@ -113,19 +113,19 @@ def monitor(
         results, new = [], {}
         for target, reading in observe(targets, wanted, fresh=True):
             last = old.get(target.key, StoredAuditState())
-            result = Monitored(target, last.snapshot_at, last.memory.failures)
+            result = Monitored(target, last.snapshot_at, last.state.failures)
             try:
                 if isinstance(reading, DriftgateError):
                     raise reading
                 if last.snapshot_at:
                     result.missed = max(result.missed, missed_between(last.snapshot_at, reading.at))
-                kept = _compare(services, result, reading.table, last.memory, baseline)
-                result.reading, new[target.key] = reading, StoredAuditState(kept, reading.at, reading.at)
+                state = _compare(services, result, reading.table, last.state, baseline)
+                result.reading, new[target.key] = reading, StoredAuditState(state, reading.at, reading.at)
             except DriftgateError as error:
                 result.error, result.findings, result.reverts = error, [], []
                 if last.snapshot_at:
                     new[target.key] = last._replace(
-                        memory=replace(last.memory, failures=last.memory.failures + 1)
+                        state=replace(last.state, failures=last.state.failures + 1)
                     )
             results.append(result)
         with services.ledger.writing() as connection:
@@ -137,27 +137,27 @@ def _compare(
     services: Services,
     result: Monitored,
     table: LiveTable | None,
-    kept: audit_state.AuditState,
+    state: audit_state.AuditState,
     baseline: str,
 ) -> audit_state.AuditState:
-    """Fills in the result, logs what is new, and returns what to remember."""
+    """Fill in the result, log what is new, and return the state to store."""
     target = result.target
     if table is None and result.previous_at is None and not target.by_shape:
         raise target.missing()
-    expected = target.expected(table or kept.snapshot or LiveTable(target.database.engine, ()))
+    expected = target.expected(table or state.snapshot or LiveTable(target.database.engine, ()))
     declared = expected.columns if expected else ()
     made = declared if target.by_shape else ()
-    standing = violations(target, table) if expected else []
+    unresolved = violations(target, table) if expected else []
     if baseline == "declared":
         if expected is None:
             raise InputError(f"The baseline `declared` needs a contract, and {target.table} has none.")
-        result.findings = standing
-    elif result.previous_at and table != kept.snapshot:
+        result.findings = unresolved
+    elif result.previous_at and table != state.snapshot:
         suppress = baseline == "previous-suppress-reverts"
-        result.findings, result.reverts, kept = since_snapshot(kept, table, declared, made, suppress)
-    result.suppressed = kept.suppressed
-    if result.findings or kept.told:
-        kept = events.tell(
-            services, target, kept, result.findings, standing, gone=table is None, note=result.missed_note
+        result.findings, result.reverts, state = since_snapshot(state, table, declared, made, suppress)
+    result.suppressed = state.suppressed
+    if result.findings or state.emitted:
+        state = events.emit(
+            services, target, state, result.findings, unresolved, gone=table is None, note=result.missed_note
         )
-    return replace(kept, snapshot=table, newer=None, made=made, failures=0)
+    return replace(state, snapshot=table, newer=None, made=made, failures=0)

@@ -11,7 +11,7 @@ from gate.model.live_table import LiveTable
 from gate.sinks.inspection import Inspector
 from registry.errors import DriftgateError, UnavailableError
 
-_LOOKS = 5
+_ATTEMPTS = 5
 
 
 class Observation(NamedTuple):
@@ -31,7 +31,7 @@ def observe(targets: Targets, wanted: Sequence[Target], *, fresh: bool = False) 
 
 
 def read_table(targets: Targets, target: Target) -> LiveTable:
-    """Raises if it is not there."""
+    """Read a table without the cache. Raise if it does not exist."""
     reading = _read_afresh(targets, target)
     if isinstance(reading, DriftgateError):
         raise reading
@@ -41,7 +41,7 @@ def read_table(targets: Targets, target: Target) -> LiveTable:
 
 
 def violations(target: Target, live: LiveTable | None) -> list[Finding]:
-    """From the contract, if there is one. A table that is gone has lost every column."""
+    """Compare a table with its contract, if there is one. A table that is gone has lost every column."""
     live = live or LiveTable(target.database.engine, ())
     expected = target.expected(live)
     return differences(expected, live.columns, target.known_paths) if expected else []
@@ -52,13 +52,13 @@ def _read_afresh(targets: Targets, target: Target) -> Reading | DriftgateError:
 
 
 def _confirmed(targets: Targets, seen: Observation) -> Observation:
-    """The sink commits before the ledger does, so a difference counts only if the ledger stood still."""
+    """Reread a differing table until the ledger stands still, since the sink commits before the ledger."""
     target, reading = seen
     if not target.by_shape or isinstance(reading, DriftgateError) or not violations(target, reading.table):
         return seen
     try:
         target = targets.settled(target)
-        for _ in range(_LOOKS):
+        for _ in range(_ATTEMPTS):
             reading = _read_afresh(targets, target)
             if (latest := targets.settled(target)) is target:
                 return Observation(target, reading)

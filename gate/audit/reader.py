@@ -1,4 +1,4 @@
-"""Reads catalogs without wearing them out: few calls at once, a short memory, and a bounded patience."""
+"""Reads catalogs without overloading them: few calls at once, a short cache, and bounded retries."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Reading:
-    """`table` is None if it does not exist. `at` is when the catalog was asked, in Unix time."""
+    """A table as read at the Unix time `at`. `table` is None if it does not exist."""
 
     table: LiveTable | None
     at: float
@@ -29,7 +29,7 @@ class Reading:
 
 
 class CatalogReader:
-    """Threads may share it."""
+    """A cache and a limit on calls, in front of inspectors. Threads may share it."""
 
     def __init__(self, settings: LiveSettings) -> None:
         self._settings = settings
@@ -37,7 +37,7 @@ class CatalogReader:
         self._cache: dict[tuple[str, TableName], tuple[str, Reading]] = {}
 
     def call(self, action: Callable[[], T]) -> T:
-        """Raises `UnavailableError` once the attempts are spent. A wait between two holds up nobody else."""
+        """Run an action, and retry it during an outage. The waits between attempts hold up no other call."""
 
         def limited() -> T:
             with self._calls:
@@ -48,11 +48,11 @@ class CatalogReader:
     def read(
         self, database: Inspector, tables: Mapping[TableName, str], *, fresh: bool = False
     ) -> dict[TableName, Reading | DriftgateError]:
-        """Each table comes with a version that the gate's DDL changes. A reading of another is not used."""
+        """Read tables, each given with the version of the gate's DDL. A cached reading must match it."""
         found: dict[TableName, Reading | DriftgateError] = {}
         oldest = clock.time() - self._settings.cache_seconds
         for table, version in () if fresh else tables.items():
-            cached = self._cache.get((database.place, table))
+            cached = self._cache.get((database.location, table))
             if cached and cached[0] == version and cached[1].at > oldest:
                 found[table] = cached[1]
         unread = [table for table in tables if table not in found]
@@ -72,5 +72,5 @@ class CatalogReader:
         except DriftgateError as error:
             return dict.fromkeys(tables, error)
         readings = {table: Reading(live.get(table), at) for table in tables}
-        self._cache |= {(database.place, table): (tables[table], each) for table, each in readings.items()}
+        self._cache |= {(database.location, table): (tables[table], each) for table, each in readings.items()}
         return readings

@@ -1,4 +1,4 @@
-"""A few messages of a topic or a file, as the gate would get them."""
+"""Samples the messages of a topic or a file, as the gate would get them."""
 
 from itertools import chain, islice
 from pathlib import Path
@@ -14,7 +14,7 @@ from gate.sources.files import open_file
 
 
 def sample_file(path: Path, size: int) -> pa.Table:
-    """The first records."""
+    """Return the first records of a file."""
     file = open_file(path)
     values = list(islice(file.records(), size))
     count = len(values)
@@ -26,15 +26,15 @@ def sample_file(path: Path, size: int) -> pa.Table:
 
 
 def sample_topic(config: Config, name: str, size: int) -> pa.Table:
-    """The newest messages, shared among the partitions."""
+    """Return the newest messages of a topic, spread over its partitions."""
     cluster = Cluster(config)
     firsts, ends = cluster.bounds(find_topic(cluster, name))
-    stretches, left = {}, size
+    ranges, left = {}, size
     shortest_first = sorted(ends, key=lambda each: ends[each] - firsts[each])
     for done, partition in enumerate(shortest_first):
         share = max(left // (len(ends) - done), 2)  # The last offset may be a transaction's marker.
-        stretches[partition] = range(max(firsts[partition], ends[partition] - share), ends[partition])
-        left -= len(stretches[partition])
-    messages = list(chain.from_iterable(read_offset_ranges(config, name, stretches)))
+        ranges[partition] = range(max(firsts[partition], ends[partition] - share), ends[partition])
+        left -= len(ranges[partition])
+    messages = list(chain.from_iterable(read_offset_ranges(config, name, ranges)))
     messages.sort(key=lambda each: (each.timestamp()[1], each.partition(), each.offset()))
     return numbered(to_table(messages[-size:]), 0)

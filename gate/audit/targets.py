@@ -1,4 +1,4 @@
-"""Which tables a command is about: a stream's, one that is named, or all that the config watches."""
+"""Finds the tables that a command is about: a stream's, a named one, or all that the config watches."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -11,9 +11,9 @@ from gate.actions.status import known_streams
 from gate.audit import expectations
 from gate.audit.expectations import Expected
 from gate.audit.reader import CatalogReader
-from gate.audit.watched import covers, is_pattern, table_name, table_rules
+from gate.audit.watched import covers, is_pattern, table_name
 from gate.config.settings import Address, WatchedTable
-from gate.config.streams import Stream
+from gate.config.streams import Stream, rules_of
 from gate.decide.apply_config import applied
 from gate.decide.state import StreamState
 from gate.ledger import audit_state
@@ -32,9 +32,11 @@ from registry.model.schema import Schema
 
 @dataclass(frozen=True)
 class Target:
-    """`knowledge` is the stream's, if the gate has made the table. `version` changes with the gate's DDL.
+    """A table to audit, with its contract and rules.
 
-    `by_shape` says that the table is judged by what the gate made of it, and not by `contract` alone.
+    `state` is the stream's, if the gate has made the table, and `version` changes with the gate's DDL.
+    `by_shape` means that the table is compared with what the gate made of it, and not with `contract`
+    alone.
     """
 
     database: Inspector
@@ -49,11 +51,11 @@ class Target:
 
     @property
     def location(self) -> str:
-        return self.database.place
+        return self.database.location
 
     @property
     def key(self) -> audit_state.Key:
-        return self.database.place, str(self.table)
+        return self.location, str(self.table)
 
     def expected(self, live: LiveTable) -> Expected | None:
         if self.state and self.by_shape:
@@ -68,11 +70,11 @@ class Target:
         advice = "Check the name, and its letter case."
         if self.stream and self.stream.settings.managed and self.table == self.stream.table:
             advice = "It has been dropped." if self.state else "The stream has landed nothing yet."
-        return InputError(f"{self.database.place} has no table {self.table}. {advice}")
+        return InputError(f"{self.database.location} has no table {self.table}. {advice}")
 
 
 class Targets:
-    """Keeps each database open until `close`."""
+    """Resolves names to `Target`s. It keeps each inspector open until `close`."""
 
     def __init__(self, services: Services) -> None:
         self.services = services
@@ -96,10 +98,10 @@ class Targets:
         return self._databases[key]
 
     def rules(self, policy: str = "landing") -> Rules:
-        return table_rules(self._policies, policy, {})
+        return rules_of(self._policies, policy, {})
 
     def one(self, stream: str | None, db: str | None, table: str | None, contract: Path | None) -> Target:
-        """A table that the config watches has the config's contract and consumers."""
+        """Return the target that a command names. A watched table gets the config's contract and rules."""
         database = self.database(db)
         name = None if table is None else table_name(table, database.engine)
         if stream is None:
@@ -117,7 +119,7 @@ class Targets:
     def some(
         self, stream: str | None, db: str | None, table: str | None, contract: Path | None
     ) -> list[Target]:
-        """Also takes `SCHEMA.*`. A stream's table is the stream's, however it is named."""
+        """Act as `one`, but also take `SCHEMA.*`. A stream's table is audited as such, by any name."""
         found = self._named(stream, db, table, contract)
         if stream is not None or contract is not None:
             return found
@@ -133,10 +135,10 @@ class Targets:
         schema = table_name(table, database.engine).schema
         if tables := self._tables_in(database, schema):
             return self._as_watched(database, tables, contract)
-        raise InputError(f"{database.place} has no tables in {schema}. Check the name.")
+        raise InputError(f"{database.location} has no tables in {schema}. Check the name.")
 
     def own(self) -> list[Target]:
-        """The tables that the gate has made, as the ledger has them."""
+        """Return the tables that the gate has made, according to the ledger."""
         managed = (each for each in known_streams(self.services) if each.settings.managed)
         return [target for target in map(self.own_table, managed) if target.state]
 
@@ -144,7 +146,7 @@ class Targets:
         return self._of_stream(stream, self.database(None), stream.table)
 
     def watched(self) -> tuple[list[Target], list[DriftgateError]]:
-        """The gate's own tables and the config's `live.tables`. An entry that fails costs only itself."""
+        """Return the gate's own tables and those of `live.tables`, and the error of each entry that fails."""
         found = {target.key: target for target in self.own()}
         errors: list[DriftgateError] = []
         for entry in self._entries:
@@ -156,7 +158,7 @@ class Targets:
         return list(found.values()), errors
 
     def settled(self, target: Target) -> Target:
-        """The target with all DDL that the gate has committed by now."""
+        """Return the target with all DDL that the gate has committed by now."""
         if target.stream is None:
             return target
         with suppress(InputError):  # A stream that is stopped makes no DDL.
@@ -165,17 +167,17 @@ class Targets:
         return target if latest.version == target.version else latest
 
     def _of_stream(self, stream: Stream, database: Inspector, table: TableName) -> Target:
-        standing = self.services.snapshot(stream)
-        state = standing.state
+        snapshot = self.services.snapshot(stream)
+        state = snapshot.state
         contract = state.contract.schema if state and state.contract else None
         target = Target(database, table, stream.rules, contract, stream=stream)
-        is_own = stream.settings.managed and target.key == (self.database(None).place, str(stream.table))
+        is_own = stream.settings.managed and target.key == (self.database(None).location, str(stream.table))
         if is_own and state and state.shape.columns:
-            return dataclasses.replace(target, state=state, version=standing.state_id, by_shape=True)
+            return dataclasses.replace(target, state=state, version=snapshot.state_id, by_shape=True)
         return target
 
     def _declared(self, target: Target) -> Target:
-        """With the contract as the config has it now, which may not have been applied yet."""
+        """Give the target the config's current contract, which may not have been applied yet."""
         stream = target.stream
         known = load_contract(stream, self.services.registry) if stream else None
         if stream is None or known is None:
@@ -193,7 +195,7 @@ class Targets:
     def _of_entry(self, entry: WatchedTable) -> list[Target]:
         database = self.database(entry.db, from_config=True)
         name = table_name(entry.table, database.engine)
-        rules = table_rules(self._policies, entry.policy, entry.consumers)
+        rules = rules_of(self._policies, entry.policy, entry.consumers)
         file = Path(entry.contract) if entry.contract else None
         contract = load_schema(file) if file else None
         tables = self._tables_in(database, name.schema) if is_pattern(entry.table) else [name]
@@ -202,23 +204,25 @@ class Targets:
     def _as_watched(
         self, database: Inspector, tables: Iterable[TableName], contract: Path | None
     ) -> list[Target]:
-        """Each with the settings of the entry that covers it, if any. `contract` replaces the entry's."""
-        entries = [e for e in self._entries if self.database(e.db, from_config=True).place == database.place]
+        """Return targets with the settings of the entry that covers each. `contract` replaces the entry's."""
+        entries = [
+            e for e in self._entries if self.database(e.db, from_config=True).location == database.location
+        ]
         load, found = cache(load_schema), []
         for table in tables:
             covering = (each for each in entries if covers(each.table, database.engine, table))
             entry = next(covering, WatchedTable(table="*"))
-            rules = table_rules(self._policies, entry.policy, entry.consumers)
+            rules = rules_of(self._policies, entry.policy, entry.consumers)
             file = contract or (Path(entry.contract) if entry.contract else None)
             found.append(Target(database, table, rules, load(file) if file else None, file))
         return found
 
     def _tables_in(self, database: Inspector, schema: str) -> list[TableName]:
-        """With those that it had at the last snapshot, so that a drop shows."""
+        """List a schema's tables, with those that it had at the last snapshot, so that a drop is noticed."""
         known = []
         if self.services.has_ledger:
             with self.services.ledger.reading() as connection:
-                known = audit_state.snapshotted(connection, database.place, schema)
+                known = audit_state.snapshotted(connection, database.location, schema)
         try:
             listed = self.reader.call(partial(database.tables, schema))
         except DriftgateError:

@@ -1,4 +1,4 @@
-"""Tables against their contracts. Nothing is ever reverted."""
+"""Compares tables with their contracts. It reports drift, and never reverts it."""
 
 import logging
 from collections.abc import Sequence
@@ -39,14 +39,14 @@ class Verified:
     def to_json(self) -> dict[str, Any]:
         target, gaps = self.target, self.gaps
         return {
-            "database": target.database.place,
+            "database": target.database.location,
             "table": str(target.table),
             "stream": target.stream and target.stream.name,
             "contract_version": target.contract and target.contract.label,
             "status": status(self.findings, target.rules, not gaps).value,
             "coverage_complete": not gaps,
             "gaps": gaps,
-            "read_at": moment(self.reading.at),
+            "read_at": iso_time(self.reading.at),
             "warnings": [CACHE_STALE] if self.reading.stale else [],
             "findings": [each.to_json(target.rules) | {"table": str(target.table)} for each in self.findings],
             "columns": columns_json(self.table),
@@ -63,29 +63,29 @@ def verify(
                 f"There is no contract to compare {target.table} with. Give one with --contract FILE."
             )
     observations = observe(targets, wanted)
-    # A check that needs no config leaves no ledger behind, unless it is to be answered from one some day.
+    # A check without a config creates no ledger, unless `allow_stale` will need its readings later.
     if services.has_ledger or services.config.streams or services.config.live.tables or allow_stale:
         try:
-            remembered = _remember(services, observations, logs=False)
+            stored = _store_readings(services, observations, logs=False)
         except UnavailableError as error:
             log.warning("%s", error)
-            remembered = {}
+            stored = {}
         if allow_stale:
-            observations = [_or_stale(each, remembered.get(each.target.key)) for each in observations]
+            observations = [_or_stale(each, stored.get(each.target.key)) for each in observations]
     return [_verified(*each) for each in observations]
 
 
 def verify_own_tables(targets: Targets) -> None:
-    """Logs what is new. Raises the first failure, once the other tables are done."""
+    """Check the gate's own tables and log new drift. Raise the first failure once all are done."""
     observations = observe(targets, targets.own())
     if observations:
-        _remember(targets.services, observations, logs=True)
+        _store_readings(targets.services, observations, logs=True)
     for _, reading in observations:
         if isinstance(reading, DriftgateError):
             raise reading
 
 
-def moment(unix_time: float) -> str:
+def iso_time(unix_time: float) -> str:
     return datetime.fromtimestamp(unix_time, UTC).isoformat(timespec="seconds")
 
 
@@ -100,15 +100,15 @@ def _verified(target: Target, reading: Reading | DriftgateError) -> Verified | D
 def _or_stale(seen: Observation, last: StoredAuditState | None) -> Observation:
     if not isinstance(seen.reading, UnavailableError):
         return seen
-    if last and (table := last.memory.newer or last.memory.snapshot) and table.columns:
+    if last and (table := last.state.newer or last.state.snapshot) and table.columns:
         return Observation(seen.target, Reading(table, last.read_at, stale=True))
     return Observation(seen.target, UnavailableError(f"{seen.reading} There is no snapshot to answer from."))
 
 
-def _remember(
+def _store_readings(
     services: Services, observations: Sequence[Observation], *, logs: bool
 ) -> dict[audit_state.Key, StoredAuditState]:
-    """Returns what was remembered before."""
+    """Store the readings in the ledger, and return the states that it had before."""
     with services.ledger.locked(audit_state.LOCK):
         with services.ledger.reading() as connection:
             old = audit_state.load(connection, [each.target.key for each in observations])
@@ -117,13 +117,13 @@ def _remember(
             last = old.get(target.key, StoredAuditState())
             if isinstance(reading, DriftgateError) or reading.at < last.read_at:
                 continue
-            kept, table = last.memory, reading.table
+            state, table = last.state, reading.table
             if logs:
                 findings = violations(target, table)
-                kept = events.tell(services, target, kept, findings, findings, gone=table is None)
+                state = events.emit(services, target, state, findings, findings, gone=table is None)
             latest = table or LiveTable(target.database.engine, ())
-            kept = replace(kept, newer=None if table == kept.snapshot else latest)
-            new[target.key] = StoredAuditState(kept, reading.at, last.snapshot_at)
+            state = replace(state, newer=None if table == state.snapshot else latest)
+            new[target.key] = StoredAuditState(state, reading.at, last.snapshot_at)
         with services.ledger.writing() as connection:
             audit_state.store(connection, old, new)
     return old

@@ -1,14 +1,9 @@
-"""What an entry of the config's `live.tables` says: which tables, and under which rules (pure)."""
+"""Parses the table names of `--table` and `live.tables`, and matches their patterns (pure)."""
 
 import re
-from collections.abc import Mapping
 
-from gate.config.settings import ConsumerSettings, Limits
-from gate.config.streams import rules_of
-from gate.model.rules import Rules
 from gate.model.table import TableName
 from gate.sinks.open import BACKENDS
-from registry.drift.policies import Policy
 from registry.errors import InputError
 
 _PART = r'"(?:[^"\x00]|"")+"|[^."\x00]+'
@@ -16,7 +11,7 @@ _TABLE = re.compile(rf"(?:({_PART})\.)?({_PART})")
 
 
 def table_parts(text: str) -> tuple[str, str]:
-    """The schema, which is empty if none is given, and the name."""
+    """Split a table's name into its schema, which is empty if none is given, and the rest."""
     found = _TABLE.fullmatch(text)
     if found is None:
         raise InputError(
@@ -38,10 +33,3 @@ def is_pattern(text: str) -> bool:
 def covers(text: str, engine: str, table: TableName) -> bool:
     named = table_name(text, engine)
     return named == table or (is_pattern(text) and named.schema == table.schema)
-
-
-def table_rules(
-    policies: Mapping[str, Policy], policy: str, consumers: Mapping[str, ConsumerSettings | None]
-) -> Rules:
-    stated = {name: each or ConsumerSettings() for name, each in consumers.items()}
-    return rules_of(policies, policy, stated, Limits())

@@ -1,4 +1,4 @@
-"""What the commands on live tables share."""
+"""Options and output that the commands on live tables share."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -32,7 +32,7 @@ FailOnOption = Annotated[
 
 @contextmanager
 def open_targets(config: Path) -> Iterator["Targets"]:
-    """A table that is named in full needs no config."""
+    """Open the `Targets` of a config. The default config may be missing: `--db` needs none."""
     from gate.audit.targets import Targets
     from gate.services import Services
 
@@ -44,7 +44,7 @@ def open_targets(config: Path) -> Iterator["Targets"]:
 
 
 def listed(options: Iterable[str] | None) -> list[str]:
-    """An option may be repeated, or have several values with commas between."""
+    """Flatten an option that may be repeated, or have several values with commas between."""
     return [part.strip() for option in options or () for part in option.split(",") if part.strip()]
 
 
@@ -75,7 +75,7 @@ def write_report(path: Path, text: str) -> None:
 
 
 def raise_together(errors: Sequence[DriftgateError]) -> None:
-    """Trying again helps only if every one of them is an outage."""
+    """Raise the errors as one. It counts as an outage, worth a retry, only if all of them are outages."""
     if errors:
         kind = UnavailableError if all(isinstance(each, UnavailableError) for each in errors) else InputError
         raise kind("\n".join(dict.fromkeys(map(str, errors))))

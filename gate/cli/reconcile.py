@@ -55,14 +55,14 @@ def reconcile(
 ) -> None:
     """Compare the rows of two tables, or prove that a stream's topic is its table plus its dead letters."""
     from gate.audit.reconcile import tables
-    from gate.audit.reconcile.history import History
+    from gate.audit.reconcile.history import Scd2Columns
     from gate.audit.reconcile.stream import reconcile_stream
 
     on_tables = any((source, target, db, source_db, target_db, contract, key, null_as, business_key))
     if bool(stream) == on_tables or (on_tables and not source):
         raise InputError("Name either a stream alone, or two tables with --source and --target.")
-    history = History(listed(business_key), valid_from, valid_to, current)
-    if not history.business_key and history != History([]):
+    history = Scd2Columns(listed(business_key), valid_from, valid_to, current)
+    if not history.business_key and history != Scd2Columns([]):
         raise InputError("--valid-from, --valid-to and --current need --business-key.")
     if any("=" not in each for each in null_as or ()):
         raise InputError("--null-as takes COLUMN=VALUE.")
@@ -76,7 +76,7 @@ def reconcile(
             )
             if ends[0].key == ends[1].key:
                 raise InputError("The source and the target are one table. Give --target or --target-db.")
-            request = tables.Request(
+            request = tables.ReconcileRequest(
                 *ends,
                 targets.rules(policy),
                 ends[1].contract or ends[0].contract,

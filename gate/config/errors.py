@@ -1,4 +1,4 @@
-"""Words a validation failure as the one mistake that a person should mend first."""
+"""Turns a validation failure into the one config error that a person should fix first."""
 
 import re
 from collections.abc import Collection
@@ -24,7 +24,7 @@ _CAUSES = {
 
 
 class ConfigError(InputError):
-    """A mistake at the setting that `keys` lead to."""
+    """An error in the config, at the setting that `keys` lead to."""
 
     def __init__(self, keys: Keys, cause: str) -> None:
         super().__init__(f"{'.'.join(map(str, keys))}: {cause}" if keys else cause)
@@ -32,11 +32,11 @@ class ConfigError(InputError):
 
 
 class UnknownKeyError(ConfigError):
-    """The key is wrong, whatever its value."""
+    """A key that the config does not have, whatever its value."""
 
 
 class PolicyError(ConfigError):
-    """A policy is wrong, or is named but not defined."""
+    """A policy that is invalid, or is named but not defined."""
 
 
 def unknown_key(keys: Keys, known: Collection[str]) -> ConfigError:
@@ -46,7 +46,7 @@ def unknown_key(keys: Keys, known: Collection[str]) -> ConfigError:
 
 
 def _glued(keys: Keys) -> ConfigError | None:
-    """In `{token:abc}` the value is part of the key, and must not be shown with it."""
+    """Return an error if a key includes its value, as in `{token:abc}`, without showing the value."""
     key, *value = _SIGN.split(str(keys[-1]), maxsplit=1)
     return (
         ConfigError((*keys[:-1], key), "write `key: value`, with a space after the colon.") if value else None
@@ -78,9 +78,10 @@ def _explain(failure: ValidationError, model: type[BaseModel], within: Keys) -> 
 
 
 def _rank(error: ErrorDetails) -> tuple[bool, bool, bool, int]:
-    """An unknown key comes first, since a misspelling also makes the right key look missing.
+    """Return a sort key that puts the most useful error first.
 
-    Streams repeat the mistakes in `defaults`. Of a setting's forms, the one that went deepest was meant.
+    An unknown key leads, since a misspelling also makes the right key look missing. `defaults` goes before
+    the streams, which repeat its errors. Of a setting's forms, the one that validated deepest was meant.
     """
     kind, location = error["type"], error["loc"]
     return kind != "extra_forbidden", location[:1] != ("defaults",), kind != "missing", -len(location)
@@ -93,7 +94,7 @@ def _cause(error: ErrorDetails) -> str:
 
 
 def _locate(location: Keys, annotation: Any) -> tuple[Keys, list[str]]:
-    """The keys that pydantic's location stands for, and the keys known beside the last."""
+    """Translate pydantic's error location into config keys, and list the valid keys at the last level."""
     keys: list[str | int] = []
     known: list[str] = []
     for step in location:

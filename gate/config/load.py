@@ -1,4 +1,4 @@
-"""Reads `driftgate.yml`, and says what is wrong with it."""
+"""Reads and validates `driftgate.yml`."""
 
 import os
 import re
@@ -77,7 +77,7 @@ def parse_config(document: Any, folder: Path) -> Config:
 
 
 def parse_without_secrets(document: Any, folder: Path) -> Config:
-    """For checks that connect to nothing. An unset `${NAME}` stays as text, or gives way to the default."""
+    """Parse a config for offline checks. An unset `${NAME}` stays as text, or gives way to the default."""
     document = _with_defaults(_expand(_top_level(document), (), keep_unset=True))
     left_out: set[Keys] = set()
     while True:
@@ -86,7 +86,7 @@ def parse_without_secrets(document: Any, folder: Path) -> Config:
         except UnknownKeyError:
             raise
         except ConfigError as error:
-            # A section cannot do without a required key, so it follows the key.
+            # If a dropped key turns out to be required, drop its whole section.
             missed = error.keys in left_out and _value_at(document, error.keys) is None
             keys = error.keys[:-1] if missed else error.keys
             if not keys or not (missed or has_variable(_value_at(document, keys))):
@@ -124,7 +124,7 @@ def _expand(node: Any, keys: Keys, keep_unset: bool) -> Any:
     if isinstance(node, list):
         return [_expand(item, (*keys, at), keep_unset) for at, item in enumerate(node)]
     if isinstance(node, Spelled):
-        return node.text  # A setting that wants a number reads it from this.
+        return node.text  # Keep a number's spelling. A numeric setting parses the text.
     return _VARIABLE.sub(variable, node) if isinstance(node, str) else node
 
 
@@ -136,7 +136,7 @@ def _value_at(node: Any, keys: Keys) -> Any:
 
 
 def _without(node: Any, keys: Keys) -> Any:
-    """A copy, since streams share what they took from `defaults`."""
+    """Return a copy without the value at `keys`. Streams share values from `defaults`, so none is edited."""
     node = node.copy()
     if len(keys) == 1:
         del node[keys[0]]

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -29,12 +30,24 @@ Mode = Literal["notify", "hold", "off"]
 _CHECKS = ("magnitude", "epoch", "new_code", "null_rate")
 
 
+def _canonical_paths(given: list[str] | dict[str, Any]) -> Any:
+    """Give each field path, in a list or among a mapping's keys, its canonical spelling."""
+    try:
+        spelled = [paths.canonical(text) for text in given]
+    except InputError as error:
+        raise ValueError(str(error)) from error
+    return dict(zip(spelled, given.values(), strict=True)) if isinstance(given, dict) else spelled
+
+
+FieldPaths = AfterValidator(_canonical_paths)
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class RegistrySettings(Section):
-    """Keys that are not listed here go to the client of the registry at `url`."""
+    """The `registry` section. Keys that are not listed here go to the client of the registry at `url`."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -43,7 +56,7 @@ class RegistrySettings(Section):
     enforce_on_register: bool = False
 
     def __repr_args__(self) -> list[tuple[str, bool]]:
-        """The client's keys may hold secrets."""
+        """Leave the client's keys out of `repr`, as they may hold secrets."""
         return [("enforce_on_register", self.enforce_on_register)]
 
 
@@ -77,7 +90,7 @@ class Names(Section):
 
 
 class BatchSettings(Section):
-    """A batch is committed when it reaches any of these."""
+    """The limits of a batch, which is committed when it reaches any of them."""
 
     records: int = Field(default=125_000, gt=0)
     megabytes: float = Field(default=32, gt=0)
@@ -95,24 +108,14 @@ class Limits(Section):
 
 class ConsumerSettings(Section):
     policy: Name = "strict"
-    reads: list[str] = []
+    reads: Annotated[list[str], FieldPaths] = []
     owner: str | None = None
     blocking: bool = True
-    null_as: dict[str, Literals] = {}
-
-    @field_validator("reads")
-    @classmethod
-    def _reads_are_paths(cls, reads: list[str]) -> list[str]:
-        return _paths(reads)
-
-    @field_validator("null_as")
-    @classmethod
-    def _keys_are_paths(cls, null_as: dict[str, Literals]) -> dict[str, Literals]:
-        return dict(zip(_paths(list(null_as)), null_as.values(), strict=True))
+    null_as: Annotated[dict[str, Literals], FieldPaths] = {}
 
 
 class ColumnChecks(Section):
-    """What each value check does with what it finds, and how much it takes."""
+    """The mode and the thresholds of each value check."""
 
     magnitude: Mode = "notify"
     epoch: Mode = "notify"
@@ -142,11 +145,11 @@ class ColumnChecks(Section):
 
 
 class Checks(ColumnChecks):
-    """The value watch. `columns` overrides it for a path and all below it."""
+    """The settings of the value watch. `columns` overrides them for a path and all below it."""
 
     learn_records: int = Field(default=1000, gt=0)
     window_records: int = Field(default=200, gt=0)
-    columns: dict[str, ColumnChecks] = {}
+    columns: Annotated[dict[str, ColumnChecks], FieldPaths] = {}
 
     @property
     def is_on(self) -> bool:
@@ -164,14 +167,9 @@ class Checks(ColumnChecks):
     def _by_path(self) -> dict[str, ColumnChecks]:
         return {}
 
-    @field_validator("columns")
-    @classmethod
-    def _columns_are_paths(cls, columns: dict[str, ColumnChecks]) -> dict[str, ColumnChecks]:
-        return dict(zip(_paths(list(columns)), columns.values(), strict=True))
-
 
 class Receiver(Section):
-    """With `owners` or `streams`, it gets only what concerns one of them."""
+    """A receiver of notifications. With `owners` or `streams`, it gets only events that concern those."""
 
     url: SecretStr = Field(min_length=1)
     routes: list[Literal["page", "channel", "digest"]] = Field(default=["page", "channel"], min_length=1)
@@ -196,7 +194,7 @@ class StreamSettings(Section):
     contract: Name | SubjectVersion | None = None
     policy: Name = "landing"
     on_hold: Literal["continue", "pause"] = "continue"
-    json_columns: list[str] = []
+    json_columns: Annotated[list[str], FieldPaths] = []
     limits: Limits = Limits()
     checks: Checks = Checks()
     consumers: dict[Name, ConsumerSettings] = {}
@@ -204,11 +202,6 @@ class StreamSettings(Section):
     @property
     def is_pattern(self) -> bool:
         return self.topic is not None and self.topic.startswith("^")
-
-    @field_validator("json_columns")
-    @classmethod
-    def _json_columns_are_paths(cls, json_columns: list[str]) -> list[str]:
-        return _paths(json_columns)
 
     @field_validator("topic")
     @classmethod
@@ -256,7 +249,7 @@ class LiveSettings(Section):
 
     @field_validator("monitor_cron")
     @classmethod
-    def _cron_comes_round(cls, cron: str | None) -> str | None:
+    def _cron_is_valid(cls, cron: str | None) -> str | None:
         if cron is not None:
             from croniter import croniter
 
@@ -291,11 +284,3 @@ class Settings(Section):
     @classmethod
     def _off_is_not_a_folder(cls, raw: Any) -> Any:
         return False if str(raw).lower() in ("false", "no", "off") else raw
-
-
-def _paths(texts: list[str]) -> list[str]:
-    """Each path in its one canonical spelling."""
-    try:
-        return [paths.canonical(text) for text in texts]
-    except InputError as error:
-        raise ValueError(str(error)) from error

@@ -1,4 +1,4 @@
-"""From the config's `streams`, patterns included, to each stream's topic, table and rules."""
+"""Resolves the config's `streams`, patterns included, to each stream's topic, table and rules."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -15,10 +15,12 @@ from registry.drift.policies import Policy, build_policies, find_policy
 from registry.errors import InputError
 from registry.wording import suggestion_or_list
 
+_DEFAULT_LIMITS = Limits()
+
 
 @dataclass(frozen=True)
 class Stream:
-    """`key` is its name in the config, which for a pattern's stream is the pattern's."""
+    """One topic, with its table and rules. `key` is its entry in the config, which may be a pattern's."""
 
     name: str
     topic: str
@@ -38,7 +40,7 @@ def named_streams(config: Config) -> list[Stream]:
 
 
 def streams_for(config: Config, topics: Iterable[str]) -> list[Stream]:
-    """The named streams, and one more for each of these topics that a pattern matches."""
+    """Return the named streams, and a stream for each of these topics that a pattern matches."""
     matched = (_matched_stream(config, topic) for topic in sorted(topics))
     return named_streams(config) + [stream for stream in matched if stream]
 
@@ -59,8 +61,13 @@ def dead_letter_topic(config: Config, topic: str) -> str:
 
 
 def rules_of(
-    policies: Mapping[str, Policy], policy: str, consumers: Mapping[str, ConsumerSettings], limits: Limits
+    policies: Mapping[str, Policy],
+    policy: str,
+    consumers: Mapping[str, ConsumerSettings | None],
+    limits: Limits = _DEFAULT_LIMITS,
 ) -> Rules:
+    """Build the rules of a stream or a watched table. A consumer without settings takes the defaults."""
+    stated = {name: each or ConsumerSettings() for name, each in consumers.items()}
     readers = tuple(
         Consumer(
             name,
@@ -70,14 +77,14 @@ def rules_of(
             each.blocking,
             each.null_as,
         )
-        for name, each in consumers.items()
+        for name, each in stated.items()
     )
     caps = Caps(limits.new_columns_per_batch, limits.new_columns_per_day, limits.columns)
     return Rules(find_policy(policy, policies), caps, readers)
 
 
 def _matched_stream(config: Config, topic: str) -> Stream | None:
-    """The gate's own topics never match, or it would land its dead letters."""
+    """Return the stream that a pattern makes of a topic. The gate's own topics never match."""
     dead_letters = re.escape(config.names.dead_letters).replace(re.escape("{topic}"), ".+")
     if topic == config.names.changes or topic.startswith("__") or re.fullmatch(dead_letters, topic):
         return None

@@ -1,10 +1,11 @@
-"""The rules about an entry of `live.tables`, whose values the gate first reads when it looks at the table."""
+"""Lint rules for the entries of `live.tables`, which loading the config does not check in full."""
 
 from collections.abc import Callable, Iterator, Mapping
 
-from gate.audit.watched import table_parts, table_rules
+from gate.audit.watched import table_parts
 from gate.config.load import has_variable
 from gate.config.settings import ConsumerSettings, WatchedTable
+from gate.config.streams import rules_of
 from gate.lint.rules import Fault, LintRule
 from gate.model.rules import Rules
 from gate.sinks.open import find_warehouse
@@ -35,7 +36,7 @@ def watched_faults(entry: WatchedTable, policies: Mapping[str, Policy]) -> Itera
 
 
 def watched_rules(entry: WatchedTable, policies: Mapping[str, Policy]) -> Rules:
-    """For an entry with no fault. As in a stream, a policy that needs a variable gives way to the default."""
+    """Return the rules of a valid entry. A policy that needs a variable gives way to the default."""
 
     def usable(settings: WatchedTable | ConsumerSettings) -> str:
         default: str = type(settings).model_fields["policy"].default
@@ -45,4 +46,4 @@ def watched_rules(entry: WatchedTable, policies: Mapping[str, Policy]) -> Rules:
         name: each and each.model_copy(update={"policy": usable(each)})
         for name, each in entry.consumers.items()
     }
-    return table_rules(policies, usable(entry), consumers)
+    return rules_of(policies, usable(entry), consumers)

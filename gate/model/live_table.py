@@ -1,4 +1,4 @@
-"""A table as a catalog has it. The ledger stores it as JSON, so attribute names are permanent."""
+"""A table as a catalog describes it. The ledger stores it as JSON, so attribute names are permanent."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ GATE_NAMES = frozenset(column.name for column in GATE_COLUMNS)
 class CatalogColumn(Value, frozen=True, gc=False):
     """A column that a table has, or should have.
 
-    `type` is None if the model cannot express `sql_type`. `nullable` is None if there is no telling, or
+    `type` is None if the model cannot express `sql_type`. `nullable` is None if it is unknown, or
     if either will do. `path` and `required` are those of the contract's field.
     """
 
@@ -35,7 +35,7 @@ class CatalogColumn(Value, frozen=True, gc=False):
 
 
 class LiveTable(Value, frozen=True):
-    """`columns` are in their order. `hidden` names those whose values the login may not read."""
+    """A table's columns, in order. `engine` names its backend, and `hidden` the unreadable columns."""
 
     engine: str
     columns: tuple[CatalogColumn, ...]
@@ -47,18 +47,18 @@ class LiveTable(Value, frozen=True):
 
     @property
     def is_landing(self) -> bool:
-        """Whether a gate has made it."""
+        """Tell whether the table has all of the gate's own columns, and so was made by a gate."""
         return self.by_name.keys() >= GATE_NAMES
 
     @property
     def data_columns(self) -> list[CatalogColumn]:
-        """All but a gate's own."""
+        """Return the columns without the gate's own."""
         own = GATE_NAMES if self.is_landing else ()
         return [column for column in self.columns if column.name not in own]
 
     @property
     def gaps(self) -> list[str]:
-        """Why the table cannot be seen in full."""
+        """Return the reasons why the table cannot be checked in full."""
         unknown = (column for column in self.columns if column.type is None)
         return [
             *(

@@ -3,22 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Any
 
 from gate.config.settings import Address, Section
 
-if TYPE_CHECKING:
-    from gate.sinks.base import Sink
-    from gate.sinks.inspection import Inspector
-
-Location = TypeVar("Location")
-
 
 @dataclass(frozen=True, kw_only=True)
-class Backend(Generic[Location]):
+class Backend:
     """One kind of warehouse: how it is addressed, how it is opened, and which types it can store.
 
-    Every command loads every backend, so `sink` and `inspector` import their drivers only when called.
+    Every command loads every backend, so a backend's `__init__.py` must not import its driver.
     """
 
     name: str  # Its key in `BACKENDS`, and its inspector's `engine`. The ledger stores it.
@@ -26,15 +20,15 @@ class Backend(Generic[Location]):
     dialect: str  # The SQL dialect of the DDL that people read.
     default_schema: str
 
-    # Both parsers return None for another backend's address. Relative paths start at the given folder.
-    parse: Callable[[Address, Path], Location | None]  # For an address in the config.
-    parse_url: Callable[[str], Location | None]  # For `--db`.
+    # A parser returns a location, in any form that the backend likes, or None for another backend's address.
+    parse: Callable[[Address, Path], Any]  # For the config. Relative paths start at the given folder.
+    parse_url: Callable[[str], Any]  # For `--db`.
     settings: type[Section] | None = None  # Validates `{NAME: {...}}`, if the address is no URL.
     example: str  # What `parse` takes, for error messages.
     url_examples: tuple[str, ...]  # What `parse_url` takes.
 
-    sink: Callable[[Location], "Sink"]
-    inspector: Callable[[Location, bool], "Inspector"]  # The flag says that the location is `landing`.
+    sink: str  # `module:Class` of its `Sink`, which is called with the location.
+    inspector: str  # The same for its `Inspector`, which also gets the keyword `is_landing`.
     call_per_table: bool = False  # The inspector needs a call for each table, so calls run in parallel.
 
     # An audit does not report a difference of type that the warehouse cannot avoid.

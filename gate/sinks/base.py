@@ -1,4 +1,4 @@
-"""What the pipeline needs of a sink."""
+"""The interface of a sink: what the commit protocol asks of a warehouse."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -7,7 +7,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from gate.model.table import Alteration, Head, TableColumn, TableName, View
+from gate.model.table import Alteration, CommitConflict, Head, TableColumn, TableName, View
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class TableState:
 
 @dataclass(frozen=True)
 class Commit:
-    """All that one transaction does, in this order: replace, alter, append, publish, move the head.
+    """One transaction's work, in this order: replace, alter, append, publish, move the head.
 
     `rows` holds some of the table's columns, by name; the others are null. `replacement` is a table
     whose columns and rows take the place of this table's, and which is gone afterwards. `views` are
@@ -45,8 +45,12 @@ class Commit:
         return self.publish or bool(self.alterations) or self.replacement is not None
 
 
+def conflict(table: TableName) -> CommitConflict:
+    return CommitConflict(f"{table} has changed since it was read")
+
+
 class AlterationRefused(Exception):
-    """The table cannot be altered so. Nothing was written.
+    """The sink could not apply an alteration. Nothing was written.
 
     `column` is None if the table as a whole is the problem. `reason` names the blocker. `lossy` means
     that a stored value would not survive.
@@ -60,7 +64,7 @@ class AlterationRefused(Exception):
 
 
 class RowsRefused(Exception):
-    """These rows, by index, cannot be stored exactly; all the others can. Nothing was written."""
+    """The rows at these indexes cannot be stored exactly; all the others can. Nothing was written."""
 
     def __init__(self, reasons: dict[int, str]) -> None:
         super().__init__(f"{len(reasons)} rows were refused")
@@ -68,10 +72,13 @@ class RowsRefused(Exception):
 
 
 class Sink(Protocol):
-    """Any method may block for a bounded time and raise `UnavailableError`. Threads may share a sink."""
+    """A warehouse that the gate writes to. Threads may share it.
+
+    Any method may block for a bounded time and raise `UnavailableError`.
+    """
 
     def read(self, table: TableName) -> TableState:
-        """The head and the live columns, as of one moment."""
+        """Return the table's head and live columns, as of one moment."""
 
     def commit(self, commit: Commit) -> TableState:
         """Do all of the commit or none of it, and only if the table is still as expected.
@@ -81,21 +88,21 @@ class Sink(Protocol):
         """
 
     def statements(self, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
-        """The alterations as DDL, for people to read. No I/O."""
+        """Return the alterations as DDL, for people to read. No I/O."""
 
     def view_statements(self, table: TableName, views: Sequence[View]) -> list[str]:
-        """The views as SQL, for people to read. No I/O."""
+        """Return the views as SQL, for people to read. No I/O."""
 
     def drop(self, table: TableName) -> None:
-        """Remove a table that was built aside, with its head. It need not exist."""
+        """Remove a rebuild's shadow table and its head. The table need not exist."""
 
     def tables(self, schema: str) -> list[TableName]:
-        """The tables in a schema."""
+        """List the tables in a schema."""
 
     def query(self, sql: str) -> AbstractContextManager[pa.RecordBatchReader]:
         """Run a statement that only reads. A wrong one raises `InputError`."""
 
     def maintain(self, table: TableName) -> None:
-        """Housekeeping that changes no row and no head."""
+        """Do housekeeping, such as compaction, that changes no row and no head."""
 
     def close(self) -> None: ...

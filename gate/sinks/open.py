@@ -1,7 +1,7 @@
 """The table of backends, and the functions that find the one that an address names."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import pkgutil
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gate.sinks.base import Sink
     from gate.sinks.inspection import Inspector
 
-BACKENDS: dict[str, Backend[Any]] = {
+BACKENDS: dict[str, Backend] = {
     "duckdb": duckdb.BACKEND,
     "postgres": postgres.BACKEND,
     "iceberg": iceberg.BACKEND,
@@ -28,7 +28,7 @@ BACKENDS: dict[str, Backend[Any]] = {
 class Warehouse:
     """A backend, with the location that it has parsed from an address."""
 
-    backend: Backend[Any]
+    backend: Backend
     location: Any = field(repr=False)
 
 
@@ -37,14 +37,16 @@ def open_sink(landing: Warehouse | Address) -> "Sink":
     warehouse = landing if isinstance(landing, Warehouse) else _parse(landing, Path())
     if warehouse is None:
         raise InputError(f"`landing` does not name a warehouse. Write {_examples()}.")
-    with _needing_extra(warehouse.backend, "This `landing`"):
-        return warehouse.backend.sink(warehouse.location)
+    sink: Callable[..., Sink] = _import(warehouse.backend, warehouse.backend.sink, "This `landing`")
+    return sink(warehouse.location)
 
 
 def open_inspector(warehouse: Warehouse, *, is_landing: bool) -> "Inspector":
     """Return the inspector of a warehouse. The inspector connects when it is first used."""
-    with _needing_extra(warehouse.backend, "This database"):
-        return warehouse.backend.inspector(warehouse.location, is_landing)
+    inspector: Callable[..., Inspector] = _import(
+        warehouse.backend, warehouse.backend.inspector, "This database"
+    )
+    return inspector(warehouse.location, is_landing=is_landing)
 
 
 def check_warehouses(config: Config) -> None:
@@ -98,10 +100,10 @@ def _one_of(examples: list[str]) -> str:
     return f"{', '.join(examples[:-1])} or {examples[-1]}"
 
 
-@contextmanager
-def _needing_extra(backend: Backend[Any], who: str) -> Iterator[None]:
+def _import(backend: Backend, name: str, who: str) -> Any:
+    """Import a backend's sink or inspector class. If its driver is missing, say which extra has it."""
     try:
-        yield
+        return pkgutil.resolve_name(name)
     except ImportError as error:
         if backend.extra is None:
             raise

@@ -1,4 +1,4 @@
-"""Finding the rows that a sink cannot store exactly."""
+"""Finds the rows that a sink cannot store exactly."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
@@ -13,18 +13,20 @@ from gate.model.columns import STORED_SECOND_DIGITS
 from gate.model.table import TableColumn
 from registry.model.types import Binary, Date, Integer, List, String, Time, Timestamp, Type, describe
 
-Findings: TypeAlias = Iterator[tuple[pa.ChunkedArray, str]]
-Check: TypeAlias = Callable[[pa.ChunkedArray, Type], Findings]
+Refusals: TypeAlias = Iterator[tuple[pa.ChunkedArray, str]]
+ValueCheck: TypeAlias = Callable[[pa.ChunkedArray, Type], Refusals]
 """Given scalars and their type, yields masks of the values that are refused, each with what is wrong."""
 
 Attempt: TypeAlias = Callable[[pa.Table], str | None]
-"""Tries to store rows and undoes it. Returns the database's complaint, if it had one."""
+"""Inserts rows and rolls back. Returns the database's error message, if any."""
 
 _MICROSECONDS_A_DAY = 86_400_000_000
 
 
-def misfits(rows: pa.Table, columns: Sequence[TableColumn], check: Check | None = None) -> dict[int, str]:
-    """The rows that the live columns would refuse or round, as far as that shows without trying."""
+def invalid_rows(
+    rows: pa.Table, columns: Sequence[TableColumn], check: ValueCheck | None = None
+) -> dict[int, str]:
+    """Return a reason for each row that the columns would refuse or round, without asking the database."""
     _check_types(rows, columns)
     reasons: dict[int, str] = {}
     present = set(rows.column_names)
@@ -41,7 +43,7 @@ def misfits(rows: pa.Table, columns: Sequence[TableColumn], check: Check | None 
 
 
 def bisect(rows: pa.Table, attempt: Attempt, known: dict[int, str]) -> dict[int, str]:
-    """`known`, and all other rows that `attempt` refuses. The rest are shown to go in together."""
+    """Return `known` and every other row that `attempt` refuses. The remaining rows insert together."""
     reasons = dict(known)
 
     def halve(indexes: np.ndarray) -> None:
@@ -66,10 +68,10 @@ def bisect(rows: pa.Table, attempt: Attempt, known: dict[int, str]) -> dict[int,
     return reasons
 
 
-def dates_within(days: tuple[int, int], microseconds: tuple[int, int]) -> Check:
-    """Refuses the dates and timestamps that are further from 1970 than this."""
+def dates_within(days: tuple[int, int], microseconds: tuple[int, int]) -> ValueCheck:
+    """Return a check that refuses dates and timestamps outside these distances from 1970."""
 
-    def check(values: pa.ChunkedArray, type_: Type) -> Findings:
+    def check(values: pa.ChunkedArray, type_: Type) -> Refusals:
         if isinstance(type_, Date | Timestamp):
             low, high = days if isinstance(type_, Date) else microseconds
             yield from _outside(values, low, high, "is outside the warehouse's range of dates")
@@ -77,8 +79,8 @@ def dates_within(days: tuple[int, int], microseconds: tuple[int, int]) -> Check:
     return check
 
 
-def _outside(values: pa.ChunkedArray, low: int, high: int, problem: str) -> Findings:
-    """Integers, dates or times whose stored number is not between `low` and `high`."""
+def _outside(values: pa.ChunkedArray, low: int, high: int, problem: str) -> Refusals:
+    """Yield the integers, dates or times whose stored number is not between `low` and `high`."""
     numbers = values.cast(pa.int32() if values.type.bit_width == 32 else pa.int64())
     least, most = pc.min_max(numbers).as_py().values()
     if least is not None and (least < low or most > high):
@@ -86,7 +88,7 @@ def _outside(values: pa.ChunkedArray, low: int, high: int, problem: str) -> Find
 
 
 def _check_types(rows: pa.Table, columns: Sequence[TableColumn]) -> None:
-    """A mismatch is the caller's bug, and a database would paper over it by rounding."""
+    """Raise if the rows' types are not the columns': a bug that a database would hide by rounding."""
     live = {column.name: column.type for column in columns}
     for field in rows.schema:
         type_ = live.get(field.name)
@@ -95,7 +97,7 @@ def _check_types(rows: pa.Table, columns: Sequence[TableColumn]) -> None:
 
 
 def _in_column(
-    values: pa.ChunkedArray, column: TableColumn, check: Check | None
+    values: pa.ChunkedArray, column: TableColumn, check: ValueCheck | None
 ) -> Iterator[tuple[Sequence[int], str]]:
     if not column.nullable and values.null_count:
         yield _indexes(values.is_null()), "must not be null"
@@ -117,8 +119,8 @@ def _indexes(mask: pa.ChunkedArray) -> list[int]:
     return indexes
 
 
-def _too_wide(values: pa.ChunkedArray, type_: Type) -> Findings:
-    """An adopted column may be narrower than the type that its values arrive in."""
+def _too_wide(values: pa.ChunkedArray, type_: Type) -> Refusals:
+    """Yield the values that are too wide for their column, which can happen in an adopted table."""
     problem = f"does not fit {describe(type_)}"
     match type_:
         case Integer(bits) if bits < 32:

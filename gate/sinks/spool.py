@@ -1,26 +1,34 @@
-"""Query results go through a temporary file, so that a slow reader holds no lock on the warehouse."""
+"""Passes query results through a temporary file, so that a slow reader holds no lock on the warehouse."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import ParamSpec, TypeAlias
 
 import pyarrow as pa
 
 from registry.errors import UnavailableError
 
+P = ParamSpec("P")
+Result: TypeAlias = Iterator[pa.RecordBatchReader]
+
 _IN_MEMORY_BYTES = 32 << 20
 
 
-@contextmanager
-def spooled(result: AbstractContextManager[pa.RecordBatchReader]) -> Iterator[pa.RecordBatchReader]:
-    with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
-        with result as reader, pa.ipc.new_stream(file, reader.schema) as writer:
-            for batch in reader:
-                try:
-                    writer.write_batch(batch)
-                except OSError as error:
-                    raise UnavailableError(
-                        f"The result could not be kept in a temporary file: {error}"
-                    ) from error
-        file.seek(0)
-        yield pa.ipc.open_stream(file)
+def spooled(query: Callable[P, Result]) -> Callable[P, AbstractContextManager[pa.RecordBatchReader]]:
+    """Act as `contextmanager`, but finish the query first and give the caller a copy of its result."""
+
+    def copy(*arguments: P.args, **options: P.kwargs) -> Result:
+        with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
+            result = contextmanager(query)(*arguments, **options)
+            with result as reader, pa.ipc.new_stream(file, reader.schema) as writer:
+                for batch in reader:
+                    try:
+                        writer.write_batch(batch)
+                    except OSError as error:
+                        problem = f"The result could not be kept in a temporary file: {error}"
+                        raise UnavailableError(problem) from error
+            file.seek(0)
+            yield pa.ipc.open_stream(file)
+
+    return contextmanager(copy)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gate.audit.reconcile.rows import SIDES, digest, sample
-from gate.audit.reconcile.workspace import SAMPLES, Check, Workspace
+from gate.audit.reconcile.workspace import SAMPLES, CheckReport, Workspace
 from gate.sinks.inspection import WORK
 from registry import wording
 from registry.model.types import Boolean, Date, Timestamp, Type
@@ -14,8 +14,8 @@ _CLASHES = f"ends < starts OR max(ends) OVER {_EARLIER} > starts OR bool_or(ends
 
 
 @dataclass(frozen=True)
-class History:
-    """A period takes in `valid_from` but not `valid_to`. `current` is a column that flags the present row."""
+class Scd2Columns:
+    """The columns of a history. A period includes `valid_from` but not `valid_to`. `current` is a flag."""
 
     business_key: Sequence[str]
     valid_from: str = "valid_from"
@@ -28,7 +28,7 @@ class History:
 
 
 def periods(values: Sequence[str], types: Sequence[Type]) -> str:
-    """A select list of `starts`, `ends` and `is_current`, from the SQL for a history's columns."""
+    """Return a select list of `starts`, `ends` and `is_current`, given SQL for a history's columns."""
     starts, ends, *flag = values
     is_open = f"{ends} IS NULL"
     if isinstance(types[1], Date | Timestamp):
@@ -40,8 +40,8 @@ def periods(values: Sequence[str], types: Sequence[Type]) -> str:
 
 def history_checks(
     work: Workspace, names: Sequence[str], key: Sequence[int], versioned: Sequence[str], rows: int
-) -> list[Check]:
-    """The `versioned` sides have a view `SIDE_history`, with all rows and their `periods`."""
+) -> list[CheckReport]:
+    """Check the histories. Each `versioned` side has a view `SIDE_history`, of all rows with `periods`."""
     work.run(
         f"CREATE TABLE {WORK}.business AS "
         + " UNION ALL ".join(f"SELECT {digest(key)} AS k, '{s}' AS side, rowid AS r FROM {s}" for s in SIDES)
@@ -58,15 +58,15 @@ def history_checks(
             f"CREATE TABLE {WORK}.{side}_periods AS SELECT {digest(key)} AS k, rowid AS r,"
             f" starts, ends, is_current FROM {side}_history"
         )
-        # A key that has left a source without history has rightly no current row.
-        lives = (
+        # If the source keeps no history, a key that has left it should have no current row.
+        is_live = (
             "true"
             if "source" in versioned
             else f"k IN (SELECT k FROM {WORK}.business WHERE side = 'source' AND {{pass}})"
         )
         work.in_passes(
             f"{WORK}.{side}_faults",
-            f"SELECT r, currents > 1 OR (currents = 0 AND {lives}) AS uncurrent, overlapping FROM ("
+            f"SELECT r, currents > 1 OR (currents = 0 AND {is_live}) AS uncurrent, overlapping FROM ("
             " SELECT k, min(r) AS r, count(*) FILTER (is_current) AS currents,"
             " bool_or(clashes) AS overlapping"
             f" FROM (SELECT *, {_CLASHES} AS clashes FROM {WORK}.{side}_periods WHERE {{pass}}) GROUP BY k"
@@ -75,8 +75,8 @@ def history_checks(
             "hash(k)",
         )
 
-    def check(name: str, problem: str, found: dict[str, tuple[str, str]]) -> Check:
-        """`found` has, for each side, its view and where the ids of its faulty rows are."""
+    def check(name: str, problem: str, found: dict[str, tuple[str, str]]) -> CheckReport:
+        """Report one check. `found` gives each side's view, and the source of its faulty rows' ids."""
         counts = {side: work.count(where) for side, (_, where) in found.items()}
         values = [
             {"problem": f"{problem} in {side}", "key": each}
@@ -85,8 +85,10 @@ def history_checks(
                 work, f"{view} WHERE rowid IN (SELECT r FROM {where} ORDER BY r LIMIT {SAMPLES})", names, key
             )
         ]
-        told = wording.listed([f"{count:,} in the {side}" for side, count in counts.items()])
-        return Check(name, not any(counts.values()), f"Business keys {problem}: {told}.", counts, values)
+        listed = wording.listed([f"{count:,} in the {side}" for side, count in counts.items()])
+        return CheckReport(
+            name, not any(counts.values()), f"Business keys {problem}: {listed}.", counts, values
+        )
 
     def faults(flag: str) -> dict[str, tuple[str, str]]:
         return {side: (f"{side}_history", f"{WORK}.{side}_faults WHERE {flag}") for side in versioned}

@@ -1,4 +1,4 @@
-"""Which column goes with which, and the remediation that makes their values comparable (pure)."""
+"""Pairs the columns of two tables, and writes the SQL that makes their values comparable (pure)."""
 
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
@@ -13,7 +13,7 @@ from gate.model.columns import MAX_DECIMAL_DIGITS
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.widening import is_exact, join
 from gate.sinks.inspection import copied_type
-from gate.sinks.sql.casts import Cast
+from gate.sinks.sql.casts import SqlCast
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.quoting import literal
 from registry.drift.changes import Change
@@ -33,7 +33,7 @@ _CASTS = DuckDBCasts()
 
 @dataclass(frozen=True)
 class Side:
-    """`label` is source or target. `drift` is how the table departs from what is `expected` of it."""
+    """One of the two tables. `label` is source or target, and `drift` is how it differs from `expected`."""
 
     label: str
     table: LiveTable
@@ -41,7 +41,7 @@ class Side:
     drift: Sequence[Finding]
 
     def column(self, name: str) -> CatalogColumn | None:
-        """By its own name, or by its field's."""
+        """Find a live column by its name, or by the path of its field."""
         live = self.table.by_name
         named = (each for each in self.expected.columns if name in (each.field_path, each.name))
         own = next((each.name for each in named), name)
@@ -50,7 +50,7 @@ class Side:
         )
 
     def plan(self, contract: Schema | None, version: str, policy: Policy, null_as: Mapping[str, str]) -> Plan:
-        """Microseconds where the contract has milliseconds are no drift, but they are rounded away."""
+        """Plan this side's remediation. Surplus digits of a second are not drift, but are rounded away."""
         declared, live = fields_by_path(contract) if contract else {}, self.table.by_name
         changes, fields = [each.change for each in self.drift], []
         for column in self.expected.columns:
@@ -66,7 +66,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Value:
+class SqlValue:
     """SQL for a column's value in a side's copy."""
 
     sql: str
@@ -74,14 +74,14 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Pair:
+class ColumnPair:
     name: str
     source: CatalogColumn
     target: CatalogColumn
 
 
-def pairs(source: Side, target: Side) -> list[Pair]:
-    """The expected columns that both tables have. A field in nanoseconds may be two columns of one path."""
+def pairs(source: Side, target: Side) -> list[ColumnPair]:
+    """Pair the expected columns that both tables have. A field in nanoseconds may be two columns."""
     found = []
     theirs = list(target.expected.columns)
     for ours in source.expected.columns:
@@ -90,27 +90,27 @@ def pairs(source: Side, target: Side) -> list[Pair]:
             theirs.remove(other)
             columns = source.table.by_name.get(ours.name), target.table.by_name.get(other.name)
             if columns[0] and columns[1]:
-                found.append(Pair(ours.name, columns[0], columns[1]))
+                found.append(ColumnPair(ours.name, columns[0], columns[1]))
     return found
 
 
-def positions(names: Collection[str], paired: Sequence[Pair], source: Side, option: str) -> list[int]:
-    places = {pair.source.name: at for at, pair in enumerate(paired)}
+def positions(names: Collection[str], paired: Sequence[ColumnPair], source: Side, option: str) -> list[int]:
+    indexes = {pair.source.name: at for at, pair in enumerate(paired)}
     found = []
     for name in names:
         column = source.column(name)
-        if column is None or column.name not in places:
+        if column is None or column.name not in indexes:
             raise InputError(
                 f"{option}: `{name}` is not among the columns compared."
-                f"{suggestion_or_list(name, places, 'Known')}"
+                f"{suggestion_or_list(name, indexes, 'Known')}"
             )
-        found.append(places[column.name])
+        found.append(indexes[column.name])
     return found
 
 
-def remediated(sql: str, column: CatalogColumn, plan: Plan, stand_in: str | None) -> Value:
-    """Surplus decimal places are rounded away. A wider range stays, so that it shows as a difference."""
-    value = Value(sql, copied_type(column))
+def remediated(sql: str, column: CatalogColumn, plan: Plan, stand_in: str | None) -> SqlValue:
+    """Apply a plan to a value. Surplus places are rounded away; a wider range shows as a difference."""
+    value = SqlValue(sql, copied_type(column))
     rounded = next((cast.type for cast in plan.casts if cast.path == _path(column) and cast.rounds), None)
     if isinstance(rounded, Decimal):
         value = _cast(value, replace(rounded, precision=MAX_DECIMAL_DIGITS), column.name, rounds=True)
@@ -128,8 +128,8 @@ def remediated(sql: str, column: CatalogColumn, plan: Plan, stand_in: str | None
     )
 
 
-def comparable(first: Value, second: Value, name: str) -> tuple[str, str]:
-    """SQL for the two values in one type, which spells equal values alike and others not."""
+def comparable(first: SqlValue, second: SqlValue, name: str) -> tuple[str, str]:
+    """Return SQL for two values in one type, in which only equal values have equal text."""
     if Json() in (first.type, second.type):
         return (
             f"{CANONICAL_JSON}(CAST({first.sql} AS VARCHAR))",
@@ -143,7 +143,7 @@ def comparable(first: Value, second: Value, name: str) -> tuple[str, str]:
     if common is None or not (is_exact(first.type, common) and is_exact(second.type, common)):
         common = String()
 
-    def converted(value: Value) -> str:
+    def converted(value: SqlValue) -> str:
         if common == String() and not isinstance(value.type, Integer | Float | Decimal):
             return _CASTS.plain(value.sql, String())
         return _cast(value, common, name).sql
@@ -151,8 +151,8 @@ def comparable(first: Value, second: Value, name: str) -> tuple[str, str]:
     return converted(first), converted(second)
 
 
-def _cast(value: Value, type_: Type, name: str, *, rounds: bool = False) -> Value:
-    return Value(_CASTS.convert(value.sql, Cast(name, value.type, type_, rounds)), type_)
+def _cast(value: SqlValue, type_: Type, name: str, *, rounds: bool = False) -> SqlValue:
+    return SqlValue(_CASTS.convert(value.sql, SqlCast(name, value.type, type_, rounds)), type_)
 
 
 def _path(column: CatalogColumn) -> str:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gate.audit.reconcile.workspace import SAMPLES, Check, Workspace
+from gate.audit.reconcile.workspace import SAMPLES, CheckReport, Workspace
 from gate.sinks.inspection import WORK
 from registry import wording
 
@@ -16,7 +16,7 @@ _EXACT = decimal.Context(decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.M
 
 
 def canonical_json(text: str) -> str:
-    """Engines differ in the order of keys, in spacing and in how they spell a number."""
+    """Rewrite JSON in one spelling, since engines differ in key order, spacing and numbers."""
 
     def written(value: Any) -> str:
         if isinstance(value, dict):
@@ -36,13 +36,13 @@ def canonical_json(text: str) -> str:
 
 
 def digest(columns: Iterable[int]) -> str:
-    """128 bits of the values' texts. Each text follows its length, so no two rows run together alike."""
+    """Return SQL for a 128-bit hash of the values. Each text follows its length, so rows cannot blur."""
     texts = (f"CAST(v{at} AS VARCHAR)" for at in columns)
     return f"md5_number(concat({', '.join(f'''coalesce(strlen({t}) || ':' || {t}, '-')''' for t in texts)}))"
 
 
-def profile_checks(work: Workspace, names: Sequence[str], dates: Sequence[int]) -> list[Check]:
-    """Row counts, null rates and date bounds."""
+def profile_checks(work: Workspace, names: Sequence[str], dates: Sequence[int]) -> list[CheckReport]:
+    """Compare row counts, null rates and date bounds."""
     measures = [
         "count(*)",
         *(f"count(*) - count(v{at})" for at in range(len(names))),
@@ -61,26 +61,26 @@ def profile_checks(work: Workspace, names: Sequence[str], dates: Sequence[int]) 
     moved = [str(each["column"]) for each in bounds if each["source"] != each["target"]]
     counts = f"The source has {wording.counted(rows, 'row')} and the target {their_rows:,}."
     return [
-        Check("row_counts", rows == their_rows, counts, {"source": rows, "target": their_rows}),
-        Check(
+        CheckReport("row_counts", rows == their_rows, counts, {"source": rows, "target": their_rows}),
+        CheckReport(
             "null_rates", not unlike, _agreement("null rates", unlike), {"columns": unlike, "rates": rates}
         ),
-        Check("date_bounds", not moved, _agreement("date bounds", moved), {"columns": moved}, bounds),
+        CheckReport("date_bounds", not moved, _agreement("date bounds", moved), {"columns": moved}, bounds),
     ]
 
 
-def key_checks(work: Workspace, names: Sequence[str], key: Sequence[int], rows: int) -> list[Check]:
-    """Coverage both ways, duplicates and digests. With no key, the tables are compared as bags of rows."""
-    whole = digest(range(len(names)))
+def key_checks(work: Workspace, names: Sequence[str], key: Sequence[int], rows: int) -> list[CheckReport]:
+    """Check key coverage, duplicates and row digests. With no key, compare the tables as multisets."""
+    row_digest = digest(range(len(names)))
     for side in SIDES:
-        keyed = f"{digest(key)} AS k, {whole} AS d" if key else f"{whole} AS k, 0 AS d"
+        keyed = f"{digest(key)} AS k, {row_digest} AS d" if key else f"{row_digest} AS k, 0 AS d"
         work.run(f"CREATE TABLE {WORK}.{side}_digests AS SELECT rowid AS r, {keyed} FROM {side}")
     both = " UNION ALL ".join(
         f"SELECT *, {side == SIDES[0]} AS ours FROM {WORK}.{side}_digests" for side in SIDES
     )
-    odd = f"{WORK}.odd"
+    anomalies = f"{WORK}.anomalies"
     work.in_passes(
-        odd,
+        anomalies,
         "SELECT count(*) FILTER (ours) AS source_n, count(*) FILTER (NOT ours) AS target_n,"
         " min(r) FILTER (ours) AS source_r, min(r) FILTER (NOT ours) AS target_r, min(d) <> max(d) AS differs"
         f" FROM ({both}) WHERE {{pass}} GROUP BY k HAVING source_n <> 1 OR target_n <> 1 OR differs",
@@ -88,12 +88,12 @@ def key_checks(work: Workspace, names: Sequence[str], key: Sequence[int], rows: 
         "hash(k)",
     )
     if not key:
-        return [_bags(work, names, odd)]
+        return [_compare_multisets(work, names, anomalies)]
 
     def found(problem: str, side: str, where: str) -> tuple[int, list[dict[str, Any]]]:
-        chosen = f"SELECT {side}_r FROM {odd} WHERE {where} ORDER BY 1 LIMIT {SAMPLES}"
+        chosen = f"SELECT {side}_r FROM {anomalies} WHERE {where} ORDER BY 1 LIMIT {SAMPLES}"
         keys = sample(work, f"{side} WHERE rowid IN ({chosen})", names, key)
-        return work.count(f"{odd} WHERE {where}"), [{"problem": problem, "key": each} for each in keys]
+        return work.count(f"{anomalies} WHERE {where}"), [{"problem": problem, "key": each} for each in keys]
 
     missing, lost = found("missing in target", "source", "target_n = 0")
     extra, gained = found("missing in source", "target", "source_n = 0")
@@ -102,28 +102,28 @@ def key_checks(work: Workspace, names: Sequence[str], key: Sequence[int], rows: 
         work.count(f"{s} WHERE {' OR '.join(f'v{at} IS NULL' for at in key)}") for s in SIDES
     )
     return [
-        Check(
+        CheckReport(
             "key_coverage",
             not missing and not extra,
             f"The target lacks {wording.counted(missing, 'key')} of the source, and has {extra:,} more.",
             {"missing_in_target": missing, "missing_in_source": extra},
             lost + gained,
         ),
-        Check(
+        CheckReport(
             "duplicate_keys",
             not twice and not their_twice,
             f"The source repeats {wording.counted(twice, 'key')} and the target {their_twice:,}.",
             {"source": twice, "target": their_twice},
             ours + theirs,
         ),
-        Check(
+        CheckReport(
             "null_keys",
             not nulls and not their_nulls,
             f"The source has {wording.counted(nulls, 'row')} with a null in the key"
             f" and the target {their_nulls:,}.",
             {"source": nulls, "target": their_nulls},
         ),
-        _changed(work, names, key, f"{odd} WHERE differs AND source_n > 0 AND target_n > 0"),
+        _changed(work, names, key, f"{anomalies} WHERE differs AND source_n > 0 AND target_n > 0"),
     ]
 
 
@@ -135,10 +135,10 @@ def sample(
     return [{names[at]: text for at, text in zip(columns, row, strict=True)} for row in rows]
 
 
-def _changed(work: Workspace, names: Sequence[str], key: Sequence[int], changed: str) -> Check:
+def _changed(work: Workspace, names: Sequence[str], key: Sequence[int], changed: str) -> CheckReport:
     count, every = work.count(changed), range(len(names))
     if not count:
-        return Check(
+        return CheckReport(
             "row_digests", True, "Rows with the same key are the same.", {"changed": 0, "columns": []}
         )
     work.run(f"CREATE TABLE {WORK}.examined AS SELECT * FROM {changed} ORDER BY source_r LIMIT {_EXAMINED}")
@@ -165,13 +165,13 @@ def _changed(work: Workspace, names: Sequence[str], key: Sequence[int], changed:
     ]
     where = f", in {wording.listed([f'`{name}`' for name in columns])}" if columns else ""
     summary = f"The rows of {wording.counted(count, 'key')} differ{where}."
-    return Check("row_digests", False, summary, {"changed": count, "columns": columns}, values)
+    return CheckReport("row_digests", False, summary, {"changed": count, "columns": columns}, values)
 
 
-def _bags(work: Workspace, names: Sequence[str], odd: str) -> Check:
+def _compare_multisets(work: Workspace, names: Sequence[str], anomalies: str) -> CheckReport:
     counts, values = {}, []
     for side, other in (SIDES, SIDES[::-1]):
-        surplus = f"{odd} WHERE {side}_n > {other}_n"
+        surplus = f"{anomalies} WHERE {side}_n > {other}_n"
         counts[f"missing_in_{other}"] = int(
             work.row(f"SELECT sum({side}_n - {other}_n) FROM {surplus}")[0] or 0
         )
@@ -180,7 +180,7 @@ def _bags(work: Workspace, names: Sequence[str], odd: str) -> Check:
         values += [{"problem": f"missing in {other}", "row": each} for each in rows]
     missing, extra = counts.values()
     summary = f"The target lacks {wording.counted(missing, 'row')} of the source, and has {extra:,} others."
-    return Check("row_digests", not missing and not extra, summary, counts, values)
+    return CheckReport("row_digests", not missing and not extra, summary, counts, values)
 
 
 def _texts(columns: Iterable[int]) -> str:

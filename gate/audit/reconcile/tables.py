@@ -10,13 +10,13 @@ from gate.audit.expectations import Expected, from_contract, from_table
 from gate.audit.findings import differences, sentence, status
 from gate.audit.read_tables import read_table
 from gate.audit.reconcile import pairing, rows
-from gate.audit.reconcile.history import History, history_checks, periods
-from gate.audit.reconcile.pairing import Pair, Side
-from gate.audit.reconcile.workspace import Check, Workspace, workspace
+from gate.audit.reconcile.history import Scd2Columns, history_checks, periods
+from gate.audit.reconcile.pairing import ColumnPair, Side
+from gate.audit.reconcile.workspace import CheckReport, Workspace, workspace
 from gate.audit.targets import Target, Targets
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.rules import Rules
-from gate.sinks.inspection import WORK, copied_type
+from gate.sinks.inspection import copied_type
 from registry.drift.plan import Plan
 from registry.drift.policies import Status, Verdict
 from registry.errors import InputError
@@ -25,26 +25,26 @@ from registry.model.types import Date, Timestamp
 
 
 @dataclass(frozen=True)
-class Request:
-    """With no `contract`, the source's columns are it. `null_as` has a stand-in for a column's nulls."""
+class ReconcileRequest:
+    """What to reconcile. The source's columns serve as a missing `contract`. `null_as` replaces nulls."""
 
     source: Target
     target: Target
     rules: Rules
     contract: Schema | None = None
     key: Sequence[str] = ()
-    history: History | None = None
+    history: Scd2Columns | None = None
     null_as: Mapping[str, str] = field(default_factory=dict)
     locked: bool = False
 
 
-def reconcile(targets: Targets, request: Request) -> dict[str, Any]:
+def reconcile(targets: Targets, request: ReconcileRequest) -> dict[str, Any]:
     ends = request.source, request.target
     source, target = sides = _sides(request, *(read_table(targets, each) for each in ends))
     rules, drift = request.rules, [*source.drift, *target.drift]
     report: dict[str, Any] = {
         **{
-            s.label: {"database": e.database.place, "table": str(e.table)}
+            s.label: {"database": e.database.location, "table": str(e.table)}
             for s, e in zip(sides, ends, strict=True)
         },
         "contract_version": request.contract and request.contract.label,
@@ -64,7 +64,7 @@ def reconcile(targets: Targets, request: Request) -> dict[str, Any]:
     plans = [side.plan(request.contract, version, rules.policy, request.null_as) for side in sides]
     key = _key(targets, request, sides, paired)
     with workspace(locked=request.locked) as work:
-        checks = _checks(targets, work, request, sides, paired, plans, key)
+        checks = _checks(work, request, sides, paired, plans, key)
     failed = [check.name for check in checks if not check.passed]
     shown = (
         {k: v for k, v in plan.to_json().items() if not (request.locked and k == "null_as")} for plan in plans
@@ -81,7 +81,7 @@ def reconcile(targets: Targets, request: Request) -> dict[str, Any]:
     }
 
 
-def _sides(request: Request, source: LiveTable, target: LiveTable) -> tuple[Side, Side]:
+def _sides(request: ReconcileRequest, source: LiveTable, target: LiveTable) -> tuple[Side, Side]:
     def side(label: str, end: Target, table: LiveTable) -> Side:
         if request.contract:
             expected = from_contract(request.contract, table, end.state)
@@ -99,8 +99,10 @@ def _without(expected: Expected, names: Sequence[str], table: LiveTable) -> Expe
     return dataclasses.replace(expected, columns=tuple(kept))
 
 
-def _key(targets: Targets, request: Request, sides: tuple[Side, Side], paired: Sequence[Pair]) -> list[int]:
-    """The one asked for, or a history's, or a primary key that is among the columns compared."""
+def _key(
+    targets: Targets, request: ReconcileRequest, sides: tuple[Side, Side], paired: Sequence[ColumnPair]
+) -> list[int]:
+    """Choose the key: the one asked for, a history's, or a primary key among the columns compared."""
     source, history = sides[0], request.history
     if request.key:
         return pairing.positions(request.key, paired, source, "--key")
@@ -108,22 +110,21 @@ def _key(targets: Targets, request: Request, sides: tuple[Side, Side], paired: S
         names = [*history.business_key, *([history.valid_from] if source.column(history.valid_from) else [])]
         return pairing.positions(names, paired, source, "--business-key")
     for label, end in zip(rows.SIDES, (request.source, request.target), strict=True):
-        places = {getattr(pair, label).name: at for at, pair in enumerate(paired)}
+        indexes = {getattr(pair, label).name: at for at, pair in enumerate(paired)}
         primary = targets.reader.call(partial(end.database.primary_key, end.table))
-        if primary and places.keys() >= set(primary):
-            return [places[name] for name in primary]
+        if primary and indexes.keys() >= set(primary):
+            return [indexes[name] for name in primary]
     return []
 
 
 def _checks(
-    targets: Targets,
     work: Workspace,
-    request: Request,
+    request: ReconcileRequest,
     sides: tuple[Side, Side],
-    paired: Sequence[Pair],
+    paired: Sequence[ColumnPair],
     plans: Sequence[Plan],
     key: Sequence[int],
-) -> list[Check]:
+) -> list[CheckReport]:
     source, history = sides[0], request.history
     names = [pair.name for pair in paired]
     business_key = (
@@ -133,8 +134,8 @@ def _checks(
         each.label for each in sides if history and (each is not source or each.column(history.valid_from))
     ]
     period_columns = {s.label: _period_columns(s, history) for s in sides if history and s.label in versioned}
-    places = pairing.positions(request.null_as, paired, source, "--null-as")
-    stand_ins = dict(zip(places, request.null_as.values(), strict=True))
+    indexes = pairing.positions(request.null_as, paired, source, "--null-as")
+    stand_ins = dict(zip(indexes, request.null_as.values(), strict=True))
     values = [
         pairing.comparable(
             pairing.remediated(f"c{at}", pair.source, plans[0], stand_ins.get(at)),
@@ -149,16 +150,16 @@ def _checks(
         label, extra = side.label, period_columns.get(side.label, [])
         tombstone = [side.table.by_name["_tombstone"]] if side.table.is_landing else []
         columns = list(dict.fromkeys([*(getattr(pair, label) for pair in paired), *extra, *tombstone]))
-        copy = f"{WORK}.{label}_rows"
-        end.database.copy(end.table, columns, work.connection, copy, work.folder)
-        total += work.count(copy)
+        copy = work.table(f"{label}_rows")
+        end.database.copy(end.table, columns, copy)
+        total += work.count(copy.name)
         listed = ["rowid", *(f"{each[number]} AS v{at}" for at, each in enumerate(values))]
         if extra:
             listed.append(
                 periods([f"c{columns.index(each)}" for each in extra], list(map(copied_type, extra)))
             )
         living = f"WHERE c{columns.index(tombstone[0])} IS NOT TRUE" if tombstone else ""
-        work.run(f"CREATE TEMP VIEW {label}_history AS SELECT {', '.join(listed)} FROM {copy} {living}")
+        work.run(f"CREATE TEMP VIEW {label}_history AS SELECT {', '.join(listed)} FROM {copy.name} {living}")
         # A source without history is compared with the target's present.
         present = "WHERE is_current" if versioned == [label] else ""
         work.run(f"CREATE TEMP VIEW {label} AS SELECT * FROM {label}_history {present}")
@@ -170,7 +171,7 @@ def _checks(
     ]
 
 
-def _period_columns(side: Side, history: History) -> list[CatalogColumn]:
+def _period_columns(side: Side, history: Scd2Columns) -> list[CatalogColumn]:
     found = []
     for name in history.columns:
         if (column := side.column(name)) is None:

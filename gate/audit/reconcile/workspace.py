@@ -9,20 +9,20 @@ from typing import Any
 
 import duckdb
 
-from gate.sinks.inspection import WORK
+from gate.sinks.inspection import WORK, ScratchTable
 from gate.sinks.sql import duckdb_engine
 from gate.sinks.sql.quoting import literal
 from registry.errors import InputError, UnavailableError
 
 SAMPLES = 10
-# Rows are grouped in so many passes that none has more than this to hold.
+# Grouping is split into passes of at most this many rows, to bound the memory.
 ROWS_A_PASS = 1_500_000
 _SETTINGS = {"memory_limit": "384MB", "threads": "2", "preserve_insertion_order": "false"}
 
 
 @dataclass(frozen=True)
-class Check:
-    """`facts` are counts and names. `values` come from the rows, so a locked report leaves them out."""
+class CheckReport:
+    """The result of one check. `facts` are counts and names; `--locked` leaves out the rows' `values`."""
 
     name: str
     passed: bool
@@ -40,6 +40,9 @@ class Workspace:
     connection: duckdb.DuckDBPyConnection
     folder: Path
 
+    def table(self, name: str) -> ScratchTable:
+        return ScratchTable(self.connection, f"{WORK}.{name}", self.folder)
+
     def run(self, sql: str) -> None:
         self.connection.execute(sql)
 
@@ -53,7 +56,7 @@ class Workspace:
         return int(self.row(f"SELECT count(*) FROM {source}")[0])
 
     def in_passes(self, name: str, select: str, rows: int, share: str) -> None:
-        """Makes the table `name` from `select`, in which `{pass}` is to pick rows by the number `share`."""
+        """Create the table `name` from `select` in passes. `{pass}` picks rows by the hash `share`."""
         passes = rows // ROWS_A_PASS + 1
         for number in range(passes):
             verb = f"INSERT INTO {name}" if number else f"CREATE TABLE {name} AS"

@@ -1,14 +1,9 @@
 """The DuckDB backend: one file, which one process at a time may write."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gate.config.settings import Address
 from gate.sinks.backend import Backend
-
-if TYPE_CHECKING:
-    from gate.sinks.base import Sink
-    from gate.sinks.inspection import Inspector
 
 _PREFIX = "duckdb:///"
 
@@ -22,18 +17,6 @@ def _parse_url(url: str) -> Path | None:
     return Path(url.removeprefix(_PREFIX)) if url.startswith(_PREFIX) and url != _PREFIX else None
 
 
-def _sink(path: Path) -> "Sink":
-    from gate.sinks.duckdb.sink import DuckDBSink
-
-    return DuckDBSink(path)
-
-
-def _inspector(path: Path, is_landing: bool) -> "Inspector":
-    from gate.sinks.duckdb.inspection import DuckDBInspector
-
-    return DuckDBInspector(path, is_landing=is_landing)
-
-
 BACKEND = Backend(
     name="duckdb",
     dialect="duckdb",
@@ -42,7 +25,7 @@ BACKEND = Backend(
     parse_url=_parse_url,
     example="duckdb:///FILE",
     url_examples=("duckdb:///FILE",),
-    sink=_sink,
-    inspector=_inspector,
+    sink="gate.sinks.duckdb.sink:DuckDBSink",
+    inspector="gate.sinks.duckdb.inspection:DuckDBInspector",
     smallest_integer_bits=8,
 )

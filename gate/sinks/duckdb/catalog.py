@@ -1,4 +1,4 @@
-"""What an attached DuckDB file says of its tables, and the heads that the gate keeps in it."""
+"""Reads the catalog of an attached DuckDB file, and reads and writes the heads that the gate keeps in it."""
 
 import string
 
@@ -53,8 +53,14 @@ def list_tables(connection: duckdb.DuckDBPyConnection, schema: str) -> list[Tabl
     return [TableName(schema, name) for (name,) in rows]
 
 
-def attachments(connection: duckdb.DuckDBPyConnection, table: TableName) -> list[str]:
-    """The indexes and constraints that users have put on a table."""
+def primary_key(connection: duckdb.DuckDBPyConnection, table: TableName) -> list[str]:
+    keys = f"duckdb_constraints() WHERE {_is(table)} AND constraint_type = 'PRIMARY KEY'"
+    row = connection.execute(f"SELECT constraint_column_names FROM {keys}").fetchone()
+    return row[0] if row else []
+
+
+def dependents(connection: duckdb.DuckDBPyConnection, table: TableName) -> list[str]:
+    """List the indexes and constraints that users have put on a table."""
     rows = connection.execute(
         f"SELECT 'index ' || index_name FROM duckdb_indexes() WHERE {_is(table)} UNION ALL"
         f" SELECT 'constraint ' || constraint_text FROM duckdb_constraints() WHERE {_is(table)}"
@@ -72,7 +78,7 @@ def _read_head(connection: duckdb.DuckDBPyConnection, table: TableName) -> Head:
 
 
 def identity(table: TableName) -> tuple[str, str]:
-    """To DuckDB, names that differ only in the case of ASCII letters are one name."""
+    """Return a key that is equal for names that DuckDB treats as one: it ignores ASCII letter case."""
     return table.schema.translate(_ASCII_LOWER), table.name.translate(_ASCII_LOWER)
 
 

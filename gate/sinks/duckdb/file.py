@@ -1,4 +1,4 @@
-"""Taking turns with the warehouse file, between threads and between processes."""
+"""Exclusive access to the warehouse file, for which threads and processes queue."""
 
 import os
 import threading
@@ -18,7 +18,7 @@ from registry.errors import UnavailableError
 
 WAIT_SECONDS = 30.0
 
-# Under its own name, a file called landing.duckdb would make `landing.orders` ambiguous.
+# The file's alias. Without one, a file called landing.duckdb would make `landing.orders` ambiguous.
 CATALOG = "_driftgate_warehouse"
 
 # The operating system's lock on the file does not keep out other threads of the same process.
@@ -27,7 +27,7 @@ _THREAD_LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 @contextmanager
 def attached(connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool) -> Iterator[None]:
-    """Make the file the connection's default database. Nobody else can use it meanwhile."""
+    """Queue for the file, then keep it as the connection's default database until the block ends."""
     deadline = clock.monotonic() + WAIT_SECONDS
     real = os.path.realpath(path)
     with ExitStack() as stack:
@@ -36,16 +36,15 @@ def attached(connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool) 
             if not lock.acquire(timeout=max(0, deadline - clock.monotonic())):
                 raise busy(path)
             stack.callback(lock.release)
-            _attach(connection, path, write, deadline)
+            _attach_by(connection, path, write, deadline)
         try:
-            connection.execute(f"USE {CATALOG}")
             yield
         finally:
-            _detach(connection)
+            detach(connection)
 
 
 def is_awaited(path: Path) -> bool:
-    """Whether a thread or a process is waiting in `attached`. If there is no telling, one may be."""
+    """Tell whether a thread or a process is waiting in `attached`. If that is unknown, assume so."""
     try:
         with filelock.FileLock(f"{os.path.realpath(path)}.turn", blocking=False):
             return False
@@ -53,27 +52,31 @@ def is_awaited(path: Path) -> bool:
         return True
 
 
-def _attach(connection: duckdb.DuckDBPyConnection, path: Path, write: bool, deadline: float) -> None:
+def attach(connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool) -> None:
+    """Make the file the connection's default database, in one attempt and without queueing."""
     options = "TYPE duckdb" if write else "TYPE duckdb, READ_ONLY"
+    connection.execute(f"ATTACH {literal('duckdb', str(path))} AS {CATALOG} ({options}); USE {CATALOG}")
+
+
+def _attach_by(connection: duckdb.DuckDBPyConnection, path: Path, write: bool, deadline: float) -> None:
     while True:
         try:
-            connection.execute(f"ATTACH {literal('duckdb', str(path))} AS {CATALOG} ({options})")
-            return
+            return attach(connection, path, write=write)
         except duckdb.Error as error:
-            if not any(
-                sign in str(error) for sign in ("Could not set lock", "already open", "already attached")
-            ):
+            # Another process's lock is an IOException like any other, so only its text tells.
+            is_locked = "Could not set lock" in str(error) or "already open" in str(error)
+            if not is_locked and not isinstance(error, duckdb.ResourceInUseException):
                 raise UnavailableError(f"The DuckDB file {path} cannot be opened: {error}") from error
             if clock.monotonic() > deadline:
                 raise busy(path) from error
         time.sleep(POLL_SECONDS * 4)
 
 
-def _detach(connection: duckdb.DuckDBPyConnection) -> None:
+def detach(connection: duckdb.DuckDBPyConnection) -> None:
     try:
         connection.execute(f"USE memory; DETACH {CATALOG}")
     except duckdb.Error:
-        connection.close()  # The only other way to let go of the file.
+        connection.close()  # The only other way to release the file.
         raise
 
 

@@ -1,4 +1,4 @@
-"""A DuckDB file, attached read-only for no longer than each call."""
+"""The inspector of a DuckDB file, which it attaches read-only for the length of each call."""
 
 import os
 from collections import defaultdict
@@ -14,12 +14,19 @@ from gate.model.columns import list_of
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
 from gate.sinks.duckdb import catalog
-from gate.sinks.duckdb.file import CATALOG, attached
-from gate.sinks.inspection import copied_type, known_type, live_column
+from gate.sinks.duckdb.file import CATALOG, attach, attached, detach
+from gate.sinks.inspection import (
+    Inspector,
+    ScratchTable,
+    copied_values,
+    known_type,
+    live_column,
+    record_of,
+)
 from gate.sinks.sql import duckdb_engine
-from gate.sinks.sql.quoting import literal, qualified, quote
+from gate.sinks.sql.quoting import qualified, quote
 from registry.errors import InputError, UnavailableError
-from registry.model.types import Field, Json, List, Map, Record, String, Type
+from registry.model.types import Field, Map, String, Type
 
 _IN_FILE = f"database_name = '{CATALOG}'"
 _COLUMNS = (
@@ -29,13 +36,13 @@ _COLUMNS = (
 )
 
 
-class DuckDBInspector:
+class DuckDBInspector(Inspector):
     engine = "duckdb"
 
     def __init__(self, path: Path, *, is_landing: bool) -> None:
         self._path = Path(os.path.realpath(path))
         self._is_landing = is_landing
-        self.place = f"duckdb:///{self._path}"
+        self.location = f"duckdb:///{self._path}"
 
     def read(self, tables: Collection[TableName]) -> dict[TableName, LiveTable]:
         if self._is_landing and not self._path.exists():
@@ -59,40 +66,27 @@ class DuckDBInspector:
 
     def primary_key(self, table: TableName) -> list[str]:
         with duckdb_engine.connect(threads="1") as connection, self._attached(connection):
-            rows = connection.execute(
-                "SELECT schema_name, table_name, constraint_column_names FROM duckdb_constraints()"
-                f" WHERE {_IN_FILE} AND constraint_type = 'PRIMARY KEY'"
-            ).fetchall()
-        keys = {catalog.identity(TableName(schema, name)): key for schema, name, key in rows}
-        return list(keys.get(catalog.identity(table), ()))
+            return catalog.primary_key(connection, table)
 
-    def copy(
-        self,
-        table: TableName,
-        columns: Sequence[CatalogColumn],
-        into: duckdb.DuckDBPyConnection,
-        name: str,
-        folder: Path,
-    ) -> None:
+    def copy(self, table: TableName, columns: Sequence[CatalogColumn], into: ScratchTable) -> None:
         values = copied_values(columns, [quote("duckdb", column.name) for column in columns])
-        with self._attached(into):
-            into.execute(f"CREATE TABLE {name} AS SELECT {values} FROM {qualified('duckdb', table)}")
+        with self._attached(into.connection):
+            into.create(values, qualified("duckdb", table))
 
     def close(self) -> None:
-        """Nothing stays open."""
+        """Do nothing: no connection stays open."""
 
     @contextmanager
     def _attached(self, connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
         if not self._path.is_file():
             raise InputError(f"There is no DuckDB file {self._path}. Check the path.")
-        # Waiting in line with a gate's workers takes a lock file, which has no place beside other files.
+        # Queueing creates a lock file, so queue only for a file that a gate's workers use.
         if self._is_landing or Path(f"{self._path}.turn").exists():
             with attached(connection, self._path, write=False):
                 yield
             return
         try:
-            path = literal("duckdb", str(self._path))
-            connection.execute(f"ATTACH {path} AS {CATALOG} (TYPE duckdb, READ_ONLY); USE {CATALOG}")
+            attach(connection, self._path, write=False)
         except duckdb.Error as error:
             if "not a valid DuckDB" in str(error):
                 raise InputError(f"{self._path} is not a DuckDB file. Check the path.") from None
@@ -100,24 +94,7 @@ class DuckDBInspector:
         try:
             yield
         finally:
-            connection.execute(f"USE memory; DETACH {CATALOG}")
-
-
-def copied_values(columns: Sequence[CatalogColumn], values: Sequence[str]) -> str:
-    """A select list that gives DuckDB's own values their `copied_type`."""
-
-    def copied(column: CatalogColumn, value: str) -> str:
-        match copied_type(column):
-            case Json():
-                return value if column.type == Json() else f"to_json({value})"
-            case String():
-                return f"CAST({value} AS VARCHAR)"
-            case List(Field(type=String())):
-                return f"CAST({value} AS VARCHAR[])"
-            case _:
-                return value
-
-    return ", ".join(f"{copied(*pair)} AS c{at}" for at, pair in enumerate(zip(columns, values, strict=True)))
+            detach(connection)
 
 
 def _type(connection: duckdb.DuckDBPyConnection, text: str) -> Type | None:
@@ -134,7 +111,5 @@ def _nested(theirs: Any) -> Type | None:
         inner = _nested(dict(theirs.children)["value" if theirs.id == "map" else "child"])
         return inner and (Map(Field("", inner, nullable=True)) if theirs.id == "map" else list_of(inner))
     if theirs.id == "struct":
-        members = [(name, _nested(member)) for name, member in theirs.children]
-        fields = tuple(Field(name, type_) for name, type_ in members if type_)
-        return Record(fields) if len(fields) == len(members) else None
+        return record_of([(name, _nested(member)) for name, member in theirs.children])
     return known_type("duckdb", str(theirs))

@@ -1,4 +1,4 @@
-"""Keeping the file attached from one commit to the next, for only as long as that costs nobody else."""
+"""Keeps the file attached from one commit to the next, as long as nobody else is waiting for it."""
 
 import logging
 import threading
@@ -20,7 +20,7 @@ from registry.errors import UnavailableError
 log = logging.getLogger("driftgate")
 
 # Attaching the file, and the checkpoint on detaching it, cost more than a small commit. So it is kept for
-# a few times as long as its last commit took: right through a backlog, but hardly at all in a trickle.
+# a few times as long as its last commit took: all through a backlog, but hardly at all in light traffic.
 _KEPT_FOR_COMMITS = 4
 _KEPT_SECONDS = (0.1, 2.0)
 _POLL_SECONDS = 0.02
@@ -33,7 +33,7 @@ _SETTINGS = {"threads": "1", "max_vacuum_tasks": "1"}
 
 @dataclass
 class Attachment:
-    """Nobody else can write to an attached file, so the `states` that were read from it stay true."""
+    """The file while it is attached. Nobody else can write to it, so the cached `states` stay true."""
 
     connection: duckdb.DuckDBPyConnection
     states: dict[tuple[str, str], TableState] = field(default_factory=dict)
@@ -43,9 +43,11 @@ class Attachment:
     rows: int = 0
     written: int = 0
 
-    def expect(self, rows: pa.Table) -> None:
-        """A checkpoint merges short row groups, which a trickle needs. In a backlog it would compress rows
-        again and again, so that is left to quieter times, one merge for each checkpoint.
+    def prepare_for(self, rows: pa.Table) -> None:
+        """Count the rows about to be written, and choose whether checkpoints merge short row groups.
+
+        Light traffic needs the merge, one for each checkpoint. In a backlog it would compress rows again
+        and again.
         """
         self.rows += len(rows)
         self.written += rows.nbytes
@@ -65,7 +67,7 @@ class Lease:
         if not self._lock.acquire(timeout=file.WAIT_SECONDS):
             raise file.busy(self._path)
         try:
-            if self._kept and self._must_yield(self._kept):
+            if self._kept and self._must_release(self._kept):
                 self._let_go()
             attachment = self._kept = self._kept or self._attach(write)
             started = clock.monotonic()
@@ -108,11 +110,11 @@ class Lease:
             with self._lock:
                 if self._kept is not attachment:
                     return
-                if clock.monotonic() > attachment.until or self._must_yield(attachment):
+                if clock.monotonic() > attachment.until or self._must_release(attachment):
                     self._let_go()
 
-    def _must_yield(self, attachment: Attachment) -> bool:
-        """Commits to a file that has been deleted or replaced would go nowhere."""
+    def _must_release(self, attachment: Attachment) -> bool:
+        """Tell whether to detach now: memory is full, someone waits, or the file was deleted or replaced."""
         is_full = attachment.written > _MOST_KEPT_BYTES
         return is_full or file.is_awaited(self._path) or self._inode() != attachment.inode
 

@@ -1,13 +1,13 @@
-"""`Sink` on a DuckDB file."""
+"""The sink that writes to a DuckDB file."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import pyarrow as pa
 
-from gate.model.table import Alteration, CommitConflict, Head, TableName, View
-from gate.sinks.base import Commit, TableState
+from gate.model.table import Alteration, Head, TableName, View
+from gate.sinks.base import Commit, Sink, TableState, conflict
 from gate.sinks.duckdb import catalog, transaction
 from gate.sinks.duckdb.file import attached
 from gate.sinks.duckdb.lease import Attachment, Lease
@@ -19,7 +19,7 @@ from gate.sinks.sql.quoting import qualified
 from gate.sinks.sql.views import create_view
 
 
-class DuckDBSink:
+class DuckDBSink(Sink):
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lease = Lease(path)
@@ -34,13 +34,13 @@ class DuckDBSink:
         with self._lease.use(write=True) as file:
             if _state(file, commit.table) == commit.expected:
                 if commit.rows is not None:
-                    file.expect(commit.rows)
+                    file.prepare_for(commit.rows)
                 state = transaction.run(file.connection, commit)
                 if commit.writes_views or commit.retired_views:
                     file.states.clear()
                 file.states[catalog.identity(commit.table)] = state
                 return state
-        raise CommitConflict(f"{commit.table} has changed since it was read")
+        raise conflict(commit.table)
 
     def statements(self, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
         return ddl("duckdb", table, alterations)
@@ -62,17 +62,14 @@ class DuckDBSink:
         with self._lease.use(write=False) as file:
             return catalog.list_tables(file.connection, schema)
 
-    def query(self, sql: str) -> AbstractContextManager[pa.RecordBatchReader]:
-        return spooled(self._select(sql))
-
     def maintain(self, table: TableName) -> None:
-        """Nothing to do: DuckDB tidies the file as it checkpoints."""
+        """Do nothing: DuckDB compacts the file as it checkpoints."""
 
     def close(self) -> None:
         self._lease.close()
 
-    @contextmanager
-    def _select(self, sql: str) -> Iterator[pa.RecordBatchReader]:
+    @spooled
+    def query(self, sql: str) -> Iterator[pa.RecordBatchReader]:
         with ExitStack() as stack:
             connection = stack.enter_context(duckdb_engine.scratch_connection())
             if self._path.exists():

@@ -35,11 +35,11 @@ _BAD_DDL = (
 
 
 def run(connection: duckdb.DuckDBPyConnection, commit: Commit) -> TableState:
-    """The table must be as the commit expects."""
+    """Run a commit in one transaction. The caller has checked that the table is as the commit expects."""
     with transaction(connection):
-        columns = _reshape(connection, commit)
+        columns = _alter(connection, commit)
         rows = commit.rows if commit.rows is not None else pa.table({})
-        refused = row_checks.misfits(rows, columns or (), IN_RANGE) if rows.num_rows else {}
+        refused = row_checks.invalid_rows(rows, columns or (), IN_RANGE) if rows.num_rows else {}
         if not refused and (not rows.num_rows or _append(connection, commit.table, rows) is None):
             _publish(connection, commit, columns)
             catalog.write_head(connection, commit.table, commit.head, first=commit.expected.head == Head())
@@ -48,7 +48,7 @@ def run(connection: duckdb.DuckDBPyConnection, commit: Commit) -> TableState:
 
     def attempt(some: pa.Table) -> str | None:
         with transaction(connection):  # DuckDB has no savepoints.
-            _reshape(connection, commit)
+            _alter(connection, commit)
             return _append(connection, commit.table, some)
 
     raise RowsRefused(row_checks.bisect(rows, attempt, refused))
@@ -56,7 +56,7 @@ def run(connection: duckdb.DuckDBPyConnection, commit: Commit) -> TableState:
 
 @contextmanager
 def transaction(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
-    """Undoes whatever the block has not committed."""
+    """Begin a transaction, and roll back whatever the block has not committed."""
     connection.begin()
     try:
         yield
@@ -65,15 +65,15 @@ def transaction(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
             connection.rollback()
 
 
-def _reshape(connection: duckdb.DuckDBPyConnection, commit: Commit) -> tuple[TableColumn, ...] | None:
+def _alter(connection: duckdb.DuckDBPyConnection, commit: Commit) -> tuple[TableColumn, ...] | None:
     table = commit.table
     if commit.replacement is None and not commit.alterations:
         return commit.expected.columns
-    attachments = catalog.attachments(connection, table)
+    dependents = catalog.dependents(connection, table)
     _create_schema(connection, table)
     if commit.replacement is not None:
-        if attachments:
-            raise AlterationRefused(None, f"replacing {table} would lose its {', '.join(attachments)}")
+        if dependents:
+            raise AlterationRefused(None, f"replacing {table} would lose its {', '.join(dependents)}")
         _replace(connection, table, commit.replacement)
     for alteration in commit.alterations:
         column = None if isinstance(alteration, CreateTable) else alteration.column.name
@@ -82,11 +82,11 @@ def _reshape(connection: duckdb.DuckDBPyConnection, commit: Commit) -> tuple[Tab
                 connection.execute(statement)
         except _BAD_VALUE as error:
             raise AlterationRefused(
-                column, _complaint(error), lossy=isinstance(alteration, WidenColumn)
+                column, _error_message(error), lossy=isinstance(alteration, WidenColumn)
             ) from error
         except _BAD_DDL as error:
-            blockers = f" ({table} has {', '.join(attachments)})" if attachments else ""
-            raise AlterationRefused(column, _complaint(error) + blockers) from error
+            blockers = f" ({table} has {', '.join(dependents)})" if dependents else ""
+            raise AlterationRefused(column, _error_message(error) + blockers) from error
     return catalog.read_columns(connection, table)
 
 
@@ -106,7 +106,7 @@ def _replace(connection: duckdb.DuckDBPyConnection, table: TableName, replacemen
 
 
 def _append(connection: duckdb.DuckDBPyConnection, table: TableName, rows: pa.Table) -> str | None:
-    """Returns the complaint, if a value was refused."""
+    """Insert the rows. Return DuckDB's error message if it refused a value."""
     names = ", ".join(quote("duckdb", name) for name in rows.column_names)
     # A bare stream spares DuckDB the import of pyarrow.dataset, and its threads.
     source = rows.rename_columns([f"c{index}" for index in range(rows.num_columns)]).__arrow_c_stream__()
@@ -114,7 +114,7 @@ def _append(connection: duckdb.DuckDBPyConnection, table: TableName, rows: pa.Ta
     try:
         connection.execute(f"INSERT INTO {qualified('duckdb', table)} ({names}) FROM _driftgate_rows")
     except _BAD_VALUE as error:
-        return _complaint(error)
+        return _error_message(error)
     connection.unregister("_driftgate_rows")
     return None
 
@@ -141,8 +141,8 @@ def _execute_ddl(connection: duckdb.DuckDBPyConnection, statements: Sequence[str
         for statement in statements:
             connection.execute(statement)
     except _BAD_DDL as error:
-        raise AlterationRefused(None, _complaint(error)) from error
+        raise AlterationRefused(None, _error_message(error)) from error
 
 
-def _complaint(error: duckdb.Error) -> str:
+def _error_message(error: duckdb.Error) -> str:
     return str(error).partition("\n\nLINE")[0][:500]

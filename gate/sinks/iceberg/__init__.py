@@ -1,16 +1,12 @@
 """The Iceberg backend: a commit is one snapshot, which the catalog accepts only on top of its parent."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qsl
 
 from gate.config.locations import absolute_path, absolute_url
 from gate.config.settings import Address, Literals, Section
 from gate.sinks.backend import Backend
-
-if TYPE_CHECKING:
-    from gate.sinks.base import Sink
-    from gate.sinks.inspection import Inspector
 
 _PREFIX = "iceberg+"
 
@@ -38,18 +34,6 @@ def _parse_url(url: str) -> dict[str, Any] | None:
     return {"uri": uri, **dict(parse_qsl(query))} if url.startswith(_PREFIX) else None
 
 
-def _sink(properties: dict[str, Any]) -> "Sink":
-    from gate.sinks.iceberg.sink import IcebergSink
-
-    return IcebergSink(properties)
-
-
-def _inspector(properties: dict[str, Any], is_landing: bool) -> "Inspector":
-    from gate.sinks.iceberg.inspection import IcebergInspector
-
-    return IcebergInspector(properties, is_landing=is_landing)
-
-
 BACKEND = Backend(
     name="iceberg",
     extra="iceberg",
@@ -60,8 +44,8 @@ BACKEND = Backend(
     settings=IcebergLanding,
     example="{iceberg: {...}}",
     url_examples=("iceberg+sqlite:///FILE", "iceberg+https://HOST?warehouse=NAME"),
-    sink=_sink,
-    inspector=_inspector,
+    sink="gate.sinks.iceberg.sink:IcebergSink",
+    inspector="gate.sinks.iceberg.inspection:IcebergInspector",
     call_per_table=True,
     smallest_integer_bits=32,
     stores_json_as_text=True,

@@ -1,11 +1,10 @@
-"""The catalog, opened when first needed, with its many kinds of failure reported as outages."""
+"""A client of the Iceberg catalog, which connects on first use and reports failures as outages."""
 
 import hashlib
 import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,9 @@ from pyiceberg.schema import Schema
 from pyiceberg.table import Table
 from pyiceberg.table.update import TableRequirement, TableUpdate
 
-from gate.model.table import TableName
-from gate.sinks.iceberg import storage
+from gate.model.table import CommitConflict, TableName
+from gate.sinks.base import conflict
+from gate.sinks.iceberg import compat, storage
 from registry.errors import DriftgateError, InputError, UnavailableError
 from registry.text import redacted
 
@@ -28,11 +28,7 @@ _REST_SECONDS = 60
 _MISSING = (exceptions.NoSuchTableError, exceptions.NoSuchNamespaceError)
 
 
-class LostRace(Exception):
-    """The table is no longer at the snapshot that a commit was built on."""
-
-
-class Warehouse:
+class CatalogClient:
     def __init__(self, properties: Mapping[str, Any]) -> None:
         self._properties = _with_defaults(properties)
         self._name = self._properties.pop("name", "default")
@@ -41,7 +37,7 @@ class Warehouse:
 
     def load(self, name: TableName) -> Table | None:
         with self._calling() as catalog:
-            # A slow reader may find the metadata file superseded and deleted. Twice is no accident.
+            # A slow reader may find the metadata file superseded and deleted. So try twice.
             for _ in range(2):
                 try:
                     return catalog.load_table((name.schema, name.name))
@@ -57,7 +53,7 @@ class Warehouse:
     def stage(
         self, name: TableName, schema: Schema, spec: PartitionSpec, properties: dict[str, str]
     ) -> tuple[Table, Sequence[TableUpdate]]:
-        """A table that does not exist yet, and the updates that make it."""
+        """Return a table that does not exist yet, and the updates that create it."""
         with self._calling() as catalog:
             if not catalog.namespace_exists((name.schema,)):
                 try:
@@ -70,22 +66,18 @@ class Warehouse:
                     (name.schema, name.name), schema, self._location(name), spec, properties=properties
                 )
             except exceptions.TableAlreadyExistsError:
-                raise LostRace from None
-            return creation._table, creation._updates
+                raise conflict(name) from None
+            return compat.staged(creation)
 
     def commit(
         self, table: Table, requirements: Sequence[TableRequirement], updates: Sequence[TableUpdate]
     ) -> None:
-        """One attempt, after which `table` is up to date.
-
-        PyIceberg's transactions retry on top of the winner, which defeats the head check. This goes below
-        them, so no table property can turn retries on.
-        """
+        """Make one attempt at a commit, and bring `table` up to date. Raise `CommitConflict` if it loses."""
         with self._calling():
             try:
-                table._do_commit(tuple(updates), tuple(requirements))
+                compat.commit_once(table, requirements, updates)
             except (exceptions.CommitFailedException, exceptions.TableAlreadyExistsError, *_MISSING):
-                raise LostRace from None
+                raise conflict(TableName(*table.name()[-2:])) from None
 
     def purge(self, name: TableName) -> None:
         with self._calling() as catalog, suppress(*_MISSING):
@@ -117,10 +109,10 @@ class Warehouse:
 
     @contextmanager
     def _calling(self) -> Iterator[Catalog]:
-        """Each kind of catalog raises the errors of its own client library, so all are caught."""
+        """Yield the catalog, and turn any error into an outage: each kind of catalog raises its own."""
         try:
             yield self._open()
-        except (LostRace, DriftgateError):
+        except (CommitConflict, DriftgateError):
             raise
         except Exception as error:
             self.close()  # A SQLite file that was replaced must be opened anew.
@@ -135,8 +127,7 @@ class Warehouse:
                 if uri.startswith("sqlite:///"):
                     Path(uri.removeprefix("sqlite:///")).parent.mkdir(parents=True, exist_ok=True)
                 self._catalog = self._connect()
-                if session := getattr(self._catalog, "_session", None):  # REST's would wait for ever.
-                    session.request = partial(session.request, timeout=_REST_SECONDS)
+                compat.set_timeout(self._catalog, _REST_SECONDS)
             return self._catalog
 
     def _connect(self) -> Catalog:
@@ -154,7 +145,7 @@ class Warehouse:
             ) from None
 
     def _location(self, name: TableName) -> str | None:
-        """A SQL catalog puts names into paths as they are, where `..` or `#` would mean something else."""
+        """Return a safe location if a SQL catalog would put a name with `..` or `#` into a path."""
         parts = [_path_segment(name.schema), _path_segment(name.name)]
         if parts == [name.schema, name.name] or not _is_sql(self._properties):
             return None

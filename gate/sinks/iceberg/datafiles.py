@@ -1,4 +1,4 @@
-"""Rows to Parquet files, one partition each, and back."""
+"""Writes rows to Parquet data files, one partition in each, and reads them back."""
 
 import uuid
 from collections.abc import Iterable, Iterator
@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyiceberg.expressions import AlwaysTrue
-from pyiceberg.io.pyarrow import ArrowScan, schema_to_pyarrow
+from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.partitioning import PartitionField
 from pyiceberg.schema import Schema, make_compatible_name
@@ -17,9 +16,10 @@ from pyiceberg.table import FileScanTask, Table
 from pyiceberg.transforms import DayTransform, VoidTransform
 from pyiceberg.typedef import Record
 
+from gate.sinks.iceberg import compat
 from gate.sinks.iceberg.metrics import metrics
 
-# Measured as Arrow, because a file is read back whole.
+# The size at which a file is full. It is measured as Arrow, because readers may load a whole file.
 FULL_BYTES = 128 << 20
 
 _FULL_SUFFIX = "-full.parquet"
@@ -27,21 +27,46 @@ _MICROSECONDS_A_DAY = 86_400_000_000
 
 
 def is_full(file: DataFile) -> bool:
-    """However well it compressed, compaction would only write it again."""
+    """Tell whether a file was written at full size, so that compaction skips it however small it is."""
     return file.file_path.endswith(_FULL_SUFFIX)
 
 
-def read(table: Table, tasks: Iterable[FileScanTask]) -> Iterator[pa.Table]:
-    """The rows in the table's present schema, a file at a time."""
-    scan = ArrowScan(table.metadata, table.io, table.schema(), AlwaysTrue())
-    schema = schema_to_pyarrow(table.schema(), include_field_ids=False)
+def read(table: Table, tasks: Iterable[FileScanTask], schema: Schema | None = None) -> Iterator[pa.Table]:
+    """Read the rows of data files batch by batch, in `schema` or else in the table's current schema."""
+    schema = table.schema() if schema is None else schema
+    arrow = schema_to_pyarrow(schema, include_field_ids=False)
     for task in tasks:
-        for batch in scan.to_record_batches([task]):
-            yield pa.Table.from_batches([batch]).cast(schema)
+        for batch in compat.record_batches(table, schema, task):
+            yield pa.Table.from_batches([batch]).cast(arrow)
 
 
-class Writer:
-    """Writes in `schema`, which the table need not have yet. `locations` is all there is to clean up."""
+class TableStream:
+    """One snapshot of a table as columns c0, c1, ..., which DuckDB may scan any number of times.
+
+    `failure` keeps an error of the file system, which DuckDB would report as a fault of the query.
+    """
+
+    def __init__(self, table: Table, schema: Schema) -> None:
+        self.failure: OSError | None = None
+        self._table, self._schema = table, schema
+        fields = schema_to_pyarrow(schema, include_field_ids=False)
+        self.arrow = pa.schema((f"c{index}", field.type) for index, field in enumerate(fields))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return pa.RecordBatchReader.from_batches(self.arrow, self._batches()).__arrow_c_stream__()
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        try:
+            for rows in read(self._table, self._table.scan().plan_files(), self._schema):
+                for batch in rows.to_batches():
+                    yield pa.record_batch(batch.columns, schema=self.arrow)
+        except OSError as error:
+            self.failure = error
+            raise
+
+
+class DataFileWriter:
+    """Writes data files in `schema`, which the table need not have yet. `locations` lists every one begun."""
 
     def __init__(self, table: Table, schema: Schema) -> None:
         self.files: list[DataFile] = []
@@ -52,7 +77,7 @@ class Writer:
         self._fields = {field.name: field for field in schema_to_pyarrow(schema)}
 
     def write(self, pieces: Iterable[pa.Table]) -> None:
-        """The pieces have the same columns: some of the schema's, by name."""
+        """Write tables that all have the same columns: some of the schema's, by name."""
         waiting: dict[tuple[Any, ...], list[pa.Table]] = {}
         sizes: dict[tuple[Any, ...], int] = {}
         for piece in pieces:
@@ -78,7 +103,7 @@ class Writer:
             yield tuple(groups[name][index].as_py() for name in keys), rows.take(members.values)
 
     def _key(self, rows: pa.Table, field: PartitionField) -> pa.Array:
-        """Partition values as manifests hold them: dates and times are numbers."""
+        """Return each row's partition value as manifests hold it: dates and times are numbers."""
         name = self._schema.find_column_name(field.source_id)
         if name not in rows.column_names or isinstance(field.transform, VoidTransform):
             return pa.nulls(rows.num_rows, pa.int32())
@@ -124,6 +149,6 @@ class Writer:
         self.files.append(file)
 
     def _name_in_file(self, name: str) -> str:
-        """Readers go by id, but some stumble on a name that Avro would refuse."""
+        """Return a column name that Avro accepts. Readers go by id, but some fail on other names."""
         plain = make_compatible_name(name)
         return name if plain == name else f"{plain}_Field{self._ids[name]}"

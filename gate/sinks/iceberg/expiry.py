@@ -1,4 +1,4 @@
-"""Forgetting old snapshots at once, and deleting their files only when no reader can still need them."""
+"""Expires old snapshots at once, and deletes their files only when no reader can still need them."""
 
 import json
 import uuid
@@ -19,7 +19,7 @@ _ICEBERG_DEFAULT_AGE_MS = 5 * 86_400_000
 
 
 def expired(table: Table) -> list[Snapshot]:
-    """By the table's `history.expire` properties. Tags, and all of other branches, are kept."""
+    """Return the snapshots that the `history.expire` properties expire. Tags and other branches are kept."""
     metadata = table.metadata
     if table.properties.get("gc.enabled", "true").lower() == "false":
         return []
@@ -28,9 +28,9 @@ def expired(table: Table) -> list[Snapshot]:
     by_id = {snapshot.snapshot_id: snapshot for snapshot in metadata.snapshots}
     kept = set()
     for name, ref in metadata.refs.items():
-        whole = ref.snapshot_ref_type == SnapshotRefType.BRANCH
+        is_branch = ref.snapshot_ref_type == SnapshotRefType.BRANCH
         snapshot = by_id.get(ref.snapshot_id)
-        for _ in range(count if name == MAIN_BRANCH else len(by_id) if whole else 1):
+        for _ in range(count if name == MAIN_BRANCH else len(by_id) if is_branch else 1):
             if snapshot:
                 kept.add(snapshot.snapshot_id)
                 snapshot = by_id.get(snapshot.parent_snapshot_id or -1)
@@ -38,41 +38,43 @@ def expired(table: Table) -> list[Snapshot]:
     return [each for id_, each in by_id.items() if id_ not in kept and each.timestamp_ms < cutoff]
 
 
-def condemn(table: Table, gone: Sequence[Snapshot]) -> None:
-    """Note down the files that only these snapshots used. They have been removed from `table`."""
+def mark_for_deletion(table: Table, expired_snapshots: Sequence[Snapshot]) -> None:
+    """Write a marker that lists the files which only these snapshots, now removed from `table`, used."""
     oldest = list(ancestors_of(table.current_snapshot(), table.metadata))[-1]
     needed = {manifest.manifest_path for manifest in oldest.manifests(table.io)}
     files = set()
-    for snapshot in gone:
+    for snapshot in expired_snapshots:
         files.add(snapshot.manifest_list)
         for manifest in snapshot.manifests(table.io):
             files.add(manifest.manifest_path)
             if manifest.added_snapshot_id == snapshot.snapshot_id and manifest.deleted_files_count:
                 entries = manifest.fetch_manifest_entry(table.io, discard_deleted=False)
                 files |= {e.data_file.file_path for e in entries if e.status == ManifestEntryStatus.DELETED}
-    note = f"{_folder(table)}/{clock.time():.0f}-{uuid.uuid4()}.json"
-    with table.io.new_output(note).create(overwrite=True) as stream:
+    marker = f"{_folder(table)}/{clock.time():.0f}-{uuid.uuid4()}.json"
+    with table.io.new_output(marker).create(overwrite=True) as stream:
         stream.write(json.dumps(sorted(files - needed)).encode())
 
 
-def sweep(table: Table, *, now: bool = False) -> None:
-    """Delete the files that were noted down long enough ago."""
+def delete_marked(table: Table, *, now: bool = False) -> None:
+    """Delete the files that were marked long enough ago."""
     cutoff = (
         clock.time() + 1 - (0 if now else _number(table, "driftgate.delete-after-seconds", _GRACE_SECONDS))
     )
     stamps = {name: name.partition("-")[0] for name in storage.names_in(table.io, _folder(table))}
-    notes = [f"{_folder(table)}/{name}" for name, at in stamps.items() if at.isdigit() and int(at) <= cutoff]
-    if not notes:
+    markers = [
+        f"{_folder(table)}/{name}" for name, at in stamps.items() if at.isdigit() and int(at) <= cutoff
+    ]
+    if not markers:
         return
-    # A tag, a rollback or a restored catalog may have kept a noted file in use.
+    # A tag, a rollback or a restored catalog may have kept a marked file in use.
     live = _reachable(table)
     inside = table.location().rstrip("/") + "/"
-    for note in notes:
-        # Another worker may have swept it, or died while writing it.
-        with suppress(FileNotFoundError, ValueError), table.io.new_input(note).open() as stream:
-            files = set(json.loads(stream.read(len(table.io.new_input(note))))) - live
+    for marker in markers:
+        # Another worker may have processed the marker, or died while writing it.
+        with suppress(FileNotFoundError, ValueError), table.io.new_input(marker).open() as stream:
+            files = set(json.loads(stream.read(len(table.io.new_input(marker))))) - live
             storage.discard(table.io, (f for f in files if f.startswith(inside) and "/../" not in f))
-        storage.discard(table.io, [note])
+        storage.discard(table.io, [marker])
 
 
 def _reachable(table: Table) -> set[str]:

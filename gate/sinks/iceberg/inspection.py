@@ -1,4 +1,4 @@
-"""An Iceberg catalog, which is opened but never set up."""
+"""The inspector of an Iceberg catalog. It never creates the catalog's file or tables."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -7,90 +7,67 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyarrow as pa
 from pyiceberg import exceptions
 from pyiceberg import types as ice
-from pyiceberg.expressions import AlwaysTrue
-from pyiceberg.io.pyarrow import ArrowScan, _read_all_delete_files, schema_to_pyarrow
+from pyiceberg.schema import Schema
 from pyiceberg.table import Table
 
 from gate.model.columns import list_of
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
-from gate.sinks.duckdb.inspection import copied_values
 from gate.sinks.iceberg import state
-from gate.sinks.iceberg.catalog import Warehouse
-from gate.sinks.inspection import known_type, live_column
+from gate.sinks.iceberg.catalog import CatalogClient
+from gate.sinks.iceberg.datafiles import TableStream
+from gate.sinks.inspection import Inspector, ScratchTable, copied_values, known_type, live_column, record_of
 from registry.errors import InputError, UnavailableError
-from registry.model.types import Binary, Field, Json, Map, Record, Timestamp, Type
+from registry.model.types import Binary, Field, Json, Map, Timestamp, Type
 
 _SQLITE = "sqlite:///"
 _REFUSALS = (exceptions.UnauthorizedError, exceptions.ForbiddenError, exceptions.OAuthError)
 _CREDENTIALS = re.compile(r"(?<=://).*@|\?.*")
 
 
-class IcebergInspector:
+class IcebergInspector(Inspector):
     engine = "iceberg"
 
     def __init__(self, properties: Mapping[str, Any], *, is_landing: bool) -> None:
         uri = str(properties.get("uri", properties.get("type", "")))
-        self._warehouse = Warehouse({**properties, "init_catalog_tables": False})
+        self._client = CatalogClient({**properties, "init_catalog_tables": False})
         self._file = Path(uri.removeprefix(_SQLITE)).resolve() if uri.startswith(_SQLITE) else None
         self._is_landing = is_landing
         # One REST server may have several warehouses, and one SQL database several catalogs.
         within = properties.get("warehouse" if uri.startswith("http") else "name")
         address = f"{_SQLITE}{self._file}" if self._file else _CREDENTIALS.sub("", uri)
-        self.place = f"iceberg+{address}" + (f"#{within}" if within else "")
+        self.location = f"iceberg+{address}" + (f"#{within}" if within else "")
 
     def read(self, tables: Collection[TableName]) -> dict[TableName, LiveTable]:
         if not self._exists():
             return {}
         with self._logged_in():
-            loaded = ((name, self._warehouse.load(name)) for name in tables)
+            loaded = ((name, self._client.load(name)) for name in tables)
             return {name: _live(table) for name, table in loaded if table}
 
     def tables(self, schema: str) -> list[TableName]:
         with self._logged_in():
-            return self._warehouse.tables(schema) if self._exists() else []
+            return self._client.tables(schema) if self._exists() else []
 
     def primary_key(self, table: TableName) -> list[str]:
         return sorted(self._load(table).schema().identifier_field_names())
 
-    def copy(
-        self,
-        table: TableName,
-        columns: Sequence[CatalogColumn],
-        into: duckdb.DuckDBPyConnection,
-        name: str,
-        folder: Path,
-    ) -> None:
+    def copy(self, table: TableName, columns: Sequence[CatalogColumn], into: ScratchTable) -> None:
         loaded = self._load(table)
-        ids = {field.name: field.field_id for field in loaded.schema().fields}
-        chosen = type(loaded.schema())(*(loaded.schema().find_field(ids[each.name]) for each in columns))
-        arrow = schema_to_pyarrow(chosen, include_field_ids=False)
-        renamed = pa.schema((f"c{at}", field.type) for at, field in enumerate(arrow))
-        failures: list[Exception] = []
-
-        def batches() -> Iterator[pa.RecordBatch]:
-            scan = ArrowScan(loaded.metadata, loaded.io, chosen, AlwaysTrue())
+        fields = {field.name: field for field in loaded.schema().fields}
+        rows = TableStream(loaded, Schema(*(fields[each.name] for each in columns)))
+        into.connection.register("_rows", rows)
+        with self._client.using_files():
             try:
-                for task in loaded.scan().plan_files():
-                    # The public method would hold all of a file's rows in memory.
-                    deletes = _read_all_delete_files(loaded.io, [task])
-                    for batch in scan._record_batches_from_scan_tasks_and_deletes([task], deletes):
-                        yield pa.record_batch(batch.cast(arrow).columns, schema=renamed)
-            except OSError as error:  # DuckDB would pass it on as a fault of the query's.
-                failures.append(error)
-
-        into.register("_rows", pa.RecordBatchReader.from_batches(renamed, batches()))
-        into.execute(f"CREATE TABLE {name} AS SELECT {copied_values(columns, renamed.names)} FROM _rows")
-        into.unregister("_rows")
-        with self._warehouse.using_files():
-            if failures:
-                raise failures[0]
+                into.create(copied_values(columns, rows.arrow.names), "_rows")
+            except duckdb.Error as error:
+                raise rows.failure or error from None
+        into.connection.unregister("_rows")
 
     def close(self) -> None:
-        self._warehouse.close()
+        self._client.close()
 
     def _exists(self) -> bool:
         if self._file is None or self._file.is_file():
@@ -101,7 +78,7 @@ class IcebergInspector:
 
     def _load(self, name: TableName) -> Table:
         with self._logged_in():
-            if table := self._warehouse.load(name):
+            if table := self._client.load(name):
                 return table
         raise InputError(f"The table {name} has been dropped meanwhile.")
 
@@ -110,10 +87,10 @@ class IcebergInspector:
         try:
             yield
         except InputError as error:
-            raise InputError(str(error).replace("landing.iceberg", self.place)) from None
+            raise InputError(str(error).replace("landing.iceberg", self.location)) from None
         except UnavailableError as error:
             if isinstance(error.__context__, _REFUSALS) or "authentication failed" in str(error):
-                raise InputError(f"{self.place} refused the login. Check the credentials.") from None
+                raise InputError(f"{self.location} refused the login. Check the credentials.") from None
             if "no such table: iceberg_" in str(error) or "not a database" in str(error):
                 if self._is_landing:  # A worker is setting it up.
                     raise
@@ -138,9 +115,7 @@ def _live(table: Table) -> LiveTable:
 
 def _type(theirs: ice.IcebergType) -> Type | None:
     if isinstance(theirs, ice.StructType):
-        members = [(each.name, _type(each.field_type)) for each in theirs.fields]
-        fields = tuple(Field(name, type_) for name, type_ in members if type_)
-        return Record(fields) if len(fields) == len(members) else None
+        return record_of([(each.name, _type(each.field_type)) for each in theirs.fields])
     if isinstance(theirs, ice.ListType):
         item = _type(theirs.element_type)
         return item and list_of(item)

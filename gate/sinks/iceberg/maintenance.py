@@ -1,4 +1,4 @@
-"""Keeping commits and reads quick: few snapshots, few manifests, few small files."""
+"""Keeps commits and reads quick by expiring snapshots, and merging manifests and small files."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -10,15 +10,15 @@ from pyiceberg.table import FileScanTask, Table
 from pyiceberg.table.snapshots import Operation
 from pyiceberg.table.update import RemoveSnapshotsUpdate
 
-from gate.model.table import TableName
+from gate.model.table import CommitConflict, TableName
 from gate.sinks.iceberg import datafiles, expiry, snapshots, state, storage
-from gate.sinks.iceberg.catalog import LostRace, Warehouse
-from gate.sinks.iceberg.snapshots import Draft, Entries
-from gate.sinks.iceberg.transaction import ATTEMPTS, pause
+from gate.sinks.iceberg.catalog import CatalogClient
+from gate.sinks.iceberg.snapshots import Entries, SnapshotBuilder
+from gate.sinks.iceberg.transaction import ATTEMPTS, back_off
 
 T = TypeVar("T")
 
-# Tidying adds a snapshot of its own, so it waits for this many to expire.
+# Maintenance adds a snapshot of its own, so it waits for this many to expire.
 EXPIRED_AT_ONCE = 10
 
 _MERGED_AT_ONCE = 5
@@ -28,65 +28,67 @@ _COMPACTED_BYTES_A_CALL = 256 << 20
 
 
 def maintain(
-    warehouse: Warehouse, name: TableName, turn: AbstractContextManager[object], *, compact: bool
+    client: CatalogClient, name: TableName, lock: AbstractContextManager[object], *, compact: bool
 ) -> None:
-    """Everything goes into one snapshot, fenced like a commit. If the race is lost, the next call will do."""
-    base = warehouse.load(name)
+    """Maintain a table in one snapshot, fenced like a commit. After a conflict, the next call tries again."""
+    base = client.load(name)
     if base is None or base.current_snapshot() is None or base.metadata.format_version > 2:
         return
-    entries, writer = snapshots.entry_cache(base), datafiles.Writer(base, base.schema())
+    entries, writer = snapshots.entry_cache(base), datafiles.DataFileWriter(base, base.schema())
     try:
         compacted = _compact(base, entries, writer) if compact else set()
     except BaseException:
         storage.discard(base.io, writer.locations)
         raise
-    with turn:
-        if not _tidy(warehouse, name, entries, compacted, writer.files):
+    with lock:
+        if not _commit(client, name, entries, compacted, writer.files):
             storage.discard(base.io, writer.locations)
-    if compact and (table := warehouse.load(name)):
-        expiry.sweep(table)
+    if compact and (table := client.load(name)):
+        expiry.delete_marked(table)
 
 
-def _tidy(
-    warehouse: Warehouse, name: TableName, entries: Entries, removed: set[str], added: Sequence[DataFile]
+def _commit(
+    client: CatalogClient, name: TableName, entries: Entries, removed: set[str], added: Sequence[DataFile]
 ) -> bool:
-    """Returns whether the table may have taken the `added` files."""
-    draft = None
+    """Commit the maintenance snapshot. Return whether the table may now use the `added` files."""
+    builder = None
     for attempt in range(ATTEMPTS + 1):
-        table = warehouse.load(name)
+        table = client.load(name)
         if table is None:
             return False
-        if draft:
-            if draft.was_taken(table) is not False:
+        if builder:
+            if builder.was_committed(table) is not False:
                 return True
-            storage.discard(table.io, draft.locations)
-        draft, gone = Draft(table, table.schema()), expiry.expired(table)
-        holders = _holders(draft.manifests, entries, removed)
-        if holders is None or attempt == ATTEMPTS:
+            storage.discard(table.io, builder.locations)
+        builder, expired_snapshots = SnapshotBuilder(table, table.schema()), expiry.expired(table)
+        affected = _manifests_listing(builder.manifests, entries, removed)
+        if affected is None or attempt == ATTEMPTS:
             return False
-        small = _small_manifests([each for each in draft.manifests if each not in holders])
-        if not removed and not small and len(gone) < EXPIRED_AT_ONCE:
+        small = _small_manifests([each for each in builder.manifests if each not in affected])
+        if not removed and not small and len(expired_snapshots) < EXPIRED_AT_ONCE:
             return False
-        draft.merge(holders, entries, removed)
-        draft.merge(small, entries)
-        draft.add(added)
-        updates = draft.finish(Operation.REPLACE, state.head_property(state.read_head(table)))
-        if gone:
+        builder.merge(affected, entries, removed)
+        builder.merge(small, entries)
+        builder.add(added)
+        updates = builder.finish(Operation.REPLACE, state.head_property(state.read_head(table)))
+        if expired_snapshots:
             updates.append(
-                RemoveSnapshotsUpdate.model_validate({"snapshot-ids": [s.snapshot_id for s in gone]})
+                RemoveSnapshotsUpdate.model_validate(
+                    {"snapshot-ids": [s.snapshot_id for s in expired_snapshots]}
+                )
             )
         try:
-            warehouse.commit(table, snapshots.fence(table), updates)
-        except LostRace:
-            pause(attempt)
+            client.commit(table, snapshots.fence(table), updates)
+        except CommitConflict:
+            back_off(attempt)
             continue
-        if gone:
-            expiry.condemn(table, gone)
+        if expired_snapshots:
+            expiry.mark_for_deletion(table, expired_snapshots)
         return True
     return False
 
 
-def _compact(table: Table, entries: Entries, writer: datafiles.Writer) -> set[str]:
+def _compact(table: Table, entries: Entries, writer: datafiles.DataFileWriter) -> set[str]:
     """Write the rows of small files again, together. Returns the files that this supersedes."""
     manifests = snapshots.current_manifests(table)
     if _has_deletes(manifests):
@@ -109,8 +111,10 @@ def _compact(table: Table, entries: Entries, writer: datafiles.Writer) -> set[st
     return compacted
 
 
-def _holders(manifests: list[ManifestFile], entries: Entries, files: set[str]) -> list[ManifestFile] | None:
-    """The manifests that list these files. None if some are gone, or rows may have been deleted from them."""
+def _manifests_listing(
+    manifests: list[ManifestFile], entries: Entries, files: set[str]
+) -> list[ManifestFile] | None:
+    """Return the manifests that list these files, or None if a file is gone or may have deleted rows."""
     if not files:
         return []
     held = [files.intersection(entry.data_file.file_path for entry in entries(each)) for each in manifests]
@@ -128,7 +132,7 @@ def _small_manifests(manifests: Sequence[ManifestFile]) -> list[ManifestFile]:
 
 
 def worth_merging(items: Sequence[T], size: Callable[[T], int]) -> list[T]:
-    """Leaves out what is larger than the rest together, so that each merge at least doubles what it takes."""
+    """Choose items to merge. One larger than the rest together is left out, so a merge doubles sizes."""
     sizes = sorted(map(size, items))
     while sizes and sizes[-1] > sum(sizes[:-1]):
         sizes.pop()

@@ -1,6 +1,6 @@
 """The counts and bounds by which readers skip files (pure).
 
-PyIceberg's own go through Python's dates, and so fail on the year 10000.
+PyIceberg's own metrics go through Python's dates, and so fail on the year 10000.
 """
 
 import struct
@@ -14,7 +14,7 @@ _TEXT_BOUND_CHARACTERS = 32
 
 
 def metrics(columns: dict[int, pa.ChunkedArray]) -> dict[str, Any]:
-    """A data file's metrics, from its columns by field id."""
+    """Return a data file's metrics, given its columns by field id."""
     flat = {id_: values for id_, values in columns.items() if not pa.types.is_nested(values.type)}
     bounds = {id_: _bounds(values) for id_, values in flat.items()}
     return {

@@ -1,4 +1,4 @@
-"""Users' queries, run by DuckDB over the Iceberg tables and views that they name."""
+"""Runs users' queries in DuckDB, over the Iceberg tables and views that they name."""
 
 import json
 from collections.abc import Iterator
@@ -7,13 +7,13 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
-from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.table import Table
 
 from gate.model.table import TableName, View
 from gate.sinks.base import AlterationRefused
-from gate.sinks.iceberg import datafiles, state
-from gate.sinks.iceberg.catalog import Warehouse
+from gate.sinks.iceberg import state
+from gate.sinks.iceberg.catalog import CatalogClient
+from gate.sinks.iceberg.datafiles import TableStream
 from gate.sinks.sql import duckdb_engine
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.quoting import qualified, quote
@@ -22,34 +22,12 @@ from registry.errors import InputError
 from registry.model.types import Json
 
 
-class _Rows:
-    """One snapshot of a table, which DuckDB may scan any number of times."""
-
-    def __init__(self, table: Table) -> None:
-        self.failure: OSError | None = None
-        self._table = table
-        schema = schema_to_pyarrow(table.schema(), include_field_ids=False)
-        self._schema = pa.schema((f"c{index}", field.type) for index, field in enumerate(schema))
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__()
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        try:
-            for rows in datafiles.read(self._table, self._table.scan().plan_files()):
-                for batch in rows.to_batches():
-                    yield pa.record_batch(batch.columns, schema=self._schema)
-        except OSError as error:  # DuckDB would pass it on as a fault of the query's.
-            self.failure = error
-            raise
-
-
 @contextmanager
-def select(warehouse: Warehouse, sql: str) -> Iterator[pa.RecordBatchReader]:
+def select(client: CatalogClient, sql: str) -> Iterator[pa.RecordBatchReader]:
     with duckdb_engine.scratch_connection() as connection:
         connection.execute("SET threads = 1")  # The rows come from Python, one file at a time.
         try:
-            sources = _attach_all(connection, *_resolve(warehouse, _names_in(connection, sql)))
+            sources = _attach_all(connection, *_resolve(client, _names_in(connection, sql)))
         except duckdb.Error as error:
             raise InputError(f"The query failed: {error}") from error
         try:
@@ -62,7 +40,7 @@ def select(warehouse: Warehouse, sql: str) -> Iterator[pa.RecordBatchReader]:
 
 
 def _names_in(connection: duckdb.DuckDBPyConnection, sql: str) -> set[str] | None:
-    """The qualified names that a query reads, in lower case. None if it may need all there are."""
+    """Return the qualified names that a query reads, in lower case, or None if it may need every table."""
 
     def visit(node: Any) -> Iterator[tuple[str, str]]:
         if isinstance(node, dict):
@@ -80,20 +58,16 @@ def _names_in(connection: duckdb.DuckDBPyConnection, sql: str) -> set[str] | Non
 
 
 def _resolve(
-    warehouse: Warehouse, names: set[str] | None
+    client: CatalogClient, names: set[str] | None
 ) -> tuple[dict[TableName, Table], list[tuple[TableName, View]]]:
-    """A view is kept in its table's properties. It is looked for first where its name suggests."""
+    """Load the named tables and views. A view is in its table's properties: likely tables go first."""
     wanted, tables, views = set(names or ()), {}, []
-    known = (
-        [name for schema in warehouse.schemas() for name in warehouse.tables(schema)]
-        if names != set()
-        else []
-    )
+    known = [name for schema in client.schemas() for name in client.tables(schema)] if names != set() else []
     known.sort(key=lambda t: (_lower(t) not in wanted, not any(n.endswith(t.name.lower()) for n in wanted)))
     for name in known:
         if names is not None and not wanted:
             break
-        table = warehouse.load(name)
+        table = client.load(name)
         if table is None:
             continue
         found = [v for v in state.read_views(table).values() if names is None or _lower(v.name) in wanted]
@@ -106,7 +80,7 @@ def _resolve(
 
 def _attach_all(
     connection: duckdb.DuckDBPyConnection, tables: dict[TableName, Table], views: list[tuple[TableName, View]]
-) -> list[_Rows]:
+) -> list[TableStream]:
     sources = [_attach(connection, name, table, n) for n, (name, table) in enumerate(tables.items())]
     for name, view in views:
         try:
@@ -118,8 +92,8 @@ def _attach_all(
     return sources
 
 
-def _attach(connection: duckdb.DuckDBPyConnection, name: TableName, table: Table, number: int) -> _Rows:
-    rows, source = _Rows(table), f"_driftgate_rows_{number}"
+def _attach(connection: duckdb.DuckDBPyConnection, name: TableName, table: Table, number: int) -> TableStream:
+    rows, source = TableStream(table, table.schema()), f"_driftgate_rows_{number}"
     connection.register(source, rows)
     columns = ", ".join(
         f"c{index}{'::JSON' if column.type == Json() else ''} AS {quote('duckdb', column.name)}"

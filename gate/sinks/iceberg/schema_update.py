@@ -1,4 +1,4 @@
-"""The schema that alterations lead to, and whether the stored rows must be written again (pure)."""
+"""Applies alterations to an Iceberg schema, and finds whether stored rows must be rewritten (pure)."""
 
 import itertools
 from collections import Counter
@@ -20,7 +20,7 @@ from registry.model.types import Decimal, Json, List, String, Type
 
 
 @dataclass
-class Layout:
+class SchemaBuilder:
     """A schema being edited. `retyped` names the columns whose stored values Iceberg cannot promote."""
 
     last_id: int
@@ -29,7 +29,7 @@ class Layout:
     retyped: set[str] = field(default_factory=set)
 
     @classmethod
-    def of(cls, schema: Schema, json_ids: set[int], last_id: int) -> "Layout":
+    def of(cls, schema: Schema, json_ids: set[int], last_id: int) -> "SchemaBuilder":
         return cls(last_id, {each.name: each for each in schema.fields}, set(json_ids))
 
     @property
@@ -41,7 +41,7 @@ class Layout:
         return read_columns(self.schema, self.json_ids)
 
     def replace(self, columns: Sequence[TableColumn]) -> None:
-        """A column that keeps its name and type keeps its id, which partitioning refers to."""
+        """Replace all columns. One that keeps its name and type keeps its id, which partitioning uses."""
         old = {column.name: (column.type, self.fields[column.name]) for column in self.columns}
         self.fields = {}
         for column in columns:
@@ -103,7 +103,7 @@ class Layout:
         return self.last_id
 
     def _check_paths(self) -> None:
-        """Iceberg calls a list's items `NAME.element`, and cannot load two fields of one name."""
+        """Refuse a column named `NAME.element` beside a list `NAME`: Iceberg could not load the schema."""
         lists = (name for name, each in self.fields.items() if isinstance(each.field_type, ice.ListType))
         paths = Counter([*self.fields, *(f"{name}.element" for name in lists)])
         for path, count in paths.items():
@@ -114,7 +114,7 @@ class Layout:
 
 
 def as_stored(alteration: Alteration) -> Alteration:
-    """With its JSON columns as the strings that they are to other engines."""
+    """Return the alteration with its JSON columns as strings, which is how other engines see them."""
 
     def stored(column: TableColumn) -> TableColumn:
         return structs.replace(column, type=String()) if column.type == Json() else column

@@ -1,4 +1,4 @@
-"""A new snapshot on top of a table's current one: its manifests, and the updates that commit it."""
+"""Builds a snapshot on top of a table's current one: its manifests, and the updates that commit it."""
 
 import uuid
 from collections import defaultdict
@@ -31,14 +31,14 @@ Entries = Callable[[ManifestFile], Sequence[ManifestEntry]]
 
 
 def current_manifests(table: Table) -> list[ManifestFile]:
-    """Those that list a live file."""
+    """Return the current snapshot's manifests that list a live file."""
     snapshot = table.current_snapshot()
     found = snapshot.manifests(table.io) if snapshot else []
     return [manifest for manifest in found if manifest.has_added_files() or manifest.has_existing_files()]
 
 
 def entry_cache(table: Table) -> Entries:
-    """Reads a manifest's live entries once. Manifests never change, so it serves across retries."""
+    """Return a cached reader of a manifest's live entries. Manifests never change, so retries share it."""
     cache: dict[str, Sequence[ManifestEntry]] = {}
 
     def entries(manifest: ManifestFile) -> Sequence[ManifestEntry]:
@@ -50,7 +50,7 @@ def entry_cache(table: Table) -> Entries:
 
 
 def fence(table: Table) -> list[TableRequirement]:
-    """Holds only while the table is as it was loaded. Every commit adds a snapshot, so each breaks it."""
+    """Return requirements that hold only while the table is as loaded. Any commit breaks them."""
     snapshot = table.current_snapshot()
     return [
         AssertTableUUID(uuid=table.metadata.table_uuid),
@@ -61,8 +61,8 @@ def fence(table: Table) -> list[TableRequirement]:
     ]
 
 
-class Draft:
-    """`locations` are the files that it has written."""
+class SnapshotBuilder:
+    """A snapshot being built. `locations` are the metadata files that it has written."""
 
     def __init__(self, table: Table, schema: Schema) -> None:
         self.id = table.metadata.new_snapshot_id()
@@ -118,10 +118,10 @@ class Draft:
             SetSnapshotRefUpdate.model_validate((main.model_dump() if main else {}) | ref),
         ]
 
-    def was_taken(self, fresh: Table) -> bool | None:
-        """Whether a commit that the catalog refused is in the table even so: a proxy may have sent it twice.
+    def was_committed(self, fresh: Table) -> bool | None:
+        """Tell whether a refused commit is in the table even so, because a proxy sent it twice.
 
-        None if the history has expired since, in which case its files must not be deleted.
+        Return None if the history has expired since, in which case the commit's files must not be deleted.
         """
         if fresh.snapshot_by_id(self.id):
             return True
@@ -158,7 +158,7 @@ class Draft:
         return self.locations[-1]
 
     def _counts(self, parent: Snapshot | None) -> dict[str, str]:
-        """Engines plan by these, and some answer `count(*)` from them."""
+        """Return the summary's counts. Engines plan by them, and some answer `count(*)` from them."""
         measures: list[tuple[str, str, Callable[[DataFile], int]]] = [
             ("data-files", "deleted", lambda _: 1),
             ("records", "deleted", lambda file: file.record_count),

@@ -57,7 +57,7 @@ def read_state(table: Table | None) -> TableState:
 
 
 def read_head(table: Table) -> Head:
-    """Snapshots carry it, so that a rollback takes it back too. The property outlives their expiry."""
+    """Read the head from the snapshots, so that a rollback restores it; if expired, from the property."""
     summaries = (each.summary for each in ancestors_of(table.current_snapshot(), table.metadata))
     texts = (summary[_HEAD] for summary in summaries if summary is not None)
     number, _, id_ = (next(filter(None, texts), None) or table.properties.get(_HEAD, "0")).partition(":")
@@ -78,7 +78,7 @@ def read_columns(schema: Schema, json_ids: set[int]) -> tuple[TableColumn, ...]:
 
 
 def json_fields(table: Table) -> set[int]:
-    """Iceberg has no JSON type before its third format version, so these are stored as strings."""
+    """Return the ids of the string columns that hold JSON. Format version 2 has no JSON type."""
     return {int(each) for each in table.properties.get(_JSON_FIELDS, "").split(",") if each}
 
 

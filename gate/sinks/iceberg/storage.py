@@ -1,4 +1,4 @@
-"""Iceberg's files, on local disk or in an object store."""
+"""Writes, lists and deletes Iceberg's files, on local disk or in an object store."""
 
 import io
 import os
@@ -16,7 +16,7 @@ from gate.runtime.fsync import make_folder, sync_folder
 
 
 class DurableFileIO(PyArrowFileIO):
-    """Flushes local files to disk, or a power cut could leave the catalog pointing at empty ones."""
+    """A FileIO that syncs local files, or a power cut could leave the catalog pointing at empty ones."""
 
     # PyIceberg makes a FileIO for every load of a table. Each would open its own connections to S3.
     _filesystems: ClassVar[dict[tuple[tuple[str, str], ...], Any]] = {}
@@ -36,7 +36,7 @@ class DurableFileIO(PyArrowFileIO):
 
 class _LocalFile(PyArrowFile):
     def create(self, overwrite: bool = False) -> OutputStream:
-        path = Path(self._path)
+        path = Path(PyArrowFileIO.parse_location(self.location)[2])
         make_folder(path.parent)
         return _SyncedWriter(io.FileIO(path, "w" if overwrite else "x"))
 
@@ -61,7 +61,7 @@ def names_in(files: FileIO, folder: str) -> list[str]:
 
 
 def discard(files: FileIO, locations: Iterable[str]) -> None:
-    """Delete files that nothing refers to. One that stays behind only takes room."""
+    """Delete files that nothing refers to. A failure is ignored, as a leftover file only takes room."""
     with suppress(OSError):
         for location in locations:
             with suppress(FileNotFoundError):

@@ -23,10 +23,10 @@ from gate.model.arrow import arrow_type
 from gate.model.casts import widen
 from gate.model.table import CommitConflict, TableColumn
 from gate.sinks import row_checks
-from gate.sinks.base import AlterationRefused, Commit, RowsRefused
+from gate.sinks.base import AlterationRefused, Commit, RowsRefused, conflict
 from gate.sinks.iceberg import datafiles, snapshots, state, storage
-from gate.sinks.iceberg.catalog import LostRace, Warehouse
-from gate.sinks.iceberg.schema_update import Layout
+from gate.sinks.iceberg.catalog import CatalogClient
+from gate.sinks.iceberg.schema_update import SchemaBuilder
 from gate.sinks.sql.casts import inexact
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.duckdb_engine import IN_RANGE
@@ -47,62 +47,62 @@ _NEW_TABLE = {
 _PARTITION_NAME = "_timestamp_Day"
 
 
-def run(warehouse: Warehouse, commit: Commit, turn: AbstractContextManager[object]) -> Table:
-    """Returns the table as committed. `turn` keeps this process's own maintenance out of the last step."""
-    table = warehouse.load(commit.table)
+def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[object]) -> Table:
+    """Run a commit and return the new table. `lock` keeps this process's maintenance out of the swap."""
+    table = client.load(commit.table)
     if state.read_state(table) != commit.expected:
-        raise _conflict(commit)
+        raise conflict(commit.table)
     source = table
-    if commit.replacement is not None and (source := warehouse.load(commit.replacement)) is None:
+    if commit.replacement is not None and (source := client.load(commit.replacement)) is None:
         raise CommitConflict(f"{commit.replacement} is gone")
-    layout = _plan(commit, table, source)
+    planned = _plan(commit, table, source)
     # DuckDB answers queries on these tables, so its range of dates is theirs.
-    if commit.rows and (refused := row_checks.misfits(commit.rows, layout.columns, IN_RANGE)):
+    if commit.rows and (refused := row_checks.invalid_rows(commit.rows, planned.columns, IN_RANGE)):
         raise RowsRefused(refused)
-    views = _views(commit, table, layout.columns)
+    views = _views(commit, table, planned.columns)
 
     if table is None:
-        table, updates = _stage(warehouse, commit, layout)
+        table, updates = _stage(client, commit, planned)
         schema = table.schema()
         json_ids = {
-            f.field_id for f, c in zip(schema.fields, layout.columns, strict=True) if c.type == Json()
+            f.field_id for f, c in zip(schema.fields, planned.columns, strict=True) if c.type == Json()
         }
     else:
-        schema, updates = _evolve(table, layout)
-        json_ids = layout.json_ids & {field.field_id for field in schema.fields}
+        schema, updates = _evolve(table, planned)
+        json_ids = planned.json_ids & {field.field_id for field in schema.fields}
     properties = state.head_property(commit.head) | state.json_property(json_ids) | views
     updates = [*updates, SetPropertiesUpdate(updates=properties)]
 
-    rewrites = commit.replacement is not None or bool(layout.retyped)
-    writer = datafiles.Writer(table, schema)
+    rewrites = commit.replacement is not None or bool(planned.retyped)
+    writer = datafiles.DataFileWriter(table, schema)
     try:
         if rewrites and source is not None:
-            writer.write(_stored_rows(source, layout.columns))
+            writer.write(_stored_rows(source, planned.columns))
         if commit.rows is not None:
             writer.write([commit.rows])
     except BaseException:
         storage.discard(table.io, writer.locations)
         raise
-    with turn:
-        return _swap(warehouse, commit, table, schema, updates, writer, rewrites=rewrites)
+    with lock:
+        return _swap(client, commit, table, schema, updates, writer, rewrites=rewrites)
 
 
-def pause(attempt: int) -> None:
+def back_off(attempt: int) -> None:
     time.sleep(random.uniform(0, 0.02 * attempt))
 
 
-def _plan(commit: Commit, table: Table | None, source: Table | None) -> Layout:
-    layout = Layout(last_id=0)
+def _plan(commit: Commit, table: Table | None, source: Table | None) -> SchemaBuilder:
+    planned = SchemaBuilder(last_id=0)
     if table is not None:
         if table.metadata.format_version > 2:
             raise AlterationRefused(None, f"PyIceberg cannot write the format version of {commit.table}")
-        layout = Layout.of(table.schema(), state.json_fields(table), table.metadata.last_column_id)
+        planned = SchemaBuilder.of(table.schema(), state.json_fields(table), table.metadata.last_column_id)
     if commit.replacement is not None:
-        layout.replace(state.read_state(source).columns or ())
-    layout.alter(commit.alterations)
-    if not layout.fields:
+        planned.replace(state.read_state(source).columns or ())
+    planned.alter(commit.alterations)
+    if not planned.fields:
         raise AlterationRefused(None, f"{commit.table} does not exist, and Iceberg keeps a head in its table")
-    return layout
+    return planned
 
 
 def _views(commit: Commit, table: Table | None, columns: Sequence[TableColumn]) -> dict[str, str]:
@@ -116,22 +116,21 @@ def _views(commit: Commit, table: Table | None, columns: Sequence[TableColumn]) 
     return state.views_property(views.values())
 
 
-def _stage(warehouse: Warehouse, commit: Commit, layout: Layout) -> tuple[Table, Sequence[TableUpdate]]:
+def _stage(
+    client: CatalogClient, commit: Commit, planned: SchemaBuilder
+) -> tuple[Table, Sequence[TableUpdate]]:
     days = [
         PartitionField(
-            layout.fields[c.name].field_id, PARTITION_FIELD_ID_START, DayTransform(), _PARTITION_NAME
+            planned.fields[c.name].field_id, PARTITION_FIELD_ID_START, DayTransform(), _PARTITION_NAME
         )
-        for c in layout.columns
+        for c in planned.columns
         if c.name == "_timestamp" and isinstance(c.type, Timestamp)
     ]
-    try:
-        return warehouse.stage(commit.table, layout.schema, PartitionSpec(*days), dict(_NEW_TABLE))
-    except LostRace:
-        raise _conflict(commit) from None
+    return client.stage(commit.table, planned.schema, PartitionSpec(*days), dict(_NEW_TABLE))
 
 
-def _evolve(table: Table, layout: Layout) -> tuple[Schema, Sequence[TableUpdate]]:
-    old, fields = table.schema(), tuple(layout.fields.values())
+def _evolve(table: Table, planned: SchemaBuilder) -> tuple[Schema, Sequence[TableUpdate]]:
+    old, fields = table.schema(), tuple(planned.fields.values())
     if fields == old.fields:
         return old, []
     uses = {
@@ -150,7 +149,7 @@ def _evolve(table: Table, layout: Layout) -> tuple[Schema, Sequence[TableUpdate]
 
 
 def _stored_rows(source: Table, columns: Sequence[TableColumn]) -> Iterator[pa.Table]:
-    """All rows of `source`, with the types of `columns`."""
+    """Read all rows of `source`, widened to the types of `columns`."""
     before = {column.name: column.type for column in state.read_state(source).columns or ()}
     changed = {c.name: (old, c.type) for c in columns if (old := before.get(c.name)) and c.type != old}
     try:
@@ -171,48 +170,48 @@ def _stored_rows(source: Table, columns: Sequence[TableColumn]) -> Iterator[pa.T
 
 
 def _swap(
-    warehouse: Warehouse,
+    client: CatalogClient,
     commit: Commit,
     base: Table,
     schema: Schema,
     updates: Sequence[TableUpdate],
-    writer: datafiles.Writer,
+    writer: datafiles.DataFileWriter,
     *,
     rewrites: bool,
 ) -> Table:
-    """Maintenance moves the snapshot but not the head, so losing to it is no conflict: try again on top.
+    """Commit the snapshot. After losing to maintenance, which does not move the head, retry on top of it.
 
-    After an outage the files stay, since the commit may have been taken.
+    After an outage the files stay, since the commit may have succeeded.
     """
     table, entries = base, snapshots.entry_cache(base)
     for attempt in range(ATTEMPTS):
-        draft = snapshots.Draft(table, schema)
+        builder = snapshots.SnapshotBuilder(table, schema)
         if rewrites:
-            draft.clear(entries)
-        draft.add(writer.files)
+            builder.clear(entries)
+        builder.add(writer.files)
         operation = Operation.OVERWRITE if rewrites else Operation.APPEND
-        snapshot = draft.finish(operation, state.head_property(commit.head))
+        snapshot = builder.finish(operation, state.head_property(commit.head))
         fence = [AssertCreate()] if commit.expected.columns is None else snapshots.fence(table)
         try:
-            warehouse.commit(table, fence, [*updates, *snapshot])
+            client.commit(table, fence, [*updates, *snapshot])
             return table
-        except LostRace:
-            pause(attempt)
-        fresh = warehouse.load(commit.table)
-        if fresh is None or (taken := draft.was_taken(fresh)) is None:
-            raise _conflict(commit)
-        if taken:
+        except CommitConflict:
+            back_off(attempt)
+        fresh = client.load(commit.table)
+        if fresh is None or (committed := builder.was_committed(fresh)) is None:
+            raise conflict(commit.table)
+        if committed:
             return fresh
-        storage.discard(table.io, draft.locations)
-        if not _still_fits(commit, base, fresh, rewrites):
+        storage.discard(table.io, builder.locations)
+        if not _can_retry(commit, base, fresh, rewrites):
             storage.discard(table.io, writer.locations)
-            raise _conflict(commit)
+            raise conflict(commit.table)
         table = fresh
     storage.discard(table.io, writer.locations)
     raise UnavailableError(f"Others keep committing to {commit.table}. Try again.")
 
 
-def _still_fits(commit: Commit, base: Table, fresh: Table, rewrites: bool) -> bool:
+def _can_retry(commit: Commit, base: Table, fresh: Table, rewrites: bool) -> bool:
     old, new = base.metadata, fresh.metadata
     same_table = (old.table_uuid, old.schemas) == (new.table_uuid, new.schemas)
     if not same_table or state.read_state(fresh) != commit.expected:
@@ -226,7 +225,3 @@ def _still_fits(commit: Commit, base: Table, fresh: Table, rewrites: bool) -> bo
         if snapshot.summary is None or snapshot.summary.operation != Operation.REPLACE:
             break
     return False
-
-
-def _conflict(commit: Commit) -> CommitConflict:
-    return CommitConflict(f"{commit.table} has changed since it was read")

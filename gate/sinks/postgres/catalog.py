@@ -1,4 +1,4 @@
-"""What PostgreSQL says of its tables, and the heads that the gate keeps there."""
+"""Reads PostgreSQL's catalog, and reads and writes the heads that the gate keeps in the database."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Relation(NamedTuple):
 
 
 class LiveColumn(NamedTuple):
-    """`item_oid` is the type of an array's items."""
+    """A column with PostgreSQL's name for its type. `item_oid` is the type of an array's items."""
 
     column: TableColumn
     sql_type: str

@@ -1,4 +1,4 @@
-"""Connections and transactions whose waits are bounded, and outages reported as such."""
+"""A pool of connections whose waits are bounded, and whose failures are reported as outages."""
 
 import threading
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from registry.text import redacted
 Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
 
 APPLICATION = "driftgate"
+SNAPSHOT = "REPEATABLE READ READ ONLY"
 
 _CONNECTION_DEFAULTS = {
     "connect_timeout": 5,
@@ -28,11 +29,11 @@ _OUTAGES = ("08", "25", "28", "40", "53", "57", "58", "XX", "55P03")
 
 
 @dataclass(frozen=True)
-class Patience:
-    """How long to wait for a lock, and how long a transaction's client may be silent before it is ended."""
+class Timeouts:
+    """How long to wait for a lock, and how long a client may idle in a transaction before it is ended."""
 
     lock_seconds: float = 5
-    silent_seconds: float = 15
+    idle_seconds: float = 15
 
 
 def is_outage(error: psycopg.Error) -> bool:
@@ -41,8 +42,8 @@ def is_outage(error: psycopg.Error) -> bool:
     return error.sqlstate.startswith(_OUTAGES)
 
 
-def complaint(error: psycopg.Error) -> str:
-    """What the server said. Its detail is where it names the objects that are in the way."""
+def error_message(error: psycopg.Error) -> str:
+    """Return the server's message on one line, with the detail that names any objects in the way."""
     message = error.diag.message_primary or str(error)
     # A view or a widening fails by casting its own message to an integer.
     if INEXACT in message:
@@ -52,15 +53,17 @@ def complaint(error: psycopg.Error) -> str:
 
 
 class Server:
-    def __init__(self, url: str, patience: Patience) -> None:
-        self.patience = patience
+    def __init__(self, url: str, timeouts: Timeouts) -> None:
+        self.timeouts = timeouts
         self._settings = _parse(url)
+        host, port, database = map(self._settings.get, ("host", "port", "dbname"))
+        self.address = f"{host or 'localhost'}:{port or 5432}/{database or ''}"
         self._idle: list[Connection] = []
         self._lock = threading.Lock()
 
     @contextmanager
     def transaction(self, mode: str = "READ COMMITTED", *, reuse: bool = True) -> Iterator[Connection]:
-        """Undoes whatever the block has not committed. Any error of the driver's is an outage."""
+        """Begin a transaction, and roll back what the block has not committed. Driver errors are outages."""
         try:
             connection = self._begin(mode)
             try:
@@ -79,8 +82,8 @@ class Server:
         # Settings are local to the transaction, so that they hold behind a pooler such as PgBouncer.
         begin = (
             f"BEGIN ISOLATION LEVEL {mode}; SET LOCAL application_name = '{APPLICATION}';"
-            f" SET LOCAL lock_timeout = {self.patience.lock_seconds * 1000:.0f};"
-            f" SET LOCAL idle_in_transaction_session_timeout = {self.patience.silent_seconds * 1000:.0f};"
+            f" SET LOCAL lock_timeout = {self.timeouts.lock_seconds * 1000:.0f};"
+            f" SET LOCAL idle_in_transaction_session_timeout = {self.timeouts.idle_seconds * 1000:.0f};"
             " SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 1;"
             " SELECT set_config('synchronous_commit', 'on', true)"
             " WHERE current_setting('synchronous_commit') = 'off'"
@@ -94,7 +97,7 @@ class Server:
                 return connection
             except psycopg.Error:
                 connection.close()
-                if kept is None:  # One that was kept may only have outlived a restart.
+                if kept is None:  # A pooled connection may only be stale after a restart: try the next.
                     raise
 
     def _release(self, connection: Connection, reuse: bool) -> None:
@@ -107,10 +110,10 @@ class Server:
         connection.close()
 
     def _unavailable(self, error: psycopg.Error) -> UnavailableError:
-        cause = redacted(complaint(error), map(self._settings.get, ("password", "sslpassword")))
-        host, port, database = (self._settings.get(key) for key in ("host", "port", "dbname"))
-        place = f"{host or 'localhost'}:{port or 5432}/{database or ''}"
-        return UnavailableError(f"PostgreSQL at {place} cannot be used: {cause}. Check it, then try again.")
+        cause = redacted(error_message(error), map(self._settings.get, ("password", "sslpassword")))
+        return UnavailableError(
+            f"PostgreSQL at {self.address} cannot be used: {cause}. Check it, then try again."
+        )
 
 
 def _parse(url: str) -> dict[str, Any]:

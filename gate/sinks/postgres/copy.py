@@ -1,4 +1,4 @@
-"""Arrow rows into a table by binary COPY, and which of them PostgreSQL refuses."""
+"""Inserts Arrow rows by binary COPY, and finds those that PostgreSQL refuses."""
 
 from collections.abc import Sequence
 
@@ -11,11 +11,11 @@ from gate.model.table import TableName
 from gate.sinks import row_checks
 from gate.sinks.base import RowsRefused
 from gate.sinks.postgres.catalog import LiveColumn
-from gate.sinks.postgres.connections import Connection, complaint
+from gate.sinks.postgres.connections import Connection, error_message
 from gate.sinks.sql.quoting import qualified, quote
 from registry.model.types import Json, String, Type
 
-# Statements are short, so that one which has long waited for its client is known to be frozen.
+# Each COPY is kept short, so a long wait for its client shows that the worker is frozen.
 _STATEMENT_BYTES = 8 << 20
 _MESSAGE_BYTES = 128 << 10
 _HEADER_BYTES = 19
@@ -27,12 +27,12 @@ _IN_RANGE = row_checks.dates_within(
 
 
 def append(connection: Connection, table: TableName, rows: pa.Table, live: Sequence[LiveColumn]) -> None:
-    """Raises `RowsRefused`, after which the transaction must be rolled back."""
+    """Insert the rows, or raise `RowsRefused`, after which the transaction must be rolled back."""
     columns = [each.column for each in live]
     by_name = {each.column.name: each for each in live}
-    # Without this, a deferred constraint would speak up only at the commit, and name no row.
+    # Without this, a deferred constraint would fail only at the commit, and name no row.
     connection.execute("SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT no_rows")
-    refused = row_checks.misfits(rows, columns, _IN_RANGE)
+    refused = row_checks.invalid_rows(rows, columns, _IN_RANGE)
     if not refused and _copy(connection, table, rows, by_name) is None:
         return
 
@@ -40,16 +40,18 @@ def append(connection: Connection, table: TableName, rows: pa.Table, live: Seque
         connection.execute("ROLLBACK TO no_rows")
         return _copy(connection, table, some, by_name)
 
-    raise RowsRefused(row_checks.bisect(rows, attempt, row_checks.misfits(rows, columns, _has_nul) | refused))
+    raise RowsRefused(
+        row_checks.bisect(rows, attempt, row_checks.invalid_rows(rows, columns, _has_nul) | refused)
+    )
 
 
 def _copy(
     connection: Connection, table: TableName, rows: pa.Table, live: dict[str, LiveColumn]
 ) -> str | None:
-    """Returns the complaint, if a row was refused."""
+    """Send the rows. Return the server's error message if it refused one."""
     names = ", ".join(quote("postgres", name) for name in rows.column_names)
     statement = f"COPY {qualified('postgres', table)} ({names}) FROM STDIN (FORMAT binary)"
-    wire = pa.table({name: _for_the_wire(rows[name], live[name]) for name in rows.column_names})
+    wire = pa.table({name: _for_copy(rows[name], live[name]) for name in rows.column_names})
     row_bytes = wire.nbytes // wire.num_rows + 4 * wire.num_columns
     step = max(1, _STATEMENT_BYTES // row_bytes)
     try:
@@ -63,23 +65,23 @@ def _copy(
     except psycopg.Error as error:
         if not (error.sqlstate or "").startswith(_BAD_ROW):
             raise
-        return complaint(error)
+        return error_message(error)
     return None
 
 
-def _for_the_wire(values: pa.ChunkedArray, column: LiveColumn) -> pa.ChunkedArray:
-    """Binary COPY converts nothing: the bytes must be those of the column's own type."""
+def _for_copy(values: pa.ChunkedArray, column: LiveColumn) -> pa.ChunkedArray:
+    """Convert values to the column's exact type, because binary COPY converts nothing."""
     if column.sql_type == "jsonb":
         return pc.binary_join_element_wise("\x01", values, "")  # the format's version
     if column.sql_type.startswith("smallint"):
         return values.cast(pa.list_(pa.int16()) if column.item_oid else pa.int16())
     if column.item_oid and column.sql_type.startswith(("timestamp", "character varying")):
-        return _labelled_arrays(values, column.item_oid)
+        return _encoded_arrays(values, column.item_oid)
     return values
 
 
-def _labelled_arrays(values: pa.ChunkedArray, item_oid: int) -> pa.ChunkedArray:
-    """Arrays as ready bytes. An array names its items' type, and pgpq knows no zone and no varchar."""
+def _encoded_arrays(values: pa.ChunkedArray, item_oid: int) -> pa.ChunkedArray:
+    """Encode arrays with the OID of their items, which pgpq gets wrong for timestamptz and varchar."""
     alone = pa.table({"values": values})
     encoder = ArrowToPostgresBinaryEncoder(alone.schema)
     data = b"".join([encoder.write_header(), *map(encoder.write_batch, alone.to_batches()), encoder.finish()])
@@ -95,8 +97,8 @@ def _labelled_arrays(values: pa.ChunkedArray, item_oid: int) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(arrays, pa.binary())])
 
 
-def _has_nul(values: pa.ChunkedArray, type_: Type) -> row_checks.Findings:
-    """The server refuses these too. Finding them here spares a bisection for each."""
+def _has_nul(values: pa.ChunkedArray, type_: Type) -> row_checks.Refusals:
+    """Yield the values with a NUL. The server refuses them too, but each would cost a bisection."""
     problem = "has a NUL character, which PostgreSQL cannot store"
     if isinstance(type_, String):
         yield pc.match_substring(values, "\0"), problem

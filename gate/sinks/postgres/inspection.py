@@ -1,20 +1,23 @@
-"""A PostgreSQL database, in transactions that can only read."""
+"""The inspector of a PostgreSQL database, which uses only read-only transactions."""
 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
-import duckdb
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
-from gate.sinks.inspection import copied_type, known_type, live_column
+from gate.sinks.inspection import (
+    Inspector,
+    ScratchTable,
+    copied_type,
+    known_type,
+    live_column,
+)
 from gate.sinks.postgres import catalog
-from gate.sinks.postgres.connections import Connection, Patience, Server, complaint, is_outage
+from gate.sinks.postgres.connections import SNAPSHOT, Connection, Server, Timeouts, error_message, is_outage
 from gate.sinks.sql.quoting import literal, qualified, quote
 from gate.sinks.sql.types import write_type
 from registry.errors import InputError, UnavailableError
@@ -45,16 +48,15 @@ ORDER BY w.at, a.attnum
 _LINE_BYTES = 2 * 2**20
 
 
-class PostgresInspector:
+class PostgresInspector(Inspector):
     engine = "postgres"
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, is_landing: bool) -> None:
         try:
-            self._server = Server(url, Patience())
+            self._server = Server(url, Timeouts())
         except InputError as error:
             raise InputError(str(error).replace("`landing`", "The database's URL")) from None
-        host, port, database = (conninfo_to_dict(url).get(key) for key in ("host", "port", "dbname"))
-        self.place = f"postgresql://{host or 'localhost'}:{port or 5432}/{database or ''}"
+        self.location = f"postgresql://{self._server.address}"
 
     def read(self, tables: Collection[TableName]) -> dict[TableName, LiveTable]:
         wanted = list(tables)
@@ -88,17 +90,10 @@ class PostgresInspector:
             )
             return [name for (name,) in rows]
 
-    def copy(
-        self,
-        table: TableName,
-        columns: Sequence[CatalogColumn],
-        into: duckdb.DuckDBPyConnection,
-        name: str,
-        folder: Path,
-    ) -> None:
-        """Rows go as CSV, since no Python object is then made for a value."""
-        values = ", ".join(map(_written, columns))
-        file, longest = folder / "rows.csv", 0
+    def copy(self, table: TableName, columns: Sequence[CatalogColumn], into: ScratchTable) -> None:
+        """Copy the rows through a CSV file, which avoids making a Python object of each value."""
+        values = ", ".join(map(_exported, columns))
+        file, longest = into.folder / "rows.csv", 0
         with self._reading() as connection, file.open("wb") as out:
             # With `row_security` off, a policy that would hide rows fails the query instead.
             connection.execute("SET LOCAL bytea_output = hex; SET LOCAL row_security = off")
@@ -112,11 +107,12 @@ class PostgresInspector:
         parsed = ", ".join(
             f"{_parsed(f'c{at}', copied_type(each))} AS c{at}" for at, each in enumerate(columns)
         )
-        into.execute(
-            f"CREATE TABLE {name} AS SELECT {parsed} FROM read_csv({literal('duckdb', str(file))},"
+        into.create(
+            parsed,
+            f"read_csv({literal('duckdb', str(file))},"
             f" columns = {{zero: 'VARCHAR', {texts}}}, auto_detect = false, header = false, new_line = '\\n',"
             f" quote = '\"', escape = '\"', allow_quoted_nulls = false, parallel = false,"
-            f" max_line_size = {longest + _LINE_BYTES}, buffer_size = {2 * (longest + _LINE_BYTES)})"
+            f" max_line_size = {longest + _LINE_BYTES}, buffer_size = {2 * (longest + _LINE_BYTES)})",
         )
         file.unlink()
 
@@ -126,22 +122,22 @@ class PostgresInspector:
     @contextmanager
     def _reading(self) -> Iterator[Connection]:
         try:
-            with self._server.transaction("REPEATABLE READ READ ONLY") as connection:
+            with self._server.transaction(SNAPSHOT) as connection:
                 try:
                     yield connection
                 except psycopg.Error as error:
                     if is_outage(error):
                         raise
-                    raise InputError(f"{self.place} cannot be read: {complaint(error)}.") from None
+                    raise InputError(f"{self.location} cannot be read: {error_message(error)}.") from None
         except UnavailableError as error:
             if refusal := _REFUSED.search(str(error)):
                 raise InputError(
-                    f"{self.place} refused the login: {refusal[0]}. Check the user, password and database."
+                    f"{self.location} refused the login: {refusal[0]}. Check the user, password and database."
                 ) from None
             raise
 
 
-def _written(column: CatalogColumn) -> str:
+def _exported(column: CatalogColumn) -> str:
     name = quote("postgres", column.name)
     match column.type, copied_type(column):
         case Decimal(), String():

@@ -1,4 +1,4 @@
-"""One writer at a time for each table, and no waiting for ever on one that is frozen."""
+"""Advisory locks that allow one writer for each table, and the removal of a writer that is frozen."""
 
 import hashlib
 
@@ -8,11 +8,11 @@ from gate.sinks.postgres.connections import APPLICATION, Connection
 
 
 def take(connection: Connection, table: TableName) -> None:
-    """Held until the transaction ends. The table need not exist."""
+    """Lock the table's name until the transaction ends. The table need not exist."""
     connection.execute("SELECT pg_advisory_xact_lock(%s::bigint)", [_key(table)])
 
 
-def end_frozen_holders(connection: Connection, table: TableName, silent_seconds: float) -> None:
+def terminate_frozen_holders(connection: Connection, table: TableName, idle_seconds: float) -> None:
     """End the gate's own sessions that hold the table and have long been waiting for their client.
 
     The server ends one that is idle in a transaction, but none of its timeouts stops a COPY whose client
@@ -25,7 +25,7 @@ def end_frozen_holders(connection: Connection, table: TableName, silent_seconds:
         " AND a.wait_event_type = 'Client' AND a.state_change < now() - make_interval(secs => %s)"
         " AND a.pid = ANY(ARRAY(SELECT pid FROM pg_locks WHERE granted AND (relation = %s"
         " OR locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = %s)))",
-        [APPLICATION, silent_seconds, relation.oid if relation else 0, _key(table)],
+        [APPLICATION, idle_seconds, relation.oid if relation else 0, _key(table)],
     )
 
 

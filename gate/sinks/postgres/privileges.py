@@ -1,4 +1,4 @@
-"""What users have put on a table or a view, which must outlive its being made anew."""
+"""Saves and restores the owner, grants, indexes and options of a table or view that is created anew."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ FROM (SELECT '', coalesce(relacl, acldefault('r', relowner)) FROM pg_class WHERE
       SELECT attname::text, attacl FROM pg_attribute WHERE attrelid = %(name)s::regclass AND NOT attisdropped
      ) AS acls(name, acl), aclexplode(acls.acl) AS g
 """
-_FIXTURES = """
+_DEPENDENTS = """
 SELECT 'constraint ' || conname FROM pg_constraint WHERE conrelid = %(name)s::regclass AND contype <> 'n'
 UNION SELECT 'trigger ' || tgname FROM pg_trigger WHERE tgrelid = %(name)s::regclass AND NOT tgisinternal
 UNION SELECT 'rule ' || rulename FROM pg_rewrite WHERE ev_class = %(name)s::regclass AND rulename <> '_RETURN'
@@ -28,18 +28,22 @@ ORDER BY 1
 
 
 @dataclass(frozen=True)
-class Belongings:
-    """A grant is (role, privilege, column or "", grantable). `fixtures` names what cannot be carried over."""
+class TableAttributes:
+    """What users have set on a table or a view.
+
+    A grant is (role, privilege, column or "", grantable). `dependents` names the objects that cannot be
+    restored.
+    """
 
     owner: str
     comment: str | None
     options: list[str]
     grants: set[tuple[str, str, str, bool]]
     indexes: list[str]
-    fixtures: list[str]
+    dependents: list[str]
 
 
-def read(connection: Connection, relation: TableName) -> Belongings:
+def read(connection: Connection, relation: TableName) -> TableAttributes:
     name = {"name": qualified("postgres", relation)}
     [(owner, comment, options, indexes)] = connection.execute(
         "SELECT relowner::regrole::text, obj_description(c.oid, 'pg_class'), coalesce(reloptions, '{}'),"
@@ -48,14 +52,14 @@ def read(connection: Connection, relation: TableName) -> Belongings:
         name,
     )
     grants = set(connection.execute(_GRANTS, name))
-    fixtures = [fixture for (fixture,) in connection.execute(_FIXTURES, name)]
-    return Belongings(owner, comment, options, grants, indexes, fixtures)
+    dependents = [dependent for (dependent,) in connection.execute(_DEPENDENTS, name)]
+    return TableAttributes(owner, comment, options, grants, indexes, dependents)
 
 
 def restore(
-    connection: Connection, kind: str, relation: TableName, old: Belongings, columns: set[str]
+    connection: Connection, kind: str, relation: TableName, old: TableAttributes, columns: set[str]
 ) -> None:
-    """`kind` is TABLE or VIEW. A grant on a column that is not in `columns` goes with its column."""
+    """Give a new TABLE or VIEW the old one's attributes, except grants on columns not in `columns`."""
     name, new = qualified("postgres", relation), read(connection, relation)
     if new.owner != old.owner:
         connection.execute(f"ALTER {kind} {name} OWNER TO {old.owner}")

@@ -1,4 +1,4 @@
-"""Users' queries, with their results as Arrow."""
+"""Runs users' queries, and returns their results as Arrow."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from psycopg.adapt import Loader
 from psycopg.types.string import TextLoader
 
 from gate.model.arrow import arrow_type
-from gate.sinks.postgres.connections import Connection, complaint, is_outage
+from gate.sinks.postgres.connections import Connection, error_message, is_outage
 from gate.sinks.sql.types import read_type
 from registry.errors import InputError
 
@@ -21,8 +21,8 @@ _PAGE_ROWS = 10_000
 _WIDEST_DECIMAL = pa.decimal256(76, 38)
 
 
-class _Moment(Loader):
-    """A timestamp as a count from 1970, since Python's own dates end with the year 9999."""
+class _TimestampLoader(Loader):
+    """Loads a timestamp as a count from 1970, since Python's own dates end with the year 9999."""
 
     unit = "us"
 
@@ -34,16 +34,20 @@ class _Moment(Loader):
         return int(np.array(text.removesuffix("+00"), f"datetime64[{self.unit}]").astype(np.int64))
 
 
-class _Day(_Moment):
+class _DateLoader(_TimestampLoader):
     unit = "D"
 
 
-_LOADERS: dict[str, type[Loader]] = {"date": _Day, "timestamp": _Moment, "timestamptz": _Moment}
+_LOADERS: dict[str, type[Loader]] = {
+    "date": _DateLoader,
+    "timestamp": _TimestampLoader,
+    "timestamptz": _TimestampLoader,
+}
 
 
 @contextmanager
 def select(connection: Connection, sql: str) -> Iterator[pa.RecordBatchReader]:
-    """A cursor takes one statement, and only a query. The transaction must be read-only."""
+    """Run a query through a cursor, which accepts only one SELECT. The transaction must be read-only."""
     if "\0" in sql:
         raise InputError("A query cannot hold a NUL character.")
     try:
@@ -56,14 +60,15 @@ def select(connection: Connection, sql: str) -> Iterator[pa.RecordBatchReader]:
         if is_outage(error) and not isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
             raise
         raise InputError(
-            f"The query failed: {complaint(error)}. It must be one statement that only reads, such as SELECT."
+            f"The query failed: {error_message(error)}."
+            " It must be one statement that only reads, such as SELECT."
         ) from None
     except (ValueError, OverflowError, pa.ArrowException) as error:
         raise InputError(f"The result has a value that cannot be read ({error}). Cast it to text.") from None
 
 
 def _arrow_types(connection: Connection, cursor: psycopg.ServerCursor[Any]) -> list[pa.DataType | None]:
-    """None is a `numeric` of no fixed size. What the model has no type for is read as text."""
+    """Return each result column's type: None for an unbounded `numeric`, and text for an unknown type."""
     result = cursor.pgresult
     assert result is not None
     oids = [result.ftype(index) for index in range(result.nfields)]
@@ -98,6 +103,6 @@ def _reader(cursor: psycopg.ServerCursor[Any], types: Sequence[pa.DataType | Non
 
 
 def _decimal_for(values: Sequence[Any]) -> pa.DataType:
-    """If these are all the values, as with most sums, they can choose their own type."""
+    """Choose the type of an unbounded `numeric`: from its values if all are in one page, or the widest."""
     is_all = len(values) < _PAGE_ROWS and any(value is not None for value in values)
     return pa.array(values).type if is_all else _WIDEST_DECIMAL

@@ -1,16 +1,16 @@
-"""`Sink` on a PostgreSQL database."""
+"""The sink that writes to a PostgreSQL database."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 import psycopg
 import pyarrow as pa
 
 from gate.model.names import MAX_NAME_BYTES
 from gate.model.table import Alteration, Head, TableName, View
-from gate.sinks.base import Commit, TableState
+from gate.sinks.base import Commit, Sink, TableState
 from gate.sinks.postgres import catalog, locks, query, transaction
-from gate.sinks.postgres.connections import Connection, Patience, Server
+from gate.sinks.postgres.connections import SNAPSHOT, Connection, Server, Timeouts
 from gate.sinks.spool import spooled
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.postgres_casts import PostgresCasts
@@ -18,16 +18,14 @@ from gate.sinks.sql.quoting import qualified
 from gate.sinks.sql.views import create_view
 from registry.errors import InputError, UnavailableError
 
-_SNAPSHOT = "REPEATABLE READ READ ONLY"
 
-
-class PostgresSink:
-    def __init__(self, url: str, patience: Patience | None = None) -> None:
-        self._server = Server(url, patience or Patience())
+class PostgresSink(Sink):
+    def __init__(self, url: str, timeouts: Timeouts | None = None) -> None:
+        self._server = Server(url, timeouts or Timeouts())
 
     def read(self, table: TableName) -> TableState:
         _check_name(table)
-        with self._server.transaction(_SNAPSHOT) as connection:
+        with self._server.transaction(SNAPSHOT) as connection:
             return catalog.read_state(connection, table)
 
     def commit(self, commit: Commit) -> TableState:
@@ -54,44 +52,41 @@ class PostgresSink:
             connection.commit()
 
     def tables(self, schema: str) -> list[TableName]:
-        with self._server.transaction(_SNAPSHOT) as connection:
+        with self._server.transaction(SNAPSHOT) as connection:
             return catalog.list_tables(connection, schema)
 
-    def query(self, sql: str) -> AbstractContextManager[pa.RecordBatchReader]:
-        return spooled(self._select(sql))
-
     def maintain(self, table: TableName) -> None:
-        """Nothing to do: autovacuum keeps the tables."""
+        """Do nothing: autovacuum maintains the tables."""
 
     def close(self) -> None:
         self._server.close()
 
-    @contextmanager
-    def _select(self, sql: str) -> Iterator[pa.RecordBatchReader]:
+    @spooled
+    def query(self, sql: str) -> Iterator[pa.RecordBatchReader]:
         # Even a query that only reads can leave a session with locks, so this one is not used again.
         with (
-            self._server.transaction(_SNAPSHOT, reuse=False) as connection,
+            self._server.transaction(SNAPSHOT, reuse=False) as connection,
             query.select(connection, sql) as reader,
         ):
             yield reader
 
     @contextmanager
     def _writing(self, table: TableName) -> Iterator[Connection]:
-        patience = self._server.patience
+        timeouts = self._server.timeouts
         with self._server.transaction() as connection:
             try:
                 yield connection
             except psycopg.errors.LockNotAvailable:
                 connection.rollback()
-                locks.end_frozen_holders(connection, table, patience.silent_seconds)
+                locks.terminate_frozen_holders(connection, table, timeouts.idle_seconds)
                 raise UnavailableError(
-                    f"Another PostgreSQL session has kept {table} locked for {patience.lock_seconds:g}"
+                    f"Another PostgreSQL session has kept {table} locked for {timeouts.lock_seconds:g}"
                     " seconds. If this goes on, look for a long transaction in pg_stat_activity."
                 ) from None
 
 
 def _check_name(table: TableName) -> None:
-    """PostgreSQL cuts a long name short, which would give one table two heads."""
+    """Refuse a name that PostgreSQL would truncate, which would give one table two heads."""
     if any(len(part.encode()) > MAX_NAME_BYTES or "\0" in part for part in (table.schema, table.name)):
         raise InputError(
             f"PostgreSQL cannot name a table {str(table)!r}. Choose names of at most {MAX_NAME_BYTES} bytes."

@@ -15,10 +15,10 @@ from gate.model.table import (
     View,
     WidenColumn,
 )
-from gate.sinks.base import AlterationRefused, Commit, TableState
+from gate.sinks.base import AlterationRefused, Commit, TableState, conflict
 from gate.sinks.postgres import catalog, copy, locks, privileges
-from gate.sinks.postgres.connections import Connection, complaint, is_outage
-from gate.sinks.postgres.privileges import Belongings
+from gate.sinks.postgres.connections import Connection, error_message, is_outage
+from gate.sinks.postgres.privileges import TableAttributes
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.postgres_casts import PostgresCasts
 from gate.sinks.sql.quoting import qualified, quote
@@ -26,7 +26,7 @@ from gate.sinks.sql.views import create_view, over_live_columns, published_name
 
 
 def prepare(connection: Connection, commit: Commit) -> None:
-    """Make the schemas and the table of heads. All streams share them, so this is committed by itself."""
+    """Create the schemas and the table of heads. All streams share them, so this commits by itself."""
     schemas = [catalog.HEADS.schema, commit.table.schema, *(view.name.schema for view in commit.views)]
     if not catalog.missing_schemas(connection, schemas) and catalog.find(connection, catalog.HEADS):
         return
@@ -48,14 +48,14 @@ def run(connection: Connection, commit: Commit) -> TableState:
         connection.execute(f"LOCK TABLE {qualified('postgres', table)} IN ROW EXCLUSIVE MODE")
     live = catalog.live_columns(connection, table)
     if TableState(catalog.read_head(connection, table), catalog.table_columns(live)) != commit.expected:
-        raise CommitConflict(f"{table} has changed since it was read")
+        raise conflict(table)
 
     # Readers lock a view before its table. Doing the same keeps clear of deadlocks with them.
     with _refusing(None):
         for name in commit.retired_views:
             connection.execute(f"DROP VIEW IF EXISTS {qualified('postgres', name)}")
         views = commit.views if commit.writes_views else ()
-        kept = {view.name: _unhook(connection, view.name) for view in views}
+        kept = {view.name: _stub_out(connection, view.name) for view in views}
         if commit.replacement is not None:
             _replace(connection, table, commit.replacement)
     for alteration in commit.alterations:
@@ -83,7 +83,7 @@ def _refusing(column: str | None, *, widening: bool = False) -> Iterator[None]:
         if is_outage(error):
             raise
         lossy = widening and isinstance(error, psycopg.DataError)
-        raise AlterationRefused(column, complaint(error), lossy=lossy) from None
+        raise AlterationRefused(column, error_message(error), lossy=lossy) from None
 
 
 def _alter(connection: Connection, table: TableName, alteration: Alteration) -> None:
@@ -107,8 +107,8 @@ def _replace(connection: Connection, table: TableName, replacement: TableName) -
     if live is None:
         raise CommitConflict(f"{replacement} is gone")
     old = privileges.read(connection, table) if catalog.find(connection, table) else None
-    if old and old.fixtures:
-        raise AlterationRefused(None, f"replacing {table} would lose its {', '.join(old.fixtures)}")
+    if old and old.dependents:
+        raise AlterationRefused(None, f"replacing {table} would lose its {', '.join(old.dependents)}")
     connection.execute(f"DROP TABLE IF EXISTS {qualified('postgres', table)}")
     if replacement.schema != table.schema:
         connection.execute(
@@ -122,7 +122,7 @@ def _replace(connection: Connection, table: TableName, replacement: TableName) -
     catalog.delete_head(connection, replacement)
 
 
-def _unhook(connection: Connection, view: TableName) -> Belongings | None:
+def _stub_out(connection: Connection, view: TableName) -> TableAttributes | None:
     """Make a view select typed nulls, so that it blocks no change to the table, yet keeps its dependents."""
     live = catalog.live_columns(connection, view)
     if live is None:
@@ -133,14 +133,14 @@ def _unhook(connection: Connection, view: TableName) -> Belongings | None:
     return old
 
 
-def _publish(connection: Connection, table: TableName, view: View, old: Belongings | None) -> None:
+def _publish(connection: Connection, table: TableName, view: View, old: TableAttributes | None) -> None:
     create = create_view(PostgresCasts(), table, view)
     connection.execute("SAVEPOINT old_view")
     try:
         connection.execute(create)
     except psycopg.errors.InvalidTableDefinition:  # In place, a view can only gain columns at its end.
-        if old and old.fixtures:
-            lost = ", ".join(old.fixtures)
+        if old and old.dependents:
+            lost = ", ".join(old.dependents)
             raise AlterationRefused(None, f"changing the view {view.name} would lose its {lost}") from None
         connection.execute(f"ROLLBACK TO old_view; DROP VIEW {qualified('postgres', view.name)}")
         connection.execute(create)
@@ -149,7 +149,7 @@ def _publish(connection: Connection, table: TableName, view: View, old: Belongin
 
 
 def _retyped_column(view: View, alterations: Sequence[Alteration]) -> str | None:
-    """The widening, if any, that passes through the view and so makes it change."""
+    """Return the widened column, if any, that the view reads and that therefore changes the view."""
     widened = {each.column.name for each in alterations if isinstance(each, WidenColumn)}
     read = [column for column in view.columns if column.name in widened]
     return max(read, key=lambda column: column.type == column.stored).name if read else None

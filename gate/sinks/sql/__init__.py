@@ -1,1 +1,1 @@
-"""SQL as text (pure)."""
+"""SQL in each dialect (types, DDL, casts and views), and the in-memory DuckDB that runs queries."""

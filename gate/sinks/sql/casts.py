@@ -1,4 +1,4 @@
-"""SQL that gives a value another type exactly, or fails. Widenings and views are both made of it."""
+"""SQL that converts a value to another type exactly, or fails. Widenings and views both use it."""
 
 import dataclasses
 from abc import ABC, abstractmethod
@@ -29,17 +29,17 @@ Number: TypeAlias = Integer | Float | Decimal
 
 # "007" is not a number: it would not read back as it was written.
 NUMBER_PATTERN = "^(-?(0|[1-9][0-9]*)([.][0-9]+)?|NaN|-?Infinity)$"
-# By these words the message of a failed cast is told from a database's own.
+# These words distinguish the message of a failed cast from a database's own errors.
 INEXACT = "has a value that is not exactly"
 
 
 def inexact(column: str, type_: Type) -> str:
-    """The message of a failed cast, up to the value."""
+    """Return the message of a failed cast, which the value will follow."""
     return f"{column} {INEXACT} a {describe(type_)}: "
 
 
 @dataclass(frozen=True)
-class Cast:
+class SqlCast:
     """A change of type. `column` is for the error message."""
 
     column: str
@@ -49,14 +49,14 @@ class Cast:
     factor: Fraction = Fraction(1)
 
     @property
-    def of_items(self) -> "Cast":
+    def of_items(self) -> "SqlCast":
         if isinstance(self.old, List) and isinstance(self.new, List):
             return dataclasses.replace(self, old=self.old.item.type, new=self.new.item.type)
         return self
 
     @property
     def is_plain(self) -> bool:
-        """Whether SQL's own CAST is exact for every value, and spells it as `number_text` does."""
+        """Tell whether SQL's own CAST is exact for every value, and spells it as `number_text` does."""
         if self.factor != 1:
             return False
         match self.of_items.old, self.of_items.new:
@@ -79,40 +79,40 @@ class Cast:
 
     @property
     def is_approximate(self) -> bool:
-        """A float that is scaled into a float becomes the nearest one."""
+        """Tell whether the cast may round. Scaling a float into a float always takes the nearest one."""
         both_floats = isinstance(self.old, Float) and isinstance(self.new, Float)
         return self.rounds or (both_floats and self.factor != 1)
 
 
 class Casts(ABC):
-    """What DuckDB and PostgreSQL share. Arguments and results are SQL expressions; null stays null."""
+    """The casts of one dialect. Arguments and results are SQL expressions, and null stays null."""
 
     dialect: ClassVar[str]
 
     @abstractmethod
     def fail(self, message: str, type_: Type) -> str:
-        """Stop the statement with `message`, in a place where a `type_` is expected."""
+        """Return an expression of `type_` that fails the statement with `message`."""
 
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str: ...
 
     @abstractmethod
     def unquoted(self, json: str) -> str:
-        """The text that a JSON string holds. Any other JSON value is its own text."""
+        """Return the text of a JSON string. Any other JSON value is its own text."""
 
     @abstractmethod
-    def each(self, value: str, cast: Cast) -> str:
-        """A list with the cast applied to every item."""
+    def each(self, value: str, cast: SqlCast) -> str:
+        """Apply the cast to every item of a list."""
 
     @abstractmethod
     def text(self, value: str, type_: Float | Decimal) -> str:
-        """`number_text`, in SQL."""
+        """Spell a number as `number_text` does."""
 
     @abstractmethod
-    def number(self, value: str, cast: Cast, new: Number) -> str:
-        """A number, or text that matches NUMBER_PATTERN, times the factor."""
+    def number(self, value: str, cast: SqlCast, new: Number) -> str:
+        """Convert a number, or text that matches NUMBER_PATTERN, and multiply it by the cast's factor."""
 
-    def convert(self, value: str, cast: Cast) -> str:
+    def convert(self, value: str, cast: SqlCast) -> str:
         if cast.is_plain:
             same = write_type(self.dialect, cast.old) == write_type(self.dialect, cast.new)
             return value if same else self.plain(value, cast.new)
@@ -136,9 +136,9 @@ class Casts(ABC):
             case Float() | Decimal() as old, String(None) if cast.factor == 1:
                 return self.text(value, old)
             case _, String(int(limit)) | Binary(int(limit)):
-                whole = self.convert(value, dataclasses.replace(cast, new=type(cast.new)()))
+                unbounded = self.convert(value, dataclasses.replace(cast, new=type(cast.new)()))
                 length = "length" if isinstance(cast.new, String) else "octet_length"
-                return self.unless(f"{length}({whole}) > {limit}", value, cast, whole)
+                return self.unless(f"{length}({unbounded}) > {limit}", value, cast, unbounded)
             case (Time(), Time(digits)) | (Timestamp(), Timestamp(digits)):
                 return self._coarser(value, cast, digits)
             case _:
@@ -147,12 +147,12 @@ class Casts(ABC):
     def plain(self, value: str, type_: Type) -> str:
         return f"CAST({value} AS {write_type(self.dialect, type_)})"
 
-    def unless(self, wrong: str, value: str, cast: Cast, result: str) -> str:
+    def unless(self, wrong: str, value: str, cast: SqlCast, result: str) -> str:
         message = literal(self.dialect, inexact(cast.column, cast.new))
         failure = self.fail(f"{message} || CAST({value} AS text)", cast.new)
         return f"CASE WHEN {wrong} THEN {failure} ELSE {result} END"
 
-    def _coarser(self, value: str, cast: Cast, digits: int) -> str:
+    def _coarser(self, value: str, cast: SqlCast, digits: int) -> str:
         step = 10 ** (STORED_SECOND_DIGITS - digits)
         surplus = f"CAST(extract(microseconds FROM {value}) AS integer) % {step}"
         if not cast.rounds:

@@ -12,7 +12,7 @@ from gate.model.table import (
     WidenColumn,
 )
 from gate.sinks.sql import loader_ddl
-from gate.sinks.sql.casts import Cast, Casts
+from gate.sinks.sql.casts import Casts, SqlCast
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.postgres_casts import PostgresCasts
 from gate.sinks.sql.quoting import literal, qualified, quote
@@ -24,7 +24,7 @@ _CASTS: dict[str, Casts] = {"duckdb": DuckDBCasts(), "postgres": PostgresCasts()
 
 
 def ddl(dialect: str, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
-    """The statements, in order. A widening fails rather than change a stored value."""
+    """Return the statements for the alterations, in order. A widening fails rather than change a value."""
     check_dialect(dialect)
     name = qualified(dialect, table)
     return [statement for alteration in alterations for statement in _statements(dialect, name, alteration)]
@@ -61,7 +61,7 @@ def _comment(dialect: str, table: str, column: TableColumn) -> str:
 
 
 def _retype(dialect: str, table: str, column: TableColumn, old: Type) -> list[str]:
-    name, cast = quote(dialect, column.name), Cast(column.name, old, type_of(column))
+    name, cast = quote(dialect, column.name), SqlCast(column.name, old, type_of(column))
     type_name = write_type(dialect, cast.new)
     alter = f"ALTER TABLE {table} ALTER COLUMN {name} TYPE {type_name}"
     if cast.is_plain:

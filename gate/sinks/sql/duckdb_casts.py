@@ -1,8 +1,8 @@
-"""Exact casts in DuckDB. It divides decimals as floats and converts them loosely, so digits go as text."""
+"""Exact casts in DuckDB. Its own decimal division and casts are inexact, so these work on digits as text."""
 
 from fractions import Fraction
 
-from gate.sinks.sql.casts import Cast, Casts, Number
+from gate.sinks.sql.casts import Casts, Number, SqlCast
 from gate.sinks.sql.types import write_type
 from registry.model.types import Decimal, Float, Integer, String, Type
 
@@ -22,12 +22,12 @@ class DuckDBCasts(Casts):
     def unquoted(self, json: str) -> str:
         return f"json_extract_string({json}, '$')"
 
-    def each(self, value: str, cast: Cast) -> str:
+    def each(self, value: str, cast: SqlCast) -> str:
         return f"list_transform({value}, lambda item: {self.convert('item', cast.of_items)})"
 
     def text(self, value: str, type_: Float | Decimal) -> str:
         if isinstance(type_, Decimal):
-            return _tidy(f"CAST({value} AS VARCHAR)")
+            return _trim_zeros(f"CAST({value} AS VARCHAR)")
         digits = "replace(ltrim(split_part(s, 'e', 1), '-'), '.', '')"
         shifted = _shift("f < 0", digits, f"CAST(split_part(s, 'e', 2) AS INTEGER) + 1 - length({digits})")
         shortest = _let("s", "CAST(f AS VARCHAR)", f"CASE WHEN contains(s, 'e') THEN {shifted} ELSE s END")
@@ -39,7 +39,7 @@ class DuckDBCasts(Casts):
             f" THEN CAST(CAST(f AS BIGINT) AS VARCHAR) ELSE {shortest} END",
         )
 
-    def number(self, value: str, cast: Cast, new: Number) -> str:
+    def number(self, value: str, cast: SqlCast, new: Number) -> str:
         if cast.factor == 1 and isinstance(cast.old, Integer | Decimal) and not isinstance(new, Float):
             return self._rescale(value, cast, new)
         source = self._digits(value, cast.old)
@@ -51,17 +51,17 @@ class DuckDBCasts(Casts):
     def _digits(self, value: str, type_: Type) -> str:
         if isinstance(type_, Float | Decimal):
             return self.text(value, type_)
-        return _tidy(value) if isinstance(type_, String) else f"CAST({value} AS VARCHAR)"
+        return _trim_zeros(value) if isinstance(type_, String) else f"CAST({value} AS VARCHAR)"
 
-    def _rescale(self, value: str, cast: Cast, new: Integer | Decimal) -> str:
-        """CAST rounds half away from zero, and fails on overflow."""
+    def _rescale(self, value: str, cast: SqlCast, new: Integer | Decimal) -> str:
+        """Cast between exact numbers. DuckDB's CAST fails on overflow, but rounds half away from zero."""
         scale = new.scale if isinstance(new, Decimal) else 0
         if cast.rounds or not isinstance(cast.old, Decimal) or cast.old.scale <= scale:
             return self.plain(value, new)
         surplus = f"right(CAST({value} AS VARCHAR), {cast.old.scale - scale})"
         return self.unless(f"rtrim({surplus}, '0') <> ''", value, cast, self.plain(value, new))
 
-    def _parse(self, text: str, cast: Cast, new: Number) -> str:
+    def _parse(self, text: str, cast: SqlCast, new: Number) -> str:
         if isinstance(new, Float):
             parsed = f"TRY_CAST({text} AS {write_type(self.dialect, new)})"
             if cast.is_approximate:
@@ -75,8 +75,8 @@ class DuckDBCasts(Casts):
             wrong += f" OR length(split_part({text}, '.', 2)) > {scale}"
         return self.unless(wrong, text, cast, self.plain(text, new))
 
-    def _multiply(self, text: str, cast: Cast) -> str:
-        """The product, as text. A power of ten only moves the point, so it cannot overflow."""
+    def _multiply(self, text: str, cast: SqlCast) -> str:
+        """Multiply by the factor, as text. A power of ten only moves the point, so it cannot overflow."""
         multiplier, divisor, power = _split(cast.factor)
         bare = f"replace(ltrim({text}, '-'), '.', '')"
         zeros = f"length({bare}) - length(rtrim({bare}, '0'))"
@@ -99,14 +99,14 @@ def _let(name: str, value: str, body: str) -> str:
     return f"list_transform([{value}], lambda {name}: {body})[1]"
 
 
-def _tidy(text: str) -> str:
+def _trim_zeros(text: str) -> str:
     """Drop trailing zeros, and put back the leading one that DuckDB leaves out of `.5`."""
     trimmed = f"regexp_replace({text}, '[.]0*$|([.][0-9]*[1-9])0+$', '\\1')"
     return f"regexp_replace(regexp_replace({trimmed}, '^-?0?$', '0'), '^(-?)[.]', '\\10.')"
 
 
 def _shift(negative: str, digits: str, exponent: str) -> str:
-    """The digits times ten to the exponent, written out."""
+    """Write out the digits times ten to the exponent, in plain notation."""
     padded = "repeat('0', greatest(0, 1 - x.e - length(x.d))) || x.d"
     fraction = _let("z", padded, "rtrim(rtrim(left(z, x.e) || '.' || right(z, -x.e), '0'), '.')")
     body = f"CASE WHEN x.e >= 0 THEN x.d || repeat('0', x.e) ELSE {fraction} END"
@@ -114,7 +114,7 @@ def _shift(negative: str, digits: str, exponent: str) -> str:
 
 
 def _split(factor: Fraction) -> tuple[int, int, int]:
-    """The size of the factor as multiplier / divisor * 10 ** power, with a divisor prime to ten."""
+    """Write the factor's size as multiplier / divisor * 10 ** power, with a divisor coprime to ten."""
     size, power = abs(factor), 0
     while size.denominator % 2 == 0 or size.denominator % 5 == 0:
         size, power = size * 10, power - 1

@@ -1,4 +1,4 @@
-"""An in-memory DuckDB that stays off the network, and the running of users' queries on it."""
+"""Opens an in-memory DuckDB that stays off the network, and runs users' queries on it."""
 
 import tempfile
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ def connect(**settings: str) -> duckdb.DuckDBPyConnection:
 
 @contextmanager
 def scratch_connection() -> Iterator[duckdb.DuckDBPyConnection]:
-    """For one query. What it spills goes to a folder that is removed afterwards."""
+    """Open a connection for one query. It spills to a folder that is removed afterwards."""
     with (
         tempfile.TemporaryDirectory(prefix="driftgate-") as folder,
         connect(temp_directory=folder) as connection,

@@ -1,4 +1,4 @@
-"""DDL for Spark, Snowflake and BigQuery, whose tables belong to loaders."""
+"""Comments and widenings in Spark, Snowflake and BigQuery, the dialects of loaders' tables."""
 
 from gate.model.table import TableColumn, WidenColumn
 from gate.sinks.sql.quoting import literal, quote
@@ -9,7 +9,7 @@ _SPARE = "_driftgate_widened"
 
 
 def promotes_in_place(old: Type, new: Type) -> bool:
-    """The widenings that Iceberg and Delta tables take without a rewrite."""
+    """Tell whether Iceberg and Delta tables can make this widening without a rewrite."""
     match old, new:
         case List(), List():
             return promotes_in_place(old.item.type, new.item.type)
@@ -72,7 +72,7 @@ def _convert(dialect: str, value: str, old: Type, new: Type) -> str:
 
 
 def _guard(dialect: str, table: str, name: str, old: Type, new: Type) -> str:
-    """A statement that fails unless every stored value comes back unchanged from the new type."""
+    """Return a statement that fails unless every stored value survives a round trip to the new type."""
     back = _convert(dialect, _convert(dialect, name, old, new), new, old)
     if dialect == "bigquery":  # It cannot compare arrays.
         back, name = f"TO_JSON_STRING({back})", f"TO_JSON_STRING({name})"

@@ -1,6 +1,6 @@
 """Exact casts in PostgreSQL, by way of its unbounded `numeric`."""
 
-from gate.sinks.sql.casts import Cast, Casts, Number
+from gate.sinks.sql.casts import Casts, Number, SqlCast
 from registry.model.types import Decimal, Float, Integer, String, Type
 
 _MANY_PLACES = "1." + "0" * 40
@@ -19,7 +19,7 @@ class PostgresCasts(Casts):
     def unquoted(self, json: str) -> str:
         return f"({json} #>> '{{}}')"
 
-    def each(self, value: str, cast: Cast) -> str:
+    def each(self, value: str, cast: SqlCast) -> str:
         item = self.convert("items.item", cast.of_items)
         items = f"SELECT {item} FROM unnest({value}) WITH ORDINALITY AS items(item, n) ORDER BY items.n"
         return f"CASE WHEN {value} IS NOT NULL THEN {self.plain(f'ARRAY({items})', cast.new)} END"
@@ -27,7 +27,7 @@ class PostgresCasts(Casts):
     def text(self, value: str, type_: Float | Decimal) -> str:
         return self.plain(f"trim_scale({_numeric(value, type_)})", String())
 
-    def number(self, value: str, cast: Cast, new: Number) -> str:
+    def number(self, value: str, cast: SqlCast, new: Number) -> str:
         product = _times(_numeric(value, cast.old), cast.factor.numerator)
         divisor = cast.factor.denominator
         if isinstance(new, Float):
@@ -53,7 +53,7 @@ def _times(value: str, multiplier: int) -> str:
 
 
 def _numeric(value: str, type_: Type) -> str:
-    """The number that `number_text` spells. A direct cast of a float keeps only 15 digits."""
+    """Convert to the `numeric` that `number_text` spells. A direct cast of a float keeps only 15 digits."""
     if not isinstance(type_, Float):
         return f"CAST({value} AS numeric)"
     f = value if type_.bits == 64 else f"CAST({value} AS double precision)"

@@ -1,4 +1,4 @@
-"""Users' names and text as SQL that means only that text."""
+"""Quotes users' names and text for each SQL dialect."""
 
 from gate.model.table import TableName
 

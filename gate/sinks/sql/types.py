@@ -1,4 +1,4 @@
-"""Column types as each dialect spells them, and back."""
+"""Writes and reads column types in each SQL dialect."""
 
 import re
 
@@ -100,7 +100,7 @@ def type_of(column: TableColumn) -> Type:
 
 
 def write_type(dialect: str, type_: Type) -> str:
-    """Lengths are left out and seconds have six places. What is neither scalar nor list is JSON."""
+    """Spell a type in a dialect, without lengths and in microseconds. A record or a map is JSON."""
     index = DIALECTS.index(dialect)
     match type_:
         case List(item):

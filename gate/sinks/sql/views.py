@@ -12,7 +12,7 @@ from gate.model.arrow import arrow_type
 from gate.model.columns import column_type
 from gate.model.table import TableColumn, TableName, View, ViewColumn
 from gate.sinks.base import AlterationRefused
-from gate.sinks.sql.casts import Cast, Casts
+from gate.sinks.sql.casts import Casts, SqlCast
 from gate.sinks.sql.quoting import literal, qualified, quote
 from registry.errors import InputError
 from registry.model.types import Binary, Json, List, Time, Type, describe
@@ -34,7 +34,7 @@ def published_name(column: ViewColumn) -> str:
 
 
 def over_live_columns(view: View, columns: Sequence[TableColumn]) -> View:
-    """The view with its stored types taken from the table, which has the last word on them."""
+    """Return the view with its stored types taken from the live table. Refuse it if a column is missing."""
     live = {column.name: column.type for column in columns}
     if not view.columns:
         raise AlterationRefused(None, f"the view {view.name} would have no columns")
@@ -48,7 +48,7 @@ def over_live_columns(view: View, columns: Sequence[TableColumn]) -> View:
 
 def _expression(casts: Casts, column: ViewColumn) -> str:
     factor = Fraction(1) if column.factor is None else column.factor
-    cast = Cast(column.name, column.stored, column.type, column.rounds, factor)
+    cast = SqlCast(column.name, column.stored, column.type, column.rounds, factor)
     value = casts.convert(quote(casts.dialect, column.name), cast)
     if column.null_as is not None:
         try:
@@ -62,7 +62,7 @@ def _expression(casts: Casts, column: ViewColumn) -> str:
 
 
 def _constant(casts: Casts, text: str, type_: Type) -> str:
-    """Raises ValueError if the database would refuse the text, or round it."""
+    """Return `text` as a SQL constant. Raise ValueError if the database would refuse or round it."""
     match type_:
         case List(item):
             items = json.loads(text, parse_int=str, parse_float=str)

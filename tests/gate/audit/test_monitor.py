@@ -125,7 +125,7 @@ def test_two_workers_take_one_snapshot_a_time_and_say_which_times_were_missed(pr
     with project.services() as services, caplog.at_level(logging.WARNING, "driftgate"):
         with services.ledger.writing() as connection:
             connection.execute(sa.update(live_tables).values(snapshot_at=hour - 3 * 3600 + 1))
-        workers = [LiveChecks(services) for _ in range(2)]
+        workers = [LiveChecks(Targets(services), services.config.live) for _ in range(2)]
         taken = []
         for now in (hour - 5, hour, hour + 1):
             clock.set(now)
@@ -160,7 +160,8 @@ def test_the_timer_logs_each_cause_once_and_the_gates_own_ddl_never(project_on, 
     project_on.feed({"id": 2, "grown": True})
     assert project_on.ask("monitor")["findings"] == []
 
-    with project_on.services() as services, closing(LiveChecks(services)) as checks:
+    with project_on.services() as services, closing(Targets(services)) as targets:
+        checks = LiveChecks(targets, services.config.live)
         for change in (db.add_column, db.drop_column, db.add_column):
             change("landing.s", "by_hand")
             checks.verify()
@@ -187,7 +188,8 @@ def test_ddl_that_lands_between_the_ledger_and_the_catalog_is_no_drift(project):
 def test_a_dropped_landing_table_pages_and_is_not_made_again(project_on, db):
     project_on.feed({"id": 1})
     db.landing.execute("DROP TABLE landing.s")
-    with project_on.services() as services, closing(LiveChecks(services)) as checks:
+    with project_on.services() as services, closing(Targets(services)) as targets:
+        checks = LiveChecks(targets, services.config.live)
         checks.verify()
         checks.verify()
 

@@ -16,7 +16,7 @@ TABLE = LiveTable("iceberg", (CatalogColumn("id", INT32),))
 
 
 class Catalog:
-    engine, place = "iceberg", "somewhere"
+    engine, location = "iceberg", "somewhere"
 
     def __init__(self, *failures):
         self.failures, self.calls = list(failures), 0

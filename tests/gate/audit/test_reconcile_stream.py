@@ -127,8 +127,8 @@ def test_a_worker_may_land_meanwhile(flow, monkeypatch):
     flow.send(1)
     flow.land()
     flow.send(2, b"not json")
-    note_table = action._note_table
-    monkeypatch.setattr(action, "_note_table", lambda *arguments: (flow.land(), note_table(*arguments)))
+    insert_table = action._insert_table
+    monkeypatch.setattr(action, "_insert_table", lambda *arguments: (flow.land(), insert_table(*arguments)))
     assert flow.faults() == {}
 
 

@@ -14,7 +14,7 @@ import pytest
 from gate.model.table import AddColumn, TableColumn, TableName, ViewColumn, WidenColumn
 from gate.runtime.retry import retrying
 from gate.sinks.base import AlterationRefused, RowsRefused
-from gate.sinks.postgres.connections import Patience
+from gate.sinks.postgres.connections import Timeouts
 from gate.sinks.postgres.sink import PostgresSink
 from registry.errors import InputError, UnavailableError
 from registry.model.types import INT32, INT64, String
@@ -27,7 +27,7 @@ NARROW, WIDE = view(ViewColumn("n", INT64, INT32)), view(ViewColumn("n", INT64, 
 
 FREEZING_WRITER = """
 import os, signal, sys, psycopg
-from gate.sinks.postgres.connections import Patience
+from gate.sinks.postgres.connections import Timeouts
 from gate.sinks.postgres.sink import PostgresSink
 from registry.errors import UnavailableError
 from tests.support.commits import commit
@@ -42,7 +42,7 @@ def frozen(*arguments):
 
 setattr(owner, method, frozen)
 try:
-    commit(PostgresSink(sys.argv[1], Patience(silent_seconds=float(sys.argv[4]))), rows={"n": [666]})
+    commit(PostgresSink(sys.argv[1], Timeouts(idle_seconds=float(sys.argv[4]))), rows={"n": [666]})
 except UnavailableError:
     sys.exit(3)
 """
@@ -168,7 +168,7 @@ def test_results_of_types_that_the_gate_never_stores(sink):
 )
 def test_a_frozen_writer_is_fenced_and_does_not_block_the_others(landing, sink, step):
     create(sink, {"n": INT32})
-    with closing(PostgresSink(landing.setting, Patience(lock_seconds=0.3, silent_seconds=0.5))) as other:
+    with closing(PostgresSink(landing.setting, Timeouts(lock_seconds=0.3, idle_seconds=0.5))) as other:
         with subprocess.Popen([sys.executable, "-c", FREEZING_WRITER, landing.setting, *step]) as writer:
             try:
                 assert os.WIFSTOPPED(os.waitpid(writer.pid, os.WUNTRACED)[1])
@@ -179,7 +179,7 @@ def test_a_frozen_writer_is_fenced_and_does_not_block_the_others(landing, sink, 
 
 
 def test_a_users_long_transaction_is_waited_for_briefly_and_never_ended(landing):
-    with closing(PostgresSink(landing.setting, Patience(lock_seconds=0.1, silent_seconds=0))) as sink:
+    with closing(PostgresSink(landing.setting, Timeouts(lock_seconds=0.1, idle_seconds=0))) as sink:
         create(sink, {"n": INT32})
         with psycopg.connect(landing.setting) as user:
             user.execute("SELECT * FROM landing.orders")

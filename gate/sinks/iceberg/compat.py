@@ -1,0 +1,39 @@
+"""Every use of a private name of PyIceberg. A test fails if an upgrade removes or changes one."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import pyarrow as pa
+from pyiceberg.catalog import Catalog
+from pyiceberg.expressions import AlwaysTrue
+from pyiceberg.io.pyarrow import ArrowScan, _read_all_delete_files
+from pyiceberg.schema import Schema
+from pyiceberg.table import CreateTableTransaction, FileScanTask, Table
+from pyiceberg.table.update import TableRequirement, TableUpdate
+
+
+def commit_once(
+    table: Table, requirements: Sequence[TableRequirement], updates: Sequence[TableUpdate]
+) -> None:
+    """Make one attempt at a commit, whatever the table's properties say about retries.
+
+    PyIceberg's transactions retry on top of the winning commit, which would defeat the head check.
+    """
+    table._do_commit(tuple(updates), tuple(requirements))
+
+
+def staged(creation: CreateTableTransaction) -> tuple[Table, Sequence[TableUpdate]]:
+    """Return the table that a transaction would create, and the updates that create it."""
+    return creation._table, creation._updates
+
+
+def record_batches(table: Table, schema: Schema, task: FileScanTask) -> Iterator[pa.RecordBatch]:
+    """Stream the rows of one data file. The public method holds all of the file's rows in memory."""
+    scan = ArrowScan(table.metadata, table.io, schema, AlwaysTrue())
+    return scan._record_batches_from_scan_tasks_and_deletes([task], _read_all_delete_files(table.io, [task]))
+
+
+def set_timeout(catalog: Catalog, seconds: float) -> None:
+    """Limit the requests of a REST catalog, which would otherwise wait for ever."""
+    if session := getattr(catalog, "_session", None):
+        session.request = partial(session.request, timeout=seconds)
