@@ -16,7 +16,7 @@ from benchmarks.sink_commits import TABLE, append, batch, create
 from gate.sinks.iceberg.sink import IcebergSink
 
 EARLY = 20
-# Several rounds of the tidying that commits do, so that the mean includes its cost.
+# Several rounds of the maintenance that commits do, so that the mean includes its cost.
 WINDOW = 60
 
 

@@ -103,6 +103,6 @@ class Sink(Protocol):
         """Run a statement that only reads. A wrong one raises `InputError`."""
 
     def maintain(self, table: TableName) -> None:
-        """Do housekeeping, such as compaction, that changes no row and no head."""
+        """Do housekeeping that changes no row and no head. A database that does its own needs none."""
 
     def close(self) -> None: ...

@@ -1,6 +1,6 @@
 """The interface of an inspector, through which the audit reads tables, and what inspectors share."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path

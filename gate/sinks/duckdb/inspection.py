@@ -73,9 +73,6 @@ class DuckDBInspector(Inspector):
         with self._attached(into.connection):
             into.create(values, qualified("duckdb", table))
 
-    def close(self) -> None:
-        """Do nothing: no connection stays open."""
-
     @contextmanager
     def _attached(self, connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
         if not self._path.is_file():

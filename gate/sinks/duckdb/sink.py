@@ -62,9 +62,6 @@ class DuckDBSink(Sink):
         with self._lease.use(write=False) as file:
             return catalog.list_tables(file.connection, schema)
 
-    def maintain(self, table: TableName) -> None:
-        """Do nothing: DuckDB compacts the file as it checkpoints."""
-
     def close(self) -> None:
         self._lease.close()
 

@@ -12,41 +12,17 @@ from pyiceberg.table.snapshots import ancestors_of
 from gate.model.columns import list_of
 from gate.model.table import Head, TableColumn, TableName, View
 from gate.sinks.base import TableState
+from gate.sinks.sql.types import read_type
 from registry.errors import InputError
-from registry.model.types import (
-    FLOAT32,
-    FLOAT64,
-    INT32,
-    INT64,
-    Binary,
-    Boolean,
-    Date,
-    Decimal,
-    Json,
-    List,
-    String,
-    Time,
-    Timestamp,
-    Type,
-)
+from registry.model.types import Decimal, Json, List, Type
 
 _HEAD = "driftgate.head"
 _JSON_FIELDS = "driftgate.json-field-ids"
 _VIEWS = "driftgate.views"
 
-PRIMITIVES: dict[Type, ice.IcebergType] = {
-    Boolean(): ice.BooleanType(),
-    INT32: ice.IntegerType(),
-    INT64: ice.LongType(),
-    FLOAT32: ice.FloatType(),
-    FLOAT64: ice.DoubleType(),
-    String(): ice.StringType(),
-    Binary(): ice.BinaryType(),
-    Date(): ice.DateType(),
-    Time(6): ice.TimeType(),
-    Timestamp(6, zoned=False): ice.TimestampType(),
-    Timestamp(6, zoned=True): ice.TimestamptzType(),
-}
+# Iceberg's types that the gate writes. Their names mean the same in DuckDB.
+_NAMES = "boolean, int, long, float, double, string, binary, date, time, timestamp, timestamptz"
+PRIMITIVES = {read_type("duckdb", name): ice.IcebergType.model_validate(name) for name in _NAMES.split(", ")}
 _MODEL_TYPES = {type(theirs): ours for ours, theirs in PRIMITIVES.items()}
 
 

@@ -55,9 +55,6 @@ class PostgresSink(Sink):
         with self._server.transaction(SNAPSHOT) as connection:
             return catalog.list_tables(connection, schema)
 
-    def maintain(self, table: TableName) -> None:
-        """Do nothing: autovacuum maintains the tables."""
-
     def close(self) -> None:
         self._server.close()
 

@@ -17,7 +17,6 @@ from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.postgres_casts import PostgresCasts
 from gate.sinks.sql.quoting import literal, qualified, quote
 from gate.sinks.sql.types import check_dialect, type_of, write_type
-from gate.sinks.sql.types import read_type as read_type
 from registry.model.types import List, Type
 
 _CASTS: dict[str, Casts] = {"duckdb": DuckDBCasts(), "postgres": PostgresCasts()}

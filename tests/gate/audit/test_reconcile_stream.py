@@ -29,13 +29,15 @@ class Flow:
     def land(self):
         with self.project.services() as services:
             pipeline = services.pipeline(services.stream("s"))
-            place = locate(
+            position = locate(
                 pipeline.committer,
                 Cluster(services.config),
-                skips=pipeline.stream.settings.start != "earliest",
+                use_start=pipeline.stream.settings.start != "earliest",
             )
-            unread = [m for m in self.kafka.read(self.topic) if m.offset() >= place.positions[m.partition()]]
-            pipeline.land(Batch(to_table(unread), place.positions, place.ends, place.topic_id))
+            unread = [
+                m for m in self.kafka.read(self.topic) if m.offset() >= position.positions[m.partition()]
+            ]
+            pipeline.land(Batch(to_table(unread), position.positions, position.ends, position.topic_id))
 
     def faults(self):
         report = json.loads(self.project.cli("reconcile", "s", "--format", "json").out)
