@@ -38,12 +38,12 @@ def expired(table: Table) -> list[Snapshot]:
     return [each for id_, each in by_id.items() if id_ not in kept and each.timestamp_ms < cutoff]
 
 
-def mark_for_deletion(table: Table, expired_snapshots: Sequence[Snapshot]) -> None:
+def mark_for_deletion(table: Table, expiring: Sequence[Snapshot]) -> None:
     """Write a marker that lists the files which only these snapshots, now removed from `table`, used."""
     oldest = list(ancestors_of(table.current_snapshot(), table.metadata))[-1]
     needed = {manifest.manifest_path for manifest in oldest.manifests(table.io)}
     files = set()
-    for snapshot in expired_snapshots:
+    for snapshot in expiring:
         files.add(snapshot.manifest_list)
         for manifest in snapshot.manifests(table.io):
             files.add(manifest.manifest_path)

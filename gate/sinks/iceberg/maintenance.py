@@ -60,36 +60,34 @@ def _commit(
             if builder.was_committed(table) is not False:
                 return True
             storage.discard(table.io, builder.locations)
-        builder, expired_snapshots = SnapshotBuilder(table, table.schema()), expiry.expired(table)
+        builder, expiring = SnapshotBuilder(table, table.schema()), expiry.expired(table)
         affected = _manifests_listing(builder.manifests, entries, removed)
         if affected is None or attempt == ATTEMPTS:
             return False
         small = _small_manifests([each for each in builder.manifests if each not in affected])
-        if not removed and not small and len(expired_snapshots) < EXPIRED_AT_ONCE:
+        if not removed and not small and len(expiring) < EXPIRED_AT_ONCE:
             return False
         builder.merge(affected, entries, removed)
         builder.merge(small, entries)
         builder.add(added)
         updates = builder.finish(Operation.REPLACE, state.head_property(state.read_head(table)))
-        if expired_snapshots:
+        if expiring:
             updates.append(
-                RemoveSnapshotsUpdate.model_validate(
-                    {"snapshot-ids": [s.snapshot_id for s in expired_snapshots]}
-                )
+                RemoveSnapshotsUpdate.model_validate({"snapshot-ids": [s.snapshot_id for s in expiring]})
             )
         try:
             client.commit(table, snapshots.fence(table), updates)
         except CommitConflict:
             back_off(attempt)
             continue
-        if expired_snapshots:
-            expiry.mark_for_deletion(table, expired_snapshots)
+        if expiring:
+            expiry.mark_for_deletion(table, expiring)
         return True
     return False
 
 
 def _compact(table: Table, entries: Entries, writer: datafiles.DataFileWriter) -> set[str]:
-    """Write the rows of small files again, together. Returns the files that this supersedes."""
+    """Write the rows of small files again, together. Return the files that this supersedes."""
     manifests = snapshots.current_manifests(table)
     if _has_deletes(manifests):
         return set()

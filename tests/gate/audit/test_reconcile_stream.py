@@ -34,10 +34,8 @@ class Flow:
                 Cluster(services.config),
                 use_start=pipeline.stream.settings.start != "earliest",
             )
-            unread = [
-                m for m in self.kafka.read(self.topic) if m.offset() >= position.positions[m.partition()]
-            ]
-            pipeline.land(Batch(to_table(unread), position.positions, position.ends, position.topic_id))
+            unread = [m for m in self.kafka.read(self.topic) if m.offset() >= position.offsets[m.partition()]]
+            pipeline.land(Batch(to_table(unread), position.offsets, position.ends, position.topic_id))
 
     def faults(self):
         report = json.loads(self.project.cli("reconcile", "s", "--format", "json").out)
