@@ -102,11 +102,11 @@ def new_watch(table: pa.Table) -> Watch:
 
 
 def step(watch: Watch, batch: pa.Table, now: float) -> tuple[Watch, Sequence[Drift]]:
-    result = replace(watch, now=now).look(batch.append_column("_tombstone", pa.repeat(False, len(batch))))
+    result = replace(watch, now=now).check(batch.append_column("_tombstone", pa.repeat(False, len(batch))))
     profiles = watch.profiles if result.profiles is None else result.profiles
     return replace(
         watch, profiles=profiles, window=watch.window if result.window is None else result.window
-    ), result.told
+    ), result.reported
 
 
 def date_of(batch: pa.Table) -> float:
@@ -124,8 +124,8 @@ def trials(watch: Watch, batches: Sequence[pa.Table], seed: int) -> Iterator[tup
                 chosen = random.random(len(batch)) < share
                 columns = {name: pc.if_else(chosen, fault.spoil(batch[name]), batch[name]) for name in names}
                 table = pa.table({name: columns.get(name, batch[name]) for name in batch.column_names})
-                spoiled, told = step(spoiled, table, date_of(batch))
-                caught |= {each.path for each in told if each.check == fault.check}
+                spoiled, reported = step(spoiled, table, date_of(batch))
+                caught |= {each.path for each in reported if each.check == fault.check}
             yield from ((fault.name, share, name, name in caught) for name in names)
 
 
@@ -145,9 +145,9 @@ def measure(tables: dict[str, pa.Table], size: int, verbose: bool) -> bool:
                 ):
                     tried[fault, share] += 1
                     missed[fault, share, column] += not caught
-            watch, told = step(watch, batch, date_of(batch))
-            false.update(each.check for each in told)
-            for each in told if verbose else ():
+            watch, reported = step(watch, batch, date_of(batch))
+            false.update(each.check for each in reported)
+            for each in reported if verbose else ():
                 day = f"{batch['month'][-1]}/{batch['day'][-1]}"
                 print(f"  false: {name} {day} {each.path}: {each.before} -> {each.after}")
 

@@ -9,7 +9,7 @@ from gate.commit.committer import CommitBase, Committer
 from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream
 from gate.ledger import archive_files, dead_letters, queries
-from gate.ledger.records import Archived
+from gate.ledger.records import ArchivedFile
 from gate.services import Services
 from registry import clock
 
@@ -43,7 +43,7 @@ def maintain_archive(services: Services, stream: Stream) -> None:
             archive_files.forget(connection, stream.name, now - GRACE_SECONDS)
 
 
-def _files(services: Services, stream: Stream) -> list[Archived]:
+def _files(services: Services, stream: Stream) -> list[ArchivedFile]:
     with services.ledger.reading() as connection:
         return queries.archived(connection, stream.name)
 
@@ -80,9 +80,9 @@ def _expire(services: Services, archive: Archive, committer: Committer, before: 
             archive.delete(stray)
 
 
-def _groups(files: Sequence[Archived]) -> Iterator[list[Archived]]:
+def _groups(files: Sequence[ArchivedFile]) -> Iterator[list[ArchivedFile]]:
     """Yield the runs of small, consecutive files that are worth merging."""
-    group: list[Archived] = []
+    group: list[ArchivedFile] = []
     for file in (*files, None):
         joins = (
             file
@@ -101,10 +101,10 @@ def _groups(files: Sequence[Archived]) -> Iterator[list[Archived]]:
             group.append(file)
 
 
-def _merge(services: Services, archive: Archive, committer: Committer, group: list[Archived]) -> None:
+def _merge(services: Services, archive: Archive, committer: Committer, group: list[ArchivedFile]) -> None:
     messages = pa.concat_tables(archive.read(file.name) for file in group).unify_dictionaries()
     written = archive.write(committer.stream.name, messages)
-    merged = Archived(
+    merged = ArchivedFile(
         written.name, group[0].first_serial, written.records, written.size, group[-1].written_at
     )
 

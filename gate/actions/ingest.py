@@ -14,7 +14,7 @@ from gate.commit.committer import CommitBase
 from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream
 from gate.ledger import queries
-from gate.ledger.records import Ingested
+from gate.ledger.records import IngestedFile
 from gate.model.messages import MESSAGES, message_table
 from gate.pipeline.decoding import DecodedBatch
 from gate.runtime.retry import retrying
@@ -106,7 +106,7 @@ class Ingester:
             pending = pipeline.ingest(decode(partition, done), base, all_or_nothing=self._all_or_nothing)
             pending.add_progress(files=0 if known else 1)
             name = file.path.name.encode(errors="replace").decode()
-            pending.ingested.append(Ingested(file.digest, partition, name, end))
+            pending.ingested.append(IngestedFile(file.digest, partition, name, end))
             return pending
 
         return prepare

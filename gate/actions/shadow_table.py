@@ -13,7 +13,7 @@ from gate.decide.epochs import as_of
 from gate.decide.rebuild import column_names
 from gate.decide.rejection import Rejection, dynamic_key_paths
 from gate.decide.state import StreamState
-from gate.ledger.dead_letters import Packed, pack
+from gate.ledger.dead_letters import PackedChunk, pack
 from gate.model.messages import Rows, numbers
 from gate.model.shape import Shape
 from gate.model.table import CommitConflict, Head, TableName
@@ -28,7 +28,7 @@ class Held:
     """Rows that the rebuild has turned into dead letters. They get a hold when the tables are swapped."""
 
     rejection: Rejection
-    chunks: list[Packed] = field(default_factory=list)
+    chunks: list[PackedChunk] = field(default_factory=list)
     partitions: set[int] = field(default_factory=set)
 
     @property

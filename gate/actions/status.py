@@ -11,7 +11,7 @@ from gate.config.streams import Stream, streams_for
 from gate.decide.advice import next_command
 from gate.decide.matrix import Matrix
 from gate.decode.framing import CONFLUENT, Unframed
-from gate.kafka.lag import LagRounds, reads_kafka
+from gate.kafka.lag import LagPoller, reads_kafka
 from gate.ledger import dead_letters, queries
 from gate.ledger.records import Hold, HoldState, LedgerSnapshot
 from gate.schemas.cache import SchemaCache, UnknownSchema
@@ -64,9 +64,9 @@ def statuses(services: Services) -> list[StreamStatus]:
     streams = known_streams(services)
     snapshots = {each.name: services.snapshot(each) for each in streams}
     read = [each for each in streams if reads_kafka(services.config, each, snapshots[each.name].progress)]
-    rounds, lags = LagRounds(services.config, _KAFKA_SECONDS), {}
+    poller, lags = LagPoller(services.config, _KAFKA_SECONDS), {}
     with suppress(UnavailableError):
-        for name, lag in rounds.ask(read, lambda each: snapshots[each.name].progress):
+        for name, lag in poller.poll(read, lambda each: snapshots[each.name].progress):
             lags[name] = lag
     return [stream_status(each, snapshots[each.name], lags.get(each.name)) for each in streams]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from gate.config.streams import named_streams
 from gate.ledger import queries
-from gate.ledger.records import Logged, Progress, chained
+from gate.ledger.records import LoggedEvent, Progress, next_log_hash
 from gate.model.table import Head
 from gate.services import Services
 
@@ -50,12 +50,12 @@ def _vouches(head: Head, settled: Head, progress: Progress) -> bool:
     return head == settled and head.id.partition("-")[2] == progress.log_hash
 
 
-def _broken_link(events: Iterable[Logged], progress: Progress) -> str | None:
+def _broken_link(events: Iterable[LoggedEvent], progress: Progress) -> str | None:
     number, log_hash = 0, ""
     for number, logged in enumerate(events, start=1):
         if logged.number != number:
             return f"entry {number} has been removed"
-        log_hash = chained(log_hash, logged.body)
+        log_hash = next_log_hash(log_hash, logged.body)
         if logged.hash != log_hash:
             return f"entry {number} has been edited"
     if number < progress.events:

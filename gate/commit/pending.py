@@ -12,8 +12,8 @@ from gate.changelog.events import Event, EventKind, judged
 from gate.decide.alterations import LiveColumns
 from gate.decide.rejection import Rejection, overflow_rejection
 from gate.decide.state import StreamState
-from gate.ledger.dead_letters import Packed, pack
-from gate.ledger.records import Archived, Hold, HoldState, Ingested, Progress, Replay
+from gate.ledger.dead_letters import PackedChunk, pack
+from gate.ledger.records import ArchivedFile, Hold, HoldState, IngestedFile, Progress, ReplayRecord
 from gate.model.messages import numbers
 from gate.model.table import TableName
 from registry import clock
@@ -39,14 +39,14 @@ class PendingCommit:
     reserve_hold: Callable[[str], int]
     rows: pa.Table | None = None
     alters_table: bool = False
-    dead_letters: list[Packed] = field(default_factory=list)
+    dead_letters: list[PackedChunk] = field(default_factory=list)
     released: list[int] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
-    archived: list[Archived] = field(default_factory=list)
+    archived: list[ArchivedFile] = field(default_factory=list)
     retired: list[str] = field(default_factory=list)
-    ingested: list[Ingested] = field(default_factory=list)
+    ingested: list[IngestedFile] = field(default_factory=list)
     replacement: tuple[TableName, LiveColumns] | None = None
-    replay: Replay | None = None
+    replay: ReplayRecord | None = None
     value_profiles: dict[str, bytes] = field(default_factory=dict)
 
     def set_progress(self, topic_id: str | None, positions: dict[int, int]) -> None:
@@ -83,7 +83,7 @@ class PendingCommit:
             chunks = list(pack(hold.id, messages, published=published))
             self.add_to_hold(hold, chunks, set(numbers(messages, "partition").tolist()))
 
-    def add_to_hold(self, hold: Hold, chunks: Sequence[Packed], partitions: set[int]) -> None:
+    def add_to_hold(self, hold: Hold, chunks: Sequence[PackedChunk], partitions: set[int]) -> None:
         records = hold.records + sum(chunk.records for chunk in chunks)
         self.holds[hold.id] = replace(hold, records=records, partitions=hold.partitions | partitions)
         self.dead_letters += chunks

@@ -12,7 +12,7 @@ from gate.decide.alterations import LiveColumns, alterations
 from gate.decide.epochs import with_epoch
 from gate.decide.state import StreamState
 from gate.decide.views import views
-from gate.ledger.records import Entry, LedgerSnapshot, Logged, Traffic, chained
+from gate.ledger.records import Entry, LedgerSnapshot, LoggedEvent, Traffic, next_log_hash
 from gate.model.table import Head
 from gate.sinks.base import Commit, TableState
 
@@ -39,8 +39,8 @@ def plan_commit(
     events, log_hash = [], before.log_hash
     for number, event in enumerate(pending.events, before.events + 1):
         body = event.model_copy(update={"stream": stream.name, "run": run}).model_dump_json()
-        log_hash = chained(log_hash, body)
-        events.append(Logged(number, body, log_hash))
+        log_hash = next_log_hash(log_hash, body)
+        events.append(LoggedEvent(number, body, log_hash))
     # The head includes the log's hash, so that `log --verify` can check the log against the warehouse.
     head = Head(max(snapshot.head.number, base.table.head.number) + 1, f"{commit_id}-{log_hash}")
 

@@ -35,7 +35,7 @@ def reads_kafka(config: Config, stream: Stream, progress: Offsets) -> bool:
     return stream.settings.managed and bool(config.kafka or progress.topic_id)
 
 
-class LagRounds:
+class LagPoller:
     def __init__(self, config: Config, seconds: float = 2.0) -> None:
         self._config = config
         self._seconds = seconds
@@ -45,7 +45,7 @@ class LagRounds:
     def _cluster(self) -> Cluster:
         return Cluster(self._config, self._seconds)
 
-    def ask(
+    def poll(
         self, streams: Sequence[Stream], progress: Callable[[Stream], Offsets]
     ) -> Iterator[tuple[str, int | None]]:
         """Yield each stream's name and lag, until the caller stops or a `DriftgateError` is raised.

@@ -15,7 +15,7 @@ _OPTIONS = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 _CHUNK_BYTES = 16 * 2**20
 
 
-class Packed(NamedTuple):
+class PackedChunk(NamedTuple):
     """A chunk to store: one hold's messages and reasons as an Arrow stream. `size` is uncompressed bytes."""
 
     hold: int
@@ -37,7 +37,7 @@ class Chunk(NamedTuple):
     size: int
 
 
-def pack(hold: int, messages: pa.Table, *, published: bool) -> Iterator[Packed]:
+def pack(hold: int, messages: pa.Table, *, published: bool) -> Iterator[PackedChunk]:
     """Split a hold's messages into compressed chunks."""
     step = max(1, len(messages) * _CHUNK_BYTES // max(1, messages.nbytes))
     for start in range(0, len(messages), step):
@@ -47,7 +47,7 @@ def pack(hold: int, messages: pa.Table, *, published: bool) -> Iterator[Packed]:
             writer.write_table(some)
         serials = numbers(some, "serial")
         first, last = int(serials.min()), int(serials.max())
-        yield Packed(hold, published, first, last, len(some), some.nbytes, content.getvalue())
+        yield PackedChunk(hold, published, first, last, len(some), some.nbytes, content.getvalue())
 
 
 def read(connection: sa.Connection, ids: Collection[int]) -> pa.Table | None:

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from msgspec.structs import asdict
 
 from gate.ledger import traffic, value_profiles
-from gate.ledger.dead_letters import Packed
-from gate.ledger.records import Archived, Entry, HoldState, Progress, to_json
+from gate.ledger.dead_letters import PackedChunk
+from gate.ledger.records import ArchivedFile, Entry, HoldState, Progress, to_json
 from gate.ledger.tables import archive, events, files, holds, letters, pending, replays, streams
 from gate.ledger.upsert import upsert
 from gate.model.table import CommitConflict, Head
@@ -30,7 +30,7 @@ def reserve_hold(connection: sa.Connection, stream: str, key: str) -> int:
     return int(found or connection.scalar(insert))
 
 
-def stage(connection: sa.Connection, stream: str, entry: Entry, dead_letters: Iterable[Packed]) -> None:
+def stage(connection: sa.Connection, stream: str, entry: Entry, dead_letters: Iterable[PackedChunk]) -> None:
     """Store a pending entry and its dead letters. Raise `CommitConflict` if its parent is not the head."""
     if _locked_head(connection, stream) != entry.parent:
         raise CommitConflict(f"{stream} has moved on")
@@ -95,13 +95,13 @@ def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
         connection.execute(sa.insert(events), logged)
     for archived in entry.archived:
         _record_archive_file(connection, stream, archived, retired_at=None)
-    value_profiles.write(connection, stream, entry.memory)
+    value_profiles.write(connection, stream, entry.value_profiles)
     if entry.traffic:
         traffic.record(connection, stream, entry.traffic)
 
 
 def _record_archive_file(
-    connection: sa.Connection, stream: str, file: Archived, retired_at: float | None
+    connection: sa.Connection, stream: str, file: ArchivedFile, retired_at: float | None
 ) -> None:
     """Add a file to the archive's index. Attempts at one commit may share a file; it is live if any wins."""
     row = asdict(file) | {"stream": stream, "retired_at": retired_at}

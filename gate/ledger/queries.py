@@ -6,7 +6,16 @@ import msgspec
 import sqlalchemy as sa
 
 from gate.decide.state import StreamState
-from gate.ledger.records import Archived, Entry, Hold, HoldState, Ingested, LedgerSnapshot, Logged, Progress
+from gate.ledger.records import (
+    ArchivedFile,
+    Entry,
+    Hold,
+    HoldState,
+    IngestedFile,
+    LedgerSnapshot,
+    LoggedEvent,
+    Progress,
+)
 from gate.ledger.tables import archive, events, files, holds, pending, streams
 from gate.model.table import Head
 
@@ -59,7 +68,7 @@ def find_hold(connection: sa.Connection, id_: int) -> Hold | None:
 
 def log(
     connection: sa.Connection, stream: str | None = None, after: Mapping[str, int] | None = None
-) -> Iterator[tuple[str, Logged]]:
+) -> Iterator[tuple[str, LoggedEvent]]:
     """Yield each event with its stream, oldest first. `after` has the last number to skip in each stream."""
     query = sa.select(events.c.stream, events.c.number, events.c.body, events.c.hash)
     if stream is not None:
@@ -67,7 +76,7 @@ def log(
     if after:
         query = query.where(events.c.number > sa.case(dict(after), value=events.c.stream, else_=0))
     for name, *logged in connection.execute(query.order_by(events.c.position)):
-        yield name, Logged(*logged)
+        yield name, LoggedEvent(*logged)
 
 
 def events_containing(connection: sa.Connection, stream: str, text: str) -> list[str]:
@@ -78,18 +87,20 @@ def events_containing(connection: sa.Connection, stream: str, text: str) -> list
 
 def archived(
     connection: sa.Connection, stream: str, start: int = 0, limit: int | None = None
-) -> list[Archived]:
+) -> list[ArchivedFile]:
     """Return the stream's archive files in order, from the file that has the serial number `start`."""
     live = (archive.c.stream == stream) & archive.c.retired_at.is_(None)
-    query = sa.select(*(archive.c[name] for name in Archived.__struct_fields__))
+    query = sa.select(*(archive.c[name] for name in ArchivedFile.__struct_fields__))
     query = query.where(live, archive.c.first_serial + archive.c.records > start)
-    return [Archived(*row) for row in connection.execute(query.order_by(archive.c.first_serial).limit(limit))]
+    return [
+        ArchivedFile(*row) for row in connection.execute(query.order_by(archive.c.first_serial).limit(limit))
+    ]
 
 
-def ingested(connection: sa.Connection, stream: str, digest: str) -> Ingested | None:
-    query = sa.select(*(files.c[name] for name in Ingested.__struct_fields__))
+def ingested(connection: sa.Connection, stream: str, digest: str) -> IngestedFile | None:
+    query = sa.select(*(files.c[name] for name in IngestedFile.__struct_fields__))
     row = connection.execute(query.where(files.c.stream == stream, files.c.digest == digest)).first()
-    return Ingested(*row) if row else None
+    return IngestedFile(*row) if row else None
 
 
 def pending_parents(connection: sa.Connection, stream: str) -> dict[Head, Head]:

@@ -60,7 +60,7 @@ class Hold(Value, frozen=True):
     partitions: frozenset[int] = frozenset()
 
 
-class Logged(Value, frozen=True):
+class LoggedEvent(Value, frozen=True):
     """An event's number in the stream's change log, its JSON text, and the hash of the log up to it."""
 
     number: int
@@ -68,7 +68,7 @@ class Logged(Value, frozen=True):
     hash: str
 
 
-class Archived(Value, frozen=True):
+class ArchivedFile(Value, frozen=True):
     """An archive file of `records` consecutive messages. `written_at` is the newest's Unix time."""
 
     name: str
@@ -82,7 +82,7 @@ class Archived(Value, frozen=True):
         return self.first_serial + self.records
 
 
-class Ingested(Value, frozen=True):
+class IngestedFile(Value, frozen=True):
     """An ingested file, identified by its content's digest. Its first `records` have been consumed."""
 
     digest: str
@@ -100,7 +100,7 @@ class Traffic(Value, frozen=True):
     columns: int
 
 
-class Replay(Value, frozen=True):
+class ReplayRecord(Value, frozen=True):
     """The dead letters that landed in the commit after `follows`. `content` packs their serial numbers."""
 
     follows: int
@@ -113,7 +113,7 @@ class Entry(Value, frozen=True):
     """Everything that one commit changes in the ledger.
 
     `state` is None if the stream's state is unchanged. `released` has the ids of the dead-letter chunks to
-    delete, and `retired` the names of the archive files to delete. `memory` has the parts of the value
+    `value_profiles` has the stored parts of the value watch that this commit replaces.
     profiles to replace.
     """
 
@@ -122,14 +122,14 @@ class Entry(Value, frozen=True):
     progress: Progress
     state: StreamState | None = msgspec.field(name="knowledge", default=None)
     holds: tuple[Hold, ...] = ()
-    events: tuple[Logged, ...] = ()
+    events: tuple[LoggedEvent, ...] = ()
     released: tuple[int, ...] = ()
-    archived: tuple[Archived, ...] = ()
+    archived: tuple[ArchivedFile, ...] = ()
     retired: tuple[str, ...] = ()
-    ingested: tuple[Ingested, ...] = ()
-    replay: Replay | None = None
+    ingested: tuple[IngestedFile, ...] = ()
+    replay: ReplayRecord | None = None
     traffic: Traffic | None = None
-    memory: dict[str, bytes] = msgspec.field(default_factory=dict)
+    value_profiles: dict[str, bytes] = msgspec.field(name="memory", default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ class LedgerSnapshot:
         return frozenset(each for hold in self.holds.values() for each in hold.partitions if each >= 0)
 
 
-def chained(previous_hash: str, body: str) -> str:
+def next_log_hash(previous_hash: str, body: str) -> str:
     """Return the change log's hash after one more event."""
     return hashlib.sha256((previous_hash + body).encode()).hexdigest()
 

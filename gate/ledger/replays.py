@@ -6,15 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 import sqlalchemy as sa
 
-from gate.ledger.records import Replay
+from gate.ledger.records import ReplayRecord
 from gate.ledger.tables import replays
 from gate.model.messages import Rows
 
 
-def replay_of(commit: int, serials: Rows) -> Replay:
+def replay_of(commit: int, serials: Rows) -> ReplayRecord:
     """Return the record of a replay that follows `commit`. `serials` must be in ascending order."""
     steps = np.diff(serials, prepend=0).astype("<i8")
-    return Replay(commit, int(serials[0]), int(serials[-1]), zlib.compress(steps.tobytes(), 1))
+    return ReplayRecord(commit, int(serials[0]), int(serials[-1]), zlib.compress(steps.tobytes(), 1))
 
 
 def between(connection: sa.Connection, stream: str, first: int, end: int) -> Iterator[tuple[int, Rows]]:

@@ -14,7 +14,7 @@ from gate.changelog.events import EventKind, read_event
 from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream, streams_for
 from gate.decide.rejection import Cause
-from gate.kafka.lag import LagRounds, reads_kafka
+from gate.kafka.lag import LagPoller, reads_kafka
 from gate.ledger import notifications, queries
 from gate.ledger.database import Connection
 from gate.ledger.records import LedgerSnapshot
@@ -45,7 +45,7 @@ class Metrics:
         self._snapshots: dict[str, LedgerSnapshot] = {}
         self._decisions: defaultdict[str, Decisions] = defaultdict(Decisions)
         self._counted: dict[str, int] = {}
-        self._poller = LagRounds(services.config)
+        self._poller = LagPoller(services.config)
         self._registry = CollectorRegistry()
         self._commits = Histogram(
             "driftgate_commit_seconds",
@@ -112,7 +112,7 @@ class Metrics:
         config, lags, deadline = self._services.config, {}, clock.monotonic() + _LAG_SECONDS
         read = [each for each in streams if reads_kafka(config, each, snapshots[each.name].progress)]
         try:
-            for name, lag in self._poller.ask(read, lambda each: snapshots[each.name].progress):
+            for name, lag in self._poller.poll(read, lambda each: snapshots[each.name].progress):
                 if lag is not None:
                     lags[name] = lag
                 if clock.monotonic() > deadline:

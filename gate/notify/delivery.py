@@ -13,7 +13,7 @@ from gate.config.settings import Receiver
 from gate.ledger import notifications, queries
 from gate.ledger.database import Ledger
 from gate.ledger.notifications import DeliveryCursor
-from gate.ledger.records import Logged
+from gate.ledger.records import LoggedEvent
 from gate.notify.messages import digest_for, message_for, week_of
 from registry import clock
 
@@ -78,7 +78,7 @@ class Delivery:
         self._save(replace(cursor, digested=digested, week=week))
         return int(message is not None)
 
-    def _log(self, after: Mapping[str, int]) -> list[tuple[str, Logged]]:
+    def _log(self, after: Mapping[str, int]) -> list[tuple[str, LoggedEvent]]:
         with self._ledger().reading() as connection:
             return list(queries.log(connection, after=after))
 
@@ -91,7 +91,7 @@ class Delivery:
             notifications.write(connection, self.name, cursor)
 
 
-def _read(stream: str, logged: Logged) -> Event | None:
+def _read(stream: str, logged: LoggedEvent) -> Event | None:
     """Parse a logged event. A damaged event is skipped with a warning, or it would block all later ones."""
     if (event := read_event(logged.body)) is None:
         log.warning(

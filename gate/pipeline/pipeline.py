@@ -13,7 +13,7 @@ from gate.commit.plan import CommitBase
 from gate.decide.decision import DecisionContext
 from gate.decide.rejection import Cause, dynamic_key_paths
 from gate.decide.state import StreamState
-from gate.ledger.records import Archived, Hold
+from gate.ledger.records import ArchivedFile, Hold
 from gate.ledger.replays import replay_of
 from gate.model.messages import Batch, numbered, numbers
 from gate.pipeline import offsets
@@ -116,7 +116,7 @@ class Pipeline:
         pending, first = self.committer.new_pending(base), base.snapshot.progress.consumed
         if self._archive and len(routed.messages):
             file = self._archive.write(self.stream.name, routed.messages)
-            pending.archived.append(Archived(file.name, first, file.records, file.size, clock.time()))
+            pending.archived.append(ArchivedFile(file.name, first, file.records, file.size, clock.time()))
         pending.add_progress(consumed=len(routed.messages))
         routed, drifts = self._value_checks.check(routed, pending, base)
         self._add(routed, pending, base)

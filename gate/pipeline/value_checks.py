@@ -47,12 +47,12 @@ class ValueChecks:
         holds = [each for each in base.snapshot.holds.values() if not base.state.approval_of(each.id)]
         holding = [drift for each in holds if each.rejection.alarm for drift in each.rejection.alarm.drifts]
         watch = Watch(self._checks, routed.state, *self._load(), clock.time(), holding)
-        result = watch.look(routed.rows)
+        result = watch.check(routed.rows)
         if result.held:
             return routed.hold_all(self._rejection(result.held, holds, pending), _REASON), ()
         parts = {_PROFILES: result.profiles, _WINDOW: result.window}
         pending.value_profiles |= {name: _packed(part) for name, part in parts.items() if part is not None}
-        return routed, result.told
+        return routed, result.reported
 
     def report(self, drifts: Sequence[Drift], pending: PendingCommit) -> None:
         """Add an event for each check. Call this last: another event of the commit may explain a drift."""
@@ -70,7 +70,9 @@ class ValueChecks:
     def accept(self, hold: Hold, pending: PendingCommit) -> None:
         """Make the values of an approved hold the columns' new baseline."""
         if alarm := hold.rejection.alarm:
-            profiles = evaluate.accepted(self._load()[0], alarm.drifts, self._checks, clock.time())
+            profiles = evaluate.with_approved_drifts(
+                self._load()[0], alarm.drifts, self._checks, clock.time()
+            )
             pending.value_profiles[_PROFILES] = _packed(profiles)
 
     def _rejection(self, drifts: Sequence[Drift], holds: Sequence[Hold], pending: PendingCommit) -> Rejection:
@@ -88,7 +90,7 @@ class ValueChecks:
 
     def _alarm(self, drifts: Sequence[Drift], pending: PendingCommit) -> Alarm:
         if any(each.check == ValueCheck.NULL_RATE for each in drifts):
-            drifts = summaries.linked(drifts, [*self._log(), *pending.events])
+            drifts = summaries.with_null_causes(drifts, [*self._log(), *pending.events])
         return summaries.alarm(drifts, pending.state.rules.consumers)
 
     def _log(self) -> list[Event]:

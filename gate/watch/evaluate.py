@@ -43,7 +43,7 @@ class CheckResult:
 
     profiles: Profiles | None = None
     window: Window | None = None
-    told: Sequence[Drift] = ()
+    reported: Sequence[Drift] = ()
     held: Sequence[Drift] = ()
 
 
@@ -58,7 +58,7 @@ class Watch:
     now: float
     open_drifts: Sequence[Drift] = ()
 
-    def look(self, rows: pa.Table) -> CheckResult:
+    def check(self, rows: pa.Table) -> CheckResult:
         """Check a batch. Small batches add up to fill a window, but a check that holds runs at once."""
         if pc.any(rows["_tombstone"]).as_py():
             rows = rows.filter(pc.invert(rows["_tombstone"]))
@@ -180,7 +180,7 @@ class Watch:
         }
 
 
-def accepted(profiles: Profiles, drifts: Iterable[Drift], checks: Checks, now: float) -> Profiles:
+def with_approved_drifts(profiles: Profiles, drifts: Iterable[Drift], checks: Checks, now: float) -> Profiles:
     """Return the profiles as they are after a person has approved these drifts."""
     profiles = dict(profiles)
     for drift in drifts:

@@ -79,7 +79,7 @@ def null_drift(path: str, usual: float, seen: float) -> Drift:
     return Drift(path, ValueCheck.NULL_RATE, f"{usual:.0%} null", f"{seen:.0%} null", cause, seen)
 
 
-def linked(drifts: Iterable[Drift], log: Sequence[Event]) -> list[Drift]:
+def with_null_causes(drifts: Iterable[Drift], log: Sequence[Event]) -> list[Drift]:
     """Link each null burst to the newest logged change that let its field be null, if there is one."""
     causes = {}
     for number, event in enumerate(log):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from gate.config.streams import Stream
-from gate.kafka.lag import LagRounds
+from gate.kafka.lag import LagPoller
 from gate.ledger import listings
 from gate.ledger.records import Progress
 from gate.services import Services
@@ -25,7 +25,7 @@ class Lags:
         self.error: str | None = None
         self._services = services
         self._found: dict[str, tuple[float, int | None]] = {}
-        self._rounds = LagRounds(services.config)
+        self._poller = LagPoller(services.config)
         self._thread: threading.Thread | None = None
         self._starting = threading.Lock()
         self._failed_at = float("-inf")
@@ -62,7 +62,7 @@ class Lags:
 
     def _refresh(self, streams: Sequence[Stream]) -> None:
         try:
-            for name, lag in self._rounds.ask(streams, self._progress):
+            for name, lag in self._poller.poll(streams, self._progress):
                 self._found[name], self.error = (clock.monotonic(), lag), None
                 if self._closed:
                     break

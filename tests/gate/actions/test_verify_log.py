@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from gate.ledger.records import chained
+from gate.ledger.records import next_log_hash
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_a_chain_that_was_recomputed_no_longer_matches_the_table(project, ledger
         "SELECT hash, body FROM gate_events WHERE number > 1 ORDER BY number"
     )
     body = body.replace("`c`", "`x`")
-    new = chained(previous, body)
+    new = next_log_hash(previous, body)
     ledger.execute("UPDATE gate_events SET body = ?, hash = ? WHERE number = 3", (body, new))
     ledger.execute(
         "UPDATE gate_streams SET progress = replace(progress, :a, :b), head_id = replace(head_id, :a, :b)",

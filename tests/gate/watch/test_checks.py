@@ -38,10 +38,10 @@ class Watched:
         values = pa.concat_arrays([pa.array(values, self.type), pa.nulls(tombstones, self.type)])
         rows = pa.table({"x": values, "_tombstone": np.arange(len(values)) >= len(values) - tombstones})
         watch = replace(self.watch, now=self.watch.now + after)
-        result = watch.look(rows)
+        result = watch.check(rows)
         news = {"profiles": result.profiles, "window": result.window}
         self.watch = replace(watch, **{name: each for name, each in news.items() if each is not None})
-        return list(result.told)
+        return list(result.reported)
 
     def checks(self, *arguments, **options):
         return [each.check for each in self.feed(*arguments, **options)]
@@ -238,5 +238,5 @@ def test_no_value_breaks_the_watch_or_is_told_twice_in_a_row(data, type_):
     batches = st.lists(values, min_size=1, max_size=3).map(lambda some: pa.array(some * 200, type_))
     stream = Watched(data.draw(batches), learn_records=1)
     for batch in data.draw(st.lists(batches, max_size=3)):
-        told = stream.feed(batch)
-        assert not told or stream.feed(batch) == []
+        reported = stream.feed(batch)
+        assert not reported or stream.feed(batch) == []
