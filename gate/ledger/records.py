@@ -113,8 +113,7 @@ class Entry(Value, frozen=True):
     """Everything that one commit changes in the ledger.
 
     `state` is None if the stream's state is unchanged. `released` has the ids of the dead-letter chunks to
-    `value_profiles` has the stored parts of the value watch that this commit replaces.
-    profiles to replace.
+    delete, `retired` the names of the archive files to delete, and `value_profiles` the parts to replace.
     """
 
     head: Head
