@@ -14,9 +14,8 @@ from gate.config.streams import Stream
 from gate.decide import summaries
 from gate.decide.alterations import alterations
 from gate.decide.apply_config import applied, upgraded
-from gate.decide.decision import judge_for
-from gate.decide.declared import NO_CHANGE, TABLE
-from gate.decide.matrix import Matrix, judge
+from gate.decide.decision import judge_all
+from gate.decide.declared import NO_CHANGE
 from gate.decide.state import StreamState
 from gate.decide.views import views
 from gate.model.rules import Rules
@@ -107,12 +106,10 @@ def _event(old: StreamState, new: StreamState, ddl: list[str], actor: Actor) -> 
     if new.shape.columns and not old.shape.columns:
         summary = summaries.created(f"The contract {label}", len(new.shape.columns))
         return judged(EventKind.CREATED, None, summary, label=label, ddl=ddl, **actor.details)
-    comparison = (
-        compare(old.contract.schema, new.contract.schema) if old.contract and new.contract else NO_CHANGE
-    )
-    fresh = replace(new, approvals=())
-    consumers = tuple(judge_for(consumer, comparison, fresh) for consumer in new.rules.consumers)
-    matrix = Matrix(judge(TABLE, new.rules.policy, comparison, ()), consumers)
+    comparison = NO_CHANGE
+    if old.contract and new.contract:
+        comparison = compare(old.contract.schema, new.contract.schema)
+    matrix = judge_all(comparison, comparison, new.rules.consumers, replace(new, approvals=()))
     edits = [*map(describe_change, comparison.changes), *_rule_edits(old.rules, new.rules)]
     summary = f"The config is applied: {wording.listed(edits) or f'the contract is {label}'}."
     return judged(EventKind.CONTRACT_CHANGED, matrix, summary, label=label, ddl=ddl, **actor.details)
@@ -125,6 +122,6 @@ def _rule_edits(old: Rules, new: Rules) -> Iterator[str]:
             edit = "gone" if name not in after else "edited" if name in before else "new"
             yield f"the consumer {name} is {edit}"
     keys = {"policy": "policy", "caps": "limits", "json_paths": "json_columns", "pause_on_hold": "on_hold"}
-    yield from (
-        f"`{key}` is edited" for name, key in keys.items() if getattr(old, name) != getattr(new, name)
-    )
+    for name, key in keys.items():
+        if getattr(old, name) != getattr(new, name):
+            yield f"`{key}` is edited"

@@ -1,7 +1,6 @@
 """Approves a hold's changes, rejects it, or takes an approval back."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -9,17 +8,10 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.actions.actor import Actor
-from gate.actions.replay import (
-    Replayed,
-    batches,
-    find_hold,
-    held_messages,
-    replay,
-    unfinished_hold,
-)
+from gate.actions.replay import Replayed, batches, find_hold, held_messages, replay, unfinished_hold
 from gate.changelog.events import EventKind
 from gate.commit.committer import CommitBase
-from gate.commit.pending import PendingCommit, hold_event
+from gate.commit.pending import PendingCommit
 from gate.decide.alterations import alterations
 from gate.decide.approval import changes_to_accept, draft, revoked
 from gate.decide.approval_request import ApprovalRequest
@@ -29,7 +21,6 @@ from gate.decide.rejection import Rejection
 from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.ledger import dead_letters
 from gate.ledger.records import Hold, HoldState
-from gate.pipeline.decoding import DecodedBatch
 from gate.pipeline.pipeline import Pipeline, replay_context
 from gate.pipeline.value_checks import ValueChecks
 from gate.services import Services
@@ -54,10 +45,7 @@ class Preview:
 
     @property
     def terms(self) -> str:
-        return (
-            wording.listed([describe_mapping(each) for each in self.approval.mappings])
-            or "its changes land as they are"
-        )
+        return wording.listed(_terms(self.approval)) or "its changes land as they are"
 
 
 def preview(services: Services, id_: int, request: ApprovalRequest) -> Preview:
@@ -81,9 +69,7 @@ def approve(services: Services, id_: int, request: ApprovalRequest, actor: Actor
         ValueChecks(pipeline.stream, services.ledger).accept(found.hold, pending)
         pending.add_progress(edits=1)
         summary = f"{actor.by} approved hold {id_}: {found.terms}."
-        pending.events.append(
-            hold_event(EventKind.APPROVED, found.hold, summary, mappings=found.mappings, **actor.details)
-        )
+        pending.log_hold(EventKind.APPROVED, found.hold, summary, mappings=found.mappings, **actor.details)
         return pending
 
     pipeline.committer.commit(prepare)
@@ -99,10 +85,9 @@ def reject(services: Services, id_: int, actor: Actor) -> str:
             raise InputError(f"Hold {id_} is {hold.state} already. `driftgate holds` lists the open ones.")
         pending = committer.new_pending(base)
         pending.holds[id_] = replace(hold, state=HoldState.REJECTED)
-        summary = (
-            f"{actor.by} rejected hold {id_}; the gate keeps its {wording.counted(hold.records, 'record')}."
-        )
-        pending.events.append(hold_event(EventKind.REJECTED, hold, summary, **actor.details))
+        kept = wording.counted(hold.records, "record")
+        summary = f"{actor.by} rejected hold {id_}; the gate keeps its {kept}."
+        pending.log_hold(EventKind.REJECTED, hold, summary, **actor.details)
         return pending
 
     return _summary(committer.commit(prepare))
@@ -131,7 +116,7 @@ def revoke(services: Services, id_: int, actor: Actor) -> str:
         summary = f"{actor.by} revoked the approval of hold {id_}."
         if committer.stream.settings.managed:
             summary += f" Its rows stay in the table until `driftgate rebuild {hold.stream}`."
-        pending.events.append(hold_event(EventKind.REVOKED, hold, summary, **actor.details))
+        pending.log_hold(EventKind.REVOKED, hold, summary, **actor.details)
         return pending
 
     return _summary(committer.commit(prepare))
@@ -162,41 +147,31 @@ def _preview(
         first = next(batches(dead_letters.of_hold(connection, id_), services.config.batch), None)
     sample = pipeline.decode(held_messages(services, first)) if first else None
 
-    trial = partial(_trial, services, pipeline, base, hold, sample)
+    def trial(approval: Approval) -> Preview:
+        """Route the hold's first records as if the approval were in force."""
+        after = _with(approval, state)
+        context = replay_context(base, after, hold)
+        rows, rejections = None, []
+        if sample:
+            routed = pipeline.preview(sample, base, context)
+            after, rows, rejections = routed.state, routed.rows, [each for each, _ in routed.dead_letters]
+        elif hold.rejection.schema:  # A loader asked about a schema, and kept the records.
+            incoming = VersionedSchema(hold.rejection.schema)
+            decision, _ = decide_schema(hold.rejection.label or "", incoming, after, context)
+            after, rejections = decision.state, [decision.rejection] if decision.rejection else []
+        altering = alterations(base.live or state.shape.table_columns, after.shape.table_columns)
+        ddl = services.sink.statements(pipeline.stream.table, altering)
+        return Preview(hold, approval, len(sample.messages) if sample else 0, rows, rejections, ddl)
+
     result = trial(approval)
     accepted = changes_to_accept(result.rejections, approval, request.accept_breaking)
     if accepted:
         result = trial(replace(approval, changes=approval.changes | accepted))
-    if result.rows is None and (
-        same := [each for each in result.rejections if each.cause == hold.rejection.cause]
-    ):
+    same = [each for each in result.rejections if each.cause == hold.rejection.cause]
+    if result.rows is None and same:
         raise InputError(f"The approval would let nothing land. {same[0].summary}")
     return result
 
 
 def _terms(approval: Approval) -> list[str]:
     return [describe_mapping(each) for each in approval.mappings]
-
-
-def _trial(
-    services: Services,
-    pipeline: Pipeline,
-    base: CommitBase,
-    hold: Hold,
-    sample: DecodedBatch | None,
-    approval: Approval,
-) -> Preview:
-    """Route the hold's first records as if the approval were in force."""
-    state = _with(approval, base.state)
-    context = replay_context(base, state, hold)
-    rows, rejections = None, []
-    if sample:
-        routed = pipeline.preview(sample, base, context)
-        state, rows, rejections = routed.state, routed.rows, [each for each, _ in routed.dead_letters]
-    elif hold.rejection.schema:  # A loader asked about a schema, and kept the records.
-        incoming = VersionedSchema(hold.rejection.schema)
-        decision, _ = decide_schema(hold.rejection.label or "", incoming, state, context)
-        state, rejections = decision.state, [decision.rejection] if decision.rejection else []
-    altering = alterations(base.live or base.state.shape.table_columns, state.shape.table_columns)
-    ddl = services.sink.statements(pipeline.stream.table, altering)
-    return Preview(hold, approval, len(sample.messages) if sample else 0, rows, rejections, ddl)

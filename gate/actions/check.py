@@ -40,12 +40,13 @@ class NothingToCompare(InputError):
 def check(services: Services, stream: Stream, request: CheckRequest) -> Answer:
     """Decide on a schema without storing anything. The config counts even if it has not been applied yet."""
     asked = _Check.of(services, stream, request)
-    return asked.answer(*asked.decide(_state(services, stream)))
+    state = _state(services, stream)
+    return asked.answer(state, asked.decide(state))
 
 
 def check_schema(services: Services, stream: Stream, incoming: VersionedSchema) -> Decision:
     asked = _Check(services, stream, incoming, services.landing.backend.dialect, None)
-    return asked.decide(_state(services, stream))[1]
+    return asked.decide(_state(services, stream))
 
 
 def admit(services: Services, stream: Stream, request: CheckRequest) -> Answer:
@@ -59,7 +60,7 @@ def admit(services: Services, stream: Stream, request: CheckRequest) -> Answer:
             raise InputError(
                 f"{stream.table} cannot be altered: {base.sink_errors.blocked_alterations[0].reason}"
             )
-        before, decision = asked.decide(base.state)
+        before, decision = base.state, asked.decide(base.state)
         pending = committer.new_pending(base)
         pending.state, pending.alters_table = decision.state, not decision.rejection
         hold = pending.hold_for(decision.rejection) if decision.rejection else None
@@ -77,9 +78,8 @@ def _state(services: Services, stream: Stream) -> StreamState:
     state = applied(stored, stream.rules, load_contract(stream, services.registry))
     if state.contract is None:
         raise NothingToCompare(
-            f"Stream {stream.name} has no contract and has accepted no schema, "
-            "so there is nothing to compare "
-            "with. Give it a `contract`, or ask a running gate with --url."
+            f"Stream {stream.name} has no contract and has accepted no schema, so there is nothing to "
+            "compare with. Give it a `contract`, or ask a running gate with --url."
         )
     return state
 
@@ -105,14 +105,12 @@ class _Check:
             )
         return cls(services, stream, _incoming(services, stream, request), dialect, present)
 
-    def decide(self, state: StreamState) -> tuple[StreamState, Decision]:
+    def decide(self, state: StreamState) -> Decision:
         schemas = SchemaCache(self.services.registry, self.stream.subject)
         located = schemas.with_contract_version(state, self.incoming)
         live = None if self.stream.settings.managed else self.present or None
         label = self.incoming.schema.version or f"Schema {self.incoming.schema.label}"
-        return state, decide_schema(label, self.incoming, located, DecisionContext(clock.now(), state, live))[
-            0
-        ]
+        return decide_schema(label, self.incoming, located, DecisionContext(clock.now(), state, live))[0]
 
     def answer(self, before: StreamState, decision: Decision, hold: int | None = None) -> Answer:
         matrix, shape = decision.matrix, decision.state.shape

@@ -68,10 +68,10 @@ def rebuild(services: Services, stream: Stream, options: Options, actor: Actor) 
             sink.drop(abandoned)
     for _ in range(_ATTEMPTS):
         name = TableName(stream.table.schema, prefix + uuid.uuid4().hex[:8])
-        history = ArchiveReader(services.ledger, services.archive, stream.name, services.config.batch)
+        archive = ArchiveReader(services.ledger, services.archive, stream.name, services.config.batch)
         try:
             with suppress(RebuildInvalidated):
-                return _Rebuild(services, stream, history, name, options).run(actor)
+                return _Rebuild(services, stream, archive, name, options).run(actor)
         finally:
             with suppress(UnavailableError):  # The next rebuild drops it.
                 sink.drop(name)
@@ -80,13 +80,12 @@ def rebuild(services: Services, stream: Stream, options: Options, actor: Actor) 
 
 class _Rebuild:
     def __init__(
-        self, services: Services, stream: Stream, history: ArchiveReader, name: TableName, options: Options
+        self, services: Services, stream: Stream, archive: ArchiveReader, name: TableName, options: Options
     ) -> None:
-        self._sink, self._stream, self._history, self._options = services.sink, stream, history, options
+        self._sink, self._stream, self._archive, self._options = services.sink, stream, archive, options
         self._committer = services.committer(stream)
-        self._shadow = ShadowTable(
-            services.sink, name, Router(SchemaCache(services.registry, stream.subject))
-        )
+        router = Router(SchemaCache(services.registry, stream.subject))
+        self._shadow = ShadowTable(services.sink, name, router)
         first = self._committer.settle(trust_ledger=options.trust_ledger)
         if first.snapshot.state is None:
             raise InputError(
@@ -109,7 +108,7 @@ class _Rebuild:
 
     def _refuse_losses(self, base: CommitBase) -> None:
         table, progress = self._stream.table, base.snapshot.progress
-        if missing := self._history.missing(progress.consumed):
+        if missing := self._archive.missing(progress.consumed):
             raise InputError(
                 f"A rebuild would lose {wording.counted(missing, 'row')} of {table}: their messages "
                 "have expired from the raw archive, or came while it was off. The table is unchanged."
@@ -134,13 +133,13 @@ class _Rebuild:
         if self._kept_epochs is None:
             self._state = at_start(base.state, self._options.without, ())
         try:
-            for messages in self._history.read_until(base.snapshot.progress.consumed):
+            for messages in self._archive.read_until(base.snapshot.progress.consumed):
                 self._land(messages, base)
         except (AlterationRefused, RowsRefused) as error:
             raise InputError(f"The new table cannot be built: {error}. The old one is unchanged.") from None
 
     def _land(self, messages: pa.Table, base: CommitBase) -> None:
-        epochs = self._history.epochs_of(messages, self._state.epochs)
+        epochs = self._archive.epochs_of(messages, self._state.epochs)
         untouched = epochs < (np.inf if self._kept_epochs is None else self._kept_epochs)
         if untouched.any():
             self._shadow.land_as_before(messages.filter(untouched), epochs[untouched], self._state)
@@ -166,9 +165,8 @@ class _Rebuild:
         pending.add_progress(landed=shadow.landed - progress.landed, edits=1)
         for each in shadow.held.values():
             hold = pending.hold_for(each.rejection)
-            pending.add_to_hold(
-                hold, [chunk._replace(hold=hold.id) for chunk in each.chunks], each.partitions
-            )
+            chunks = [chunk._replace(hold=hold.id) for chunk in each.chunks]
+            pending.add_to_hold(hold, chunks, each.partitions)
         pending.events.append(self._event(base.state, pending.state, progress.landed - shadow.landed, actor))
         return pending
 

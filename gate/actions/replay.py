@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from gate.actions.actor import Actor
 from gate.changelog.events import EventKind
 from gate.commit.committer import CommitBase
-from gate.commit.pending import PendingCommit, hold_event
+from gate.commit.pending import PendingCommit
 from gate.config.settings import BatchSettings
 from gate.ledger import dead_letters, queries
 from gate.ledger.dead_letters import Chunk
@@ -129,7 +129,5 @@ class _Replay:
         if not hold.records:
             closed = HoldState.APPROVED if base.state.approval_of(hold.id) else HoldState.REPLAYED
             pending.holds[hold.id] = replace(hold, state=closed)
-        pending.events.append(
-            hold_event(EventKind.REPLAYED, hold, self._result.summary, **self._actor.details)
-        )
+        pending.log_hold(EventKind.REPLAYED, hold, self._result.summary, **self._actor.details)
         return pending

@@ -33,10 +33,8 @@ def reposition(committer: Committer, cluster: Cluster, actor: Actor, *, latest: 
         firsts, ends = cluster.bounds(topic)
         targets = ends if latest else firsts
         if new_topic := progress.topic_id not in (None, topic.id):
-            positions, moves = (
-                targets,
-                [f"to the {'end' if latest else 'start'} of the new topic {topic.name}"],
-            )
+            positions = targets
+            moves = [f"to the {'end' if latest else 'start'} of the new topic {topic.name}"]
         else:
             lost = out_of_range(progress.positions, firsts, ends)
             positions = progress.positions | {each: targets[each] for each in lost}
@@ -48,13 +46,8 @@ def reposition(committer: Committer, cluster: Cluster, actor: Actor, *, latest: 
         pending = committer.new_pending(base)
         pending.set_progress(topic_id=topic.id, positions=positions)
         summary = f"{actor.by} moved {stream.name}: {wording.listed(moves)}."
-        details = {
-            "status": Status.REVIEW,
-            "before": progress.positions,
-            "after": positions,
-            "new_topic": new_topic,
-        } | actor.details
-        pending.events.append(judged(EventKind.REPOSITIONED, None, summary, **details))
+        details = {"before": progress.positions, "after": positions, "new_topic": new_topic} | actor.details
+        pending.events.append(judged(EventKind.REPOSITIONED, None, summary, status=Status.REVIEW, **details))
         return pending
 
     pending = committer.commit(prepare)

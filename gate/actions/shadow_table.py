@@ -54,9 +54,8 @@ class ShadowTable:
             of_epoch = messages if (epochs == epoch).all() else messages.filter(epochs == epoch)
             routed = self._router.route(self._router.decode(of_epoch, then), context)
             if routed.dead_letters or routed.state.shape.columns != then.shape.columns:
-                cause = (
-                    routed.dead_letters[0].rejection if routed.dead_letters else routed.evolutions[0].decision
-                )
+                held = routed.dead_letters
+                cause = held[0].rejection if held else routed.evolutions[0].decision
                 raise InputError(
                     f"Some rows would not land as they did: {cause.summary} The table is unchanged. "
                     "Fix that, or judge every row by today's rules with --afresh."
@@ -97,12 +96,9 @@ class ShadowTable:
 
     def store(self, shape: Shape, rows: pa.Table | None = None) -> None:
         head = Head(self.state.head.number + 1, uuid.uuid4().hex)
+        ddl = alterations(self.state.columns, shape.table_columns)
         try:
-            self.state = self._sink.commit(
-                Commit(
-                    self.name, self.state, head, alterations(self.state.columns, shape.table_columns), rows
-                )
-            )
+            self.state = self._sink.commit(Commit(self.name, self.state, head, ddl, rows))
         except CommitConflict:
             raise InputError("Another rebuild of the stream has begun, so this one stops.") from None
         self.landed += 0 if rows is None else len(rows)

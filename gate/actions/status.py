@@ -1,8 +1,10 @@
 """Reads streams, holds and events from the ledger, for `status`, `holds`, `log` and the console."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -13,11 +15,15 @@ from gate.decide.matrix import Matrix
 from gate.decode.framing import CONFLUENT, Unframed
 from gate.kafka.lag import LagPoller, reads_kafka
 from gate.ledger import dead_letters, queries
+from gate.ledger.database import Connection
 from gate.ledger.records import Hold, HoldState, LedgerSnapshot
 from gate.schemas.cache import SchemaCache, UnknownSchema
 from gate.services import Services
 from registry.drift.policies import Verdict
 from registry.errors import DriftgateError, InputError, UnavailableError
+from registry.wording import shortened
+
+T = TypeVar("T")
 
 SAMPLES = 5
 _KAFKA_SECONDS = 3.0
@@ -37,23 +43,24 @@ class StreamStatus:
     paused: list[int]
 
 
+def _read(services: Services, query: Callable[[Connection], Iterable[T]]) -> list[T]:
+    """Run a query on the ledger. A ledger that does not exist yet has no rows, and is not created."""
+    if not services.has_ledger:
+        return []
+    with services.ledger.reading() as connection:
+        return list(query(connection))
+
+
 def known_streams(services: Services) -> list[Stream]:
     """Return the config's named streams, and the streams of patterns that the ledger knows."""
-    names: list[str] = []
-    if services.has_ledger:
-        with services.ledger.reading() as connection:
-            names = queries.stream_names(connection)
-    return streams_for(services.config, names)
+    return streams_for(services.config, _read(services, queries.stream_names))
 
 
 def settle_all(services: Services) -> None:
     """Settle the commits that a crashed worker left, so that reports are up to date. Errors are ignored."""
-    if services.has_ledger:
-        with services.ledger.reading() as connection:
-            unsettled = queries.unsettled(connection)
-        for stream in (
-            (each for each in known_streams(services) if each.name in unsettled) if unsettled else ()
-        ):
+    unsettled = _read(services, queries.unsettled)
+    for stream in known_streams(services) if unsettled else ():
+        if stream.name in unsettled:
             with suppress(DriftgateError):
                 services.committer(stream).settle()
 
@@ -72,27 +79,18 @@ def statuses(services: Services) -> list[StreamStatus]:
 
 
 def holds(services: Services, *, closed: bool = False) -> list[Hold]:
-    if not services.has_ledger:
-        return []
-    with services.ledger.reading() as connection:
-        return queries.list_holds(connection, closed=closed)
+    return _read(services, partial(queries.list_holds, closed=closed))
 
 
 def require_logged(services: Services, name: str) -> None:
     """Raise unless the ledger or the config has the stream. One that left the config keeps its log."""
-    if services.has_ledger:
-        with services.ledger.reading() as connection:
-            if name in queries.stream_names(connection):
-                return
-    services.stream(name)
+    if name not in _read(services, queries.stream_names):
+        services.stream(name)
 
 
 def events(services: Services, stream: str | None, seen: dict[str, int]) -> list[Event]:
     """Return the events after `seen`, which has each stream's last event number, and update `seen`."""
-    if not services.has_ledger:
-        return []
-    with services.ledger.reading() as connection:
-        found = list(queries.log(connection, stream, seen))
+    found = _read(services, lambda connection: queries.log(connection, stream, seen))
     seen.update((name, logged.number) for name, logged in found)
     sound = [event for _, logged in found if (event := read_event(logged.body))]
     if len(sound) < len(found):
@@ -101,16 +99,10 @@ def events(services: Services, stream: str | None, seen: dict[str, int]) -> list
 
 
 def stream_status(stream: Stream, snapshot: LedgerSnapshot, lag: int | None) -> StreamStatus:
-    progress, columns = snapshot.progress, len(snapshot.state.shape.columns) if snapshot.state else 0
-    return StreamStatus(
-        stream.name,
-        progress.landed,
-        progress.dead_lettered,
-        columns,
-        len(snapshot.holds),
-        lag,
-        sorted(snapshot.paused),
-    )
+    landed, dead_lettered = snapshot.progress.landed, snapshot.progress.dead_lettered
+    columns = len(snapshot.state.shape.columns) if snapshot.state else 0
+    holds, paused = len(snapshot.holds), sorted(snapshot.paused)
+    return StreamStatus(stream.name, landed, dead_lettered, columns, holds, lag, paused)
 
 
 def hold_json(hold: Hold) -> dict[str, Any]:
@@ -134,17 +126,13 @@ def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
     stream, matrix = services.stream(hold.stream), hold.rejection.matrix
     state = services.snapshot(stream).state
     unfinished = hold.state == HoldState.OPEN or hold.records
-    columns = (matrix.table, *matrix.consumers) if matrix else ()
-    consumers = {each.name: each.status.value for each in columns[1:]}
-    return (
-        {"consumers": consumers}
-        | hold_json(hold)
-        | {
-            "matrix": matrix_json(matrix),
-            "samples": _samples(services, stream, hold),
-            "next": next_command(hold.id, hold.rejection, state) if state and unfinished else None,
-        }
-    )
+    return {
+        "consumers": {each.name: each.status.value for each in matrix.consumers} if matrix else {},
+        **hold_json(hold),
+        "matrix": matrix_json(matrix),
+        "samples": _samples(services, stream, hold),
+        "next": next_command(hold.id, hold.rejection, state) if state and unfinished else None,
+    }
 
 
 def matrix_json(matrix: Matrix | None) -> list[dict[str, Any]]:
@@ -186,7 +174,4 @@ def _readable_values(messages: pa.Table, schemas: SchemaCache) -> list[str | Non
                     texts[row] = schemas.resolve(group.schema).decoder.to_text(payload)
             if texts[row] is None and payload is not None:
                 texts[row] = payload.decode(errors="backslashreplace")
-    return [
-        text if text is None or len(text) <= _LONGEST_SAMPLE else f"{text[:_LONGEST_SAMPLE]}..."
-        for text in texts
-    ]
+    return [text and shortened(text, _LONGEST_SAMPLE) for text in texts]

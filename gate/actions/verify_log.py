@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from gate.config.streams import named_streams
 from gate.ledger import queries
 from gate.ledger.records import LoggedEvent, Progress, next_log_hash
-from gate.model.table import Head
+from gate.model.table import TableName
 from gate.services import Services
 
 
@@ -17,37 +17,27 @@ def verify_log(services: Services, name: str | None = None) -> list[str]:
     tables = {each.name: each.table for each in named_streams(services.config) if each.settings.managed}
     with services.ledger.reading() as connection:
         names = {*queries.stream_names(connection), *tables} if name is None else {name}
-    problems = []
-    for each in sorted(names):
-        while True:
-            with services.ledger.reading() as connection:
-                snapshot = queries.snapshot(connection, each)
-                problem = _broken_link(
-                    (logged for _, logged in queries.log(connection, each)), snapshot.progress
-                )
-                pending = queries.pending_parents(connection, each)
-            table = snapshot.progress.table or tables.get(each)
-            head = services.sink.read(table).head if table else snapshot.head
-            if (
-                problem
-                or _vouches(head, snapshot.head, snapshot.progress)
-                or pending.get(head) == snapshot.head
-            ):
-                break
-            with services.ledger.reading() as connection:
-                if (queries.snapshot(connection, each).head, queries.pending_parents(connection, each)) == (
-                    snapshot.head,
-                    pending,
-                ):
-                    problem = f"the log is not the one that {table} was last committed with"
-                    break
-        if problem:
-            problems.append(f"{each}: {problem}.")
-    return problems
+    problems = {each: _problem(services, each, tables.get(each)) for each in sorted(names)}
+    return [f"{each}: {problem}." for each, problem in problems.items() if problem]
 
 
-def _vouches(head: Head, settled: Head, progress: Progress) -> bool:
-    return head == settled and head.id.partition("-")[2] == progress.log_hash
+def _problem(services: Services, stream: str, configured: TableName | None) -> str | None:
+    """Check one stream's log. If the stream commits meanwhile, check again."""
+    last_seen = None
+    while True:
+        with services.ledger.reading() as connection:
+            snapshot = queries.snapshot(connection, stream)
+            staged = queries.pending_parents(connection, stream)
+            events = (logged for _, logged in queries.log(connection, stream))
+            problem = _broken_link(events, snapshot.progress)
+        table = snapshot.progress.table or configured
+        if (snapshot.head, staged) == last_seen:
+            return f"the log is not the one that {table} was last committed with"
+        head = services.sink.read(table).head if table else snapshot.head
+        is_sealed = head == snapshot.head and head.id.partition("-")[2] == snapshot.progress.log_hash
+        if problem or is_sealed or staged.get(head) == snapshot.head:
+            return problem
+        last_seen = snapshot.head, staged
 
 
 def _broken_link(events: Iterable[LoggedEvent], progress: Progress) -> str | None:

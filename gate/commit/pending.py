@@ -74,7 +74,7 @@ class PendingCommit:
             return open_holds[rejection.key]
         hold = Hold(self.reserve_hold(rejection.key), self.stream, rejection, clock.now())
         self.holds[hold.id] = hold
-        self.events.append(hold_event(EventKind.HELD, hold, rejection.summary))
+        self.log_hold(EventKind.HELD, hold, rejection.summary)
         return hold
 
     def dead_letter(self, groups: Iterable[tuple[Rejection, pa.Table]], *, published: bool = False) -> None:
@@ -88,14 +88,9 @@ class PendingCommit:
         self.holds[hold.id] = replace(hold, records=records, partitions=hold.partitions | partitions)
         self.dead_letters += chunks
 
-
-def hold_event(kind: EventKind, hold: Hold, summary: str, **details: Any) -> Event:
-    rejection = hold.rejection
-    about = {
-        "status": rejection.status,
-        "label": rejection.label,
-        "fingerprint": rejection.key,
-        "hold": hold.id,
-    }
-    drifted = rejection.alarm.details if rejection.alarm else {}
-    return judged(kind, rejection.matrix, summary, **about | drifted | details)
+    def log_hold(self, kind: EventKind, hold: Hold, summary: str, **details: Any) -> None:
+        """Add an event about a hold, with the changes or the drifts that it is held for."""
+        cause = hold.rejection
+        about = {"status": cause.status, "label": cause.label, "fingerprint": cause.key, "hold": hold.id}
+        drifts = cause.alarm.details if cause.alarm else {}
+        self.events.append(judged(kind, cause.matrix, summary, **about | drifts | details))

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from gate.decide.matrix import Matrix
 from gate.decide.rejection import Cause, Rejection, limit_key
 from gate.decide.state import StreamState
+from gate.model.columns import item_type
 from registry.drift.changes import Change
 from registry.drift.kinds import Kind
 from registry.drift.policies import Verdict
 from registry.model import paths
 from registry.model.schema import fields_by_path
-from registry.model.types import Decimal, Float, Integer, List
+from registry.model.types import Decimal, Float, Integer
 from registry.model.units import conversion_factor
 
 
@@ -35,23 +36,15 @@ def advised_options(hold: int, rejection: Rejection, state: StreamState) -> list
     full = rejection.cause == Cause.LIMIT and rejection.key == limit_key("columns")
     if approved or full or rejection.cause in (Cause.RECORD, Cause.TABLE) or rejection.label is None:
         return None
-    if rejection.dynamic_key_path is not None:
-        return [
-            ("--as-json", rejection.dynamic_key_path)
-            if rejection.dynamic_key_path
-            else ("--accept-breaking",)
-        ]
+    if (path := rejection.dynamic_key_path) is not None:
+        return [("--as-json", path) if path else ("--accept-breaking",)]
     return list(dict.fromkeys(_options(rejection.matrix, _numbers(rejection)))) if rejection.matrix else []
 
 
 def _numbers(rejection: Rejection) -> set[str]:
     """Return the held schema's numeric paths, which are the ones that can be converted."""
     fields = fields_by_path(rejection.schema) if rejection.schema else {}
-    types = {
-        path: each.type.item.type if isinstance(each.type, List) else each.type
-        for path, each in fields.items()
-    }
-    return {path for path, type_ in types.items() if isinstance(type_, Integer | Float | Decimal)}
+    return {path for path in fields if isinstance(item_type(fields[path].type), Integer | Float | Decimal)}
 
 
 def _options(matrix: Matrix, numbers: set[str]) -> Iterator[tuple[str, ...]]:

@@ -81,10 +81,9 @@ def _refuse_unstated_unit_moves(old: VersionedSchema, new: VersionedSchema, stat
         moves = change.kind == Kind.UNIT_CHANGED and stored and not same_unit(stored, change.after or "")
         if moves and (change.path, "unit") not in state.annotated:
             raise InputError(
-                f"{describe_change(change)} in the contract, but no producer states its unit, "
-                "so the gate could "
-                "not tell which one a record is in. Have producers state it first, "
-                "or give the new field another name."
+                f"{describe_change(change)} in the contract, but no producer states its unit, so the gate "
+                "could not tell which one a record is in. Have producers state it first, or give the new "
+                "field another name."
             )
 
 

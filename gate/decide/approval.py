@@ -19,7 +19,7 @@ from gate.decide.mappings import (
 from gate.decide.matrix import ChangeKey, key_of
 from gate.decide.rejection import Cause, Rejection
 from gate.decide.state import Approval, StreamState
-from gate.model.columns import column_type
+from gate.model.columns import column_type, item_type
 from gate.model.widening import join
 from registry import wording
 from registry.drift.changes import describe_change
@@ -184,7 +184,7 @@ def _convert(path: str, incoming: Field, factor: Fraction | None, state: StreamS
             f"`{path}` has the column's unit and type, so a conversion could not tell these records from the "
             "others. Have the producer state its unit."
         )
-    elements = [each.item.type if isinstance(each, List) else each for each in (incoming.type, target)]
+    elements = [item_type(incoming.type), item_type(target)]
     zones = {getattr(each, "zoned", None) for each in elements}
     numeric = isinstance(elements[1], Integer | Float | Decimal)
     if (

@@ -33,14 +33,11 @@ def table_contract(state: StreamState) -> Mapped | None:
 
     def in_column_unit(path: str, field: Field) -> Field:
         column, unit = shape.by_path.get(path), shape.semantics_of(path).unit
-        if column and unit and field.unit and not same_unit(unit, field.unit):
-            converts = conversion_factor(unit, field.unit) is not None
-            return (
-                replace(field, unit=unit, type=column.type, default=None, constraints=())
-                if converts
-                else field
-            )
-        return field
+        if not (column and unit and field.unit) or same_unit(unit, field.unit):
+            return field
+        if conversion_factor(unit, field.unit) is None:
+            return field
+        return replace(field, unit=unit, type=column.type, default=None, constraints=())
 
     placed = placed_contract(state, state.contract.schema)
     return Mapped(rewrite(placed.schema, in_column_unit), placed.steps)

@@ -67,8 +67,15 @@ class Evolution(NamedTuple):
     shape_before: Shape
 
 
+def judge_all(
+    for_table: Comparison, for_consumers: Comparison, consumers: Iterable[Consumer], state: StreamState
+) -> Matrix:
+    """Judge changes by the table's policy, and by each consumer's policy on the fields that it reads."""
+    columns = tuple(judge_for(consumer, for_consumers, state) for consumer in consumers)
+    return Matrix(judge("table", state.rules.policy, for_table, state.approved), columns)
+
+
 def judge_for(consumer: Consumer, comparison: Comparison, state: StreamState) -> Judgement:
-    """Return a consumer's column of the matrix: its policy's verdicts on the fields that it reads."""
     read = Comparison(
         tuple(change for change in comparison.changes if consumer.reads_path(change.path)),
         tuple(gap for gap in comparison.unjudged if consumer.reads_path(gap.path)),

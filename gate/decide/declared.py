@@ -5,16 +5,15 @@ import dataclasses
 from msgspec.structs import replace
 
 from gate.decide.contract import annotated_in, inherit, placed_consumers, table_contract
-from gate.decide.decision import Decision, DecisionContext, conclude, judge_for, plan_for
+from gate.decide.decision import Decision, DecisionContext, conclude, judge_all, plan_for
 from gate.decide.mappings import Convert, Mapped, Move, apply_mappings, put, remove
-from gate.decide.matrix import Matrix, judge
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import leaves
 from gate.model.widening import holds
 from registry.drift.changes import Comparison
 from registry.drift.compare import compare
 from registry.drift.kinds import KINDS, Kind
-from registry.model.schema import Schema, fields_by_path
+from registry.model.schema import fields_by_path
 
 TABLE = "table"
 NO_CHANGE = Comparison((), ())
@@ -41,23 +40,12 @@ def decide_schema(
     if contract and not (seen and context.rebuilding):
         since_contract = compare(contract.schema, schema)
     # Omit a widening that an approved conversion has already applied to the column.
-    as_evolved = (
-        _unconverted(replace(incoming, schema=schema), mapped, state).schema
-        if _fits(mapped, state)
-        else schema
-    )
-    matrix = Matrix(
-        judge(
-            TABLE,
-            state.rules.policy,
-            NO_CHANGE if seen else _since_newest(incoming, as_evolved, since_contract, contract, state),
-            state.approved,
-        ),
-        tuple(
-            judge_for(consumer, _for_consumers(since_contract, incoming, state), state)
-            for consumer in placed_consumers(state, contract)
-        ),
-    )
+    evolved = replace(incoming, schema=schema)
+    if _fits(mapped, state):
+        evolved = _unconverted(evolved, mapped, state)
+    for_table = NO_CHANGE if seen else _since_newest(evolved, since_contract, contract, state)
+    for_consumers = _for_consumers(since_contract, incoming, state)
+    matrix = judge_all(for_table, for_consumers, placed_consumers(state, contract), state)
     needs = [(leaf.path, leaf.type) for leaf in leaves(schema, state.json_paths)]
     decision = conclude(label, schema, needs, matrix, state, context)
 
@@ -68,25 +56,18 @@ def decide_schema(
         annotated = annotated_in(incoming.schema, contract.schema if contract else after.contract.schema)
         if not annotated <= after.annotated:
             after = replace(after, annotated=after.annotated | annotated)
-    plan = (
-        None
-        if decision.rejection
-        else plan_for(contract.schema if contract else schema, since_contract, state)
-    )
+    baseline = contract.schema if contract else schema
+    plan = None if decision.rejection else plan_for(baseline, since_contract, state)
     return dataclasses.replace(decision, state=after, plan=plan), Mapped(schema, mapped.steps)
 
 
 def _since_newest(
-    incoming: VersionedSchema,
-    schema: Schema,
-    since_contract: Comparison,
-    contract: Mapped | None,
-    state: StreamState,
+    incoming: VersionedSchema, since_contract: Comparison, contract: Mapped | None, state: StreamState
 ) -> Comparison:
     """Return the changes that the table's policy judges: those since the newest accepted schema."""
     if state.newest is None:
         return _excuse(since_contract, _EXCUSED) if incoming.older_than(state.contract) else since_contract
-    since = compare(inherit(state.newest, contract), schema)
+    since = compare(inherit(state.newest, contract), incoming.schema)
     return _excuse(since, _EXCUSED) if incoming.older_than(state.newest) else since
 
 
@@ -106,10 +87,8 @@ def _excuse(comparison: Comparison, kinds: frozenset[Kind]) -> Comparison:
 
 
 def _fits(mapped: Mapped, state: StreamState) -> bool:
-    columns, conversions = (
-        state.shape.by_path,
-        (each for each in mapped.steps if isinstance(each, Convert)),
-    )
+    columns = state.shape.by_path
+    conversions = (each for each in mapped.steps if isinstance(each, Convert))
     return all(each.path in columns and holds(columns[each.path].type, each.type) for each in conversions)
 
 

@@ -20,7 +20,8 @@ def with_epoch(state: StreamState, before: StreamState, commit: int, serial: int
     if state is before:
         return state
     added = tuple(path for path in state.shape.by_path if path not in before.shape.by_path)
-    if not added and {each.commit for each in state.approvals} <= {each.commit for each in before.approvals}:
+    approved = {each.commit for each in state.approvals} - {each.commit for each in before.approvals}
+    if not added and not approved:
         return state
     return replace(state, epochs=(*state.epochs, SchemaEpoch(commit, serial, added)))
 
@@ -54,7 +55,5 @@ def merged_from(epochs: Sequence[SchemaEpoch], untouched: int, shape: Shape) -> 
         return ()
     *earlier, first = epochs[:untouched]
     added_earlier = {path for epoch in earlier for path in epoch.paths}
-    return (
-        *earlier,
-        replace(first, paths=tuple(path for path in shape.by_path if path not in added_earlier)),
-    )
+    paths = tuple(path for path in shape.by_path if path not in added_earlier)
+    return *earlier, replace(first, paths=paths)

@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from gate.decide import summaries
 from gate.decide.contract import observed_schema, placed_consumers
-from gate.decide.decision import Decision, DecisionContext, conclude, judge_for, plan_for
-from gate.decide.declared import TABLE
+from gate.decide.decision import Decision, DecisionContext, conclude, judge_all, plan_for
 from gate.decide.mappings import Mapped
-from gate.decide.matrix import Judgement, Matrix, judge
+from gate.decide.matrix import Judgement, Matrix
 from gate.decide.rejection import Cause, Rejection
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import column_type
@@ -59,14 +58,9 @@ def decide_observed(
     if contract is None:  # The first batch defines the table, so its keys do not count as added fields.
         for_table = [change for change in for_table if change.kind != Kind.ADDED_FIELD]
 
-    matrix = Matrix(
-        judge(TABLE, state.rules.policy, _comparison(for_table), state.approved),
-        tuple(
-            judge_for(consumer, _comparison(for_consumers), state)
-            for consumer in placed_consumers(state, contract)
-        ),
-        tuple(conflicts),
-    )
+    consumers = placed_consumers(state, contract)
+    matrix = judge_all(_comparison(for_table), _comparison(for_consumers), consumers, state)
+    matrix = replace(matrix, conflicts=tuple(conflicts))
     decision = conclude(LABEL, observed_schema(needs), storable, matrix, state, context)
     if decision.rejection:
         return decision

@@ -16,7 +16,8 @@ from registry.model import paths
 def at_start(state: StreamState, without: Collection[str], with_: Collection[str]) -> StreamState:
     """Return the state with the shape from before the first revoked approval, less the omitted paths."""
     for path in without:
-        if not any(paths.within(column, path) for column in state.shape.by_path) and not state.omits(path):
+        has_column = any(paths.within(column, path) for column in state.shape.by_path)
+        if not has_column and not state.omits(path):
             raise InputError(
                 f"The table has no column at or below `{path}`, so there is nothing to leave out."
             )

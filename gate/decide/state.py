@@ -7,12 +7,13 @@ from msgspec import field
 
 from gate.decide.mappings import AsJson, Mapping
 from gate.decide.matrix import ChangeKey
+from gate.model.columns import item_type
 from gate.model.rules import Rules
 from gate.model.shape import Shape
 from gate.model.table import TableName
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
-from registry.model.types import Decimal, Json, List, Value
+from registry.model.types import Decimal, Json, Value
 
 
 class VersionedSchema(Value, frozen=True):
@@ -96,7 +97,7 @@ class StreamState(Value, frozen=True, dict=True):
         """Whether the table or the contract has a decimal, so that JSON numbers must keep every digit."""
         promised = fields_by_path(self.contract.schema).values() if self.contract else ()
         types = [*(column.type for column in self.shape.columns), *(each.type for each in promised)]
-        return any(isinstance(each.item.type if isinstance(each, List) else each, Decimal) for each in types)
+        return any(isinstance(item_type(each), Decimal) for each in types)
 
     def is_leaf(self, path: str) -> bool:
         """Tell whether an object at this path is one column's value, and so is not flattened."""

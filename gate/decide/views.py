@@ -46,22 +46,11 @@ def _columns(leaf: Leaf, consumer: Consumer, shape: Shape, contract: Mapped) -> 
         promised = stored_type(promised)
     type_ = promised if factor else _published_type(promised, column.stored_type, consumer.policy)
     null_as = consumer.null_as.get(origin)
-    taken = {each.name for each in shape.table_columns} if origin != leaf.path else set()
-    yield ViewColumn(
-        column.name,
-        column.stored_type,
-        type_,
-        rounds=factor is None
-        and _places(type_) is not None
-        and _places(type_) != _places(column.stored_type),
-        factor=factor,
-        null_as=str(null_as).lower()
-        if isinstance(null_as, bool)
-        else None
-        if null_as is None
-        else str(null_as),
-        published_as=column_name(origin, taken) if origin != leaf.path else None,
-    )
+    if null_as is not None:
+        null_as = str(null_as).lower() if isinstance(null_as, bool) else str(null_as)
+    rounds = factor is None and _places(type_) not in (None, _places(column.stored_type))
+    name = column_name(origin, {each.name for each in shape.table_columns}) if origin != leaf.path else None
+    yield ViewColumn(column.name, column.stored_type, type_, rounds, factor, null_as, published_as=name)
     if column.nanos and has_nanoseconds(leaf.type):
         yield ViewColumn(column.nanos, INT32, INT32)
 

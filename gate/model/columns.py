@@ -77,5 +77,10 @@ def list_of(item: Type) -> List:
     return List(Field("", item, nullable=True))
 
 
+def item_type(type_: Type) -> Type:
+    """Return a list's item type, and any other type as it is."""
+    return type_.item.type if isinstance(type_, List) else type_
+
+
 def has_nanoseconds(type_: Type) -> bool:
     return isinstance(type_, Time | Timestamp) and type_.digits > STORED_SECOND_DIGITS

@@ -109,9 +109,8 @@ def _resolve(group: Group, schemas: SchemaCache) -> DecodedGroup:
         return DecodedGroup(schema, rows, rejection=RecordFault.UNREADABLE_SCHEMA.rejection(error=str(error)))
     size = (writer.decoder if writer else PLAIN_JSON).chunk_size or len(rows)
     spans = (slice(start, start + size) for start in range(0, len(rows), size))
-    return DecodedGroup(
-        schema, rows, writer, tuple(Chunk(rows[at], group.payloads[at], writer) for at in spans)
-    )
+    chunks = tuple(Chunk(rows[at], group.payloads[at], writer) for at in spans)
+    return DecodedGroup(schema, rows, writer, chunks)
 
 
 def _if_accepted(writer: WriterSchema | None, state: StreamState) -> tuple[StreamState, RecordRules]:

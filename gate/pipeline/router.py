@@ -108,12 +108,10 @@ class Router:
             if isinstance(values, Decoded):
                 part = _map_columns(values, rows, rules, batch)
             else:
-                fault = (
-                    RecordFault.INVALID.rejection(writer.label)
-                    if writer
-                    else RecordFault.NOT_JSON.rejection()
+                fault = RecordFault.INVALID if writer else RecordFault.NOT_JSON
+                batch.rows.dead_letter(
+                    fault.rejection(writer.label if writer else None), rows, values.rejected
                 )
-                batch.rows.dead_letter(fault, rows, values.rejected)
                 batch.rows.dead_letter(UNSTORABLE, rows, values.unstorable)
                 part = decide_records(values, rows, rules, batch)
             yield part._replace(schema_id=writer.id if writer else None)

@@ -93,12 +93,11 @@ def _gate_columns(messages: pa.Table, landed: Rows, schemas: SchemaCache) -> dic
     # A producer can put any number in a timestamp. One outside 1970 to 9999 is null; the archive keeps it.
     milliseconds = rest["timestamp"].cast(pa.int64())
     plausible = pc.and_(pc.greater_equal(milliseconds, 0), pc.less_equal(milliseconds, _LAST_MILLISECOND))
+    timestamps = contiguous(pc.if_else(plausible, rest["timestamp"], None))
     return {
         "_partition": contiguous(rest["partition"]),
         "_offset": contiguous(rest["offset"]),
-        "_timestamp": contiguous(pc.if_else(plausible, rest["timestamp"], None)).cast(
-            pa.timestamp("us", "UTC")
-        ),
+        "_timestamp": timestamps.cast(pa.timestamp("us", "UTC")),
         "_key": readable_keys(rest, schemas),
         "_tombstone": contiguous(tombstones),
     }

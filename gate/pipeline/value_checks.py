@@ -100,14 +100,9 @@ class ValueChecks:
 
     def _load(self) -> tuple[Profiles, Window]:
         with self._ledger.reading() as connection:
-            parts = {
-                name: zlib.decompress(part)
-                for name, part in value_profiles.read(connection, self._stream.name).items()
-            }
-        return (
-            _decode_profiles(parts[_PROFILES]) if _PROFILES in parts else {},
-            _decode_window(parts[_WINDOW]) if _WINDOW in parts else {},
-        )
+            stored = value_profiles.read(connection, self._stream.name)
+        profiles = _decode_profiles(zlib.decompress(stored[_PROFILES])) if _PROFILES in stored else {}
+        return profiles, _decode_window(zlib.decompress(stored[_WINDOW])) if _WINDOW in stored else {}
 
 
 def _packed(part: object) -> bytes:

@@ -88,15 +88,11 @@ class SchemaCache:
         subject = self._subject if self._subject in versions else min(versions, default=None)
         label = f"{subject} v{versions[subject]}" if subject else None
         versioned = versioned_schema(source, label, versions)
-        label, paths = (
-            label or f"Schema {versioned.schema.label}",
-            frozenset(fields_by_path(versioned.schema)),
-        )
+        label = label or f"Schema {versioned.schema.label}"
         if source.schema_type not in DECODERS:
             raise SchemaError(f"The gate has no decoder for {source.schema_type} messages.")
-        return WriterSchema(
-            label, registered.id, source, versioned, paths, DECODERS[source.schema_type](source)
-        )
+        paths, decoder = frozenset(fields_by_path(versioned.schema)), DECODERS[source.schema_type](source)
+        return WriterSchema(label, registered.id, source, versioned, paths, decoder)
 
 
 def versioned_schema(

@@ -57,10 +57,8 @@ def remap_columns(
         else:
             path, type_ = (step.path, step.type) if holder is None else (holder, list_of(step.type))
             array, invalid = _convert_column(*columns[path], Fraction(step.factor), type_)
-            columns, refused = (
-                columns | {path: (array, type_)},
-                dict.fromkeys(invalid, _inexact(step)) | refused,
-            )
+            columns = columns | {path: (array, type_)}
+            refused = dict.fromkeys(invalid, _inexact(step)) | refused
     return columns, refused
 
 

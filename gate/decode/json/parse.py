@@ -33,11 +33,8 @@ def parse(payloads: Sequence[bytes], *, exact: bool) -> tuple[list[Any], dict[in
     accepted = [each for row, each in enumerate(payloads) if row not in refused] if refused else payloads
     if _may_repeat_keys(b"".join(accepted), values):
         for row, payload in enumerate(payloads):
-            if (
-                row not in refused
-                and _may_repeat_keys(payload, values[row])
-                and (key := _repeated_key(payload))
-            ):
+            suspect = row not in refused and _may_repeat_keys(payload, values[row])
+            if suspect and (key := _repeated_key(payload)):
                 refused[row] = f"the key {key} appears twice in one object"
                 values[row] = None
     return values, refused

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Container, Iterator
-from typing import Any
 
 from gate.decode.json.columns import JsonColumn, only, values_at
 from gate.decode.json.values import observe, to_arrow
@@ -47,7 +46,7 @@ def violations(
         items = [item for value in column.values for item in (value if container is list else value.values())]
         inside = JsonColumn(paths.child(column.path, step), rows, items)
         if not inner.nullable:
-            yield from ((row, _nulled(inside.path)) for row in only(inside, _is_null).rows)
+            yield from ((row, _nulled(inside.path)) for row in only(inside, lambda item: item is None).rows)
         yield from violations(inner, inside, json_paths, in_json)
 
 
@@ -79,10 +78,6 @@ def _member(
     yield from violations(field, column, json_paths, in_json)
 
 
-def _is_null(value: Any) -> bool:
-    return value is None
-
-
 def _nulled(path: str) -> Change:
     return Change(path, Kind.NONNULLABLE_TO_NULLABLE, "not null", "nullable")
 
@@ -98,9 +93,5 @@ def _new_values(enum: frozenset[str], column: JsonColumn) -> Iterator[Violation]
     known = {value for text in enum if isinstance(value := json.loads(text), str | int | float)}
     for row, value in zip(column.rows, column.values, strict=True):
         if isinstance(value, str | int) and value not in known:
-            yield (
-                row,
-                Change(
-                    column.path, Kind.ENUM_VALUES_ADDED, None, json.dumps(value, ensure_ascii=False)[:200]
-                ),
-            )
+            text = json.dumps(value, ensure_ascii=False)[:200]
+            yield row, Change(column.path, Kind.ENUM_VALUES_ADDED, None, text)
