@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test chaos lint lock schemas state wheel-check bench bench-setup
+.PHONY: setup demo quick test chaos lint lock schemas state wheel-check bench bench-setup
 
 setup: $(READY)
 
@@ -18,6 +18,9 @@ $(READY): requirements.lock pyproject.toml | $(BIN)/uv
 
 demo: $(READY)
 	$(BIN)/driftgate demo
+
+quick: $(READY)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not service and not slow"
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 3 --dist worksteal

@@ -23,6 +23,27 @@ pytest_plugins = [
     "tests.support.topics",
 ]
 
+SERVICE_FIXTURES = {"browser", "kafka", "own_kafka", "postgres", "s3_endpoint"}
+# A fixture with one of these parameters asks for its service only when it runs.
+SERVICE_PARAMETERS = {"postgres", "s3"}
+# A test with one of these opens a ledger and a warehouse. `make quick` has time only for `CORE` on DuckDB.
+WAREHOUSE_FIXTURES = {"landing", "project", "shop", "stored"}
+CORE = ("tests/gate/commit/", "tests/gate/decide/", "tests/gate/decode/", "tests/gate/pipeline/")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that need a service, and those that a warehouse makes slow."""
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        names = {each for each in parameters if isinstance(each, str)}
+        if names & SERVICE_PARAMETERS or SERVICE_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("service")
+        elif WAREHOUSE_FIXTURES.intersection(item.fixturenames) and (
+            "iceberg" in names or not item.nodeid.startswith(CORE)
+        ):
+            item.add_marker("slow")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def no_default_broker():
