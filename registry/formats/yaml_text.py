@@ -24,6 +24,9 @@ _WORDS = {
 }
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,400})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]{0,400})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_NO_BREAK = "\u00a0"
+# Where a plain space would be syntax: in an indent, after `-`, `,` or `:`, and before `#`.
+_MISPLACED_NO_BREAK = re.compile(f"^-?{_NO_BREAK}|:{_NO_BREAK}|{_NO_BREAK}#")
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = ("!", f"{_TAG}str")
 _TAGS = (None, *_TEXT_TAGS, *(_TAG + name for name in ("int", "float", "bool", "null", "seq", "map")))
@@ -44,8 +47,11 @@ def parse_yaml(text: str) -> Any:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in str(error.problem):  # the scanner looks ahead, so it may reach its limit first
             raise SchemaError(f"line {line}: {_TOO_DEEP}") from None
-        indent = "".join(text.split("\n")[line - 1 : line]).partition(":")[0]
-        hint = " Indent with spaces, not tabs." if "\t" in indent else ""
+        lines = dict(enumerate(text.split("\n"), start=1))
+        hint = " Indent with spaces, not tabs." if "\t" in lines.get(line, "").partition(":")[0] else ""
+        for number in (error.context_mark.line + 1 if error.context_mark else line, line):
+            if _NO_BREAK in lines.get(number, ""):
+                hint = f" Line {number} has a no-break space. Replace it with a plain space."
         raise SchemaError(f"line {line}: not valid YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, UnicodeError):
         stray = yaml.reader.Reader.NON_PRINTABLE.search(text)
@@ -57,8 +63,15 @@ def _refuse(event: Any, cause: str) -> SchemaError:
     return SchemaError(f"line {event.start_mark.line + 1}: {cause}")
 
 
+def _text(event: Any) -> str:
+    """Return a key's or a scalar's text. YAML takes a no-break space for a letter, which would hide a key."""
+    if not event.style and _MISPLACED_NO_BREAK.search(event.value):
+        raise _refuse(event, "a no-break space is in place of a plain one. Replace it, or quote the text.")
+    return str(event.value if event.style else event.value.rstrip(f" {_NO_BREAK}"))
+
+
 def _scalar(event: Any, key: str | None) -> Any:
-    text = event.value
+    text = _text(event)
     if event.style or event.tag in _TEXT_TAGS:
         return text
     if text in _WORDS:
@@ -115,12 +128,13 @@ class _Builder:
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise _refuse(event, "a key must be plain text. Put quotes around text with { or [ in it.")
-            if event.value in own:
-                raise _refuse(event, f"the key {shown(event.value)} appears twice. Keep one.")
-            self._count(event, 0, len(event.value), depth)
-            value = self._value(next(self._events), depth, event.value)
-            if event.value != "<<" or event.style:
-                own[event.value] = value
+            name = _text(event)
+            if name in own:
+                raise _refuse(event, f"the key {shown(name)} appears twice. Keep one.")
+            self._count(event, 0, len(name), depth)
+            value = self._value(next(self._events), depth, name)
+            if name != "<<" or event.style:
+                own[name] = value
                 continue
             for other in value if isinstance(value, list) else [value]:
                 if not isinstance(other, dict):

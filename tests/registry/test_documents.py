@@ -57,6 +57,8 @@ def test_however_it_was_saved(read, save, text):
         ("---\na: 1\n---\n", {"a": 1}),
         ('"a": 1', {"a": 1}),
         ("# nothing\n", None),
+        ("unit\u00a0: USD \u00a0\nscale: 2\u00a0", {"unit": "USD", "scale": 2}),
+        ("a: 10\u00a0kg  #\u00a0note\nb: '\u00a0c:\u00a0'", {"a": "10\u00a0kg", "b": "\u00a0c:\u00a0"}),
     ],
 )
 def test_values_mean_what_was_written(read, text, value):
@@ -87,6 +89,25 @@ def test_values_mean_what_was_written(read, text, value):
 def test_an_error_names_the_file_the_line_and_the_cause(read, content, message):
     with pytest.raises(InputError, match=f"file.yml: {message}"):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        pytest.param("amount:\n  type: number\n~~unit: USD", 3, id="an indent"),
+        pytest.param("amount:\n  type: number\n ~unit: USD", 3, id="part of an indent"),
+        pytest.param("amount:\n  type: number\n  unit:~USD\nid: {}", 3, id="after a colon"),
+        pytest.param("type:~number\nunit:~USD", 1, id="after every colon"),
+        pytest.param("amount: {type: number, unit:~USD}", 1, id="after a colon in braces"),
+        pytest.param("amount: {type: number,~unit: USD}", 1, id="after a comma"),
+        pytest.param("type: number\nunit: USD~# net", 2, id="before a comment"),
+        pytest.param("required:\n  -~amount", 2, id="after a dash"),
+        pytest.param("required: [id,~amount]", 1, id="in a list"),
+    ],
+)
+def test_a_no_break_space_in_place_of_a_plain_one_is_named(read, text, line):
+    with pytest.raises(InputError, match=f"[Ll]ine {line}(:| has) a no-break space"):
+        read(text.replace("~", "\u00a0"))
 
 
 def test_a_missing_file_and_a_folder(tmp_path):
