@@ -25,9 +25,8 @@ def incompatibilities(
             forward = problems(old, new, policy) if level.forward else []
         except SchemaError as error:
             # An imported version need not be valid here.
-            return [
-                f"It cannot be compared with version {number}: {error} Or set the subject's level to NONE."
-            ]
+            advice = "Or set the subject's level to NONE."
+            return [f"It cannot be compared with version {number}: {error} {advice}"]
         found = [problem.describe(number, new_reads=True) for problem in backward]
         found += [problem.describe(number, new_reads=False) for problem in forward]
         if found:

@@ -1,7 +1,6 @@
 """The problems that stop a reader's schema from reading a writer's data, and their messages."""
 
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from registry.model import paths
@@ -88,7 +87,7 @@ class Problem:
     steps: tuple[str | Inside, ...] = ()
 
     def under(self, step: str | Inside) -> "Problem":
-        return dataclasses.replace(self, steps=(step, *self.steps))
+        return replace(self, steps=(step, *self.steps))
 
     @property
     def path(self) -> str:

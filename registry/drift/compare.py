@@ -71,9 +71,8 @@ class _Walk:
         added = [field for field in new.fields if field.name not in kept and self._sees_additions]
         removed = [field for field in old.fields if field.name not in paired and self._sees_removals]
         for field in added:
-            self.changes.add(
-                Change(paths.child(parent, field.name), Kind.ADDED_FIELD, None, describe(field.type))
-            )
+            path = paths.child(parent, field.name)
+            self.changes.add(Change(path, Kind.ADDED_FIELD, None, describe(field.type)))
         renames = likely_renames(removed, added)
         for field in removed:
             kind = Kind.REMOVED_REQUIRED if field.required else Kind.REMOVED_OPTIONAL

@@ -1,6 +1,7 @@
 """Tells whether the constraints on a field's values were loosened or tightened."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
@@ -20,16 +21,14 @@ def constraint_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
     if old.constraints == new.constraints and (old.enum is not None or new.enum is None):
         return
     before, after = _constraints(old), _constraints(new)
-    moved: dict[Kind, list[str]] = {}
+    moved: dict[Kind, list[str]] = defaultdict(list)
     for name in sorted(before.keys() | after.keys()):
         if before.get(name) != after.get(name) and (name != _CLOSED or _is_open(old) != _is_open(new)):
             tighter = _implies(after.get(name), before.get(name))
-            moved.setdefault(Kind.CONSTRAINT_TIGHTENED if tighter else Kind.CONSTRAINT_LOOSENED, []).append(
-                name
-            )
+            moved[Kind.CONSTRAINT_TIGHTENED if tighter else Kind.CONSTRAINT_LOOSENED].append(name)
     if old.enum is None and new.enum is not None:
         after["enum"] = ("enum", f"[{','.join(sorted(new.enum))}]")
-        moved.setdefault(Kind.CONSTRAINT_TIGHTENED, []).append("enum")
+        moved[Kind.CONSTRAINT_TIGHTENED].append("enum")
     for kind, names in moved.items():
         yield Change(path, kind, _text(before, names), _text(after, names))
 

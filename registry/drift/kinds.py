@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from functools import partial
 
 
 class Verdict(StrEnum):
@@ -76,23 +77,17 @@ _RETYPED = ("convert", "new-column", "as-json")
 _NEW_FIELD = "keep this field as it was, and add the new form as a new field"
 _DEPRECATE = "keep the field, marked deprecated, until nobody reads it"
 
+_destructive = partial(KindInfo, ChangeClass.DESTRUCTIVE)
+_removal = partial(_destructive, producer_advice=_DEPRECATE, mappings=("rename",), excused_if_older=True)
+_narrowing = partial(
+    _destructive, producer_advice="keep the wider type", mappings=_RETYPED, excused_if_older=True
+)
+_wider_range = partial(KindInfo, ChangeClass.WIDENING, mappings=_RETYPED, widens_range=True)
+
 KINDS: Mapping[Kind, KindInfo] = {
     Kind.ADDED_FIELD: KindInfo(ChangeClass.ADDITIVE, "is added as {after}", (_OK, _OK, _OK)),
-    Kind.REMOVED_OPTIONAL: KindInfo(
-        ChangeClass.DESTRUCTIVE,
-        "is removed",
-        (_REVIEW, _REVIEW, _BREAKING),
-        producer_advice=_DEPRECATE,
-        mappings=("rename",),
-        excused_if_older=True,
-    ),
-    Kind.REMOVED_REQUIRED: KindInfo(
-        ChangeClass.DESTRUCTIVE,
-        "is removed, though it was required",
-        producer_advice=_DEPRECATE,
-        mappings=("rename",),
-        excused_if_older=True,
-    ),
+    Kind.REMOVED_OPTIONAL: _removal("is removed", (_REVIEW, _REVIEW, _BREAKING)),
+    Kind.REMOVED_REQUIRED: _removal("is removed, though it was required"),
     Kind.RENAMED: KindInfo(
         ChangeClass.AMBIGUOUS,
         "is renamed to `{after}`",
@@ -100,65 +95,28 @@ KINDS: Mapping[Kind, KindInfo] = {
         producer_advice="send both names until the consumers have moved",
         mappings=("rename",),
     ),
-    Kind.TYPE_WIDENED: KindInfo(
-        ChangeClass.WIDENING,
-        "widens from {before} to {after}",
-        (_OK, _BREAKING, _BREAKING),
-        mappings=_RETYPED,
-        widens_range=True,
-    ),
-    Kind.PRECISION_WIDENED: KindInfo(
-        ChangeClass.WIDENING,
-        "widens from {before} to {after}",
-        (_OK, _BREAKING, _OK),
-        mappings=_RETYPED,
-        widens_range=True,
-    ),
+    Kind.TYPE_WIDENED: _wider_range("widens from {before} to {after}", (_OK, _BREAKING, _BREAKING)),
+    Kind.PRECISION_WIDENED: _wider_range("widens from {before} to {after}", (_OK, _BREAKING, _OK)),
     Kind.SCALE_WIDENED: KindInfo(
         ChangeClass.WIDENING,
         "gains decimal places, from {before} to {after}",
         (_OK, _BREAKING, _OK),
         mappings=_RETYPED,
     ),
-    Kind.INTEGER_TO_FRACTIONAL: KindInfo(
-        ChangeClass.WIDENING,
-        "gains fractions, from {before} to {after}",
-        (_OK, _BREAKING, _BREAKING),
-        mappings=_RETYPED,
-        widens_range=True,
+    Kind.INTEGER_TO_FRACTIONAL: _wider_range(
+        "gains fractions, from {before} to {after}", (_OK, _BREAKING, _BREAKING)
     ),
-    Kind.WIDENED_TO_STRING: KindInfo(
-        ChangeClass.WIDENING,
-        "turns from {before} into {after}",
-        (_OK, _BREAKING, _BREAKING),
-        mappings=_RETYPED,
-        widens_range=True,
-    ),
-    Kind.TYPE_NARROWED: KindInfo(
-        ChangeClass.DESTRUCTIVE,
-        "narrows from {before} to {after}",
-        producer_advice="keep the wider type",
-        mappings=_RETYPED,
-        excused_if_older=True,
-    ),
-    Kind.SCALE_NARROWED: KindInfo(
-        ChangeClass.DESTRUCTIVE,
-        "loses decimal places, from {before} to {after}",
-        producer_advice="keep the wider type",
-        mappings=_RETYPED,
-        excused_if_older=True,
-    ),
+    Kind.WIDENED_TO_STRING: _wider_range("turns from {before} into {after}", (_OK, _BREAKING, _BREAKING)),
+    Kind.TYPE_NARROWED: _narrowing("narrows from {before} to {after}"),
+    Kind.SCALE_NARROWED: _narrowing("loses decimal places, from {before} to {after}"),
     Kind.TIMEZONE_CHANGED: KindInfo(
         ChangeClass.SEMANTIC,
         "changes time zone handling, from {before} to {after}",
         producer_advice=_NEW_FIELD,
         mappings=("new-column",),
     ),
-    Kind.TYPE_CHANGED: KindInfo(
-        ChangeClass.DESTRUCTIVE,
-        "changes type from {before} to {after}",
-        producer_advice=_NEW_FIELD,
-        mappings=_RETYPED,
+    Kind.TYPE_CHANGED: _destructive(
+        "changes type from {before} to {after}", producer_advice=_NEW_FIELD, mappings=_RETYPED
     ),
     Kind.OPTIONAL_TO_REQUIRED: KindInfo(ChangeClass.ADDITIVE, "becomes required", (_OK, _OK, _OK)),
     Kind.REQUIRED_TO_OPTIONAL: KindInfo(ChangeClass.WIDENING, "becomes optional", (_OK, _BREAKING, _OK)),

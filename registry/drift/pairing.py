@@ -35,9 +35,8 @@ def likely_renames(removed: Sequence[Field], added: Sequence[Field]) -> dict[str
 
     def likeness(old: Field, new: Field) -> float:
         same_type = not type_changes(old.type, new.type)
-        same_notes = sum(
-            a is not None and a == b for a, b in ((old.unit, new.unit), (old.meaning, new.meaning))
-        )
+        notes = ((old.unit, new.unit), (old.meaning, new.meaning))
+        same_notes = sum(was is not None and was == now for was, now in notes)
         spelling = _overlap(letters[old.name], letters[new.name])
         return spelling + 0.3 * same_type + 0.3 * same_notes + 2 * (new.name in old.aliases)
 
@@ -63,10 +62,8 @@ def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
 def pair_branches(old: Sequence[Field], new: Sequence[Field]) -> dict[int, int]:
     """Map the position of each surviving branch to its new position. It may be renamed or widened."""
     paired: dict[int, int] = {}
-    repeated = {
-        name for side in (old, new) for name, uses in Counter(b.name for b in side).items() if uses > 1
-    }
-    _pair_equal(paired, old, new, lambda branch: None if branch.name in repeated else branch.name)
+    uses = Counter(branch.name for branch in old) | Counter(branch.name for branch in new)
+    _pair_equal(paired, old, new, lambda branch: None if uses[branch.name] > 1 else branch.name)
     _pair_equal(paired, old, new, lambda branch: replace(branch, name=""))
     taken = set(paired.values())
     lost = [(at, _traits(branch)) for at, branch in enumerate(old) if at not in paired]

@@ -40,14 +40,13 @@ class Plan(Value, frozen=True):
         return self._content() | {"fingerprint": self.fingerprint}
 
     def _content(self) -> dict[str, Any]:
+        cast_to = {cast.path: {"type": describe(cast.type), "rounds": cast.rounds} for cast in self.casts}
         return {
             "contract_version": self.contract_version,
             "projections": list(self.projections),
             "casts": [cast.path for cast in self.casts],
             "coalesce": [step.path for step in self.coalesce],
-            "cast_to": {
-                cast.path: {"type": describe(cast.type), "rounds": cast.rounds} for cast in self.casts
-            },
+            "cast_to": cast_to,
             "null_as": {step.path: step.value for step in self.coalesce},
         }
 

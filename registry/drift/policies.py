@@ -48,13 +48,11 @@ class Policy:
 _ROWS = {kind: info.verdicts for kind, info in KINDS.items() if info.verdicts}
 _FIRST_RELEASE = _ROWS.keys() & list(Kind)[: list(Kind).index(Kind.OLDER_VERSION) + 1]
 
-BUILT_IN: Mapping[str, Policy] = MappingProxyType(
-    {
-        name: Policy(name, {kind: row[column] for kind, row in _ROWS.items()})
-        for column, name in enumerate(POLICY_COLUMNS)
-    }
-    | {"frozen": Policy("frozen", {})}
-)
+_BY_COLUMN = {
+    name: Policy(name, {kind: row[column] for kind, row in _ROWS.items()})
+    for column, name in enumerate(POLICY_COLUMNS)
+}
+BUILT_IN: Mapping[str, Policy] = MappingProxyType(_BY_COLUMN | {"frozen": Policy("frozen", {})})
 
 
 def build_policies(custom: Mapping[str, Mapping[str, str]]) -> dict[str, Policy]:

@@ -43,11 +43,8 @@ class Report:
 
 
 def policy_json(policy: Policy) -> dict[str, str]:
-    return {
-        "name": policy.name,
-        "direction": DIRECTION,
-        "added_field": policy.verdict(Kind.ADDED_FIELD).value,
-    }
+    added_field = policy.verdict(Kind.ADDED_FIELD).value
+    return {"name": policy.name, "direction": DIRECTION, "added_field": added_field}
 
 
 def change_json(change: Change, verdict: Verdict) -> dict[str, Any]:

@@ -3,44 +3,29 @@
 import math
 
 from registry.drift.kinds import Kind
-from registry.model.types import (
-    Binary,
-    Boolean,
-    Date,
-    Decimal,
-    Float,
-    Integer,
-    List,
-    Map,
-    Null,
-    Record,
-    String,
-    Time,
-    Timestamp,
-    Type,
-    Union,
-)
+from registry.model import types
+from registry.model.types import Type
 
 
 def type_changes(old: Type, new: Type) -> list[Kind]:
     """Return the kinds of change between two types, ignoring what records, lists, maps and unions hold."""
     match old, new:
-        case (Record(), Record()) | (List(), List()) | (Map(), Map()) | (Union(), Union()):
+        case types.Record() | types.List() | types.Map() | types.Union(), _ if type(old) is type(new):
             return []
-        case (Integer(before), Integer(after)) | (Float(before), Float(after)):
+        case (types.Integer(before), types.Integer(after)) | (types.Float(before), types.Float(after)):
             return _by_size(before, after, Kind.TYPE_WIDENED, Kind.TYPE_NARROWED)
-        case (Decimal() as first, Decimal() as second):
+        case (types.Decimal() as first, types.Decimal() as second):
             return _decimal_changes(first, second)
-        case (String(shorter), String(longer)) | (Binary(shorter), Binary(longer)):
+        case (types.String(shorter), types.String(longer)) | (types.Binary(shorter), types.Binary(longer)):
             return _by_size(_length(shorter), _length(longer), Kind.PRECISION_WIDENED, Kind.TYPE_NARROWED)
-        case Time(before), Time(after):
+        case types.Time(before), types.Time(after):
             return _by_size(before, after, Kind.SCALE_WIDENED, Kind.SCALE_NARROWED)
-        case Timestamp(before, was_zoned), Timestamp(after, zoned):
+        case types.Timestamp(before, was_zoned), types.Timestamp(after, zoned):
             zone = [Kind.TIMEZONE_CHANGED] if was_zoned != zoned else []
             return _by_size(before, after, Kind.SCALE_WIDENED, Kind.SCALE_NARROWED) + zone
         case _ if old == new:
             return []
-        case Timestamp(), Date():
+        case types.Timestamp(), types.Date():
             return [Kind.TYPE_NARROWED]
         case _:
             return [_widening(old, new) or (Kind.TYPE_NARROWED if _widening(new, old) else Kind.TYPE_CHANGED)]
@@ -48,17 +33,17 @@ def type_changes(old: Type, new: Type) -> list[Kind]:
 
 def _widening(old: Type, new: Type) -> Kind | None:
     match old, new:
-        case Integer(), Decimal() | Float():
+        case types.Integer(), types.Decimal() | types.Float():
             return Kind.INTEGER_TO_FRACTIONAL
-        case Integer() | Float() | Decimal() | Boolean(), String():
+        case types.Integer() | types.Float() | types.Decimal() | types.Boolean(), types.String():
             return Kind.WIDENED_TO_STRING
-        case Null(), _:
+        case types.Null(), _:
             return Kind.TYPE_WIDENED
         case _:
             return None
 
 
-def _decimal_changes(old: Decimal, new: Decimal) -> list[Kind]:
+def _decimal_changes(old: types.Decimal, new: types.Decimal) -> list[Kind]:
     narrowed = {Kind.SCALE_NARROWED: new.scale < old.scale, Kind.TYPE_NARROWED: new.precision < old.precision}
     widened = {
         Kind.PRECISION_WIDENED: new.integer_digits > old.integer_digits,

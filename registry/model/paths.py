@@ -41,10 +41,8 @@ def steps(path: str) -> list[str | Inside]:
         step = _STEP.match(path, position)
         if step is None:
             raise InputError(f"`{path}` is not a path. Write it like ship.city, legs[].km or attrs{{}}.")
-        if step["inside"]:
-            found.append(Inside(step["inside"]))
-        else:
-            found.append(step["plain"] or json.loads(step["quoted"]))
+        inside, plain, quoted = step.group("inside", "plain", "quoted")
+        found.append(Inside(inside) if inside else plain or json.loads(quoted))
         position = step.end()
     return found
 
