@@ -7,9 +7,8 @@ from typing import Any
 
 from registry.documents import decode_text, parse_document, read_bytes, starts_as_json
 from registry.errors import SchemaError, located
-from registry.formats.base import SchemaFormat, all_formats, find_format
-from registry.formats.detect import detect_format
-from registry.formats.field_list import read_field_list
+from registry.formats.base import Match, SchemaFormat, all_formats, find_format
+from registry.formats.field_list import is_field_list, read_field_list
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
 from registry.model.schema import Schema
@@ -76,23 +75,31 @@ def format_of(text: str) -> SchemaFormat | None:
 
 def _detect(text: str) -> SchemaSource | Any:
     """Return the text as a source, or the parsed document if the text is a field list."""
-    for name, format_ in all_formats().items():
+    formats = all_formats()
+    for name, format_ in formats.items():
         if format_.recognises(text):
             return SchemaSource(name, text)
     document = parse_document(text)
-    if schema_type := detect_format(document):
-        return SchemaSource(schema_type, json.dumps(document, ensure_ascii=False, separators=(",", ":")))
-    return document
+    if document is None:
+        nouns = [each.noun for each in formats.values()]
+        raise SchemaError(f"it is empty. Write {either([*nouns, 'a field list'])} in it.")
+    match, schema_type = max((each.match(document), name) for name, each in formats.items())
+    if match is not Match.CERTAIN and is_field_list(document):
+        return document
+    if match is Match.NONE:
+        expected = [f"{each.title} ({each.hallmark})" for each in formats.values()]
+        expected.append("a field list (with `schema_id`, `version` and `fields`)")
+        raise SchemaError(f"this is not a schema. Expected {either(expected)}.")
+    return SchemaSource(schema_type, json.dumps(document, ensure_ascii=False, separators=(",", ":")))
 
 
 def _container_schema(data: bytes) -> bytes:
     """Return the schema in an Avro container's header. The file's codec and size do not matter."""
     import fastavro  # slow to load, and only container files need it
 
+    after_magic = io.BytesIO(data.removeprefix(AVRO_MAGIC))
     try:
-        header: Any = fastavro.schemaless_reader(
-            io.BytesIO(data[len(AVRO_MAGIC) :]), {"type": "map", "values": "bytes"}
-        )
+        header: Any = fastavro.schemaless_reader(after_magic, {"type": "map", "values": "bytes"})
         return bytes(header["avro.schema"])
     except (EOFError, LookupError, ValueError, OverflowError, MemoryError):
         raise SchemaError(

@@ -7,45 +7,30 @@ import pyarrow as pa
 from registry.errors import SchemaError
 from registry.formats.limits import Budget, fault
 from registry.formats.values import annotated
-from registry.model import paths
+from registry.model import paths, types
 from registry.model.paths import Inside
 from registry.model.schema import Schema
-from registry.model.types import (
-    FLOAT32,
-    FLOAT64,
-    Binary,
-    Boolean,
-    Date,
-    Decimal,
-    Field,
-    Integer,
-    Json,
-    List,
-    Map,
-    Null,
-    Record,
-    String,
-    Time,
-    Timestamp,
-    Type,
-    Union,
-)
+from registry.model.types import Field, Type
 
 _PLAIN: dict[pa.DataType, Type] = {
-    pa.null(): Null(),
-    pa.bool_(): Boolean(),
-    pa.int8(): Integer(8),
-    **dict.fromkeys((pa.int16(), pa.uint8()), Integer(16)),
-    **dict.fromkeys((pa.int32(), pa.uint16()), Integer(32)),
-    **dict.fromkeys((pa.int64(), pa.uint32()), Integer(64)),
-    pa.uint64(): Decimal(20, 0),
-    **dict.fromkeys((pa.float16(), pa.float32()), FLOAT32),
-    pa.float64(): FLOAT64,
-    **dict.fromkeys((pa.string(), pa.large_string(), pa.string_view()), String()),
-    **dict.fromkeys((pa.binary(), pa.large_binary(), pa.binary_view()), Binary()),
-    **dict.fromkeys((pa.date32(), pa.date64()), Date()),
+    pa.null(): types.Null(),
+    pa.bool_(): types.Boolean(),
+    pa.int8(): types.Integer(8),
+    **dict.fromkeys((pa.int16(), pa.uint8()), types.Integer(16)),
+    **dict.fromkeys((pa.int32(), pa.uint16()), types.Integer(32)),
+    **dict.fromkeys((pa.int64(), pa.uint32()), types.Integer(64)),
+    pa.uint64(): types.Decimal(20, 0),
+    **dict.fromkeys((pa.float16(), pa.float32()), types.FLOAT32),
+    pa.float64(): types.FLOAT64,
+    **dict.fromkeys((pa.string(), pa.large_string(), pa.string_view()), types.String()),
+    **dict.fromkeys((pa.binary(), pa.large_binary(), pa.binary_view()), types.Binary()),
+    **dict.fromkeys((pa.date32(), pa.date64()), types.Date()),
 }
-_EXTENSIONS: dict[str, Type] = {"arrow.json": Json(), "arrow.uuid": String(), "arrow.bool8": Boolean()}
+_EXTENSIONS: dict[str, Type] = {
+    "arrow.json": types.Json(),
+    "arrow.uuid": types.String(),
+    "arrow.bool8": types.Boolean(),
+}
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 _SECOND_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
@@ -57,14 +42,14 @@ def read_arrow(schema: pa.Schema) -> Schema:
     return Schema(Field("", _record(schema, paths.ROOT, Budget())))
 
 
-def _record(fields: Iterable[pa.Field], parent: str, budget: Budget) -> Record:
+def _record(fields: Iterable[pa.Field], parent: str, budget: Budget) -> types.Record:
     members: dict[str, Field] = {}
     for field in fields:
         path = paths.child(parent, field.name)
         if field.name in members:
             raise fault(path, "two fields have this name. Rename one.")
         members[field.name] = _field(field.name, field, path, budget)
-    return Record(tuple(members.values()))
+    return types.Record(tuple(members.values()))
 
 
 def _field(name: str, field: pa.Field, path: str, budget: Budget) -> Field:
@@ -86,28 +71,28 @@ def _type(type_: pa.DataType, path: str, budget: Budget) -> Type:
     if isinstance(type_, pa.StructType):
         return _record(type_, path, budget)
     if isinstance(type_, pa.MapType):
-        return Map(_field("", type_.item_field, paths.child(path, Inside.VALUES), budget))
+        return types.Map(_field("", type_.item_field, paths.child(path, Inside.VALUES), budget))
     if isinstance(type_, _LISTS):
-        return List(_field("", type_.value_field, paths.child(path, Inside.ITEMS), budget))
+        return types.List(_field("", type_.value_field, paths.child(path, Inside.ITEMS), budget))
     if isinstance(type_, pa.UnionType):
         present = [branch.with_nullable(False) for branch in type_ if not pa.types.is_null(branch.type)]
         branches = tuple(_field(branch.name, branch, path, budget) for branch in present)
-        return Union(branches) if len(branches) > 1 else branches[0].type if branches else Null()
+        return types.Union(branches) if len(branches) > 1 else branches[0].type if branches else types.Null()
     return _scalar(type_, path)
 
 
 def _scalar(type_: pa.DataType, path: str) -> Type:
     if pa.types.is_decimal(type_):
         scale = max(type_.scale, 0)
-        return Decimal(max(type_.precision - type_.scale, 0) + scale, scale)
+        return types.Decimal(max(type_.precision - type_.scale, 0) + scale, scale)
     if pa.types.is_timestamp(type_):
-        return Timestamp(_SECOND_DIGITS[type_.unit], zoned=type_.tz is not None)
+        return types.Timestamp(_SECOND_DIGITS[type_.unit], zoned=type_.tz is not None)
     if pa.types.is_time(type_):
-        return Time(_SECOND_DIGITS[type_.unit])
+        return types.Time(_SECOND_DIGITS[type_.unit])
     if pa.types.is_duration(type_):
-        return Integer(64)
+        return types.Integer(64)
     if pa.types.is_fixed_size_binary(type_):
-        return Binary(type_.byte_width)
+        return types.Binary(type_.byte_width)
     if type_ not in _PLAIN:
         raise fault(path, f"the Arrow type {type_} is not supported. Cast it to a number or to text.")
     return _PLAIN[type_]

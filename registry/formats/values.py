@@ -44,16 +44,12 @@ def shown(value: Any) -> str:
 
 def annotated(field: Field, node: Mapping[str, Any], path: str) -> Field:
     """Return the field with the unit, meaning and deprecation that `node` states, which override its own."""
-    unit, meaning = _annotation(node, "unit", path), _annotation(node, "meaning", path)
+    if unit := _annotation(node, "unit", path):
+        field = replace(field, unit=unit)
+    if meaning := _annotation(node, "meaning", path):
+        field = replace(field, meaning=meaning)
     deprecated = node.get("deprecated") not in (None, False, "", "false")
-    if not (unit or meaning or deprecated):
-        return field
-    return replace(
-        field,
-        unit=unit or field.unit,
-        meaning=meaning or field.meaning,
-        deprecated=deprecated or field.deprecated,
-    )
+    return replace(field, deprecated=True) if deprecated else field
 
 
 def _annotation(node: Mapping[str, Any], name: str, path: str) -> str | None:

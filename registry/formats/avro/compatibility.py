@@ -86,15 +86,12 @@ class _Resolution:
 
     def _into_union(self, reader: _Type, writer: _Type) -> list[Problem]:
         """Return no problems if some branch reads the writer's type, else those of the likeliest branch."""
-        meant = [
-            branch for branch in reader.inner if branch.kind == writer.kind and branch.answers_to(writer)
-        ]
+        meant = [each for each in reader.inner if each.kind == writer.kind and each.answers_to(writer)]
         promoting = [branch for branch in reader.inner if branch.kind in _READS]
         if any(not self.compare(branch, writer) for branch in meant + promoting):
             return []
-        return (
-            self.compare(meant[0], writer) if meant else [Problem(Reason.MISSING_UNION_BRANCH, str(writer))]
-        )
+        missing = Problem(Reason.MISSING_UNION_BRANCH, str(writer))
+        return self.compare(meant[0], writer) if meant else [missing]
 
     def _named(self, reader: _Type, writer: _Type) -> Iterator[Problem]:
         read, written = reader.definition, writer.definition
@@ -114,8 +111,6 @@ class _Resolution:
         for written_as in (name, *(definition.get("aliases") or ())):
             if written_as in writer.fields:
                 return self.compare(reader.fields[name], writer.fields[written_as], name)
-        return (
-            []
-            if "default" in definition
-            else [Problem(Reason.READER_FIELD_MISSING_DEFAULT_VALUE).under(name)]
-        )
+        if "default" in definition:
+            return []
+        return [Problem(Reason.READER_FIELD_MISSING_DEFAULT_VALUE).under(name)]

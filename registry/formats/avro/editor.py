@@ -4,23 +4,8 @@ import re
 from typing import Any
 
 from registry.formats.editor import ELSEWHERE, HAS_PARTS, Editor, JsonObject, Uneditable, annotations_of
-from registry.model.types import (
-    Binary,
-    Boolean,
-    Date,
-    Decimal,
-    Field,
-    Float,
-    Integer,
-    List,
-    Map,
-    Record,
-    String,
-    Time,
-    Timestamp,
-    Type,
-    describe,
-)
+from registry.model import types
+from registry.model.types import Field, Type, describe
 
 
 class AvroEditor(Editor):
@@ -74,28 +59,28 @@ class AvroEditor(Editor):
 
     def _typed(self, type_: Type, name: str) -> Any:
         match type_:
-            case Boolean() | String():
+            case types.Boolean() | types.String():
                 return type(type_).__name__.lower()
-            case Binary():
+            case types.Binary():
                 return "bytes"
-            case Integer(bits):
+            case types.Integer(bits):
                 return "long" if bits > 32 else "int"
-            case Float(bits):
+            case types.Float(bits):
                 return "double" if bits > 32 else "float"
-            case Decimal(precision, scale):
+            case types.Decimal(precision, scale):
                 return {"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale}
-            case Date():
+            case types.Date():
                 return {"type": "int", "logicalType": "date"}
-            case Time():
+            case types.Time():
                 return {"type": "long", "logicalType": "time-micros"}
-            case Timestamp(digits, zoned):
+            case types.Timestamp(digits, zoned):
                 unit = "nanos" if digits > 6 else "micros" if digits > 3 else "millis"
                 return {"type": "long", "logicalType": f"{'' if zoned else 'local-'}timestamp-{unit}"}
-            case List(item):
+            case types.List(item):
                 return {"type": "array", "items": self._typed(item.type, name)}
-            case Map(value):
+            case types.Map(value):
                 return {"type": "map", "values": self._typed(value.type, name)}
-            case Record(fields):
+            case types.Record(fields):
                 return {"type": "record", "name": name, "fields": [self._node(each) for each in fields]}
             case _:
                 raise Uneditable(f"Avro has no {describe(type_)}")

@@ -25,9 +25,8 @@ def ignored_types(node: Any, path: str = paths.ROOT) -> Iterator[IgnoredType]:
     for field in node["fields"] if node["type"] in ("record", "error") else ():
         field_path = paths.child(path, field["name"])
         if "logicalType" in field:
-            yield _ignored(
-                field, field_path, 'move it into the type: "type": {"type": ..., "logicalType": ...}'
-            )
+            next_step = 'move it into the type: "type": {"type": ..., "logicalType": ...}'
+            yield _ignored(field, field_path, next_step)
         yield from ignored_types(field["type"], field_path)
 
 

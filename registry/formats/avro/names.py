@@ -37,8 +37,7 @@ class Resolved(NamedTuple):
 
 def type_name(node: Any) -> str:
     """Return the primitive name, `array`, `map` or full name of a resolved type that is not a union."""
-    name: str = node if isinstance(node, str) else node["type"]
-    return name
+    return node if isinstance(node, str) else str(node["type"])
 
 
 def resolve(source: SchemaSource) -> Resolved:
@@ -66,11 +65,8 @@ class _Checker:
             return self._union(node, namespace, path)
         kind = node.get("type") if isinstance(node, dict) else None
         if not isinstance(kind, str):
-            raise fault(
-                path,
-                f"{shown(node)} is not an Avro type. "
-                'Write a name in quotes, a list of types, or an object whose "type" is a name.',
-            )
+            advice = 'Write a name in quotes, a list of types, or an object whose "type" is a name.'
+            raise fault(path, f"{shown(node)} is not an Avro type. {advice}")
         if has_invalid_logical_type(node):
             node = {key: value for key, value in node.items() if key != "logicalType"}
         if kind in NAMED:

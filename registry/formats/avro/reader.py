@@ -109,12 +109,9 @@ class _AvroReader:
             return self._budget.count(path, Field("", Null(), nullable=nullable))
         if len(present) == 1:
             return replace(self.field(present[0], path), nullable=nullable)
-        names = _branch_names([type_name(branch) for branch in present])
+        named = zip(_branch_names([type_name(branch) for branch in present]), present, strict=True)
         with self._budget.nested(path):
-            branches = [
-                replace(self.field(branch, path), name=name)
-                for branch, name in zip(present, names, strict=True)
-            ]
+            branches = [replace(self.field(branch, path), name=name) for name, branch in named]
         return Field("", Union(tuple(branches)), nullable=nullable)
 
 

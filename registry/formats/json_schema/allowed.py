@@ -7,21 +7,8 @@ from msgspec.structs import replace
 
 from registry.formats.json_schema.keywords import TYPES, declared_types, stated
 from registry.formats.values import canonical_json
-from registry.model.types import (
-    FLOAT64,
-    Boolean,
-    Field,
-    Float,
-    Integer,
-    Json,
-    List,
-    Map,
-    Record,
-    Recursion,
-    Scalar,
-    String,
-    Type,
-)
+from registry.model import types
+from registry.model.types import Field, Type
 
 _OF_VALUE = {
     type(None): "null",
@@ -31,6 +18,14 @@ _OF_VALUE = {
     str: "string",
     list: "array",
     dict: "object",
+}
+_OF_TYPE: dict[type, str] = {
+    types.Boolean: "boolean",
+    types.Integer: "integer",
+    types.Float: "number",
+    types.List: "array",
+    **dict.fromkeys((types.Record, types.Map, types.Recursion), "object"),
+    types.Json: "any",
 }
 _IMPLIED_BY = {
     "array": ("items", "prefixItems"),
@@ -69,36 +64,23 @@ def allowed_types(schemas: Sequence[Mapping[str, Any]], values: Mapping[str, str
 
 
 def json_type_of(type_: Type) -> str:
-    match type_:
-        case Boolean():
-            return "boolean"
-        case Integer():
-            return "integer"
-        case Float():
-            return "number"
-        case List():
-            return "array"
-        case Record() | Map() | Recursion():
-            return "object"
-        case Json():
-            return "any"
-        case _:
-            return "string"
+    return _OF_TYPE.get(type(type_), "string")
 
 
 def merged_scalars(branches: Sequence[Field]) -> tuple[Field, bool] | None:
     """Merge alternatives of one scalar type into one field, and say whether the merge is exact."""
-    if len(branches) < 2 or not all(isinstance(branch.type, Scalar) for branch in branches):
+    if len(branches) < 2 or not all(isinstance(branch.type, types.Scalar) for branch in branches):
         return None
     names = {json_type_of(branch.type) for branch in branches}
     notes = {(branch.unit, branch.meaning) for branch in branches}
     if (len(names) > 1 and names != {"integer", "number"}) or len(notes) > 1:
         return None
-    types = {branch.type for branch in branches}
-    type_ = branches[0].type if len(types) == 1 else String() if names == {"string"} else FLOAT64
+    distinct = {branch.type for branch in branches}
+    widest = types.String() if names == {"string"} else types.FLOAT64
+    type_ = branches[0].type if len(distinct) == 1 else widest
     enums = [branch.enum for branch in branches if branch.enum is not None]
     enum = frozenset[str]().union(*enums) if len(enums) == len(branches) else None
     rules = {(branch.constraints, branch.unjudged) for branch in branches}
-    if len(rules) == 1 and (len(types) == 1 or type_ == FLOAT64) and (enum is not None or not enums):
+    if len(rules) == 1 and (len(distinct) == 1 or type_ == types.FLOAT64) and (enum is not None or not enums):
         return replace(branches[0], name="", type=type_, enum=enum), True
     return Field("", type_, enum=enum, unit=branches[0].unit, meaning=branches[0].meaning), False

@@ -1,20 +1,8 @@
 """Edits the properties of a parsed JSON Schema."""
 
 from registry.formats.editor import ELSEWHERE, HAS_PARTS, Editor, JsonObject, Uneditable, annotations_of
-from registry.model.types import (
-    Boolean,
-    Date,
-    Field,
-    Float,
-    Integer,
-    Json,
-    List,
-    Record,
-    String,
-    Timestamp,
-    Type,
-    describe,
-)
+from registry.model import types
+from registry.model.types import Field, Type, describe
 
 
 class JsonSchemaEditor(Editor):
@@ -31,7 +19,7 @@ class JsonSchemaEditor(Editor):
             record["required"].remove(name)
 
     def retype(self, record: JsonObject, name: str, type_: Type) -> None:
-        node, nullable = self.field(record, name), "null" in self._types(record, name)
+        node, nullable = self.field(record, name), "null" in self._type_names(record, name)
         if node.keys() & {"properties", "items"}:
             raise Uneditable(HAS_PARTS)
         new = self._node(Field("", type_, nullable=nullable))
@@ -40,16 +28,16 @@ class JsonSchemaEditor(Editor):
         node.update(new)
 
     def set_nullable(self, record: JsonObject, name: str, nullable: bool) -> None:
-        types = [each for each in self._types(record, name) if each != "null"] + ["null"] * nullable
-        self.field(record, name)["type"] = types[0] if len(types) == 1 else types
+        names = [each for each in self._type_names(record, name) if each != "null"] + ["null"] * nullable
+        self.field(record, name)["type"] = names[0] if len(names) == 1 else names
         if not nullable and name not in record.get("required", ()):
             record.setdefault("required", []).append(name)
 
-    def _types(self, record: JsonObject, name: str) -> list[str]:
-        types = self.field(record, name).get("type")
-        if types is None:
+    def _type_names(self, record: JsonObject, name: str) -> list[str]:
+        names = self.field(record, name).get("type")
+        if names is None:
             raise Uneditable(ELSEWHERE)
-        return types if isinstance(types, list) else [types]
+        return names if isinstance(names, list) else [names]
 
     def _node(self, field: Field) -> JsonObject:
         node = self._typed(field.type)
@@ -59,21 +47,21 @@ class JsonSchemaEditor(Editor):
 
     def _typed(self, type_: Type) -> JsonObject:
         match type_:
-            case Boolean():
+            case types.Boolean():
                 return {"type": "boolean"}
-            case Integer():
+            case types.Integer():
                 return {"type": "integer"}
-            case Float():
+            case types.Float():
                 return {"type": "number"}
-            case String(length):
+            case types.String(length):
                 return {"type": "string"} | ({} if length is None else {"maxLength": length})
-            case Date() | Timestamp(zoned=True):
-                return {"type": "string", "format": "date" if type_ == Date() else "date-time"}
-            case List(item):
+            case types.Date() | types.Timestamp(zoned=True):
+                return {"type": "string", "format": "date" if type_ == types.Date() else "date-time"}
+            case types.List(item):
                 return {"type": "array", "items": self._node(item)}
-            case Record(fields):
+            case types.Record(fields):
                 return {"type": "object", "properties": {each.name: self._node(each) for each in fields}}
-            case Json():
+            case types.Json():
                 return {}
             case _:
                 raise Uneditable(f"JSON Schema has no {describe(type_)}")

@@ -135,9 +135,7 @@ def _all_of(schemas: Sequence[Mapping[str, Any]], keyword: str) -> Any:
 def _bound(schemas: Sequence[Mapping[str, Any]], keyword: str, sign: int, json_type: str) -> dict[str, Any]:
     """Return the tightest minimum or maximum. A `sign` of -1 turns an upper bound into a lower one."""
     exclusive = f"exclusive{keyword.title()}"
-    bounds = [
-        (sign * schema[keyword], schema.get(exclusive) is True) for schema in schemas if keyword in schema
-    ]
+    bounds = [(sign * each[keyword], each.get(exclusive) is True) for each in schemas if keyword in each]
     bounds += [(sign * value, True) for value in stated(schemas, exclusive) if not isinstance(value, bool)]
     if not bounds:
         return {}

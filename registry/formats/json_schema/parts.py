@@ -63,9 +63,8 @@ class _Splitter:
             # Stands for a schema that comes back to itself without going into a property or an item.
             self._parts[key] = ANYTHING
             conjuncts = self._document.conjuncts(node, ROOT)
-            self._parts[key] = _combined(
-                "allOf", [each for one in conjuncts for each in self._split_once(one)]
-            )
+            members = [member for conjunct in conjuncts for member in self._split_once(conjunct)]
+            self._parts[key] = _combined("allOf", members)
         return self._parts[key]
 
     def _split_once(self, node: Subschema) -> list[Part]:
@@ -82,11 +81,8 @@ class _Splitter:
             kinds = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
             yield _combined("anyOf", [Part(kind, schema, inner=inner) for kind in kinds])
         else:
-            yield from (
-                Part(kind, schema, inner=inner)
-                for kind in _KEYWORDS_OF_KIND
-                if _KEYWORDS_OF_KIND[kind] & schema.keys()
-            )
+            kinds = [kind for kind, keywords in _KEYWORDS_OF_KIND.items() if keywords & schema.keys()]
+            yield from (Part(kind, schema, inner=inner) for kind in kinds)
         if "enum" in schema or "const" in schema:
             yield NOTHING if schema.get("enum") == [] else Part("enum", schema)
         if "not" in schema:

@@ -4,7 +4,6 @@ Most patterns run in linear time. Look-around and back-references need an engine
 its steps and its input are capped.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -46,15 +45,6 @@ class Pattern:
 
     def matches(self, value: str) -> bool:
         return (self.longest is None or len(value) <= self.longest) and self.compiled.is_valid(value)
-
-    def require_match(self, value: str) -> None:
-        if self.longest is not None and len(value) > self.longest:
-            raise ValueError(
-                f"a text of more than {self.longest} characters is too long for "
-                f"{json.dumps(self.text)}, which looks around or refers back"
-            )
-        if not self.compiled.is_valid(value):
-            raise ValueError(f"{json.dumps(value)} does not match {json.dumps(self.text)}")
 
 
 class Patterns:

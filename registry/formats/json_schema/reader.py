@@ -4,7 +4,6 @@ A field's *parts* are the subschemas that apply to it together, through `$ref` a
 """
 
 from collections.abc import Iterable
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,29 +13,13 @@ from registry.formats.json_schema.refs import Document, Subschema
 from registry.formats.limits import Budget, check_branches
 from registry.formats.source import SchemaSource
 from registry.formats.values import annotated, canonical_json
-from registry.model import paths
+from registry.model import paths, types
 from registry.model.paths import Inside
 from registry.model.schema import Schema
-from registry.model.types import (
-    FLOAT64,
-    INT64,
-    Boolean,
-    Date,
-    Field,
-    Json,
-    List,
-    Map,
-    Null,
-    Record,
-    Recursion,
-    String,
-    Timestamp,
-    Type,
-    Union,
-)
+from registry.model.types import Field, Type
 
-_PLAIN: dict[str, Type] = {"boolean": Boolean(), "integer": INT64, "number": FLOAT64}
-_FORMATS: dict[str, Type] = {'"date-time"': Timestamp(6, zoned=True), '"date"': Date()}
+_PLAIN: dict[str, Type] = {"boolean": types.Boolean(), "integer": types.INT64, "number": types.FLOAT64}
+_FORMATS: dict[str, Type] = {'"date-time"': types.Timestamp(6, zoned=True), '"date"': types.Date()}
 _STRUCTURE = ("properties", "additionalProperties", "items")
 
 _Choice = tuple[Subschema, str]
@@ -59,9 +42,16 @@ class _JsonSchemaReader:
     def field(self, nodes: Iterable[Subschema], path: str) -> Field:
         """Return a nameless field for the values that satisfy all of `nodes`."""
         parts = [part for node in nodes for part in self._document.conjuncts(node, path)]
-        field = self._either(parts, _choices(parts), path)
-        for part in reversed(parts):
-            field = _with_annotations(field, part.schema, path)
+        return self._annotated(self._either(parts, _choices(parts), path), parts, path)
+
+    def _annotated(self, field: Field, parts: list[Subschema], path: str) -> Field:
+        """Give a field its parts' annotations, of which the outermost win, and count it in the budget."""
+        for schema in (part.schema for part in reversed(parts)):
+            if "default" in schema:
+                field = replace(field, default=canonical_json(schema["default"]))
+            if aliases := schema.get("aliases") or schema.get("x-aliases"):
+                field = replace(field, aliases=tuple(aliases))
+            field = annotated(field, schema, path)
         return self._budget.count(path, field)
 
     def _either(self, parts: list[Subschema], choices: list[_Choice], path: str) -> Field:
@@ -76,10 +66,7 @@ class _JsonSchemaReader:
         with self._budget.nested(path):
             for schema in owner.schema[keyword]:
                 own = self._document.conjuncts(self._document.inner(owner, schema, path), path)
-                option = self._either(parts + own, _choices(own), path)
-                for part in reversed(own):
-                    option = _with_annotations(option, part.schema, path)
-                options.append(self._budget.count(path, option))
+                options.append(self._annotated(self._either(parts + own, _choices(own), path), own, path))
         branches = [branch for option in options for branch in _branches(option)]
         nullable = any(option.nullable for option in options)
         if merged := merged_scalars(branches):
@@ -100,7 +87,7 @@ class _JsonSchemaReader:
             groups = list(UNJUDGED)
             asked = [constraints_of(schemas, name) for name in ("number", "string", "array", "object")]
             constraints = tuple(sorted(item for found in asked for item in found.items()))
-            field = Field("", Json(), nullable=True, constraints=constraints)
+            field = Field("", types.Json(), nullable=True, constraints=constraints)
             loose = [(part, "required") for part in parts if "required" in part.schema]
             field = _with_unjudged(field, self._texts(loose, path))
         else:
@@ -124,10 +111,9 @@ class _JsonSchemaReader:
         elif constraints.get("format") in _FORMATS:
             type_ = _FORMATS[constraints.pop("format")]
         else:
-            type_ = String(int(constraints.pop("maxLength")) if "maxLength" in constraints else None)
-        return Field(
-            "", type_, constraints=tuple(sorted(constraints.items())), unjudged=tuple(sorted(unjudged))
-        )
+            type_ = types.String(int(constraints.pop("maxLength")) if "maxLength" in constraints else None)
+        rules = tuple(sorted(constraints.items()))
+        return Field("", type_, constraints=rules, unjudged=tuple(sorted(unjudged)))
 
     def _array(self, parts: list[Subschema], path: str, unjudged: list[tuple[str, str]]) -> Type:
         listed = [part for part in parts if "items" in part.schema]
@@ -139,15 +125,14 @@ class _JsonSchemaReader:
     def _collection(self, parts: list[Subschema], keyword: str, step: Inside, parent: str) -> Type:
         key = (len(self._records), step, _identity(parts))
         if parts and key in self._collections:
-            return Json()  # Recursion cannot express a collection that directly contains itself.
+            return types.Json()  # Recursion cannot express a collection that directly contains itself.
         path = paths.child(parent, step)
         self._collections.add(key)
         with self._budget.nested(path):
-            inner = self.field(
-                [self._document.inner(part, part.schema[keyword], path) for part in parts], path
-            )
+            nodes = [self._document.inner(part, part.schema[keyword], path) for part in parts]
+            inner = self.field(nodes, path)
         self._collections.discard(key)
-        return List(inner) if step is Inside.ITEMS else Map(inner)
+        return types.List(inner) if step is Inside.ITEMS else types.Map(inner)
 
     def _object(
         self, parts: list[Subschema], path: str, constraints: dict[str, str], unjudged: list[tuple[str, str]]
@@ -170,12 +155,12 @@ class _JsonSchemaReader:
         unjudged += self._texts([(part, "additionalProperties") for part in typed_rest], path)
         identity = _identity(parts)
         if names and identity in self._records:
-            return Recursion(len(self._records) - self._records.index(identity))
+            return types.Recursion(len(self._records) - self._records.index(identity))
         self._records.append(identity)
         with self._budget.nested(path):
             fields = [self._member(parts, name, name in required, path) for name in names]
         self._records.pop()
-        return Record(tuple(fields), open=patterned or not closed)
+        return types.Record(tuple(fields), open=patterned or not closed)
 
     def _member(self, parts: list[Subschema], name: str, required: bool, parent: str) -> Field:
         path = paths.child(parent, name)
@@ -203,14 +188,6 @@ def _identity(parts: list[Subschema]) -> _Identity:
     return frozenset(id(part.schema) for part in parts if any(key in part.schema for key in _STRUCTURE))
 
 
-def _with_annotations(field: Field, schema: dict[str, Any], path: str) -> Field:
-    if "default" in schema:
-        field = replace(field, default=canonical_json(schema["default"]))
-    if aliases := schema.get("aliases") or schema.get("x-aliases"):
-        field = replace(field, aliases=tuple(aliases))
-    return annotated(field, schema, path)
-
-
 def _with_unjudged(field: Field, more: list[tuple[str, str]]) -> Field:
     return replace(field, unjudged=tuple(sorted({*field.unjudged, *more}))) if more else field
 
@@ -223,9 +200,9 @@ def _with_enum(field: Field, values: dict[str, str]) -> Field:
 
 def _branches(option: Field) -> list[Field]:
     """Return an option's non-null alternatives. An inner union's branches inherit its annotations."""
-    if isinstance(option.type, Null):
+    if isinstance(option.type, types.Null):
         return []
-    if not isinstance(option.type, Union):
+    if not isinstance(option.type, types.Union):
         return [replace(option, nullable=False)]
     return [
         replace(
@@ -239,9 +216,9 @@ def _branches(option: Field) -> list[Field]:
 
 def _one_of(branches: list[Field], nullable: bool, path: str) -> Field:
     if not branches:
-        return Field("", Null(), nullable=nullable)
+        return Field("", types.Null(), nullable=nullable)
     if len(branches) == 1:
         return replace(branches[0], name="", nullable=nullable)
     check_branches(path, len(branches))
     named = tuple(replace(branch, name=json_type_of(branch.type)) for branch in branches)
-    return Field("", Union(named), nullable=nullable)
+    return Field("", types.Union(named), nullable=nullable)

@@ -21,9 +21,7 @@ def build_validator(source: SchemaSource) -> jsonschema_rs.Validator:
     try:
         root = _document(source.text)
         references = {name: _document(text) for name, text in source.references}
-        if isinstance(root, bool):
-            return jsonschema_rs.Draft7Validator(root)
-        return _validator(root, references)
+        return jsonschema_rs.Draft7Validator(root) if isinstance(root, bool) else _validator(root, references)
     except (ValueError, RecursionError, jsonschema_rs.ReferencingError) as error:
         cause = str(error).partition("\n")[0]
         raise SchemaError(
@@ -73,8 +71,15 @@ class _CappedPattern:
         self._pattern = pattern
 
     def validate(self, value: Any) -> None:
-        if isinstance(value, str):
-            self._pattern.require_match(value)
+        if not isinstance(value, str) or self._pattern.matches(value):
+            return
+        longest, text = self._pattern.longest, json.dumps(self._pattern.text)
+        if longest is not None and len(value) > longest:
+            raise ValueError(
+                f"a text of more than {longest} characters is too long for {text}, "
+                "which looks around or refers back"
+            )
+        raise ValueError(f"{json.dumps(value)} does not match {text}")
 
 
 class _CappedKeys:
