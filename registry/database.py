@@ -139,9 +139,8 @@ def _is_current(engine: sa.Engine, migrations: Path, version_table: str) -> bool
 def _revision(connection: sa.Connection, version_table: str) -> str | None:
     if not sa.inspect(connection).has_table(version_table):
         return None
-    return connection.scalar(
-        sa.select(sa.column("version_num", sa.Text)).select_from(sa.table(version_table))
-    )
+    revision = sa.column("version_num", sa.Text)
+    return connection.scalar(sa.select(revision).select_from(sa.table(version_table)))
 
 
 def _migrate(engine: sa.Engine, migrations: Path, version_table: str) -> None:
@@ -177,28 +176,26 @@ def _reporting_outages(engine: sa.Engine) -> Iterator[None]:
     except sa.exc.TimeoutError:
         raise UnavailableError(f"{_name(engine)} has no free connection. Try again.") from None
     except sa.exc.DBAPIError as error:
-        expected = _expected(engine, error)
-        if expected is None:
-            raise
-        raise expected from None
+        if expected := _expected(engine, error):
+            raise expected from None
+        raise
 
 
 def _expected(engine: sa.Engine, error: sa.exc.DBAPIError) -> DriftgateError | None:
     """Translate a driver's error for the user. Return None if it is a bug, or for the caller to handle."""
+    name = _name(engine)
     cause = redacted(str(error.orig).strip().partition("\n")[0], [engine.url.password])
     if engine.dialect.name == "sqlite":
         if _sqlite_cause(error.orig) in _SQLITE_DAMAGE:
-            return InputError(
-                f"{_name(engine)} cannot be read: {cause}. Check the path, or restore a backup."
-            )
+            return InputError(f"{name} cannot be read: {cause}. Check the path, or restore a backup.")
         outage = _sqlite_cause(error.orig) in _SQLITE_OUTAGES
     else:
         state = getattr(error.orig, "sqlstate", None)
         if state == _POSTGRES_FORBIDDEN or (state is None and "invalid connection option" in cause):
-            return InputError(f"{_name(engine)} refused: {cause}. Check its address and the user's grants.")
+            return InputError(f"{name} refused: {cause}. Check its address and the user's grants.")
         outage = isinstance(error, sa.exc.OperationalError) or state in _POSTGRES_OUTAGES
     if outage or error.connection_invalidated:
-        return UnavailableError(f"{_name(engine)} is unavailable: {cause}. Check it, then try again.")
+        return UnavailableError(f"{name} is unavailable: {cause}. Check it, then try again.")
     return None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
-from registry.errors import DriftgateError, InputError, UnavailableError, is_outage
+from registry.errors import InputError, UnavailableError, is_outage
 from registry.store.errors import Code, RegistryError
 from registry.store.records import Submission
 
@@ -42,17 +42,12 @@ def register_at(
             # Older registries answer with the id alone.
             return found.schema_id, found.version or client.lookup_schema(subject, schema, normalize).version
     except SchemaRegistryError as error:
-        raise _translated(error) from None
+        status, message = error.http_status_code, error.error_message
+        if status == Code.INCOMPATIBLE.status:
+            raise RegistryError(Code.INCOMPATIBLE, message) from None
+        kind = UnavailableError if is_outage(status) else InputError
+        raise kind(f"{_PLACE} answered {status}: {message}") from None
     except BAD_ADDRESS:
         raise InputError(f"{_PLACE} is not a schema registry. Check the address.") from None
     except NO_ANSWER as error:
         raise UnavailableError(f"{_PLACE} did not answer: {error}. Check it, then try again.") from None
-
-
-def _translated(error: SchemaRegistryError) -> DriftgateError:
-    status = error.http_status_code
-    if status == Code.INCOMPATIBLE.status:
-        return RegistryError(Code.INCOMPATIBLE, error.error_message)
-    if is_outage(status):
-        return UnavailableError(f"{_PLACE} answered {status}: {error.error_message}")
-    return InputError(f"{_PLACE} answered {status}: {error.error_message}")

@@ -28,9 +28,8 @@ def list_fields(store: Store, subject: Subject, number: VersionNumber, show: See
         for path, field in fields_by_path(schema).items()
         if path or not isinstance(field.type, Record)
     ]
-    return Reply(
-        {"subject": version.subject, "version": version.number, "id": version.schema.id, "fields": fields}
-    )
+    identity = {"subject": version.subject, "version": version.number, "id": version.schema.id}
+    return Reply(identity | {"fields": fields})
 
 
 @router.get("/subjects/{subject}/versions/{version}/diff/{other}", dependencies=READ)

@@ -1,6 +1,6 @@
 """The parameters that many routes share, as FastAPI dependencies."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import Depends, Query, Request
@@ -9,9 +9,7 @@ from registry.api.access import Role, requires
 from registry.store import Registry
 from registry.store.errors import Code, RegistryError
 from registry.store.names import MAX_NUMBER, parse_scope, parse_subject, parse_version
-from registry.store.records import Page, Show
-
-T = TypeVar("T")
+from registry.store.records import Show
 
 READ = [Depends(requires(Role.READ))]
 WRITE = [Depends(requires(Role.WRITE))]
@@ -60,12 +58,8 @@ async def _listed(
 
 async def _page(
     offset: Annotated[int, Query(ge=0, le=MAX_NUMBER)] = 0, limit: Annotated[int, Query(le=MAX_NUMBER)] = -1
-) -> Page:
-    return Page(offset, limit if limit > 0 else None)
-
-
-def paged(items: list[T], page: Page) -> list[T]:
-    return items[page.offset :][: page.limit]
+) -> slice:
+    return slice(offset, offset + limit if limit > 0 else None)
 
 
 Store = Annotated[Registry, Depends(_registry)]
@@ -75,4 +69,4 @@ Prefix = Annotated[str, Depends(_prefix)]
 VersionNumber = Annotated[int, Depends(_version)]
 Seen = Annotated[Show, Depends(_seen)]
 Listed = Annotated[Show, Depends(_listed)]
-Paging = Annotated[Page, Depends(_page)]
+Paging = Annotated[slice, Depends(_page)]

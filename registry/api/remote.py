@@ -63,10 +63,9 @@ class _Remote:
             self._add_versions(snapshot, subject)
             self._add_config(snapshot, subject)
         self._add_config(snapshot, GLOBAL)
-        contexts = [name for name in self._list("/contexts", str) or () if name != "."]
-        snapshot.left_out += [
-            f"{name}: contexts other than the default are not supported." for name in contexts
-        ]
+        for name in self._list("/contexts", str) or ():
+            if name != ".":
+                snapshot.left_out.append(f"{name}: contexts other than the default are not supported.")
         if snapshot.versions:
             reply = self._get(f"/schemas/ids/{snapshot.versions[0].id}", fetchMaxId=True) or {}
             snapshot.last_id = max(snapshot.last_id, int(reply.get("maxId") or 0))

@@ -1,6 +1,6 @@
 """The routes that read schemas by id and by GUID."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, FastAPI, Query, Request, Response
@@ -8,13 +8,13 @@ from starlette.concurrency import run_in_threadpool
 
 from registry import clock
 from registry.api.access import Role, authorize
-from registry.api.parameters import READ, Paging, Prefix, Seen, Store, paged
+from registry.api.parameters import READ, Paging, Prefix, Seen, Store
 from registry.api.recent import ReplyCache
 from registry.api.replies import MEDIA_TYPE, REFUSALS, Reply, schema_json, version_json
 from registry.formats.base import FORMATS
-from registry.store import Registry, lookup
+from registry.store import Registry
 from registry.store.errors import schema_not_found
-from registry.store.records import Page, Show, StoredSchema
+from registry.store.records import Show, StoredSchema
 from registry.store.tables import Tables
 
 MAX_LISTED = 1000
@@ -30,14 +30,8 @@ _BY_ID_PARAMETERS = [
 def add_busiest_route(app: FastAPI) -> None:
     """Add the read by id to the application itself, since an included router takes longer to reach."""
     extra = {"parameters": _BY_ID_PARAMETERS}
-    app.add_api_route(
-        "/schemas/ids/{id}",
-        get_schema,
-        tags=["schemas"],
-        response_class=Reply,
-        responses=REFUSALS,
-        openapi_extra=extra,
-    )
+    options: dict[str, Any] = {"tags": router.tags, "response_class": Reply, "responses": REFUSALS}
+    app.add_api_route("/schemas/ids/{id}", get_schema, openapi_extra=extra, **options)
 
 
 async def get_schema(request: Request) -> Response:
@@ -66,12 +60,12 @@ def get_schema_text(store: Store, id: int) -> Response:
 
 @router.get("/schemas/ids/{id}/subjects", dependencies=READ)
 def list_subjects_of_schema(store: Store, id: int, show: Seen, page: Paging) -> Reply:
-    return Reply(paged(sorted({subject for subject, _ in _holders(store, id, show)}), page))
+    return Reply(sorted({subject for subject, _ in _holders(store, id, show)})[page])
 
 
 @router.get("/schemas/ids/{id}/versions", dependencies=READ)
 def list_versions_of_schema(store: Store, id: int, show: Seen, page: Paging) -> Reply:
-    holders = paged(_holders(store, id, show), page)
+    holders = _holders(store, id, show)[page]
     return Reply([{"subject": subject, "version": number} for subject, number in holders])
 
 
@@ -98,7 +92,8 @@ def list_schemas(
     page: Paging,
     latest_only: Annotated[bool, Query(alias="latestOnly")] = False,
 ) -> Reply:
-    page = Page(page.offset, min(page.limit or MAX_LISTED, MAX_LISTED))
+    farthest = page.start + MAX_LISTED
+    page = slice(page.start, min(page.stop or farthest, farthest))
     with store.reading() as tables:
         return Reply([version_json(version) for version in tables.search(prefix, show, latest_only, page)])
 
@@ -114,14 +109,14 @@ def _with_max_id(registry: Registry, id: int) -> Reply:
 
 
 def _with_id(tables: Tables, id: int) -> StoredSchema:
-    if schema := lookup.schema_with_id(tables, id):
+    if schema := tables.schema(id):
         return schema
     raise schema_not_found(id)
 
 
 def _with_guid(registry: Registry, guid: str) -> list[StoredSchema]:
     with registry.reading() as tables:
-        if schemas := lookup.schemas_with_guid(tables, guid):
+        if schemas := tables.schemas_with_guid(guid):
             return schemas
     raise schema_not_found(guid[:80])
 

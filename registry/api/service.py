@@ -5,11 +5,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from registry.api.parameters import READ, WRITE, Paging, Store, paged
+from registry.api.parameters import READ, WRITE, Paging, Store
 from registry.api.replies import Reply
 from registry.store.errors import Code, RegistryError
 
 router = APIRouter(tags=["service"])
+
+_NO_ASSOCIATIONS = (
+    "Writing associations is not supported. Name the subject <topic>-value, or make that name an alias."
+)
 
 
 @router.get("/", dependencies=READ)
@@ -31,7 +35,7 @@ def get_cluster_id(store: Store) -> Reply:
 
 @router.get("/contexts", dependencies=READ)
 async def list_contexts(page: Paging, prefix: Annotated[str, Query(alias="contextPrefix")] = "") -> Reply:
-    return Reply(paged(["."] if prefix in ("", ".") else [], page))
+    return Reply(["."][page] if prefix in ("", ".") else [])
 
 
 @router.get("/associations/resources/{namespace}/{name}", dependencies=READ)
@@ -42,16 +46,9 @@ async def list_associations(namespace: str, name: str) -> Reply:
 
 @router.post("/associations", dependencies=WRITE)
 async def create_association() -> Reply:
-    raise _no_associations()
+    raise RegistryError(Code.INVALID_ASSOCIATION, _NO_ASSOCIATIONS)
 
 
 @router.delete("/associations/resources/{id}", dependencies=WRITE)
 async def delete_associations(id: str) -> Reply:
-    raise _no_associations()
-
-
-def _no_associations() -> RegistryError:
-    return RegistryError(
-        Code.INVALID_ASSOCIATION,
-        "Writing associations is not supported. Name the subject <topic>-value, or make that name an alias.",
-    )
+    raise RegistryError(Code.INVALID_ASSOCIATION, _NO_ASSOCIATIONS)

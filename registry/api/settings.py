@@ -66,9 +66,8 @@ def get_mode(store: Store, scope: SubjectOrGlobal, or_global: OrGlobal = False) 
     if or_global or scope == GLOBAL:
         return Reply({"mode": found.mode})
     if found.own_mode is None:
-        raise RegistryError(
-            Code.NO_SUBJECT_MODE, f"Subject '{scope}' does not have subject-level mode configured."
-        )
+        message = f"Subject '{scope}' does not have subject-level mode configured."
+        raise RegistryError(Code.NO_SUBJECT_MODE, message)
     return Reply({"mode": found.own_mode})
 
 

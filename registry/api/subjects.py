@@ -5,22 +5,12 @@ from urllib.parse import unquote
 
 from fastapi import APIRouter, Query, Request, Response
 
-from registry.api.parameters import (
-    READ,
-    WRITE,
-    Listed,
-    Paging,
-    Prefix,
-    Seen,
-    Store,
-    Subject,
-    VersionNumber,
-    paged,
-)
+from registry.api.parameters import READ, WRITE, Listed, Paging, Prefix, Seen, Store, Subject, VersionNumber
 from registry.api.replies import MEDIA_TYPE, Reply, version_json
 from registry.errors import InputError, SchemaError
 from registry.store import Registry, deletion, lookup
 from registry.store.errors import schema_not_found
+from registry.store.identity import property_of
 from registry.store.records import Show, Submission
 from registry.store.settings import real_name
 
@@ -59,7 +49,7 @@ def list_versions(
         subject = real_name(tables, subject)
         lookup.require_subject(tables, subject, Show.LIVE if show is Show.LIVE else Show.ALL)
         negated = tables.ids_in(subject, Show.DELETED) if negative else {}
-        return Reply(paged([-n if n in negated else n for n in tables.ids_in(subject, show)], page))
+        return Reply([-n if n in negated else n for n in tables.ids_in(subject, show)][page])
 
 
 @router.get("/subjects/{subject}/versions/{version}", dependencies=READ)
@@ -79,7 +69,7 @@ def get_version_text(store: Store, subject: Subject, number: VersionNumber, show
 def list_referrers(store: Store, subject: Subject, number: VersionNumber, show: Seen, page: Paging) -> Reply:
     with store.reading() as tables:
         version = lookup.find_version(tables, real_name(tables, subject), number, Show.ALL)
-        return Reply(paged(tables.referrers(version.subject, version.number, show), page))
+        return Reply(tables.referrers(version.subject, version.number, show)[page])
 
 
 @router.get("/subjects/{subject}/metadata", dependencies=READ)
@@ -98,9 +88,10 @@ def get_latest_with_metadata(
     with store.reading() as tables:
         subject = real_name(tables, subject)
         lookup.require_subject(tables, subject, show)
-        for properties in (as_sent, decoded):
-            if version := lookup.newest_with_metadata(tables, subject, properties, show):
-                return Reply(version_json(version))
+        for wanted in (as_sent, decoded):
+            for version in tables.newest_first(subject, show):
+                if all(property_of(version.schema.content, name) == text for name, text in wanted.items()):
+                    return Reply(version_json(version))
     raise schema_not_found("with that metadata")
 
 

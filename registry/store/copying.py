@@ -1,7 +1,6 @@
 """Copies another registry's versions into this one, keeping their ids, numbers and GUIDs."""
 
-import dataclasses
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
 from registry.errors import InputError, SchemaError
@@ -73,7 +72,7 @@ def _copy(registry: Registry, original: RemoteVersion) -> Proposal | None:
     subject = parse_subject(original.subject)
     with registry.writing() as tables:
         settings = settings_of(tables, subject)
-        proposal = propose(tables, dataclasses.replace(settings, mode=Mode.IMPORT), original, normalize=False)
+        proposal = propose(tables, replace(settings, mode=Mode.IMPORT), original, normalize=False)
         wanted = (original.version, original.id, original.deleted)
         if any((each.number, each.schema.id, each.deleted) == wanted for each in proposal.matches):
             return None

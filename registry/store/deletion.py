@@ -6,15 +6,18 @@ from registry.store.records import Show
 from registry.store.settings import settings_of
 from registry.store.tables import Tables
 
+_ALREADY_DELETED = "was soft deleted. Set permanent=true to delete it for good."
+_NOT_YET_DELETED = "was not deleted first before being permanently deleted. Soft delete it, then try again."
+
 
 def delete_version(tables: Tables, subject: str, number: int, *, permanent: bool) -> int:
     version = find_version(tables, subject, number, Show.ALL)
     settings_of(tables, subject).require_writable()
     name = f"Subject '{subject}' Version {version.number}"
     if version.deleted and not permanent:
-        raise RegistryError(Code.VERSION_SOFT_DELETED, _already_soft_deleted(name))
+        raise RegistryError(Code.VERSION_SOFT_DELETED, f"{name} {_ALREADY_DELETED}")
     if permanent and not version.deleted:
-        raise RegistryError(Code.VERSION_NOT_SOFT_DELETED, _not_soft_deleted(name))
+        raise RegistryError(Code.VERSION_NOT_SOFT_DELETED, f"{name} {_NOT_YET_DELETED}")
     _delete(tables, subject, {version.number: version.schema.id}, permanent)
     return version.number
 
@@ -25,9 +28,9 @@ def delete_subject(tables: Tables, subject: str, *, permanent: bool) -> list[int
         raise subject_not_found(subject)
     settings_of(tables, subject).require_writable()
     if not live and not permanent:
-        raise RegistryError(Code.SUBJECT_SOFT_DELETED, _already_soft_deleted(f"Subject '{subject}'"))
+        raise RegistryError(Code.SUBJECT_SOFT_DELETED, f"Subject '{subject}' {_ALREADY_DELETED}")
     if live and permanent:
-        raise RegistryError(Code.SUBJECT_NOT_SOFT_DELETED, _not_soft_deleted(f"Subject '{subject}'"))
+        raise RegistryError(Code.SUBJECT_NOT_SOFT_DELETED, f"Subject '{subject}' {_NOT_YET_DELETED}")
     ids = everything if permanent else live
     _delete(tables, subject, ids, permanent)
     return list(ids)
@@ -50,11 +53,3 @@ def _delete(tables: Tables, subject: str, ids: dict[int, int], permanent: bool) 
     if permanent and tables.newest(subject, Show.ALL) is None:
         tables.set(subject, "config", None)
         tables.set(subject, "mode", None)
-
-
-def _already_soft_deleted(name: str) -> str:
-    return f"{name} was soft deleted. Set permanent=true to delete it for good."
-
-
-def _not_soft_deleted(name: str) -> str:
-    return f"{name} was not deleted first before being permanently deleted. Soft delete it, then try again."

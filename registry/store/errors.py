@@ -49,6 +49,10 @@ class RegistryError(InputError):
         self.code = code
 
 
+def not_permitted(message: str) -> RegistryError:
+    return RegistryError(Code.NOT_PERMITTED, message)
+
+
 def subject_not_found(subject: str) -> RegistryError:
     return RegistryError(Code.SUBJECT_NOT_FOUND, f"Subject '{subject}' not found.")
 

@@ -43,12 +43,9 @@ def inherit(content: Content, latest: Content | None, config: Config) -> Content
     rule_set = content.rule_set or (latest.rule_set if latest else None)
     metadatas = [layer for layer in (config.default_metadata, metadata, config.override_metadata) if layer]
     rule_sets = [layer for layer in (config.default_rule_set, rule_set, config.override_rule_set) if layer]
-    return content.model_copy(
-        update={
-            "metadata": reduce(_merge_metadata, metadatas, Metadata()) if metadatas else None,
-            "rule_set": reduce(_merge_rule_sets, rule_sets) if rule_sets else None,
-        }
-    )
+    metadata = reduce(_merge_metadata, metadatas, Metadata()) if metadatas else None
+    rule_set = reduce(_merge_rule_sets, rule_sets) if rule_sets else None
+    return content.model_copy(update={"metadata": metadata, "rule_set": rule_set})
 
 
 def property_of(content: Content, name: str) -> str | None:

@@ -1,17 +1,18 @@
 """Finds versions and schemas, and raises errors that say whether the subject or the version is missing."""
 
-import uuid
-
 from registry.errors import SchemaError
 from registry.formats.source import SchemaSource
 from registry.store.errors import subject_not_found, version_not_found
-from registry.store.identity import property_of
-from registry.store.names import LATEST, MAX_NUMBER
-from registry.store.records import Content, Reference, Show, StoredSchema, Version
+from registry.store.names import LATEST
+from registry.store.records import Content, Reference, Show, Version
 from registry.store.tables import Tables
 
 MAX_REFERENCES = 1000
 MAX_TEXT_WITH_REFERENCES = 16 * 2**20
+TOO_MANY_REFERENCES = (
+    f"Its references, with theirs, come to more than {MAX_REFERENCES} schemas or "
+    f"{MAX_TEXT_WITH_REFERENCES // 2**20} MiB. Split it into smaller schemas."
+)
 
 
 def find_version(tables: Tables, subject: str, number: int, show: Show = Show.LIVE) -> Version:
@@ -26,27 +27,6 @@ def find_version(tables: Tables, subject: str, number: int, show: Show = Show.LI
 def require_subject(tables: Tables, subject: str, show: Show) -> None:
     if tables.newest(subject, show) is None:
         raise subject_not_found(subject)
-
-
-def newest_with_metadata(
-    tables: Tables, subject: str, properties: dict[str, str], show: Show
-) -> Version | None:
-    for version in tables.newest_first(subject, show):
-        if all(property_of(version.schema.content, name) == value for name, value in properties.items()):
-            return version
-    return None
-
-
-def schema_with_id(tables: Tables, id: int) -> StoredSchema | None:
-    return tables.schema(id) if 0 < id <= MAX_NUMBER else None
-
-
-def schemas_with_guid(tables: Tables, guid: str) -> list[StoredSchema]:
-    """Return the schemas with a GUID, lowest id first. Only an import can give one schema several ids."""
-    try:
-        return tables.schemas_with_guid(str(uuid.UUID(guid)))
-    except ValueError:
-        return []
 
 
 def source_of(tables: Tables, content: Content) -> SchemaSource:
@@ -64,13 +44,6 @@ def source_of(tables: Tables, content: Content) -> SchemaSource:
             target = find_version(tables, reference.subject, reference.version, Show.ALL).schema.content
             size += len(target.text)
             if len(seen) > MAX_REFERENCES or size > MAX_TEXT_WITH_REFERENCES:
-                raise too_many_references()
+                raise SchemaError(TOO_MANY_REFERENCES)
             pending += [(reference, target), *((each, None) for each in reversed(target.references))]
     return SchemaSource(content.schema_type, content.text, tuple(texts.items()))
-
-
-def too_many_references() -> SchemaError:
-    return SchemaError(
-        f"Its references, with theirs, come to more than {MAX_REFERENCES} schemas or "
-        f"{MAX_TEXT_WITH_REFERENCES // 2**20} MiB. Split it into smaller schemas."
-    )

@@ -1,6 +1,5 @@
 """Works out what registering a submission would store in a subject, without writing anything."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -72,15 +71,14 @@ def conflicts(tables: Tables, proposal: Proposal, against: Version | None = None
     config, level = proposal.settings.config, proposal.settings.level
     if level is Level.NONE:
         return []
-    history = iter([against]) if against else tables.newest_first(proposal.settings.subject)
-    peers = _same_group(history, proposal.content, config.compatibility_group)
-    earlier = (
-        (version.number, lookup.source_of(tables, version.schema.content))
-        for version in islice(peers, None if level.transitive else 1)
-    )
-    return incompatibilities(
-        proposal.source, earlier, level, config.compatibility_policy or JsonPolicy.STRICT
-    )
+    peers = iter([against]) if against else tables.newest_first(proposal.settings.subject)
+    if group := config.compatibility_group:
+        own_group = property_of(proposal.content, group)
+        peers = (each for each in peers if property_of(each.schema.content, group) == own_group)
+    covered = islice(peers, None if level.transitive else 1)
+    earlier = ((each.number, lookup.source_of(tables, each.schema.content)) for each in covered)
+    policy = config.compatibility_policy or JsonPolicy.STRICT
+    return incompatibilities(proposal.source, earlier, level, policy)
 
 
 def history_of(tables: Tables, settings: SubjectSettings) -> dict[int, int]:
@@ -89,12 +87,6 @@ def history_of(tables: Tables, settings: SubjectSettings) -> dict[int, int]:
         return tables.ids_in(settings.subject, Show.LIVE)
     latest = tables.newest(settings.subject)
     return {latest.number: latest.schema.id} if latest else {}
-
-
-def _same_group(versions: Iterator[Version], content: Content, group: str | None) -> Iterator[Version]:
-    for version in versions:
-        if not group or property_of(version.schema.content, group) == property_of(content, group):
-            yield version
 
 
 def _content(tables: Tables, submission: Submission, previous: Content | None) -> Content:
@@ -109,7 +101,7 @@ def _content(tables: Tables, submission: Submission, previous: Content | None) -
             f"The schema is larger than {MAX_SCHEMA_BYTES // 2**20} MiB. Move parts of it into references.",
         )
     if len(submission.references) > lookup.MAX_REFERENCES:
-        raise lookup.too_many_references()
+        raise SchemaError(lookup.TOO_MANY_REFERENCES)
     schema_type = submission.schema_type or DEFAULT_SCHEMA_TYPE
     if schema_type not in FORMATS:
         raise SchemaError(
@@ -124,16 +116,13 @@ def _content(tables: Tables, submission: Submission, previous: Content | None) -
 
 def _pinned(tables: Tables, reference: Reference, schema_type: str) -> Reference:
     """Replace `latest` in a reference by a number, so that a schema id never changes its meaning."""
+    its_reference = f"Its reference {reference.name!r}"
     try:
         target = lookup.find_version(tables, parse_subject(reference.subject), reference.version, Show.ALL)
     except RegistryError as error:
-        raise SchemaError(
-            f"Its reference {reference.name!r} leads nowhere: {error} Register it first."
-        ) from None
+        raise SchemaError(f"{its_reference} leads nowhere: {error} Register it first.") from None
     if target.schema.content.schema_type != schema_type:
-        raise SchemaError(
-            f"Its reference {reference.name!r} is not {schema_type}. Refer to a schema that is."
-        )
+        raise SchemaError(f"{its_reference} is not {schema_type}. Refer to a schema that is.")
     return Reference(name=reference.name, subject=target.subject, version=target.number)
 
 

@@ -152,12 +152,3 @@ class Version:
     schema: StoredSchema
     registered_ms: int
     deleted: bool = False
-
-
-@dataclass(frozen=True)
-class Page:
-    offset: int = 0
-    limit: int | None = None
-
-
-EVERYTHING = Page()

@@ -4,15 +4,8 @@ import uuid
 
 from registry import clock
 from registry.errors import SchemaError
-from registry.store.errors import Code, RegistryError
-from registry.store.identity import (
-    VERSION_PROPERTY,
-    confluent_guid,
-    content_key,
-    distinct_guid,
-    property_of,
-    with_version_recorded,
-)
+from registry.store import identity
+from registry.store.errors import Code, RegistryError, not_permitted
 from registry.store.names import MAX_NUMBER
 from registry.store.proposal import Proposal
 from registry.store.records import Content, Show, StoredSchema, Version
@@ -24,9 +17,7 @@ def add_version(tables: Tables, proposal: Proposal, reasons: list[str]) -> Versi
     subject, submission = proposal.settings.subject, proposal.submission
     proposal.settings.require_writable()
     if submission.id > 0:
-        raise RegistryError(
-            Code.NOT_PERMITTED, f"Subject '{subject}' is not in import mode. Leave out `id`, or set the mode."
-        )
+        raise not_permitted(f"Subject '{subject}' is not in import mode. Leave out `id`, or set the mode.")
     number = _next_number(tables, subject)
     if submission.version > 0 and submission.version != number:
         raise SchemaError(f"Its version is {submission.version}, but the subject's next is {number}.")
@@ -38,8 +29,8 @@ def add_version(tables: Tables, proposal: Proposal, reasons: list[str]) -> Versi
             + "".join(f"\n- {reason}" for reason in reasons),
         )
     content = proposal.content
-    if submission.version > 0 or property_of(content, VERSION_PROPERTY) is not None:
-        content = with_version_recorded(content, number)
+    if submission.version > 0 or identity.property_of(content, identity.VERSION_PROPERTY) is not None:
+        content = identity.with_version_recorded(content, number)
     known = next((schema for schema in tables.schemas_like(content) if schema.content == content), None)
     schema = known or _add_schema(tables, _after(tables.last_id(), "schema id"), content)
     version = _add(tables, subject, number, schema)
@@ -53,30 +44,24 @@ def import_version(tables: Tables, proposal: Proposal) -> Version:
     """Store a version under the id, and the number and GUID if given, that it had in another registry."""
     subject, submission, content = proposal.settings.subject, proposal.submission, proposal.content
     if submission.id <= 0:
-        raise RegistryError(
-            Code.NOT_PERMITTED,
-            f"Subject '{subject}' is in import mode. Give an `id`, or set it to READWRITE.",
-        )
+        raise not_permitted(f"Subject '{subject}' is in import mode. Give an `id`, or set it to READWRITE.")
     schema = tables.schema(submission.id)
-    if schema and content_key(schema.content) != content_key(content):
-        raise RegistryError(
-            Code.NOT_PERMITTED,
+    if schema and identity.content_key(schema.content) != identity.content_key(content):
+        raise not_permitted(
             f"Overwrite new schema with id {schema.id} is not permitted: that id belongs to another schema. "
-            "Import into an empty registry.",
+            "Import into an empty registry."
         )
     number = submission.version if submission.version > 0 else _next_number(tables, subject)
     if taken := tables.version(subject, number):
         if taken.schema.id != submission.id:
-            raise RegistryError(
-                Code.NOT_PERMITTED,
+            raise not_permitted(
                 f"Version {number} of '{subject}' already holds the schema with id {taken.schema.id}. "
-                "Delete it permanently, or import into an empty registry.",
+                "Delete it permanently, or import into an empty registry."
             )
         tables.mark(subject, number, deleted=False)
         return Version(subject, number, taken.schema, taken.registered_ms)
-    return _add(
-        tables, subject, number, schema or _add_schema(tables, submission.id, content, submission.guid)
-    )
+    schema = schema or _add_schema(tables, submission.id, content, submission.guid)
+    return _add(tables, subject, number, schema)
 
 
 def _require_live_references(tables: Tables, content: Content) -> None:
@@ -90,11 +75,11 @@ def _require_live_references(tables: Tables, content: Content) -> None:
 
 def _add_schema(tables: Tables, id: int, content: Content, given_guid: str | None = None) -> StoredSchema:
     try:
-        guid = str(uuid.UUID(given_guid)) if given_guid else confluent_guid(content)
+        guid = str(uuid.UUID(given_guid)) if given_guid else identity.confluent_guid(content)
     except ValueError:
         raise SchemaError("Its `guid` is not a UUID. Correct it, or leave it out.") from None
     if any(other.content != content for other in tables.schemas_with_guid(guid)):
-        guid = distinct_guid(content)
+        guid = identity.distinct_guid(content)
     schema = StoredSchema(id, guid, content)
     tables.add_schema(schema)
     return schema
@@ -113,7 +98,5 @@ def _next_number(tables: Tables, subject: str) -> int:
 
 def _after(last: int, what: str) -> int:
     if last >= MAX_NUMBER:
-        raise RegistryError(
-            Code.NOT_PERMITTED, f"The last {what}, {MAX_NUMBER}, is taken. Import with a free number instead."
-        )
+        raise not_permitted(f"The last {what}, {MAX_NUMBER}, is taken. Import with a free number instead.")
     return last + 1

@@ -59,17 +59,17 @@ class Registry:
 
     def source_by_id(self, id: int) -> SchemaSource | None:
         with self.reading() as tables:
-            schema = lookup.schema_with_id(tables, id)
+            schema = tables.schema(id)
             return lookup.source_of(tables, schema.content) if schema else None
 
     def id_by_guid(self, guid: str) -> int | None:
         with self.reading() as tables:
-            return next((schema.id for schema in lookup.schemas_with_guid(tables, guid)), None)
+            return next((schema.id for schema in tables.schemas_with_guid(guid)), None)
 
     def versions_of(self, id: int) -> dict[str, int]:
         """Return each subject that holds the id, even soft-deleted, with its newest such version."""
         with self.reading() as tables:
-            holders = tables.holders(id) if lookup.schema_with_id(tables, id) else []
+            holders = tables.holders(id) if tables.schema(id) else []
         return {subject: number for subject, number, _ in holders}
 
     def ids_in(self, subject: str) -> dict[int, int]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from registry.compatibility.levels import Level
-from registry.store.errors import Code, RegistryError, subject_not_found
+from registry.store.errors import not_permitted, subject_not_found
 from registry.store.names import GLOBAL, parse_subject
 from registry.store.records import Config, Mode, Show
 from registry.store.tables import Tables
@@ -25,9 +25,7 @@ class SubjectSettings:
 
     def require_writable(self) -> None:
         if self.mode in (Mode.READONLY, Mode.READONLY_OVERRIDE):
-            raise RegistryError(
-                Code.NOT_PERMITTED, f"{_scope(self.subject)} is in read-only mode. Set its mode to READWRITE."
-            )
+            raise not_permitted(f"{_scope(self.subject)} is in read-only mode. Set its mode to READWRITE.")
 
 
 def settings_of(tables: Tables, subject: str) -> SubjectSettings:
@@ -96,10 +94,9 @@ def delete_mode(tables: Tables, subject: str) -> Mode:
 def _clear_for_import(tables: Tables, scope: str) -> None:
     subjects = tables.subjects("", Show.ALL) if scope == GLOBAL else [scope]
     if any(tables.newest(subject) for subject in subjects):
-        raise RegistryError(
-            Code.NOT_PERMITTED,
+        raise not_permitted(
             f"Cannot import since found existing subjects. {_scope(scope)} has live versions: "
-            "delete them, or pass force=true to import beside them.",
+            "delete them, or pass force=true to import beside them."
         )
     for subject in subjects:
         for number, id in tables.ids_in(subject, Show.ALL).items():
