@@ -15,9 +15,8 @@ def edit_faults(old: Schema, new: Schema, rules: Rules) -> Iterator[Fault]:
     comparison = compare(old, new)
     readers = [Consumer("", rules.policy), *rules.consumers]
     for change in comparison.changes:
-        verdicts = [
-            (each, each.policy.verdict(change.kind)) for each in readers if each.reads_path(change.path)
-        ]
+        affected = [each for each in readers if each.reads_path(change.path)]
+        verdicts = [(each, each.policy.verdict(change.kind)) for each in affected]
         objections = [(each, verdict) for each, verdict in verdicts if verdict != Verdict.NON_BREAKING]
         if not objections:
             continue

@@ -99,9 +99,8 @@ class _Linter:
             if contract is not None:
                 where = "its path needs a variable" if isinstance(contract, str) else "it is in the registry"
                 message = f"the contract of `{entry.name}` was not checked: {where}"
-                yield self._in_config(
-                    entry, Fault(LintRule.UNCHECKED_CONTRACT, message, setting=("contract",))
-                )
+                fault = Fault(LintRule.UNCHECKED_CONTRACT, message, setting=("contract",))
+                yield self._in_config(entry, fault)
             if self._earlier.get(entry.identity) not in (None, contract):
                 yield self._not_compared(entry, "it was removed or replaced.")
 
@@ -154,9 +153,8 @@ class _Linter:
     def _not_compared(self, entry: _ConfigEntry, cause: str) -> Diagnostic:
         ref = self._revision and self._revision.ref
         message = f"the contract of `{entry.name}` could not be compared with {ref}: {cause}"
-        return self._in_config(
-            entry, Fault(LintRule.REVIEW_EDIT, message, "compare the two by hand", setting=("contract",))
-        )
+        fault = Fault(LintRule.REVIEW_EDIT, message, "compare the two by hand", setting=("contract",))
+        return self._in_config(entry, fault)
 
     def _in_config(self, entry: _ConfigEntry, fault: Fault) -> Diagnostic:
         line = self._config_lines.of_keys((*entry.keys, *(fault.setting or ())))

@@ -40,7 +40,9 @@ class DataFile:
             self.size = self._version[0]
             with self._open() as (file, content):
                 head = content.peek(8)
-                _refuse_foreign(head)
+                for magic, what in _FOREIGN.items():
+                    if head.startswith(magic):
+                        raise InputError(f"it is {what}.")
                 if head.startswith(AVRO_MAGIC):
                     self.source = AvroContainer(content).source
                 else:
@@ -93,9 +95,3 @@ def _version(path: Path) -> tuple[int, int]:
     if not stat.S_ISREG(status.st_mode):
         raise InputError("it is a pipe or a device, which cannot be read twice. Save it to a file first.")
     return status.st_size, status.st_mtime_ns
-
-
-def _refuse_foreign(head: bytes) -> None:
-    for magic, what in _FOREIGN.items():
-        if head.startswith(magic):
-            raise InputError(f"it is {what}.")

@@ -6,10 +6,11 @@ The ledger knows a record by its number in the file, so a release must never cut
 """
 
 import io
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from gate.sources.json_window import CHUNK_BYTES, NotJsonError, Window, is_json
+from gate.sources.json_window import CHUNK_BYTES, SPACE, NotJsonError, Window, is_json
 from registry.errors import InputError
 
 _SAMPLE_LINES = 100
@@ -18,11 +19,8 @@ _SAMPLE_LINES = 100
 def json_records(content: io.BufferedIOBase) -> Iterator[list[bytes]]:
     """Yield each record's own text in UTF-8, in one group for each read of the file."""
     window = Window(content)
-    try:
-        for _, group in groupby(_records(window), lambda _: window.reads):
-            yield list(group)
-    except NotJsonError as error:
-        raise InputError(f"its JSON is damaged at {error}. Fix it or export it again.") from None
+    for _, group in groupby(_records(window), lambda _: window.reads):
+        yield list(group)
 
 
 def _records(window: Window) -> Iterator[bytes]:
@@ -83,7 +81,7 @@ def _objects(window: Window, newline: str, is_lines: bool) -> Iterator[bytes]:
         except NotJsonError:
             if not is_lines:
                 raise
-            end = window.line_end(newline)
+            end = window.run_end(re.compile(f"[^{newline}]*"))
             objects = [window.utf8(0, end).rstrip(b"\r")]
         yield from objects
         window.advance(end)
@@ -98,7 +96,7 @@ def _objects_on_line(window: Window, newline: str) -> tuple[list[bytes], int]:
             raise window.error("expecting an object", at)
         end = window.value_end(at)
         objects.append(window.utf8(at, end))
-        at = window.space_end(end)
+        at = window.run_end(SPACE, end)
         space = window.utf8(end, at)
         if newline.encode() in space:
             break

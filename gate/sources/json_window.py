@@ -14,7 +14,7 @@ CHUNK_BYTES = 2**18
 MAX_RECORD_BYTES = 32 * 2**20
 
 # Besides JSON's own spaces: the separator of RFC 7464, and byte order marks left by joining files.
-_SPACE = re.compile(r"[ \t\r\n\x1e\ufeff]*")
+SPACE = re.compile(r"[ \t\r\n\x1e\ufeff]*")
 _LONGEST_TOKEN = len("-Infinity")
 # This parser only finds where a value ends. The decoder judges each record's text and numbers later.
 _PARSER = json.JSONDecoder(parse_int=len, parse_float=len)
@@ -29,7 +29,7 @@ def is_json(line: bytes) -> bool:
     return True
 
 
-class NotJsonError(Exception):
+class NotJsonError(InputError):
     """The text is not JSON. The message gives the line, the column and the cause."""
 
 
@@ -57,7 +57,7 @@ class Window:
     def advance(self, offset: int) -> str:
         """Move `start` past an offset and the space after it, and return the next character."""
         self.start += offset
-        space = self.space_end(0)  # may move `start`
+        space = self.run_end(SPACE)  # may move `start`
         self.start += space
         return self.peek()
 
@@ -74,20 +74,13 @@ class Window:
             self.start = at
         return lines
 
-    def space_end(self, offset: int) -> int:
-        """Return the offset of the next character that is not a space."""
-        while space := _SPACE.match(self.text, self.start + offset):
-            offset = space.end() - self.start
-            if space.end() < len(self.text) or not self._read_more():
+    def run_end(self, run: re.Pattern[str], offset: int = 0) -> int:
+        """Return the offset at which a run of characters ends, reading on while it fills the window."""
+        while found := run.match(self.text, self.start + offset):
+            offset = found.end() - self.start
+            if found.end() < len(self.text) or not self._read_more():
                 break
         return offset
-
-    def line_end(self, newline: str) -> int:
-        """Return the offset of the next line ending, or of the end of the file."""
-        while (found := self.text.find(newline, self.start)) < 0:
-            if not self._read_more():
-                return len(self.text) - self.start
-        return found - self.start
 
     def value_end(self, offset: int) -> int:
         """Return the offset at which the value that begins at `offset` ends, or raise NotJsonError."""
@@ -107,9 +100,8 @@ class Window:
                 pass
 
     def error(self, cause: str, offset: int = 0) -> NotJsonError:
-        return NotJsonError(
-            f"{self.place(offset)}: {cause if self.peek(offset) else 'the file ends too early'}"
-        )
+        damage = f"{self.place(offset)}: {cause if self.peek(offset) else 'the file ends too early'}"
+        return NotJsonError(f"its JSON is damaged at {damage}. Fix it or export it again.")
 
     def place(self, offset: int = 0) -> str:
         return "line {}, column {}".format(*self._line_and_column(self.start + offset))
@@ -118,9 +110,8 @@ class Window:
         """Drop the text before `start` and read on. Return False at the end of the file."""
         held = len(self.utf8(0, len(self.text)))
         if held > MAX_RECORD_BYTES:
-            raise InputError(
-                f"the record at {self.place()} is over {MAX_RECORD_BYTES >> 20} MiB. Split it up."
-            )
+            limit = f"{MAX_RECORD_BYTES >> 20} MiB"
+            raise InputError(f"the record at {self.place()} is over {limit}. Split it up.")
         # Doubling the window keeps the retries on a long record linear.
         chunks = 1 + min(held, MAX_RECORD_BYTES - held) // CHUNK_BYTES
         try:

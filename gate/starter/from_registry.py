@@ -47,9 +47,8 @@ class Project:
     @property
     def config(self) -> str:
         """Return the config's text, with environment variables in place of the secrets."""
-        client = {
-            key: f"${{{_SECRETS[key]}}}" if key in _SECRETS else text for key, text in self.client.items()
-        }
+        variables = {key: f"${{{variable}}}" for key, variable in _SECRETS.items()}
+        client = {key: variables.get(key, text) for key, text in self.client.items()}
         lines = ["kafka:", "  bootstrap.servers: localhost:9092", "registry:", *_lines(client, "  ")]
         lines += ["landing: duckdb:///warehouse.duckdb", "", "streams:" if self.streams else "streams: {}"]
         for name, settings in self.streams.items():
@@ -72,11 +71,9 @@ def project_from(url: str, token: str | None) -> Project:
                     project.add(topic, version, source)
             except SchemaError as error:
                 project.notes.append(f"skipped: {subject}: {error}")
-    project.notes += [
-        f"registry.{key} was not written. Set it in {variable}."
-        for key, variable in _SECRETS.items()
-        if key in project.client
-    ]
+    for key, variable in _SECRETS.items():
+        if key in project.client:
+            project.notes.append(f"registry.{key} was not written. Set it in {variable}.")
     return project
 
 

@@ -4,10 +4,7 @@ from typing import Any
 
 from gate.audit.field_lists import field_node, type_node
 from registry.formats.editor import HAS_PARTS, Editor, JsonObject, Uneditable
-from registry.model.types import (
-    Field,
-    Type,
-)
+from registry.model.types import Field, Type
 
 
 class FieldListEditor(Editor):

@@ -17,7 +17,7 @@ from registry.documents import parse_document
 from registry.drift.kinds import KINDS, Kind
 from registry.errors import SchemaError
 from registry.files import format_of, parse_schema
-from registry.formats.editor import Editor, Uneditable
+from registry.formats.editor import Editor, Uneditable, annotations_of
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Field, Record
@@ -99,9 +99,8 @@ def _edit(
     elif finding.category == FindingClass.TYPE_MISMATCH:
         editor.retype(editor.record(document, parents), name, live.type)
     elif kind == Kind.ANNOTATION_ADDED:
-        notes = {
-            key: getattr(live, key) for key in ("unit", "meaning") if not getattr(fields[finding.path], key)
-        }
-        editor.field(editor.record(document, parents), name).update({k: v for k, v in notes.items() if v})
+        stated = annotations_of(fields[finding.path])
+        notes = {key: text for key, text in annotations_of(live).items() if key not in stated}
+        editor.field(editor.record(document, parents), name).update(notes)
     else:
         editor.set_nullable(editor.record(document, parents), name, nullable)

@@ -44,6 +44,7 @@ class _Splicer:
     def splices(self, node: Any, old: Any, new: Any) -> Iterator[_Splice]:
         if old == new:
             return
+        both_lists = isinstance(old, list) and isinstance(new, list) and old and new
         if isinstance(old, dict) and isinstance(new, dict) and old.keys() & new.keys():
             places = {key.value: at for at, (key, _) in enumerate(node.value)}
             for key in old.keys() & new.keys():
@@ -52,17 +53,13 @@ class _Splicer:
             yield from (self._removal(node, places[key]) for key in old.keys() - new.keys())
             for key in (key for key in new if key not in old):
                 yield self._addition(node, f"{self._written(key)}: {self._written(new[key])}")
-        elif (
-            isinstance(old, list) and isinstance(new, list) and old and new and len(old) - len(new) in (0, 1)
-        ):
-            differing = [at for at, (was, now) in enumerate(zip(old, new, strict=False)) if was != now]
-            if len(new) < len(old):
-                yield self._removal(node, min(differing, default=len(new)))
-            else:
-                yield from (
-                    each for at in differing for each in self.splices(node.value[at], old[at], new[at])
-                )
-        elif isinstance(old, list) and isinstance(new, list) and old and new[:-1] == old:
+        elif both_lists and len(new) == len(old):
+            for at, now in enumerate(new):
+                yield from self.splices(node.value[at], old[at], now)
+        elif both_lists and len(new) == len(old) - 1:
+            differing = (at for at, now in enumerate(new) if old[at] != now)
+            yield self._removal(node, next(differing, len(new)))
+        elif both_lists and new[:-1] == old:
             yield self._addition(node, self._written(new[-1]))
         else:
             yield _Splice(node.start_mark.index, self._end(node), self._written(new))
