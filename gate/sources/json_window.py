@@ -15,6 +15,7 @@ MAX_RECORD_BYTES = 32 * 2**20
 
 # Besides JSON's own spaces: the separator of RFC 7464, and byte order marks left by joining files.
 SPACE = re.compile(r"[ \t\r\n\x1e\ufeff]*")
+_LOOKAHEAD = 3  # decides whether a line at the end of a read is seen whole, so it must not shrink
 _LONGEST_TOKEN = len("-Infinity")
 # This parser only finds where a value ends. The decoder judges each record's text and numbers later.
 _PARSER = json.JSONDecoder(parse_int=len, parse_float=len)
@@ -78,7 +79,7 @@ class Window:
         """Return the offset at which a run of characters ends, reading on while it fills the window."""
         while found := run.match(self.text, self.start + offset):
             offset = found.end() - self.start
-            if found.end() < len(self.text) or not self._read_more():
+            if found.end() + _LOOKAHEAD <= len(self.text) or not self._read_more():
                 break
         return offset
 

@@ -112,6 +112,13 @@ def test_records_are_the_same_wherever_the_reads_fall(objects, indent, layout, e
     assert found == [text.encode() for text in texts]
 
 
+@pytest.mark.parametrize("before_the_end", [1, 2])
+def test_a_stray_value_at_the_end_of_a_read_is_a_record_as_in_the_first_release(read, before_the_end):
+    indented = b'{\n "a": 1\n}'
+    content = indented.ljust(json_window.CHUNK_BYTES - before_the_end, b"\n") + b'"stray"\n'
+    assert read(content) == [indented, b'"stray"']
+
+
 @pytest.mark.parametrize("layout", [(b"", b"\n", b""), (b"", b"", b""), (b"[", b",", b"]")])
 def test_a_large_file_is_streamed_and_reports_progress(tmp_path, layout):
     content = layout[0] + layout[1].join([b'{"s":"' + b"x" * 2000 + b'"}'] * 10_000) + layout[2]
