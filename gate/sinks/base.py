@@ -45,8 +45,8 @@ class Commit:
         return self.publish or bool(self.alterations) or self.replacement is not None
 
 
-def conflict(table: TableName) -> CommitConflict:
-    return CommitConflict(f"{table} has changed since it was read")
+def conflict(table: TableName, problem: str = "has changed since it was read") -> CommitConflict:
+    return CommitConflict(f"{table} {problem}")
 
 
 class AlterationRefused(Exception):

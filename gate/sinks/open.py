@@ -12,6 +12,7 @@ from gate.config.settings import Address
 from gate.sinks import duckdb, iceberg, postgres
 from gate.sinks.backend import Backend
 from registry.errors import InputError
+from registry.wording import either
 
 if TYPE_CHECKING:
     from gate.sinks.base import Sink
@@ -43,9 +44,8 @@ def open_sink(landing: Warehouse | Address) -> "Sink":
 
 def open_inspector(warehouse: Warehouse, *, is_landing: bool) -> "Inspector":
     """Return the inspector of a warehouse. The inspector connects when it is first used."""
-    inspector: Callable[..., Inspector] = _import(
-        warehouse.backend, warehouse.backend.inspector, "This database"
-    )
+    backend = warehouse.backend
+    inspector: Callable[..., Inspector] = _import(backend, backend.inspector, "This database")
     return inspector(warehouse.location, is_landing=is_landing)
 
 
@@ -70,7 +70,7 @@ def find_warehouse(address: Address, folder: Path | None = None) -> Warehouse:
         if isinstance(address, str) and (location := backend.parse_url(address)) is not None:
             return Warehouse(backend, location)
     examples = [example for backend in BACKENDS.values() for example in backend.url_examples]
-    raise InputError(f"That is not a database's URL. Write {_one_of(examples)}.")
+    raise InputError(f"That is not a database's URL. Write {either(examples)}.")
 
 
 def _configured(config: Config, keys: Keys, address: Address) -> Warehouse:
@@ -92,12 +92,8 @@ def _parse(address: Address, folder: Path) -> Warehouse | None:
 
 
 def _examples() -> str:
-    return _one_of([backend.example for backend in BACKENDS.values()])
-
-
-def _one_of(examples: list[str]) -> str:
     """List the right forms of an address. A wrong address is never repeated, as it may hold a password."""
-    return f"{', '.join(examples[:-1])} or {examples[-1]}"
+    return either([backend.example for backend in BACKENDS.values()])
 
 
 def _import(backend: Backend, name: str, who: str) -> Any:
@@ -107,6 +103,5 @@ def _import(backend: Backend, name: str, who: str) -> Any:
     except ImportError as error:
         if backend.extra is None:
             raise
-        raise InputError(
-            f"{who} needs a package that is missing ({error}). Run: pip install 'driftgate[{backend.extra}]'"
-        ) from error
+        advice = f"Run: pip install 'driftgate[{backend.extra}]'"
+        raise InputError(f"{who} needs a package that is missing ({error}). {advice}") from error

@@ -32,13 +32,10 @@ def invalid_rows(
     present = set(rows.column_names)
     for column in columns:
         if column.name in present:
-            found = _in_column(rows[column.name], column, check)
+            for indexes, problem in _in_column(rows[column.name], column, check):
+                reasons = dict.fromkeys(indexes, f"{column.name} {problem}") | reasons
         elif not column.nullable and not column.has_default:
-            found = iter([(range(rows.num_rows), "must not be null")])
-        else:
-            continue
-        for indexes, problem in found:
-            reasons = dict.fromkeys(indexes, f"{column.name} {problem}") | reasons
+            reasons = dict.fromkeys(range(rows.num_rows), f"{column.name} must not be null") | reasons
     return reasons
 
 

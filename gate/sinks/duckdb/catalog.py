@@ -15,7 +15,11 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 def read_state(connection: duckdb.DuckDBPyConnection, table: TableName) -> TableState:
-    return TableState(_read_head(connection, table), read_columns(connection, table))
+    try:
+        row = connection.execute(f"SELECT number, id FROM {_HEADS} WHERE {_key(table)}").fetchone()
+    except duckdb.CatalogException:  # The first commit creates the table of heads.
+        row = None
+    return TableState(Head(*row) if row else Head(), read_columns(connection, table))
 
 
 def read_columns(connection: duckdb.DuckDBPyConnection, table: TableName) -> tuple[TableColumn, ...] | None:
@@ -47,10 +51,8 @@ def delete_head(connection: duckdb.DuckDBPyConnection, table: TableName) -> None
 
 
 def list_tables(connection: duckdb.DuckDBPyConnection, schema: str) -> list[TableName]:
-    rows = connection.execute(
-        f"SELECT table_name FROM duckdb_tables() WHERE {_in(schema)} ORDER BY 1"
-    ).fetchall()
-    return [TableName(schema, name) for (name,) in rows]
+    rows = connection.execute(f"SELECT table_name FROM duckdb_tables() WHERE {_in(schema)} ORDER BY 1")
+    return [TableName(schema, name) for (name,) in rows.fetchall()]
 
 
 def primary_key(connection: duckdb.DuckDBPyConnection, table: TableName) -> list[str]:
@@ -67,14 +69,6 @@ def dependents(connection: duckdb.DuckDBPyConnection, table: TableName) -> list[
         " AND constraint_type <> 'NOT NULL' ORDER BY 1"
     ).fetchall()
     return [name for (name,) in rows]
-
-
-def _read_head(connection: duckdb.DuckDBPyConnection, table: TableName) -> Head:
-    try:
-        row = connection.execute(f"SELECT number, id FROM {_HEADS} WHERE {_key(table)}").fetchone()
-    except duckdb.CatalogException:
-        return Head()
-    return Head(*row) if row else Head()
 
 
 def identity(table: TableName) -> tuple[str, str]:

@@ -37,10 +37,8 @@ def attached(connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool) 
                 raise busy(path)
             stack.callback(lock.release)
             _attach_by(connection, path, write, deadline)
-        try:
-            yield
-        finally:
-            detach(connection)
+        stack.callback(detach, connection)
+        yield
 
 
 def is_awaited(path: Path) -> bool:

@@ -15,14 +15,7 @@ from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
 from gate.sinks.duckdb import catalog
 from gate.sinks.duckdb.file import CATALOG, attach, attached, detach
-from gate.sinks.inspection import (
-    Inspector,
-    ScratchTable,
-    copied_values,
-    known_type,
-    live_column,
-    record_of,
-)
+from gate.sinks.inspection import Inspector, ScratchTable, copied_values, known_type, live_column, record_of
 from gate.sinks.sql import duckdb_engine
 from gate.sinks.sql.quoting import qualified, quote
 from registry.errors import InputError, UnavailableError

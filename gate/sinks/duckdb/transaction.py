@@ -6,17 +6,9 @@ from contextlib import contextmanager, suppress
 import duckdb
 import pyarrow as pa
 
-from gate.model.table import (
-    CommentColumn,
-    CommitConflict,
-    CreateTable,
-    Head,
-    TableColumn,
-    TableName,
-    WidenColumn,
-)
+from gate.model.table import CommentColumn, CreateTable, Head, TableColumn, TableName, WidenColumn
 from gate.sinks import row_checks
-from gate.sinks.base import AlterationRefused, Commit, RowsRefused, TableState
+from gate.sinks.base import AlterationRefused, Commit, RowsRefused, TableState, conflict
 from gate.sinks.duckdb import catalog
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
@@ -81,9 +73,8 @@ def _alter(connection: duckdb.DuckDBPyConnection, commit: Commit) -> tuple[Table
             for statement in ddl("duckdb", table, [alteration]):
                 connection.execute(statement)
         except _BAD_VALUE as error:
-            raise AlterationRefused(
-                column, _error_message(error), lossy=isinstance(alteration, WidenColumn)
-            ) from error
+            lossy = isinstance(alteration, WidenColumn)
+            raise AlterationRefused(column, _error_message(error), lossy=lossy) from error
         except _BAD_DDL as error:
             blockers = f" ({table} has {', '.join(dependents)})" if dependents else ""
             raise AlterationRefused(column, _error_message(error) + blockers) from error
@@ -93,7 +84,7 @@ def _alter(connection: duckdb.DuckDBPyConnection, commit: Commit) -> tuple[Table
 def _replace(connection: duckdb.DuckDBPyConnection, table: TableName, replacement: TableName) -> None:
     columns = catalog.read_columns(connection, replacement)
     if columns is None:
-        raise CommitConflict(f"{replacement} is gone")
+        raise conflict(replacement, "is gone")
     name, source = qualified("duckdb", table), qualified("duckdb", replacement)
     statements = [f"DROP TABLE IF EXISTS {name}"]
     if replacement.schema == table.schema:
@@ -126,9 +117,8 @@ def _publish(
     if commit.writes_views and columns is not None:
         for view in commit.views:
             _create_schema(connection, view.name)
-            _execute_ddl(
-                connection, [create_view(DuckDBCasts(), commit.table, over_live_columns(view, columns))]
-            )
+            create = create_view(DuckDBCasts(), commit.table, over_live_columns(view, columns))
+            _execute_ddl(connection, [create])
 
 
 def _create_schema(connection: duckdb.DuckDBPyConnection, table: TableName) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,9 +13,10 @@ from pyiceberg.catalog import Catalog, load_catalog
 from pyiceberg.partitioning import PartitionSpec
 from pyiceberg.schema import Schema
 from pyiceberg.table import Table
-from pyiceberg.table.update import TableRequirement, TableUpdate
+from pyiceberg.table.update import TableRequirement
 
 from gate.model.table import CommitConflict, TableName
+from gate.runtime.lazy import Lazy
 from gate.sinks.base import conflict
 from gate.sinks.iceberg import compat, storage
 from registry.errors import DriftgateError, InputError, UnavailableError
@@ -32,8 +32,7 @@ class CatalogClient:
     def __init__(self, properties: Mapping[str, Any]) -> None:
         self._properties = _with_defaults(properties)
         self._name = self._properties.pop("name", "default")
-        self._catalog: Catalog | None = None
-        self._lock = threading.Lock()
+        self._catalog = Lazy(self._open)
 
     def load(self, name: TableName) -> Table | None:
         with self._calling() as catalog:
@@ -52,7 +51,7 @@ class CatalogClient:
 
     def stage(
         self, name: TableName, schema: Schema, spec: PartitionSpec, properties: dict[str, str]
-    ) -> tuple[Table, Sequence[TableUpdate]]:
+    ) -> tuple[Table, compat.Updates]:
         """Return a table that does not exist yet, and the updates that create it."""
         with self._calling() as catalog:
             if not catalog.namespace_exists((name.schema,)):
@@ -69,9 +68,7 @@ class CatalogClient:
                 raise conflict(name) from None
             return compat.staged(creation)
 
-    def commit(
-        self, table: Table, requirements: Sequence[TableRequirement], updates: Sequence[TableUpdate]
-    ) -> None:
+    def commit(self, table: Table, requirements: Sequence[TableRequirement], updates: compat.Updates) -> None:
         """Make one attempt at a commit, and bring `table` up to date. Raise `CommitConflict` if it loses."""
         with self._calling():
             try:
@@ -97,38 +94,29 @@ class CatalogClient:
         try:
             yield
         except (OSError, EOFError, pa.ArrowException) as error:
-            raise UnavailableError(
-                f"The Iceberg warehouse cannot be used: {self._redacted(error)}. Check it, then try again."
-            ) from None
+            raise self._unavailable("warehouse", error) from None
 
     def close(self) -> None:
-        with self._lock:
-            catalog, self._catalog = self._catalog, None
-        if catalog:
-            catalog.close()
+        self._catalog.close()
 
     @contextmanager
     def _calling(self) -> Iterator[Catalog]:
         """Yield the catalog, and turn any error into an outage: each kind of catalog raises its own."""
         try:
-            yield self._open()
+            yield self._catalog.get()
         except (CommitConflict, DriftgateError):
             raise
         except Exception as error:
             self.close()  # A SQLite file that was replaced must be opened anew.
-            raise UnavailableError(
-                f"The Iceberg catalog cannot be used: {self._redacted(error)}. Check it, then try again."
-            ) from None
+            raise self._unavailable("catalog", error) from None
 
     def _open(self) -> Catalog:
-        with self._lock:
-            if self._catalog is None:
-                uri = self._properties.get("uri", "")
-                if uri.startswith("sqlite:///"):
-                    Path(uri.removeprefix("sqlite:///")).parent.mkdir(parents=True, exist_ok=True)
-                self._catalog = self._connect()
-                compat.set_timeout(self._catalog, _REST_SECONDS)
-            return self._catalog
+        uri = self._properties.get("uri", "")
+        if uri.startswith("sqlite:///"):
+            Path(uri.removeprefix("sqlite:///")).parent.mkdir(parents=True, exist_ok=True)
+        catalog = self._connect()
+        compat.set_timeout(catalog, _REST_SECONDS)
+        return catalog
 
     def _connect(self) -> Catalog:
         # Workers that start together race to make a SQL catalog's two tables.
@@ -140,9 +128,8 @@ class CatalogClient:
         except (ValueError, exceptions.NotInstalledError, exceptions.NoSuchPropertyException) as error:
             if isinstance(error, OSError):  # `requests` has errors that are both.
                 raise
-            raise InputError(
-                f"landing.iceberg: {self._redacted(error)}. See PyIceberg's catalog properties."
-            ) from None
+            cause = self._redacted(error)
+            raise InputError(f"landing.iceberg: {cause}. See PyIceberg's catalog properties.") from None
 
     def _location(self, name: TableName) -> str | None:
         """Return a safe location if a SQL catalog would put a name with `..` or `#` into a path."""
@@ -150,6 +137,10 @@ class CatalogClient:
         if parts == [name.schema, name.name] or not _is_sql(self._properties):
             return None
         return "/".join([self._properties.get("warehouse", ".").rstrip("/"), *parts])
+
+    def _unavailable(self, what: str, error: Exception) -> UnavailableError:
+        cause = self._redacted(error)
+        return UnavailableError(f"The Iceberg {what} cannot be used: {cause}. Check it, then try again.")
 
     def _redacted(self, error: Exception) -> str:
         secrets = [value for key, value in self._properties.items() if _SECRET_KEY.search(key)]

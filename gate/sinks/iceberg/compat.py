@@ -11,10 +11,10 @@ from pyiceberg.schema import Schema
 from pyiceberg.table import CreateTableTransaction, FileScanTask, Table
 from pyiceberg.table.update import TableRequirement, TableUpdate
 
+Updates = Sequence[TableUpdate]
 
-def commit_once(
-    table: Table, requirements: Sequence[TableRequirement], updates: Sequence[TableUpdate]
-) -> None:
+
+def commit_once(table: Table, requirements: Sequence[TableRequirement], updates: Updates) -> None:
     """Make one attempt at a commit, whatever the table's properties say about retries.
 
     PyIceberg's transactions retry on top of the winning commit, which would defeat the head check.
@@ -22,7 +22,7 @@ def commit_once(
     table._do_commit(tuple(updates), tuple(requirements))
 
 
-def staged(creation: CreateTableTransaction) -> tuple[Table, Sequence[TableUpdate]]:
+def staged(creation: CreateTableTransaction) -> tuple[Table, Updates]:
     """Return the table that a transaction would create, and the updates that create it."""
     return creation._table, creation._updates
 

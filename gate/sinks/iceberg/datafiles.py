@@ -71,8 +71,8 @@ class DataFileWriter:
     def __init__(self, table: Table, schema: Schema) -> None:
         self.files: list[DataFile] = []
         self.locations: list[str] = []
-        self._table = table
-        self._schema = schema
+        self.table = table
+        self.schema = schema
         self._ids = {field.name: field.field_id for field in schema.fields}
         self._fields = {field.name: field for field in schema_to_pyarrow(schema)}
 
@@ -93,7 +93,7 @@ class DataFileWriter:
     def _partitions(self, rows: pa.Table) -> Iterator[tuple[tuple[Any, ...], pa.Table]]:
         if not rows.num_rows:
             return
-        keys = {str(n): self._key(rows, field) for n, field in enumerate(self._table.spec().fields)}
+        keys = {str(n): self._key(rows, field) for n, field in enumerate(self.table.spec().fields)}
         if all(len(key.unique()) == 1 for key in keys.values()):
             yield tuple(key[0].as_py() for key in keys.values()), rows
             return
@@ -104,14 +104,14 @@ class DataFileWriter:
 
     def _key(self, rows: pa.Table, field: PartitionField) -> pa.Array:
         """Return each row's partition value as manifests hold it: dates and times are numbers."""
-        name = self._schema.find_column_name(field.source_id)
+        name = self.schema.find_column_name(field.source_id)
         if name not in rows.column_names or isinstance(field.transform, VoidTransform):
             return pa.nulls(rows.num_rows, pa.int32())
         values = rows[name].combine_chunks()
         if isinstance(field.transform, DayTransform) and pa.types.is_timestamp(values.type):
             days = values.cast(pa.int64()).fill_null(0).to_numpy() // _MICROSECONDS_A_DAY
             return pc.if_else(values.is_valid(), pa.array(days, pa.int32()), None)
-        keys = field.transform.pyarrow_transform(self._schema.find_type(field.source_id))(values)
+        keys = field.transform.pyarrow_transform(self.schema.find_type(field.source_id))(values)
         if pa.types.is_temporal(keys.type):
             return keys.cast(pa.int32() if keys.type.bit_width == 32 else pa.int64())
         return keys
@@ -132,9 +132,9 @@ class DataFileWriter:
         )
         content = buffer.getvalue()
         file_name = f"{uuid.uuid4()}{_FULL_SUFFIX if full else '.parquet'}"
-        location = self._table.location_provider().new_data_location(file_name)
+        location = self.table.location_provider().new_data_location(file_name)
         self.locations.append(location)
-        with self._table.io.new_output(location).create(overwrite=True) as stream:
+        with self.table.io.new_output(location).create(overwrite=True) as stream:
             stream.write(content.to_pybytes())
         file = DataFile.from_args(
             content=DataFileContent.DATA,
@@ -145,7 +145,7 @@ class DataFileWriter:
             file_size_in_bytes=content.size,
             **metrics({self._ids[name]: rows[name] for name in names}),
         )
-        file.spec_id = self._table.spec().spec_id
+        file.spec_id = self.table.spec().spec_id
         self.files.append(file)
 
     def _name_in_file(self, name: str) -> str:

@@ -57,13 +57,11 @@ def mark_for_deletion(table: Table, expiring: Sequence[Snapshot]) -> None:
 
 def delete_marked(table: Table, *, now: bool = False) -> None:
     """Delete the files that were marked long enough ago."""
-    cutoff = (
-        clock.time() + 1 - (0 if now else _number(table, "driftgate.delete-after-seconds", _GRACE_SECONDS))
-    )
-    stamps = {name: name.partition("-")[0] for name in storage.names_in(table.io, _folder(table))}
-    markers = [
-        f"{_folder(table)}/{name}" for name, at in stamps.items() if at.isdigit() and int(at) <= cutoff
-    ]
+    grace = 0 if now else _number(table, "driftgate.delete-after-seconds", _GRACE_SECONDS)
+    cutoff = clock.time() + 1 - grace
+    folder = _folder(table)
+    stamps = {name: name.partition("-")[0] for name in storage.names_in(table.io, folder)}
+    markers = [f"{folder}/{name}" for name, at in stamps.items() if at.isdigit() and int(at) <= cutoff]
     if not markers:
         return
     # A tag, a rollback or a restored catalog may have kept a marked file in use.

@@ -100,16 +100,12 @@ class IcebergInspector(Inspector):
 
 def _live(table: Table) -> LiveTable:
     json_ids = state.json_fields(table)
-    columns = (
-        live_column(
-            each.name,
-            Json() if each.field_id in json_ids else _type(each.field_type),
-            str(each.field_type) if each.field_type.is_primitive else type(each.field_type).__name__,
-            each.optional,
-            each.doc,
-        )
-        for each in table.schema().fields
-    )
+    columns = []
+    for each in table.schema().fields:
+        theirs = each.field_type
+        type_ = Json() if each.field_id in json_ids else _type(theirs)
+        sql_type = str(theirs) if theirs.is_primitive else type(theirs).__name__
+        columns.append(live_column(each.name, type_, sql_type, each.optional, each.doc))
     return LiveTable("iceberg", tuple(columns))
 
 

@@ -72,9 +72,8 @@ def _commit(
         builder.add(added)
         updates = builder.finish(Operation.REPLACE, state.head_property(state.read_head(table)))
         if expiring:
-            updates.append(
-                RemoveSnapshotsUpdate.model_validate({"snapshot-ids": [s.snapshot_id for s in expiring]})
-            )
+            ids = [snapshot.snapshot_id for snapshot in expiring]
+            updates.append(RemoveSnapshotsUpdate.model_validate({"snapshot-ids": ids}))
         try:
             client.commit(table, snapshots.fence(table), updates)
         except CommitConflict:

@@ -16,15 +16,12 @@ _TEXT_BOUND_CHARACTERS = 32
 def metrics(columns: dict[int, pa.ChunkedArray]) -> dict[str, Any]:
     """Return a data file's metrics, given its columns by field id."""
     flat = {id_: values for id_, values in columns.items() if not pa.types.is_nested(values.type)}
+    floats = {id_: values for id_, values in flat.items() if pa.types.is_floating(values.type)}
     bounds = {id_: _bounds(values) for id_, values in flat.items()}
     return {
         "value_counts": {id_: len(values) for id_, values in flat.items()},
         "null_value_counts": {id_: values.null_count for id_, values in flat.items()},
-        "nan_value_counts": {
-            id_: pc.sum(pc.is_nan(values), min_count=0).as_py()
-            for id_, values in flat.items()
-            if pa.types.is_floating(values.type)
-        },
+        "nan_value_counts": {id_: pc.sum(pc.is_nan(v), min_count=0).as_py() for id_, v in floats.items()},
         "lower_bounds": {id_: low for id_, (low, _) in bounds.items() if low is not None},
         "upper_bounds": {id_: high for id_, (_, high) in bounds.items() if high is not None},
     }
@@ -42,9 +39,8 @@ def _bounds(values: pa.ChunkedArray) -> tuple[bytes | None, bytes | None]:
         low, high = _extremes(values)
         code = "<f" if type_.bit_width == 32 else "<d"
         # To Iceberg, -0.0 is less than 0.0. NaN is no bound.
-        return (
-            (struct.pack(code, low or -0.0), struct.pack(code, high or 0.0)) if low <= high else (None, None)
-        )
+        if low <= high:
+            return struct.pack(code, low or -0.0), struct.pack(code, high or 0.0)
     if pa.types.is_decimal(type_):
         low, high = _extremes(values)
         return decimal_to_bytes(low), decimal_to_bytes(high)

@@ -21,6 +21,9 @@ from gate.sinks.sql.views import create_view, over_live_columns
 from registry.errors import InputError
 from registry.model.types import Json
 
+Tables = dict[TableName, Table]
+Views = list[tuple[TableName, View]]  # Each view, after the name of the table that it reads.
+
 
 @contextmanager
 def select(client: CatalogClient, sql: str) -> Iterator[pa.RecordBatchReader]:
@@ -57,9 +60,7 @@ def _names_in(connection: duckdb.DuckDBPyConnection, sql: str) -> set[str] | Non
     return {f"{schema}.{name}" for schema, name in names if schema}
 
 
-def _resolve(
-    client: CatalogClient, names: set[str] | None
-) -> tuple[dict[TableName, Table], list[tuple[TableName, View]]]:
+def _resolve(client: CatalogClient, names: set[str] | None) -> tuple[Tables, Views]:
     """Load the named tables and views. A view is in its table's properties: likely tables go first."""
     wanted, tables, views = set(names or ()), {}, []
     known = [name for schema in client.schemas() for name in client.tables(schema)] if names != set() else []
@@ -78,9 +79,7 @@ def _resolve(
     return tables, views
 
 
-def _attach_all(
-    connection: duckdb.DuckDBPyConnection, tables: dict[TableName, Table], views: list[tuple[TableName, View]]
-) -> list[TableStream]:
+def _attach_all(connection: duckdb.DuckDBPyConnection, tables: Tables, views: Views) -> list[TableStream]:
     sources = [_attach(connection, name, table, n) for n, (name, table) in enumerate(tables.items())]
     for name, view in views:
         try:
@@ -100,9 +99,8 @@ def _attach(connection: duckdb.DuckDBPyConnection, name: TableName, table: Table
         for index, column in enumerate(state.read_state(table).columns or ())
     )
     _create_schema(connection, name)
-    connection.execute(
-        f"CREATE OR REPLACE VIEW {qualified('duckdb', name)} AS SELECT {columns} FROM {source}"
-    )
+    view = qualified("duckdb", name)
+    connection.execute(f"CREATE OR REPLACE VIEW {view} AS SELECT {columns} FROM {source}")
     return rows
 
 

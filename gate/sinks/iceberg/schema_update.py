@@ -28,10 +28,6 @@ class SchemaBuilder:
     json_ids: set[int] = field(default_factory=set)
     retyped: set[str] = field(default_factory=set)
 
-    @classmethod
-    def of(cls, schema: Schema, json_ids: set[int], last_id: int) -> "SchemaBuilder":
-        return cls(last_id, {each.name: each for each in schema.fields}, set(json_ids))
-
     @property
     def schema(self) -> Schema:
         return Schema(*self.fields.values())

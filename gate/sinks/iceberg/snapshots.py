@@ -3,6 +3,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache
 
 from pyiceberg.manifest import (
     DataFile,
@@ -14,18 +15,9 @@ from pyiceberg.manifest import (
     write_manifest_list,
 )
 from pyiceberg.schema import Schema
-from pyiceberg.table import Table
+from pyiceberg.table import Table, update
 from pyiceberg.table.refs import MAIN_BRANCH, SnapshotRefType
 from pyiceberg.table.snapshots import Operation, Snapshot, Summary
-from pyiceberg.table.update import (
-    AddSnapshotUpdate,
-    AssertCurrentSchemaId,
-    AssertRefSnapshotId,
-    AssertTableUUID,
-    SetSnapshotRefUpdate,
-    TableRequirement,
-    TableUpdate,
-)
 
 Entries = Callable[[ManifestFile], Sequence[ManifestEntry]]
 
@@ -39,25 +31,17 @@ def current_manifests(table: Table) -> list[ManifestFile]:
 
 def entry_cache(table: Table) -> Entries:
     """Return a cached reader of a manifest's live entries. Manifests never change, so retries share it."""
-    cache: dict[str, Sequence[ManifestEntry]] = {}
-
-    def entries(manifest: ManifestFile) -> Sequence[ManifestEntry]:
-        if manifest.manifest_path not in cache:
-            cache[manifest.manifest_path] = manifest.fetch_manifest_entry(table.io)
-        return cache[manifest.manifest_path]
-
-    return entries
+    return cache(lambda manifest: manifest.fetch_manifest_entry(table.io))
 
 
-def fence(table: Table) -> list[TableRequirement]:
+def fence(table: Table) -> list[update.TableRequirement]:
     """Return requirements that hold only while the table is as loaded. Any commit breaks them."""
     snapshot = table.current_snapshot()
+    main = {"ref": MAIN_BRANCH, "snapshot-id": snapshot and snapshot.snapshot_id}
     return [
-        AssertTableUUID(uuid=table.metadata.table_uuid),
-        AssertRefSnapshotId.model_validate(
-            {"ref": MAIN_BRANCH, "snapshot-id": snapshot and snapshot.snapshot_id}
-        ),
-        AssertCurrentSchemaId.model_validate({"current-schema-id": table.metadata.current_schema_id}),
+        update.AssertTableUUID(uuid=table.metadata.table_uuid),
+        update.AssertRefSnapshotId.model_validate(main),
+        update.AssertCurrentSchemaId.model_validate({"current-schema-id": table.metadata.current_schema_id}),
     ]
 
 
@@ -94,14 +78,13 @@ class SnapshotBuilder:
         for manifest in list(self.manifests):
             self.merge([manifest], entries, {entry.data_file.file_path for entry in entries(manifest)})
 
-    def finish(self, operation: Operation, properties: Mapping[str, str]) -> list[TableUpdate]:
+    def finish(self, operation: Operation, properties: Mapping[str, str]) -> list[update.TableUpdate]:
         metadata, parent = self._table.metadata, self._table.current_snapshot()
         parent_id, number = parent.snapshot_id if parent else None, metadata.next_sequence_number()
         location = self._new_location(f"snap-{self.id}-{uuid.uuid4()}.avro")
         output = self._table.io.new_output(location)
-        with write_manifest_list(
-            metadata.format_version, output, self.id, parent_id, number, "deflate"
-        ) as out:
+        version = metadata.format_version
+        with write_manifest_list(version, output, self.id, parent_id, number, "deflate") as out:
             out.add_manifests(self.manifests)
         snapshot = {
             "snapshot-id": self.id,
@@ -114,8 +97,8 @@ class SnapshotBuilder:
         main = metadata.refs.get(MAIN_BRANCH)
         ref = {"ref-name": MAIN_BRANCH, "type": SnapshotRefType.BRANCH, "snapshot-id": self.id}
         return [
-            AddSnapshotUpdate(snapshot=Snapshot.model_validate(snapshot)),
-            SetSnapshotRefUpdate.model_validate((main.model_dump() if main else {}) | ref),
+            update.AddSnapshotUpdate(snapshot=Snapshot.model_validate(snapshot)),
+            update.SetSnapshotRefUpdate.model_validate((main.model_dump() if main else {}) | ref),
         ]
 
     def was_committed(self, fresh: Table) -> bool | None:
@@ -172,7 +155,5 @@ class SnapshotBuilder:
             if before or parent is None:
                 counts[f"total-{name}"] = int(before or 0) + added - removed
         if all(manifest.content == ManifestContent.DATA for manifest in self.manifests):
-            counts |= {
-                f"total-{name}": 0 for name in ("delete-files", "position-deletes", "equality-deletes")
-            }
+            counts |= {"total-delete-files": 0, "total-position-deletes": 0, "total-equality-deletes": 0}
         return {name: str(count) for name, count in counts.items()}

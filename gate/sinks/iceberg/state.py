@@ -45,12 +45,8 @@ def head_property(head: Head) -> dict[str, str]:
 
 
 def read_columns(schema: Schema, json_ids: set[int]) -> tuple[TableColumn, ...]:
-    return tuple(
-        TableColumn(
-            f.name, Json() if f.field_id in json_ids else _model_type(f.field_type), f.doc, f.optional
-        )
-        for f in schema.fields
-    )
+    typed = ((f, Json() if f.field_id in json_ids else _model_type(f.field_type)) for f in schema.fields)
+    return tuple(TableColumn(field.name, type_, field.doc, field.optional) for field, type_ in typed)
 
 
 def json_fields(table: Table) -> set[int]:

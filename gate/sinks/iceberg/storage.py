@@ -23,10 +23,8 @@ class DurableFileIO(PyArrowFileIO):
 
     def __init__(self, properties: Properties = EMPTY_DICT) -> None:
         super().__init__(properties)
-        key = tuple(
-            sorted((k, str(v)) for k, v in properties.items() if not k.startswith(("driftgate.", "schema.")))
-        )
-        self.fs_by_scheme = self._filesystems.setdefault(key, self.fs_by_scheme)
+        shared = ((k, str(v)) for k, v in properties.items() if not k.startswith(("driftgate.", "schema.")))
+        self.fs_by_scheme = self._filesystems.setdefault(tuple(sorted(shared)), self.fs_by_scheme)
 
     def new_output(self, location: str) -> PyArrowFile:
         scheme, netloc, path = self.parse_location(location, self.properties)

@@ -8,15 +8,8 @@ from contextlib import AbstractContextManager
 import pyarrow as pa
 from pyiceberg.partitioning import PARTITION_FIELD_ID_START, PartitionField, PartitionSpec
 from pyiceberg.schema import Schema
-from pyiceberg.table import Table
+from pyiceberg.table import Table, update
 from pyiceberg.table.snapshots import Operation, ancestors_of
-from pyiceberg.table.update import (
-    AddSchemaUpdate,
-    AssertCreate,
-    SetCurrentSchemaUpdate,
-    SetPropertiesUpdate,
-    TableUpdate,
-)
 from pyiceberg.transforms import DayTransform
 
 from gate.model.arrow import arrow_type
@@ -26,6 +19,8 @@ from gate.sinks import row_checks
 from gate.sinks.base import AlterationRefused, Commit, RowsRefused, conflict
 from gate.sinks.iceberg import datafiles, snapshots, state, storage
 from gate.sinks.iceberg.catalog import CatalogClient
+from gate.sinks.iceberg.compat import Updates
+from gate.sinks.iceberg.datafiles import DataFileWriter
 from gate.sinks.iceberg.schema_update import SchemaBuilder
 from gate.sinks.sql.casts import inexact
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
@@ -54,7 +49,7 @@ def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[obje
         raise conflict(commit.table)
     source = table
     if commit.replacement is not None and (source := client.load(commit.replacement)) is None:
-        raise CommitConflict(f"{commit.replacement} is gone")
+        raise conflict(commit.replacement, "is gone")
     planned = _plan(commit, table, source)
     # DuckDB answers queries on these tables, so its range of dates is theirs.
     if commit.rows and (refused := row_checks.invalid_rows(commit.rows, planned.columns, IN_RANGE)):
@@ -64,17 +59,16 @@ def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[obje
     if table is None:
         table, updates = _stage(client, commit, planned)
         schema = table.schema()
-        json_ids = {
-            f.field_id for f, c in zip(schema.fields, planned.columns, strict=True) if c.type == Json()
-        }
+        renumbered = zip(schema.fields, planned.columns, strict=True)
+        json_ids = {field.field_id for field, column in renumbered if column.type == Json()}
     else:
         schema, updates = _evolve(table, planned)
         json_ids = planned.json_ids & {field.field_id for field in schema.fields}
     properties = state.head_property(commit.head) | state.json_property(json_ids) | views
-    updates = [*updates, SetPropertiesUpdate(updates=properties)]
+    updates = [*updates, update.SetPropertiesUpdate(updates=properties)]
 
     rewrites = commit.replacement is not None or bool(planned.retyped)
-    writer = datafiles.DataFileWriter(table, schema)
+    writer = DataFileWriter(table, schema)
     try:
         if rewrites and source is not None:
             writer.write(_stored_rows(source, planned.columns))
@@ -84,7 +78,7 @@ def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[obje
         storage.discard(table.io, writer.locations)
         raise
     with lock:
-        return _swap(client, commit, table, schema, updates, writer, rewrites=rewrites)
+        return _swap(client, commit, writer, updates, rewrites=rewrites)
 
 
 def back_off(attempt: int) -> None:
@@ -96,7 +90,8 @@ def _plan(commit: Commit, table: Table | None, source: Table | None) -> SchemaBu
     if table is not None:
         if table.metadata.format_version > 2:
             raise AlterationRefused(None, f"PyIceberg cannot write the format version of {commit.table}")
-        planned = SchemaBuilder.of(table.schema(), state.json_fields(table), table.metadata.last_column_id)
+        fields = {field.name: field for field in table.schema().fields}
+        planned = SchemaBuilder(table.metadata.last_column_id, fields, state.json_fields(table))
     if commit.replacement is not None:
         planned.replace(state.read_state(source).columns or ())
     planned.alter(commit.alterations)
@@ -116,20 +111,15 @@ def _views(commit: Commit, table: Table | None, columns: Sequence[TableColumn]) 
     return state.views_property(views.values())
 
 
-def _stage(
-    client: CatalogClient, commit: Commit, planned: SchemaBuilder
-) -> tuple[Table, Sequence[TableUpdate]]:
-    days = [
-        PartitionField(
-            planned.fields[c.name].field_id, PARTITION_FIELD_ID_START, DayTransform(), _PARTITION_NAME
-        )
-        for c in planned.columns
-        if c.name == "_timestamp" and isinstance(c.type, Timestamp)
-    ]
+def _stage(client: CatalogClient, commit: Commit, planned: SchemaBuilder) -> tuple[Table, Updates]:
+    days = []
+    if any(each.name == "_timestamp" and isinstance(each.type, Timestamp) for each in planned.columns):
+        source_id = planned.fields["_timestamp"].field_id
+        days.append(PartitionField(source_id, PARTITION_FIELD_ID_START, DayTransform(), _PARTITION_NAME))
     return client.stage(commit.table, planned.schema, PartitionSpec(*days), dict(_NEW_TABLE))
 
 
-def _evolve(table: Table, planned: SchemaBuilder) -> tuple[Schema, Sequence[TableUpdate]]:
+def _evolve(table: Table, planned: SchemaBuilder) -> tuple[Schema, Updates]:
     old, fields = table.schema(), tuple(planned.fields.values())
     if fields == old.fields:
         return old, []
@@ -142,10 +132,10 @@ def _evolve(table: Table, planned: SchemaBuilder) -> tuple[Schema, Sequence[Tabl
     for field in old.fields:
         if field.field_id in uses and field.field_id not in remaining:
             raise AlterationRefused(field.name, f"the table's {uses[field.field_id]} uses {field.name}")
-    schema = Schema(
-        *fields, schema_id=max(table.schemas()) + 1, identifier_field_ids=old.identifier_field_ids
-    )
-    return schema, [AddSchemaUpdate(schema=schema), SetCurrentSchemaUpdate.model_validate({"schema-id": -1})]
+    schema_id = max(table.schemas()) + 1
+    schema = Schema(*fields, schema_id=schema_id, identifier_field_ids=old.identifier_field_ids)
+    make_current = update.SetCurrentSchemaUpdate.model_validate({"schema-id": -1})
+    return schema, [update.AddSchemaUpdate(schema=schema), make_current]
 
 
 def _stored_rows(source: Table, columns: Sequence[TableColumn]) -> Iterator[pa.Table]:
@@ -155,9 +145,8 @@ def _stored_rows(source: Table, columns: Sequence[TableColumn]) -> Iterator[pa.T
     try:
         tasks = list(source.scan().plan_files())
     except (ValueError, NotImplementedError) as error:  # such as equality deletes
-        raise AlterationRefused(
-            next(iter(changed), None), f"the table cannot be rewritten: {error}"
-        ) from None
+        column = next(iter(changed), None)
+        raise AlterationRefused(column, f"the table cannot be rewritten: {error}") from None
     for rows in datafiles.read(source, sorted(tasks, key=lambda task: repr(task.file.partition))):
         for name, (old, new) in changed.items():
             assert new is not None
@@ -170,28 +159,22 @@ def _stored_rows(source: Table, columns: Sequence[TableColumn]) -> Iterator[pa.T
 
 
 def _swap(
-    client: CatalogClient,
-    commit: Commit,
-    base: Table,
-    schema: Schema,
-    updates: Sequence[TableUpdate],
-    writer: datafiles.DataFileWriter,
-    *,
-    rewrites: bool,
+    client: CatalogClient, commit: Commit, writer: DataFileWriter, updates: Updates, *, rewrites: bool
 ) -> Table:
     """Commit the snapshot. After losing to maintenance, which does not move the head, retry on top of it.
 
     After an outage the files stay, since the commit may have succeeded.
     """
-    table, entries = base, snapshots.entry_cache(base)
+    table = base = writer.table
+    entries = snapshots.entry_cache(base)
     for attempt in range(ATTEMPTS):
-        builder = snapshots.SnapshotBuilder(table, schema)
+        builder = snapshots.SnapshotBuilder(table, writer.schema)
         if rewrites:
             builder.clear(entries)
         builder.add(writer.files)
         operation = Operation.OVERWRITE if rewrites else Operation.APPEND
         snapshot = builder.finish(operation, state.head_property(commit.head))
-        fence = [AssertCreate()] if commit.expected.columns is None else snapshots.fence(table)
+        fence = [update.AssertCreate()] if commit.expected.columns is None else snapshots.fence(table)
         try:
             client.commit(table, fence, [*updates, *snapshot])
             return table

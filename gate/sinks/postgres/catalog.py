@@ -15,6 +15,7 @@ CREATE_HEADS = (
     "CREATE TABLE IF NOT EXISTS _driftgate.heads (table_schema text, table_name text,"
     " number bigint NOT NULL, id text NOT NULL, PRIMARY KEY (table_schema, table_name))"
 )
+_HEAD_ROW = "_driftgate.heads WHERE table_schema = %s AND table_name = %s"
 
 # The catalog's tables obey the transaction's snapshot, which `to_regclass` and its like do not.
 _RELATIONS = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
@@ -22,11 +23,7 @@ _RELATIONS = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
 
 class Relation(NamedTuple):
     oid: int
-    kind: str
-
-    @property
-    def is_table(self) -> bool:
-        return self.kind in ("r", "p")
+    is_table: bool
 
 
 class LiveColumn(NamedTuple):
@@ -41,7 +38,7 @@ def find(connection: Connection, name: TableName) -> Relation | None:
     row = connection.execute(
         f"SELECT c.oid, c.relkind FROM {_RELATIONS} WHERE n.nspname = %s AND c.relname = %s", _key(name)
     ).fetchone()
-    return Relation(*row) if row else None
+    return Relation(row[0], is_table=row[1] in ("r", "p")) if row else None
 
 
 def read_state(connection: Connection, table: TableName) -> TableState:
@@ -76,9 +73,7 @@ def live_columns(connection: Connection, name: TableName) -> list[LiveColumn] | 
 def read_head(connection: Connection, table: TableName) -> Head:
     if find(connection, HEADS) is None:
         return Head()
-    row = connection.execute(
-        "SELECT number, id FROM _driftgate.heads WHERE table_schema = %s AND table_name = %s", _key(table)
-    ).fetchone()
+    row = connection.execute(f"SELECT number, id FROM {_HEAD_ROW}", _key(table)).fetchone()
     return Head(*row) if row else Head()
 
 
@@ -92,9 +87,7 @@ def write_head(connection: Connection, table: TableName, head: Head) -> None:
 
 def delete_head(connection: Connection, table: TableName) -> None:
     if find(connection, HEADS):
-        connection.execute(
-            "DELETE FROM _driftgate.heads WHERE table_schema = %s AND table_name = %s", _key(table)
-        )
+        connection.execute(f"DELETE FROM {_HEAD_ROW}", _key(table))
 
 
 def list_tables(connection: Connection, schema: str) -> list[TableName]:

@@ -71,7 +71,9 @@ class Server:
             finally:
                 self._release(connection, reuse)
         except psycopg.Error as error:
-            raise self._unavailable(error) from None
+            cause = redacted(error_message(error), map(self._settings.get, ("password", "sslpassword")))
+            problem = f"PostgreSQL at {self.address} cannot be used: {cause}. Check it, then try again."
+            raise UnavailableError(problem) from None
 
     def close(self) -> None:
         with self._lock:
@@ -108,12 +110,6 @@ class Server:
                     self._idle.append(connection)
                 return
         connection.close()
-
-    def _unavailable(self, error: psycopg.Error) -> UnavailableError:
-        cause = redacted(error_message(error), map(self._settings.get, ("password", "sslpassword")))
-        return UnavailableError(
-            f"PostgreSQL at {self.address} cannot be used: {cause}. Check it, then try again."
-        )
 
 
 def _parse(url: str) -> dict[str, Any]:

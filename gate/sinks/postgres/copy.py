@@ -29,29 +29,26 @@ _IN_RANGE = row_checks.dates_within(
 def append(connection: Connection, table: TableName, rows: pa.Table, live: Sequence[LiveColumn]) -> None:
     """Insert the rows, or raise `RowsRefused`, after which the transaction must be rolled back."""
     columns = [each.column for each in live]
-    by_name = {each.column.name: each for each in live}
     # Without this, a deferred constraint would fail only at the commit, and name no row.
     connection.execute("SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT no_rows")
     refused = row_checks.invalid_rows(rows, columns, _IN_RANGE)
-    if not refused and _copy(connection, table, rows, by_name) is None:
+    if not refused and _copy(connection, table, rows, live) is None:
         return
 
     def attempt(some: pa.Table) -> str | None:
         connection.execute("ROLLBACK TO no_rows")
-        return _copy(connection, table, some, by_name)
+        return _copy(connection, table, some, live)
 
-    raise RowsRefused(
-        row_checks.bisect(rows, attempt, row_checks.invalid_rows(rows, columns, _has_nul) | refused)
-    )
+    with_nul = row_checks.invalid_rows(rows, columns, _has_nul)
+    raise RowsRefused(row_checks.bisect(rows, attempt, with_nul | refused))
 
 
-def _copy(
-    connection: Connection, table: TableName, rows: pa.Table, live: dict[str, LiveColumn]
-) -> str | None:
+def _copy(connection: Connection, table: TableName, rows: pa.Table, live: Sequence[LiveColumn]) -> str | None:
     """Send the rows. Return the server's error message if it refused one."""
     names = ", ".join(quote("postgres", name) for name in rows.column_names)
     statement = f"COPY {qualified('postgres', table)} ({names}) FROM STDIN (FORMAT binary)"
-    wire = pa.table({name: _for_copy(rows[name], live[name]) for name in rows.column_names})
+    by_name = {each.column.name: each for each in live}
+    wire = pa.table({name: _for_copy(rows[name], by_name[name]) for name in rows.column_names})
     row_bytes = wire.nbytes // wire.num_rows + 4 * wire.num_columns
     step = max(1, _STATEMENT_BYTES // row_bytes)
     try:

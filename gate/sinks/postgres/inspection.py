@@ -9,13 +9,7 @@ import psycopg
 
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
-from gate.sinks.inspection import (
-    Inspector,
-    ScratchTable,
-    copied_type,
-    known_type,
-    live_column,
-)
+from gate.sinks.inspection import Inspector, ScratchTable, copied_type, known_type, live_column
 from gate.sinks.postgres import catalog
 from gate.sinks.postgres.connections import SNAPSHOT, Connection, Server, Timeouts, error_message, is_outage
 from gate.sinks.sql.quoting import literal, qualified, quote
@@ -66,9 +60,8 @@ class PostgresInspector(Inspector):
         columns: defaultdict[int, list[CatalogColumn]] = defaultdict(list)
         hidden: defaultdict[int, list[str]] = defaultdict(list)
         for at, name, sql_type, nullable, comment, readable in rows:
-            columns[at].append(
-                live_column(name, known_type("postgres", sql_type), sql_type, nullable, comment)
-            )
+            type_ = known_type("postgres", sql_type)
+            columns[at].append(live_column(name, type_, sql_type, nullable, comment))
             if not readable:
                 hidden[at].append(name)
         return {
@@ -92,23 +85,18 @@ class PostgresInspector(Inspector):
 
     def copy(self, table: TableName, columns: Sequence[CatalogColumn], into: ScratchTable) -> None:
         """Copy the rows through a CSV file, which avoids making a Python object of each value."""
-        values = ", ".join(map(_exported, columns))
+        select = f"SELECT 0, {', '.join(map(_exported, columns))} FROM {qualified('postgres', table)}"
         file, longest = into.folder / "rows.csv", 0
         with self._reading() as connection, file.open("wb") as out:
             # With `row_security` off, a policy that would hide rows fails the query instead.
             connection.execute("SET LOCAL bytea_output = hex; SET LOCAL row_security = off")
-            statement = (
-                f"COPY (SELECT 0, {values} FROM {qualified('postgres', table)}) TO STDOUT (FORMAT csv)"
-            )
-            with connection.cursor().copy(statement) as rows:
+            with connection.cursor().copy(f"COPY ({select}) TO STDOUT (FORMAT csv)") as rows:
                 for row in rows:
                     longest = max(longest, out.write(row))
         texts = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(columns)))
-        parsed = ", ".join(
-            f"{_parsed(f'c{at}', copied_type(each))} AS c{at}" for at, each in enumerate(columns)
-        )
+        parsed = (f"{_parsed(f'c{at}', copied_type(each))} AS c{at}" for at, each in enumerate(columns))
         into.create(
-            parsed,
+            ", ".join(parsed),
             f"read_csv({literal('duckdb', str(file))},"
             f" columns = {{zero: 'VARCHAR', {texts}}}, auto_detect = false, header = false, new_line = '\\n',"
             f" quote = '\"', escape = '\"', allow_quoted_nulls = false, parallel = false,"

@@ -59,10 +59,8 @@ def select(connection: Connection, sql: str) -> Iterator[pa.RecordBatchReader]:
     except psycopg.Error as error:
         if is_outage(error) and not isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
             raise
-        raise InputError(
-            f"The query failed: {error_message(error)}."
-            " It must be one statement that only reads, such as SELECT."
-        ) from None
+        advice = "It must be one statement that only reads, such as SELECT."
+        raise InputError(f"The query failed: {error_message(error)}. {advice}") from None
     except (ValueError, OverflowError, pa.ArrowException) as error:
         raise InputError(f"The result has a value that cannot be read ({error}). Cast it to text.") from None
 

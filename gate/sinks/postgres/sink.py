@@ -61,10 +61,8 @@ class PostgresSink(Sink):
     @spooled
     def query(self, sql: str) -> Iterator[pa.RecordBatchReader]:
         # Even a query that only reads can leave a session with locks, so this one is not used again.
-        with (
-            self._server.transaction(SNAPSHOT, reuse=False) as connection,
-            query.select(connection, sql) as reader,
-        ):
+        session = self._server.transaction(SNAPSHOT, reuse=False)
+        with session as connection, query.select(connection, sql) as reader:
             yield reader
 
     @contextmanager

@@ -6,15 +6,7 @@ from contextlib import contextmanager
 import psycopg
 
 from gate.model.names import MAX_NAME_BYTES
-from gate.model.table import (
-    Alteration,
-    CommitConflict,
-    CreateTable,
-    TableColumn,
-    TableName,
-    View,
-    WidenColumn,
-)
+from gate.model.table import Alteration, CreateTable, TableName, View, WidenColumn
 from gate.sinks.base import AlterationRefused, Commit, TableState, conflict
 from gate.sinks.postgres import catalog, copy, locks, privileges
 from gate.sinks.postgres.connections import Connection, error_message, is_outage
@@ -89,31 +81,26 @@ def _refusing(column: str | None, *, widening: bool = False) -> Iterator[None]:
 def _alter(connection: Connection, table: TableName, alteration: Alteration) -> None:
     creates = isinstance(alteration, CreateTable)
     columns = alteration.columns if isinstance(alteration, CreateTable) else (alteration.column,)
-    _check_names(columns)
-    with _refusing(None if creates else columns[0].name, widening=isinstance(alteration, WidenColumn)):
-        for statement in ddl("postgres", table, [alteration]):
-            connection.execute(statement)
-
-
-def _check_names(columns: Sequence[TableColumn]) -> None:
     for column in columns:
         if len(column.name.encode()) > MAX_NAME_BYTES:
             raise AlterationRefused(column.name, f"PostgreSQL would cut the name to {MAX_NAME_BYTES} bytes")
+    with _refusing(None if creates else columns[0].name, widening=isinstance(alteration, WidenColumn)):
+        for statement in ddl("postgres", table, [alteration]):
+            connection.execute(statement)
 
 
 def _replace(connection: Connection, table: TableName, replacement: TableName) -> None:
     locks.take(connection, replacement)
     live = catalog.live_columns(connection, replacement)
     if live is None:
-        raise CommitConflict(f"{replacement} is gone")
+        raise conflict(replacement, "is gone")
     old = privileges.read(connection, table) if catalog.find(connection, table) else None
     if old and old.dependents:
         raise AlterationRefused(None, f"replacing {table} would lose its {', '.join(old.dependents)}")
     connection.execute(f"DROP TABLE IF EXISTS {qualified('postgres', table)}")
     if replacement.schema != table.schema:
-        connection.execute(
-            f"ALTER TABLE {qualified('postgres', replacement)} SET SCHEMA {quote('postgres', table.schema)}"
-        )
+        source = qualified("postgres", replacement)
+        connection.execute(f"ALTER TABLE {source} SET SCHEMA {quote('postgres', table.schema)}")
     if replacement.name != table.name:
         moved = qualified("postgres", TableName(table.schema, replacement.name))
         connection.execute(f"ALTER TABLE {moved} RENAME TO {quote('postgres', table.name)}")

@@ -11,20 +11,14 @@ from gate.sinks.row_checks import dates_within
 from registry.errors import InputError, UnavailableError
 
 _BATCH_ROWS = 65_536
+_TURNED_OFF = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
 
 # Beyond these, DuckDB reads a value as infinity or cannot print it.
 IN_RANGE = dates_within(days=(-(2**31) + 2, 2**31 - 2), microseconds=(-9_223_372_022_400_000_000, 2**63 - 2))
 
 
 def connect(**settings: str) -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            **settings,
-        }
-    )
+    connection = duckdb.connect(config={**dict.fromkeys(_TURNED_OFF, False), **settings})
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     return connection
 
@@ -32,10 +26,7 @@ def connect(**settings: str) -> duckdb.DuckDBPyConnection:
 @contextmanager
 def scratch_connection() -> Iterator[duckdb.DuckDBPyConnection]:
     """Open a connection for one query. It spills to a folder that is removed afterwards."""
-    with (
-        tempfile.TemporaryDirectory(prefix="driftgate-") as folder,
-        connect(temp_directory=folder) as connection,
-    ):
+    with tempfile.TemporaryDirectory(prefix="driftgate-") as path, connect(temp_directory=path) as connection:
         yield connection
 
 

@@ -6,45 +6,29 @@ from gate.model.columns import MAX_DECIMAL_DIGITS, list_of
 from gate.model.table import TableColumn
 from registry.errors import InputError, SchemaError
 from registry.formats.sql_types import CONTRACTS, Dialect, by_name, parse_type
-from registry.model.types import (
-    FLOAT32,
-    FLOAT64,
-    INT32,
-    INT64,
-    Binary,
-    Boolean,
-    Date,
-    Decimal,
-    Integer,
-    Json,
-    List,
-    String,
-    Time,
-    Timestamp,
-    Type,
-)
+from registry.model import types
 
 DIALECTS = ("duckdb", "postgres", "spark", "snowflake", "bigquery")
 
-_INT8, _INT16 = Integer(8), Integer(16)
-_TIME, _LOCAL, _ZONED = Time(6), Timestamp(6, False), Timestamp(6, True)
+_INT8, _INT16 = types.Integer(8), types.Integer(16)
+_TIME, _LOCAL, _ZONED = types.Time(6), types.Timestamp(6, False), types.Timestamp(6, True)
 
 # One spelling for each of DIALECTS.
-_WRITTEN: dict[Type, tuple[str, ...]] = {
-    Boolean(): ("BOOLEAN", "boolean", "BOOLEAN", "BOOLEAN", "BOOL"),
+_WRITTEN: dict[types.Type, tuple[str, ...]] = {
+    types.Boolean(): ("BOOLEAN", "boolean", "BOOLEAN", "BOOLEAN", "BOOL"),
     _INT8: ("TINYINT", "smallint", "TINYINT", "NUMBER(3,0)", "INT64"),
     _INT16: ("SMALLINT", "smallint", "SMALLINT", "NUMBER(5,0)", "INT64"),
-    INT32: ("INTEGER", "integer", "INT", "NUMBER(10,0)", "INT64"),
-    INT64: ("BIGINT", "bigint", "BIGINT", "NUMBER(19,0)", "INT64"),
-    FLOAT32: ("FLOAT", "real", "FLOAT", "FLOAT", "FLOAT64"),
-    FLOAT64: ("DOUBLE", "double precision", "DOUBLE", "FLOAT", "FLOAT64"),
-    String(): ("VARCHAR", "text", "STRING", "VARCHAR", "STRING"),
-    Binary(): ("BLOB", "bytea", "BINARY", "BINARY", "BYTES"),
-    Date(): ("DATE", "date", "DATE", "DATE", "DATE"),
+    types.INT32: ("INTEGER", "integer", "INT", "NUMBER(10,0)", "INT64"),
+    types.INT64: ("BIGINT", "bigint", "BIGINT", "NUMBER(19,0)", "INT64"),
+    types.FLOAT32: ("FLOAT", "real", "FLOAT", "FLOAT", "FLOAT64"),
+    types.FLOAT64: ("DOUBLE", "double precision", "DOUBLE", "FLOAT", "FLOAT64"),
+    types.String(): ("VARCHAR", "text", "STRING", "VARCHAR", "STRING"),
+    types.Binary(): ("BLOB", "bytea", "BINARY", "BINARY", "BYTES"),
+    types.Date(): ("DATE", "date", "DATE", "DATE", "DATE"),
     _TIME: ("TIME", "time", "TIME(6)", "TIME(6)", "TIME"),
     _LOCAL: ("TIMESTAMP", "timestamp", "TIMESTAMP_NTZ", "TIMESTAMP_NTZ(6)", "DATETIME"),
     _ZONED: ("TIMESTAMPTZ", "timestamptz", "TIMESTAMP", "TIMESTAMP_TZ(6)", "TIMESTAMP"),
-    Json(): ("JSON", "jsonb", "VARIANT", "VARIANT", "JSON"),
+    types.Json(): ("JSON", "jsonb", "VARIANT", "VARIANT", "JSON"),
 }
 _LISTS = ("{}[]", "{}[]", "ARRAY<{}>", "ARRAY({})", "ARRAY<{}>")
 
@@ -55,29 +39,34 @@ _SHARED = (
     " varbinary, bytes, date, time, time without time zone, timestamp, timestamp without time zone, datetime,"
     " timestamp_ntz, timestamptz, timestamp with time zone, timestamp_tz, timestamp_ltz, json, jsonb"
 )
-_COMMON: dict[str, Type] = {name: CONTRACTS.names[name] for name in _SHARED.split(", ")}
-_COMMON |= {"integer": INT32, "float": FLOAT32}  # A contract reads these two as JSON does.
-_OWN: dict[str, dict[Type, str]] = {
+_COMMON: dict[str, types.Type] = {name: CONTRACTS.names[name] for name in _SHARED.split(", ")}
+_COMMON |= {"integer": types.INT32, "float": types.FLOAT32}  # A contract reads these two as JSON does.
+_OWN: dict[str, dict[types.Type, str]] = {
     "duckdb": {
-        Decimal(18, 3): "decimal, numeric",
-        Timestamp(0, False): "timestamp_s",
-        Timestamp(3, False): "timestamp_ms",
-        Timestamp(9, False): "timestamp_ns",
+        types.Decimal(18, 3): "decimal, numeric",
+        types.Timestamp(0, False): "timestamp_s",
+        types.Timestamp(3, False): "timestamp_ms",
+        types.Timestamp(9, False): "timestamp_ns",
     },
-    "postgres": {FLOAT64: "float"},
-    "spark": {Decimal(10, 0): "decimal, numeric", _ZONED: "timestamp", _INT16: "short", Json(): "variant"},
+    "postgres": {types.FLOAT64: "float"},
+    "spark": {
+        types.Decimal(10, 0): "decimal, numeric",
+        _ZONED: "timestamp",
+        _INT16: "short",
+        types.Json(): "variant",
+    },
     "snowflake": {
-        Decimal(38, 0): "number, decimal, numeric, tinyint, smallint, int, integer, bigint",
-        FLOAT64: "real, float, float4",
-        Time(9): "time",
-        Timestamp(9, False): "timestamp, timestamp_ntz, datetime",
-        Timestamp(9, True): "timestamp_tz, timestamp_ltz",
-        Json(): "variant",
+        types.Decimal(38, 0): "number, decimal, numeric, tinyint, smallint, int, integer, bigint",
+        types.FLOAT64: "real, float, float4",
+        types.Time(9): "time",
+        types.Timestamp(9, False): "timestamp, timestamp_ntz, datetime",
+        types.Timestamp(9, True): "timestamp_tz, timestamp_ltz",
+        types.Json(): "variant",
     },
     "bigquery": {
-        INT64: "tinyint, smallint, int, integer",
-        FLOAT64: "float",
-        Decimal(38, 9): "numeric, decimal",
+        types.INT64: "tinyint, smallint, int, integer",
+        types.FLOAT64: "float",
+        types.Decimal(38, 9): "numeric, decimal",
         _ZONED: "timestamp",
     },
 }
@@ -93,41 +82,42 @@ def check_dialect(dialect: str) -> None:
         raise InputError(f"There is no SQL dialect {dialect!r}. Choose one of {', '.join(DIALECTS)}.")
 
 
-def type_of(column: TableColumn) -> Type:
+def type_of(column: TableColumn) -> types.Type:
     if column.type is None:
         raise TypeError(f"{column.name} has no type to write")
     return column.type
 
 
-def write_type(dialect: str, type_: Type) -> str:
+def write_type(dialect: str, type_: types.Type) -> str:
     """Spell a type in a dialect, without lengths and in microseconds. A record or a map is JSON."""
     index = DIALECTS.index(dialect)
     match type_:
-        case List(item):
+        case types.List(item):
             return _LISTS[index].format(write_type(dialect, item.type))
-        case Decimal(precision, scale):
+        case types.Decimal(precision, scale):
             small = scale <= 9 and type_.integer_digits <= 29
             name = ("DECIMAL", "numeric", "DECIMAL", "NUMBER", "NUMERIC" if small else "BIGNUMERIC")[index]
             return f"{name}({precision},{scale})"
-        case String() | Binary():
+        case types.String() | types.Binary():
             type_ = type(type_)()
-        case Time():
+        case types.Time():
             type_ = _TIME
-        case Timestamp(_, zoned):
+        case types.Timestamp(_, zoned):
             type_ = _ZONED if zoned else _LOCAL
-    return _WRITTEN.get(type_, _WRITTEN[Json()])[index]
+    return _WRITTEN.get(type_, _WRITTEN[types.Json()])[index]
 
 
-def read_type(dialect: str, text: str) -> Type | None:
+def read_type(dialect: str, text: str) -> types.Type | None:
     """Return the type that a dialect means by `text`, or None if the gate cannot write such a column."""
     check_dialect(dialect)
     try:
         type_ = None if _OTHER_COLLECTIONS.search(text) else parse_type(text, _READ[dialect])
     except SchemaError:
         return None
-    item = type_.item.type if isinstance(type_, List) else type_
-    if isinstance(item, List) or (isinstance(item, Decimal) and item.precision > MAX_DECIMAL_DIGITS):
+    item = type_.item.type if isinstance(type_, types.List) else type_
+    is_too_wide = isinstance(item, types.Decimal) and item.precision > MAX_DECIMAL_DIGITS
+    if is_too_wide or isinstance(item, types.List):
         return None
-    if isinstance(item, String | Binary) and dialect == "duckdb":  # DuckDB ignores a length.
-        return list_of(type(item)()) if isinstance(type_, List) else type(item)()
+    if isinstance(item, types.String | types.Binary) and dialect == "duckdb":  # DuckDB ignores a length.
+        return list_of(type(item)()) if isinstance(type_, types.List) else type(item)()
     return type_

@@ -20,11 +20,9 @@ from registry.model.types import Binary, Json, List, Time, Type, describe
 
 def create_view(casts: Casts, table: TableName, view: View) -> str:
     dialect = casts.dialect
-    columns = ", ".join(
-        f"{_expression(casts, c)} AS {quote(dialect, published_name(c))}" for c in view.columns
-    )
+    columns = (f"{_expression(casts, c)} AS {quote(dialect, published_name(c))}" for c in view.columns)
     return (
-        f"CREATE OR REPLACE VIEW {qualified(dialect, view.name)} AS SELECT {columns}"
+        f"CREATE OR REPLACE VIEW {qualified(dialect, view.name)} AS SELECT {', '.join(columns)}"
         f' FROM {qualified(dialect, table)} WHERE "_tombstone" IS NOT TRUE'
     )
 
@@ -41,9 +39,8 @@ def over_live_columns(view: View, columns: Sequence[TableColumn]) -> View:
     for name in ("_tombstone", *(column.name for column in view.columns)):
         if name not in live:
             raise AlterationRefused(name, f"the view {view.name} needs the column {name}, which is missing")
-    return View(
-        view.name, tuple(msgspec.structs.replace(c, stored=live[c.name] or c.stored) for c in view.columns)
-    )
+    current = (msgspec.structs.replace(c, stored=live[c.name] or c.stored) for c in view.columns)
+    return View(view.name, tuple(current))
 
 
 def _expression(casts: Casts, column: ViewColumn) -> str:
