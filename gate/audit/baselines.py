@@ -1,6 +1,6 @@
 """Compares a table with its previous snapshot (pure)."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,6 +10,8 @@ from gate.audit.findings import Finding, differences
 from gate.ledger.audit_state import AuditState
 from gate.model.live_table import CatalogColumn, LiveTable
 
+Columns = Sequence[CatalogColumn]
+
 
 class SnapshotDiff(NamedTuple):
     changes: list[Finding]
@@ -18,11 +20,7 @@ class SnapshotDiff(NamedTuple):
 
 
 def since_snapshot(
-    state: AuditState,
-    table: LiveTable | None,
-    declared: Sequence[CatalogColumn],
-    made: Sequence[CatalogColumn],
-    suppress: bool,
+    state: AuditState, table: LiveTable | None, declared: Columns, made: Columns, suppress: bool
 ) -> SnapshotDiff:
     """Return the changes since the last snapshot, the reverts among them, and the state to store.
 
@@ -32,29 +30,23 @@ def since_snapshot(
     """
     were = state.snapshot.by_name if state.snapshot else {}
     are = table.by_name if table else {}
-    in_contract = _by_name(declared)
-    old = tuple(
-        replace(column, path=in_contract[name].path, required=in_contract[name].required)
-        if name in in_contract
-        else column
-        for name, column in were.items()
-    )
-    known_paths = {name: column.field_path for name, column in in_contract.items()}
-    made_then, made_now = _by_name(state.made), _by_name(made)
+    known_paths = {column.name: column.field_path for column in declared}
+    with_paths = dict(were)
+    for column in declared:
+        if column.name in were:
+            with_paths[column.name] = replace(were[column.name], path=column.path, required=column.required)
+    made_then = {column.name: column for column in state.made}
+    made_now = {column.name: column for column in made}
 
     def is_gate_ddl(name: str) -> bool:
-        return not _alike(made_then.get(name), made_now.get(name)) and _alike(
-            made_now.get(name), are.get(name)
-        )
+        now = made_now.get(name)
+        return not _alike(made_then.get(name), now) and _alike(now, are.get(name))
 
     def is_revert(name: str) -> bool:
         return suppress and name in state.before and _alike(state.before[name], are.get(name))
 
-    found = [
-        each
-        for each in differences(Expected(old), list(are.values()), known_paths)
-        if not is_gate_ddl(each.column)
-    ]
+    compared = differences(Expected(tuple(with_paths.values())), list(are.values()), known_paths)
+    found = [each for each in compared if not is_gate_ddl(each.column)]
     changes = [each for each in found if not is_revert(each.column)]
     reverts = [each for each in found if is_revert(each.column)]
     reverted = {each.column for each in reverts}
@@ -62,10 +54,6 @@ def since_snapshot(
     before |= {each.column: were.get(each.column) for each in changes}
     counts = state.suppressed | {name: state.suppressed.get(name, 0) + 1 for name in reverted}
     return SnapshotDiff(changes, reverts, replace(state, before=before, suppressed=counts))
-
-
-def _by_name(columns: Iterable[CatalogColumn]) -> Mapping[str, CatalogColumn]:
-    return {column.name: column for column in columns}
 
 
 def _alike(first: CatalogColumn | None, second: CatalogColumn | None) -> bool:

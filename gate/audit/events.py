@@ -1,13 +1,14 @@
 """Writes drift to the change log: one event for each cause, however often it is seen."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from gate.audit.findings import Finding, sentence, status
 from gate.audit.targets import Target
 from gate.changelog.events import Event, EventKind, judged
-from gate.commit.committer import CommitBase, Committer, Stopped
+from gate.commit.committer import CommitBase, Stopped
 from gate.commit.pending import PendingCommit
 from gate.config.settings import StreamSettings
 from gate.config.streams import Stream
@@ -59,7 +60,7 @@ def _event(target: Target, findings: Sequence[Finding], fingerprint: str, gone: 
         consumers={who.name: status_of(who.policy.verdict(f.change.kind) for f in hit) for who, hit in read},
         owners=sorted({who.owner for who, hit in read if hit and who.owner}),
         fingerprint=fingerprint,
-        database=target.database.location,
+        database=target.location,
         table=str(target.table),
         findings=[each.to_json(rules) for each in findings],
     )
@@ -68,21 +69,19 @@ def _event(target: Target, findings: Sequence[Finding], fingerprint: str, gone: 
 def _log(services: Services, target: Target, event: Event) -> None:
     stream = target.stream
     if stream and (target.state or not stream.settings.managed):
-        try:
-            _append(services, services.committer(stream), event)
-            return
-        except Stopped:  # The stream accepts no commit, as when its table has been dropped.
-            pass
-    others = Stream(
-        OTHER_TABLES, "", TableName("", ""), "", target.rules, StreamSettings(managed=False), OTHER_TABLES
-    )
-    _append(services, services.committer(others), event)
+        with suppress(Stopped):  # The stream accepts no commit, as when its table has been dropped.
+            return _append(services, stream, event)
+    settings = StreamSettings(managed=False)
+    others = Stream(OTHER_TABLES, "", TableName("", ""), "", target.rules, settings, OTHER_TABLES)
+    return _append(services, others, event)
 
 
-def _append(services: Services, committer: Committer, event: Event) -> None:
+def _append(services: Services, stream: Stream, event: Event) -> None:
+    committer = services.committer(stream)
+
     def prepare(base: CommitBase) -> PendingCommit | None:
         with services.ledger.reading() as connection:
-            if queries.events_containing(connection, committer.stream.name, event.fingerprint or ""):
+            if queries.events_containing(connection, stream.name, event.fingerprint or ""):
                 return None
         pending = committer.new_pending(base)
         pending.events.append(event)

@@ -13,23 +13,8 @@ from gate.model.names import column_name
 from gate.model.shape import Shape, grow, semantics_in
 from gate.model.table import read_comment
 from gate.sinks.open import BACKENDS
-from registry.model import paths
+from registry.model import paths, types
 from registry.model.schema import Schema, children, fields_by_path
-from registry.model.types import (
-    Binary,
-    Field,
-    Integer,
-    Json,
-    List,
-    Map,
-    Null,
-    Record,
-    Scalar,
-    String,
-    Time,
-    Timestamp,
-    Type,
-)
 
 
 @dataclass(frozen=True)
@@ -43,7 +28,7 @@ class Expected:
 
 def from_shape(state: StreamState) -> Expected:
     """Expect every column that the gate has made, which may be more and wider than the contract's."""
-    columns = _physical(state.shape, state)
+    columns = _physical(state.shape, state, state.contract.schema if state.contract else None)
     own = (each for each in state.shape.table_columns if each.name in GATE_NAMES)
     return Expected((*columns, *(CatalogColumn(each.name, each.type, required=True) for each in own)))
 
@@ -53,12 +38,9 @@ def from_contract(contract: Schema, live: LiveTable, state: StreamState | None =
     if not live.is_landing:
         return Expected(tuple(_columns(paths.ROOT, contract.root, live, False, set())), contract.complete)
     former: dict[str, str] = {}
-    json_names = {column.name for column in live.columns if column.type == Json()}
-    json_paths = {
-        path
-        for path, field in fields_by_path(contract).items()
-        if isinstance(field.type, Record | List) and column_name(path, ()) in json_names
-    }
+    json_names = {column.name for column in live.columns if column.type == types.Json()}
+    nested = (p for p, f in fields_by_path(contract).items() if isinstance(f.type, types.Record | types.List))
+    json_paths = {path for path in nested if column_name(path, ()) in json_names}
     placed = contract
     if state:
         state = replace(state, contract=VersionedSchema(contract))
@@ -80,11 +62,7 @@ def from_table(table: LiveTable, other: LiveTable) -> Expected:
     return Expected(tuple(expected), ignored=GATE_NAMES if other.is_landing else frozenset())
 
 
-def _physical(
-    shape: Shape, state: StreamState | None, contract: Schema | None = None
-) -> Iterator[CatalogColumn]:
-    if contract is None and state and state.contract:
-        contract = state.contract.schema
+def _physical(shape: Shape, state: StreamState | None, contract: Schema | None) -> Iterator[CatalogColumn]:
     fields = fields_by_path(contract) if contract else {}
     placed = placed_contract(state, contract) if state and contract else None
     for column in shape.columns:
@@ -95,23 +73,22 @@ def _physical(
 
 
 def _columns(
-    path: str, field: Field, live: LiveTable, may_lack: bool, taken: set[str]
+    path: str, field: types.Field, live: LiveTable, may_lack: bool, taken: set[str]
 ) -> Iterator[CatalogColumn]:
     """Yield the columns for a field. A record is flattened unless the table has one column for all of it."""
     flat = "__".join(map(str, paths.steps(path))) or "value"
     names = [flat, column_name(path, ())]
-    if isinstance(field.type, Record) and (path == paths.ROOT or _find(live, names, taken) is None):
+    if isinstance(field.type, types.Record) and (path == paths.ROOT or _find(live, names, taken) is None):
         may_lack = may_lack or (path != paths.ROOT and (field.nullable or not field.required))
         for inner_path, inner in children(field, path):
             yield from _columns(inner_path, inner, live, may_lack, taken)
-    elif not isinstance(field.type, Null):
+    elif not isinstance(field.type, types.Null):
         nullable = True if field.nullable else None if may_lack or not field.required else False
-        noted = (
-            field.type.item if isinstance(field.type, List) and not (field.unit or field.meaning) else field
-        )
-        column = CatalogColumn(
-            flat, field.type, "", nullable, noted.unit, noted.meaning, path, field.required
-        )
+        noted = field
+        if isinstance(field.type, types.List) and not (field.unit or field.meaning):
+            noted = field.type.item
+        unit, meaning = noted.unit, noted.meaning
+        column = CatalogColumn(flat, field.type, "", nullable, unit, meaning, path, field.required)
         yield _matched(column, live, names, taken)
 
 
@@ -137,30 +114,32 @@ def _matched(column: CatalogColumn, live: LiveTable, names: list[str], taken: se
     )
 
 
-def _storable(declared: Type, found: Type | None, live: LiveTable) -> Type:
+def _storable(declared: types.Type, found: types.Type | None, live: LiveTable) -> types.Type:
     """Return the declared type, without the distinctions that the table's warehouse cannot make."""
     backend = BACKENDS[live.engine]
     fewest_bits = 32 if live.is_landing else backend.smallest_integer_bits
     keeps_length = backend.keeps_text_length and not live.is_landing
     match declared, found:
-        case Record(fields), Record(members):
+        case types.Record(fields), types.Record(members):
             inner = {member.name: member.type for member in members}
-            return Record(tuple(Field(f.name, _storable(f.type, inner.get(f.name), live)) for f in fields))
-        case List(item), List(other):
+            stored = (types.Field(f.name, _storable(f.type, inner.get(f.name), live)) for f in fields)
+            return types.Record(tuple(stored))
+        case types.List(item), types.List(other):
             return list_of(_storable(item.type, other.type, live))
-        case Map(value), Map(other):
-            return Map(Field("", _storable(value.type, other.type, live), nullable=True))
-        case _, Json() if not isinstance(declared, Scalar):
-            return Json()
-        case _, String() if backend.stores_json_as_text and column_type(declared) == Json():
-            return String()
-        case String() | Binary(), String(None) | Binary(None) if not keeps_length:
+        case types.Map(value), types.Map(other):
+            return types.Map(types.Field("", _storable(value.type, other.type, live), nullable=True))
+        case _, types.Json() if not isinstance(declared, types.Scalar):
+            return types.Json()
+        case _, types.String() if backend.stores_json_as_text and column_type(declared) == types.Json():
+            return types.String()
+        case types.String() | types.Binary(), types.String(None) | types.Binary(None) if not keeps_length:
             return type(declared)()
-        case Binary(), _ if backend.drops_binary_length:
-            return Binary()
-        case Integer(bits), Integer(theirs) if theirs == fewest_bits:
-            return Integer(max(bits, theirs))
-        case Time() | Timestamp(), Time(digits) | Timestamp(digits) if not has_nanoseconds(declared):
-            return replace(declared, digits=digits) if digits == STORED_SECOND_DIGITS else declared
+        case types.Binary(), _ if backend.drops_binary_length:
+            return types.Binary()
+        case types.Integer(bits), types.Integer(theirs) if theirs == fewest_bits:
+            return types.Integer(max(bits, theirs))
+        case types.Time() | types.Timestamp(), types.Time(digits) | types.Timestamp(digits):
+            is_padded = digits == STORED_SECOND_DIGITS and not has_nanoseconds(declared)
+            return replace(declared, digits=digits) if is_padded else declared
         case _:
             return declared

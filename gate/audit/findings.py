@@ -18,7 +18,6 @@ from registry.drift.policies import Status, Verdict, status_of
 from registry.model import paths
 from registry.model.schema import Schema
 from registry.model.types import Field, Json, Record
-from registry.wording import named
 
 
 class FindingClass(StrEnum):
@@ -28,16 +27,12 @@ class FindingClass(StrEnum):
     META_MISMATCH = "meta-mismatch"
 
 
+_NULLABILITY = (Kind.NONNULLABLE_TO_NULLABLE, Kind.NULLABLE_TO_NONNULLABLE)
+_ANNOTATIONS = (Kind.UNIT_CHANGED, Kind.MEANING_CHANGED, Kind.ANNOTATION_ADDED, Kind.ANNOTATION_REMOVED)
 _CLASSES = {
     Kind.ADDED_FIELD: FindingClass.ADD,
     **dict.fromkeys((Kind.REMOVED_OPTIONAL, Kind.REMOVED_REQUIRED), FindingClass.DROP),
-    **dict.fromkeys(
-        (
-            *(Kind.NONNULLABLE_TO_NULLABLE, Kind.NULLABLE_TO_NONNULLABLE),
-            *(Kind.UNIT_CHANGED, Kind.MEANING_CHANGED, Kind.ANNOTATION_ADDED, Kind.ANNOTATION_REMOVED),
-        ),
-        FindingClass.META_MISMATCH,
-    ),
+    **dict.fromkeys(_NULLABILITY + _ANNOTATIONS, FindingClass.META_MISMATCH),
 }
 
 
@@ -90,11 +85,9 @@ def differences(
     """Compare live columns with those expected. `known_paths` has the field paths of unexpected columns."""
     were = {column.name: column for column in expected.columns}
     are = {column.name: column for column in live if column.name not in expected.ignored}
-    old = tuple(_field(column, are.get(name)) for name, column in were.items())
-    new = tuple(_field(column, were.get(name)) for name, column in are.items())
-    comparison = compare(
-        Schema(Field("", Record(old)), complete=expected.complete), Schema(Field("", Record(new)))
-    )
+    old = Record(tuple(_field(column, are.get(name)) for name, column in were.items()))
+    new = Record(tuple(_field(column, were.get(name)) for name, column in are.items()))
+    comparison = compare(Schema(Field("", old), complete=expected.complete), Schema(Field("", new)))
     findings = []
     for change in (*comparison.changes, *_unknown_retypings(were, are)):
         name, *below = paths.steps(change.path)
@@ -115,9 +108,7 @@ def _field(column: CatalogColumn, other: CatalogColumn | None) -> Field:
     return Field(column.name, type_ or Json(), required, nullable, unit=column.unit, meaning=column.meaning)
 
 
-def _unknown_retypings(
-    were: Mapping[str, CatalogColumn], are: Mapping[str, CatalogColumn]
-) -> Iterator[Change]:
+def _unknown_retypings(were: dict[str, CatalogColumn], are: dict[str, CatalogColumn]) -> Iterator[Change]:
     for name in were.keys() & are.keys():
         old, new = were[name], are[name]
         if None in (old.type, new.type) and old.type_name.lower() != new.type_name.lower():
@@ -136,10 +127,7 @@ def status(findings: Sequence[Finding], rules: Rules, complete: bool = True) -> 
 def sentence(findings: Sequence[Finding], rules: Rules) -> str:
     """Describe the findings, worst first: columns, class, any possible rename, and who reads them."""
     ordered = sorted(findings, key=lambda finding: -list(Verdict).index(finding.verdict(rules)))
-    readers = [
-        named(each.name, each.owner)
-        for each in rules.consumers
-        if any(each.reads_path(finding.path) for finding in findings)
-    ]
+    affected = (who for who in rules.consumers if any(who.reads_path(each.path) for each in findings))
+    readers = [wording.named(who.name, who.owner) for who in affected]
     read_by = f"; read by {wording.listed(readers)}" if readers else ""
     return wording.listed([finding.phrase for finding in ordered]) + read_by

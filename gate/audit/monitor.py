@@ -17,7 +17,7 @@ from gate.audit.schedule import times_after
 from gate.audit.targets import Target, Targets
 from gate.audit.verify import iso_time
 from gate.ledger import audit_state
-from gate.ledger.audit_state import StoredAuditState
+from gate.ledger.audit_state import AuditState, StoredAuditState
 from gate.model.live_table import LiveTable
 from gate.services import Services
 from registry import wording
@@ -66,9 +66,8 @@ class Monitored:
         else:
             headline = f"{table} has {'no drift' if self.previous_at else 'its first snapshot'}."
         counts = wording.listed([f"{count} of `{name}`" for name, count in sorted(self.suppressed.items())])
-        return " ".join(
-            filter(None, (headline, counts and f"Reverts suppressed so far: {counts}.", self.missed_note))
-        )
+        reverts = counts and f"Reverts suppressed so far: {counts}."
+        return " ".join(filter(None, (headline, reverts, self.missed_note)))
 
     def to_json(self) -> dict[str, Any]:
         target, table = self.target, self.reading and self.reading.table
@@ -76,7 +75,7 @@ class Monitored:
         complete = not (gaps or self.error)
         worst = Status.BREAKING if self.is_gone else status(self.findings, target.rules, complete)
         return named | {
-            "database": target.database.location,
+            "database": target.location,
             "stream": target.stream and target.stream.name,
             "status": worst.value,
             "coverage_complete": complete,
@@ -107,9 +106,8 @@ def monitor(
         with services.ledger.reading() as connection:
             old = audit_state.load(connection, [target.key for target in wanted])
         if due_at is not None:
-            wanted = [
-                each for each in wanted if (old.get(each.key, StoredAuditState()).snapshot_at or 0) < due_at
-            ]
+            taken = {key for key, stored in old.items() if (stored.snapshot_at or 0) >= due_at}
+            wanted = [each for each in wanted if each.key not in taken]
         results, new = [], {}
         for target, reading in observe(targets, wanted, fresh=True):
             last = old.get(target.key, StoredAuditState())
@@ -124,9 +122,8 @@ def monitor(
             except DriftgateError as error:
                 result.error, result.findings, result.reverts = error, [], []
                 if last.snapshot_at:
-                    new[target.key] = last._replace(
-                        state=replace(last.state, failures=last.state.failures + 1)
-                    )
+                    state = replace(last.state, failures=last.state.failures + 1)
+                    new[target.key] = last._replace(state=state)
             results.append(result)
         with services.ledger.writing() as connection:
             audit_state.store(connection, old, new)
@@ -134,12 +131,8 @@ def monitor(
 
 
 def _compare(
-    services: Services,
-    result: Monitored,
-    table: LiveTable | None,
-    state: audit_state.AuditState,
-    baseline: str,
-) -> audit_state.AuditState:
+    services: Services, result: Monitored, table: LiveTable | None, state: AuditState, baseline: str
+) -> AuditState:
     """Fill in the result, log what is new, and return the state to store."""
     target = result.target
     if table is None and result.previous_at is None and not target.by_shape:
@@ -157,7 +150,6 @@ def _compare(
         result.findings, result.reverts, state = since_snapshot(state, table, declared, made, suppress)
     result.suppressed = state.suppressed
     if result.findings or state.emitted:
-        state = events.emit(
-            services, target, state, result.findings, unresolved, gone=table is None, note=result.missed_note
-        )
+        gone, note = table is None, result.missed_note
+        state = events.emit(services, target, state, result.findings, unresolved, gone=gone, note=note)
     return replace(state, snapshot=table, newer=None, made=made, failures=0)

@@ -28,6 +28,9 @@ class Reading:
     stale: bool = False
 
 
+Readings = Mapping[TableName, Reading | DriftgateError]
+
+
 class CatalogReader:
     """A cache and a limit on calls, in front of inspectors. Threads may share it."""
 
@@ -45,9 +48,7 @@ class CatalogReader:
 
         return retry.retrying(limited, self._settings.attempts)
 
-    def read(
-        self, database: Inspector, tables: Mapping[TableName, str], *, fresh: bool = False
-    ) -> dict[TableName, Reading | DriftgateError]:
+    def read(self, database: Inspector, tables: Mapping[TableName, str], *, fresh: bool = False) -> Readings:
         """Read tables, each given with the version of the gate's DDL. A cached reading must match it."""
         found: dict[TableName, Reading | DriftgateError] = {}
         oldest = clock.time() - self._settings.cache_seconds
@@ -64,9 +65,7 @@ class CatalogReader:
                 found |= readings
         return found
 
-    def _read(
-        self, database: Inspector, tables: dict[TableName, str]
-    ) -> Mapping[TableName, Reading | DriftgateError]:
+    def _read(self, database: Inspector, tables: dict[TableName, str]) -> Readings:
         try:
             at, live = self.call(lambda: (clock.time(), database.read(tables)))
         except DriftgateError as error:

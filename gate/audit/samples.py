@@ -20,9 +20,8 @@ def sample_file(path: Path, size: int) -> pa.Table:
     count = len(values)
     writer = {"writer": [file.source.text] * count} if file.source else {}
     zeros = [0] * count
-    return numbered(
-        message_table(count, partition=zeros, offset=range(count), timestamp=zeros, value=values, **writer), 0
-    )
+    rows = message_table(count, partition=zeros, offset=range(count), timestamp=zeros, value=values, **writer)
+    return numbered(rows, 0)
 
 
 def sample_topic(config: Config, name: str, size: int) -> pa.Table:

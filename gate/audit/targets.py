@@ -1,9 +1,7 @@
 """Finds the tables that a command is about: a stream's, a named one, or all that the config watches."""
 
-import dataclasses
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -70,7 +68,7 @@ class Target:
         advice = "Check the name, and its letter case."
         if self.stream and self.stream.settings.managed and self.table == self.stream.table:
             advice = "It has been dropped." if self.state else "The stream has landed nothing yet."
-        return InputError(f"{self.database.location} has no table {self.table}. {advice}")
+        return InputError(f"{self.location} has no table {self.table}. {advice}")
 
 
 class Targets:
@@ -112,30 +110,24 @@ class Targets:
         target = self._of_stream(found, database, name or found.table)
         if contract is None:
             return self._declared(target)
-        return dataclasses.replace(
-            target, contract=load_schema(contract), contract_file=contract, by_shape=False
-        )
+        return replace(target, contract=load_schema(contract), contract_file=contract, by_shape=False)
 
     def some(
         self, stream: str | None, db: str | None, table: str | None, contract: Path | None
     ) -> list[Target]:
         """Act as `one`, but also take `SCHEMA.*`. A stream's table is audited as such, by any name."""
-        found = self._named(stream, db, table, contract)
+        if stream is None and table is not None and is_pattern(table):
+            database = self.database(db)
+            schema = table_name(table, database.engine).schema
+            if not (tables := self._tables_in(database, schema)):
+                raise InputError(f"{database.location} has no tables in {schema}. Check the name.")
+            found = self._as_watched(database, tables, contract)
+        else:
+            found = [self.one(stream, db, table, contract)]
         if stream is not None or contract is not None:
             return found
         own = {target.key: target for target in self.own()}
         return [own.get(target.key, target) for target in found]
-
-    def _named(
-        self, stream: str | None, db: str | None, table: str | None, contract: Path | None
-    ) -> list[Target]:
-        if stream is not None or table is None or not is_pattern(table):
-            return [self.one(stream, db, table, contract)]
-        database = self.database(db)
-        schema = table_name(table, database.engine).schema
-        if tables := self._tables_in(database, schema):
-            return self._as_watched(database, tables, contract)
-        raise InputError(f"{database.location} has no tables in {schema}. Check the name.")
 
     def own(self) -> list[Target]:
         """Return the tables that the gate has made, according to the ledger."""
@@ -173,7 +165,7 @@ class Targets:
         target = Target(database, table, stream.rules, contract, stream=stream)
         is_own = stream.settings.managed and target.key == (self.database(None).location, str(stream.table))
         if is_own and state and state.shape.columns:
-            return dataclasses.replace(target, state=state, version=snapshot.state_id, by_shape=True)
+            return replace(target, state=state, version=snapshot.state_id, by_shape=True)
         return target
 
     def _declared(self, target: Target) -> Target:
@@ -184,13 +176,13 @@ class Targets:
             return target
         declared, state = stream.settings.contract, target.state
         file = Path(declared) if isinstance(declared, str) else None
-        target = dataclasses.replace(target, contract=known.schema, contract_file=file)
+        target = replace(target, contract=known.schema, contract_file=file)
         if state is None or (state.contract and state.contract.schema == known.schema):
             return target
         try:
-            return dataclasses.replace(target, state=applied(state, state.rules, known))
+            return replace(target, state=applied(state, state.rules, known))
         except InputError:
-            return dataclasses.replace(target, by_shape=False)
+            return replace(target, by_shape=False)
 
     def _of_entry(self, entry: WatchedTable) -> list[Target]:
         database = self.database(entry.db, from_config=True)
@@ -202,12 +194,11 @@ class Targets:
         return [Target(database, table, rules, contract, file) for table in tables]
 
     def _as_watched(
-        self, database: Inspector, tables: Iterable[TableName], contract: Path | None
+        self, database: Inspector, tables: list[TableName], contract: Path | None
     ) -> list[Target]:
         """Return targets with the settings of the entry that covers each. `contract` replaces the entry's."""
-        entries = [
-            e for e in self._entries if self.database(e.db, from_config=True).location == database.location
-        ]
+        location = database.location
+        entries = [e for e in self._entries if self.database(e.db, from_config=True).location == location]
         load, found = cache(load_schema), []
         for table in tables:
             covering = (each for each in entries if covers(each.table, database.engine, table))

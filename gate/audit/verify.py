@@ -39,7 +39,7 @@ class Verified:
     def to_json(self) -> dict[str, Any]:
         target, gaps = self.target, self.gaps
         return {
-            "database": target.database.location,
+            "database": target.location,
             "table": str(target.table),
             "stream": target.stream and target.stream.name,
             "contract_version": target.contract and target.contract.label,
@@ -59,9 +59,8 @@ def verify(
     services = targets.services
     for target in wanted:
         if target.contract is None and not target.by_shape:
-            raise InputError(
-                f"There is no contract to compare {target.table} with. Give one with --contract FILE."
-            )
+            advice = "Give one with --contract FILE."
+            raise InputError(f"There is no contract to compare {target.table} with. {advice}")
     observations = observe(targets, wanted)
     # A check without a config creates no ledger, unless `allow_stale` will need its readings later.
     if services.has_ledger or services.config.streams or services.config.live.tables or allow_stale:
@@ -77,8 +76,7 @@ def verify(
 
 def verify_own_tables(targets: Targets) -> None:
     """Check the gate's own tables and log new drift. Raise the first failure once all are done."""
-    observations = observe(targets, targets.own())
-    if observations:
+    if observations := observe(targets, targets.own()):
         _store_readings(targets.services, observations, logs=True)
     for _, reading in observations:
         if isinstance(reading, DriftgateError):

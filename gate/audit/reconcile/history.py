@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gate.audit.reconcile.rows import SIDES, digest, sample
-from gate.audit.reconcile.workspace import SAMPLES, CheckReport, Workspace
+from gate.audit.reconcile.workspace import SAMPLES, CheckReport, Workspace, fault_check
 from gate.sinks.inspection import WORK
 from registry import wording
 from registry.model.types import Boolean, Date, Timestamp, Type
@@ -42,27 +42,17 @@ def history_checks(
     work: Workspace, names: Sequence[str], key: Sequence[int], versioned: Sequence[str], rows: int
 ) -> list[CheckReport]:
     """Check the histories. Each `versioned` side has a view `SIDE_history`, of all rows with `periods`."""
-    work.run(
-        f"CREATE TABLE {WORK}.business AS "
-        + " UNION ALL ".join(f"SELECT {digest(key)} AS k, '{s}' AS side, rowid AS r FROM {s}" for s in SIDES)
-    )
-    work.in_passes(
-        f"{WORK}.unaligned",
-        f"SELECT min(side) AS side, min(r) AS r FROM {WORK}.business WHERE {{pass}} GROUP BY k"
-        " HAVING min(side) = max(side)",
-        rows,
-        "hash(k)",
-    )
+    keys = (f"SELECT {digest(key)} AS k, '{side}' AS side, rowid AS r FROM {side}" for side in SIDES)
+    work.run(f"CREATE TABLE {WORK}.business AS {' UNION ALL '.join(keys)}")
+    by_key = f"SELECT min(side) AS side, min(r) AS r FROM {WORK}.business WHERE {{pass}} GROUP BY k"
+    work.in_passes(f"{WORK}.unaligned", f"{by_key} HAVING min(side) = max(side)", rows)
+    # If the source keeps no history, a key that has left it should have no current row.
+    in_source = f"k IN (SELECT k FROM {WORK}.business WHERE side = 'source' AND {{pass}})"
+    is_live = "true" if "source" in versioned else in_source
     for side in versioned:
         work.run(
             f"CREATE TABLE {WORK}.{side}_periods AS SELECT {digest(key)} AS k, rowid AS r,"
             f" starts, ends, is_current FROM {side}_history"
-        )
-        # If the source keeps no history, a key that has left it should have no current row.
-        is_live = (
-            "true"
-            if "source" in versioned
-            else f"k IN (SELECT k FROM {WORK}.business WHERE side = 'source' AND {{pass}})"
         )
         work.in_passes(
             f"{WORK}.{side}_faults",
@@ -72,23 +62,18 @@ def history_checks(
             f" FROM (SELECT *, {_CLASHES} AS clashes FROM {WORK}.{side}_periods WHERE {{pass}}) GROUP BY k"
             ") WHERE currents <> 1 OR overlapping",
             rows,
-            "hash(k)",
         )
 
     def check(name: str, problem: str, found: dict[str, tuple[str, str]]) -> CheckReport:
         """Report one check. `found` gives each side's view, and the source of its faulty rows' ids."""
-        counts = {side: work.count(where) for side, (_, where) in found.items()}
-        values = [
-            {"problem": f"{problem} in {side}", "key": each}
-            for side, (view, where) in found.items()
-            for each in sample(
-                work, f"{view} WHERE rowid IN (SELECT r FROM {where} ORDER BY r LIMIT {SAMPLES})", names, key
-            )
-        ]
+        counts, values = {}, []
+        for side, (view, where) in found.items():
+            counts[side] = work.count(where)
+            chosen = f"{view} WHERE rowid IN (SELECT r FROM {where} ORDER BY r LIMIT {SAMPLES})"
+            keys = sample(work, chosen, names, key)
+            values += [{"problem": f"{problem} in {side}", "key": each} for each in keys]
         listed = wording.listed([f"{count:,} in the {side}" for side, count in counts.items()])
-        return CheckReport(
-            name, not any(counts.values()), f"Business keys {problem}: {listed}.", counts, values
-        )
+        return fault_check(name, f"Business keys {problem}: {listed}.", counts, values)
 
     def faults(flag: str) -> dict[str, tuple[str, str]]:
         return {side: (f"{side}_history", f"{WORK}.{side}_faults WHERE {flag}") for side in versioned}

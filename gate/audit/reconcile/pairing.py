@@ -1,13 +1,13 @@
 """Pairs the columns of two tables, and writes the SQL that makes their values comparable (pure)."""
 
-import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from gate.audit.expectations import Expected
 from gate.audit.findings import Finding
+from gate.audit.targets import Target
 from gate.decode.json.values import observe
 from gate.model.columns import MAX_DECIMAL_DIGITS
 from gate.model.live_table import CatalogColumn, LiveTable
@@ -25,7 +25,6 @@ from registry.errors import InputError
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Decimal, Field, Float, Integer, Json, Record, String, Time, Timestamp, Type
-from registry.wording import suggestion_or_list
 
 CANONICAL_JSON = "canonical_json"
 _CASTS = DuckDBCasts()
@@ -36,6 +35,7 @@ class Side:
     """One of the two tables. `label` is source or target, and `drift` is how it differs from `expected`."""
 
     label: str
+    end: Target
     table: LiveTable
     expected: Expected
     drift: Sequence[Finding]
@@ -45,9 +45,8 @@ class Side:
         live = self.table.by_name
         named = (each for each in self.expected.columns if name in (each.field_path, each.name))
         own = next((each.name for each in named), name)
-        return live.get(own) or next(
-            (each for each in live.values() if each.name.lower() == own.lower()), None
-        )
+        in_other_case = (each for each in live.values() if each.name.lower() == own.lower())
+        return live.get(own) or next(in_other_case, None)
 
     def plan(self, contract: Schema | None, version: str, policy: Policy, null_as: Mapping[str, str]) -> Plan:
         """Plan this side's remediation. Surplus digits of a second are not drift, but are rounded away."""
@@ -94,20 +93,6 @@ def pairs(source: Side, target: Side) -> list[ColumnPair]:
     return found
 
 
-def positions(names: Collection[str], paired: Sequence[ColumnPair], source: Side, option: str) -> list[int]:
-    indexes = {pair.source.name: at for at, pair in enumerate(paired)}
-    found = []
-    for name in names:
-        column = source.column(name)
-        if column is None or column.name not in indexes:
-            raise InputError(
-                f"{option}: `{name}` is not among the columns compared."
-                f"{suggestion_or_list(name, indexes, 'Known')}"
-            )
-        found.append(indexes[column.name])
-    return found
-
-
 def remediated(sql: str, column: CatalogColumn, plan: Plan, stand_in: str | None) -> SqlValue:
     """Apply a plan to a value. Surplus places are rounded away; a wider range shows as a difference."""
     value = SqlValue(sql, copied_type(column))
@@ -123,18 +108,15 @@ def remediated(sql: str, column: CatalogColumn, plan: Plan, stand_in: str | None
         needed = observe(stand_in, Decimal(MAX_DECIMAL_DIGITS, places))
         if isinstance(needed, Decimal) and needed.scale > places:
             raise InputError(f"--null-as: `{column.name}` has {places} decimal places. Give no more.")
-    return dataclasses.replace(
-        value, sql=f"coalesce({value.sql}, {_CASTS.plain(literal('duckdb', stand_in), value.type)})"
-    )
+    constant = _CASTS.plain(literal("duckdb", stand_in), value.type)
+    return SqlValue(f"coalesce({value.sql}, {constant})", value.type)
 
 
 def comparable(first: SqlValue, second: SqlValue, name: str) -> tuple[str, str]:
     """Return SQL for two values in one type, in which only equal values have equal text."""
     if Json() in (first.type, second.type):
-        return (
-            f"{CANONICAL_JSON}(CAST({first.sql} AS VARCHAR))",
-            f"{CANONICAL_JSON}(CAST({second.sql} AS VARCHAR))",
-        )
+        ours, theirs = (f"{CANONICAL_JSON}(CAST({each.sql} AS VARCHAR))" for each in (first, second))
+        return ours, theirs
     if first.type == second.type or all(isinstance(each.type, Time | Timestamp) for each in (first, second)):
         if isinstance(first.type, Float):
             return f"({first.sql} + 0)", f"({second.sql} + 0)"  # Minus zero is zero.

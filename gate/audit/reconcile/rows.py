@@ -5,13 +5,14 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gate.audit.reconcile.workspace import SAMPLES, CheckReport, Workspace
+from gate.audit.reconcile.workspace import SAMPLES, CheckReport, Samples, Workspace, fault_check
 from gate.sinks.inspection import WORK
 from registry import wording
 
 SIDES = ("source", "target")
 # The columns that differ are worked out for this many changed rows.
 _EXAMINED = 10_000
+_ANOMALIES = f"{WORK}.anomalies"
 _EXACT = decimal.Context(decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
 
 
@@ -23,11 +24,9 @@ def canonical_json(text: str) -> str:
             return "{" + ",".join(f"{json.dumps(key)}:{written(value[key])}" for key in sorted(value)) + "}"
         if isinstance(value, list):
             return "[" + ",".join(map(written, value)) + "]"
-        return (
-            str(_EXACT.plus(value.normalize(_EXACT)))
-            if isinstance(value, decimal.Decimal)
-            else json.dumps(value)
-        )
+        if isinstance(value, decimal.Decimal):
+            return str(_EXACT.plus(value.normalize(_EXACT)))
+        return json.dumps(value)
 
     try:
         return written(json.loads(text, parse_float=decimal.Decimal, parse_int=decimal.Decimal))
@@ -48,9 +47,8 @@ def profile_checks(work: Workspace, names: Sequence[str], dates: Sequence[int]) 
         *(f"count(*) - count(v{at})" for at in range(len(names))),
         *(f"CAST({bound}(v{at}) AS VARCHAR)" for at in dates for bound in ("min", "max")),
     ]
-    (rows, *ours), (their_rows, *theirs) = (
-        work.row(f"SELECT {', '.join(measures)} FROM {side}") for side in SIDES
-    )
+    rows, *ours = work.row(f"SELECT {', '.join(measures)} FROM source")
+    their_rows, *theirs = work.row(f"SELECT {', '.join(measures)} FROM target")
     rates = {
         name: {"source": ours[at] / max(rows, 1), "target": theirs[at] / max(their_rows, 1)}
         for at, name in enumerate(names)
@@ -62,10 +60,8 @@ def profile_checks(work: Workspace, names: Sequence[str], dates: Sequence[int]) 
     counts = f"The source has {wording.counted(rows, 'row')} and the target {their_rows:,}."
     return [
         CheckReport("row_counts", rows == their_rows, counts, {"source": rows, "target": their_rows}),
-        CheckReport(
-            "null_rates", not unlike, _agreement("null rates", unlike), {"columns": unlike, "rates": rates}
-        ),
-        CheckReport("date_bounds", not moved, _agreement("date bounds", moved), {"columns": moved}, bounds),
+        _agreement("null_rates", unlike, {"rates": rates}),
+        _agreement("date_bounds", moved, {}, bounds),
     ]
 
 
@@ -75,72 +71,51 @@ def key_checks(work: Workspace, names: Sequence[str], key: Sequence[int], rows: 
     for side in SIDES:
         keyed = f"{digest(key)} AS k, {row_digest} AS d" if key else f"{row_digest} AS k, 0 AS d"
         work.run(f"CREATE TABLE {WORK}.{side}_digests AS SELECT rowid AS r, {keyed} FROM {side}")
-    both = " UNION ALL ".join(
-        f"SELECT *, {side == SIDES[0]} AS ours FROM {WORK}.{side}_digests" for side in SIDES
-    )
-    anomalies = f"{WORK}.anomalies"
+    both = " UNION ALL ".join(f"SELECT *, {s == 'source'} AS ours FROM {WORK}.{s}_digests" for s in SIDES)
     work.in_passes(
-        anomalies,
+        _ANOMALIES,
         "SELECT count(*) FILTER (ours) AS source_n, count(*) FILTER (NOT ours) AS target_n,"
         " min(r) FILTER (ours) AS source_r, min(r) FILTER (NOT ours) AS target_r, min(d) <> max(d) AS differs"
         f" FROM ({both}) WHERE {{pass}} GROUP BY k HAVING source_n <> 1 OR target_n <> 1 OR differs",
         rows,
-        "hash(k)",
     )
     if not key:
-        return [_compare_multisets(work, names, anomalies)]
+        return [_compare_multisets(work, names)]
 
     def found(problem: str, side: str, where: str) -> tuple[int, list[dict[str, Any]]]:
-        chosen = f"SELECT {side}_r FROM {anomalies} WHERE {where} ORDER BY 1 LIMIT {SAMPLES}"
+        chosen = f"SELECT {side}_r FROM {_ANOMALIES} WHERE {where} ORDER BY 1 LIMIT {SAMPLES}"
         keys = sample(work, f"{side} WHERE rowid IN ({chosen})", names, key)
-        return work.count(f"{anomalies} WHERE {where}"), [{"problem": problem, "key": each} for each in keys]
+        return work.count(f"{_ANOMALIES} WHERE {where}"), [{"problem": problem, "key": each} for each in keys]
 
     missing, lost = found("missing in target", "source", "target_n = 0")
     extra, gained = found("missing in source", "target", "source_n = 0")
+    summary = f"The target lacks {wording.counted(missing, 'key')} of the source, and has {extra:,} more."
+    counts = {"missing_in_target": missing, "missing_in_source": extra}
+    coverage = fault_check("key_coverage", summary, counts, lost + gained)
+
     (twice, ours), (their_twice, theirs) = (found(f"duplicate in {s}", s, f"{s}_n > 1") for s in SIDES)
-    nulls, their_nulls = (
-        work.count(f"{s} WHERE {' OR '.join(f'v{at} IS NULL' for at in key)}") for s in SIDES
-    )
-    return [
-        CheckReport(
-            "key_coverage",
-            not missing and not extra,
-            f"The target lacks {wording.counted(missing, 'key')} of the source, and has {extra:,} more.",
-            {"missing_in_target": missing, "missing_in_source": extra},
-            lost + gained,
-        ),
-        CheckReport(
-            "duplicate_keys",
-            not twice and not their_twice,
-            f"The source repeats {wording.counted(twice, 'key')} and the target {their_twice:,}.",
-            {"source": twice, "target": their_twice},
-            ours + theirs,
-        ),
-        CheckReport(
-            "null_keys",
-            not nulls and not their_nulls,
-            f"The source has {wording.counted(nulls, 'row')} with a null in the key"
-            f" and the target {their_nulls:,}.",
-            {"source": nulls, "target": their_nulls},
-        ),
-        _changed(work, names, key, f"{anomalies} WHERE differs AND source_n > 0 AND target_n > 0"),
-    ]
+    summary = f"The source repeats {wording.counted(twice, 'key')} and the target {their_twice:,}."
+    repeats = fault_check("duplicate_keys", summary, {"source": twice, "target": their_twice}, ours + theirs)
+
+    has_null = " OR ".join(f"v{at} IS NULL" for at in key)
+    counts = {side: work.count(f"{side} WHERE {has_null}") for side in SIDES}
+    in_source = wording.counted(counts["source"], "row")
+    summary = f"The source has {in_source} with a null in the key and the target {counts['target']:,}."
+    return [coverage, repeats, fault_check("null_keys", summary, counts), _changed(work, names, key)]
 
 
-def sample(
-    work: Workspace, source: str, names: Sequence[str], columns: Sequence[int]
-) -> list[dict[str, Any]]:
+def sample(work: Workspace, source: str, names: Sequence[str], columns: Sequence[int]) -> Samples:
     order = ", ".join(f"v{at}" for at in columns)
     rows = work.rows(f"SELECT {_texts(columns)} FROM {source} ORDER BY {order} LIMIT {SAMPLES}")
     return [{names[at]: text for at, text in zip(columns, row, strict=True)} for row in rows]
 
 
-def _changed(work: Workspace, names: Sequence[str], key: Sequence[int], changed: str) -> CheckReport:
+def _changed(work: Workspace, names: Sequence[str], key: Sequence[int]) -> CheckReport:
+    changed = f"{_ANOMALIES} WHERE differs AND source_n > 0 AND target_n > 0"
     count, every = work.count(changed), range(len(names))
     if not count:
-        return CheckReport(
-            "row_digests", True, "Rows with the same key are the same.", {"changed": 0, "columns": []}
-        )
+        summary = "Rows with the same key are the same."
+        return CheckReport("row_digests", True, summary, {"changed": 0, "columns": []})
     work.run(f"CREATE TABLE {WORK}.examined AS SELECT * FROM {changed} ORDER BY source_r LIMIT {_EXAMINED}")
     for side in SIDES:
         work.run(
@@ -168,25 +143,26 @@ def _changed(work: Workspace, names: Sequence[str], key: Sequence[int], changed:
     return CheckReport("row_digests", False, summary, {"changed": count, "columns": columns}, values)
 
 
-def _compare_multisets(work: Workspace, names: Sequence[str], anomalies: str) -> CheckReport:
+def _compare_multisets(work: Workspace, names: Sequence[str]) -> CheckReport:
     counts, values = {}, []
     for side, other in (SIDES, SIDES[::-1]):
-        surplus = f"{anomalies} WHERE {side}_n > {other}_n"
-        counts[f"missing_in_{other}"] = int(
-            work.row(f"SELECT sum({side}_n - {other}_n) FROM {surplus}")[0] or 0
-        )
+        surplus = f"{_ANOMALIES} WHERE {side}_n > {other}_n"
+        [count] = work.row(f"SELECT sum({side}_n - {other}_n) FROM {surplus}")
+        counts[f"missing_in_{other}"] = int(count or 0)
         chosen = f"{side} WHERE rowid IN (SELECT {side}_r FROM {surplus} ORDER BY 1 LIMIT {SAMPLES})"
         rows = sample(work, chosen, names, range(len(names)))
         values += [{"problem": f"missing in {other}", "row": each} for each in rows]
     missing, extra = counts.values()
     summary = f"The target lacks {wording.counted(missing, 'row')} of the source, and has {extra:,} others."
-    return CheckReport("row_digests", not missing and not extra, summary, counts, values)
+    return fault_check("row_digests", summary, counts, values)
 
 
 def _texts(columns: Iterable[int]) -> str:
     return ", ".join(f"CAST(v{at} AS VARCHAR)" for at in columns)
 
 
-def _agreement(what: str, columns: Sequence[str]) -> str:
-    named = wording.listed([f"`{name}`" for name in columns])
-    return f"The {what} differ in {named}." if columns else f"The {what} are the same."
+def _agreement(name: str, unlike: list[str], facts: dict[str, Any], values: Samples = ()) -> CheckReport:
+    """Report a measure that must be equal on both sides. `unlike` lists the columns in which it is not."""
+    verdict = f"differ in {wording.listed([f'`{each}`' for each in unlike])}" if unlike else "are the same"
+    summary = f"The {name.replace('_', ' ')} {verdict}."
+    return CheckReport(name, not unlike, summary, {"columns": unlike, **facts}, values)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from gate.actions.reposition import check_topic
 from gate.audit.read_tables import read_table
-from gate.audit.reconcile.workspace import SAMPLES, CheckReport, Workspace, workspace
+from gate.audit.reconcile.workspace import SAMPLES, CheckReport, Workspace, fault_check, workspace
 from gate.audit.targets import Targets
 from gate.changelog.events import EventKind
 from gate.config.streams import Stream
@@ -26,6 +26,14 @@ from registry.errors import InputError, UnavailableError
 _POSITIONS = pa.schema([MESSAGES.field(name) for name in ("partition", "offset", "timestamp")])
 _SEEN = f"{WORK}.seen"
 _TOPIC, _TABLE, _DEAD_LETTERS = range(3)
+_LOST = "(records = 0 OR NOT is_same)"
+_NEVER_CONSUMED = "due + earlier = 0 OR p IS NULL OR o IS NULL"
+# For each check: what it counts, and the condition that finds those offsets in the table `anomalies`.
+_FAULTS = {
+    "missing": ("Messages that are neither a row nor a dead letter", f"sent = 1 AND NOT skipped AND {_LOST}"),
+    "duplicated": ("Messages that are there more than once", "records > 1 AND records > due + earlier"),
+    "unexpected": ("Records at offsets that were never consumed", _NEVER_CONSUMED),
+}
 
 
 @dataclass
@@ -54,12 +62,15 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
         _insert_table(targets, work, stream)
         last = targets.reader.call(committer.settle).snapshot.progress
         if last.edits != first.edits or first.topic_id not in (None, last.topic_id):
-            raise UnavailableError(
-                f"A hold of {name} was closed, or it was rebuilt or moved, meanwhile. Try again."
-            )
+            problem = f"A hold of {name} was closed, or it was rebuilt or moved, meanwhile."
+            raise UnavailableError(f"{problem} Try again.")
         ranges, lag = _insert_topic(targets, work, stream, first)
         counts = dict(work.rows(f"SELECT origin, count(*) FROM {_SEEN} GROUP BY origin"))
-        checks, uncompared = _offset_checks(work, stream, ranges, repositions, first, last)
+        # The ledger does not keep the starting offsets, so all before the first record count as skipped.
+        if stream.settings.start != "earliest" and not repositions.before:
+            starts = dict(work.rows(f"SELECT p, min(o) FROM {_SEEN} WHERE origin <> {_TOPIC} GROUP BY p"))
+            repositions.skipped += [(p, range(starts.get(p, offsets.stop))) for p, offsets in ranges.items()]
+        checks, uncompared = _offset_checks(work, repositions, first, last)
         checks.append(_totals(counts, first, last))
         from_files = work.count(f"{_SEEN} WHERE p < 0")
     messages_, landed, held = (counts.get(origin, 0) for origin in (_TOPIC, _TABLE, _DEAD_LETTERS))
@@ -91,9 +102,8 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
 
 
 def _insert(work: Workspace, origin: int, messages: pa.Table) -> None:
-    work.connection.register(
-        "_messages", messages.set_column(2, "ms", messages["timestamp"].cast(pa.int64()))
-    )
+    milliseconds = messages["timestamp"].cast(pa.int64())
+    work.connection.register("_messages", messages.set_column(2, "ms", milliseconds))
     work.run(f"INSERT INTO {_SEEN} SELECT {origin}, * FROM _messages")
 
 
@@ -104,9 +114,8 @@ def _insert_table(targets: Targets, work: Workspace, stream: Stream) -> None:
     live = read_table(targets, target).by_name
     names = [f"_{name}" for name in _POSITIONS.names]
     if lost := [name for name in names if name not in live]:
-        raise InputError(
-            f"{stream.table} has lost its column {lost[0]}. Run `driftgate rebuild {stream.name}`."
-        )
+        advice = f"Run `driftgate rebuild {stream.name}`."
+        raise InputError(f"{stream.table} has lost its column {lost[0]}. {advice}")
     target.database.copy(stream.table, [live[name] for name in names], work.table("rows"))
     work.run(f"INSERT INTO {_SEEN} SELECT {_TABLE}, c0, c1, epoch_ms(c2) FROM {WORK}.rows")
 
@@ -125,10 +134,8 @@ def _insert_topic(
     positions = firsts | progress.positions
     ranges = {each: range(firsts[each], min(positions[each], ends[each])) for each in ends}
     for messages in read_offset_ranges(config, stream.topic, ranges):
-        fields = zip(
-            *((each.partition(), each.offset(), each.timestamp()[1]) for each in messages), strict=True
-        )
-        _insert(work, _TOPIC, pa.table(list(fields), schema=_POSITIONS))
+        rows = ((each.partition(), each.offset(), each.timestamp()[1]) for each in messages)
+        _insert(work, _TOPIC, pa.table(list(zip(*rows, strict=True)), schema=_POSITIONS))
     return ranges, sum(max(0, ends[each] - positions[each]) for each in ends)
 
 
@@ -148,24 +155,15 @@ def _repositions(connection: Connection, name: str) -> _Repositions:
 
 
 def _offset_checks(
-    work: Workspace,
-    stream: Stream,
-    ranges: Mapping[int, range],
-    repositions: _Repositions,
-    first: Progress,
-    last: Progress,
+    work: Workspace, repositions: _Repositions, first: Progress, last: Progress
 ) -> tuple[list[CheckReport], dict[str, int]]:
     """Find missing, duplicated and unexpected offsets, and count those that cannot be compared.
 
     Where an offset has been used before, only a record with the message's timestamp counts as that message.
     """
-    skipped, before = list(repositions.skipped), repositions.before
-    if stream.settings.start != "earliest" and not before:  # The ledger does not keep the starting offsets.
-        starts = dict(work.rows(f"SELECT p, min(o) FROM {_SEEN} WHERE origin <> {_TOPIC} GROUP BY p"))
-        skipped += [(each, range(starts.get(each, offsets.stop))) for each, offsets in ranges.items()]
-    at_first, consumed = (
-        [(p, range(offset)) for p, offset in each.positions.items()] for each in (first, last)
-    )
+    skipped, before = repositions.skipped, repositions.before
+    at_first = [(p, range(offset)) for p, offset in first.positions.items()]
+    consumed = [(p, range(offset)) for p, offset in last.positions.items()]
     in_topic, kept, anomalies = f"origin = {_TOPIC}", f"origin <> {_TOPIC}", f"{WORK}.anomalies"
     work.in_passes(
         anomalies,
@@ -176,41 +174,22 @@ def _offset_checks(
         f" max(ms) FILTER ({in_topic})), false) OR count(ms) < count(*) AS is_same"
         f" FROM {_SEEN} WHERE {{pass}} GROUP BY p, o HAVING sent <> 1 OR records <> 1 OR NOT is_same",
         work.count(_SEEN),
-        "hash(o)",
+        by="o",
     )
-
-    def check(name: str, problem: str, where: str) -> CheckReport:
+    checks = []
+    for name, (problem, where) in _FAULTS.items():
         count = work.count(f"{anomalies} WHERE {where}")
         found = work.rows(f"SELECT p, o FROM {anomalies} WHERE {where} ORDER BY p, o LIMIT {SAMPLES}")
         values = [{"partition": partition, "offset": offset} for partition, offset in found]
-        return CheckReport(name, not count, f"{problem}: {count:,}.", {"count": count}, values)
-
+        checks.append(fault_check(name, f"{problem}: {count:,}.", {"count": count}, values))
     expired = work.count(f"{anomalies} WHERE sent = 0 AND p >= 0 AND (old OR earlier > 0)")
-    left_out = work.count(f"{anomalies} WHERE sent = 1 AND skipped AND (records = 0 OR NOT is_same)")
-    return [
-        check(
-            "missing",
-            "Messages that are neither a row nor a dead letter",
-            "sent = 1 AND NOT skipped AND (records = 0 OR NOT is_same)",
-        ),
-        check(
-            "duplicated", "Messages that are there more than once", "records > 1 AND records > due + earlier"
-        ),
-        check(
-            "unexpected",
-            "Records at offsets that were never consumed",
-            "due + earlier = 0 OR p IS NULL OR o IS NULL",
-        ),
-    ], {"no_longer_in_topic": expired, "skipped": left_out}
+    left_out = work.count(f"{anomalies} WHERE sent = 1 AND skipped AND {_LOST}")
+    return checks, {"no_longer_in_topic": expired, "skipped": left_out}
 
 
 def _times_in(ranges: Sequence[tuple[int, range]]) -> str:
     """Return SQL for how many of the ranges contain the offset `o` of the partition `p`."""
-    tests = (
-        f"(p = {p} AND o >= {offsets.start} AND o < {offsets.stop})::INTEGER"
-        for p, offsets in ranges
-        if offsets
-    )
+    tests = (f"(p = {p} AND o >= {span.start} AND o < {span.stop})::INTEGER" for p, span in ranges if span)
     return f"list_sum([{', '.join(['0', *tests])}])"
 
 
@@ -222,6 +201,5 @@ def _totals(counts: Mapping[int, int], first: Progress, last: Progress) -> Check
         f"The ledger counted {wording.counted(last.landed, 'row')} and"
         f" {wording.counted(first.dead_lettered, 'dead letter')}; there are {landed:,} and {held:,}."
     )
-    return CheckReport(
-        "totals", passed, summary, {"landed": last.landed, "dead_lettered": first.dead_lettered}
-    )
+    facts = {"landed": last.landed, "dead_lettered": first.dead_lettered}
+    return CheckReport("totals", passed, summary, facts)

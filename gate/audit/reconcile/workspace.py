@@ -1,7 +1,7 @@
 """A scratch DuckDB on disk, in which rows from anywhere are compared within a fixed amount of memory."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +13,8 @@ from gate.sinks.inspection import WORK, ScratchTable
 from gate.sinks.sql import duckdb_engine
 from gate.sinks.sql.quoting import literal
 from registry.errors import InputError, UnavailableError
+
+Samples = Sequence[dict[str, Any]]
 
 SAMPLES = 10
 # Grouping is split into passes of at most this many rows, to bound the memory.
@@ -28,11 +30,16 @@ class CheckReport:
     passed: bool
     summary: str
     facts: dict[str, Any] = field(default_factory=dict)
-    values: list[dict[str, Any]] = field(default_factory=list)
+    values: Samples = ()
 
     def to_json(self, locked: bool) -> dict[str, Any]:
-        shown = {} if locked else {"values": self.values}
+        shown = {} if locked else {"values": list(self.values)}
         return {"name": self.name, "passed": self.passed, "summary": self.summary, **self.facts, **shown}
+
+
+def fault_check(name: str, summary: str, counts: dict[str, int], values: Samples = ()) -> CheckReport:
+    """Return the report of a check that counts faults, and so passes if every count is zero."""
+    return CheckReport(name, not any(counts.values()), summary, counts, values)
 
 
 @dataclass(frozen=True)
@@ -55,12 +62,12 @@ class Workspace:
     def count(self, source: str) -> int:
         return int(self.row(f"SELECT count(*) FROM {source}")[0])
 
-    def in_passes(self, name: str, select: str, rows: int, share: str) -> None:
-        """Create the table `name` from `select` in passes. `{pass}` picks rows by the hash `share`."""
+    def in_passes(self, name: str, select: str, rows: int, by: str = "k") -> None:
+        """Create the table `name` from `select` in passes. `{pass}` picks rows by hashing `by`."""
         passes = rows // ROWS_A_PASS + 1
         for number in range(passes):
             verb = f"INSERT INTO {name}" if number else f"CREATE TABLE {name} AS"
-            self.run(f"{verb} {select.replace('{pass}', f'{share} % {passes} = {number}')}")
+            self.run(f"{verb} {select.replace('{pass}', f'hash({by}) % {passes} = {number}')}")
 
 
 @contextmanager
@@ -73,10 +80,8 @@ def workspace(*, locked: bool = False) -> Iterator[Workspace]:
             connection.execute(f"ATTACH {literal('duckdb', f'{folder}/work.duckdb')} AS {WORK}")
             yield Workspace(connection, Path(folder))
     except (duckdb.IOException, duckdb.OutOfMemoryException, OSError) as error:
-        cause = str(error).partition("\n")[0]
-        raise UnavailableError(
-            f"The rows could not be compared: {cause}. Check the room in TMPDIR."
-        ) from None
+        cause = str(error).partition("\n")[0] + ". Check the room in TMPDIR"
+        raise UnavailableError(f"The rows could not be compared: {cause}.") from None
     except duckdb.Error as error:
         cause = "run without --locked to see why" if locked else str(error).partition("\n")[0]
         raise InputError(f"The rows could not be compared: {cause}.") from None
