@@ -1,10 +1,9 @@
 """Wires up the ledger, sink, archive and registry that a config names, and each stream's pipeline."""
 
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
 
 from gate.archive import Archive
 from gate.commit.committer import Committer, Listener
@@ -26,7 +25,7 @@ from registry.errors import InputError
 _SQLITE = "sqlite:///"
 
 
-class Services:
+class Services(AbstractContextManager["Services"]):
     """The resources of one process, each connected on first use. `run` names the process in the log."""
 
     def __init__(self, config: Config) -> None:
@@ -41,9 +40,6 @@ class Services:
         self._ledger = Lazy(self._open_ledger)
         self.notifier = Notifier(config.notify, self._ledger.get, lambda: self.has_ledger)
         self.on_commit: list[Listener] = [self._wake_notifier]
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -99,6 +95,5 @@ class Services:
     def pipeline(self, stream: Stream) -> Pipeline:
         schemas = SchemaCache(self.registry, stream.subject)
         statements = partial(self.sink.statements, stream.table)
-        return Pipeline(
-            self.committer(stream), schemas, self.archive, statements, ValueChecks(stream, self.ledger)
-        )
+        committer = self.committer(stream)
+        return Pipeline(committer, schemas, self.archive, statements, ValueChecks(stream, self.ledger))

@@ -40,17 +40,15 @@ class PolicyError(ConfigError):
 
 
 def unknown_key(keys: Keys, known: Collection[str]) -> ConfigError:
-    return _glued(keys) or UnknownKeyError(
-        keys, f"unknown key.{suggestion_or_list(str(keys[-1]), known, 'Known')}"
-    )
+    advice = suggestion_or_list(str(keys[-1]), known, "Known")
+    return _glued(keys) or UnknownKeyError(keys, f"unknown key.{advice}")
 
 
 def _glued(keys: Keys) -> ConfigError | None:
     """Return an error if a key includes its value, as in `{token:abc}`, without showing the value."""
     key, *value = _SIGN.split(str(keys[-1]), maxsplit=1)
-    return (
-        ConfigError((*keys[:-1], key), "write `key: value`, with a space after the colon.") if value else None
-    )
+    advice = "write `key: value`, with a space after the colon."
+    return ConfigError((*keys[:-1], key), advice) if value else None
 
 
 def validated(model: type[Model], document: Any, within: Keys = ()) -> Model:

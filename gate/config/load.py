@@ -73,12 +73,12 @@ def read_config(path: Path, *, optional: bool = False) -> Any:
 
 
 def parse_config(document: Any, folder: Path) -> Config:
-    return _validated(_with_defaults(_expand(_top_level(document), (), keep_unset=False)), folder)
+    return _validated(_prepared(document, keep_unset=False), folder)
 
 
 def parse_without_secrets(document: Any, folder: Path) -> Config:
     """Parse a config for offline checks. An unset `${NAME}` stays as text, or gives way to the default."""
-    document = _with_defaults(_expand(_top_level(document), (), keep_unset=True))
+    document = _prepared(document, keep_unset=True)
     left_out: set[Keys] = set()
     while True:
         try:
@@ -97,12 +97,6 @@ def parse_without_secrets(document: Any, folder: Path) -> Config:
 
 def has_variable(value: Any) -> bool:
     return isinstance(value, str) and _VARIABLE.search(value) is not None
-
-
-def _top_level(document: Any) -> dict[str, Any]:
-    if not isinstance(document, dict):
-        raise ConfigError((), "expected settings such as `streams:` at the top level.")
-    return document
 
 
 def _validated(document: dict[str, Any], folder: Path) -> Config:
@@ -145,10 +139,12 @@ def _without(node: Any, keys: Keys) -> Any:
     return node
 
 
-def _with_defaults(document: dict[str, Any]) -> dict[str, Any]:
-    """Start every stream from `defaults`. A section with nothing under it counts as absent."""
-    known = Settings.model_fields
-    document = {key: value for key, value in document.items() if value is not None or key not in known}
+def _prepared(written: Any, *, keep_unset: bool) -> dict[str, Any]:
+    """Expand the variables, and start every stream from `defaults`. An empty section counts as absent."""
+    if not isinstance(written, dict):
+        raise ConfigError((), "expected settings such as `streams:` at the top level.")
+    sections, known = _expand(written, (), keep_unset), Settings.model_fields
+    document = {key: value for key, value in sections.items() if value is not None or key not in known}
     streams, defaults = document.get("streams"), document.get("defaults", {})
     if isinstance(streams, dict) and isinstance(defaults, dict):
         document["streams"] = {name: _merge(defaults, stream) for name, stream in streams.items()}
@@ -180,33 +176,26 @@ def _check_policies(config: Config) -> None:
         used |= {("consumers", who): each.policy for who, each in stream.consumers.items()}
         for keys, policy in used.items():
             if policy not in policies:
-                raise PolicyError(
-                    ("streams", name, *keys, "policy"),
-                    f"no policy `{policy}`.{suggestion_or_list(policy, policies, 'Known')}",
-                )
+                advice = suggestion_or_list(policy, policies, "Known")
+                raise PolicyError(("streams", name, *keys, "policy"), f"no policy `{policy}`.{advice}")
 
 
 def _check_streams(config: Config) -> None:
     owners: dict[tuple[str, str], str] = {}
     for name, stream in config.streams.items():
+        keys = ("streams", name)
         if stream.is_pattern and stream.table:
-            raise ConfigError(
-                ("streams", name, "table"), "each topic that a pattern matches gets its own table."
-            )
+            raise ConfigError((*keys, "table"), "each topic that a pattern matches gets its own table.")
         table = (stream.table or name).lower().removeprefix(f"{config.names.landing.lower()}.")
         for key, value in (("topic", stream.topic or name), ("table", table)):
             if (owner := owners.setdefault((key, value), name)) != name:
-                raise ConfigError(
-                    ("streams", name, key),
-                    f"stream `{owner}` already has `{value}`. Give each stream its own {key}.",
-                )
+                problem = f"stream `{owner}` already has `{value}`. Give each stream its own {key}."
+                raise ConfigError((*keys, key), problem)
         for consumer in stream.consumers:
             view, whose = view_name(consumer, name), f"consumer `{consumer}` of `{name}`"
             if (owner := owners.setdefault(("view", view), whose)) != whose:
-                raise ConfigError(
-                    ("streams", name, "consumers", consumer),
-                    f"{owner} already has the view `{view}`. Rename one of them.",
-                )
+                problem = f"{owner} already has the view `{view}`. Rename one of them."
+                raise ConfigError((*keys, "consumers", consumer), problem)
 
 
 def _anchored(config: Config, folder: Path) -> Config:

@@ -6,22 +6,13 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    SecretStr,
-    StringConstraints,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from registry.errors import InputError
 from registry.model import paths
 from registry.text import CONTROL
 
-Name = Annotated[str, StringConstraints(min_length=1, pattern=f"^[^{CONTROL}]+$")]
+Name = Annotated[str, Field(min_length=1, pattern=f"^[^{CONTROL}]+$")]
 Count = Annotated[int, Field(ge=0)]
 Literals = str | bool | int | float
 Address = str | dict[Any, Any]  # A warehouse's URL, or `{BACKEND: properties}`.
@@ -68,7 +59,7 @@ class Token(Section):
 
 class ServerSettings(Section):
     tokens: list[Token] = []
-    hosts: list[Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.*-]+$")]] = []
+    hosts: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9_.*-]+$")]] = []
     tls_certificate: str | None = None
     tls_key: str | None = None
     tls_client_ca: str | None = None

@@ -67,20 +67,13 @@ def rules_of(
     limits: Limits = _DEFAULT_LIMITS,
 ) -> Rules:
     """Build the rules of a stream or a watched table. A consumer without settings takes the defaults."""
-    stated = {name: each or ConsumerSettings() for name, each in consumers.items()}
-    readers = tuple(
-        Consumer(
-            name,
-            find_policy(each.policy, policies),
-            tuple(each.reads),
-            each.owner,
-            each.blocking,
-            each.null_as,
-        )
-        for name, each in stated.items()
-    )
+    readers = []
+    for name, given in consumers.items():
+        each = given or ConsumerSettings()
+        own_policy = find_policy(each.policy, policies)
+        readers.append(Consumer(name, own_policy, tuple(each.reads), each.owner, each.blocking, each.null_as))
     caps = Caps(limits.new_columns_per_batch, limits.new_columns_per_day, limits.columns)
-    return Rules(find_policy(policy, policies), caps, readers)
+    return Rules(find_policy(policy, policies), caps, tuple(readers))
 
 
 def _matched_stream(config: Config, topic: str) -> Stream | None:
@@ -99,15 +92,14 @@ def _matched_stream(config: Config, topic: str) -> Stream | None:
 
 def _stream(config: Config, name: str, settings: StreamSettings, key: str | None = None) -> Stream:
     rules = rules_of(build_policies(config.policies), settings.policy, settings.consumers, settings.limits)
+    json_paths = frozenset(settings.json_columns)
     schema, _, table = settings.table.rpartition(".") if settings.table else ("", "", name)
     return Stream(
         name=name,
         topic=settings.topic or name,
         table=TableName(schema or config.names.landing, storable_name(table)),
         view_schema=config.names.published,
-        rules=replace(
-            rules, json_paths=frozenset(settings.json_columns), pause_on_hold=settings.on_hold == "pause"
-        ),
+        rules=replace(rules, json_paths=json_paths, pause_on_hold=settings.on_hold == "pause"),
         settings=settings,
         key=key or name,
     )

@@ -1,6 +1,7 @@
 """Lint rules for the entries of `live.tables`, which loading the config does not check in full."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from gate.audit.watched import table_parts
 from gate.config.load import has_variable
@@ -14,19 +15,15 @@ from registry.errors import InputError
 
 
 def watched_faults(entry: WatchedTable, policies: Mapping[str, Policy]) -> Iterator[Fault]:
-    def policy(name: str) -> Policy:
-        return find_policy(name, policies)
-
+    policy = partial(find_policy, policies=policies)
     checks: list[tuple[LintRule, tuple[str, ...], object, Callable[[str], object]]] = [
         (LintRule.INVALID_CONFIG, ("db",), entry.db, find_warehouse),
         (LintRule.INVALID_CONFIG, ("table",), entry.table, table_parts),
         (LintRule.INVALID_POLICY, ("policy",), entry.policy, policy),
-        *(
-            (LintRule.INVALID_POLICY, ("consumers", name, "policy"), each.policy, policy)
-            for name, each in entry.consumers.items()
-            if each
-        ),
     ]
+    for name, each in entry.consumers.items():
+        if each:
+            checks.append((LintRule.INVALID_POLICY, ("consumers", name, "policy"), each.policy, policy))
     for rule, setting, value, read in checks:
         if isinstance(value, str) and not has_variable(value):
             try:

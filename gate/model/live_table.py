@@ -60,13 +60,8 @@ class LiveTable(Value, frozen=True):
     def gaps(self) -> list[str]:
         """Return the reasons why the table cannot be checked in full."""
         unknown = (column for column in self.columns if column.type is None)
-        return [
-            *(
-                f"`{each.name}` has the type {each.sql_type}, which Driftgate does not know"
-                for each in unknown
-            ),
-            *(f"this login may not read `{name}`" for name in self.hidden),
-        ]
+        gaps = [f"`{c.name}` has the type {c.sql_type}, which Driftgate does not know" for c in unknown]
+        return gaps + [f"this login may not read `{name}`" for name in self.hidden]
 
 
 def columns_json(table: LiveTable) -> list[dict[str, Any]]:
