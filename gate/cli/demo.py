@@ -36,6 +36,7 @@ def demo(
         raise InputError("--port is for the console. Add --serve, or leave it out.")
     if serve:
         on_stop(_stop_early)
+        port = _PORT if port is None else port
 
     from gate.demo.setup import demo_environment
     from gate.services import Services
@@ -43,11 +44,7 @@ def demo(
 
     with (
         tempfile.TemporaryDirectory(prefix="driftgate-demo-") as folder,
-        demo_environment(Path(folder), (_PORT if port is None else port) if serve else 0) as (
-            config,
-            shop,
-            url,
-        ),
+        demo_environment(Path(folder), port or 0) as (config, shop, url),
     ):
         _produce(shop)
         if serve:
@@ -109,9 +106,7 @@ def _report(services: "Services") -> None:
     with services.sink.query(_ORDERS_BY_VERSION) as result:
         print_rows(result, indent=2)
     _heading("Streams")
-    rows = (
-        (each.stream, each.landed, each.dead_lettered, each.columns) for each in status.statuses(services)
-    )
+    rows = ((s.stream, s.landed, s.dead_lettered, s.columns) for s in status.statuses(services))
     print_table(("stream", "landed", "dead-lettered", "columns"), rows, indent=2)
     _heading("The change log")
     events = sorted(status.events(services, None, {}), key=lambda event: event.stream)

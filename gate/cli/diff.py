@@ -1,16 +1,21 @@
-"""`driftgate diff`."""
+"""`driftgate diff` and `check`, which report on a schema that a producer wants to send."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import registry
-from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, StreamArgument
+from gate.cli.output import finish
 from gate.cli.reports import ReportFormat, ReportFormatOption, print_report
 from registry.documents import read_document
 from registry.drift.policies import BUILT_IN, Policy, build_policies, find_policy
 from registry.errors import InputError, located
+from registry.files import load_schema_text
+
+TOKEN_VARIABLE = "DRIFTGATE_TOKEN"
 
 
 def diff(
@@ -28,7 +33,29 @@ def diff(
     """Compare two schema files. Exits 1 if a change would be held."""
     report = registry.diff(registry.load_schema(old), registry.load_schema(new), _policy(policy, config))
     print_report(report.to_json(), format, new)
-    raise typer.Exit(Exit.FINE if report.status.passes else Exit.FINDINGS)
+    finish(passed=report.status.passes)
+
+
+def check(
+    stream: StreamArgument,
+    schema: Annotated[Path, typer.Argument(help="The schema that a producer wants to send.", readable=False)],
+    url: Annotated[
+        str | None, typer.Option(metavar="U", help=f"Ask a running gate. For a token, set {TOKEN_VARIABLE}.")
+    ] = None,
+    dialect: Annotated[
+        str | None, typer.Option(help="Of the DDL: duckdb, postgres, spark, snowflake or bigquery.")
+    ] = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: ReportFormatOption = ReportFormat.TEXT,
+) -> None:
+    """Show what the gate would do with a schema. Exits 1 if it would be held."""
+    import gate
+
+    text = load_schema_text(schema)
+    with gate.Client(url, token=os.environ.get(TOKEN_VARIABLE)) if url else gate.Gate.open(config) as asked:
+        answer = asked.check(stream, text, dialect=dialect)
+    print_report(answer.model_dump(mode="json"), format, schema)
+    finish(passed=answer.allowed)
 
 
 def _policy(wanted: str, config: Path) -> Policy:

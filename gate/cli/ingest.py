@@ -6,16 +6,8 @@ from typing import Annotated
 
 import typer
 
-from gate.cli.options import (
-    DEFAULT_CONFIG,
-    ConfigOption,
-    Exit,
-    Format,
-    FormatOption,
-    StreamArgument,
-    open_services,
-)
-from gate.cli.output import print_json, say
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, StreamArgument, open_services
+from gate.cli.output import finish, print_json, say
 from gate.runtime.printable import printable
 
 
@@ -54,10 +46,8 @@ def ingest(
         if format == Format.JSON:
             print_json(asdict(result))
         else:
-            say(
-                f"{result.landed:,} landed, {result.dead_lettered:,} dead-lettered, "
-                f"{result.skipped:,} skipped."
-            )
+            counts = "{landed:,} landed, {dead_lettered:,} dead-lettered, {skipped:,} skipped."
+            say(counts.format_map(asdict(result)))
             for id_ in result.holds:
                 say(f"hold {id_}: {find_hold(services, id_).rejection.summary} See `driftgate holds {id_}`.")
-    raise typer.Exit(Exit.FINDINGS if result.dead_lettered else Exit.FINE)
+    finish(passed=not result.dead_lettered)

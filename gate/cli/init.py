@@ -28,20 +28,16 @@ def init(
     """Write a starter config and its contracts. Never overwrites a file."""
     if from_registry is None:
         _write({config: example.CONFIG, config.parent / example.CONTRACT_FILE: example.CONTRACT})
-        typer.echo("Next: describe your own topic in them, then run `driftgate lint --strict`.")
+        say("Next: describe your own topic in them, then run `driftgate lint --strict`.")
         return
 
     from gate.starter.from_registry import project_from
 
     project = project_from(from_registry, os.environ.get(TOKEN_VARIABLE))
-    _write(
-        {config: project.config} | {config.parent / name: text for name, text in project.contracts.items()}
-    )
-    for note in project.notes:
-        say(note)
-    typer.echo(
-        "Next: set `bootstrap.servers`. `driftgate lint` lists the fields that lack a unit or meaning."
-    )
+    contracts = {config.parent / name: text for name, text in project.contracts.items()}
+    _write({config: project.config} | contracts)
+    say(*project.notes)
+    say("Next: set `bootstrap.servers`. `driftgate lint` lists the fields that lack a unit or meaning.")
 
 
 def _write(files: dict[Path, str]) -> None:

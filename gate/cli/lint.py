@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from gate.cli.markup import annotation, diagnostic, markdown_table, shown_path
-from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption
+from gate.cli.output import finish
 from gate.cli.reports import ReportFormat, ReportFormatOption
 from gate.lint.rules import Diagnostic, Severity
 
@@ -26,14 +27,9 @@ def lint(
 
     findings = lint_project(config, against)
     passed = not any(each.fault.rule.severity.fails(strict) for each in findings)
-    render = {
-        ReportFormat.TEXT: _text,
-        ReportFormat.JSON: _json,
-        ReportFormat.MARKDOWN: _markdown,
-        ReportFormat.GITHUB: _github,
-    }[format]
+    render = {"text": _text, "json": _json, "markdown": _markdown, "github": _github}[format]
     typer.echo("\n".join(render(findings, passed)))
-    raise typer.Exit(Exit.FINE if passed else Exit.FINDINGS)
+    finish(passed=passed)
 
 
 def _text(findings: Sequence[Diagnostic], passed: bool) -> Iterator[str]:

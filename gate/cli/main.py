@@ -9,9 +9,8 @@ from typing import Any
 
 import typer
 
-from gate.cli.check import check
 from gate.cli.demo import demo
-from gate.cli.diff import diff
+from gate.cli.diff import check, diff
 from gate.cli.discover import discover
 from gate.cli.ingest import ingest
 from gate.cli.init import init
@@ -22,11 +21,10 @@ from gate.cli.query import query
 from gate.cli.reconcile import reconcile
 from gate.cli.register import import_registry, register
 from gate.cli.resolve import approve, reject, replay, revoke
-from gate.cli.run import notify, reposition, run
-from gate.cli.serve import serve
-from gate.cli.status import holds, log, status
+from gate.cli.run import run, serve
+from gate.cli.status import holds, log, notify, status
+from gate.cli.streams import apply, rebuild, reposition
 from gate.cli.sync import sync_from_live
-from gate.cli.tables import apply, rebuild
 from registry.errors import DriftgateError, UnavailableError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from gate.actions.actor import Actor
     from gate.config.load import Config
     from gate.services import Services
 
@@ -28,13 +27,7 @@ DEFAULT_CONFIG = Path("driftgate.yml")
 
 ConfigOption = Annotated[Path, typer.Option("--config", metavar="FILE", help="The configuration file.")]
 FormatOption = Annotated[Format, typer.Option("--format", help="With json, stdout carries JSON alone.")]
-LogFormatOption = Annotated[Format, typer.Option("--log-format", help="With json, one object a line.")]
 StreamArgument = Annotated[str, typer.Argument(help="A stream of the config.")]
-HoldArgument = Annotated[int, typer.Argument(metavar="ID", help="A hold, as `driftgate holds` lists it.")]
-_REASON = typer.Option("--reason", metavar="TEXT", help="Why, for the change log.")
-ReasonOption = Annotated[str, _REASON]
-OptionalReason = Annotated[str | None, _REASON]
-ByOption = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who acts. Default: your login.")]
 
 
 def optional_config(config: Path) -> "Config":
@@ -52,9 +45,3 @@ def open_services(config: Path) -> "Services":
     from gate.services import Services
 
     return Services(load_config(config))
-
-
-def actor(reason: str | None, by: str | None) -> "Actor":
-    from gate.actions.actor import Actor
-
-    return Actor(reason, by) if by else Actor(reason)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from numbers import Number
-from typing import TYPE_CHECKING, Any
+from typing import Any, NoReturn
 
 import msgspec
 import typer
@@ -10,14 +10,8 @@ import typer
 from gate.cli.options import Exit, Format
 from gate.runtime.printable import printable
 
-if TYPE_CHECKING:
-    from gate.actions.rebuild import Rebuilt
-    from gate.actions.replay import Replayed
-    from gate.changelog.events import Event
-
 _COLOURS = {"breaking": "red", "review": "yellow", "non_breaking": "green"}
 _WIDEST_CELL = 60
-
 
 # Decimals are JSON numbers with all their digits.
 encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
@@ -27,8 +21,9 @@ def print_json(value: Any) -> None:
     typer.echo(msgspec.json.format(encode(value).decode()))
 
 
-def say(text: str) -> None:
-    typer.echo(printable(text))
+def say(*lines: str) -> None:
+    for line in lines:
+        typer.echo(printable(line))
 
 
 def print_table(
@@ -59,11 +54,6 @@ def _coloured(text: str) -> str:
     return typer.style(text, fg=_COLOURS[text]) if text in _COLOURS else text
 
 
-def print_event(event: "Event") -> None:
-    kind = typer.style(f"{event.event:<8}", fg="red" if event.route == "page" else None, bold=True)
-    typer.echo(f"{event.at:%Y-%m-%d %H:%M:%S}  {printable(event.stream)}  {kind}  {printable(event.summary)}")
-
-
 def print_matrix(details: dict[str, Any], indent: int = 2) -> None:
     columns = details["matrix"]
     header = [
@@ -81,16 +71,17 @@ def _clipped(text: str) -> str:
     return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 3]}..."
 
 
-def print_summary(format: Format, summary: str, **facts: Any) -> None:
+def print_result(format: Format, as_json: Any, lines: Iterable[str]) -> None:
     if format == Format.JSON:
-        print_json(facts | {"summary": summary})
+        print_json(as_json)
     else:
-        say(summary)
+        say(*lines)
 
 
-def report_landing(format: Format, result: "Replayed | Rebuilt", **subject: str | int) -> None:
-    """Print what a replay or a rebuild landed, then exit, with status 1 if records stay held."""
-    held = sum(result.held.values())
-    counts = {"landed": result.landed, "dead_lettered": held, "holds": list(result.held)}
-    print_summary(format, result.summary, **subject, **counts)
-    raise typer.Exit(Exit.FINDINGS if held else Exit.FINE)
+def print_summary(format: Format, summary: str, **facts: Any) -> None:
+    print_result(format, facts | {"summary": summary}, [summary])
+
+
+def finish(*, passed: bool) -> NoReturn:
+    """End a command that has run: with status 0 if it passed, or 1 if it has findings."""
+    raise typer.Exit(Exit.FINE if passed else Exit.FINDINGS)

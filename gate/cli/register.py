@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption, optional_config
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, optional_config
+from gate.cli.output import finish
 from gate.runtime.printable import printable
 from registry.errors import InputError, SchemaError
 
@@ -45,7 +46,7 @@ def register(
         if error.code is not Code.INCOMPATIBLE:
             raise
         _show(format, {"subject": subject, "refused": str(error)}, str(error))
-        raise typer.Exit(Exit.FINDINGS) from None
+        finish(passed=False)
     _show(format, result, "{subject} version {version} has id {id}.".format_map(result))
 
 
@@ -66,8 +67,7 @@ def import_registry(
     lines += [f"skipped: {reason}" for reason in outcome.skipped]
     lines += [f"copied, but the gate cannot read it: {reason}" for reason in outcome.warnings]
     _show(format, asdict(outcome), "\n".join(lines))
-    if outcome.skipped:
-        raise typer.Exit(Exit.FINDINGS)
+    finish(passed=not outcome.skipped)
 
 
 def _submission(path: Path, references: list[str]) -> "Submission":

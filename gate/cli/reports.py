@@ -53,14 +53,13 @@ def print_report(report: dict[str, Any], format: ReportFormat, file: Path | None
 
 def _rows(report: dict[str, Any]) -> Iterator[_Row]:
     for each in report["changes"]:
-        change = Change(
-            each["path"], Kind(each["kind"]), each["before"], each["after"], each["possible_rename"]
-        )
-        step = KINDS[change.kind].producer_advice or _AGREE
+        kind = Kind(each["kind"])
+        change = Change(each["path"], kind, each["before"], each["after"], each["possible_rename"])
+        step = KINDS[kind].producer_advice or _AGREE
         if change.possible_rename:
             step = f"if it was renamed, give the new field an alias; else {step}"
         passes = each["verdict"] == "non_breaking"
-        yield _Row(each["verdict"], change.kind, change.path, describe_change(change), "" if passes else step)
+        yield _Row(each["verdict"], kind, change.path, describe_change(change), "" if passes else step)
     for each in report.get("unjudged", ()):
         partial = each["keyword"] == COMPLETENESS
         step = "list every field, and drop `completeness: partial`" if partial else "compare the two by hand"
@@ -83,11 +82,8 @@ def _consumers(report: dict[str, Any]) -> str:
 def _plan(report: dict[str, Any]) -> str:
     plan = report.get("plan") or {}
     verbs = {"projections": "leave out", "casts": "cast back", "coalesce": "coalesce"}
-    return "; ".join(
-        f"{verb} {', '.join(f'`{path}`' for path in plan[key])}"
-        for key, verb in verbs.items()
-        if plan.get(key)
-    )
+    paths = {verb: ", ".join(f"`{path}`" for path in plan.get(key) or ()) for key, verb in verbs.items()}
+    return "; ".join(f"{verb} {listed}" for verb, listed in paths.items() if listed)
 
 
 def _text(report: dict[str, Any]) -> Iterator[str]:
@@ -111,9 +107,8 @@ def _markdown(report: dict[str, Any]) -> Iterator[str]:
     if rows := [(f"`{r.verdict}`", f"`{r.kind}`", r.message, r.next_step) for r in _rows(report)]:
         yield markdown_table(("Verdict", "Kind", "Change", "Next step"), rows)
     if consumers := report.get("consumers"):
-        yield markdown_table(
-            ("Consumer", "Status"), ((name, f"`{status}`") for name, status in consumers.items())
-        )
+        statuses = [(name, f"`{status}`") for name, status in consumers.items()]
+        yield markdown_table(("Consumer", "Status"), statuses)
     if plan := _plan(report):
         yield markdown(f"To keep the contract's form: {plan}.")
     if report.get("ddl"):
@@ -126,9 +121,8 @@ def _github(report: dict[str, Any], file: Path | None) -> Iterator[str]:
     lines = Lines.of_schema(file)
     for row in _rows(report):
         message = f"{row.message}. Next: {row.next_step}." if row.next_step else f"{row.message}."
-        yield annotation(
-            _LEVELS[row.verdict], f"{row.verdict}[{row.kind}]", message, file, lines.of_path(row.path)
-        )
+        title = f"{row.verdict}[{row.kind}]"
+        yield annotation(_LEVELS[row.verdict], title, message, file, lines.of_path(row.path))
     consumers = _consumers(report)
     parts = (f"From {_outcome(report)}.", report.get("summary"), consumers and f"Consumers: {consumers}.")
     yield annotation(_LEVELS[report["status"]], report["status"], " ".join(filter(None, parts)), file)

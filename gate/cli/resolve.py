@@ -1,30 +1,27 @@
-"""`driftgate approve`, `replay`, `reject` and `revoke`."""
+"""`driftgate approve`, `replay`, `reject` and `revoke`, and the options that say who acts and why."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gate.cli.options import (
-    DEFAULT_CONFIG,
-    ByOption,
-    ConfigOption,
-    Exit,
-    Format,
-    FormatOption,
-    HoldArgument,
-    OptionalReason,
-    ReasonOption,
-    actor,
-    open_services,
-)
-from gate.cli.output import print_summary, report_landing, say
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, open_services
+from gate.cli.output import finish, print_summary, say
 from gate.cli.rows import json_rows, print_rows
 from registry.errors import InputError
 
 if TYPE_CHECKING:
+    from gate.actions.actor import Actor
     from gate.actions.approve import Preview
+    from gate.actions.rebuild import Rebuilt
+    from gate.actions.replay import Replayed
 
 _PREVIEW_ROWS = 5
+
+HoldArgument = Annotated[int, typer.Argument(metavar="ID", help="A hold, as `driftgate holds` lists it.")]
+_REASON = typer.Option("--reason", metavar="TEXT", help="Why, for the change log.")
+ReasonOption = Annotated[str, _REASON]
+OptionalReason = Annotated[str | None, _REASON]
+ByOption = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who acts. Default: your login.")]
 
 
 def _mapping(metavar: str, help: str) -> Any:
@@ -110,6 +107,20 @@ def revoke(
         print_summary(format, action.revoke(services, id_, actor(reason, by)), hold=id_)
 
 
+def actor(reason: str | None, by: str | None) -> "Actor":
+    from gate.actions.actor import Actor
+
+    return Actor(reason, by) if by else Actor(reason)
+
+
+def report_landing(format: Format, result: "Replayed | Rebuilt", **subject: str | int) -> None:
+    """Print what a replay or a rebuild landed, then exit, with status 1 if records stay held."""
+    held = sum(result.held.values())
+    counts = {"landed": result.landed, "dead_lettered": held, "holds": list(result.held)}
+    print_summary(format, result.summary, **subject, **counts)
+    finish(passed=not held)
+
+
 def _print_preview(preview: "Preview", format: Format) -> None:
     landed = 0 if preview.rows is None else len(preview.rows)
     sample = None if preview.rows is None else preview.rows.slice(0, _PREVIEW_ROWS).to_reader()
@@ -119,25 +130,15 @@ def _print_preview(preview: "Preview", format: Format) -> None:
     )
     still_held = [each.summary for each in preview.rejections]
     if format == Format.JSON:
-        print_summary(
-            format,
-            summary,
-            hold=preview.hold.id,
-            dry_run=True,
-            landed=landed,
-            dead_lettered=preview.judged - landed,
-            mappings=preview.mappings,
-            ddl=preview.ddl,
-            rows=list(json_rows(sample)) if sample else [],
-            still_held=still_held,
-        )
+        rows = list(json_rows(sample)) if sample else []
+        counts = {"landed": landed, "dead_lettered": preview.judged - landed}
+        effects = {"mappings": preview.mappings, "ddl": preview.ddl, "rows": rows, "still_held": still_held}
+        print_summary(format, summary, hold=preview.hold.id, dry_run=True, **counts, **effects)
     else:
         say(summary)
-        for statement in preview.ddl:
-            say(f"  ddl:  {statement}")
-        for each in still_held:
-            say(f"  held: {each}")
+        say(*(f"  ddl:  {statement}" for statement in preview.ddl))
+        say(*(f"  held: {each}" for each in still_held))
         if sample:
             typer.echo()
             print_rows(sample)
-    raise typer.Exit(Exit.FINDINGS if still_held else Exit.FINE)
+    finish(passed=not still_held)

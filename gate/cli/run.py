@@ -1,27 +1,13 @@
-"""`driftgate run`, `reposition` and `notify`."""
+"""`driftgate run` and `serve`, the two long-running processes."""
 
 from typing import Annotated
 
 import typer
 
-from gate.cli.options import (
-    DEFAULT_CONFIG,
-    ByOption,
-    ConfigOption,
-    Exit,
-    Format,
-    FormatOption,
-    LogFormatOption,
-    ReasonOption,
-    StreamArgument,
-    actor,
-    open_services,
-)
-from gate.cli.output import print_json, print_summary, say
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, optional_config
 from gate.cli.signals import stopping_cleanly
-from registry.errors import InputError, UnavailableError
 
-_NOTIFY_LOCK_SECONDS = 30
+LogFormatOption = Annotated[Format, typer.Option("--log-format", help="With json, one object a line.")]
 
 
 @stopping_cleanly()
@@ -47,50 +33,20 @@ def run(
     app.run(load_config(config), until_idle=until_idle, metrics=metrics)
 
 
-def reposition(
-    stream: StreamArgument,
-    reason: ReasonOption,
-    latest: Annotated[
-        bool, typer.Option("--latest", help="Go on from the end, not the first offset.")
-    ] = False,
-    by: ByOption = None,
+@stopping_cleanly()
+def serve(
     config: ConfigOption = DEFAULT_CONFIG,
-    format: FormatOption = Format.TEXT,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With 0, any free port.")] = 8081,
+    insecure: Annotated[bool, typer.Option("--insecure", help="Allow any address without tokens.")] = False,
+    log_format: LogFormatOption = Format.TEXT,
 ) -> None:
-    """Let a stream go on after its topic was made anew, or retention passed its position."""
-    from gate.actions.reposition import reposition as move_offsets
-    from gate.kafka.cluster import Cluster
+    """Serve the schema registry and the gate's API."""
+    from gate.runtime.logs import start_logging
+    from gate.web import server
 
-    with open_services(config) as services:
-        committer = services.committer(services.managed_stream(stream))
-        summary = move_offsets(committer, Cluster(services.config), actor(reason, by), latest=latest)
-    print_summary(format, summary, stream=stream)
-
-
-def notify(
-    test: Annotated[bool, typer.Option("--test", help="Send each receiver a test message instead.")] = False,
-    config: ConfigOption = DEFAULT_CONFIG,
-    format: FormatOption = Format.TEXT,
-) -> None:
-    """Send the notifications that are due. Exits 3 if a receiver fails."""
-    from gate.notify.messages import TEST_NOTIFICATION
-
-    sent: dict[str, int] = {}
-    failed: dict[str, str] = {}
-    with open_services(config) as services:
-        if not services.notifier.deliveries:
-            raise InputError(f"{config} has no receivers. Add one under `notify:`.")
-        for delivery, sender in [(each, each.sender) for each in services.notifier.deliveries]:
-            try:
-                if test:
-                    sender.send(TEST_NOTIFICATION)
-                sent[delivery.name] = 1 if test else delivery.deliver(_NOTIFY_LOCK_SECONDS)
-            except UnavailableError as error:
-                why = "The test message was not taken. Check the URL." if test else str(error)
-                failed[delivery.name] = why
-    if format == Format.JSON:
-        print_json({"sent": sent, "failed": failed})
-    else:
-        for name, outcome in ({name: f"{count} sent." for name, count in sent.items()} | failed).items():
-            say(f"{name}: {outcome}")
-    raise typer.Exit(Exit.UNAVAILABLE if failed else Exit.FINE)
+    start_logging(as_json=log_format == Format.JSON)
+    settings = optional_config(config)
+    server.serve(
+        settings, host, port, insecure=insecure, announce=lambda url: typer.echo(f"Serving on {url}")
+    )

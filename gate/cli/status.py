@@ -1,4 +1,4 @@
-"""`driftgate status`, `holds` and `log`."""
+"""`driftgate status`, `holds`, `log` and `notify`, which report what the gate has done."""
 
 import time
 from dataclasses import asdict
@@ -8,12 +8,15 @@ import typer
 
 from gate.cli.markup import diagnostic
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption, open_services
-from gate.cli.output import print_event, print_json, print_matrix, print_table, say
+from gate.cli.output import finish, print_json, print_matrix, print_result, print_table, say
+from gate.runtime.printable import printable
+from registry.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
-    from gate.services import Services
+    from gate.changelog.events import Event
 
 _FOLLOW_SECONDS = 0.5
+_NOTIFY_LOCK_SECONDS = 30
 
 
 def status(config: ConfigOption = DEFAULT_CONFIG, format: FormatOption = Format.TEXT) -> None:
@@ -26,9 +29,8 @@ def status(config: ConfigOption = DEFAULT_CONFIG, format: FormatOption = Format.
         print_json([asdict(each) for each in found])
         return
     header = ("stream", "landed", "dead-lettered", "columns", "open holds", "lag")
-    print_table(
-        header, ((s.stream, s.landed, s.dead_lettered, s.columns, s.open_holds, s.lag) for s in found)
-    )
+    rows = ((s.stream, s.landed, s.dead_lettered, s.columns, s.open_holds, s.lag) for s in found)
+    print_table(header, rows)
     for each in found:
         if partitions := ", ".join(map(str, each.paused)):
             say(f"{each.stream}: paused until its holds are closed: partition {partitions}.")
@@ -62,12 +64,9 @@ def holds(
 
 def _print_hold(details: dict[str, Any]) -> None:
     level = "error" if details["status"] == "breaking" else "warning"
-    records = (
-        f"{details['records']:,} in hold {details['id']} of {details['stream']}, which is {details['state']}"
-    )
-    typer.echo(
-        diagnostic(level, f"{details['status']}[{details['cause']}]", details["summary"], records=records)
-    )
+    heading = "{status}[{cause}]".format_map(details)
+    records = "{records:,} in hold {id} of {stream}, which is {state}".format_map(details)
+    typer.echo(diagnostic(level, heading, details["summary"], records=records))
     if details["changes"]:
         typer.echo()
         (print_matrix if details["matrix"] else _print_drifts)(details)
@@ -77,8 +76,7 @@ def _print_hold(details: dict[str, Any]) -> None:
         keys = ["partition", "offset", *reason, "value"]
         print_table(keys, ([each[key] for key in keys] for each in samples), indent=2, clip=False)
     if details["next"]:
-        typer.echo()
-        say(f"  next: {details['next']}")
+        say("", f"  next: {details['next']}")
 
 
 def _print_drifts(details: dict[str, Any]) -> None:
@@ -99,13 +97,16 @@ def log(
 ) -> None:
     """Show the change log."""
     from gate.actions import status
+    from gate.actions.verify_log import verify_log
 
     with open_services(config) as services:
         if stream is not None:
             status.require_logged(services, stream)
         if verify:
-            _verify(services, stream, format)
-            return
+            problems = verify_log(services, stream)
+            report = {"intact": not problems, "problems": problems}
+            print_result(format, report, problems or ["The change log is intact."])
+            finish(passed=not problems)
         status.settle_all(services)
         seen: dict[str, int] = {}
         if format == Format.JSON and not follow:
@@ -116,19 +117,39 @@ def log(
                 if format == Format.JSON:
                     typer.echo(event.model_dump_json())
                 else:
-                    print_event(event)
+                    _print_event(event)
             if not follow:
                 return
             time.sleep(_FOLLOW_SECONDS)
 
 
-def _verify(services: "Services", stream: str | None, format: Format) -> None:
-    from gate.actions.verify_log import verify_log
+def _print_event(event: "Event") -> None:
+    kind = typer.style(f"{event.event:<8}", fg="red" if event.route == "page" else None, bold=True)
+    typer.echo(f"{event.at:%Y-%m-%d %H:%M:%S}  {printable(event.stream)}  {kind}  {printable(event.summary)}")
 
-    problems = verify_log(services, stream)
-    if format == Format.JSON:
-        print_json({"intact": not problems, "problems": problems})
-    else:
-        for line in problems or ["The change log is intact."]:
-            say(line)
-    raise typer.Exit(Exit.FINDINGS if problems else Exit.FINE)
+
+def notify(
+    test: Annotated[bool, typer.Option("--test", help="Send each receiver a test message instead.")] = False,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Send the notifications that are due. Exits 3 if a receiver fails."""
+    from gate.notify.messages import TEST_NOTIFICATION
+
+    sent: dict[str, int] = {}
+    failed: dict[str, str] = {}
+    with open_services(config) as services:
+        if not services.notifier.deliveries:
+            raise InputError(f"{config} has no receivers. Add one under `notify:`.")
+        for delivery, sender in [(each, each.sender) for each in services.notifier.deliveries]:
+            try:
+                if test:
+                    sender.send(TEST_NOTIFICATION)
+                sent[delivery.name] = 1 if test else delivery.deliver(_NOTIFY_LOCK_SECONDS)
+            except UnavailableError as error:
+                why = "The test message was not taken. Check the URL." if test else str(error)
+                failed[delivery.name] = why
+    outcomes = {name: f"{count} sent." for name, count in sent.items()} | failed
+    lines = [f"{name}: {outcome}" for name, outcome in outcomes.items()]
+    print_result(format, {"sent": sent, "failed": failed}, lines)
+    raise typer.Exit(Exit.UNAVAILABLE if failed else Exit.FINE)

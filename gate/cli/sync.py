@@ -14,10 +14,11 @@ from gate.cli.live_options import (
     write_report,
 )
 from gate.cli.markup import diagnostic, shown_path
-from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption
-from gate.cli.output import print_json, say
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption
+from gate.cli.output import finish, print_json, say
 from registry.errors import InputError
 
+_PROPOSAL = Path("sync-proposal.yml")
 _KEYS = ("column", "class", "path", "kind", "verdict", "before", "after", "possible_rename", "read_by")
 
 
@@ -28,9 +29,7 @@ def sync_from_live(
     contract: ContractOption = None,
     propose: Annotated[bool, typer.Option("--propose", help="Write a patch to review.")] = False,
     apply: Annotated[bool, typer.Option("--apply", help="Patch the contract.")] = False,
-    output: Annotated[Path, typer.Option(metavar="FILE", help="Where the patch goes.")] = Path(
-        "sync-proposal.yml"
-    ),
+    output: Annotated[Path, typer.Option(metavar="FILE", help="Where the patch goes.")] = _PROPOSAL,
     config: ConfigOption = DEFAULT_CONFIG,
     format: FormatOption = Format.TEXT,
 ) -> None:
@@ -75,16 +74,12 @@ def sync_from_live(
     if format == Format.JSON:
         print_json(report | {"applied": apply and bool(made.adopted), "summary": summary})
     else:
-        for finding in made.adopted:
-            say(finding.phrase)
+        say(*(finding.phrase for finding in made.adopted))
+        step = "edit the contract or the table"
         for finding, reason in made.left:
-            typer.echo(
-                diagnostic(
-                    "warning", "left", finding.phrase, why=reason, next="edit the contract or the table"
-                )
-            )
+            typer.echo(diagnostic("warning", "left", finding.phrase, why=reason, next=step))
         say(summary)
-    raise typer.Exit(Exit.FINDINGS if apply and made.left else Exit.FINE)
+    finish(passed=propose or not made.left)
 
 
 def _brief(finding: dict[str, Any]) -> dict[str, Any]:

@@ -1,22 +1,13 @@
-"""`driftgate apply` and `driftgate rebuild`."""
+"""`driftgate apply`, `rebuild` and `reposition`, which change a stream's table or position."""
 
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from gate.cli.options import (
-    DEFAULT_CONFIG,
-    ByOption,
-    ConfigOption,
-    Format,
-    FormatOption,
-    OptionalReason,
-    StreamArgument,
-    actor,
-    open_services,
-)
-from gate.cli.output import print_json, report_landing, say
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, StreamArgument, open_services
+from gate.cli.output import print_json, print_summary, say
+from gate.cli.resolve import ByOption, OptionalReason, ReasonOption, actor, report_landing
 from registry.model import paths
 
 
@@ -46,8 +37,7 @@ def apply(
         return
     for result in results:
         say(f"{result.stream}{' (dry run)' if dry_run else ''}: {result.summary}")
-        for statement in result.ddl:
-            say(f"  {statement};")
+        say(*(f"  {statement};" for statement in result.ddl))
 
 
 def rebuild(
@@ -70,9 +60,28 @@ def rebuild(
     """Rebuild a stream's table from the raw archive."""
     from gate.actions import rebuild as action
 
-    options = action.Options(
-        [*map(paths.canonical, without or ())], [*map(paths.canonical, with_ or ())], afresh, trust_ledger
-    )
+    omit, restore = list(map(paths.canonical, without or ())), list(map(paths.canonical, with_ or ()))
+    options = action.Options(omit, restore, afresh, trust_ledger)
     with open_services(config) as services:
         result = action.rebuild(services, services.managed_stream(stream), options, actor(reason, by))
     report_landing(format, result, stream=stream)
+
+
+def reposition(
+    stream: StreamArgument,
+    reason: ReasonOption,
+    latest: Annotated[
+        bool, typer.Option("--latest", help="Go on from the end, not the first offset.")
+    ] = False,
+    by: ByOption = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Let a stream go on after its topic was made anew, or retention passed its position."""
+    from gate.actions.reposition import reposition as move_offsets
+    from gate.kafka.cluster import Cluster
+
+    with open_services(config) as services:
+        committer = services.committer(services.managed_stream(stream))
+        summary = move_offsets(committer, Cluster(services.config), actor(reason, by), latest=latest)
+    print_summary(format, summary, stream=stream)
