@@ -71,20 +71,19 @@ def _server(config: Config, host: str, *, insecure: bool) -> uvicorn.Server:
     app = create_app(config)
     # Tokens already stop DNS rebinding, since a browser sends a login only to the name that it was given for.
     by_any_name = (insecure or config.server.tokens) and not config.server.hosts
-    return uvicorn.Server(
-        uvicorn.Config(
-            app if by_any_name else KnownHosts(app, [host, *config.server.hosts]),
-            log_config=None,
-            log_level="warning",
-            access_log=False,
-            server_header=False,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
-            ssl_certfile=tls.tls_certificate,
-            ssl_keyfile=tls.tls_key,
-            ssl_ca_certs=tls.tls_client_ca,
-            ssl_cert_reqs=ssl.CERT_REQUIRED if tls.tls_client_ca else ssl.CERT_NONE,
-        )
+    settings = uvicorn.Config(
+        app if by_any_name else KnownHosts(app, [host, *config.server.hosts]),
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+        ssl_certfile=tls.tls_certificate,
+        ssl_keyfile=tls.tls_key,
+        ssl_ca_certs=tls.tls_client_ca,
+        ssl_cert_reqs=ssl.CERT_REQUIRED if tls.tls_client_ca else ssl.CERT_NONE,
     )
+    return uvicorn.Server(settings)
 
 
 def _check_tls(tls: ServerSettings) -> None:

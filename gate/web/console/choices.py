@@ -1,5 +1,6 @@
 """The console's form for approving a hold. Its choices are the options of `driftgate approve`."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,9 +10,6 @@ from registry.drift.changes import Change, describe_change
 from registry.drift.kinds import KINDS
 from registry.drift.policies import Verdict
 from registry.errors import InputError
-
-# Of the ways to land, a field takes one. Its other two mappings can go with any of them.
-WAYS = ("convert", "new-column", "as-json")
 
 
 class Question(NamedTuple):
@@ -61,21 +59,16 @@ def advised(asked: Sequence[Question], options: Sequence[tuple[str, ...]]) -> di
 
 
 def requested(asked: Sequence[Question], values: Mapping[str, str]) -> ApprovalRequest:
-    given: dict[str, list[str]] = {flag: [] for flag in ("rename", "same-meaning", *WAYS)}
+    given = defaultdict(list)
     for at, question in enumerate(asked):
-        for flag, argument in _options(question.path, at, values):
-            given[flag].append(argument)
-    return parse_request(
-        given["rename"],
-        given["convert"],
-        given["new-column"],
-        given["same-meaning"],
-        given["as-json"],
-        bool(values.get("accept-breaking")),
-    )
+        for option, argument in _options(question.path, at, values):
+            given[option].append(argument)
+    return parse_request(**given, accept_breaking=bool(values.get("accept-breaking")))
 
 
 def _options(path: str, at: int, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield a path's options for `parse_request`. A rename and the same meaning go with any way to land."""
+
     def filled(key: str, lack: str) -> str:
         if not (text := values.get(f"{key}.{at}", "").strip()):
             raise InputError(f"Give {lack} for `{path}`.")
@@ -84,12 +77,12 @@ def _options(path: str, at: int, values: Mapping[str, str]) -> Iterator[tuple[st
     if values.get(f"rename.{at}"):
         yield "rename", filled("name", "the new name")
     if values.get(f"same-meaning.{at}"):
-        yield "same-meaning", path
+        yield "same_meaning", path
     match values.get(f"way.{at}", ""):
         case "convert":
             factor = values.get(f"factor.{at}", "").strip()
             yield "convert", f"{path}={factor}" if factor else path
         case "new-column":
-            yield "new-column", filled("column", "the name of the new column")
+            yield "new_column", filled("column", "the name of the new column")
         case "as-json":
-            yield "as-json", path
+            yield "as_json", path

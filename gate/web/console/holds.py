@@ -1,6 +1,7 @@
 """The list of holds, a hold's page, and the forms that resolve it."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl
@@ -19,17 +20,7 @@ from gate.ledger.records import Hold
 from gate.services import Services
 from gate.web.console import choices
 from gate.web.console.log import recent
-from gate.web.console.pages import (
-    PAGE_SIZE,
-    Before,
-    Name,
-    Opened,
-    explained,
-    may_approve,
-    or_not_found,
-    page,
-    root,
-)
+from gate.web.console.pages import PAGE_SIZE, Before, Name, Opened, explained, or_not_found, page, root
 from gate.web.console.reading import from_ledger
 from registry.api.access import Role, authorize, requires
 from registry.errors import DriftgateError, InputError
@@ -66,7 +57,7 @@ def hold_page(request: Request, services: Opened, id_: int) -> Response:
 @router.get("/{id_}/preview")
 def preview(request: Request, services: Opened, id_: int) -> Response:
     """Show what an approval would do. Nothing changes, so the URL can be shared."""
-    if not may_approve(request):
+    if not _may_approve(request):
         authorize(request, Role.APPROVE)
     hold, values = _find(services, id_), dict(request.query_params)
     try:
@@ -98,6 +89,15 @@ def resolve(
     except DriftgateError as error:
         return _page(request, services, _find(services, id_), values if action == "approve" else None, error)
     return RedirectResponse(f"{root(request)}holds/{id_}", HTTPStatus.SEE_OTHER)
+
+
+def _may_approve(request: Request) -> bool:
+    """Return whether the caller's token may approve, even if a link on another site opened the page."""
+    login = [(key, value) for key, value in request.scope["headers"] if key == b"authorization"]
+    with suppress(DriftgateError):
+        authorize(Request({**request.scope, "headers": login}), Role.APPROVE)
+        return True
+    return False
 
 
 def _find(services: Services, id_: int) -> Hold:
@@ -133,7 +133,7 @@ def _page(
         stream=stream,
         version=_version(hold, stream.subject),
         details=hold_details(services, hold),
-        may_approve=may_approve(request),
+        may_approve=_may_approve(request),
         approvable=options is not None,
         is_breaking=("--accept-breaking",) in (options or ()),
         questions=asked,

@@ -54,9 +54,8 @@ class Lags:
             is_running = self._thread and self._thread.is_alive()
             if is_running or clock.monotonic() - self._failed_at < _FRESH_SECONDS:
                 return None
-            self._thread = threading.Thread(
-                target=self._refresh, args=(streams,), name="driftgate-lag", daemon=True
-            )
+            refresh = partial(self._refresh, streams)
+            self._thread = threading.Thread(target=refresh, name="driftgate-lag", daemon=True)
             self._thread.start()
             return self._thread
 

@@ -1,7 +1,7 @@
 """What all pages share: the templates, the security headers, the stylesheet and the page for errors."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from hashlib import sha256
 from http import HTTPStatus
 from importlib.resources import files
@@ -18,7 +18,7 @@ from gate.services import Services
 from gate.web.console import text
 from gate.web.console.reading import from_ledger
 from registry.api.access import Role, authorize
-from registry.errors import DriftgateError, InputError, UnavailableError
+from registry.errors import InputError, UnavailableError
 from registry.store.errors import Code, RegistryError
 from registry.text import CONTROL
 from registry.wording import counted
@@ -114,15 +114,6 @@ def explained(error: Exception) -> tuple[int, str]:
 def root(request: Request) -> str:
     """Return the relative path to /console/. Relative links let a proxy serve the console under any path."""
     return "../" * (int(request.scope["raw_path"].count(b"/")) - 2) or "./"
-
-
-def may_approve(request: Request) -> bool:
-    """Return whether the caller's token may approve, even if a link on another site opened the page."""
-    login = [(key, value) for key, value in request.scope["headers"] if key == b"authorization"]
-    with suppress(DriftgateError):
-        authorize(Request({**request.scope, "headers": login}), Role.APPROVE)
-        return True
-    return False
 
 
 @contextmanager

@@ -54,9 +54,8 @@ class Series:
         """Return the path of a step chart, scaled from the least value so that small changes show."""
         least = min(self.values)
         floor, rise = 75 if least else 100, self.top - least or 1
-        runs = [
-            (floor - floor * (value - least) / rise, len(list(run))) for value, run in groupby(self.values)
-        ]
+        heights = (floor - floor * (value - least) / rise for value in self.values)
+        runs = [(y, len(list(run))) for y, run in groupby(heights)]
         return f"M0 {runs[0][0]:.4g}" + "".join(f"V{y:.4g}h{length}" for y, length in runs)
 
 

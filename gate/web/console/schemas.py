@@ -1,6 +1,6 @@
 """The pages that compare two versions of a schema, and that show the policies as a grid."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -56,9 +56,8 @@ def policies(request: Request, services: Opened, stream: Name = "") -> Response:
         all_rules = [each.rules for each in map(in_force, streams, snapshots(request, streams))]
         uses = Counter(rules.policy.name for rules in all_rules)
         uses.update(each.policy.name for rules in all_rules for each in rules.consumers)
-        columns = [
-            (name, f"{uses[name]:,} in use" if uses[name] else "unused", known[name]) for name in known
-        ]
+        notes = {name: f"{count:,} in use" for name, count in uses.items()}
+        columns = [(name, notes.get(name, "unused"), policy) for name, policy in known.items()]
     classes = {each: [kind for kind in Kind if kind.change_class == each] for each in ChangeClass}
     return page(request, "policies.html", stream=stream, columns=columns, classes=classes)
 
@@ -91,16 +90,8 @@ def versions(
         new = new or offered[-1]
         old = old or offered[max(0, offered.index(new) - 1) if new in offered else 0]
         compared = _compared(read(old), read(new), state, request.app.state.policies)
-    return page(
-        request,
-        "versions.html",
-        subject=subject,
-        stream=stream,
-        offered=offered,
-        old=old,
-        new=new,
-        compared=compared,
-    )
+    form = {"subject": subject, "offered": offered, "old": old, "new": new}
+    return page(request, "versions.html", stream=stream, compared=compared, **form)
 
 
 def _stored_subjects(request: Request, services: Services) -> set[str]:
@@ -116,22 +107,17 @@ def _compared(
 ) -> dict[str, Any]:
     comparison = compare(old, new)
     matrix = _matrix(comparison, state, known)
-    kinds: dict[str, list[Kind]] = {}
+    kinds = defaultdict(list)
     for change in comparison.changes:
-        kinds.setdefault(change.path, []).append(change.kind)
+        kinds[change.path].append(change.kind)
     before, after = fields_by_path(old), fields_by_path(new)
-    return {
-        "changes": changes_json(matrix),
-        "matrix": matrix_json(matrix),
-        "unjudged": [describe_unjudged(each) for each in comparison.unjudged],
-        "pairs": [
-            FieldComparison(
-                path, _properties(before.get(path)), _properties(after.get(path)), kinds.get(path, [])
-            )
-            for path, field in (before | after).items()
-            if path or path in kinds or not isinstance(field.type, Record)
-        ],
-    }
+    pairs = [
+        FieldComparison(path, _properties(before.get(path)), _properties(after.get(path)), kinds[path])
+        for path, field in (before | after).items()
+        if path or kinds[path] or not isinstance(field.type, Record)
+    ]
+    gaps = [describe_unjudged(each) for each in comparison.unjudged]
+    return {"changes": changes_json(matrix), "matrix": matrix_json(matrix), "unjudged": gaps, "pairs": pairs}
 
 
 def _matrix(comparison: Comparison, state: StreamState | None, known: Mapping[str, Policy]) -> Matrix:

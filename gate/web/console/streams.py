@@ -1,6 +1,7 @@
 """The overview of all streams, and the page of one stream."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
@@ -79,21 +80,15 @@ def overview(
     find: str = "",
     refresh: bool = False,
 ) -> Response:
-    everything = known_streams(services)
-    values = _shared_values(request, services, everything, period)
-    summaries = [
-        each for each in values["summaries"] if find.strip().casefold() in each.stream.name.casefold()
-    ]
-    holds = sorted(
-        (hold for each in values["summaries"] for hold in each.holds), key=lambda hold: -hold.records
-    )
+    values = _shared_values(request, services, known_streams(services), period)
+    summaries: list[StreamSummary] = values["summaries"]
+    found = [each for each in summaries if find.strip().casefold() in each.stream.name.casefold()]
     response = page(
         request,
         "overview.html",
         **values,
-        rows=sorted(summaries, key=lambda each: (not each.holds, each.stream.name)),
-        holds=holds,
-        listed=_HOLDS_LISTED,
+        rows=sorted(found, key=lambda each: (not each.holds, each.stream.name)),
+        holds=sorted((hold for each in summaries for hold in each.holds), key=lambda hold: -hold.records),
         events=recent(services, _EVENTS_LISTED),
         periods={key: plots.PERIODS[key] for key in ("hour", "day")},
         find=find,
@@ -116,14 +111,12 @@ def stream_page(
         stream = services.stream(name)
     values = _shared_values(request, services, [stream], period)
     state = values["summaries"][0].state
-    columns, wanted = _columns(state), find.strip().casefold()
     return page(
         request,
         "stream.html",
         **values,
         state=state,
-        columns=[each for each in columns if wanted in _searchable(each)],
-        listed=_HOLDS_LISTED,
+        columns=[each for each in _columns(state) if find.strip().casefold() in _searchable(each)],
         events=recent(services, _EVENTS_LISTED, stream.name),
         periods=plots.PERIODS,
         find=find,
@@ -140,39 +133,27 @@ def _shared_values(
     start, only = period.start(now), streams[0].name if len(streams) == 1 else None
 
     def read(connection: Connection) -> _Stored:
-        return _Stored(
-            listings.hold_briefs(connection, only),
-            # A query for each stream uses the index. One query for all would scan 90 days of every stream.
-            {
-                name: points
-                for each in streams
-                for name, points in traffic.points(connection, period.span, start, each.name).items()
-            },
-            listings.widths(connection, start),
-            listings.last_landed(connection),
-        )
+        # A query for each stream uses the index. One query for all would scan 90 days of every stream.
+        points: dict[str, list[Point]] = {}
+        for each in streams:
+            points |= traffic.points(connection, period.span, start, each.name)
+        holds = listings.hold_briefs(connection, only)
+        return _Stored(holds, points, listings.widths(connection, start), listings.last_landed(connection))
 
     stored = from_ledger(services, read, _Stored([], {}, {}, {}))
-    holds: dict[str, list[HoldBrief]] = {}
+    holds = defaultdict(list)
     for hold in stored.holds:
-        holds.setdefault(hold.stream, []).append(hold)
+        holds[hold.stream].append(hold)
     lags: Lags = request.app.state.lags
     paired = list(zip(streams, snapshots(request, streams), strict=True))
     from_kafka = [each for each, snapshot in paired if reads_kafka(services.config, each, snapshot.progress)]
     behind = lags.of(from_kafka)
-    summaries = [
-        StreamSummary(
-            each,
-            snapshot,
-            holds.get(each.name, []),
-            plots.traffic(
-                stored.points.get(each.name, ()), period, start, stored.widths_before.get(each.name, 0)
-            ),
-            stored.last_landed.get(each.name),
-            behind.get(each.name),
-        )
-        for each, snapshot in paired
-    ]
+    summaries = []
+    for stream, snapshot in paired:
+        name = stream.name
+        series = plots.traffic(stored.points.get(name, ()), period, start, stored.widths_before.get(name, 0))
+        last_landed = stored.last_landed.get(name)
+        summaries.append(StreamSummary(stream, snapshot, holds[name], series, last_landed, behind.get(name)))
     return {
         "summaries": summaries,
         "traffic": plots.total([each.traffic for each in summaries], period),
@@ -180,6 +161,7 @@ def _shared_values(
         "period_key": key,
         "slots": plots.slot_starts(period, start),
         "now": now,
+        "listed": _HOLDS_LISTED,
         "lag_pending": len(behind) < len(from_kafka),
         "lag_error": lags.error if from_kafka else None,
     }
@@ -191,21 +173,13 @@ def _default_period(services: Services, now: datetime) -> str:
     return "day" if from_ledger(services, lambda c: listings.began_before(c, hour_ago), False) else "hour"
 
 
-def _columns(state: StreamState) -> list[ColumnRow]:
+def _columns(state: StreamState) -> Iterator[ColumnRow]:
     promised = fields_by_path(state.contract.schema) if state.contract else {}
-    return [
-        ColumnRow(
-            column.name,
-            column.path,
-            describe(column.type),
-            stated.unit,
-            stated.meaning,
-            column.path in promised,
-            [each.name for each in state.rules.consumers if each.reads_path(column.path)],
-        )
-        for column in state.shape.columns
-        for stated in [state.shape.semantics_of(column.path)]
-    ]
+    for column in state.shape.columns:
+        path, type_ = column.path, describe(column.type)
+        stated = state.shape.semantics_of(path)
+        readers = [each.name for each in state.rules.consumers if each.reads_path(path)]
+        yield ColumnRow(column.name, path, type_, stated.unit, stated.meaning, path in promised, readers)
 
 
 def _searchable(row: ColumnRow) -> str:
