@@ -81,5 +81,5 @@ def serials_between(connection: sa.Connection, stream: str, first: int, end: int
 def _chunks(
     connection: sa.Connection, where: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[Chunk]:
-    query = sa.select(*(letters.c[name] for name in Chunk._fields)).where(where, _SETTLED)
+    query = sa.select(*letters.c[Chunk._fields]).where(where, _SETTLED)
     return [Chunk(*row) for row in connection.execute(query.order_by(letters.c.first_serial).limit(limit))]

@@ -23,11 +23,9 @@ _decode_entry = msgspec.json.Decoder(Entry).decode
 def reserve_hold(connection: sa.Connection, stream: str, key: str) -> int:
     """Return the id for a hold that is about to open. A hold whose approval was revoked keeps its id."""
     unused = holds.c.state.in_([_RESERVED, HoldState.REVOKED.value])
-    found = connection.scalar(
-        sa.select(sa.func.min(holds.c.id)).where(holds.c.stream == stream, holds.c.key == key, unused)
-    )
+    query = sa.select(sa.func.min(holds.c.id)).where(holds.c.stream == stream, holds.c.key == key, unused)
     insert = sa.insert(holds).values(stream=stream, key=key, state=_RESERVED).returning(holds.c.id)
-    return int(found or connection.scalar(insert))
+    return int(connection.scalar(query) or connection.scalar(insert))
 
 
 def stage(connection: sa.Connection, stream: str, entry: Entry, dead_letters: Iterable[PackedChunk]) -> None:
@@ -35,9 +33,8 @@ def stage(connection: sa.Connection, stream: str, entry: Entry, dead_letters: It
     if _locked_head(connection, stream) != entry.parent:
         raise CommitConflict(f"{stream} has moved on")
     head = entry.head
-    connection.execute(
-        sa.insert(pending), {"stream": stream, "id": head.id, "number": head.number, "entry": to_json(entry)}
-    )
+    staged = {"stream": stream, "id": head.id, "number": head.number, "entry": to_json(entry)}
+    connection.execute(sa.insert(pending), staged)
     for chunk in dead_letters:
         row = chunk._asdict() | {"stream": stream, "pending": head.id, "content": bytes(chunk.content)}
         connection.execute(sa.insert(letters), row)

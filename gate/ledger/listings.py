@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from gate.decide.rejection import Cause
 from gate.ledger.records import HoldState, Progress
-from gate.ledger.tables import events, holds, series, streams
+from gate.ledger.tables import events, holds, matching, series, streams
 from gate.ledger.traffic import Span
 from registry.drift.policies import Status
 
@@ -39,9 +39,7 @@ _decode_progress = msgspec.json.Decoder(Progress).decode
 
 
 def progress(connection: sa.Connection, stream: str | None = None) -> dict[str, Progress]:
-    query = sa.select(streams.c.name, streams.c.progress)
-    if stream is not None:
-        query = query.where(streams.c.name == stream)
+    query = sa.select(streams.c.name, streams.c.progress).where(matching(streams.c.name, stream))
     return {name: _decode_progress(text) for name, text in connection.execute(query)}
 
 
@@ -75,9 +73,8 @@ def hold_briefs(
     limit: int | None = None,
 ) -> list[HoldBrief]:
     """Return the open holds, or the closed holds, newest first. `before` is a hold's id."""
-    query = sa.select(holds.c.content).where(~_OPEN & holds.c.content.is_not(None) if closed else _OPEN)
-    if stream is not None:
-        query = query.where(holds.c.stream == stream)
+    wanted = ~_OPEN & holds.c.content.is_not(None) if closed else _OPEN
+    query = sa.select(holds.c.content).where(wanted, matching(holds.c.stream, stream))
     if before is not None:
         query = query.where(holds.c.id < before)
     return list(map(_decode_brief, connection.scalars(query.order_by(holds.c.id.desc()).limit(limit))))
@@ -95,9 +92,7 @@ def newest_events(
     `before` is a paging key from an earlier call. `equal` has the values that an event's keys must have.
     """
     order = events.c.position if stream is None else events.c.number  # Each order has an index.
-    query = sa.select(order, events.c.body)
-    if stream is not None:
-        query = query.where(events.c.stream == stream)
+    query = sa.select(order, events.c.body).where(matching(events.c.stream, stream))
     if before is not None:
         query = query.where(order < before)
     for key, value in equal.items():

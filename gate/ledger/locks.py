@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 
 import filelock
 import sqlalchemy as sa
@@ -35,14 +34,11 @@ def locked(engine: sa.Engine, name: str, seconds: float = WAIT_SECONDS) -> Itera
 
 @contextmanager
 def _file_lock(engine: sa.Engine, key: int, seconds: float) -> Iterator[bool]:
-    folder = Path(f"{engine.url.database}.locks")
-    lock = filelock.FileLock(folder / f"{key:x}")
-    with next_in_line(f"{lock.lock_file}.next", seconds):
-        lock.acquire(seconds, POLL_SECONDS)
-    try:
+    file = f"{engine.url.database}.locks/{key:x}"
+    with next_in_line(f"{file}.next", seconds):
+        acquired = filelock.FileLock(file).acquire(seconds, POLL_SECONDS)
+    with acquired:
         yield True
-    finally:
-        lock.release()
 
 
 @contextmanager

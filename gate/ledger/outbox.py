@@ -6,16 +6,11 @@ import sqlalchemy as sa
 
 from gate.ledger.tables import events, letters
 
-_EVENTS = sa.select(events.c.position, events.c.stream, events.c.body).where(events.c.published == sa.false())
-
-
-def has_events(connection: sa.Connection) -> bool:
-    return connection.scalar(_EVENTS.with_only_columns(events.c.position).limit(1)) is not None
-
 
 def next_events(connection: sa.Connection, limit: int) -> dict[int, tuple[str, str]]:
     """Return the stream and JSON text of the oldest unpublished events, by their position."""
-    rows = connection.execute(_EVENTS.order_by(events.c.position).limit(limit))
+    query = sa.select(*events.c["position", "stream", "body"]).where(events.c.published == sa.false())
+    rows = connection.execute(query.order_by(events.c.position).limit(limit))
     return {position: (stream, body) for position, stream, body in rows}
 
 

@@ -16,7 +16,7 @@ from gate.ledger.records import (
     LoggedEvent,
     Progress,
 )
-from gate.ledger.tables import archive, events, files, holds, pending, streams
+from gate.ledger.tables import archive, events, files, holds, matching, pending, streams
 from gate.model.table import Head
 
 _LARGEST_ID = 2**63 - 1
@@ -54,11 +54,9 @@ def unsettled(connection: sa.Connection) -> set[str]:
 
 def list_holds(connection: sa.Connection, stream: str | None = None, *, closed: bool = False) -> list[Hold]:
     """Return the open holds, oldest first. With `closed`, include the closed holds."""
-    query = sa.select(holds.c.content).order_by(holds.c.id)
-    query = query.where(holds.c.content.is_not(None) if closed else holds.c.state == HoldState.OPEN.value)
-    if stream is not None:
-        query = query.where(holds.c.stream == stream)
-    return [_decode_hold(text) for text in connection.scalars(query)]
+    wanted = holds.c.content.is_not(None) if closed else holds.c.state == HoldState.OPEN.value
+    query = sa.select(holds.c.content).where(wanted, matching(holds.c.stream, stream))
+    return [_decode_hold(text) for text in connection.scalars(query.order_by(holds.c.id))]
 
 
 def find_hold(connection: sa.Connection, id_: int) -> Hold | None:
@@ -70,9 +68,7 @@ def log(
     connection: sa.Connection, stream: str | None = None, after: Mapping[str, int] | None = None
 ) -> Iterator[tuple[str, LoggedEvent]]:
     """Yield each event with its stream, oldest first. `after` has the last number to skip in each stream."""
-    query = sa.select(events.c.stream, events.c.number, events.c.body, events.c.hash)
-    if stream is not None:
-        query = query.where(events.c.stream == stream)
+    query = sa.select(*events.c["stream", "number", "body", "hash"]).where(matching(events.c.stream, stream))
     if after:
         query = query.where(events.c.number > sa.case(dict(after), value=events.c.stream, else_=0))
     for name, *logged in connection.execute(query.order_by(events.c.position)):
@@ -90,15 +86,13 @@ def archived(
 ) -> list[ArchivedFile]:
     """Return the stream's archive files in order, from the file that has the serial number `start`."""
     live = (archive.c.stream == stream) & archive.c.retired_at.is_(None)
-    query = sa.select(*(archive.c[name] for name in ArchivedFile.__struct_fields__))
+    query = sa.select(*archive.c[ArchivedFile.__struct_fields__]).order_by(archive.c.first_serial)
     query = query.where(live, archive.c.first_serial + archive.c.records > start)
-    return [
-        ArchivedFile(*row) for row in connection.execute(query.order_by(archive.c.first_serial).limit(limit))
-    ]
+    return [ArchivedFile(*row) for row in connection.execute(query.limit(limit))]
 
 
 def ingested(connection: sa.Connection, stream: str, digest: str) -> IngestedFile | None:
-    query = sa.select(*(files.c[name] for name in IngestedFile.__struct_fields__))
+    query = sa.select(*files.c[IngestedFile.__struct_fields__])
     row = connection.execute(query.where(files.c.stream == stream, files.c.digest == digest)).first()
     return IngestedFile(*row) if row else None
 

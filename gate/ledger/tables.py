@@ -68,3 +68,8 @@ live_tables = _table(
 )
 # `content` is null if the table was unchanged since the previous snapshot.
 snapshots = _table("gate_snapshots", {"id": int}, place=str, name=str, taken_at=float, content=str)
+
+
+def matching(column: sa.ColumnElement[str], value: str | None) -> sa.ColumnElement[bool]:
+    """Return the condition that a column equals `value`. With None, every row matches."""
+    return sa.true() if value is None else column == value

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from gate.ledger.records import Traffic
-from gate.ledger.tables import series
+from gate.ledger.tables import matching, series
 from gate.ledger.upsert import upsert
 
 
@@ -52,8 +52,7 @@ def points(
     """Return each stream's points from `since` on, oldest first. A span without a commit has no point."""
     query = sa.select(*series.c["stream", "start", "landed", "dead_lettered", "width"])
     query = query.where(series.c.span == int(span), series.c.start > int(since.timestamp()) - span)
-    if stream is not None:
-        query = query.where(series.c.stream == stream)
+    query = query.where(matching(series.c.stream, stream))
     found: dict[str, list[Point]] = {}
     for name, start, *counts in connection.execute(query.order_by(series.c.start)):
         found.setdefault(name, []).append(Point(datetime.fromtimestamp(start, UTC), *counts))

@@ -23,9 +23,8 @@ def upsert(
 
 @cache
 def _statement(dialect: str, table: sa.Table, replace: tuple[str, ...], add: tuple[str, ...]) -> Any:
-    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(
-        table
-    )  # The other dialect stays unloaded.
+    # The other dialect stays unloaded.
+    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
     updates = {name: insert.excluded[name] for name in replace}
     updates |= {name: table.c[name] + insert.excluded[name] for name in add}
     if not updates:

@@ -120,9 +120,8 @@ class Worker(Service):
 
     def _serve_metrics(self) -> None:
         if self._metrics_address:
-            endpoint = Endpoint(
-                *self._metrics_address, Metrics(self._services, self._failing), self._is_ready
-            )
+            metrics = Metrics(self._services, self._failing)
+            endpoint = Endpoint(*self._metrics_address, metrics, self._is_ready)
             self._resources.callback(endpoint.close)
             log.info("Metrics are at %s/metrics.", endpoint.url)
 

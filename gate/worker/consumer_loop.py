@@ -60,10 +60,8 @@ class BatchLoop:
 
     def run(self) -> None:
         """Consume until `stop` is called or nothing is left to do, then land what has been read."""
-        with (
-            closing(new_consumer(self._config)) as consumer,
-            ThreadPoolExecutor(THREADS, "driftgate") as pool,
-        ):
+        consumer = new_consumer(self._config)
+        with closing(consumer), ThreadPoolExecutor(THREADS, "driftgate") as pool:
             self._add_tasks(consumer)
             while not self._stopping.is_set() and not self._is_done():
                 self._poll(consumer)
@@ -177,11 +175,8 @@ class BatchLoop:
 
     def _overfull(self) -> list[StreamTask]:
         over_budget = sum(task.buffer.size for task in self.tasks.values()) > self._budget
-        return [
-            task
-            for task in self.tasks.values()
-            if task.unpaused and (task.buffer.is_full or (over_budget and task.buffer.size))
-        ]
+        reading = [task for task in self.tasks.values() if task.unpaused]
+        return [task for task in reading if task.buffer.is_full or (over_budget and task.buffer.size)]
 
     def _drain(self, pool: ThreadPoolExecutor) -> None:
         while True:

@@ -64,12 +64,10 @@ class Outbox:
     def _tasks(self, ledger: Ledger) -> list[Callable[[], None]]:
         """Return one call for each topic that has something to publish."""
         with ledger.reading() as connection:
-            names, has_events = outbox.streams_with_dead_letters(connection), outbox.has_events(connection)
-        tasks: list[Callable[[], None]] = [partial(self._publish_events, ledger)] if has_events else []
-        streams = streams_for(self._config, names) if names else ()
-        return tasks + [
-            partial(self._publish_dead_letters, ledger, each) for each in streams if each.name in names
-        ]
+            names, events = outbox.streams_with_dead_letters(connection), outbox.next_events(connection, 1)
+        tasks: list[Callable[[], None]] = [partial(self._publish_events, ledger)] if events else []
+        streams = [each for each in streams_for(self._config, names) if each.name in names] if names else []
+        return tasks + [partial(self._publish_dead_letters, ledger, each) for each in streams]
 
     def _publish_events(self, ledger: Ledger) -> None:
         while True:
@@ -136,11 +134,9 @@ def _event(stream: str, body: str) -> _Outgoing:
         event = json.loads(body) | {"changes": [], "ddl": [], "plan": None, "truncated": True}
         return _Outgoing(stream.encode(), json.dumps(event).encode(), [])
 
-    return (
-        shortened()
-        if len(body) > _LARGEST_EVENT
-        else _Outgoing(stream.encode(), body.encode(), [], shortened)
-    )
+    if len(body) > _LARGEST_EVENT:
+        return shortened()
+    return _Outgoing(stream.encode(), body.encode(), [], shortened)
 
 
 def _dead_letter(hold: Hold, row: dict[str, Any]) -> _Outgoing:
@@ -154,16 +150,12 @@ def _dead_letter(hold: Hold, row: dict[str, Any]) -> _Outgoing:
     }
     headers = [(f"driftgate.{name}", str(value).encode()) for name, value in own.items()]
     if row["reason"]:
-        headers.append(
-            ("driftgate.reason", row["reason"].encode()[:_REASON_BYTES].decode(errors="ignore").encode())
-        )
+        reason = row["reason"].encode()[:_REASON_BYTES].decode(errors="ignore")
+        headers.append(("driftgate.reason", reason.encode()))
 
     def pointer() -> _Outgoing:
-        note = own | {
-            "stream": hold.stream,
-            "bytes": len(row["value"] or b""),
-            "see": f"driftgate holds {hold.id}",
-        }
+        size = len(row["value"] or b"")
+        note = own | {"stream": hold.stream, "bytes": size, "see": f"driftgate holds {hold.id}"}
         return _Outgoing(None, json.dumps(note).encode(), [*headers, ("driftgate.pointer", b"true")])
 
     original = [(each["key"], each["value"]) for each in row["headers"] or ()]

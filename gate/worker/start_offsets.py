@@ -37,8 +37,17 @@ def locate(committer: Committer, cluster: Cluster, *, use_start: bool) -> TopicP
     topic = cluster.topic(stream.topic)
     if topic is None:
         return TopicPosition()
+
+    def set_start(base: CommitBase) -> PendingCommit | None:
+        positions = _start_offsets(stream, topic, cluster)
+        if base.snapshot.progress.topic_id is not None:
+            return None
+        pending = committer.new_pending(base)
+        pending.set_progress(topic_id=topic.id, positions=positions)
+        return pending
+
     if snapshot.progress.topic_id is None and use_start:
-        committer.commit(lambda base: _set_start(committer, base, topic, cluster))
+        committer.commit(set_start)
         snapshot = committer.snapshot()
     check_topic(stream, snapshot.progress.topic_id, topic)
     firsts, ends = cluster.bounds(topic)
@@ -84,14 +93,3 @@ def _start_offsets(stream: Stream, topic: Topic, cluster: Cluster) -> dict[int, 
             )
         return firsts | committed
     return ends
-
-
-def _set_start(
-    committer: Committer, base: CommitBase, topic: Topic, cluster: Cluster
-) -> PendingCommit | None:
-    positions = _start_offsets(committer.stream, topic, cluster)
-    if base.snapshot.progress.topic_id is not None:
-        return None
-    pending = committer.new_pending(base)
-    pending.set_progress(topic_id=topic.id, positions=positions)
-    return pending
