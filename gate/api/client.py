@@ -3,7 +3,6 @@
 from urllib.parse import quote
 
 import httpx
-from pydantic import ValidationError
 
 from gate.api.base import SchemaChecker
 from gate.model.check import Answer, CheckRequest
@@ -67,7 +66,7 @@ class Client(SchemaChecker):
             if response.is_success:
                 return Answer.model_validate_json(response.content)
             raise InputError(str(response.json()["message"]))
-        except (ValidationError, ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError):
             raise InputError(
                 f"{self._name} did not answer as a gate does (HTTP {response.status_code}). Check the URL."
             ) from None

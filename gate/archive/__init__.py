@@ -1,5 +1,5 @@
 """The raw archive: every consumed message, as it arrived, in immutable Parquet files."""
 
-from gate.archive.parquet import Archive, ArchiveFile
+from gate.archive.parquet import Archive
 
-__all__ = ["Archive", "ArchiveFile"]
+__all__ = ["Archive"]

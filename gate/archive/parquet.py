@@ -56,9 +56,8 @@ class Archive:
         except MemoryError:
             raise
         except (pa.ArrowException, OSError, ValueError) as error:
-            raise InputError(
-                f"{described} is damaged ({str(error).strip()}). Restore it from a backup."
-            ) from None
+            cause = str(error).strip()
+            raise InputError(f"{described} is damaged ({cause}). Restore it from a backup.") from None
 
     def delete(self, name: str) -> None:
         """Delete a file, if it still exists."""
@@ -100,6 +99,8 @@ def _checked(name: str) -> str:
 
 def _encode(messages: pa.Table) -> pa.Buffer:
     metadata = {**(messages.schema.metadata or {}), _VERSION_KEY: str(FORMAT_VERSION)}
+    types = {field.name: field.type for field in messages.schema}
+    numeric = [name for name, t in types.items() if pa.types.is_integer(t) or pa.types.is_timestamp(t)]
     content = pa.BufferOutputStream()
     # Files are only read whole, and payloads seldom repeat: statistics and dictionaries would be wasted work.
     pq.write_table(
@@ -107,14 +108,10 @@ def _encode(messages: pa.Table) -> pa.Buffer:
         content,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[field.name for field in messages.schema if pa.types.is_dictionary(field.type)],
+        use_dictionary=[name for name, t in types.items() if pa.types.is_dictionary(t)],
         write_statistics=False,
         write_page_checksum=True,
-        column_encoding={
-            field.name: "DELTA_BINARY_PACKED"
-            for field in messages.schema
-            if pa.types.is_integer(field.type) or pa.types.is_timestamp(field.type)
-        },
+        column_encoding=dict.fromkeys(numeric, "DELTA_BINARY_PACKED"),
     )
     return content.getvalue()
 

@@ -14,6 +14,7 @@ from gate.runtime.fsync import make_folder, sync_folder
 from registry.errors import InputError
 
 _S3_OPTIONS = ("access_key", "endpoint", "region", "secret_key")
+_OPTIONS_LISTED = ", ".join(_S3_OPTIONS)
 
 
 class Storage(Protocol):
@@ -39,9 +40,7 @@ def open_storage(location: str, options: Mapping[str, str]) -> Storage:
             f"The raw archive must be a folder or s3://BUCKET/PREFIX, not this {url.scheme} URL."
         )
     if "@" in location or url.query:
-        raise InputError(
-            f"The raw archive's URL takes no settings. Use the options {', '.join(_S3_OPTIONS)}."
-        )
+        raise InputError(f"The raw archive's URL takes no settings. Use the options {_OPTIONS_LISTED}.")
     return Bucket((url.netloc + url.path).rstrip("/"), options)
 
 
@@ -82,9 +81,7 @@ class Bucket:
         from pyarrow import fs  # loads the cloud SDKs, which a local archive does not need
 
         if unknown := sorted(set(options) - set(_S3_OPTIONS)):
-            raise InputError(
-                f"The raw archive has no option `{unknown[0]}`. It has {', '.join(_S3_OPTIONS)}."
-            )
+            raise InputError(f"The raw archive has no option `{unknown[0]}`. It has {_OPTIONS_LISTED}.")
         if ("access_key" in options) != ("secret_key" in options):
             raise InputError("The raw archive needs both access_key and secret_key, or neither.")
         self._root = root

@@ -2,7 +2,6 @@
 
 import json
 import random
-from collections.abc import Callable
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -24,20 +23,20 @@ _FIELDS: dict[str, dict[str, Any]] = {
 _COUPON = {"coupon": {"type": ["null", "string"], "default": None}}
 _WIDER = {"quantity": {"type": "long"}}
 _CENTS = {"amount": _FIELDS["amount"] | {"unit": "USD cents"}}
-_EDITS: list[dict[str, Any]] = [{}, _COUPON, _COUPON | _WIDER, _COUPON | _WIDER | _CENTS]
+_EDITS: dict[int, dict[str, Any]] = {1: {}, 2: _COUPON, 3: _COUPON | _WIDER, 4: _COUPON | _WIDER | _CENTS}
 IN_CENTS = 4
 
 
 def order_schema(version: int) -> str:
-    fields = [{"name": name, **field} for name, field in (_FIELDS | _EDITS[version - 1]).items()]
+    fields = [{"name": name, **field} for name, field in (_FIELDS | _EDITS[version]).items()]
     return json.dumps({"type": "record", "name": "Order", "fields": fields}, indent=2)
 
 
 class Shop:
     def __init__(self, bootstrap: str, registry_url: str) -> None:
         self._producer = Producer({"bootstrap.servers": bootstrap, "log_level": 0})
-        self._registry = SchemaRegistryClient({"url": registry_url})
-        self._serializers: dict[int, Callable[..., bytes | None]] = {}
+        registry = SchemaRegistryClient({"url": registry_url})
+        self._serializers = {each: AvroSerializer(registry, order_schema(each)) for each in _EDITS}
         self._random = random.Random(1)
         self._orders = 0
         self.sent = 0
@@ -51,10 +50,8 @@ class Shop:
 
     def send_views(self, count: int, *, keyed_by_visitor: bool = False) -> None:
         for _ in range(count):
-            view: dict[str, Any] = {
-                "page": self._random.choice(["/", "/cart"]),
-                "ms": self._random.randint(40, 900),
-            }
+            page = self._random.choice(["/", "/cart"])
+            view: dict[str, Any] = {"page": page, "ms": self._random.randint(40, 900)}
             if keyed_by_visitor:
                 view["seen_by"] = {f"visitor_{self._random.randrange(10**6)}": 1}
             self._send("views", json.dumps(view).encode())
@@ -63,8 +60,6 @@ class Shop:
         self._producer.flush()
 
     def _order(self, version: int) -> bytes:
-        if version not in self._serializers:
-            self._serializers[version] = AvroSerializer(self._registry, order_schema(version))
         self._orders += 1
         cents = Decimal(self._random.randint(500, 20_000))
         order = {

@@ -22,9 +22,8 @@ def live_traffic(config: Config, shop: Shop, on_ready: Callable[[], None]) -> It
     """Send messages from a thread, which first waits for the gate to catch up and calls `on_ready`."""
     closing = threading.Event()
     with Services(config) as services:
-        thread = threading.Thread(
-            target=_produce, args=(services, shop, on_ready, closing), name="driftgate-shop"
-        )
+        arguments = services, shop, on_ready, closing
+        thread = threading.Thread(target=_produce, args=arguments, name="driftgate-shop")
         thread.start()
         try:
             yield

@@ -33,7 +33,6 @@ def _headers(messages: Sequence[Message]) -> list[Headers]:
 def _readable_headers(message: Message) -> Headers:
     """Return a message's headers, or a marker if a name is not UTF-8, which the client cannot decode."""
     try:
-        headers = message.headers()
+        return message.headers()  # type: ignore[return-value]
     except (UnicodeDecodeError, SystemError):
         return [("driftgate.unreadable_headers", None)]
-    return headers  # type: ignore[return-value]

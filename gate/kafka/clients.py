@@ -66,9 +66,8 @@ def _client(kind: Callable[[dict[str, Any]], T], properties: dict[str, Any]) -> 
         return kind(_EVERY_CLIENT | properties)
     except (KafkaException, ValueError, TypeError) as error:
         cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
-        cause = redacted(
-            cause, (str(each) for key, each in properties.items() if each and _SECRET.search(key))
-        )
+        secrets = [str(value) for key, value in properties.items() if value and _SECRET.search(key)]
+        cause = redacted(cause, secrets)
         raise InputError(f"kafka: {cause.rstrip('.')}. These keys are librdkafka's properties.") from None
 
 

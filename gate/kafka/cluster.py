@@ -3,9 +3,10 @@
 Admin requests need a controller, which librdkafka's mock broker lacks, so a consumer asks where it can.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka import (
@@ -39,7 +40,7 @@ class Cluster:
         self._config = config
         self._seconds = seconds
         self._last_error: list[str] = []
-        self._admin = new_admin(config, _keeping_last(self._last_error))
+        self._admin = new_admin(config, partial(_keep_last, self._last_error))
         self._has_controller = False
 
     def topic_names(self) -> list[str]:
@@ -121,9 +122,6 @@ def _found(partitions: list[TopicPartition]) -> dict[int, int]:
     return {each.partition: each.offset for each in partitions if each.offset >= 0}
 
 
-def _keeping_last(last_error: list[str]) -> Callable[[KafkaError], None]:
-    def keep(error: KafkaError) -> None:
-        if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            last_error[:] = [error.str()]
-
-    return keep
+def _keep_last(last_error: list[str], error: KafkaError) -> None:
+    if error.code() != KafkaError._ALL_BROKERS_DOWN:
+        last_error[:] = [error.str()]

@@ -105,9 +105,7 @@ class Metrics:
                 self._decisions[name].count(event, hold.rejection.cause if hold else None)
             self._counted[name] = logged.number
 
-    def _read_lags(
-        self, streams: Iterable[Stream], snapshots: Mapping[str, LedgerSnapshot]
-    ) -> dict[str, int]:
+    def _read_lags(self, streams: list[Stream], snapshots: Mapping[str, LedgerSnapshot]) -> dict[str, int]:
         """Return the lags that Kafka reports in time. The next scrape starts with the streams left out."""
         config, lags, deadline = self._services.config, {}, clock.monotonic() + _LAG_SECONDS
         read = [each for each in streams if reads_kafka(config, each, snapshots[each.name].progress)]
@@ -124,27 +122,15 @@ class Metrics:
 
 def _of_decisions(decisions: Mapping[str, Decisions]) -> Iterator[Metric]:
     # The first two only grow, but as counters they would have `_total` put after their names.
+    met = {(name, each): own.deviations[each] for name, own in decisions.items() for each in ChangeClass}
+    yield _family("drift_deviation_count", "Changes that the gate has met, by class.", met, "stream class")
+    plans = {name: own.plan_changes for name, own in decisions.items()}
+    yield _family("plan_fingerprint_changed", "Times that the remediation plan has changed.", plans)
+    halts = {name: own.halts for name, own in decisions.items()}
+    yield _family("schema_halt_total", "Holds opened for a schema, a limit or the table.", halts)
+    drifts = {(name, each): own.value_drifts[each] for name, own in decisions.items() for each in ValueCheck}
     yield _family(
-        "drift_deviation_count",
-        "Changes that the gate has met, by class.",
-        {(name, each): own.deviations[each] for name, own in decisions.items() for each in ChangeClass},
-        "stream class",
-    )
-    yield _family(
-        "plan_fingerprint_changed",
-        "Times that the remediation plan has changed.",
-        {name: own.plan_changes for name, own in decisions.items()},
-    )
-    yield _family(
-        "schema_halt_total",
-        "Holds opened for a schema, a limit or the table.",
-        {name: own.halts for name, own in decisions.items()},
-    )
-    yield _family(
-        "driftgate_value_drift_total",
-        "Findings of the value watch, by check.",
-        {(name, each): own.value_drifts[each] for name, own in decisions.items() for each in ValueCheck},
-        "stream check",
+        "driftgate_value_drift_total", "Findings of the value watch, by check.", drifts, "stream check"
     )
 
 

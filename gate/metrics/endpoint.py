@@ -15,8 +15,6 @@ from registry.errors import InputError
 
 Address: TypeAlias = tuple[str, int]
 
-_JSON = "application/json"
-
 
 class Endpoint(ThreadingTCPServer):
     """An HTTP server that listens in a background thread from its creation until `close`."""
@@ -50,7 +48,7 @@ class Endpoint(ThreadingTCPServer):
                 status, word = HTTPStatus.OK, "ok"
             case _:
                 status, word = HTTPStatus.NOT_FOUND, "not found"
-        return status, _JSON, json.dumps({"status": word}).encode()
+        return status, "application/json", json.dumps({"status": word}).encode()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -67,6 +67,5 @@ def digest_for(receiver: Receiver, events: Iterable[Event]) -> Notification | No
 
 
 def _concerns(receiver: Receiver, event: Event) -> bool:
-    return (not receiver.streams or event.stream in receiver.streams) and (
-        not receiver.owners or not set(receiver.owners).isdisjoint(event.owners)
-    )
+    of_stream = not receiver.streams or event.stream in receiver.streams
+    return of_stream and (not receiver.owners or not set(receiver.owners).isdisjoint(event.owners))

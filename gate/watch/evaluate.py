@@ -16,6 +16,7 @@ from gate.decide.state import StreamState
 from gate.model.shape import Column
 from gate.model.value_drift import Drift, ValueCheck
 from gate.watch import codes, magnitude, nulls, summaries
+from gate.watch.magnitude import Magnitudes
 from gate.watch.statistics import ColumnStats, collect_stats
 from registry.model.schema import fields_by_path
 from registry.model.types import Decimal, Float, Integer, String, Timestamp, Value
@@ -26,7 +27,7 @@ class Profile(Value, frozen=True, array_like=True, gc=False):
 
     records: int = 0
     null_rate: nulls.NullRates = nulls.NullRates()
-    magnitudes: magnitude.Magnitudes = field(name="level", default=magnitude.Magnitudes())
+    magnitudes: Magnitudes = field(name="level", default=Magnitudes())
     code_set: codes.CodeSet = codes.CodeSet()
 
 
@@ -145,19 +146,12 @@ class Watch:
         return Profile(records, null_rate, usual, code_set), drifts
 
     def _check_magnitude(
-        self,
-        column: Column,
-        usual: magnitude.Magnitudes,
-        seen: ColumnStats,
-        checks: ColumnChecks,
-        is_new: bool,
-    ) -> tuple[magnitude.Magnitudes, Drift | None]:
-        is_integer, share = isinstance(column.type, Integer), checks.min_share
+        self, column: Column, usual: Magnitudes, seen: ColumnStats, checks: ColumnChecks, is_new: bool
+    ) -> tuple[Magnitudes, Drift | None]:
+        is_integer, factor, share = isinstance(column.type, Integer), checks.min_factor, checks.min_share
         jump = None
         if not is_new:
-            jump = magnitude.find_jump(
-                usual, seen, is_integer=is_integer, factor=checks.min_factor, share=share
-            )
+            jump = magnitude.find_jump(usual, seen, is_integer=is_integer, factor=factor, share=share)
         if jump is None:
             return magnitude.updated(usual, seen, self.now, share, keep_outliers=is_new), None
         drift = None
@@ -175,9 +169,8 @@ class Watch:
     def _enums(self) -> Mapping[str, set[str]]:
         latest = self.state.newest or self.state.contract
         fields = fields_by_path(latest.schema) if latest else {}
-        return {
-            path: {str(json.loads(text)) for text in each.enum} for path, each in fields.items() if each.enum
-        }
+        enums = {path: each.enum for path, each in fields.items() if each.enum}
+        return {path: {str(json.loads(text)) for text in texts} for path, texts in enums.items()}
 
 
 def with_approved_drifts(profiles: Profiles, drifts: Iterable[Drift], checks: Checks, now: float) -> Profiles:

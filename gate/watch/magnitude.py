@@ -72,10 +72,8 @@ def find_jump(
     if usual.bounds is None:
         return None
     below, above = _outside(usual.bounds, stats.bins)
-    if (
-        max(below, above) < _enough(stats.bins, _VISIBLE_SHARE * share)
-        or sum(usual.bins.values()) < _FEWEST_KNOWN
-    ):
+    is_visible = max(below, above) >= _enough(stats.bins, _VISIBLE_SHARE * share)
+    if not is_visible or sum(usual.bins.values()) < _FEWEST_KNOWN:
         return None
     jump = _best_fit(usual.bins, stats.bins, upward=above > below)
     if jump.share < share or abs(jump.shift) < round(math.log10(factor) * BINS_PER_DECADE):
@@ -118,9 +116,8 @@ def with_jump(usual: Magnitudes, stats: ColumnStats, jump: Jump, now: float, sha
         return accepted(usual, jump.shift, now)
     if now - usual.reported.first < SETTLES_SECONDS:
         return replace(usual, reported=replace(usual.reported, last=now))
-    return updated(
-        Magnitudes(bounds=usual.bounds if jump.share < 1 else None), stats, now, share, keep_outliers=True
-    )
+    emptied = Magnitudes(bounds=usual.bounds if jump.share < 1 else None)
+    return updated(emptied, stats, now, share, keep_outliers=True)
 
 
 def accepted(usual: Magnitudes, shift: int, now: float) -> Magnitudes:
