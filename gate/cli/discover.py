@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gate.cli.live_options import DbOption, TableOption, open_targets, warn
-from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption
-from gate.cli.output import print_json, print_table, say
+from gate.cli.live_options import DbOption, TableOption, open_targets
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption
+from gate.cli.output import finish, print_json, print_table, say, warn
+from registry.documents import parse_document
+from registry.drift.policies import Status
 from registry.errors import InputError
+from registry.files import load_schema
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -42,7 +45,6 @@ def discover(
     from gate.audit import discover as action
     from gate.audit.read_tables import read_table
     from gate.schemas.cache import SchemaCache
-    from registry.files import load_schema
 
     if [source, topic, table].count(None) != 2 or (db and not table):
         raise InputError("Name one source: a stream, a file, a topic, or --db URL --table SCHEMA.NAME.")
@@ -82,8 +84,6 @@ def _sampled(
 
 
 def _print_contract(found: "Discovered", format: Format) -> None:
-    from registry.documents import parse_document
-
     if format == Format.JSON:
         print_json(parse_document(found.text))
     else:
@@ -93,18 +93,12 @@ def _print_contract(found: "Discovered", format: Format) -> None:
 
 
 def _print_drift(report: dict[str, Any], format: Format) -> None:
-    from registry.drift.policies import Status
-
     if format == Format.JSON:
         print_json(report)
     else:
         keys = ("path", "kind", "class", "verdict", "before", "after", "possible_rename")
-        if report["changes"]:
-            print_table(
-                ("field", "change", *keys[2:6], "renamed to?"),
-                ([c[k] for k in keys] for c in report["changes"]),
-            )
-        for note in report["notes"]:
-            say(note)
+        if rows := [[each[key] for key in keys] for each in report["changes"]]:
+            print_table(("field", "change", *keys[2:6], "renamed to?"), rows)
+        say(*report["notes"])
         say(f"Against {report['baseline_version']}: {report['status']}.")
-    raise typer.Exit(Exit.FINE if Status(report["status"]).passes else Exit.FINDINGS)
+    finish(passed=Status(report["status"]).passes)

@@ -1,34 +1,29 @@
 """`driftgate verify-live` and `driftgate monitor`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from gate.cli.live_options import (
-    ContractOption,
-    DbOption,
-    FailOnOption,
-    OptionalStream,
-    TableOption,
-    failing_classes,
-    open_targets,
-    print_findings,
-    raise_together,
-    warn,
-    write_report,
-)
-from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption
-from gate.cli.output import print_json, say
+from gate.cli.live_options import ContractOption, DbOption, OptionalStream, TableOption, open_targets
+from gate.cli.markup import diagnostic
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, listed
+from gate.cli.output import finish, print_json, say, warn, write_report
 from registry.drift.policies import Status, worst
-from registry.errors import DriftgateError, InputError
+from registry.errors import DriftgateError, InputError, UnavailableError
 
+_CLASSES = ("add", "drop", "type-mismatch", "meta-mismatch")
+_REPORT = Path("verify-live.json")
 _NO_TABLES = (
     "There is no table to look at. Name a stream or a --table, or list some in the config's `live.tables`."
 )
+
+FailOnOption = Annotated[
+    list[str] | None, typer.Option("--fail-on", metavar="CLASS", help=f"{', '.join(_CLASSES)} or all.")
+]
 
 
 class Baseline(StrEnum):
@@ -46,16 +41,14 @@ def verify_live(
     allow_stale: Annotated[
         bool, typer.Option("--allow-stale", help="In an outage, answer from the last snapshot.")
     ] = False,
-    output: Annotated[Path, typer.Option(metavar="FILE", help="Where the report goes.")] = Path(
-        "verify-live.json"
-    ),
+    output: Annotated[Path, typer.Option(metavar="FILE", help="Where the report goes.")] = _REPORT,
     config: ConfigOption = DEFAULT_CONFIG,
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Compare tables with their contracts. By default only a type-mismatch exits 1."""
     from gate.audit.verify import CACHE_STALE, verify
 
-    failing = failing_classes(fail_on, "type-mismatch")
+    failing = _failing_classes(fail_on, "type-mismatch")
     with open_targets(config) as targets:
         errors: list[DriftgateError] = []
         if stream or db or table or contract:
@@ -67,7 +60,7 @@ def verify_live(
     errors += [each for each in results if isinstance(each, DriftgateError)]
     tables = [each.to_json() for each in results if not isinstance(each, DriftgateError)]
     if not tables:
-        raise_together(errors or [InputError(_NO_TABLES)])
+        _raise_together(errors or [InputError(_NO_TABLES)])
     report = _gathered(tables, errors)
     report["warnings"] = sorted({warning for each in tables for warning in each["warnings"]})
     failed = any(each["class"] in failing for each in report["findings"])
@@ -76,7 +69,7 @@ def verify_live(
     if format == Format.JSON:
         print_json(report)
     for each in tables if format == Format.TEXT else ():
-        print_findings(each["findings"], failing)
+        _print_findings(each["findings"], failing)
         if not each["findings"]:
             caveat = "" if each["coverage_complete"] else ", as far as it could be seen"
             say(f"{each['table']} matches its contract{caveat}.")
@@ -86,8 +79,8 @@ def verify_live(
         if each["warnings"]:
             warn(f"{CACHE_STALE}: {each['table']} cannot be read. This is its snapshot of {each['read_at']}.")
     write_report(output, json.dumps(report, indent=2, ensure_ascii=False) + "\n")
-    raise_together(errors)
-    raise typer.Exit(Exit.FINDINGS if failed else Exit.FINE)
+    _raise_together(errors)
+    finish(passed=not failed)
 
 
 def monitor(
@@ -107,12 +100,12 @@ def monitor(
     """Take a snapshot of each watched table and report what changed. Exits 1 if anything did."""
     from gate.audit import monitor as action
 
-    failing = failing_classes(fail_on, "all")
+    failing = _failing_classes(fail_on, "all")
     with open_targets(config) as targets:
         named = stream or db or table or contract
         wanted, errors = (targets.some(stream, db, table, contract), []) if named else targets.watched()
         if not wanted:
-            raise_together(errors or [InputError(_NO_TABLES)])
+            _raise_together(errors or [InputError(_NO_TABLES)])
         chosen = str(baseline or targets.services.config.live.baseline)
         results = action.monitor(targets, wanted, chosen)
     errors += [each.error for each in results if each.error]
@@ -126,13 +119,11 @@ def monitor(
         print_json(report)
     for each in tables if format == Format.TEXT else ():
         say(each["summary"])
-        print_findings(each["findings"] if len(each["findings"]) > 1 else (), failing)
+        _print_findings(each["findings"] if len(each["findings"]) > 1 else (), failing)
         for gap in each["gaps"]:
             warn(f"{each['table']}: {gap}.")
-    raise_together(errors)
-    raise typer.Exit(
-        Exit.FINDINGS if any(each["class"] in failing for each in report["findings"]) else Exit.FINE
-    )
+    _raise_together(errors)
+    finish(passed=not any(each["class"] in failing for each in report["findings"]))
 
 
 def _gathered(tables: Sequence[dict[str, Any]], errors: Sequence[DriftgateError]) -> dict[str, Any]:
@@ -144,3 +135,23 @@ def _gathered(tables: Sequence[dict[str, Any]], errors: Sequence[DriftgateError]
         "tables": tables,
         "errors": list(dict.fromkeys(map(str, errors))),
     }
+
+
+def _failing_classes(options: list[str] | None, default: str) -> set[str]:
+    chosen = set(listed(options) or [default])
+    if unknown := sorted(chosen - {*_CLASSES, "all"}):
+        raise InputError(f"--fail-on: there is no class `{unknown[0]}`. Use {', '.join(_CLASSES)} or all.")
+    return {*_CLASSES, "all"} if "all" in chosen else chosen
+
+
+def _print_findings(findings: Iterable[dict[str, Any]], failing: set[str]) -> None:
+    for each in findings:
+        level = "error" if each["class"] in failing else "warning"
+        typer.echo(diagnostic(level, f"{level}[{each['class']}]", f"{each['table']}: {each['message']}"))
+
+
+def _raise_together(errors: Sequence[DriftgateError]) -> None:
+    """Raise the errors as one. It counts as an outage, worth a retry, only if all of them are outages."""
+    if errors:
+        kind = UnavailableError if all(isinstance(each, UnavailableError) for each in errors) else InputError
+        raise kind("\n".join(dict.fromkeys(map(str, errors))))

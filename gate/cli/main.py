@@ -17,12 +17,11 @@ from gate.cli.init import init
 from gate.cli.lint import lint
 from gate.cli.live import monitor, verify_live
 from gate.cli.options import Exit
-from gate.cli.query import query
 from gate.cli.reconcile import reconcile
 from gate.cli.register import import_registry, register
 from gate.cli.resolve import approve, reject, replay, revoke
 from gate.cli.run import run, serve
-from gate.cli.status import holds, log, notify, status
+from gate.cli.status import holds, log, notify, query, status
 from gate.cli.streams import apply, rebuild, reposition
 from gate.cli.sync import sync_from_live
 from registry.errors import DriftgateError, UnavailableError
@@ -37,8 +36,8 @@ _PANELS: dict[str, list[Any]] = {
     "Schemas": [diff, check, lint, register, import_registry],
     "Live tables": [verify_live, sync_from_live, discover, monitor, reconcile],
 }
-for panel in _PANELS:
-    for command in _PANELS[panel]:
+for panel, commands in _PANELS.items():
+    for command in commands:
         app.command(rich_help_panel=panel)(command)
 
 

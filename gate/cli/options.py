@@ -1,5 +1,6 @@
 """Options and exit statuses that commands share."""
 
+from collections.abc import Iterable
 from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -45,3 +46,8 @@ def open_services(config: Path) -> "Services":
     from gate.services import Services
 
     return Services(load_config(config))
+
+
+def listed(options: Iterable[str] | None) -> list[str]:
+    """Flatten an option that may be repeated, or have several values with commas between."""
+    return [part.strip() for option in options or () for part in option.split(",") if part.strip()]

@@ -1,14 +1,17 @@
-"""Prints results as JSON, or as text and tables in which control characters are escaped."""
+"""A command's output: JSON, text and tables with control characters escaped, reports and the exit status."""
 
 from collections.abc import Iterable, Sequence
 from numbers import Number
+from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
 import typer
 
+from gate.cli.markup import diagnostic
 from gate.cli.options import Exit, Format
 from gate.runtime.printable import printable
+from registry.errors import InputError
 
 _COLOURS = {"breaking": "red", "review": "yellow", "non_breaking": "green"}
 _WIDEST_CELL = 60
@@ -24,6 +27,10 @@ def print_json(value: Any) -> None:
 def say(*lines: str) -> None:
     for line in lines:
         typer.echo(printable(line))
+
+
+def warn(message: str) -> None:
+    typer.echo(diagnostic("warning", "warning", message), err=True)
 
 
 def print_table(
@@ -50,6 +57,10 @@ def print_table(
         typer.echo(" " * indent + "  ".join(cells).rstrip())
 
 
+def _clipped(text: str) -> str:
+    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 3]}..."
+
+
 def _coloured(text: str) -> str:
     return typer.style(text, fg=_COLOURS[text]) if text in _COLOURS else text
 
@@ -67,11 +78,8 @@ def print_matrix(details: dict[str, Any], indent: int = 2) -> None:
         print_table(("field", "change", *header), rows, indent=indent)
 
 
-def _clipped(text: str) -> str:
-    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 3]}..."
-
-
 def print_result(format: Format, as_json: Any, lines: Iterable[str]) -> None:
+    """Print either the value `as_json` or the lines of text, as the format asks."""
     if format == Format.JSON:
         print_json(as_json)
     else:
@@ -80,6 +88,15 @@ def print_result(format: Format, as_json: Any, lines: Iterable[str]) -> None:
 
 def print_summary(format: Format, summary: str, **facts: Any) -> None:
     print_result(format, facts | {"summary": summary}, [summary])
+
+
+def write_report(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written: {error.strerror or error}. Choose another --output."
+        ) from None
 
 
 def finish(*, passed: bool) -> NoReturn:

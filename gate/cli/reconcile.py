@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gate.cli.live_options import ContractOption, DbOption, OptionalStream, listed, open_targets, write_report
+from gate.cli.live_options import ContractOption, DbOption, OptionalStream, open_targets
 from gate.cli.markup import markdown, markdown_code, markdown_table
-from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, listed
+from gate.cli.output import finish, write_report
 from gate.runtime.printable import printable
 from registry.errors import InputError
 
@@ -70,16 +71,15 @@ def reconcile(
         if stream:
             report = reconcile_stream(targets, stream, locked=locked)
         else:
-            ends = (
-                _end(targets, source or "", source_db or db, contract),
-                _end(targets, target or source or "", target_db or db, contract),
-            )
-            if ends[0].key == ends[1].key:
+            left = _end(targets, source or "", source_db or db, contract)
+            right = _end(targets, target or source or "", target_db or db, contract)
+            if left.key == right.key:
                 raise InputError("The source and the target are one table. Give --target or --target-db.")
             request = tables.ReconcileRequest(
-                *ends,
+                left,
+                right,
                 targets.rules(policy),
-                ends[1].contract or ends[0].contract,
+                right.contract or left.contract,
                 listed(key),
                 history if history.business_key else None,
                 dict(each.split("=", 1) for each in null_as or ()),
@@ -90,7 +90,7 @@ def reconcile(
     typer.echo(text)
     if output:
         write_report(output, text + "\n")
-    raise typer.Exit(Exit.FINE if report["passed"] else Exit.FINDINGS)
+    finish(passed=report["passed"])
 
 
 def _end(targets: "Targets", name: str, db: str | None, contract: Path | None) -> "Target":

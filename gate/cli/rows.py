@@ -1,10 +1,11 @@
-"""Renders the rows of a query's result as a table, or as values for JSON."""
+"""Renders the rows of a query's result as a table or as JSON."""
 
 import math
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from gate.cli.output import print_table, say
+from gate.cli.output import encode, print_table, say
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -22,6 +23,14 @@ def print_rows(result: "pa.RecordBatchReader", indent: int = 0) -> None:
             count += len(rows)
     if not count:
         say("No rows.")
+
+
+def print_json_rows(result: "pa.RecordBatchReader") -> None:
+    separator = "[\n"
+    for row in json_rows(result):
+        sys.stdout.write(separator + encode(row).decode())
+        separator = ",\n"
+    sys.stdout.write("\n]\n" if separator == ",\n" else "[]\n")
 
 
 def json_rows(result: "pa.RecordBatchReader") -> Iterator[dict[str, Any]]:

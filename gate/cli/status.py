@@ -1,4 +1,4 @@
-"""`driftgate status`, `holds`, `log` and `notify`, which report what the gate has done."""
+"""`driftgate status`, `holds`, `log`, `query` and `notify`, which report what the gate has done."""
 
 import time
 from dataclasses import asdict
@@ -9,6 +9,7 @@ import typer
 from gate.cli.markup import diagnostic
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption, open_services
 from gate.cli.output import finish, print_json, print_matrix, print_result, print_table, say
+from gate.cli.rows import print_json_rows, print_rows
 from gate.runtime.printable import printable
 from registry.errors import InputError, UnavailableError
 
@@ -126,6 +127,16 @@ def log(
 def _print_event(event: "Event") -> None:
     kind = typer.style(f"{event.event:<8}", fg="red" if event.route == "page" else None, bold=True)
     typer.echo(f"{event.at:%Y-%m-%d %H:%M:%S}  {printable(event.stream)}  {kind}  {printable(event.summary)}")
+
+
+def query(
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="One statement that only reads.")],
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Read the landing tables and published views, also while a worker runs."""
+    with open_services(config) as services, services.sink.query(sql) as result:
+        (print_json_rows if format == Format.JSON else print_rows)(result)
 
 
 def notify(

@@ -5,17 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from gate.cli.live_options import (
-    ContractOption,
-    DbOption,
-    OptionalStream,
-    TableOption,
-    open_targets,
-    write_report,
-)
+from gate.cli.live_options import ContractOption, DbOption, OptionalStream, TableOption, open_targets
 from gate.cli.markup import diagnostic, shown_path
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption
-from gate.cli.output import finish, print_json, say
+from gate.cli.output import finish, print_json, say, write_report
 from registry.errors import InputError
 
 _PROPOSAL = Path("sync-proposal.yml")
