@@ -99,8 +99,7 @@ def _checked(name: str) -> str:
 
 def _encode(messages: pa.Table) -> pa.Buffer:
     metadata = {**(messages.schema.metadata or {}), _VERSION_KEY: str(FORMAT_VERSION)}
-    types = {field.name: field.type for field in messages.schema}
-    numeric = [name for name, t in types.items() if pa.types.is_integer(t) or pa.types.is_timestamp(t)]
+    deltas = [f.name for f in messages.schema if pa.types.is_integer(f.type) or pa.types.is_timestamp(f.type)]
     content = pa.BufferOutputStream()
     # Files are only read whole, and payloads seldom repeat: statistics and dictionaries would be wasted work.
     pq.write_table(
@@ -108,10 +107,10 @@ def _encode(messages: pa.Table) -> pa.Buffer:
         content,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[name for name, t in types.items() if pa.types.is_dictionary(t)],
+        use_dictionary=[field.name for field in messages.schema if pa.types.is_dictionary(field.type)],
         write_statistics=False,
         write_page_checksum=True,
-        column_encoding=dict.fromkeys(numeric, "DELTA_BINARY_PACKED"),
+        column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
     )
     return content.getvalue()
 

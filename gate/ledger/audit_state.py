@@ -56,21 +56,17 @@ _decode = msgspec.json.Decoder(AuditState).decode
 
 def load(connection: sa.Connection, keys: Collection[Key]) -> dict[Key, StoredAuditState]:
     found: dict[Key, StoredAuditState] = {}
-    columns = (live_tables.c[name] for name in ("name", "content", "read_at", "snapshot_at"))
-    query = sa.select(*columns)
-    for location, names in _in_groups(keys):
-        rows = connection.execute(query.where(live_tables.c.place == location, live_tables.c.name.in_(names)))
-        found |= {
-            (location, name): StoredAuditState(_decode(content), *times) for name, content, *times in rows
-        }
+    query = sa.select(*live_tables.c["place", "name", "content", "read_at", "snapshot_at"])
+    for group in _in_groups(keys):
+        for location, name, content, *times in connection.execute(query.where(group)):
+            found[location, name] = StoredAuditState(_decode(content), *times)
     return found
 
 
 def snapshotted(connection: sa.Connection, location: str, schema: str) -> list[TableName]:
     """Return the schema's tables that existed at their last snapshot. The JSON omits a None `snapshot`."""
-    query = sa.select(live_tables.c.name).where(
-        live_tables.c.place == location, live_tables.c.content.startswith('{"snapshot":')
-    )
+    existed = live_tables.c.content.startswith('{"snapshot":')
+    query = sa.select(live_tables.c.name).where(live_tables.c.place == location, existed)
     names = (name for name in connection.scalars(query) if name.startswith(f"{schema}."))
     return [TableName(schema, name.removeprefix(f"{schema}.")) for name in names]
 
@@ -97,22 +93,21 @@ def store(
             content = None if same else msgspec.json.encode(now.state.snapshot).decode()
             taken.append({"place": location, "name": name, "taken_at": now.snapshot_at, "content": content})
     for (read_at, snapshot_at), keys in touched.items():
-        for location, names in _in_groups(keys):
-            these = (live_tables.c.place == location) & live_tables.c.name.in_(names)
-            connection.execute(
-                sa.update(live_tables).where(these).values(read_at=read_at, snapshot_at=snapshot_at)
-            )
+        update = sa.update(live_tables).values(read_at=read_at, snapshot_at=snapshot_at)
+        for group in _in_groups(keys):
+            connection.execute(update.where(group))
     upsert(connection, live_tables, written, replace=("read_at", "snapshot_at", "content"))
     if taken:
         connection.execute(sa.insert(snapshots), taken)
 
 
-def _in_groups(keys: Collection[Key]) -> list[tuple[str, list[str]]]:
+def _in_groups(keys: Collection[Key]) -> list[sa.ColumnElement[bool]]:
+    """Return conditions that together match the keys, each with few enough names for one statement."""
     by_location: defaultdict[str, list[str]] = defaultdict(list)
     for location, name in keys:
         by_location[location].append(name)
     return [
-        (location, names[start : start + _NAMES_AT_ONCE])
+        (live_tables.c.place == location) & live_tables.c.name.in_(names[start : start + _NAMES_AT_ONCE])
         for location, names in by_location.items()
         for start in range(0, len(names), _NAMES_AT_ONCE)
     ]

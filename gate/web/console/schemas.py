@@ -8,8 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from gate.actions.status import known_streams, matrix_json
 from gate.changelog.events import changes_json
-from gate.decide.decision import judge_for
-from gate.decide.declared import TABLE
+from gate.decide.decision import judge_all
 from gate.decide.matrix import Matrix, judge
 from gate.decide.state import StreamState
 from gate.services import Services
@@ -49,7 +48,7 @@ def policies(request: Request, services: Opened, stream: Name = "") -> Response:
         with or_not_found():
             found = services.stream(stream)
         rules = in_force(found, services.snapshot(found)).rules
-        columns = [(TABLE, rules.policy.name, rules.policy)]
+        columns = [("table", rules.policy.name, rules.policy)]
         columns += [(each.name, each.policy.name, each.policy) for each in rules.consumers]
     else:
         streams = known_streams(services)
@@ -125,9 +124,7 @@ def _matrix(comparison: Comparison, state: StreamState | None, known: Mapping[st
     if state is None:
         first, *others = (judge(name, policy, comparison, ()) for name, policy in known.items())
         return Matrix(first, tuple(others))
-    rules = state.rules
-    consumers = tuple(judge_for(each, comparison, StreamState(rules)) for each in rules.consumers)
-    return Matrix(judge(TABLE, rules.policy, comparison, ()), consumers)
+    return judge_all(comparison, comparison, state.rules.consumers, StreamState(state.rules))
 
 
 def _properties(field: Field | None) -> dict[str, str]:
