@@ -1,16 +1,18 @@
 """Wires up the ledger, sink, archive and registry that a config names, and each stream's pipeline."""
 
 import uuid
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 
 from gate.archive import Archive
 from gate.commit.committer import Committer, Listener
 from gate.commit.pending import PendingCommit
 from gate.config.load import Config
 from gate.config.streams import Stream, find_stream
-from gate.ledger.database import Ledger
+from gate.ledger.database import Connection, Ledger
 from gate.ledger.records import LedgerSnapshot
 from gate.notify.notifier import Notifier
 from gate.pipeline.pipeline import Pipeline
@@ -21,6 +23,8 @@ from gate.schemas.source import open_registry
 from gate.sinks.open import check_warehouses, landing_warehouse, open_sink
 from registry import clock
 from registry.errors import InputError
+
+T = TypeVar("T")
 
 _SQLITE = "sqlite:///"
 
@@ -67,6 +71,13 @@ class Services(AbstractContextManager["Services"]):
         """Tell whether the ledger exists. It does not if opening it would create a SQLite file."""
         url = self.config.ledger
         return not url.startswith(_SQLITE) or Path(url.removeprefix(_SQLITE)).exists()
+
+    def read_ledger(self, read: Callable[[Connection], T], otherwise: T) -> T:
+        """Return `read(connection)`, or `otherwise` if there is no ledger yet. This never creates one."""
+        if not self.has_ledger:
+            return otherwise
+        with self.ledger.reading() as connection:
+            return read(connection)
 
     @cached_property
     def archive(self) -> Archive | None:

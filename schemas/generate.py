@@ -8,8 +8,7 @@ from typing import Any, get_args
 from gate.changelog.events import Event
 from gate.config.settings import Mode, Settings
 from gate.sinks.open import BACKENDS
-from registry.drift.kinds import Kind
-from registry.drift.policies import Verdict
+from registry.drift.kinds import Kind, Verdict
 
 _DRAFT = "https://json-schema.org/draft/2020-12/schema"
 _VARIABLE = {"type": "string", "pattern": r"\$\{\w+\}"}

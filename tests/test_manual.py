@@ -43,6 +43,7 @@ def shows(output, shown):
     return re.fullmatch("".join(lines), output) is not None
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path):
     found = steps(ROOT / "docs/tutorial.md")
     assert len(found) == 5
@@ -51,6 +52,7 @@ def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path):
         assert shows(output, shown), output
 
 
+@pytest.mark.slow
 def test_the_readmes_demo_prints_what_it_shows(tmp_path):
     script, shown = steps(ROOT / "README.md")[0]
     assert [line.split()[:2] for line in script.splitlines()] == [["make", "demo"], ["make", "test"]]

@@ -1,1 +1,1 @@
-"""What people and loaders ask of the gate. Each change to a stream goes through its chain of commits."""
+"""The work of each command that people and loaders run. Every change to a stream is one of its commits."""

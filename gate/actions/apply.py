@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from gate.actions.actor import Actor
 from gate.actions.replay import find_hold
 from gate.changelog.events import Event, EventKind, judged
-from gate.commit.committer import CommitBase
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.decide import summaries
 from gate.decide.alterations import alterations

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from gate.actions.actor import Actor
 from gate.actions.replay import Replayed, batches, find_hold, held_messages, replay, unfinished_hold
 from gate.changelog.events import EventKind
-from gate.commit.committer import CommitBase
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.decide.alterations import alterations
 from gate.decide.approval import changes_to_accept, draft, revoked
 from gate.decide.approval_request import ApprovalRequest

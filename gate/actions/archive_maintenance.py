@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from gate.archive import Archive
-from gate.commit.committer import CommitBase, Committer
+from gate.commit.committer import Committer
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.ledger import archive_files, dead_letters, queries
 from gate.ledger.records import ArchivedFile

@@ -9,8 +9,8 @@ import pyarrow as pa
 from gate.actions.apply import apply_once
 from gate.changelog.events import changes_json
 from gate.changelog.evolution import landed_event
-from gate.commit.committer import CommitBase
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.decide.alterations import LiveColumns, alterations
 from gate.decide.apply_config import applied

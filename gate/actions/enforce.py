@@ -9,8 +9,7 @@ from gate.decide.state import VersionedSchema
 from gate.services import Services
 from registry import wording
 from registry.drift.changes import describe_change, describe_unjudged
-from registry.drift.kinds import Kind
-from registry.drift.policies import Verdict
+from registry.drift.kinds import Kind, Verdict
 from registry.model.schema import Schema
 from registry.store.registry import Veto
 

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from gate.actions.apply import apply_once
-from gate.commit.committer import CommitBase
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.ledger import queries
 from gate.ledger.records import IngestedFile

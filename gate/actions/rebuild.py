@@ -12,8 +12,8 @@ from gate.actions.actor import Actor
 from gate.actions.archive_reader import ArchiveReader
 from gate.actions.shadow_table import ShadowTable
 from gate.changelog.events import Event, EventKind, judged
-from gate.commit.committer import CommitBase
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.decide.alterations import alterations
 from gate.decide.epochs import untouched_epochs

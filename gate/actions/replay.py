@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from gate.actions.actor import Actor
 from gate.changelog.events import EventKind
-from gate.commit.committer import CommitBase
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.config.settings import BatchSettings
 from gate.ledger import dead_letters, queries
 from gate.ledger.dead_letters import Chunk

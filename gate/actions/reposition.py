@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from gate.actions.actor import Actor
 from gate.changelog.events import EventKind, judged
-from gate.commit.committer import CommitBase, Committer, Stopped
+from gate.commit.committer import Committer, Stopped
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.kafka.cluster import Cluster, Topic
 from registry import wording

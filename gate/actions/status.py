@@ -1,10 +1,9 @@
 """Reads streams, holds and events from the ledger, for `status`, `holds`, `log` and the console."""
 
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,15 +14,12 @@ from gate.decide.matrix import Matrix
 from gate.decode.framing import CONFLUENT, Unframed
 from gate.kafka.lag import LagPoller, reads_kafka
 from gate.ledger import dead_letters, queries
-from gate.ledger.database import Connection
-from gate.ledger.records import Hold, HoldState, LedgerSnapshot
+from gate.ledger.records import Hold, HoldState, LedgerSnapshot, LoggedEvent
 from gate.schemas.cache import SchemaCache, UnknownSchema
 from gate.services import Services
-from registry.drift.policies import Verdict
+from registry.drift.kinds import Verdict
 from registry.errors import DriftgateError, InputError, UnavailableError
 from registry.wording import shortened
-
-T = TypeVar("T")
 
 SAMPLES = 5
 _KAFKA_SECONDS = 3.0
@@ -43,22 +39,14 @@ class StreamStatus:
     paused: list[int]
 
 
-def _read(services: Services, query: Callable[[Connection], Iterable[T]]) -> list[T]:
-    """Run a query on the ledger. A ledger that does not exist yet has no rows, and is not created."""
-    if not services.has_ledger:
-        return []
-    with services.ledger.reading() as connection:
-        return list(query(connection))
-
-
 def known_streams(services: Services) -> list[Stream]:
     """Return the config's named streams, and the streams of patterns that the ledger knows."""
-    return streams_for(services.config, _read(services, queries.stream_names))
+    return streams_for(services.config, services.read_ledger(queries.stream_names, list[str]()))
 
 
 def settle_all(services: Services) -> None:
     """Settle the commits that a crashed worker left, so that reports are up to date. Errors are ignored."""
-    unsettled = _read(services, queries.unsettled)
+    unsettled = services.read_ledger(queries.unsettled, set[str]())
     for stream in known_streams(services) if unsettled else ():
         if stream.name in unsettled:
             with suppress(DriftgateError):
@@ -79,18 +67,20 @@ def statuses(services: Services) -> list[StreamStatus]:
 
 
 def holds(services: Services, *, closed: bool = False) -> list[Hold]:
-    return _read(services, partial(queries.list_holds, closed=closed))
+    return services.read_ledger(partial(queries.list_holds, closed=closed), list[Hold]())
 
 
 def require_logged(services: Services, name: str) -> None:
     """Raise unless the ledger or the config has the stream. One that left the config keeps its log."""
-    if name not in _read(services, queries.stream_names):
+    if name not in services.read_ledger(queries.stream_names, list[str]()):
         services.stream(name)
 
 
 def events(services: Services, stream: str | None, seen: dict[str, int]) -> list[Event]:
     """Return the events after `seen`, which has each stream's last event number, and update `seen`."""
-    found = _read(services, lambda connection: queries.log(connection, stream, seen))
+    found: list[tuple[str, LoggedEvent]] = services.read_ledger(
+        lambda connection: list(queries.log(connection, stream, seen)), []
+    )
     seen.update((name, logged.number) for name, logged in found)
     sound = [event for _, logged in found if (event := read_event(logged.body))]
     if len(sound) < len(found):

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from gate.audit.findings import Finding, sentence, status
 from gate.audit.targets import Target
 from gate.changelog.events import Event, EventKind, judged
-from gate.commit.committer import CommitBase, Stopped
+from gate.commit.committer import Stopped
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.config.settings import StreamSettings
 from gate.config.streams import Stream
 from gate.ledger import queries

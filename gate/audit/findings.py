@@ -13,8 +13,8 @@ from gate.model.rules import Consumer, Rules
 from registry import wording
 from registry.drift.changes import Change, describe_change
 from registry.drift.compare import compare
-from registry.drift.kinds import Kind
-from registry.drift.policies import Status, Verdict, status_of
+from registry.drift.kinds import Kind, Verdict
+from registry.drift.policies import Status, status_of
 from registry.model import paths
 from registry.model.schema import Schema
 from registry.model.types import Field, Json, Record

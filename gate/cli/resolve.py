@@ -132,8 +132,8 @@ def _print_preview(preview: "Preview", format: Format) -> None:
     if format == Format.JSON:
         rows = list(json_rows(sample)) if sample else []
         counts = {"landed": landed, "dead_lettered": preview.judged - landed}
-        effects = {"mappings": preview.mappings, "ddl": preview.ddl, "rows": rows, "still_held": still_held}
-        print_summary(format, summary, hold=preview.hold.id, dry_run=True, **counts, **effects)
+        details = {"mappings": preview.mappings, "ddl": preview.ddl, "rows": rows, "still_held": still_held}
+        print_summary(format, summary, hold=preview.hold.id, dry_run=True, **counts, **details)
     else:
         say(summary)
         say(*(f"  ddl:  {statement}" for statement in preview.ddl))

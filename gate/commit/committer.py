@@ -20,8 +20,6 @@ from gate.sinks.base import AlterationRefused, RowsRefused, Sink, TableState
 from registry import clock
 from registry.errors import InputError, UnavailableError
 
-__all__ = ["CommitBase", "Committer", "Listener", "Stopped"]
-
 log = logging.getLogger("driftgate")
 
 _MOST_CONFLICTS = 50

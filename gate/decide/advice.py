@@ -9,8 +9,7 @@ from gate.decide.rejection import Cause, Rejection, limit_key
 from gate.decide.state import StreamState
 from gate.model.columns import item_type
 from registry.drift.changes import Change
-from registry.drift.kinds import Kind
-from registry.drift.policies import Verdict
+from registry.drift.kinds import Kind, Verdict
 from registry.model import paths
 from registry.model.schema import fields_by_path
 from registry.model.types import Decimal, Float, Integer

@@ -23,7 +23,7 @@ from gate.model.columns import column_type, item_type
 from gate.model.widening import join
 from registry import wording
 from registry.drift.changes import describe_change
-from registry.drift.policies import Verdict
+from registry.drift.kinds import Verdict
 from registry.errors import InputError
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path

@@ -71,11 +71,11 @@ def judge_all(
     for_table: Comparison, for_consumers: Comparison, consumers: Iterable[Consumer], state: StreamState
 ) -> Matrix:
     """Judge changes by the table's policy, and by each consumer's policy on the fields that it reads."""
-    columns = tuple(judge_for(consumer, for_consumers, state) for consumer in consumers)
+    columns = tuple(_judge_for(consumer, for_consumers, state) for consumer in consumers)
     return Matrix(judge("table", state.rules.policy, for_table, state.approved), columns)
 
 
-def judge_for(consumer: Consumer, comparison: Comparison, state: StreamState) -> Judgement:
+def _judge_for(consumer: Consumer, comparison: Comparison, state: StreamState) -> Judgement:
     read = Comparison(
         tuple(change for change in comparison.changes if consumer.reads_path(change.path)),
         tuple(gap for gap in comparison.unjudged if consumer.reads_path(gap.path)),

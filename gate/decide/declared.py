@@ -15,7 +15,6 @@ from registry.drift.compare import compare
 from registry.drift.kinds import KINDS, Kind
 from registry.model.schema import fields_by_path
 
-TABLE = "table"
 NO_CHANGE = Comparison((), ())
 
 # The kinds of change that a version shows merely by being older than the one that it is compared with.

@@ -4,7 +4,8 @@ from collections.abc import Container, Iterator
 from typing import TypeAlias
 
 from registry.drift.changes import Change, Comparison, Unjudged
-from registry.drift.policies import Policy, Status, Verdict, status_of, worst
+from registry.drift.kinds import Verdict
+from registry.drift.policies import Policy, Status, status_of, worst
 from registry.model.types import Value
 
 # What an approval accepts: a path, a kind of change (or a keyword), and the result. What the change

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from gate.decide.matrix import Matrix
 from registry.drift.changes import Change, describe_change, describe_unjudged
-from registry.drift.policies import Verdict
+from registry.drift.kinds import Verdict
 from registry.model import paths
 from registry.wording import counted, listed, named
 

@@ -11,8 +11,8 @@ from gate.model.rules import Consumer
 from gate.model.shape import Shape, stored_type
 from gate.model.table import TableName, View, ViewColumn
 from gate.model.widening import decimal_of
-from registry.drift.kinds import Kind
-from registry.drift.policies import Policy, Verdict
+from registry.drift.kinds import Kind, Verdict
+from registry.drift.policies import Policy
 from registry.drift.type_changes import type_changes
 from registry.model.types import INT32, Decimal, List, Time, Timestamp, Type
 from registry.model.units import conversion_factor, same_unit

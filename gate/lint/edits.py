@@ -6,7 +6,7 @@ from gate.lint.rules import Fault, LintRule
 from gate.model.rules import Consumer, Rules
 from registry.drift.changes import describe_change, describe_unjudged
 from registry.drift.compare import compare
-from registry.drift.policies import Verdict
+from registry.drift.kinds import Verdict
 from registry.model.schema import Schema
 from registry.wording import named
 

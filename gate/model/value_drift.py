@@ -3,8 +3,8 @@
 from enum import StrEnum, auto
 from typing import Any
 
-from registry.drift.kinds import ChangeClass
-from registry.drift.policies import Status, Verdict
+from registry.drift.kinds import ChangeClass, Verdict
+from registry.drift.policies import Status
 from registry.model.types import Value
 
 

@@ -28,7 +28,7 @@ from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from registry.errors import SchemaError
 
 
-class Chunk:
+class PayloadChunk:
     """Messages that are decoded together. `rows` are their indexes in the batch as it was read."""
 
     def __init__(self, rows: Rows, payloads: pa.Array, writer: WriterSchema | None) -> None:
@@ -58,7 +58,7 @@ class DecodedGroup:
     schema: SchemaReference | Unframed
     rows: Rows
     writer: WriterSchema | None = None
-    chunks: tuple[Chunk, ...] = ()
+    chunks: tuple[PayloadChunk, ...] = ()
     rejection: Rejection | None = None
     reason: str | None = None
 
@@ -109,7 +109,7 @@ def _resolve(group: Group, schemas: SchemaCache) -> DecodedGroup:
         return DecodedGroup(schema, rows, rejection=RecordFault.UNREADABLE_SCHEMA.rejection(error=str(error)))
     size = (writer.decoder if writer else PLAIN_JSON).chunk_size or len(rows)
     spans = (slice(start, start + size) for start in range(0, len(rows), size))
-    chunks = tuple(Chunk(rows[at], group.payloads[at], writer) for at in spans)
+    chunks = tuple(PayloadChunk(rows[at], group.payloads[at], writer) for at in spans)
     return DecodedGroup(schema, rows, writer, chunks)
 
 

@@ -14,7 +14,7 @@ from gate.model.table import TableColumn
 from registry.model.types import Binary, Date, Integer, List, String, Time, Timestamp, Type, describe
 
 Refusals: TypeAlias = Iterator[tuple[pa.ChunkedArray, str]]
-ValueCheck: TypeAlias = Callable[[pa.ChunkedArray, Type], Refusals]
+ColumnCheck: TypeAlias = Callable[[pa.ChunkedArray, Type], Refusals]
 """Given scalars and their type, yields masks of the values that are refused, each with what is wrong."""
 
 Attempt: TypeAlias = Callable[[pa.Table], str | None]
@@ -24,7 +24,7 @@ _MICROSECONDS_A_DAY = 86_400_000_000
 
 
 def invalid_rows(
-    rows: pa.Table, columns: Sequence[TableColumn], check: ValueCheck | None = None
+    rows: pa.Table, columns: Sequence[TableColumn], check: ColumnCheck | None = None
 ) -> dict[int, str]:
     """Return a reason for each row that the columns would refuse or round, without asking the database."""
     _check_types(rows, columns)
@@ -65,7 +65,7 @@ def bisect(rows: pa.Table, attempt: Attempt, known: dict[int, str]) -> dict[int,
     return reasons
 
 
-def dates_within(days: tuple[int, int], microseconds: tuple[int, int]) -> ValueCheck:
+def dates_within(days: tuple[int, int], microseconds: tuple[int, int]) -> ColumnCheck:
     """Return a check that refuses dates and timestamps outside these distances from 1970."""
 
     def check(values: pa.ChunkedArray, type_: Type) -> Refusals:
@@ -94,7 +94,7 @@ def _check_types(rows: pa.Table, columns: Sequence[TableColumn]) -> None:
 
 
 def _in_column(
-    values: pa.ChunkedArray, column: TableColumn, check: ValueCheck | None
+    values: pa.ChunkedArray, column: TableColumn, check: ColumnCheck | None
 ) -> Iterator[tuple[Sequence[int], str]]:
     if not column.nullable and values.null_count:
         yield _indexes(values.is_null()), "must not be null"

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from gate.sources.json_window import CHUNK_BYTES, SPACE, NotJsonError, Window, is_json
+from gate.sources.json_window import CHUNK_BYTES, SPACE, NotJsonError, TextWindow, is_json
 from registry.errors import InputError
 
 _SAMPLE_LINES = 100
@@ -18,12 +18,12 @@ _SAMPLE_LINES = 100
 
 def json_records(content: io.BufferedIOBase) -> Iterator[list[bytes]]:
     """Yield each record's own text in UTF-8, in one group for each read of the file."""
-    window = Window(content)
+    window = TextWindow(content)
     for _, group in groupby(_records(window), lambda _: window.reads):
         yield list(group)
 
 
-def _records(window: Window) -> Iterator[bytes]:
+def _records(window: TextWindow) -> Iterator[bytes]:
     window.advance(0)
     newline = "\r" if "\r" in window.text and "\n" not in window.text else "\n"
     sample = window.utf8(0, len(window.text)).split(newline.encode(), _SAMPLE_LINES)[:_SAMPLE_LINES]
@@ -53,7 +53,7 @@ def _is_lines(sample: list[bytes]) -> bool:
     return 2 * len(begun) > len(sample)
 
 
-def _array_items(window: Window) -> Iterator[bytes]:
+def _array_items(window: TextWindow) -> Iterator[bytes]:
     """Yield the items of one array, or of several in a row, as when an API's pages were saved to one file."""
     while window.peek():
         if window.peek() != "[":
@@ -69,7 +69,7 @@ def _array_items(window: Window) -> Iterator[bytes]:
         window.advance(1)
 
 
-def _objects(window: Window, newline: str, is_lines: bool) -> Iterator[bytes]:
+def _objects(window: TextWindow, newline: str, is_lines: bool) -> Iterator[bytes]:
     """Yield each line that is one value. Parse any other line, and pass it on whole if it is malformed."""
     while window.peek():
         if lines := window.take_whole_lines(newline):
@@ -87,7 +87,7 @@ def _objects(window: Window, newline: str, is_lines: bool) -> Iterator[bytes]:
         window.advance(end)
 
 
-def _objects_on_line(window: Window, newline: str) -> tuple[list[bytes], int]:
+def _objects_on_line(window: TextWindow, newline: str) -> tuple[list[bytes], int]:
     """Return the objects that share the next line, or span it and later ones, and where they end."""
     objects: list[bytes] = []
     at = size = 0

@@ -34,7 +34,7 @@ class NotJsonError(InputError):
     """The text is not JSON. The message gives the line, the column and the cause."""
 
 
-class Window:
+class TextWindow:
     """The part of a file that is in memory. Offsets count from `start`, the first unread character."""
 
     def __init__(self, content: io.BufferedIOBase) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from registry.drift.changes import Change
-from registry.drift.kinds import KINDS, Kind
-from registry.drift.policies import Policy, Verdict
+from registry.drift.kinds import KINDS, Kind, Verdict
+from registry.drift.policies import Policy
 from registry.model.schema import Schema, digest, fields_by_path
 from registry.model.types import Type, Value, describe
 

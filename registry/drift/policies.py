@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from types import MappingProxyType
 
-from registry.drift.kinds import KINDS, POLICY_COLUMNS, Kind
-from registry.drift.kinds import Verdict as Verdict
+from registry.drift.kinds import KINDS, POLICY_COLUMNS, Kind, Verdict
 from registry.errors import InputError
 from registry.wording import shortened, suggestion_or_list
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from registry.drift.changes import Change, Unjudged
 from registry.drift.compare import compare
-from registry.drift.kinds import Kind
+from registry.drift.kinds import Kind, Verdict
 from registry.drift.plan import Plan, remediation_plan
-from registry.drift.policies import Policy, Status, Verdict, find_policy, status_of
+from registry.drift.policies import Policy, Status, find_policy, status_of
 from registry.model.schema import Schema
 
 DIRECTION = "candidate_producer_to_baseline_consumer"

@@ -46,7 +46,7 @@ _FLOAT32_BITS = 24
 _MAX_CHARACTERS = 1000
 
 
-class Dialect(NamedTuple):
+class TypeSyntax(NamedTuple):
     """The type names that a contract or a database accepts."""
 
     names: Mapping[str, types.Type]
@@ -60,7 +60,7 @@ def by_name(spellings: Mapping[types.Type, str]) -> dict[str, types.Type]:
     return {name: type_ for type_, names in spellings.items() for name in names.split(", ")}
 
 
-CONTRACTS = Dialect(
+CONTRACTS = TypeSyntax(
     by_name(_SPELLINGS),
     ("decimal", "numeric", "dec", "number"),
     re.compile(r"([^()]*)\( ?([0-9]{1,9}|max) ?(?:, ?([0-9]{1,9}) ?)?\)([^()]*)"),
@@ -68,7 +68,7 @@ CONTRACTS = Dialect(
 )
 
 
-def parse_type(text: str, dialect: Dialect = CONTRACTS) -> types.Type:
+def parse_type(text: str, dialect: TypeSyntax = CONTRACTS) -> types.Type:
     """Return the type that `text` names, or raise `SchemaError`.
 
     In a contract, `integer` is int64 and `number` float64, as in JSON. `int8` is eight bytes, as in SQL.
@@ -78,7 +78,7 @@ def parse_type(text: str, dialect: Dialect = CONTRACTS) -> types.Type:
     return _parse(" ".join(text.lower().split()), dialect, depth=0)
 
 
-def _parse(text: str, dialect: Dialect, depth: int) -> types.Type:
+def _parse(text: str, dialect: TypeSyntax, depth: int) -> types.Type:
     def element(inner: str) -> types.Field:
         return types.Field("", _parse(inner.strip(), dialect, depth + 1), nullable=True)
 
@@ -100,7 +100,7 @@ def _parse(text: str, dialect: Dialect, depth: int) -> types.Type:
     return type_
 
 
-def _with_size(dialect: Dialect, name: str, first: str, second: str | None) -> types.Type | None:
+def _with_size(dialect: TypeSyntax, name: str, first: str, second: str | None) -> types.Type | None:
     base, lax = dialect.names.get(name), not dialect.strict
     if first == "max":
         return base if isinstance(base, types.String | types.Binary) and second is None else None

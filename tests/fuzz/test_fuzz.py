@@ -9,6 +9,8 @@ import pytest
 from tests.fuzz.finds import FINDS
 from tests.fuzz.targets import TARGETS
 
+pytestmark = pytest.mark.slow
+
 CASES = dict.fromkeys(TARGETS, 200) | {"finds": len(FINDS)}
 
 

@@ -62,6 +62,7 @@ def test_a_newer_format_is_refused(engine, url, tmp_path):
         open_database(url, tmp_path, "format")
 
 
+@pytest.mark.slow
 def test_processes_start_at_once_and_a_later_one_skips_alembic(url, tmp_path):
     program = (
         "import pathlib, sys; from registry.database import open_database;"

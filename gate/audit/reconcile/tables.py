@@ -17,7 +17,7 @@ from gate.audit.targets import Target, Targets
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.rules import Rules
 from gate.sinks.inspection import copied_type
-from registry.drift.policies import Verdict
+from registry.drift.kinds import Verdict
 from registry.errors import InputError
 from registry.model.schema import Schema
 from registry.model.types import Date, Timestamp

@@ -88,6 +88,10 @@ class Casts(ABC):
     """The casts of one dialect. Arguments and results are SQL expressions, and null stays null."""
 
     dialect: ClassVar[str]
+    subquery_in_using: ClassVar[bool] = True  # whether ALTER COLUMN ... USING may have a subquery
+
+    def escaped_bytes(self, data: bytes) -> str:
+        return "".join(f"\\x{byte:02x}" for byte in data)
 
     @abstractmethod
     def fail(self, message: str, type_: Type) -> str:

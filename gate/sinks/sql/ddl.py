@@ -65,9 +65,9 @@ def _retype(dialect: str, table: str, column: TableColumn, old: Type) -> list[st
     alter = f"ALTER TABLE {table} ALTER COLUMN {name} TYPE {type_name}"
     if cast.is_plain:
         return [alter]
-    if dialect == "duckdb" or not isinstance(old, List):
+    if _CASTS[dialect].subquery_in_using or not isinstance(old, List):
         return [f"{alter} USING {_CASTS[dialect].convert(name, cast)}"]
-    # PostgreSQL allows no subquery in USING, and it takes one to walk a list.
+    # Converting a list takes a subquery, so that goes into a function.
     function = f"pg_temp.driftgate_widen({write_type(dialect, old)})"
     body = literal(dialect, f"SELECT {_CASTS[dialect].convert('$1', cast)}")
     return [

@@ -8,6 +8,10 @@ _MANY_PLACES = "1." + "0" * 40
 
 class PostgresCasts(Casts):
     dialect = "postgres"
+    subquery_in_using = False
+
+    def escaped_bytes(self, data: bytes) -> str:
+        return "\\x" + data.hex()
 
     def fail(self, message: str, type_: Type) -> str:
         # Plain SQL cannot raise, but the error of a failed cast quotes its input.

@@ -5,7 +5,7 @@ import re
 from gate.model.columns import MAX_DECIMAL_DIGITS, list_of
 from gate.model.table import TableColumn
 from registry.errors import InputError, SchemaError
-from registry.formats.sql_types import CONTRACTS, Dialect, by_name, parse_type
+from registry.formats.sql_types import CONTRACTS, TypeSyntax, by_name, parse_type
 from registry.model import types
 
 DIALECTS = ("duckdb", "postgres", "spark", "snowflake", "bigquery")
@@ -72,7 +72,9 @@ _OWN: dict[str, dict[types.Type, str]] = {
 }
 _DECIMALS = ("decimal", "numeric", "number", "bignumeric", "bigdecimal")
 _SIZED = re.compile(r"([^()]*)\( ?(\d+) ?(?:, ?(\d+) ?)?\)((?: [^()]*)?)")
-_READ = {name: Dialect(_COMMON | by_name(own), _DECIMALS, _SIZED, strict=False) for name, own in _OWN.items()}
+_READ = {
+    name: TypeSyntax(_COMMON | by_name(own), _DECIMALS, _SIZED, strict=False) for name, own in _OWN.items()
+}
 # The parser knows these collections, but no sink writes them: `int[3]`, `int array`, `list<int>`, `map<int>`.
 _OTHER_COLLECTIONS = re.compile(r"\[\d|\S\s+array|list|map", re.IGNORECASE)
 

@@ -69,14 +69,10 @@ def _constant(casts: Casts, text: str, type_: Type) -> str:
             listed = ", ".join(_constant(casts, each, item.type) for each in texts)
             return casts.plain(f"ARRAY[{listed}]", type_)
         case Binary():
-            return casts.plain(literal(casts.dialect, _escaped_bytes(casts.dialect, text.encode())), type_)
+            return casts.plain(literal(casts.dialect, casts.escaped_bytes(text.encode())), type_)
         case _:
             _check_literal(text, column_type(type_))
             return casts.plain(literal(casts.dialect, text), type_)
-
-
-def _escaped_bytes(dialect: str, data: bytes) -> str:
-    return "\\x" + data.hex() if dialect == "postgres" else "".join(f"\\x{byte:02x}" for byte in data)
 
 
 def _check_literal(text: str, type_: Type) -> None:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from gate.decide.approval_request import ApprovalRequest, parse_request
 from gate.decide.rejection import Rejection
 from registry.drift.changes import Change, describe_change
-from registry.drift.kinds import KINDS
-from registry.drift.policies import Verdict
+from registry.drift.kinds import KINDS, Verdict
 from registry.errors import InputError
 
 

@@ -21,7 +21,6 @@ from gate.services import Services
 from gate.web.console import choices
 from gate.web.console.log import recent
 from gate.web.console.pages import PAGE_SIZE, Before, Name, Opened, explained, or_not_found, page, root
-from gate.web.console.reading import from_ledger
 from registry.api.access import Role, authorize, requires
 from registry.errors import DriftgateError, InputError
 
@@ -40,8 +39,7 @@ async def _posted(request: Request) -> dict[str, str]:
 def list_holds(
     request: Request, services: Opened, stream: Name = "", closed: bool = False, before: Before = None
 ) -> Response:
-    found: list[listings.HoldBrief] = from_ledger(
-        services,
+    found: list[listings.HoldBrief] = services.read_ledger(
         lambda c: listings.hold_briefs(c, stream or None, closed=closed, before=before, limit=PAGE_SIZE + 1),
         [],
     )

@@ -9,7 +9,6 @@ from gate.kafka.lag import LagPoller
 from gate.ledger import listings
 from gate.ledger.records import Progress
 from gate.services import Services
-from gate.web.console.reading import from_ledger
 from registry import clock
 from registry.errors import DriftgateError
 
@@ -71,5 +70,5 @@ class Lags:
     def _progress(self, stream: Stream) -> Progress:
         """Read a stream's progress just before its lag, or a slow refresh would inflate the lag."""
         read = partial(listings.progress, stream=stream.name)
-        found: dict[str, Progress] = from_ledger(self._services, read, {})
+        found: dict[str, Progress] = self._services.read_ledger(read, {})
         return found.get(stream.name, Progress())

@@ -9,7 +9,6 @@ from gate.changelog.events import Event, EventKind, read_event
 from gate.ledger import listings
 from gate.services import Services
 from gate.web.console.pages import PAGE_SIZE, Before, Name, Opened, page
-from gate.web.console.reading import from_ledger
 
 router = APIRouter()
 
@@ -51,7 +50,7 @@ def recent(
     **equal: str | int | None,
 ) -> list[TimelineItem]:
     """Return the newest events, filtered as `listings.newest_events` does."""
-    found: list[tuple[int, str]] = from_ledger(
-        services, lambda c: listings.newest_events(c, limit, stream, before, **equal), []
+    found: list[tuple[int, str]] = services.read_ledger(
+        lambda c: listings.newest_events(c, limit, stream, before, **equal), []
     )
     return [TimelineItem(key, read_event(body)) for key, body in found]

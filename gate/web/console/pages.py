@@ -16,7 +16,6 @@ from starlette.exceptions import HTTPException
 from gate.ledger import listings
 from gate.services import Services
 from gate.web.console import text
-from gate.web.console.reading import from_ledger
 from registry.api.access import Role, authorize
 from registry.errors import InputError, UnavailableError
 from registry.store.errors import Code, RegistryError
@@ -79,7 +78,7 @@ async def asset(name: str) -> Response:
 
 
 def page(request: Request, template: str, status: int = HTTPStatus.OK, /, **values: Any) -> Response:
-    waiting = from_ledger(request.app.state.services, listings.count_open_holds, 0)
+    waiting = request.app.state.services.read_ledger(listings.count_open_holds, 0)
     return _render(request, template, status, waiting=waiting, user=authorize(request, Role.READ), **values)
 
 

@@ -1,7 +1,6 @@
 """Reads the ledger for the console's pages."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from fastapi import Request
 
@@ -11,16 +10,6 @@ from gate.ledger import queries
 from gate.ledger.database import Connection
 from gate.ledger.records import LedgerSnapshot
 from gate.services import Services
-
-T = TypeVar("T")
-
-
-def from_ledger(services: Services, read: Callable[[Connection], T], otherwise: T) -> T:
-    """Return `read(connection)`, or `otherwise` if there is no ledger yet. A page must not create one."""
-    if not services.has_ledger:
-        return otherwise
-    with services.ledger.reading() as connection:
-        return read(connection)
 
 
 def snapshots(request: Request, streams: Sequence[Stream]) -> list[LedgerSnapshot]:
@@ -32,7 +21,8 @@ def snapshots(request: Request, streams: Sequence[Stream]) -> list[LedgerSnapsho
         last.update(found)
         return list(found.values())
 
-    return from_ledger(request.app.state.services, read, [LedgerSnapshot()] * len(streams))
+    services: Services = request.app.state.services
+    return services.read_ledger(read, [LedgerSnapshot()] * len(streams))
 
 
 def in_force(stream: Stream, snapshot: LedgerSnapshot) -> StreamState:

@@ -22,7 +22,7 @@ from gate.web.console import plots
 from gate.web.console.lags import Lags
 from gate.web.console.log import recent
 from gate.web.console.pages import Opened, or_not_found, page
-from gate.web.console.reading import from_ledger, in_force, snapshots
+from gate.web.console.reading import in_force, snapshots
 from registry import clock
 from registry.model.schema import fields_by_path
 from registry.model.types import describe
@@ -140,7 +140,7 @@ def _shared_values(
         holds = listings.hold_briefs(connection, only)
         return _Stored(holds, points, listings.widths(connection, start), listings.last_landed(connection))
 
-    stored = from_ledger(services, read, _Stored([], {}, {}, {}))
+    stored = services.read_ledger(read, _Stored([], {}, {}, {}))
     holds = defaultdict(list)
     for hold in stored.holds:
         holds[hold.stream].append(hold)
@@ -170,7 +170,7 @@ def _shared_values(
 def _default_period(services: Services, now: datetime) -> str:
     """Return the period to plot by default: a day, unless the gate is so new that a day has one bar."""
     hour_ago = plots.PERIODS["hour"].start(now)
-    return "day" if from_ledger(services, lambda c: listings.began_before(c, hour_ago), False) else "hour"
+    return "day" if services.read_ledger(lambda c: listings.began_before(c, hour_ago), False) else "hour"
 
 
 def _columns(state: StreamState) -> Iterator[ColumnRow]:

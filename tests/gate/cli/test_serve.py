@@ -1,8 +1,11 @@
 import signal
 
 import httpx
+import pytest
 
 from tests.support.registries import body, server_process, write_config
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_listens_on_loopback_stops_cleanly_and_keeps_its_schemas(tmp_path):

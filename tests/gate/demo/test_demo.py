@@ -5,9 +5,12 @@ import sys
 import time
 
 import httpx
+import pytest
 
 from tests.support.console import Page
 from tests.support.in_process import driftgate
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_shows_what_happened_and_leaves_nothing_behind(tmp_path):

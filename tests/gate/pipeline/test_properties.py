@@ -6,11 +6,14 @@ import tempfile
 from decimal import Decimal
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from gate.model.widening import join
 from tests.support.project import Project, decimal, field, record
+
+pytestmark = pytest.mark.slow
 
 # Every record that has `d` says that it is 6 km, in its own unit.
 DISTANCES = {"km": 6, "m": 6000, "cm": 600_000, "USD": 7}

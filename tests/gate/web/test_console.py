@@ -15,6 +15,8 @@ from gate.web.console import plots, text
 from tests.support.console import Page, console, held_in_cents
 from tests.support.project import Project, field, record
 
+pytestmark = pytest.mark.slow
+
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 
 

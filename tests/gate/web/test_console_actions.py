@@ -7,6 +7,8 @@ import pytest
 from tests.support.console import TOKENS, Page, console, held_in_cents
 from tests.support.project import Project, field, optional, record
 
+pytestmark = pytest.mark.slow
+
 CONVERT = {"way.0": "convert", "reason": "Agreed with finance"}
 
 

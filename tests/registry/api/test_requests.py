@@ -94,6 +94,7 @@ def doubling(times):
     return {"$ref": "#/$defs/d0", "$defs": definitions | {f"d{times}": {"type": "string"}}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sent", "code", "words"),
     [

@@ -7,10 +7,13 @@ import random
 from collections import Counter
 
 import avro.schema
+import pytest
 from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibilityType
 
 from registry.compatibility.check import problems
 from registry.formats.source import SchemaSource
+
+pytestmark = pytest.mark.slow
 
 PAIRS = 8000
 PRIMITIVES = ["null", "boolean", "int", "long", "float", "double", "bytes", "string"]

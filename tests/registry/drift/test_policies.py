@@ -1,7 +1,7 @@
 import pytest
 
-from registry.drift.kinds import Kind
-from registry.drift.policies import BUILT_IN, Status, Verdict, build_policies, find_policy, status_of, worst
+from registry.drift.kinds import Kind, Verdict
+from registry.drift.policies import BUILT_IN, Status, build_policies, find_policy, status_of, worst
 from registry.errors import InputError
 
 #  kind                  class        landing   strict    reconciliation

@@ -8,6 +8,8 @@ from registry.files import parse_schema
 from registry.formats.avro.reader import avro_definition
 from tests.support.schema_texts import avro_field, changes, json_schema, record, source_of
 
+pytestmark = pytest.mark.slow
+
 WIDE = {
     "avro": lambda types: record("Wide", **types),
     "json": lambda types: {"properties": {name: {"type": each} for name, each in types.items()}},

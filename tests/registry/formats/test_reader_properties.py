@@ -7,6 +7,7 @@ from contextlib import suppress
 import fastavro
 import jsonschema
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -18,6 +19,8 @@ from registry.formats.json_schema.keywords import SIGNIFICANT, TYPES
 from registry.formats.read import read_source
 from registry.model.schema import Schema
 from tests.support.schema_texts import json_schema, record, source_of
+
+pytestmark = pytest.mark.slow
 
 WORDS = st.sampled_from(
     [

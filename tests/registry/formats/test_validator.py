@@ -111,6 +111,7 @@ def test_the_longest_text_depends_on_the_look_arounds(pattern, longest):
     assert [capped.is_valid("a" * length) for length in (longest, longest + 1)] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_schemas_patterns_share_a_budget():
     def with_patterns(patterns):
         return validator({"properties": {f"p{n}": {"pattern": each} for n, each in enumerate(patterns)}})

@@ -12,6 +12,7 @@ from uuid import UUID
 import fastavro
 import numpy as np
 import pyarrow as pa
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -25,6 +26,8 @@ from gate.model.columns import leaves
 from registry.formats.avro.reader import read_avro
 from registry.model import paths, types
 from tests.support.avro_strategies import batches, mutations, source_of
+
+pytestmark = pytest.mark.slow
 
 
 def comparable(value):

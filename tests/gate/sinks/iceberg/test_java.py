@@ -16,6 +16,8 @@ from tests.support.column_values import EXTREMES, WIDENINGS
 from tests.support.commits import ASIDE, ORDERS, commit, create, numbered, only, published, stored, view
 from tests.support.iceberg_java import read_with_java, rest_catalog
 
+pytestmark = pytest.mark.service
+
 TYPES, WIDENED = TableName("landing", "types"), TableName("landing", "widened")
 DAY = 86_400_000_000
 
