@@ -28,7 +28,7 @@ SERVICE_FIXTURES = {"browser", "kafka", "own_kafka", "postgres", "s3_endpoint"}
 SERVICE_PARAMETERS = {"postgres", "s3"}
 # A test with one of these opens a ledger and a warehouse. `make quick` has time only for `CORE` on DuckDB.
 WAREHOUSE_FIXTURES = {"landing", "project", "shop", "stored"}
-CORE = ("tests/gate/commit/", "tests/gate/decide/", "tests/gate/decode/", "tests/gate/pipeline/")
+CORE = ("tests/gate/decode/", "tests/gate/pipeline/test_decisions.py", "tests/gate/pipeline/test_decoding.py")
 
 
 @pytest.hookimpl(tryfirst=True)
