@@ -32,7 +32,7 @@ def document_from_bytes(data: bytes, name: str) -> Any:
 
 
 def read_bytes(path: Path) -> bytes:
-    """Read and unzip a file, up to one byte past the longest text that is allowed."""
+    """Read and unzip a file. Stop one byte past `MAX_TEXT_CHARACTERS`, so that the caller can refuse it."""
     try:
         with path.open("rb") as file:
             return unzipped(file.read(MAX_TEXT_CHARACTERS + 1), str(path))

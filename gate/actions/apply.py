@@ -84,7 +84,10 @@ def apply_for_hold(services: Services, id_: int, actor: Actor) -> None:
 
 
 def apply_once(services: Services, stream: Stream) -> None:
-    """Apply the config when this process first uses a stream, unless a newer config has been applied."""
+    """Store this process's config for a stream in the ledger, the first time that it uses the stream.
+
+    If another process has applied a config that it read later than this one, that config stays.
+    """
     if stream.name not in services.applied:
         if services.snapshot(stream).progress.configured_at <= services.configured_at:
             apply(services, stream, Actor())

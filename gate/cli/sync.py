@@ -26,7 +26,7 @@ def sync_from_live(
     config: ConfigOption = DEFAULT_CONFIG,
     format: FormatOption = Format.TEXT,
 ) -> None:
-    """Bring a contract up to its table. --apply exits 1 if a difference is left to a person."""
+    """Update a contract to match its live table. --apply exits 1 if a difference needs a manual edit."""
     from gate.audit.read_tables import read_table
     from gate.audit.sync import proposal
     from gate.audit.sync.files import ContractFile

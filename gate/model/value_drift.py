@@ -20,8 +20,9 @@ class ValueCheck(StrEnum):
 class Drift(Value, frozen=True):
     """A change in one column's values that no schema declared.
 
-    `share` is the part of the values that drifted, `shift` the number of histogram bins that their magnitude
-    moved, `codes` the new codes, and `related_event` the id of a logged change that explains it.
+    `share` is the part of the values that drifted, and `shift` how far their magnitude moved, in tenths of a
+    power of ten. `codes` are the new values of a column that has few, such as a status. `related_event` is
+    the id of a logged change that explains the drift.
     """
 
     path: str

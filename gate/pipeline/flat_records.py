@@ -25,7 +25,10 @@ from registry.model.types import Field
 
 @dataclass(frozen=True)
 class RecordRules:
-    """The contract and mappings for one group's records. Plain JSON has no `writer` and no `mapped`."""
+    """The contract and the mappings that apply to the records of one writer schema.
+
+    `mapped` is the `writer` schema after the mappings. Both are None for plain JSON, which names no schema.
+    """
 
     state: StreamState
     writer: WriterSchema | None = None

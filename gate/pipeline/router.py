@@ -177,7 +177,7 @@ def _map_columns(decoded: Decoded, rows: Rows, rules: RecordRules, batch: BatchS
 
 
 def _scattered_dynamic_keys(batch: BatchState) -> set[str]:
-    """Return the objects whose keys are made from data, but too thinly spread to show in any one chunk."""
+    """Return the paths of objects whose keys made from data exceed the cap only over the whole batch."""
     start = batch.context.start
     cap = start.rules.caps.per_batch
     found = caps.dynamic_keys(batch.new_paths, start.shape.records, cap, batch.dynamic_key_paths)

@@ -16,7 +16,7 @@ _IN_MEMORY_BYTES = 32 << 20
 
 
 def spooled(query: Callable[P, Result]) -> Callable[P, AbstractContextManager[pa.RecordBatchReader]]:
-    """Act as `contextmanager`, but finish the query first and give the caller a copy of its result."""
+    """Decorate a query so that it runs to its end, into a temporary file, before the caller reads a row."""
 
     def copy(*arguments: P.args, **options: P.kwargs) -> Result:
         with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:

@@ -146,7 +146,7 @@ def _about(value: float) -> str:
 
 
 def _when(microseconds: float) -> str:
-    """Describe a timestamp by its year at best, since a bin is years wide at today's distance from 1970."""
+    """Describe a typical timestamp by its year. The statistics are too coarse to give a month or a day."""
     if epoch_unit(microseconds) == "microseconds":
         return "recent dates"
     return f"dates around {datetime.fromtimestamp(min(microseconds / 1e6, 2.5e11), UTC).year}"

@@ -61,7 +61,7 @@ def values_at(key: str, records: Sequence[dict[str, Any]]) -> list[Any]:
 
 
 def _members(column: JsonColumn) -> Iterator[JsonColumn]:
-    """Yield a column for each key of some objects. This is quickest if they have the same keys in order."""
+    """Split a column of JSON objects into a column for each key. It is quickest if all have the same keys."""
     records = column.values
     every_key = list(chain.from_iterable(records))
     first = list(records[0])

@@ -132,7 +132,10 @@ class CatalogClient:
             raise InputError(f"landing.iceberg: {cause}. See PyIceberg's catalog properties.") from None
 
     def _location(self, name: TableName) -> str | None:
-        """Return a safe location if a SQL catalog would put a name with `..` or `#` into a path."""
+        """Return a folder for a table whose name has `..` or `#`, or None to let the catalog choose one.
+
+        A SQL catalog would put the name into the path as it is, which could lead out of the warehouse.
+        """
         parts = [_path_segment(name.schema), _path_segment(name.name)]
         if parts == [name.schema, name.name] or not _is_sql(self._properties):
             return None

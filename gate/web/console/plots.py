@@ -44,7 +44,7 @@ class Series:
 
     @property
     def bars(self) -> str:
-        """Return the path of a bar chart, in which every count above zero is high enough to see."""
+        """Return the SVG path of a bar chart, in which every count above zero is high enough to see."""
         top = self.top
         heights = ((at, max(3, 100 * value // top)) for at, value in enumerate(self.values) if value)
         return "".join(f"M{at}.1 100v-{height}h.8v{height}z" for at, height in heights)
