@@ -12,10 +12,12 @@ from gate.commit.committer import Committer, Listener
 from gate.commit.pending import PendingCommit
 from gate.config.load import Config
 from gate.config.streams import Stream, find_stream
+from gate.decode.framing import CONFLUENT
 from gate.ledger.database import Connection, Ledger
 from gate.ledger.records import LedgerSnapshot
 from gate.notify.notifier import Notifier
 from gate.pipeline.pipeline import Pipeline
+from gate.pipeline.router import Router
 from gate.pipeline.value_checks import ValueChecks
 from gate.runtime.lazy import Lazy
 from gate.schemas.cache import SchemaCache
@@ -103,8 +105,12 @@ class Services(AbstractContextManager["Services"]):
         sink = self.sink if stream.settings.managed else None
         return Committer(stream, self.ledger, sink, self.run, self.on_commit)
 
+    def router(self, stream: Stream) -> Router:
+        return Router(SchemaCache(self.registry, stream.subject), CONFLUENT)
+
     def pipeline(self, stream: Stream) -> Pipeline:
-        schemas = SchemaCache(self.registry, stream.subject)
         statements = partial(self.sink.statements, stream.table)
         committer = self.committer(stream)
-        return Pipeline(committer, schemas, self.archive, statements, ValueChecks(stream, self.ledger))
+        return Pipeline(
+            committer, self.router(stream), self.archive, statements, ValueChecks(stream, self.ledger)
+        )

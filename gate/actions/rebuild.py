@@ -20,8 +20,6 @@ from gate.decide.epochs import untouched_epochs
 from gate.decide.rebuild import at_end, at_start
 from gate.decide.state import StreamState
 from gate.model.table import CommitConflict, TableName
-from gate.pipeline.router import Router
-from gate.schemas.cache import SchemaCache
 from gate.services import Services
 from gate.sinks.base import AlterationRefused, RowsRefused
 from gate.sinks.sql.quoting import qualified
@@ -84,8 +82,7 @@ class _Rebuild:
     ) -> None:
         self._sink, self._stream, self._archive, self._options = services.sink, stream, archive, options
         self._committer = services.committer(stream)
-        router = Router(SchemaCache(services.registry, stream.subject))
-        self._shadow = ShadowTable(services.sink, name, router)
+        self._shadow = ShadowTable(services.sink, name, services.router(stream))
         first = self._committer.settle(trust_ledger=options.trust_ledger)
         if first.snapshot.state is None:
             raise InputError(

@@ -11,11 +11,12 @@ from gate.changelog.events import Event, changes_json, read_event
 from gate.config.streams import Stream, streams_for
 from gate.decide.advice import next_command
 from gate.decide.matrix import Matrix
-from gate.decode.framing import CONFLUENT, Unframed
+from gate.decode.framing import Unframed
 from gate.kafka.lag import LagPoller, reads_kafka
 from gate.ledger import dead_letters, queries
 from gate.ledger.records import Hold, HoldState, LedgerSnapshot, LoggedEvent
-from gate.schemas.cache import SchemaCache, UnknownSchema
+from gate.pipeline.router import Router
+from gate.schemas.cache import UnknownSchema
 from gate.services import Services
 from registry.drift.kinds import Verdict
 from registry.errors import DriftgateError, InputError, UnavailableError
@@ -149,19 +150,19 @@ def _samples(services: Services, stream: Stream, hold: Hold) -> list[dict[str, A
     if not found:
         return []
     messages = pa.concat_tables(found).slice(0, SAMPLES)
-    values = _readable_values(messages, SchemaCache(services.registry, stream.subject))
+    values = _readable_values(messages, services.router(stream))
     places = messages.select(["partition", "offset", "reason"]).to_pylist()
     return [place | {"value": value} for place, value in zip(places, values, strict=True)]
 
 
-def _readable_values(messages: pa.Table, schemas: SchemaCache) -> list[str | None]:
+def _readable_values(messages: pa.Table, router: Router) -> list[str | None]:
     """Return each message's value as JSON if it decodes, else as text with other bytes escaped."""
     texts: list[str | None] = [None] * len(messages)
-    for group in CONFLUENT.split(messages):
+    for group in router.framing.split(messages):
         for row, payload in zip(group.rows.tolist(), group.payloads.to_pylist(), strict=True):
             if not isinstance(group.schema, Unframed):
                 with suppress(UnknownSchema, DriftgateError):
-                    texts[row] = schemas.resolve(group.schema).decoder.to_text(payload)
+                    texts[row] = router.schemas.resolve(group.schema).decoder.to_text(payload)
             if texts[row] is None and payload is not None:
                 texts[row] = payload.decode(errors="backslashreplace")
     return [text and shortened(text, _LONGEST_SAMPLE) for text in texts]

@@ -1,54 +1,64 @@
 """The decode step: looks up each group's writer schema, and decodes its payloads.
 
 Decoding depends a little on the stream's state, such as which paths land as JSON. A chunk keeps what it has
-decoded, and decodes again only if that part of the state changes. A retried commit alone never does.
+decoded, so a retried commit decodes it again only if that part of the state has changed.
 """
 
 import dataclasses
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
-from msgspec.structs import replace
 
 from gate.decide.mappings import apply_mappings
 from gate.decide.rejection import RecordFault, Rejection
 from gate.decide.state import StreamState
-from gate.decode.base import Decoded
+from gate.decode.base import Decoded, Decoder
 from gate.decode.decoders import PLAIN_JSON
 from gate.decode.framing import Group, SchemaReference, Unframed
-from gate.model.columns import leaves
 from gate.model.messages import Rows
-from gate.model.shape import grow
 from gate.pipeline.flat_records import FlatRecords, RecordRules, flatten_records
 from gate.pipeline.row_status import SKIPPED
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from registry.errors import SchemaError
 
+# JSON values that fit no column take up to 35 times their text's memory. For a retry, a group keeps those of
+# its chunks until their payloads reach this size.
+_UNDECIDED_BYTES = 2**20
+
 
 class PayloadChunk:
-    """Messages that are decoded together. `rows` are their indexes in the batch as it was read."""
+    """Messages that are decoded together. `rows` are their indexes in the batch as it was read.
 
-    def __init__(self, rows: Rows, payloads: pa.Array, writer: WriterSchema | None) -> None:
+    `kept` is shared by a group's chunks, and has the size of each that keeps undecided JSON values.
+    """
+
+    def __init__(self, rows: Rows, payloads: pa.Array, decoder: Decoder, kept: list[int]) -> None:
         self.rows = rows
         self._payloads = payloads
-        self._decoder = writer.decoder if writer else PLAIN_JSON
+        self._decoder = decoder
+        self._kept = kept
         self._columns: dict[frozenset[str], Decoded] = {}
-        self._records: list[FlatRecords] = []
+        self._records: FlatRecords | None = None
 
     def decode(self, state: StreamState, rules: RecordRules) -> Decoded | FlatRecords:
         """Return the chunk's values as the stream needs them, decoding only if no earlier result will do."""
         json_paths = rules.writer_json_paths(state)
-        earlier = (each for each in self._records if each.suits(state, rules))
-        if found := self._columns.get(json_paths) or next(earlier, None):
-            return found
+        if json_paths in self._columns:
+            return self._columns[json_paths]
+        if self._records and self._records.suits(state, rules):
+            return self._records
         decoded = self._decoder.decode(self._payloads, json_paths, state.has_decimals)
         if decoded.records is None:
-            return self._columns.setdefault(json_paths, decoded)
-        self._records.append(flatten_records(decoded.records, decoded.rejected, state, rules))
-        return self._records[-1]
+            self._columns = {json_paths: decoded}
+            return decoded
+        records = flatten_records(decoded.records, decoded.rejected, state, rules)
+        self._records = None if records.undecided and sum(self._kept) >= _UNDECIDED_BYTES else records
+        if records.undecided:
+            self._kept.append(self._payloads.nbytes)
+        return records
 
 
 @dataclass(frozen=True)
@@ -78,19 +88,18 @@ class DecodedBatch:
 
 
 def decode_batch(
-    messages: pa.Table,
-    groups: Iterable[Group],
-    schemas: SchemaCache,
-    state: StreamState,
-    held: Container[str],
+    messages: pa.Table, groups: Iterable[Group], schemas: SchemaCache, state: StreamState
 ) -> DecodedBatch:
-    """Decode every group, except those whose schema's label is `held`: these wait until they may land."""
+    """Decode all that needs no new decision. The other chunks are decoded once the router has decided."""
     resolved = [_resolve(group, schemas) for group in groups]
     for group in resolved:
-        if group.chunks and not (group.writer and group.writer.label in held):
-            expected, rules = _if_accepted(group.writer, state)
+        mapped = apply_mappings(group.writer.versioned.schema, state.mappings) if group.writer else None
+        # A schema that is not accepted yet may be held, and may have too many fields to decode.
+        if mapped is None or mapped.schema.fingerprint in state.accepted:
+            rules = RecordRules(state, group.writer, mapped)
             for chunk in group.chunks:
-                chunk.decode(expected, rules)
+                if isinstance(values := chunk.decode(state, rules), FlatRecords) and values.undecided:
+                    break
     return DecodedBatch(messages, resolved, np.arange(len(messages)))
 
 
@@ -107,18 +116,8 @@ def _resolve(group: Group, schemas: SchemaCache) -> DecodedGroup:
         return DecodedGroup(schema, rows, rejection=RecordFault.UNKNOWN_SCHEMA.rejection(), reason=str(error))
     except SchemaError as error:
         return DecodedGroup(schema, rows, rejection=RecordFault.UNREADABLE_SCHEMA.rejection(error=str(error)))
-    size = (writer.decoder if writer else PLAIN_JSON).chunk_size or len(rows)
+    decoder, kept = writer.decoder if writer else PLAIN_JSON, list[int]()
+    size = decoder.chunk_size or len(rows)
     spans = (slice(start, start + size) for start in range(0, len(rows), size))
-    chunks = tuple(PayloadChunk(rows[at], group.payloads[at], writer) for at in spans)
+    chunks = tuple(PayloadChunk(rows[at], group.payloads[at], decoder, kept) for at in spans)
     return DecodedGroup(schema, rows, writer, chunks)
-
-
-def _if_accepted(writer: WriterSchema | None, state: StreamState) -> tuple[StreamState, RecordRules]:
-    """Predict the columns and mappings that a schema's records will meet if the schema is accepted."""
-    if writer is None:
-        return state, RecordRules(state)
-    mapped = apply_mappings(writer.versioned.schema, state.mappings)
-    if mapped.schema.fingerprint not in state.accepted:
-        needs = ((leaf.path, leaf.type) for leaf in leaves(mapped.schema, state.json_paths))
-        state = replace(state, shape=grow(state.shape, needs, {}, {}).shape)
-    return state, RecordRules(state, writer, mapped)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import NoneType
 from typing import Any
 
 from gate.decide.contract import table_contract
@@ -124,7 +125,7 @@ def flatten_records(
             array, invalid = to_arrow(values.values, column.type, values.kinds) if column else (None, None)
             if column and not invalid:
                 flat.columns[values.path] = values.with_gaps(array, len(records)), column.type
-            else:
+            elif values.kinds != {NoneType}:
                 flat.undecided.append(values)
     if rules.enforced:
         for row, change in violations(rules.enforced, root, state.json_paths):

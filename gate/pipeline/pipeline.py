@@ -11,7 +11,7 @@ from gate.commit.committer import Committer
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.decide.decision import DecisionContext
-from gate.decide.rejection import Cause, dynamic_key_paths
+from gate.decide.rejection import dynamic_key_paths
 from gate.decide.state import StreamState
 from gate.ledger.records import ArchivedFile, Hold
 from gate.ledger.replays import replay_of
@@ -20,7 +20,6 @@ from gate.pipeline import offsets
 from gate.pipeline.decoding import DecodedBatch
 from gate.pipeline.router import RoutedBatch, Router
 from gate.pipeline.value_checks import ValueChecks
-from gate.schemas.cache import SchemaCache
 from registry import clock
 
 
@@ -30,14 +29,14 @@ class Pipeline:
     def __init__(
         self,
         committer: Committer,
-        schemas: SchemaCache,
+        router: Router,
         archive: Archive | None,
         statements: Statements,
         value_checks: ValueChecks,
     ) -> None:
         self.committer = committer
         self.stream = committer.stream
-        self._router = Router(schemas)
+        self._router = router
         self._archive = archive
         self._statements = statements
         self._value_checks = value_checks
@@ -71,11 +70,10 @@ class Pipeline:
         self.committer.commit(prepare)
 
     def decode(self, messages: pa.Table) -> DecodedBatch:
-        """Split messages by writer schema, and decode those whose schema is not held."""
-        snapshot = self.committer.snapshot()
-        held = (hold.rejection for hold in snapshot.holds.values())
-        labels = {each.label for each in held if each.label and each.cause != Cause.RECORD}
-        return self._router.decode(messages, snapshot.state or StreamState(self.stream.rules), labels)
+        """Split messages by writer schema, and decode them under the state that the ledger has now."""
+        return self._router.decode(
+            messages, self.committer.snapshot().state or StreamState(self.stream.rules)
+        )
 
     def ingest(self, decoded: DecodedBatch, base: CommitBase, *, all_or_nothing: bool) -> PendingCommit:
         """Prepare the commit of a file's records. With `all_or_nothing`, they all wait in the first hold."""

@@ -1,7 +1,7 @@
 """The decide and map steps: routes each message of a decoded batch to a row or to a dead letter."""
 
 import dataclasses
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,13 +56,13 @@ class Router:
     """Decodes and routes one stream's batches. It writes nothing, so a batch can be routed again."""
 
     def __init__(self, schemas: SchemaCache, framing: Framing = CONFLUENT) -> None:
-        self._schemas = schemas
-        self._framing = framing
+        self.schemas = schemas
+        self.framing = framing
         self._decided: dict[WriterSchema, tuple[tuple[object, ...], Decision, Mapped]] = {}
 
-    def decode(self, messages: pa.Table, state: StreamState, held: Container[str] = ()) -> DecodedBatch:
+    def decode(self, messages: pa.Table, state: StreamState) -> DecodedBatch:
         """Split the messages by writer schema, and decode each group."""
-        return decode_batch(messages, self._framing.split(messages), self._schemas, state, held)
+        return decode_batch(messages, self.framing.split(messages), self.schemas, state)
 
     def route(
         self, decoded: DecodedBatch, context: DecisionContext, refused: Mapping[int, str] = {}
@@ -124,7 +124,7 @@ class Router:
         last = self._decided.get(writer)
         if last and last[1].state is state and last[0] == inputs:
             return last[1:]
-        located = self._schemas.with_contract_version(state, writer.versioned)
+        located = self.schemas.with_contract_version(state, writer.versioned)
         decision, mapped = decide_schema(writer.label, writer.versioned, located, context)
         depends_on_time = decision.rejection and decision.rejection.cause == Cause.LIMIT
         if decision.state is state and not depends_on_time:
@@ -132,7 +132,7 @@ class Router:
         return decision, mapped
 
     def _finish(self, messages: pa.Table, parts: list[MappedColumns], batch: BatchState) -> RoutedBatch:
-        rows, landed = table_rows(messages, parts, batch, self._schemas)
+        rows, landed = table_rows(messages, parts, batch, self.schemas)
         state = with_first_contract(batch.state)
         if not state.started and messages["value"].take(landed).null_count < len(landed):
             state = replace(state, started=True)

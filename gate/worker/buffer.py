@@ -33,7 +33,7 @@ class Buffer:
         return self.is_full or is_old
 
     def open(self, partition: int, offset: int) -> int:
-        """Start buffering a partition at `offset`, unless it is open already. Return the next offset to read."""
+        """Start buffering a partition at `offset`, unless it is open already. Return its next offset."""
         self.starts.setdefault(partition, offset)
         return self.cursors.setdefault(partition, offset)
 

@@ -21,9 +21,11 @@ class ContractFile:
 
     def replace(self, text: str) -> None:
         """Replace the file atomically, keeping its encoding, line endings and permissions."""
-        encoding = json.detect_encoding(self._data)
+        encoding: str = json.detect_encoding(self._data)
         if len(self.text.encode(encoding)) < len(self._data):  # reading has shortened each CRLF
             text = text.replace("\n", "\r\n")
+        if not self._data.startswith("".encode(encoding)):  # Python's own byte order mark is little-endian.
+            encoding, text = f"{encoding}-be", f"\ufeff{text}"
         try:
             with tempfile.TemporaryDirectory(dir=self._path.parent, prefix=".driftgate-") as folder:
                 new = Path(folder) / self._path.name

@@ -46,7 +46,7 @@ class AvroDecoder:
         return pc.if_else(rejected, None, decoded.columns[self._root.path].fill_null("null"))
 
     def to_text(self, payload: bytes) -> str | None:
-        """One key, as `decode_texts` gives it. That is far quicker for many keys."""
+        """Return a datum as text. A string or a long is read directly, without building Arrow arrays."""
         try:
             match self._root.encoding, self._root.type:
                 case "string", String():

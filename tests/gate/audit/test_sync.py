@@ -72,7 +72,14 @@ def test_propose_leaves_the_contract_alone_and_apply_keeps_its_comments(db, here
 
 @on_duckdb
 @pytest.mark.parametrize(
-    ("mark", "encoding"), [(codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (b"", "utf-16-be")]
+    ("mark", "encoding"),
+    [
+        (codecs.BOM_UTF8, "utf-8"),
+        (codecs.BOM_UTF16_LE, "utf-16-le"),
+        (codecs.BOM_UTF16_BE, "utf-16-be"),
+        (codecs.BOM_UTF32_BE, "utf-32-be"),
+        (b"", "utf-16-be"),
+    ],
 )
 def test_a_file_from_windows_stays_one(db, here, mark, encoding):
     drifted(db)

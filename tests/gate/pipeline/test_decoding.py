@@ -100,9 +100,15 @@ def test_a_file_and_a_replay_are_decoded_once_too(project, decoded, monkeypatch)
 def test_records_of_a_held_schema_are_not_decoded(project, decoded):
     dollars, cents = (project.register(record(a=field("long", unit=unit))) for unit in ("USD", "USD cents"))
     project.feed(dollars(a=1), cents(a=100))
-    decoded.clear()
     project.feed(cents(a=200))
-    assert (decoded, project.held()) == ([], [("schema", 2)])
+    assert (len(decoded), project.held()) == (1, [("schema", 2)])
+
+
+def test_values_that_fit_no_column_are_kept_for_a_retry_only_up_to_a_limit(project, decoded, monkeypatch):
+    project.configure({"policy": "frozen"}).feed({"n": 1})
+    fail_next_commit(monkeypatch, CommitConflict("overtaken"))
+    project.feed({"n": 2}, *[{"new": "x" * 600_000}] * 3)
+    assert (len(decoded), project.held()) == (1 + 4 + 1, [("schema", 3)])
 
 
 def test_an_approval_between_two_attempts_is_obeyed(project, monkeypatch):
