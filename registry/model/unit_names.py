@@ -8,13 +8,17 @@ from typing import NamedTuple
 
 
 class Measure(NamedTuple):
-    """A unit, as `scale` times a product of base units that are each raised to a power."""
+    """A unit, as `scale` times a product of base units that are each raised to a power.
+
+    `cancelled` has the bases that divide out, such as the kilogram of `g/kg`.
+    """
 
     scale: Fraction
     bases: tuple[tuple[str, int], ...] = ()
+    cancelled: frozenset[str] = frozenset()
 
 
-# Symbols are case-sensitive (`MB` is not `Mb`). Names are not, and may take a plural s.
+# Symbols are case-sensitive (`MB` is not `Mb`). Names are not, and are listed with their plurals.
 SYMBOLS: dict[str, Measure] = {}
 NAMES: dict[str, Measure] = {}
 
@@ -41,11 +45,21 @@ _PREFIXES = {
 
 
 def _define(symbols: str, names: str, scale: str | int = 1, prefixes: str = "", **bases: int) -> None:
+    """Add a unit. A name in capitals is an abbreviation, and has no plural: `pens` are not PEN."""
+    singulars = [name for name in names.split(", ") if name]
+    spellings = [name.lower() for name in singulars] + [f"{name}s" for name in singulars if name.islower()]
     variants = [("", "", "1"), *((prefix, *_PREFIXES[prefix]) for prefix in prefixes.split())]
     for symbol_prefix, name_prefix, factor in variants:
         measure = Measure(Fraction(scale) * Fraction(factor), tuple(sorted(bases.items())))
-        SYMBOLS.update({symbol_prefix + symbol: measure for symbol in symbols.split()})
-        NAMES.update({name_prefix + name: measure for name in names.split(", ") if name})
+        for symbol in symbols.split():
+            _add(SYMBOLS, symbol_prefix + symbol, measure)
+        for name in spellings:
+            _add(NAMES, name_prefix + name, measure)
+
+
+def _add(table: dict[str, Measure], spelling: str, measure: Measure) -> None:
+    if table.setdefault(spelling, measure) != measure:
+        raise ValueError(f"two units are spelled {spelling}")
 
 
 _define("s sec secs", "second, sec", prefixes="n u μ m", second=1)
@@ -68,9 +82,9 @@ _define("mi", "mile", "1609.344", metre=1)
 _define("nmi", "nautical mile", 1852, metre=1)
 _define("ha", "hectare", 10_000, metre=2)
 _define("", "acre", "4046.8564224", metre=2)
-_define("L l", "litre, liter", "1e-3", prefixes="u μ m c d", metre=3)
-_define("", "kph, kmh", "1000/3600", metre=1, second=-1)
-_define("", "mph", "1609344/3600000", metre=1, second=-1)
+_define("L l ℓ", "litre, liter", "1e-3", prefixes="u μ m c d", metre=3)
+_define("", "KPH, KMH", "1000/3600", metre=1, second=-1)
+_define("", "MPH", "1609344/3600000", metre=1, second=-1)
 _define("kn", "knot", "1852/3600", metre=1, second=-1)
 
 _define("g", "gram", "1e-3", prefixes="n u μ m k", kilogram=1)
@@ -82,7 +96,7 @@ _define("mol", "mole", prefixes="u μ m", mole=1)
 _define("N", "newton", prefixes="k", kilogram=1, metre=1, second=-2)
 _define("Pa", "pascal", prefixes="h k M", kilogram=1, metre=-1, second=-2)
 _define("bar", "bar", 100_000, prefixes="m", kilogram=1, metre=-1, second=-2)
-_define("", "psi", "44482216152605/6451600000", kilogram=1, metre=-1, second=-2)
+_define("", "PSI", "44482216152605/6451600000", kilogram=1, metre=-1, second=-2)
 _define("J", "joule", prefixes="k M G", kilogram=1, metre=2, second=-2)
 _define("Wh", "watt hour, watt-hour", 3600, prefixes="k M G T", kilogram=1, metre=2, second=-2)
 _define("kcal", "kilocalorie", 4184, kilogram=1, metre=2, second=-2)
@@ -93,9 +107,9 @@ _define("V", "volt", prefixes="u μ m k", kilogram=1, metre=2, second=-3, ampere
 
 _define("B", "byte", 8, prefixes="k K M G T P Ki Mi Gi Ti Pi", bit=1)
 _define("bit", "bit", prefixes="k K M G T", bit=1)
-_define("kbps Kbps", "", "1e3", bit=1, second=-1)
-_define("Mbps", "", "1e6", bit=1, second=-1)
-_define("Gbps", "", "1e9", bit=1, second=-1)
+for _prefix, _power in {"k": 3, "K": 3, "M": 6, "G": 9, "T": 12}.items():
+    _define(f"{_prefix}bps", "", f"1e{_power}", bit=1, second=-1)
+    _define(f"{_prefix}Bps", "", f"8e{_power}", bit=1, second=-1)
 
 # No factor leads from one of these to another, so each is a base of its own.
 _define("K", "kelvin", kelvin=1)
@@ -111,14 +125,14 @@ _define("", "ratio, fraction, dimensionless, unitless, none")
 _define("%", "percent, pct, percentage", "1e-2")
 _define("‰", "permille", "1e-3")
 _define("bp", "basis point", "1e-4")
-_define("", "ppm", "1e-6")
+_define("", "PPM", "1e-6")
 _define("", "thousand", 1000)
 _define("", "million", 10**6)
 _define("", "billion", 10**9)
 
 _define("px", "pixel", pixel=1)
 _define("", "count, each, item, piece, unit", count=1)
-_define("", "bpm", "1/60", beat=1, second=-1)
+_define("", "BPM", "1/60", beat=1, second=-1)
 _define("", "rpm", "1/60", revolution=1, second=-1)
 _COUNTED = (
     "share lot contract order request event message record row user session "
@@ -138,7 +152,8 @@ _CURRENCIES = {
 for _places, _codes in _CURRENCIES.items():
     for _code in _codes.split():
         _name = _code.lower()
-        _define(_code, _name, 1, "", **{_code: 1})
+        # In mixed case, GBP is other units: `GBp` is pence, and `Gbp` a billion base pairs.
+        _define(f"{_code} {_name}", "" if _code == "GBP" else _code, 1, "", **{_code: 1})
         _define("", f"{_name} minor unit, {_name} minor", f"1e-{_places}", "", **{_code: 1})
         _define("", f"{_name} micro", "1e-6", "", **{_code: 1})
         if _places == 2:

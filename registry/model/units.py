@@ -12,20 +12,24 @@ _UNKNOWN = "?"
 _LONGEST = 200
 _DIVIDE = re.compile(r"/|(?:^| )per ", re.IGNORECASE)
 _MULTIPLY = re.compile(r"[*·]")
-_POWER = re.compile(r"(.*[^\d^ -])\^?(-?[1-4])")
+_POWER = re.compile(r"(.*[^\d^ -])(?!1)\^?(-?[1-4])")  # A bare 1 is part of a name, as in USD1.
+_EXPONENT = re.compile(r"(?<=\d)(?=[⁺⁻⁰¹²³⁴-⁹])")
+_STYLES = ("<super>", "<sub>", "<font>", "<circle>")
 _NUMBER = re.compile(r"[0-9]{1,18}(\.[0-9]{1,18})?(e-?[0-9]{1,2})?")
 _POWER_WORDS = {"square": 2, "sq": 2, "cubic": 3}
 _MULTIPLIERS = ("thousand", "million", "billion")
 
 
 def same_unit(a: str, b: str) -> bool:
-    return a == b or _measure(a) == _measure(b)
+    return a == b or conversion_factor(a, b) == 1
 
 
 def conversion_factor(source: str, target: str) -> Fraction | None:
     """Return the factor that converts a value in `source` to `target`, or None if no factor is exact."""
     old, new = _measure(source), _measure(target)
-    return old.scale / new.scale if old.bases == new.bases else None
+    # A share by mass (`g/kg`) is not one by volume (`mL/L`), though either may be written in percent.
+    unlike_shares = old.cancelled and new.cancelled and old.cancelled != new.cancelled and not old.bases
+    return old.scale / new.scale if old.bases == new.bases and not unlike_shares else None
 
 
 def is_known_unit(text: str) -> bool:
@@ -43,7 +47,7 @@ def _letters(text: str) -> str:
 @lru_cache(maxsize=4096)
 def _measure(text: str) -> Measure:
     """Parse a unit. An unknown word becomes a base unit, so `USD per widget` still converts to cents."""
-    text = " ".join(unicodedata.normalize("NFKC", text).replace("_", " ").split())
+    text = " ".join(_plain(text).replace("_", " ").split())
     if not text or len(text) > _LONGEST:
         return _unknown(text)
     above, *below = (part.strip() for part in _DIVIDE.split(text))
@@ -52,6 +56,17 @@ def _measure(text: str) -> Measure:
     factors = [(factor.strip(), 1) for factor in _MULTIPLY.split(above) if above]
     factors += [(part, -1) for part in below]
     return _product([(_term(term) or _unknown(term), power) for term, power in factors])
+
+
+def _plain(text: str) -> str:
+    """Fold the variants of a character, except where that changes the unit: 10³ is not 103, nor mₛ ms."""
+    folded = (
+        each
+        if each.isalpha() and unicodedata.decomposition(each).startswith(_STYLES)
+        else unicodedata.normalize("NFKC", each)
+        for each in _EXPONENT.sub("^", text)
+    )
+    return unicodedata.normalize("NFC", "".join(folded))
 
 
 def _unknown(text: str) -> Measure:
@@ -64,7 +79,8 @@ def _product(factors: list[tuple[Measure, int]]) -> Measure:
         scale *= measure.scale**power
         for base, own_power in measure.bases:
             powers[base] += own_power * power
-    return Measure(scale, tuple(sorted((base, power) for base, power in powers.items() if power)))
+    bases = tuple(sorted((base, power) for base, power in powers.items() if power))
+    return Measure(scale, bases, frozenset(base for base, power in powers.items() if not power))
 
 
 def _term(text: str) -> Measure | None:
@@ -84,8 +100,7 @@ def _term(text: str) -> Measure | None:
 
 
 def _named(text: str) -> Measure | None:
-    name = text.lower()
-    return SYMBOLS.get(text) or NAMES.get(name) or NAMES.get(name.removesuffix("s"))
+    return SYMBOLS.get(text) or NAMES.get(text.lower())
 
 
 def _multiplier(text: str) -> Measure | None:
