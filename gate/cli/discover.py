@@ -8,8 +8,8 @@ import typer
 
 from gate.cli.live_options import DbOption, TableOption, open_targets
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption
-from gate.cli.output import finish, print_json, print_table, say, warn
-from registry.documents import parse_document
+from gate.cli.output import finish, for_stdout, print_json, print_table, say, warn
+from registry.documents import parse_document, starts_as_json
 from registry.drift.policies import Status
 from registry.errors import InputError
 from registry.files import load_schema
@@ -87,7 +87,7 @@ def _print_contract(found: "Discovered", format: Format) -> None:
     if format == Format.JSON:
         print_json(parse_document(found.text))
     else:
-        typer.echo(found.text, nl=False)
+        typer.echo(for_stdout(found.text) if starts_as_json(found.text) else found.text, nl=False)
     for note in found.notes:
         warn(note)
 

@@ -1,5 +1,9 @@
 """A command's output: JSON, text and tables with control characters escaped, reports and the exit status."""
 
+import codecs
+import json
+import re
+import sys
 from collections.abc import Iterable, Sequence
 from numbers import Number
 from pathlib import Path
@@ -15,13 +19,21 @@ from registry.errors import InputError
 
 _COLOURS = {"breaking": "red", "review": "yellow", "non_breaking": "green"}
 _WIDEST_CELL = 60
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 # Decimals are JSON numbers with all their digits.
 encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
 
 
 def print_json(value: Any) -> None:
-    typer.echo(msgspec.json.format(encode(value).decode()))
+    typer.echo(for_stdout(msgspec.json.format(encode(value).decode())))
+
+
+def for_stdout(json_text: str) -> str:
+    """Return JSON text that stays valid on stdout. Unless that is UTF-8, all but ASCII is escaped."""
+    if codecs.lookup(sys.stdout.encoding or "utf-8").name == "utf-8":
+        return json_text
+    return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], json_text)
 
 
 def say(*lines: str) -> None:

@@ -10,7 +10,7 @@ import typer
 from gate.cli.live_options import ContractOption, DbOption, OptionalStream, open_targets
 from gate.cli.markup import markdown, markdown_code, markdown_table
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, listed
-from gate.cli.output import finish, write_report
+from gate.cli.output import finish, for_stdout, write_report
 from gate.runtime.printable import printable
 from registry.errors import InputError
 
@@ -87,7 +87,7 @@ def reconcile(
             )
             report = tables.reconcile(targets, request)
     text = {"text": _text, "json": _json, "markdown": _markdown}[format](report)
-    typer.echo(text)
+    typer.echo(for_stdout(text) if format == "json" else text)
     if output:
         write_report(output, text + "\n")
     finish(passed=report["passed"])

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from gate.cli.output import encode, print_table, say
+from gate.cli.output import encode, for_stdout, print_table, say
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,7 +28,7 @@ def print_rows(result: "pa.RecordBatchReader", indent: int = 0) -> None:
 def print_json_rows(result: "pa.RecordBatchReader") -> None:
     separator = "[\n"
     for row in json_rows(result):
-        sys.stdout.write(separator + encode(row).decode())
+        sys.stdout.write(separator + for_stdout(encode(row).decode()))
         separator = ",\n"
     sys.stdout.write("\n]\n" if separator == ",\n" else "[]\n")
 

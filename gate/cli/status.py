@@ -8,7 +8,7 @@ import typer
 
 from gate.cli.markup import diagnostic
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Exit, Format, FormatOption, open_services
-from gate.cli.output import finish, print_json, print_matrix, print_result, print_table, say
+from gate.cli.output import finish, for_stdout, print_json, print_matrix, print_result, print_table, say
 from gate.cli.rows import print_json_rows, print_rows
 from gate.runtime.printable import printable
 from registry.errors import InputError, UnavailableError
@@ -116,7 +116,7 @@ def log(
         while True:
             for event in status.events(services, stream, seen):
                 if format == Format.JSON:
-                    typer.echo(event.model_dump_json())
+                    typer.echo(for_stdout(event.model_dump_json()))
                 else:
                     _print_event(event)
             if not follow:
