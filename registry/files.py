@@ -32,6 +32,7 @@ def load_source(path: str | Path, *, check: bool = True) -> SchemaSource:
             raise SchemaError(f"a registry cannot hold a field list. Give {either(nouns)}.")
         if check:
             read_source(source)
+            find_format(source.schema_type).check_new(source)
     # JSON keeps its own text: rewritten, 0.00 would be 0.0, and the schema would differ from the producers'.
     return SchemaSource(source.schema_type, text) if starts_as_json(text) else source
 

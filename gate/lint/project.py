@@ -117,7 +117,12 @@ class _Linter:
         # These concern the file alone, so entries that share it share the findings.
         yield from (self._in_contract(file, fault) for fault in annotation_faults(contract))
         if source := detect_source(text):
-            for path, message, next_step in find_format(source.schema_type).ignored_types(source):
+            format_ = find_format(source.schema_type)
+            try:
+                format_.check_new(source)
+            except InputError as error:
+                yield _unreadable(LintRule.INVALID_SCHEMA, file, error)
+            for path, message, next_step in format_.ignored_types(source):
                 yield self._in_contract(file, Fault(LintRule.IGNORED_LOGICAL_TYPE, message, next_step, path))
         rules = self._rules(entry)
         for consumer in rules.consumers:

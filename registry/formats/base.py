@@ -71,8 +71,12 @@ class SchemaFormat(ABC):
     def problems(self, reader: SchemaSource, writer: SchemaSource, policy: JsonPolicy) -> list[Problem]:
         """Return the reasons why `reader` cannot read data that was written with `writer`."""
 
-    def check_registration(self, source: SchemaSource) -> None:  # noqa: B027
-        """Refuse a schema that `read` accepts, but that must not be registered."""
+    def check_new(self, source: SchemaSource) -> None:  # noqa: B027
+        """Refuse what the format's specification forbids, but `read` accepts from other writers."""
+
+    def check_registration(self, source: SchemaSource) -> None:
+        """Refuse a schema that `read` accepts, but that this registry must not take, except by import."""
+        self.check_new(source)
 
     def file_text(self, source: SchemaSource) -> str:
         """Return the schema as the text of one file, with its references inlined if the format can."""

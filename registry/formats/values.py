@@ -6,12 +6,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from registry.errors import SchemaError
 from registry.formats.limits import fault
 from registry.model.types import Field
 from registry.model.units import same_meaning, same_unit
 from registry.wording import shortened
 
 _SHOWN_CHARACTERS = 60
+_SAME = {"unit": same_unit, "meaning": same_meaning}
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
 
@@ -52,6 +54,22 @@ def annotated(field: Field, node: Mapping[str, Any], path: str) -> Field:
     return replace(field, deprecated=True) if deprecated else field
 
 
+def check_annotations(node: Mapping[str, Any], path: str) -> None:
+    for name in _SAME:
+        _annotation(node, name, path)
+
+
+def readable_annotations(node: dict[str, Any]) -> dict[str, Any]:
+    """Return a node whose faulty unit or meaning is replaced by its JSON, so that a change still shows."""
+    for name in _SAME:
+        try:
+            _annotation(node, name, "")
+        except SchemaError:
+            stated = {key: node[key] for key in (name, f"x-{name}") if key in node}
+            node = node | dict.fromkeys(stated, canonical_json(stated))
+    return node
+
+
 def _annotation(node: Mapping[str, Any], name: str, path: str) -> str | None:
     texts = []
     for key in (name, f"x-{name}"):
@@ -60,7 +78,7 @@ def _annotation(node: Mapping[str, Any], name: str, path: str) -> str | None:
             raise fault(path, f"`{key}` must be text, not {shown(value)}.")
         if value and value.strip():
             texts.append(value.strip())
-    if len(texts) == 2 and not (same_unit if name == "unit" else same_meaning)(*texts):
+    if len(texts) == 2 and not _SAME[name](*texts):
         raise fault(path, f"`{name}` is {shown(texts[0])} but `x-{name}` is {shown(texts[1])}. Keep one.")
     return texts[0] if texts else None
 

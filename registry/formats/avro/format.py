@@ -11,7 +11,7 @@ from registry.formats.avro.compatibility import avro_problems
 from registry.formats.avro.editor import AvroEditor
 from registry.formats.avro.ignored_types import ignored_types
 from registry.formats.avro.logical_types import PRIMITIVES
-from registry.formats.avro.names import INNER, NAMED
+from registry.formats.avro.names import INNER, NAMED, resolve
 from registry.formats.avro.reader import avro_definition, read_avro
 from registry.formats.base import IgnoredType, Match, SchemaFormat
 from registry.formats.editor import Editor
@@ -43,6 +43,9 @@ class AvroFormat(SchemaFormat):
 
     def problems(self, reader: SchemaSource, writer: SchemaSource, policy: JsonPolicy) -> list[Problem]:
         return avro_problems(reader, writer)
+
+    def check_new(self, source: SchemaSource) -> None:
+        resolve(source, new=True)
 
     def file_text(self, source: SchemaSource) -> str:
         return indented_json(avro_definition(source))

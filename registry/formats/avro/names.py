@@ -1,14 +1,24 @@
-"""Checks Avro schema text, and resolves its names and references."""
+"""Checks Avro schema text, and resolves its names and references.
+
+A fault that does not affect decoding is refused only in a new schema: other writers allow it.
+"""
 
 import re
 from typing import Any, NamedTuple
 
-from registry.errors import located
+from registry.errors import SchemaError, located
 from registry.formats.avro.logical_types import PRIMITIVES, has_invalid_logical_type
 from registry.formats.json_text import parse_json
 from registry.formats.limits import Budget, check_branches, fault
 from registry.formats.source import SchemaSource
-from registry.formats.values import check_aliases, is_integer, is_names, shown
+from registry.formats.values import (
+    check_aliases,
+    check_annotations,
+    is_integer,
+    is_names,
+    readable_annotations,
+    shown,
+)
 from registry.model import paths
 from registry.model.paths import Inside
 from registry.wording import suggestion
@@ -40,21 +50,23 @@ def type_name(node: Any) -> str:
     return node if isinstance(node, str) else str(node["type"])
 
 
-def resolve(source: SchemaSource) -> Resolved:
+def resolve(source: SchemaSource, *, new: bool = False) -> Resolved:
+    """Check a schema. If it is `new`, its own text must also keep the rules that decoding does not need."""
     named: dict[str, dict[str, Any]] = {}
     for name, text in source.references:
         with located(f"in the reference {shown(name)}"):
             _Checker(named).check(parse_json(text), "", paths.ROOT)
     bare = source.text.strip()
     root = bare if bare in PRIMITIVES else parse_json(source.text)
-    return Resolved(_Checker(named).check(root, "", paths.ROOT), named)
+    return Resolved(_Checker(named, new).check(root, "", paths.ROOT), named)
 
 
 class _Checker:
     """Checks one schema's text, and adds the types that it defines to `named`."""
 
-    def __init__(self, named: dict[str, dict[str, Any]]) -> None:
+    def __init__(self, named: dict[str, dict[str, Any]], new: bool = False) -> None:
         self._named = named
+        self._new = new
         self._defined_here: set[str] = set()
         self._budget = Budget()
 
@@ -69,6 +81,7 @@ class _Checker:
             raise fault(path, f"{shown(node)} is not an Avro type. {advice}")
         if has_invalid_logical_type(node):
             node = {key: value for key, value in node.items() if key != "logicalType"}
+        node = self._annotations(node, path)
         if kind in NAMED:
             return self._define(node, namespace, path)
         if kind not in INNER:
@@ -78,6 +91,17 @@ class _Checker:
             raise fault(path, f"an Avro {kind} needs `{key}`.")
         with self._budget.nested(path):
             return node | {key: self.check(node[key], namespace, paths.child(path, step))}
+
+    def _annotations(self, node: dict[str, Any], path: str) -> dict[str, Any]:
+        if not self._new:
+            return readable_annotations(node)
+        check_annotations(node, path)
+        return node
+
+    def _aliases(self, node: dict[str, Any], path: str) -> dict[str, Any]:
+        if self._new:
+            check_aliases(node, path)
+        return node if is_names(node.get("aliases", [])) else node | {"aliases": []}
 
     def _known_name(self, name: str, namespace: str, path: str) -> str:
         if name in PRIMITIVES:
@@ -105,14 +129,21 @@ class _Checker:
 
     def _define(self, node: dict[str, Any], namespace: str, path: str) -> str:
         name = _full_name(node, namespace, path)
-        if name in self._defined_here:
-            raise fault(path, f"the type {shown(name)} is defined twice. Refer to it by name here.")
+        if self._new and node["name"] in PRIMITIVES:
+            raise _reserved_name(node["name"], path)
+        node = self._aliases(node, path)
+        repeated = name in self._defined_here
+        if repeated and self._new:
+            raise _defined_twice(name, path)
         self._defined_here.add(name)
         earlier = self._named.get(name)
         definition = {key: value for key, value in node.items() if key != "namespace"} | {"name": name}
         self._named[name] = definition
         if node["type"] == "enum":
-            _check_enum(node, path)
+            if not is_names(node.get("symbols")):
+                raise fault(path, "an enum needs `symbols`, as a list of names.")
+            if self._new:
+                _check_symbols(node, path)
         elif node["type"] == "fixed":
             if not is_integer(node.get("size")) or not 0 <= node["size"] < 2**31:
                 raise fault(path, f"the fixed type {shown(name)} needs a `size` in bytes.")
@@ -121,6 +152,8 @@ class _Checker:
             with self._budget.nested(path):
                 definition["fields"] = self._fields(node.get("fields"), name.rpartition(".")[0], path)
         if earlier is not None and earlier != definition:
+            if repeated:
+                raise _defined_twice(name, path)
             raise fault(path, f"a reference defines {shown(name)} differently. Keep one definition.")
         return name
 
@@ -138,9 +171,9 @@ class _Checker:
                 raise fault(place, "two fields have this name. Rename one.")
             if "type" not in field:
                 raise fault(place, "the field needs a `type`.")
-            check_aliases(field, place)
+            field = self._annotations(self._aliases(field, place), place)
             type_ = self.check(field["type"], namespace, place)
-            if "default" in field and not self._fits(field["default"], type_):
+            if self._new and "default" in field and not self._fits(field["default"], type_):
                 hint = ' To allow null, use ["null", ...].' if field["default"] is None else ""
                 raise fault(place, f"the default {shown(field['default'])} does not fit the type.{hint}")
             checked[name] = field | {"type": type_}
@@ -167,15 +200,20 @@ def _full_name(node: dict[str, Any], enclosing: str, path: str) -> str:
     if not isinstance(namespace, str | None):
         raise fault(path, f"`namespace` must be text, not {shown(namespace)}.")
     full_name = qualified(name, namespace or "")
-    if name in PRIMITIVES or full_name in (*PRIMITIVES, *INNER):
-        raise fault(path, f"{shown(name)} is one of Avro's own type names. Choose another.")
-    check_aliases(node, path)
+    if full_name in (*PRIMITIVES, *INNER):
+        raise _reserved_name(name, path)
     return full_name
 
 
-def _check_enum(node: dict[str, Any], path: str) -> None:
-    if not is_names(node.get("symbols")):
-        raise fault(path, "an enum needs `symbols`, as a list of names.")
+def _reserved_name(name: str, path: str) -> SchemaError:
+    return fault(path, f"{shown(name)} is one of Avro's own type names. Choose another.")
+
+
+def _defined_twice(name: str, path: str) -> SchemaError:
+    return fault(path, f"the type {shown(name)} is defined twice. Refer to it by name here.")
+
+
+def _check_symbols(node: dict[str, Any], path: str) -> None:
     seen: set[str] = set()
     for symbol in node["symbols"]:
         if symbol in seen:

@@ -82,7 +82,7 @@ class _AvroReader:
     def _named_type(self, name: str, path: str) -> Field:
         definition = self._named[name]
         if definition["type"] == "enum":
-            return Field("", String(), enum=frozenset(f'"{symbol}"' for symbol in definition["symbols"]))
+            return Field("", String(), enum=frozenset(map(canonical_json, definition["symbols"])))
         if definition["type"] == "fixed":
             return Field("", scalar_type(definition))
         if name in self._enclosing:

@@ -4,6 +4,7 @@ import fastavro
 import pytest
 
 from registry.errors import SchemaError
+from registry.formats.avro.format import AvroFormat
 from registry.formats.avro.reader import avro_definition, read_avro
 from registry.formats.source import SchemaSource
 from registry.model.schema import fields_by_path
@@ -197,7 +198,9 @@ def test_a_bare_primitive(text):
 )
 def test_a_mistake_is_named_with_its_place(field, message):
     with pytest.raises(SchemaError, match=f"at `x`: .*{message}"):
-        avro({"name": "x", **field})
+        AvroFormat().check_registration(
+            source_of("AVRO", record("Root") | {"fields": [{"name": "x", **field}]})
+        )
 
 
 def test_two_fields_may_not_share_a_name():
