@@ -10,7 +10,8 @@ from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import STORED_SECOND_DIGITS, column_type, has_nanoseconds, leaves, list_of
 from gate.model.live_table import GATE_NAMES, CatalogColumn, LiveTable
 from gate.model.names import column_name
-from gate.model.shape import Shape, grow, semantics_in
+from gate.model.semantics import semantics_in
+from gate.model.shape import Shape, grow
 from gate.model.table import read_comment
 from gate.sinks.open import BACKENDS
 from registry.model import paths, types

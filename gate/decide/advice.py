@@ -8,6 +8,7 @@ from gate.decide.matrix import Matrix
 from gate.decide.rejection import Cause, Rejection, limit_key
 from gate.decide.state import StreamState
 from gate.model.columns import item_type
+from gate.model.semantics import outermost
 from registry.drift.changes import Change
 from registry.drift.kinds import Kind, Verdict
 from registry.model import paths
@@ -63,7 +64,7 @@ def _options(matrix: Matrix, numbers: set[str]) -> Iterator[tuple[str, ...]]:
         if exact and path in numbers and not kinds & {Kind.MEANING_CHANGED, Kind.TIMEZONE_CHANGED}:
             yield "--convert", path
         else:
-            yield "--new-column", f"{path}={_new_name(path, changes[0])}"
+            yield "--new-column", f"{outermost(path)}={_new_name(path, changes[0])}"
     for finding in matrix.refused:
         if finding.verdict == Verdict.BREAKING and not any(
             paths.overlap(finding.change.path, each) for each in mapped

@@ -10,12 +10,13 @@ from gate.decide.mappings import SameMeaning, When
 from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.model.columns import leaves
 from gate.model.rules import Rules
-from gate.model.shape import grow, semantics_in
+from gate.model.semantics import Semantics, semantics_in
+from gate.model.shape import grow
 from registry import wording
-from registry.drift.changes import describe_change
-from registry.drift.compare import compare
+from registry.drift.changes import Change, describe_change
 from registry.drift.kinds import Kind
 from registry.errors import InputError
+from registry.model import paths
 from registry.model.schema import fields_by_path
 from registry.model.units import same_unit
 
@@ -76,10 +77,16 @@ def upgraded(stored: Rules, current: Rules) -> Rules:
 
 
 def _refuse_unstated_unit_moves(old: VersionedSchema, new: VersionedSchema, state: StreamState) -> None:
-    for change in compare(old.schema, new.schema).changes:
-        stored = state.shape.semantics_of(change.path).unit
-        moves = change.kind == Kind.UNIT_CHANGED and stored and not same_unit(stored, change.after or "")
-        if moves and (change.path, "unit") not in state.annotated:
+    """Refuse a contract that gives a column another unit while its producers state none."""
+    before = semantics_in(placed_contract(state, old.schema).schema)
+    for path, semantics in semantics_in(placed_contract(state, new.schema).schema).items():
+        unit, stored = semantics.unit, state.shape.semantics_of(path).unit
+        if not (unit and stored) or same_unit(stored, unit):
+            continue
+        was = before.get(path, Semantics()).unit
+        is_stated = any(name == "unit" and paths.overlap(path, each) for each, name in state.annotated)
+        if not is_stated and not (was and same_unit(was, unit)):
+            change = Change(path, Kind.UNIT_CHANGED, stored, unit)
             raise InputError(
                 f"{describe_change(change)} in the contract, but no producer states its unit, so the gate "
                 "could not tell which one a record is in. Have producers state it first, or give the new "
@@ -87,13 +94,13 @@ def _refuse_unstated_unit_moves(old: VersionedSchema, new: VersionedSchema, stat
             )
 
 
-def _reworded(state: StreamState, paths: Collection[str]) -> StreamState:
+def _reworded(state: StreamState, reworded: Collection[str]) -> StreamState:
     """Record that the contract's new wording of a meaning, at these paths, means the same as the old."""
     contract = state.contract
     fields = fields_by_path(placed_contract(state, contract.schema).schema) if contract else {}
     mappings = tuple(
         SameMeaning(path, stored, When(meaning=fields[path].meaning))
-        for path in paths
+        for path in reworded
         if path in fields and fields[path].meaning and (stored := state.shape.semantics_of(path).meaning)
         if stored != fields[path].meaning
     )

@@ -20,10 +20,11 @@ from gate.decide.matrix import ChangeKey, key_of
 from gate.decide.rejection import Cause, Rejection
 from gate.decide.state import Approval, StreamState
 from gate.model.columns import column_type, item_type
+from gate.model.semantics import conflicts, effective, outermost, semantics_in, value_units
 from gate.model.widening import join
 from registry import wording
 from registry.drift.changes import describe_change
-from registry.drift.kinds import Verdict
+from registry.drift.kinds import Kind, Verdict
 from registry.errors import InputError
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
@@ -115,7 +116,7 @@ def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamStat
     renames = [_rename(old, new, fields, state) for old, new in request.rename.items()]
     earlier = [each for each in state.mappings if isinstance(each, Move)]
     mapped = apply_mappings(schema, renames) if schema else None
-    fields = fields_by_path(mapped.schema) if mapped else {}
+    fields = fields_by_path(effective(mapped.schema)) if mapped else {}
 
     def incoming(path: str) -> tuple[str, Field]:
         path = path if path in fields else destination(path, [*earlier, *renames])
@@ -137,7 +138,7 @@ def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamStat
         yield _same_meaning(*incoming(path), state)
     yield from conversions
     for path, name in request.new_column.items():
-        yield _new_column(*incoming(path), name, fields, state)
+        yield _new_column(*incoming(outermost(path)), name, fields, state)
     for path in request.as_json:
         if path in state.shape.by_path:  # The column keeps its type; JSON gets a new one.
             move = _new_column(*incoming(path), f"{paths.steps(path)[-1]}_json", fields, state)
@@ -169,14 +170,14 @@ def _same_meaning(path: str, incoming: Field, state: StreamState) -> SameMeaning
 def _convert(path: str, incoming: Field, factor: Fraction | None, state: StreamState) -> Convert:
     unit = state.shape.semantics_of(path).unit
     target = _stored_type(path, state) or column_type(incoming.type)
-    if unit and incoming.unit and not same_unit(unit, incoming.unit):
-        factor = factor or conversion_factor(incoming.unit, unit)
+    if unit and (other := next((each for each in value_units(incoming) if not same_unit(unit, each)), None)):
+        factor = factor or conversion_factor(other, unit)
         if factor is None:
             raise InputError(
-                f"There is no exact factor from {incoming.unit} to {unit}. "
+                f"There is no exact factor from {other} to {unit}. "
                 f"Give one as --convert {path}=FACTOR, or keep the two apart with --new-column {path}=NAME."
             )
-        when = When(unit=incoming.unit)
+        when = When(unit=other)
     elif column_type(incoming.type) != target:
         when = When(type=describe(incoming.type))
     else:
@@ -202,15 +203,19 @@ def _convert(path: str, incoming: Field, factor: Fraction | None, state: StreamS
 
 def _new_column(path: str, incoming: Field, name: str, taken: Container[str], state: StreamState) -> Move:
     shape, to = state.shape, paths.child(_container(path, state), name)
-    stated, stored = shape.semantics_of(path), _stored_type(path, state)
+    stored = _stored_type(path, state)
     if paths.overlap(to, path) or to in shape.records or to in taken:
         raise InputError(f"`{name}` is taken. Choose another name for the new column.")
-    unit = (
-        incoming.unit if stated.unit and incoming.unit and not same_unit(stated.unit, incoming.unit) else None
-    )
-    meaning = incoming.meaning
-    if not stated.meaning or not meaning or same_meaning(stated.meaning, meaning):
-        meaning = None
+    steps = paths.steps(path)
+    changed = {
+        change.kind: change.after
+        for inner, semantics in semantics_in(Schema(incoming)).items()
+        for change in conflicts(
+            path, shape.semantics_of(paths.join([*steps, *paths.steps(inner)])), semantics
+        )
+        if change.kind == Kind.UNIT_CHANGED or not outermost(inner)
+    }
+    unit, meaning = changed.get(Kind.UNIT_CHANGED), changed.get(Kind.MEANING_CHANGED)
     retyped = stored != column_type(incoming.type) or (not stored and path in shape.records)
     by_type = retyped and (not (unit or meaning) or not join(stored or Json(), column_type(incoming.type)))
     when = When(unit, meaning, describe(incoming.type) if by_type else None)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from gate.decide.mappings import Convert, Mapped, apply_mappings
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.rules import Consumer
+from gate.model.semantics import effective
 from registry.drift.compare import compare
 from registry.drift.kinds import Kind
 from registry.model import paths
@@ -60,16 +61,18 @@ def inherit(
     """
     if contract is None:
         return versioned.schema
-    in_contract = fields_by_path(contract.schema)
+    in_contract, own = fields_by_path(contract.schema), fields_by_path(effective(versioned.schema))
 
     def filled(path: str, field: Field) -> Field:
         source = in_contract.get(path)
         if source is None:
             return field
+        # What the producer states on an enclosing field comes before what the contract states on this one.
         inherited = {
-            name: getattr(source, name)
+            name: getattr(source, name) and (getattr(own[path], name) or getattr(source, name))
             for name in ANNOTATIONS
-            if getattr(field, name) is None and (path, name) not in not_inherited
+            if getattr(field, name) is None
+            and (getattr(own[path], name) or (path, name) not in not_inherited)
         }
         if versioned.decimal_numbers and field.type == FLOAT64 and isinstance(source.type, Decimal):
             inherited["type"] = source.type

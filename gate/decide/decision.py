@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from gate.decide import caps, summaries
 from gate.decide.alterations import BlockedAlteration, LiveColumns, adopt, incompatible_column
+from gate.decide.mappings import Move
 from gate.decide.matrix import Judgement, Matrix, judge, key_of
 from gate.decide.rejection import Cause, Rejection, limit_key, table_rejection
 from gate.decide.state import StreamState
 from gate.model.rules import Consumer
-from gate.model.shape import Growth, Shape, grow, semantics_in, type_conflict
+from gate.model.semantics import Semantics, merged, semantics_in
+from gate.model.shape import Growth, Shape, grow, type_conflict
 from registry.drift.changes import Comparison
 from registry.drift.kinds import Kind
 from registry.drift.plan import Plan, remediation_plan
@@ -99,7 +101,7 @@ def conclude(
 ) -> Decision:
     """Grow the shape to the type that the data `needs` at each path, or else reject the data."""
     kept = [need for need in needs if not state.omits(need[0])]
-    growth = grow(state.shape, kept, semantics_in(schema), context.former_names)
+    growth = grow(_with_moved_semantics(state, kept), kept, semantics_in(schema), context.former_names)
     shape = adopt(growth.shape, context.live)
     blocked = _known_blocked(growth, context) or incompatible_column(state.shape, shape, context.live)
     conflicts = [*matrix.conflicts, *growth.conflicts]
@@ -118,6 +120,21 @@ def conclude(
     if rejection:
         return Decision(label, matrix, state, replace(rejection, schema=schema))
     return Decision(label, matrix, _grown(state, shape, len(growth.added), context))
+
+
+def _with_moved_semantics(state: StreamState, needs: Sequence[tuple[str, Type]]) -> Shape:
+    """Give a column from `--new-column` the old column's unit and meaning, unless it was made for others."""
+    semantics = dict(state.shape.semantics)
+    for move in state.mappings:
+        if isinstance(move, Move) and any(paths.within(path, move.to) for path, _ in needs):
+            for path in (each for each in state.shape.semantics if paths.within(each, move.path)):
+                old, to = state.shape.semantics_of(path), paths.rebase(path, move.path, move.to)
+                kept = Semantics(
+                    None if move.when.unit else old.unit, None if move.when.meaning else old.meaning
+                )
+                if kept != Semantics():
+                    semantics[to] = merged(semantics.get(to, Semantics()), kept)
+    return state.shape if semantics == state.shape.semantics else replace(state.shape, semantics=semantics)
 
 
 def _known_blocked(growth: Growth, context: DecisionContext) -> BlockedAlteration | None:

@@ -7,7 +7,8 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from gate.model.columns import list_of
+from gate.model.columns import item_type, list_of
+from gate.model.semantics import effective, value_meanings, value_units
 from gate.model.widening import as_decimal, decimal_of, join
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path, rewrite
@@ -20,6 +21,7 @@ from registry.model.types import (
     Integer,
     List,
     Record,
+    Scalar,
     Type,
     Value,
     describe,
@@ -35,9 +37,11 @@ class When(Value, frozen=True):
     type: str | None = None
 
     def matches(self, field: Field) -> bool:
+        """Tell whether a field of an `effective` schema meets the condition, in any item or branch."""
+        meanings = value_meanings(field)
         return (
-            (self.unit is None or (field.unit is not None and same_unit(self.unit, field.unit)))
-            and (self.meaning is None or same_meaning(self.meaning, field.meaning or ""))
+            (self.unit is None or any(same_unit(self.unit, unit) for unit in value_units(field)))
+            and (self.meaning is None or any(same_meaning(self.meaning, each) for each in meanings))
             and self.type in (None, describe(field.type))
         )
 
@@ -102,23 +106,44 @@ def destination(path: str, steps: Iterable[MappingStep]) -> str:
 
 
 def apply_mappings(schema: Schema, mappings: Iterable[Mapping]) -> Mapped:
+    """Apply, in order, each mapping whose condition the field's effective unit, meaning and type meet."""
     steps: list[MappingStep] = []
     for mapping in mappings:
         fields = fields_by_path(schema)
-        field = fields.get(mapping.path)
-        if field is None or isinstance(mapping, AsJson) or not mapping.when.matches(field):
+        if mapping.path not in fields or isinstance(mapping, AsJson):
+            continue
+        field, incoming = fields[mapping.path], fields_by_path(effective(schema))[mapping.path]
+        if not mapping.when.matches(incoming):
             continue
         match mapping:
             case Move(path, to) if to not in fields:
-                schema = put(remove(schema, path), to, replace(field, aliases=()))
+                # A field that leaves a record with a unit takes that unit with it.
+                moved = field if paths.parent(path) == paths.parent(to) else incoming
+                schema = put(remove(schema, path), to, replace(moved, aliases=()))
                 steps.append(Move(path, to))
-            case Convert(path, factor, column, unit):
-                type_ = converted_type(field.type, Fraction(factor), column)
-                schema = put(schema, path, replace(field, type=type_, unit=unit or field.unit))
-                steps.append(Convert(path, factor, type_))
+            case Convert(path, factor) if converted := _converted(mapping, field, incoming):
+                schema = put(schema, path, converted)
+                steps.append(Convert(path, factor, converted.type))
             case SameMeaning(path, meaning):
                 schema = put(schema, path, replace(field, meaning=meaning))
     return Mapped(schema, tuple(steps))
+
+
+def _converted(mapping: Convert, field: Field, incoming: Field) -> Field | None:
+    """Return the field after a conversion, or None if the conversion was approved for another form of it."""
+    is_list = isinstance(field.type, List)
+    if not isinstance(item_type(field.type), Scalar) or is_list != isinstance(mapping.type, List):
+        return None
+    values = incoming.type.item if isinstance(incoming.type, List) else incoming
+    unit, factor = mapping.unit, Fraction(mapping.factor)
+    if values.unit and not mapping.when.unit:
+        # The approval was for a change of type, and says nothing about other units than the column's.
+        if unit and not same_unit(unit, values.unit):
+            return None
+        unit = unit or (values.unit if factor == 1 else f"{1 / factor} * {values.unit}")
+    type_ = converted_type(field.type, factor, mapping.type)
+    meaning = values.meaning if is_list else field.meaning
+    return replace(field, type=type_, unit=unit or field.unit, meaning=meaning)
 
 
 def converted_type(incoming: Type, factor: Fraction, column: Type) -> Type:

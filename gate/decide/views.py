@@ -8,6 +8,7 @@ from gate.decide.state import StreamState
 from gate.model.columns import Leaf, has_nanoseconds, leaves, list_of
 from gate.model.names import column_name, view_name
 from gate.model.rules import Consumer
+from gate.model.semantics import effective, value_units
 from gate.model.shape import Shape, stored_type
 from gate.model.table import TableName, View, ViewColumn
 from gate.model.widening import decimal_of
@@ -23,7 +24,9 @@ def views(state: StreamState, schema: str, stream: str) -> list[View]:
     if state.contract is None or not state.rules.consumers:
         return []
     contract = placed_contract(state, state.contract.schema)
-    promised = [leaf for leaf in leaves(contract.schema, state.json_paths) if not state.omits(leaf.path)]
+    promised = [
+        leaf for leaf in leaves(effective(contract.schema), state.json_paths) if not state.omits(leaf.path)
+    ]
     if any(leaf.path not in state.shape.by_path for leaf in promised):
         return []
     found = []
@@ -38,9 +41,10 @@ def views(state: StreamState, schema: str, stream: str) -> list[View]:
 def _columns(leaf: Leaf, consumer: Consumer, shape: Shape, contract: Mapped) -> Iterator[ViewColumn]:
     column, unit = shape.by_path[leaf.path], shape.semantics_of(leaf.path).unit
     origin = contract.origin(leaf.path)
+    wanted = value_units(leaf.field)
     factor = None
-    if unit and leaf.field.unit and not same_unit(unit, leaf.field.unit):
-        factor = conversion_factor(unit, leaf.field.unit)
+    if unit and len(wanted) == 1 and not same_unit(unit, wanted[0]):
+        factor = conversion_factor(unit, wanted[0])
     promised = leaf.field.type if isinstance(leaf.field.type, Time | Timestamp) else leaf.type
     if has_nanoseconds(promised):
         promised = stored_type(promised)

@@ -7,8 +7,9 @@ from functools import cached_property
 import msgspec
 from msgspec.structs import replace
 
-from gate.model.columns import STORED_SECOND_DIGITS, has_nanoseconds
+from gate.model.columns import STORED_SECOND_DIGITS, has_nanoseconds, item_type
 from gate.model.names import column_name
+from gate.model.semantics import Semantics, conflicts, merged, without_repeats
 from gate.model.table import TableColumn, write_comment
 from gate.model.widening import join
 from registry.drift.changes import Change
@@ -16,9 +17,20 @@ from registry.drift.kinds import Kind
 from registry.drift.type_changes import type_changes
 from registry.model import paths
 from registry.model.paths import Inside
-from registry.model.schema import Schema, fields_by_path
-from registry.model.types import INT32, INT64, Boolean, String, Time, Timestamp, Type, Value, describe
-from registry.model.units import same_meaning, same_unit
+from registry.model.types import (
+    INT32,
+    INT64,
+    Boolean,
+    Decimal,
+    Float,
+    Integer,
+    String,
+    Time,
+    Timestamp,
+    Type,
+    Value,
+    describe,
+)
 
 GATE_COLUMNS = (
     TableColumn("_partition", INT32),
@@ -46,12 +58,6 @@ class Column(Value, frozen=True):
         return stored_type(self.type)
 
 
-class Semantics(Value, frozen=True):
-    unit: str | None = None
-    meaning: str | None = None
-    zoned: bool | None = None
-
-
 class Shape(Value, frozen=True, dict=True):
     """A stream's columns, and the unit, meaning and time zone of each path, inside JSON columns too."""
 
@@ -72,9 +78,21 @@ class Shape(Value, frozen=True, dict=True):
         return (*(each for column in self.columns for each in self.physical(column)), *GATE_COLUMNS)
 
     def semantics_of(self, path: str) -> Semantics:
-        """Return a path's unit, meaning and time zone. For a list of scalars, its items may state them."""
-        items = paths.child(path, Inside.ITEMS)
-        return self.semantics.get(path) or self.semantics.get(items) or Semantics()
+        """Return the unit, meaning and time zone of the values at a path.
+
+        A list or a map shares them with its items, and a column of numbers has the unit of its record.
+        """
+        found = self.semantics.get(path, Semantics())
+        outer = path
+        while outer[-2:] in ("[]", "{}"):
+            found = merged(found, self.semantics.get(outer := outer[:-2], Semantics()))
+        if items := self.semantics.get(paths.child(path, Inside.ITEMS)):
+            found = merged(found, items)
+        column = self.by_path.get(outer)
+        if not found.unit and column and isinstance(item_type(column.type), Integer | Float | Decimal):
+            records = (self.semantics.get(each) for each in (*paths.ancestors(outer)[::-1], paths.ROOT))
+            found = replace(found, unit=next((each.unit for each in records if each and each.unit), None))
+        return found
 
     def physical(self, column: Column) -> Iterator[TableColumn]:
         stated = self.semantics_of(column.path)
@@ -99,14 +117,6 @@ def stored_type(type_: Type) -> Type:
     return replace(type_, digits=STORED_SECOND_DIGITS) if isinstance(type_, Time | Timestamp) else type_
 
 
-def semantics_in(schema: Schema) -> dict[str, Semantics]:
-    stated = {
-        path: Semantics(field.unit, field.meaning, getattr(field.type, "zoned", None))
-        for path, field in fields_by_path(schema).items()
-    }
-    return {path: each for path, each in stated.items() if each != Semantics()}
-
-
 def grow(
     shape: Shape,
     needs: Iterable[tuple[str, Type]],
@@ -117,7 +127,9 @@ def grow(
     columns = dict(shape.by_path)
     taken = {column.name for column in shape.table_columns} | set(former_names.values())
     added, widened = [], []
-    conflicts = [change for path, new in semantics.items() for change in _clashes(path, shape, new)]
+    found = [
+        each for path, new in semantics.items() for each in conflicts(path, shape.semantics_of(path), new)
+    ]
     for path, type_ in needs:
         old = columns.get(path)
         if old is None:
@@ -126,14 +138,14 @@ def grow(
             columns[path] = _with_companion(Column(path, name, type_), taken)
             added.append(columns[path])
         elif (joined := join(old.type, type_)) is None:
-            conflicts.append(type_conflict(path, old.type, type_))
+            found.append(type_conflict(path, old.type, type_))
         elif joined != old.type:
             columns[path] = _with_companion(replace(old, type=joined), taken)
             widened.append((old, columns[path]))
-    merged = {path: _merge(shape.semantics.get(path, Semantics()), new) for path, new in semantics.items()}
-    grown = Shape(tuple(columns.values()), shape.semantics | merged)
-    distinct = {(change.path, change.kind): change for change in conflicts}
-    return Growth(shape if grown == shape else grown, tuple(added), tuple(widened), tuple(distinct.values()))
+    stated = {path: merged(shape.semantics.get(path, Semantics()), new) for path, new in semantics.items()}
+    grown = Shape(tuple(columns.values()), shape.semantics | stated)
+    distinct = without_repeats({(change.path, change.kind): change for change in found})
+    return Growth(shape if grown == shape else grown, tuple(added), tuple(widened), tuple(distinct))
 
 
 def type_conflict(path: str, old: Type, new: Type) -> Change:
@@ -146,19 +158,3 @@ def _with_companion(column: Column, taken: set[str]) -> Column:
     name = column_name(paths.child(column.path, "nanos"), taken)
     taken.add(name)
     return replace(column, nanos=name)
-
-
-def _clashes(path: str, shape: Shape, new: Semantics) -> Iterator[Change]:
-    old = shape.semantics.get(path, Semantics())
-    if old.unit and new.unit and not same_unit(old.unit, new.unit):
-        yield Change(path, Kind.UNIT_CHANGED, old.unit, new.unit)
-    if old.meaning and new.meaning and not same_meaning(old.meaning, new.meaning):
-        yield Change(path, Kind.MEANING_CHANGED, old.meaning, new.meaning)
-    if None not in (old.zoned, new.zoned) and old.zoned != new.zoned:
-        before, after = ("zoned", "not zoned") if old.zoned else ("not zoned", "zoned")
-        yield Change(path, Kind.TIMEZONE_CHANGED, before, after)
-
-
-def _merge(old: Semantics, new: Semantics) -> Semantics:
-    zoned = new.zoned if old.zoned is None else old.zoned
-    return Semantics(old.unit or new.unit, old.meaning or new.meaning, zoned)

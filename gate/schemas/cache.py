@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from gate.decide.contract import is_the_contract, table_contract
+from gate.decide.mappings import apply_mappings
 from gate.decide.state import StreamState, VersionedSchema
 from gate.decode.base import Decoder
 from gate.decode.decoders import DECODERS
@@ -58,6 +59,7 @@ class SchemaCache:
 
     def with_contract_version(self, state: StreamState, incoming: VersionedSchema) -> StreamState:
         """Find the contract's version in the registry, to tell older producers from newer ones."""
+        state = self._without_deleted_versions(state, incoming)
         for subject, version in incoming.versions.items():
             contract = state.contract
             if contract is None or subject in contract.versions:
@@ -71,6 +73,30 @@ class SchemaCache:
             else:
                 self._searched.add(search)
         return state
+
+    def _without_deleted_versions(self, state: StreamState, incoming: VersionedSchema) -> StreamState:
+        """Forget the version numbers that the registry no longer has. A deleted subject starts again at 1."""
+        for name in ("newest", "contract"):
+            known: VersionedSchema | None = getattr(state, name)
+            if known and incoming.older_than(known):
+                kept = dict(
+                    each for each in known.versions.items() if self._has_fields_of(known, *each, state)
+                )
+                if kept != known.versions:
+                    state = replace(state, **{name: replace(known, versions=kept)})
+        return state
+
+    def _has_fields_of(self, known: VersionedSchema, subject: str, number: int, state: StreamState) -> bool:
+        """Tell whether the registry has this version, with every field that the stream knows it to have."""
+        try:
+            source = self._registry.version(subject, number)
+            schema = source and read_source(source)
+        except SchemaError:
+            return False
+        forms = (schema, apply_mappings(schema, state.mappings).schema) if schema else ()
+        return fields_by_path(known.schema).keys() <= {
+            path for each in forms for path in fields_by_path(each)
+        }
 
     def _find_contract(self, state: StreamState, subject: str, earliest: int) -> int | None:
         contract = table_contract(state)

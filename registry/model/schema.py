@@ -64,21 +64,25 @@ def fields_by_path(schema: Schema) -> dict[str, Field]:
     return found
 
 
+def with_children(field: Field, inner: tuple[Field, ...]) -> Field:
+    """Return the field with other fields in the place of its `children`."""
+    type_: Type = field.type
+    match type_:
+        case Record():
+            type_ = replace(type_, fields=inner)
+        case List():
+            type_ = List(inner[0])
+        case Map():
+            type_ = Map(inner[0])
+        case Union():
+            type_ = Union(inner)
+    return replace(field, type=type_)
+
+
 def rewrite(schema: Schema, edit: Callable[[str, Field], Field]) -> Schema:
-    """Return a copy of the schema in which `edit` has replaced every field, innermost first."""
+    """Return a copy in which `edit` has replaced every field, innermost first."""
 
     def visit(path: str, field: Field) -> Field:
-        inner = tuple(visit(*pair) for pair in children(field, path))
-        type_: Type = field.type
-        match type_:
-            case Record():
-                type_ = replace(type_, fields=inner)
-            case List():
-                type_ = List(inner[0])
-            case Map():
-                type_ = Map(inner[0])
-            case Union():
-                type_ = Union(inner)
-        return edit(path, replace(field, type=type_))
+        return edit(path, with_children(field, tuple(visit(*pair) for pair in children(field, path))))
 
     return replace(schema, root=visit(paths.ROOT, schema.root))

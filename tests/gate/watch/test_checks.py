@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from gate.config.settings import Checks
 from gate.decide.state import StreamState
 from gate.model.rules import Caps, Rules
-from gate.model.shape import Column, Semantics, Shape
+from gate.model.semantics import Semantics
+from gate.model.shape import Column, Shape
 from gate.watch.evaluate import Watch
 from registry.drift.policies import build_policies
 from registry.formats.arrow import read_arrow
