@@ -87,7 +87,9 @@ def differences(
     are = {column.name: column for column in live if column.name not in expected.ignored}
     old = Record(tuple(_field(column, are.get(name)) for name, column in were.items()))
     new = Record(tuple(_field(column, were.get(name)) for name, column in are.items()))
-    comparison = compare(Schema(Field("", old), complete=expected.complete), Schema(Field("", new)))
+    comparison = compare(
+        Schema(Field("", old), complete=expected.complete), Schema(Field("", new), sql_types=True)
+    )
     findings = []
     for change in (*comparison.changes, *_unknown_retypings(were, are)):
         name, *below = paths.steps(change.path)

@@ -8,7 +8,7 @@ from gate.decide.alterations import LiveColumns, adopt, incompatible_column
 from gate.decide.contract import placed_contract, table_contract
 from gate.decide.mappings import SameMeaning, When
 from gate.decide.state import Approval, StreamState, VersionedSchema
-from gate.model.columns import leaves
+from gate.model.columns import item_type, leaves
 from gate.model.rules import Rules
 from gate.model.semantics import Semantics, semantics_in
 from gate.model.shape import grow
@@ -18,6 +18,7 @@ from registry.drift.kinds import Kind
 from registry.errors import InputError
 from registry.model import paths
 from registry.model.schema import fields_by_path
+from registry.model.types import Decimal, Float, Type
 from registry.model.units import same_unit
 
 
@@ -45,7 +46,7 @@ def applied(
         return state
 
     needs = [(leaf.path, leaf.type) for leaf in leaves(placed.schema, state.json_paths)]
-    needs = [need for need in needs if not state.omits(need[0])]
+    needs = [need for need in needs if not state.omits(need[0]) and not _awaits_rebuild(*need, state)]
     growth = grow(state.shape, needs, semantics_in(placed.schema), {})
     if growth.conflicts:
         reworded = [change.path for change in growth.conflicts if change.kind == Kind.MEANING_CHANGED]
@@ -64,6 +65,13 @@ def applied(
     shape = adopt(growth.shape, live)
     # A table that does not fit is left alone here. The first data to arrive opens a hold that says why.
     return state if incompatible_column(state.shape, shape, live) else replace(state, shape=shape)
+
+
+def _awaits_rebuild(path: str, declared: Type, state: StreamState) -> bool:
+    """Tell whether the contract has a decimal for a float column, which stays so until `rebuild --afresh`."""
+    column = state.shape.by_path.get(path)
+    is_float = column is not None and isinstance(item_type(column.type), Float)
+    return is_float and isinstance(item_type(declared), Decimal)
 
 
 def upgraded(stored: Rules, current: Rules) -> Rules:

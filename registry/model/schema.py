@@ -18,11 +18,12 @@ class Schema(Value, frozen=True):
     root: Field
     version: str | None = None
     complete: bool = True
+    sql_types: bool = False  # whether a text's length is part of its type, as in `varchar(20)`
 
     @property
     def fingerprint(self) -> str:
         """Return a hash of the content, without the version's name. It is the same on any host."""
-        return digest(replace(self, version=None))
+        return digest(replace(self, version=None, sql_types=False))
 
     @property
     def label(self) -> str:

@@ -132,3 +132,13 @@ def test_an_upgrade_that_adds_a_kind_of_change_logs_no_edit(project, monkeypatch
         True,
         ["created"],
     )
+
+
+def test_a_contract_may_declare_a_decimal_for_a_column_of_floats(project_on):
+    project_on.feed({"a": 1.25})
+    contract = project_on.write("contract.avsc", record(a=decimal(12, 2)))
+    project_on.configure({"contract": contract, "consumers": {"c": {}}}).feed({"a": 2.5})
+    assert project_on.query("SELECT a FROM published.c__s ORDER BY a") == [
+        {"a": Decimal("1.25")},
+        {"a": Decimal("2.50")},
+    ]
