@@ -45,8 +45,15 @@ def shown(value: Any) -> str:
 
 
 def annotated(field: Field, node: Mapping[str, Any], path: str) -> Field:
-    """Return the field with the unit, meaning and deprecation that `node` states, which override its own."""
+    """Return the field with the unit, meaning and deprecation that `node` states, which override its own.
+
+    If the two units differ, nobody can tell which is true, so the overridden one is kept as unjudged.
+    """
     if unit := _annotation(node, "unit", path):
+        if field.unit and not same_unit(unit, field.unit):
+            field = replace(
+                field, unjudged=tuple(sorted({*field.unjudged, ("unit", canonical_json(field.unit))}))
+            )
         field = replace(field, unit=unit)
     if meaning := _annotation(node, "meaning", path):
         field = replace(field, meaning=meaning)

@@ -92,3 +92,14 @@ def test_a_json_schema_with_no_type_has_the_type_that_its_keywords_imply(project
     version = project.register({"properties": {"a": untyped}}, kind="JSON")
     project.feed(version(a=implied), version(a="text"))
     assert (len(project.rows()), len(project.holds())) == ((2, 0) if lands else (1, 1))
+
+
+@pytest.mark.parametrize(("outer", "inner"), [("USD", "USD cents"), ("USD cents", "USD")])
+def test_a_field_that_disagrees_with_its_own_type_is_held(project, outer, inner):
+    project.configure({"contract": project.write("c.avsc", record(a=field("long", unit="USD")))})
+    agreeing = project.register(record(a=field({"type": "long", "unit": "usd"}, unit="USD")))
+    avro = project.register(record(a=field({"type": "long", "unit": inner}, unit=outer)))
+    a = {"allOf": [{"type": "integer", "unit": inner}], "unit": outer}
+    closed = {"properties": {"a": a}, "required": ["a"], "additionalProperties": False}
+    project.feed(agreeing(a=1), avro(a=2), project.register(closed, kind="JSON")(a=3))
+    assert project.column("a") == [1]
