@@ -17,7 +17,7 @@ from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.decide.alterations import alterations
 from gate.decide.epochs import untouched_epochs
-from gate.decide.rebuild import at_end, at_start
+from gate.decide.rebuild import at_end, at_start, with_declared_types
 from gate.decide.state import StreamState
 from gate.model.table import CommitConflict, TableName
 from gate.services import Services
@@ -92,6 +92,8 @@ class _Rebuild:
         # Rows from before this epoch land as they did, and the rest are judged again. None keeps all.
         self._kept_epochs = 0 if options.afresh or options.with_ else untouched_epochs(first.state)
         self._state = at_start(first.state, options.without, options.with_)
+        if options.afresh:
+            self._state = with_declared_types(self._state)
 
     def run(self, actor: Actor) -> Rebuilt:
         committer, trust = self._committer, self._options.trust_ledger

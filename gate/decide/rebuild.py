@@ -5,12 +5,15 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from gate.decide.apply_config import applied
+from gate.decide.contract import table_contract
 from gate.decide.epochs import merged_from
 from gate.decide.state import StreamState
+from gate.model.columns import item_type, leaves
 from gate.model.shape import Shape, grow
 from gate.model.widening import join
 from registry.errors import InputError
 from registry.model import paths
+from registry.model.types import Decimal, Float, List, String, Type
 
 
 def at_start(state: StreamState, without: Collection[str], with_: Collection[str]) -> StreamState:
@@ -40,11 +43,41 @@ def at_start(state: StreamState, without: Collection[str], with_: Collection[str
     return applied(state, state.rules, None) if first or with_ else state
 
 
+def with_declared_types(state: StreamState) -> StreamState:
+    """Give the declared type back to each column that became text, or is a float in place of a decimal.
+
+    The contract declares a field's type, or else the newest schema. Rows may widen the column again.
+    """
+    sources = (each.schema for each in (state.newest, table_contract(state)) if each)
+    declared = {leaf.path: leaf.type for schema in sources for leaf in leaves(schema, state.json_paths)}
+    columns = tuple(
+        replace(each, type=declared[each.path])
+        if each.path in declared and _stands_in_for(each.type, declared[each.path])
+        else each
+        for each in state.shape.columns
+    )
+    return replace(state, shape=replace(state.shape, columns=columns))
+
+
+def _stands_in_for(column: Type, declared: Type) -> bool:
+    if isinstance(column, List) != isinstance(declared, List):
+        return False
+    stored, wanted = item_type(column), item_type(declared)
+    if isinstance(stored, String):
+        return wanted != stored and join(stored, wanted) == stored
+    return isinstance(stored, Float) and isinstance(wanted, Decimal)
+
+
 def at_end(rebuilt: StreamState, current: StreamState, untouched: int | None) -> StreamState:
     """Merge the rebuilt state with the `current` one, which workers may have grown during the rebuild."""
     shape, accepted = rebuilt.shape, rebuilt.accepted
     if not current.revoked:
         needs = [(each.path, each.type) for each in current.shape.columns if not rebuilt.omits(each.path)]
+        if untouched == 0:  # Every row was judged afresh, so a declared type that is left holds them all.
+            now = shape.by_path
+            needs = [
+                (at, type_) for at, type_ in needs if not (at in now and _stands_in_for(type_, now[at].type))
+            ]
         semantics = {path: each for path, each in current.shape.semantics.items() if not rebuilt.omits(path)}
         shape = grow(shape, needs, semantics, column_names(current)).shape
         accepted = tuple(dict.fromkeys((*current.accepted, *accepted)))
