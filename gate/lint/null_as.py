@@ -1,4 +1,4 @@
-"""Lints each consumer's `null_as` values, by building its view as the gate would."""
+"""Lints each consumer's `null_as` values, by planning its view as the gate would."""
 
 from collections.abc import Iterator
 
@@ -9,9 +9,8 @@ from gate.decide.apply_config import applied
 from gate.decide.state import VersionedSchema
 from gate.decide.views import views
 from gate.lint.rules import Fault, LintRule
+from gate.model.null_as import can_hold, nearest_value
 from gate.model.rules import Consumer, Rules
-from gate.sinks.sql.duckdb_casts import DuckDBCasts
-from gate.sinks.sql.views import create_view
 from registry.errors import InputError
 from registry.model.schema import Schema
 from registry.model.types import describe
@@ -27,17 +26,16 @@ def null_as_faults(contract: Schema, consumer: Consumer, rules: Rules) -> Iterat
     path_of = {column.name: column.path for column in state.shape.columns}
     for view in views(state, "published", "stream"):
         for column in view.columns:
-            if column.null_as is None or has_variable(column.null_as):
+            path = path_of.get(column.name)  # A column of nanoseconds has none.
+            if path is None or not (found := nearest_value(consumer.null_as, path, column.type)):
                 continue
-            try:
-                create_view(DuckDBCasts(), view.name, replace(view, columns=(column,)))
-            except InputError:
-                path = path_of[column.name]
+            owner, text = found
+            if not (has_variable(text) or can_hold(column.type, text)):
                 yield Fault(
                     LintRule.INVALID_NULL_AS,
-                    f'consumer `{consumer.name}` has the `null_as` "{column.null_as}" for `{path}`,'
+                    f'consumer `{consumer.name}` has the `null_as` "{text}" for `{path}`,'
                     f" which {describe(column.type)} cannot hold",
                     "give a value of the field's type",
                     path,
-                    ("consumers", consumer.name, "null_as", path),
+                    ("consumers", consumer.name, "null_as", owner),
                 )
