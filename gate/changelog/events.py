@@ -26,6 +26,7 @@ class EventKind(StrEnum):
     REPOSITIONED = auto()
     TABLE_DRIFT = auto()
     VALUE_DRIFT = auto()
+    PRECISION_LOST = auto()
 
 
 class Event(BaseModel):

@@ -1,4 +1,4 @@
-"""Builds the events that record a table's new and widened columns, each with its DDL."""
+"""Builds the events that record a table's new and widened columns, and its first rounded numbers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
@@ -6,7 +6,9 @@ from typing import TypeAlias
 from gate.changelog.events import Event, EventKind, judged
 from gate.decide import summaries
 from gate.decide.alterations import LiveColumns, alterations
+from gate.decide.contract import placed_consumers, table_contract
 from gate.decide.decision import Decision, Evolution
+from gate.decide.state import StreamState
 from gate.model.shape import Shape
 from gate.model.table import Alteration, CreateTable
 from registry import wording
@@ -28,6 +30,15 @@ def evolution_events(
         after = decision.state.shape
         yield landed_event(decision, before, statements(alterations(live, after.table_columns)))
         live = _after(live, after)
+
+
+def precision_events(before: StreamState, after: StreamState) -> Iterator[Event]:
+    """Yield an event for each float column that has now rounded a number for the first time."""
+    for path in sorted(after.rounded - before.rounded):
+        readers = [each for each in placed_consumers(after, table_contract(after)) if each.reads_path(path)]
+        owners = sorted({each.owner for each in readers if each.owner})
+        summary = summaries.precision_lost(path)
+        yield judged(EventKind.PRECISION_LOST, None, summary, status=Status.REVIEW, owners=owners, path=path)
 
 
 def landed_event(decision: Decision, before: Shape, ddl: list[str]) -> Event:

@@ -34,14 +34,14 @@ def within_a_day(additions: Additions, now: datetime) -> Additions:
 
 
 def dynamic_keys(
-    new_paths: Iterable[str], records: Container[str], cap: int, known: Set[str]
+    new_paths: Iterable[str], named: Container[str], cap: int, known: Set[str]
 ) -> dict[str, str]:
     """Map each new path that lies under a key made from data to the object that has that key.
 
-    An object counts if it is `known` to have such keys, or gains more than `cap` of them here. `records` are
-    the paths that have columns below them already.
+    An object counts if it is `known` to have such keys, or gains more than `cap` of them here. The keys at
+    `named` are known not to be made from data.
     """
-    keys = {path: [key for key in (*paths.ancestors(path), path) if key not in records] for path in new_paths}
+    keys = {path: [key for key in (*paths.ancestors(path), path) if key not in named] for path in new_paths}
     families = {key: family for key in set(chain.from_iterable(keys.values())) if (family := _family(key))}
     sizes: Counter[str] = Counter()
     for (parent, pattern), size in Counter(families.values()).items():
@@ -54,6 +54,11 @@ def dynamic_keys(
         for key in reversed(inward)
         if key in families and families[key][0] in parents
     }
+
+
+def is_identifier(path: str) -> bool:
+    """Tell whether a path's last key looks like an id, a date or an address, and not like a numbered name."""
+    return (family := _family(path)) is not None and family[1] == "*"
 
 
 def _family(path: str) -> tuple[str, str] | None:

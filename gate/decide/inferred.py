@@ -12,7 +12,7 @@ from gate.decide.mappings import Mapped
 from gate.decide.matrix import Judgement, Matrix
 from gate.decide.rejection import Cause, Rejection
 from gate.decide.state import StreamState, VersionedSchema
-from gate.model.columns import column_type
+from gate.model.columns import MAX_DECIMAL_DIGITS, column_type, item_type, leaves
 from gate.model.shape import Shape, type_conflict
 from gate.model.widening import join
 from registry.drift.changes import Change, Comparison
@@ -22,11 +22,25 @@ from registry.drift.type_changes import type_changes
 from registry.model import paths
 from registry.model.paths import Inside
 from registry.model.schema import digest
-from registry.model.types import Field, List, Record, Type, describe
+from registry.model.types import (
+    FLOAT64,
+    INT64,
+    Boolean,
+    Decimal,
+    Field,
+    Json,
+    List,
+    Record,
+    String,
+    Type,
+    describe,
+)
 
 Need = tuple[str, Type]
 
 LABEL = "Observed JSON"
+
+_INFERRED = (Boolean(), INT64, FLOAT64, Decimal(MAX_DECIMAL_DIGITS, 0), String(), Json())
 
 
 def decide_observed(
@@ -99,12 +113,29 @@ def dynamic_keys_rejection(parent: str) -> Rejection:
     )
 
 
+def with_configured_contract(state: StreamState, before: StreamState) -> StreamState:
+    """Mark the contract as configured if the stream had it `before` the batch that brought its first data."""
+    if state.contract and before.contract and state.started and not before.started:
+        return replace(state, contract=replace(state.contract, configured=True))
+    return state
+
+
 def with_first_contract(state: StreamState) -> StreamState:
     """Give a stream that began with plain JSON the columns of its first batch as its contract."""
     if state.contract or not state.shape.columns:
         return state
     schema = observed_schema((column.path, column.type) for column in state.shape.columns)
     return replace(state, contract=VersionedSchema(schema, decimal_numbers=True))
+
+
+def is_inferred(contract: VersionedSchema) -> bool:
+    """Tell whether `with_first_contract` made a contract from data, so that no person chose its types."""
+    if contract.configured or contract.versions or not contract.decimal_numbers:
+        return False
+    found = [(leaf.path, leaf.type) for leaf in leaves(contract.schema)]
+    return observed_schema(found) == contract.schema and all(
+        item_type(each) in _INFERRED for _, each in found
+    )
 
 
 def _addition(path: str, type_: Type, shape: Shape) -> Change:

@@ -7,21 +7,24 @@ from msgspec import field
 
 from gate.decide.mappings import AsJson, Mapping
 from gate.decide.matrix import ChangeKey
-from gate.model.columns import item_type
 from gate.model.rules import Rules
 from gate.model.shape import Shape
 from gate.model.table import TableName
 from registry.model import paths
-from registry.model.schema import Schema, fields_by_path
-from registry.model.types import Decimal, Json, Value
+from registry.model.schema import Schema
+from registry.model.types import Json, Value
 
 
 class VersionedSchema(Value, frozen=True):
-    """A schema, and its version in each subject. `decimal_numbers` is whether it writes numbers as text."""
+    """A schema, and its version in each subject. `decimal_numbers` is whether it writes numbers as text.
+
+    `configured` marks a contract that the stream had before any data, so that it cannot have been inferred.
+    """
 
     schema: Schema
     versions: dict[str, int] = field(default_factory=dict)
     decimal_numbers: bool = field(name="is_json", default=False)
+    configured: bool = False
 
     def older_than(self, other: "VersionedSchema | None") -> bool:
         theirs = other.versions if other else {}
@@ -60,6 +63,7 @@ class StreamState(Value, frozen=True, dict=True):
     `revoked`: approvals that are withdrawn, but whose rows are in the table until the next rebuild.
     `omitted`: paths that a rebuild was told to leave out.
     `started`: whether any data has been accepted.
+    `rounded`: paths of the float columns for which `precision_lost` has been logged.
     """
 
     rules: Rules
@@ -76,6 +80,7 @@ class StreamState(Value, frozen=True, dict=True):
     views: tuple[TableName, ...] = ()
     started: bool = False
     epochs: tuple[SchemaEpoch, ...] = field(name="eras", default=())
+    rounded: frozenset[str] = frozenset()
 
     @cached_property
     def mappings(self) -> tuple[Mapping, ...]:
@@ -91,13 +96,6 @@ class StreamState(Value, frozen=True, dict=True):
         mapped = {mapping.path for mapping in self.mappings if isinstance(mapping, AsJson)}
         stored = {column.path for column in self.shape.columns if isinstance(column.type, Json)}
         return self.rules.json_paths | mapped | stored
-
-    @cached_property
-    def has_decimals(self) -> bool:
-        """Whether the table or the contract has a decimal, so that JSON numbers must keep every digit."""
-        promised = fields_by_path(self.contract.schema).values() if self.contract else ()
-        types = [*(column.type for column in self.shape.columns), *(each.type for each in promised)]
-        return any(isinstance(item_type(each), Decimal) for each in types)
 
     def is_leaf(self, path: str) -> bool:
         """Tell whether an object at this path is one column's value, and so is not flattened."""

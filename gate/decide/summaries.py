@@ -45,6 +45,14 @@ def dynamic_keys(parent: str) -> str:
     return f"Records are held: the keys of `{parent}` look made from data, so land it as one JSON column."
 
 
+def precision_lost(path: str) -> str:
+    return (
+        f"A number in `{path}` has more digits than its float column keeps, or is too small for it, and "
+        "landed as the nearest float. To keep every digit, declare a decimal in the contract and rebuild "
+        "with --afresh."
+    )
+
+
 def _classed(change: Change) -> str:
     return f"{describe_change(change)} ({change.kind.change_class})"
 

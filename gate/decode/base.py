@@ -28,11 +28,10 @@ class Decoder(Protocol):
 
     chunk_size: int | None
 
-    def decode(self, payloads: pa.Array, json_paths: frozenset[str], exact: bool) -> Decoded:
+    def decode(self, payloads: pa.Array, json_paths: frozenset[str]) -> Decoded:
         """Decode a binary array without nulls. A bad payload is rejected alone, and raises nothing.
 
-        Whatever lies at one of `json_paths` becomes one column of JSON text. With `exact`, a number that
-        is written as text keeps all its digits.
+        Whatever lies at one of `json_paths` becomes one column of JSON text.
         """
 
     def to_text(self, payload: bytes) -> str | None:

@@ -23,12 +23,15 @@ from registry.model.types import (
 )
 
 INT64_LIMIT = 2**63
+# More than any float needs.
+MOST_ZEROS = 400
 
 
 def number_text(value: bool | int | float | decimal.Decimal) -> str:
     """Return a number's canonical text: its shortest digits, with no exponent and no trailing zeros.
 
     A whole float within int64 keeps all its digits, since it may have arrived as an integer.
+    Only a number that would need `MOST_ZEROS` zeros has an exponent.
     """
     if isinstance(value, bool):
         return "true" if value else "false"
@@ -37,8 +40,12 @@ def number_text(value: bool | int | float | decimal.Decimal) -> str:
         value = int(value) if whole else decimal.Decimal(repr(float(value)))
     if not value:
         return "0"
-    text = format(decimal.Decimal(value), "f")
-    return text.rstrip("0").rstrip(".") if "." in text else text
+    number = decimal.Decimal(value)
+    is_extreme = abs(number.adjusted()) >= MOST_ZEROS and (
+        number.adjusted() < 0 or int(number.as_tuple().exponent) >= MOST_ZEROS
+    )
+    text, e, exponent = format(number, "e" if is_extreme else "f").partition("e")
+    return (text.rstrip("0").rstrip(".") if "." in text else text) + e + exponent.lstrip("+")
 
 
 def widen(array: pa.Array, old: Type, new: Type) -> tuple[pa.Array, list[int]]:

@@ -20,6 +20,7 @@ from gate.decode.decoders import PLAIN_JSON
 from gate.decode.framing import Group, SchemaReference, Unframed
 from gate.model.messages import Rows
 from gate.pipeline.flat_records import FlatRecords, RecordRules, flatten_records
+from gate.pipeline.isolation import decode_others, failing_payloads, is_message_fault
 from gate.pipeline.row_status import SKIPPED
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from registry.errors import SchemaError
@@ -50,15 +51,35 @@ class PayloadChunk:
             return self._columns[json_paths]
         if self._records and self._records.suits(state, rules):
             return self._records
-        decoded = self._decoder.decode(self._payloads, json_paths, state.has_decimals)
-        if decoded.records is None:
-            self._columns = {json_paths: decoded}
-            return decoded
-        records = flatten_records(decoded.records, decoded.rejected, state, rules)
+        records = self._decode_isolating(json_paths, state, rules)
+        if isinstance(records, Decoded):
+            self._columns = {json_paths: records}
+            return records
         self._records = None if records.undecided and sum(self._kept) >= _UNDECIDED_BYTES else records
         if records.undecided:
             self._kept.append(self._payloads.nbytes)
         return records
+
+    def _decode_isolating(
+        self, json_paths: frozenset[str], state: StreamState, rules: RecordRules
+    ) -> Decoded | FlatRecords:
+        """Decode the payloads. One that causes an unexpected error is rejected alone."""
+
+        def decode(payloads: pa.Array) -> Decoded:
+            return self._decoder.decode(payloads, json_paths)
+
+        def flattened(decoded: Decoded) -> Decoded | FlatRecords:
+            if decoded.records is None:
+                return decoded
+            return flatten_records(decoded.records, decoded.rejected, state, rules)
+
+        try:
+            return flattened(decode(self._payloads))
+        except BaseException as error:
+            if not is_message_fault(error):
+                raise
+        failing = failing_payloads(self._payloads, lambda some: flattened(decode(some)))
+        return flattened(decode_others(self._payloads, failing, decode))
 
 
 @dataclass(frozen=True)

@@ -3,25 +3,30 @@
 Approved mappings are applied here, before any decision, because a record is judged as it would land.
 """
 
+import decimal
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from types import NoneType
 from typing import Any
 
 from gate.decide.contract import table_contract
+from gate.decide.inferred import is_inferred
 from gate.decide.mappings import Convert, Mapped, MappingStep, Move
 from gate.decide.state import StreamState
 from gate.decode.json.columns import MAX_DEPTH, JsonColumn, flatten
+from gate.decode.json.numbers import loses_precision
 from gate.decode.json.values import to_arrow
 from gate.decode.json.violations import violations
+from gate.model.columns import item_type
 from gate.schemas.cache import WriterSchema
 from gate.transform.mappings import Typed, remap_records
 from registry.drift.changes import Change
 from registry.model import paths
 from registry.model.schema import fields_by_path
-from registry.model.types import Field
+from registry.model.types import Field, Float, Type
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,14 @@ class RecordRules:
     @cached_property
     def declared_fields(self) -> Mapping[str, Field]:
         return fields_by_path(self.mapped.schema) if self.mapped else {}
+
+    def declares(self, path: str) -> bool:
+        """Tell whether a person chose the type at a path, in the writer schema or in the contract."""
+        return path in self.declared_fields or (path in self.contract_fields and self._contract_is_declared)
+
+    @cached_property
+    def _contract_is_declared(self) -> bool:
+        return self.state.contract is not None and not is_inferred(self.state.contract)
 
     @cached_property
     def steps(self) -> list[MappingStep]:
@@ -73,7 +86,7 @@ class RecordRules:
         """Return what flattening depends on, apart from the table's columns."""
         enforced = self.enforced
         json_paths = state.json_paths & self.contract_fields.keys() if enforced else None
-        return self.steps, enforced, json_paths, state.omitted, state.has_decimals
+        return self.steps, enforced, json_paths, state.omitted
 
 
 @dataclass(frozen=True)
@@ -83,6 +96,8 @@ class FlatRecords:
     `columns`: the paths whose values all fit their column in the table, as Arrow arrays.
     `undecided`: the other paths, still as Python values. They need a new or wider column, or cannot land.
     `objects`: for each path that held an object, whether the object was kept as one value.
+    `empty_objects`: the `{}` that were not kept so.
+    `rounded`: for each of the float `columns`, the records whose numbers lose precision in it.
     """
 
     inputs: tuple[object, ...]
@@ -92,6 +107,8 @@ class FlatRecords:
     undecided: list[JsonColumn] = field(default_factory=list)
     violations: dict[int, list[Change]] = field(default_factory=lambda: defaultdict(list))
     objects: dict[str, bool] = field(default_factory=dict)
+    empty_objects: list[JsonColumn] = field(default_factory=list)
+    rounded: dict[str, list[int]] = field(default_factory=dict)
 
     def suits(self, state: StreamState, rules: RecordRules) -> bool:
         """Tell whether this result is still right for the stream's present state."""
@@ -120,14 +137,31 @@ def flatten_records(
             flat.unstorable.update(
                 dict.fromkeys(values.rows, f"objects are nested more than {MAX_DEPTH} deep")
             )
+        elif values.kinds == {dict} and not flat.objects[values.path]:
+            flat.empty_objects.append(values)
         elif not state.omits(values.path):
             column = state.shape.by_path.get(values.path)
             array, invalid = to_arrow(values.values, column.type, values.kinds) if column else (None, None)
             if column and not invalid:
                 flat.columns[values.path] = values.with_gaps(array, len(records)), column.type
+                flat.rounded.update(rounded_in(values, column.type, state))
             elif values.kinds != {NoneType}:
                 flat.undecided.append(values)
     if rules.enforced:
         for row, change in violations(rules.enforced, root, state.json_paths):
             flat.violations[row].append(change)
     return flat
+
+
+def rounded_in(values: JsonColumn, column: Type, state: StreamState) -> dict[str, list[int]]:
+    """Return the records whose numbers a float column rounds, by its path, unless that is logged already."""
+    type_ = item_type(column)
+    if not isinstance(type_, Float) or values.path in state.rounded:
+        return {}
+    kinds = values.kinds or set(map(type, values.values))
+    if list in kinds:
+        kinds = set(map(type, chain.from_iterable(each for each in values.values if type(each) is list)))
+    if type_.bits == 64 and decimal.Decimal not in kinds:
+        return {}
+    pairs = zip(values.rows, values.values, strict=True)
+    return {values.path: [row for row, value in pairs if loses_precision(value, type_.bits)]}

@@ -4,27 +4,29 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import pyarrow as pa
+
 from gate.decide import caps
 from gate.decide.inferred import Need, decide_observed, dynamic_keys_rejection
 from gate.decide.matrix import key_of
-from gate.decode.json.columns import only
+from gate.decode.json.columns import JsonColumn, only
+from gate.decode.json.misfits import has_no_type, spelled_out, why_unstorable
 from gate.decode.json.values import observe, to_arrow
+from gate.model.columns import item_type
 from gate.model.messages import Rows
 from gate.model.widening import join
 from gate.pipeline.batch_state import BatchState, MappedColumns
-from gate.pipeline.flat_records import FlatRecords, RecordRules
+from gate.pipeline.flat_records import FlatRecords, RecordRules, rounded_in
 from registry.drift.changes import Change
-from registry.model.types import Json, Type
-
-# These values make no column, so they land as null unless the table has a column that can hold them.
-_EMPTY: tuple[object, ...] = ([], {})
+from registry.model import paths
+from registry.model.types import Json, String, Type, describe
 
 
 def decide_records(flat: FlatRecords, rows: Rows, rules: RecordRules, batch: BatchState) -> MappedColumns:
     """Grow the shape or hold records as their values require, and return the records' columns."""
-    result = MappedColumns(rows, dict(flat.columns), {})
+    result = MappedColumns(rows, dict(flat.columns))
     needs = _needs(flat, result, rules, batch)
-    _hold_dynamic_keys(needs, rows, batch)
+    _hold_dynamic_keys(needs, _shared_keys(flat, batch), rows, batch)
     # Records that need the same things share one decision.
     alike: dict[tuple[tuple[Need, ...], tuple[Change, ...]], list[int]] = defaultdict(list)
     for index in sorted(needs.keys() | flat.violations.keys()):
@@ -36,8 +38,7 @@ def decide_records(flat: FlatRecords, rows: Rows, rules: RecordRules, batch: Bat
             needed, violations, rules.contract, rules.contract_fields, batch.state, batch.context
         )
         batch.apply_decision(decision, rows[indexes])
-    _convert_rest(flat, result, batch)
-    return result
+    return _with_rest(flat, result, batch)
 
 
 def _needs(
@@ -52,27 +53,44 @@ def _needs(
             array, invalid = to_arrow(values.values, column.type, values.kinds)
             if not invalid:
                 result.columns[path] = values.with_gaps(array, len(result.rows)), column.type
-        for at in invalid:
-            if type_ := _needed_type(path, values.values[at], column.type if column else None, rules, batch):
-                needs[values.rows[at]].append((path, type_))
+        for at in _asking(values, invalid, column is not None, batch):
+            index, value = values.rows[at], values.values[at]
+            if column is None:
+                type_ = Json() if path in batch.state.json_paths else observe(value)
+                if reason := type_ and why_unstorable(path, value, type_, None, declared=False):
+                    batch.set_aside(result.rows[[index]], reason)
+            else:
+                type_ = _widening(path, value, column.type, result.rows[[index]], rules, batch)
+            if type_:
+                needs[index].append((path, type_))
     return {index: each for index, each in needs.items() if batch.rows.may_land(result.rows[index])}
 
 
-def _needed_type(
-    path: str, value: Any, column: Type | None, rules: RecordRules, batch: BatchState
-) -> Type | None:
-    """Return the type that a value asks of its column, or None if it asks for no change.
+def _asking(values: JsonColumn, invalid: Sequence[int], has_column: bool, batch: BatchState) -> list[int]:
+    """Return the indexes of those `invalid` values that ask for a new or wider column.
 
-    A declared field's value that no widening could hold asks for none, and is dead-lettered alone.
+    A list of nulls asks for a JSON column only if no other value gives its path a type.
     """
-    if value is None or (column and value in _EMPTY and batch.context.rebuilding):
+    path, present = values.path, [at for at in invalid if values.values[at] is not None]
+    if not has_column and path in batch.state.json_paths:
+        return present
+    present = [at for at in present if not batch.lands_as_null(path, values.values[at])]
+    return present if has_column else [at for at in present if not has_no_type(values.values[at])] or present
+
+
+def _widening(
+    path: str, value: Any, column: Type, row: Rows, rules: RecordRules, batch: BatchState
+) -> Type | None:
+    """Return the type that a value asks of a column that it does not fit, or else set its record aside."""
+    if batch.context.rebuilding and not to_arrow([spelled_out(value)], column)[1]:
         return None
-    if column is None and path in batch.state.json_paths:
-        return Json()
     needed = observe(value, column)
-    return (
-        None if needed and column and path in rules.declared_fields and not join(column, needed) else needed
-    )
+    assert needed
+    if reason := why_unstorable(path, value, needed, column, declared=rules.declares(path)):
+        batch.set_aside(row, reason)
+    elif path in rules.declared_fields and not join(column, needed):
+        batch.set_aside(row, f"the value of `{path}` is not exactly a {describe(column)}")
+    return needed
 
 
 def _in_force(violations: Sequence[Change], batch: BatchState) -> tuple[Change, ...]:
@@ -83,14 +101,30 @@ def _in_force(violations: Sequence[Change], batch: BatchState) -> tuple[Change, 
     return tuple(dict.fromkeys(violations))
 
 
-def _hold_dynamic_keys(needs: dict[int, list[Need]], rows: Rows, batch: BatchState) -> None:
+def _shared_keys(flat: FlatRecords, batch: BatchState) -> set[str]:
+    """Return the paths of the keys that a stream's first records share, such as `col_001` to `col_030`.
+
+    Those are a table's columns, and not made from data. One record alone shows that only for top-level keys.
+    """
+    if batch.context.start.started:
+        return set()
+    return {
+        each.path
+        for each in flat.undecided
+        if each.shared and not caps.is_identifier(each.path)
+        if len(each.rows) > 1 or (paths.parent(each.path) == paths.ROOT and not batch.new_paths)
+    }
+
+
+def _hold_dynamic_keys(needs: dict[int, list[Need]], shared: set[str], rows: Rows, batch: BatchState) -> None:
     """Hold the records that would add columns for keys made from data, such as `user_17`."""
     if batch.context.caps_lifted or not needs:
         return
     new = {path for each in needs.values() for path, _ in each} - batch.state.shape.by_path.keys()
     cap = batch.state.rules.caps.per_batch
-    parents = caps.dynamic_keys(new, batch.state.shape.records, cap, batch.dynamic_key_paths)
+    parents = caps.dynamic_keys(new, batch.state.shape.records | shared, cap, batch.dynamic_key_paths)
     batch.new_paths |= new - parents.keys()
+    batch.shared_keys |= shared
     held = defaultdict(list)
     for index, each in needs.items():
         if (parent := next((parents[path] for path, _ in each if path in parents), None)) is not None:
@@ -99,13 +133,31 @@ def _hold_dynamic_keys(needs: dict[int, list[Need]], rows: Rows, batch: BatchSta
         batch.rows.hold(dynamic_keys_rejection(parent), rows[indexes])
 
 
-def _convert_rest(flat: FlatRecords, result: MappedColumns, batch: BatchState) -> None:
+def _with_rest(flat: FlatRecords, result: MappedColumns, batch: BatchState) -> MappedColumns:
     """Convert the paths that are not in `result` yet to the types that their columns have now."""
-    for values in (each for each in flat.undecided if each.path not in result.columns):
+    empties, rounded = list(flat.empty_objects), dict(flat.rounded)
+    for values in flat.undecided:
         if column := batch.state.shape.by_path.get(values.path):
-            array, invalid = to_arrow(values.values, column.type)
-            lost = [values.rows[at] for at in invalid if values.values[at] not in _EMPTY]
-            batch.reject_values(values.path, result.rows[lost])
-            result.columns[values.path] = values.with_gaps(array, len(result.rows)), column.type
-        elif (empty := only(values, lambda value: value == [])).rows:
-            result.empty_lists[values.path] = empty
+            if values.path not in result.columns:
+                result.columns[values.path] = _converted(values, column.type, result.rows, batch), column.type
+            rounded |= rounded_in(values, column.type, batch.state)
+        elif (empty := only(values, has_no_type)).rows:
+            empties.append(empty)
+    return result._replace(empties=empties, rounded=rounded)
+
+
+def _converted(values: JsonColumn, column: Type, rows: Rows, batch: BatchState) -> pa.Array:
+    """Return the values as an array over all the `rows`, and dead-letter those that do not fit."""
+    path, fitting = values.path, values.values
+    if item_type(column) == String():
+        # A `NaN` that came while the column was a float is text now, as the stored ones are.
+        fitting = [
+            spelled_out(value)
+            if batch.context.rebuilding or batch.precedes_widening(path, rows[row])
+            else value
+            for row, value in zip(values.rows, fitting, strict=True)
+        ]
+    array, invalid = to_arrow(fitting, column)
+    batch.reject_empties(values, (at for at in invalid if has_no_type(fitting[at])), rows)
+    batch.reject_values(path, rows[[values.rows[at] for at in invalid if not has_no_type(fitting[at])]])
+    return values.with_gaps(array, len(rows))

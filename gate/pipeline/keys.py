@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from gate.decode.framing import KEY_HEADER, SchemaReference, header_values, read_frame
 from gate.model.messages import contiguous
+from gate.pipeline.isolation import is_message_fault
 from gate.schemas.cache import SchemaCache, UnknownSchema
 from registry.errors import SchemaError
 
@@ -51,7 +52,12 @@ class _KeyReader:
             self._unknown += 1
             return None
         self._usable[reference] = True
-        return writer.decoder.to_text(payload)
+        try:
+            return writer.decoder.to_text(payload)
+        except BaseException as error:
+            if not is_message_fault(error):
+                raise
+            return None
 
 
 def _as_text(key: bytes) -> str | None:

@@ -6,7 +6,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.archive import Archive
-from gate.changelog.evolution import Statements, evolution_events
+from gate.changelog.evolution import Statements, evolution_events, precision_events
 from gate.commit.committer import Committer
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
@@ -131,6 +131,7 @@ class Pipeline:
             pending.events += evolution_events(
                 routed.evolutions, base.state.shape, base.live, self._statements
             )
+        pending.events += precision_events(base.state, routed.state)
         pending.dead_letter(routed.dead_letters, published=published)
 
 

@@ -12,7 +12,7 @@ from gate.decide import caps
 from gate.decide.alterations import AlterationBlocked, adopt, incompatible_column
 from gate.decide.decision import Decision, DecisionContext, Evolution
 from gate.decide.declared import decide_schema
-from gate.decide.inferred import with_first_contract
+from gate.decide.inferred import with_configured_contract, with_first_contract
 from gate.decide.mappings import Mapped
 from gate.decide.rejection import UNSTORABLE, Cause, RecordFault, Rejection, table_rejection
 from gate.decide.state import StreamState
@@ -94,7 +94,7 @@ class Router:
             batch.rows.dead_letter(group.rejection, rows, reasons)
             batch.rows.hold(group.rejection, rows)
         elif group.schema is Unframed.TOMBSTONE:
-            yield MappedColumns(rows, {}, {})
+            yield MappedColumns(rows, {})
         elif writer:
             decision, mapped = self._decide(writer, batch.state, batch.context)
             if not batch.apply_decision(decision, rows):
@@ -133,9 +133,12 @@ class Router:
 
     def _finish(self, messages: pa.Table, parts: list[MappedColumns], batch: BatchState) -> RoutedBatch:
         rows, landed = table_rows(messages, parts, batch, self.schemas)
-        state = with_first_contract(batch.state)
+        state = batch.state
         if not state.started and messages["value"].take(landed).null_count < len(landed):
             state = replace(state, started=True)
+        state = with_first_contract(with_configured_contract(state, batch.context.start))
+        if rounded := _rounded_paths(parts, batch) - state.rounded:
+            state = replace(state, rounded=state.rounded | rounded)
         context = dataclasses.replace(batch.context, dynamic_key_paths=batch.dynamic_key_paths)
         held = dead_letters(messages, batch.rows)
         return RoutedBatch(messages, state, context, batch.evolutions, rows, landed, held)
@@ -173,12 +176,22 @@ def _map_columns(decoded: Decoded, rows: Rows, rules: RecordRules, batch: BatchS
     typed = {leaf.path: (decoded.columns[leaf.path], leaf.type) for leaf in found}
     columns, inexact = remap_columns(typed, rules.mapped.steps)
     batch.rows.dead_letter(UNSTORABLE, rows, inexact)
-    return MappedColumns(rows, columns, {})
+    return MappedColumns(rows, columns)
+
+
+def _rounded_paths(parts: list[MappedColumns], batch: BatchState) -> set[str]:
+    """Return the paths at which a landed number was rounded. A rebuild logs none, so it leaves them."""
+    if batch.context.rebuilding:
+        return set()
+    found = ((path, part.rows[indexes]) for part in parts for path, indexes in part.rounded.items())
+    return {path for path, rows in found if len(batch.rows.remaining(rows))}
 
 
 def _scattered_dynamic_keys(batch: BatchState) -> set[str]:
     """Return the paths of objects whose keys made from data exceed the cap only over the whole batch."""
     start = batch.context.start
     cap = start.rules.caps.per_batch
-    found = caps.dynamic_keys(batch.new_paths, start.shape.records, cap, batch.dynamic_key_paths)
+    found = caps.dynamic_keys(
+        batch.new_paths, start.shape.records | batch.shared_keys, cap, batch.dynamic_key_paths
+    )
     return set(found.values()) - batch.context.dynamic_key_paths

@@ -1,6 +1,6 @@
 """Assembles a routed batch's rows for the sink, and its dead letters for the ledger."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +34,7 @@ def table_rows(
     messages: pa.Table, parts: list[MappedColumns], batch: BatchState, schemas: SchemaCache
 ) -> tuple[pa.Table | None, Rows]:
     """Return the table's new rows in the order of their messages, and the index of each row's message."""
-    columns = [dict(_stored(part, batch)) for part in parts]
+    columns = [_with_empties(dict(_stored(part, batch)), part, batch) for part in parts]
     if not len(landed := batch.rows.rows_with(None)):
         return None, landed
     tables = [
@@ -63,9 +63,6 @@ def dead_letters(messages: pa.Table, status: RowStatus) -> list[DeadLetters]:
 def _stored(part: MappedColumns, batch: BatchState) -> Iterator[tuple[str, pa.Array]]:
     """Yield a part's arrays by column name, cast to the types that the table has after the whole batch."""
     state = batch.state
-    for path, empty in part.empty_lists.items():
-        if added := state.shape.by_path.get(path):
-            yield added.name, empty.with_gaps(to_arrow(empty.values, added.stored_type)[0], len(part.rows))
     for path, (array, type_) in part.columns.items():
         if state.omits(path):
             continue
@@ -78,7 +75,27 @@ def _stored(part: MappedColumns, batch: BatchState) -> Iterator[tuple[str, pa.Ar
         yield column.name, array
 
 
+def _with_empties(arrays: dict[str, pa.Array], part: MappedColumns, batch: BatchState) -> dict[str, pa.Array]:
+    """Settle a part's `[]` and `{}` by the columns that the table has after the whole batch."""
+    shape = batch.state.shape
+    for empty in part.empties:
+        column, is_record = shape.by_path.get(empty.path), empty.path in shape.records
+        if (is_record and empty.kinds == {dict}) or not (column or is_record):
+            continue
+        invalid: Sequence[int] = range(len(empty.rows))
+        if column:
+            array, invalid = to_arrow(empty.values, column.stored_type)
+            array = empty.with_gaps(array, len(part.rows))
+            others = arrays.get(column.name)
+            arrays[column.name] = array if others is None else pc.coalesce(others, array)
+        batch.reject_empties(empty, invalid, part.rows)
+    return arrays
+
+
 def _split_nanoseconds(array: pa.Array, type_: Type) -> tuple[pa.Array, pa.Array]:
+    if pa.types.is_struct(array.type):
+        microseconds, nanoseconds = array.flatten()
+        return microseconds, nanoseconds
     missing = array.is_null().to_numpy(zero_copy_only=False)
     microseconds, rest = np.divmod(array.cast(pa.int64()).fill_null(0).to_numpy(), 1000)
     stored = pa.array(microseconds, mask=missing).cast(arrow_type(stored_type(type_)))

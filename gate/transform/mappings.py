@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from gate.decide.mappings import Convert, MappingStep, Move, When
+from gate.decode.json.numbers import reads_back
 from gate.decode.json.parse import decode_exactly, encode
+from gate.decode.json.times import to_texts
 from gate.decode.json.values import Unrepresentable, as_number, observe, to_arrow
 from gate.model.arrow import arrow_type
-from gate.model.columns import list_of
+from gate.model.columns import item_type, list_of
 from gate.model.widening import as_decimal
 from registry.model import paths
 from registry.model.paths import Inside
@@ -76,7 +78,7 @@ def _remap_json(texts: pa.Array, path: str, step: MappingStep) -> tuple[pa.Array
     step = replace(
         step, path=inside(step.path), **({"to": inside(step.to)} if isinstance(step, Move) else {})
     )
-    records = [{"column": text and decode_exactly(text)} for text in texts.to_pylist()]
+    records = [{"column": text and decode_exactly(text.encode())} for text in texts.to_pylist()]
     refused = remap_records(records, [step])
     values = [None if record["column"] is None else encode(record["column"]) for record in records]
     return pa.array(values, pa.string()), {
@@ -136,9 +138,20 @@ def _converted(value: Any, factor: Fraction, type_: Type) -> Any:
         raise Unrepresentable from None
     if not isinstance(type_, Float):
         return int(exact) if exact == int(exact) else exact
-    if as_number(float(exact)) != exact:
-        raise Unrepresentable
-    return float(exact)
+    if as_number(float(exact)) == exact:
+        return float(exact)
+    if isinstance(value, decimal.Decimal):  # It was no float before, so the column's own rule applies.
+        return exact
+    raise Unrepresentable
+
+
+def _unrounded(value: Any, type_: Type) -> Any:
+    """Return the value, but refuse it if it or an item of it would be rounded to become a float."""
+    if isinstance(type_, Float):
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, float | decimal.Decimal) and not reads_back(each, type_.bits):
+                raise Unrepresentable
+    return value
 
 
 def _convert_column(array: pa.Array, old: Type, factor: Fraction, new: Type) -> tuple[pa.Array, list[int]]:
@@ -150,13 +163,13 @@ def _convert_column(array: pa.Array, old: Type, factor: Fraction, new: Type) -> 
             return pc.multiply(wide, by).cast(arrow_type(new)), []
         except (pa.ArrowInvalid, decimal.Inexact):
             pass  # Some value does not convert: find which, one by one.
-    if pa.types.is_temporal(array.type):
-        array = array.cast(pa.string())
+    if pa.types.is_temporal(array.type) or pa.types.is_struct(array.type):
+        array = to_texts(array)
     values: list[Any] = []
     inexact = []
     for value in array.to_pylist():
         try:
-            values.append(_converted(value, factor, new))
+            values.append(_unrounded(_converted(value, factor, new), item_type(new)))
         except Unrepresentable:
             inexact.append(len(values))
             values.append(None)

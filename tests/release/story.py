@@ -49,6 +49,7 @@ def live_through(folder):
     streams = {
         "orders": {"contract": "orders.avsc", "consumers": {"finance": {"reads": ["id", "amount"]}}},
         "visits": {},
+        "shares": {},
         "readings": {"checks": {"magnitude": "hold"}},
     }
     project = Project(folder, streams=streams, live={"tables": [{"table": "crm.customers"}]})
@@ -57,6 +58,7 @@ def live_through(folder):
     streams["orders"]["consumers"]["sales"] = {"policy": "landing", "reads": ["id", "city"], "owner": "sales"}
     project.configure(streams=streams).ask("apply")
     _visits(project)
+    project.feed(b'{"share": 0.1234567890123456789012}', stream="shares")
     project.feed(*readings(20, 1200), stream="readings")
     project.feed(*readings(20_000, 200), stream="readings")
     alter_warehouse(project, "CREATE SCHEMA crm; CREATE TABLE crm.customers (id BIGINT, fax VARCHAR)")

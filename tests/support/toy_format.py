@@ -46,7 +46,7 @@ class ToyDecoder:
     def __init__(self, source):
         self._names = list(units_by_name(source.text))
 
-    def decode(self, payloads, json_paths, exact):
+    def decode(self, payloads, json_paths):
         rows = [self._parse(payload) for payload in payloads.to_pylist()]
         columns = {name: pa.array([row and row[name] for row in rows], pa.int64()) for name in self._names}
         return Decoded(

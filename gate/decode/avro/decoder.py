@@ -32,9 +32,7 @@ class AvroDecoder:
         self._single = SingleReader(self._root)
         self._batch = BatchReader.of(self._root)
 
-    def decode(
-        self, payloads: pa.Array, json_paths: frozenset[str] = frozenset(), exact: bool = False
-    ) -> Decoded:
+    def decode(self, payloads: pa.Array, json_paths: frozenset[str] = frozenset()) -> Decoded:
         return self._decode(payloads, {leaf.path: leaf.type for leaf in leaves(self._schema, json_paths)})
 
     def decode_texts(self, payloads: pa.Array) -> pa.Array:

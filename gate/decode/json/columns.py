@@ -1,6 +1,6 @@
 """Turns parsed JSON records from rows into columns of Python values."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, compress, repeat
 from typing import Any, NamedTuple
@@ -16,13 +16,17 @@ _SPARSE = 8
 
 
 class JsonColumn(NamedTuple):
-    """The Python values at one path, and the row of each. `kinds` are the values' types, if known."""
+    """The Python values at one path, and the row of each.
+
+    `kinds` are the values' types, if known. `shared` is whether most objects that could have the key do.
+    """
 
     path: str
     rows: Sequence[int]
     values: Sequence[Any]
     too_deep: bool = False
     kinds: set[type] | None = None
+    shared: bool = False
 
     def with_gaps(self, array: pa.Array, count: int) -> pa.Array:
         """Spread an array of these values over `count` rows, with nulls in the rows that have no value."""
@@ -34,7 +38,10 @@ class JsonColumn(NamedTuple):
 
 
 def flatten(column: JsonColumn, is_leaf: Callable[[str], bool], depth: int = 0) -> Iterator[JsonColumn]:
-    """Yield a column for each path below `column`. An object at a path that `is_leaf` stays one value."""
+    """Yield a column for each path below `column`. An object at a path that `is_leaf` stays one value.
+
+    Other objects leave no value, except that the `{}` at a path come as a column of their own.
+    """
     kinds = set(map(type, column.values))
     if dict not in kinds or is_leaf(column.path):
         yield column._replace(kinds=kinds)
@@ -47,6 +54,8 @@ def flatten(column: JsonColumn, is_leaf: Callable[[str], bool], depth: int = 0) 
     if depth == MAX_DEPTH:
         yield column._replace(too_deep=True)
         return
+    if not all(column.values):
+        yield only(column, lambda value: not value)._replace(kinds={dict})
     for inner in _members(column):
         yield from flatten(inner, is_leaf, depth + 1)
 
@@ -68,12 +77,17 @@ def _members(column: JsonColumn) -> Iterator[JsonColumn]:
     if len(every_key) == len(first) * len(records) and every_key == first * len(records):
         every_value = list(chain.from_iterable(map(dict.values, records)))
         for place, key in enumerate(first):
-            yield JsonColumn(paths.child(column.path, key), column.rows, every_value[place :: len(first)])
+            yield JsonColumn(
+                paths.child(column.path, key), column.rows, every_value[place :: len(first)], shared=True
+            )
         return
-    keys = dict.fromkeys(every_key)
+    keys = Counter(every_key)
     if len(keys) * len(records) <= _SPARSE * len(every_key):
-        for key in keys:
-            yield JsonColumn(paths.child(column.path, key), column.rows, values_at(key, records))
+        for key, count in keys.items():
+            shared = 2 * count > len(records)
+            yield JsonColumn(
+                paths.child(column.path, key), column.rows, values_at(key, records), shared=shared
+            )
         return
     members: defaultdict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
     for row, record in zip(column.rows, records, strict=True):
@@ -82,4 +96,4 @@ def _members(column: JsonColumn) -> Iterator[JsonColumn]:
             rows.append(row)
             values.append(value)
     for key, (rows, values) in members.items():
-        yield JsonColumn(paths.child(column.path, key), rows, values)
+        yield JsonColumn(paths.child(column.path, key), rows, values, shared=2 * len(rows) > len(records))

@@ -1,10 +1,13 @@
 """Parses JSON messages, and validates them against their JSON Schema if they name one."""
 
+import math
+import sys
 from typing import Any
 
 import pyarrow as pa
 
 from gate.decode.base import Decoded
+from gate.decode.json.numbers import NonFinite
 from gate.decode.json.parse import UNREADABLE, decode_exactly, parse
 from registry.formats.source import SchemaSource
 
@@ -22,10 +25,8 @@ class JsonDecoder:
 
             self._validator = build_validator(source)
 
-    def decode(
-        self, payloads: pa.Array, json_paths: frozenset[str] = frozenset(), exact: bool = False
-    ) -> Decoded:
-        records, rejected = parse(payloads.to_pylist(), exact=exact)
+    def decode(self, payloads: pa.Array, json_paths: frozenset[str] = frozenset()) -> Decoded:
+        records, rejected = parse(payloads)
         if self._validator:
             invalid = {row: why for row, record in enumerate(records) if (why := self._why_invalid(record))}
         else:
@@ -41,11 +42,30 @@ class JsonDecoder:
             return None
 
     def _why_invalid(self, record: Any) -> str | None:
-        assert self._validator
         try:
-            if self._validator.is_valid(record):
-                return None
-            error = next(self._validator.iter_errors(record))
-        except (ValueError, StopIteration) as failure:  # The record is nested too deeply for the validator.
+            try:
+                return self._first_error(record)
+            except ValueError:
+                return self._first_error(_finite(record))
+        except (*UNREADABLE, StopIteration) as failure:  # The record is nested too deeply for the validator.
             return str(failure) or "it is not valid"
+
+    def _first_error(self, record: Any) -> str | None:
+        assert self._validator
+        if self._validator.is_valid(record):
+            return None
+        error = next(self._validator.iter_errors(record))
         return f"at /{'/'.join(map(str, error.instance_path))}: {error.message}"
+
+
+def _finite(value: Any) -> Any:
+    """Return a value for the validator, with the largest float for an infinity and a fraction for `NaN`."""
+    match value:
+        case NonFinite():
+            return 0.5 if math.isnan(value) else math.copysign(sys.float_info.max, value)
+        case dict():
+            return {key: _finite(each) for key, each in value.items()}
+        case list():
+            return list(map(_finite, value))
+        case _:
+            return value

@@ -1,35 +1,64 @@
-"""Parses JSON messages, and refuses those that are malformed or repeat a key."""
+"""Parses JSON messages with every number exact, and refuses those that are malformed or repeat a key."""
 
-import decimal
 import json
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from gate.decode.json.numbers import NonFinite, read_fraction, read_integer
+
+UNREADABLE = (ValueError, RecursionError)
+
+# A float holds any number of up to 15 digits, unless it is tiny. One that is too large fails to parse.
+_MAY_ROUND = r"(^|[:,\[\s\xbf])-?([\d.]{17}|[\d.]{16}[eE]|[\d.]+[eE]-\d{3})"
+_SPACES = b" \t\r\n"
+
+# `encode` raises `TypeError` for a `NonFinite`, which `_encode_any` writes as null.
 encode = msgspec.json.Encoder(decimal_format="number").encode
-decode_exactly = msgspec.json.Decoder(float_hook=decimal.Decimal).decode
-_decode = msgspec.json.Decoder().decode
-UNREADABLE = (ValueError, ArithmeticError, RecursionError)
+_encode_any = msgspec.json.Encoder(decimal_format="number", enc_hook=lambda _: None).encode
+_decode_floats = msgspec.json.Decoder().decode
+_decode_fractions = msgspec.json.Decoder(float_hook=read_fraction).decode
+_decode_any = json.JSONDecoder(
+    parse_float=read_fraction, parse_int=read_integer, parse_constant=NonFinite
+).decode
 
 
-def parse(payloads: Sequence[bytes], *, exact: bool) -> tuple[list[Any], dict[int, str]]:
-    """Return the parsed values, and the reason for each refused payload, whose value is None.
+def decode_exactly(text: bytes) -> Any:
+    """Parse one value. Python's slower parser takes over for bare `NaN`, `Infinity` and huge integers."""
+    try:
+        return _decode_fractions(text)
+    except msgspec.DecodeError as error:
+        if not (isinstance(error, msgspec.ValidationError) or b"NaN" in text or b"Infinity" in text):
+            raise
+    value = _decode_any(text.decode())
+    _encode_any(value)  # Refuses half a surrogate pair, which only Python's parser lets through.
+    return value
 
-    With `exact`, fractions are `Decimal`s, else floats.
-    """
-    decode = decode_exactly if exact else _decode
+
+def parse(array: pa.Array) -> tuple[list[Any], dict[int, str]]:
+    """Return the parsed values, and the reason for each refused payload, whose value is None."""
+    payloads: list[bytes] = array.to_pylist()
     values: list[Any] = []
-    refused: dict[int, str] = {}
+    again = []
     for payload in payloads:
         try:
-            values.append(decode(payload.removeprefix(BOM_UTF8)))
-        except UNREADABLE as error:
-            refused[len(values)] = str(error) if payload else "the value is empty"
+            values.append(_decode_floats(payload))
+        except UNREADABLE:
+            again.append(len(values))
             values.append(None)
+    long = pc.indices_nonzero(pc.match_substring_regex(array, _MAY_ROUND)).to_pylist()
+    refused: dict[int, str] = {}
+    for row in sorted({*again, *(row for row in long if not _is_spelled_alike(payloads[row], values[row]))}):
+        try:
+            values[row] = decode_exactly(payloads[row].removeprefix(BOM_UTF8))
+        except UNREADABLE as error:
+            refused[row] = str(error) if payloads[row] else "the value is empty"
+            values[row] = None
     accepted = [each for row, each in enumerate(payloads) if row not in refused] if refused else payloads
     if _may_repeat_keys(b"".join(accepted), values):
         for row, payload in enumerate(payloads):
@@ -40,10 +69,18 @@ def parse(payloads: Sequence[bytes], *, exact: bool) -> tuple[list[Any], dict[in
     return values, refused
 
 
+def _is_spelled_alike(text: bytes, parsed: Any) -> bool:
+    """Tell whether a parsed value is written as it came, apart from spaces, so that no digit was lost."""
+    try:
+        return encode(parsed).translate(None, _SPACES) == text.translate(None, _SPACES)
+    except RecursionError:
+        return False
+
+
 def _may_repeat_keys(text: bytes, parsed: Any) -> bool:
     """Tell whether the parser may have dropped a repeated key: the parsed value then has fewer colons."""
     try:
-        return (b"\\" in text and b"\\u003" in text) or _colons(encode(parsed)) != _colons(text)
+        return (b"\\" in text and b"\\u003" in text) or _colons(_encode_any(parsed)) != _colons(text)
     except RecursionError:
         return True
 
@@ -60,7 +97,7 @@ def _repeated_key(payload: bytes) -> str | None:
         repeated.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
 
     try:
-        json.loads(payload, object_pairs_hook=note)
+        json.loads(payload, object_pairs_hook=note, parse_int=len, parse_float=len)
     except RecursionError:
         return "(nested too deeply to name)"
     return json.dumps(repeated[0]) if repeated else None

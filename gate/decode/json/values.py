@@ -4,16 +4,18 @@ import decimal
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate, chain
 from types import NoneType
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from gate.decode.json.numbers import NonFinite, nearest_float
 from gate.decode.json.parse import encode
+from gate.decode.json.times import to_texts, to_times
 from gate.model.arrow import arrow_type
-from gate.model.casts import number_text
+from gate.model.casts import MOST_ZEROS, number_text
 from gate.model.columns import MAX_DECIMAL_DIGITS, NANOSECOND_DIGITS, STORED_SECOND_DIGITS, list_of
 from gate.model.widening import decimal_of
 from registry.model.types import (
@@ -34,7 +36,7 @@ from registry.model.types import (
 )
 
 _NUMBER = re.compile(r"[+-]?\d{1,80}(\.\d{1,80})?([eE][+-]?\d{1,3})?", re.ASCII)
-_SURPLUS_ZEROS = re.compile(r"(\.\d{6})0+(?!\d)")
+_SURPLUS_ZEROS = re.compile(r"(\.\d{6,9}?)0+(?!\d)")
 # The Python types that Arrow either converts to each column type exactly, or refuses.
 _DIRECT: dict[type, set[type]] = {Boolean: {bool}, Integer: {int}, String: {str}}
 
@@ -55,10 +57,10 @@ def to_arrow(
         return _lists(values, type_, only_lists=kinds == {list})
     kinds = kinds - {NoneType}
     try:
-        if kinds <= _DIRECT.get(type(type_), {int, float} if type_ == FLOAT64 else set()):
+        if kinds <= _DIRECT.get(type(type_), {int, float, NonFinite} if type_ == FLOAT64 else set()):
             return pa.array(values, arrow_type(type_)), []
-        if kinds == {str} and isinstance(type_, Date | Time | Timestamp):
-            return _temporal(pa.array(values, pa.string()), type_), []
+        if kinds <= {str} and isinstance(type_, Date | Time | Timestamp):
+            return to_times(pa.array(values, pa.string()), type_), []
     except (pa.ArrowInvalid, OverflowError):
         pass
     fitted: list[Any] = []
@@ -69,6 +71,8 @@ def to_arrow(
         except Unrepresentable:
             invalid.append(len(fitted))
             fitted.append(None)
+    if isinstance(type_, Date | Time | Timestamp):
+        return to_times(pa.array(fitted, pa.string()), type_), invalid
     return pa.array(fitted, arrow_type(type_)), invalid
 
 
@@ -104,7 +108,7 @@ def _is_number(value: Any) -> bool:
     if isinstance(value, str):
         return bool(_NUMBER.fullmatch(value))
     if isinstance(value, decimal.Decimal):
-        return abs(value.adjusted()) < 400
+        return abs(value.adjusted()) < MOST_ZEROS
     return type(value) is int or (type(value) is float and math.isfinite(value))
 
 
@@ -117,37 +121,40 @@ def _fit(value: Any, type_: Type) -> Any:
     kind = type(value)
     match type_:
         case Json():
-            return encode(value).decode()
+            with suppress(TypeError, RecursionError):
+                return encode(value).decode()
         case Boolean() if kind is bool:
             return value
-        case String() if kind not in (dict, list):
-            return value if kind is str else number_text(value)
-        case Integer(bits) if kind is not str and (number := as_number(value)) == int(number):
-            # A float this large has lost digits already.
-            if -(2 ** (bits - 1)) <= number < 2 ** (bits - 1) and (kind is not float or abs(value) < 2**53):
+        case String() if kind not in (dict, list, NonFinite):
+            return (
+                value
+                if kind is str
+                else number_text(decimal.Decimal(repr(value)) if kind is float else value)
+            )
+        case Integer(bits) if kind is not str and -(2 ** (bits - 1)) <= (number := as_number(value)) < 2 ** (
+            bits - 1
+        ):
+            if number == int(number):
                 return int(number)
-        case Float() if kind is float or (kind is not str and _is_number(value)):
-            return _float(value, type_)
+        case Float(bits) if kind in (int, float, decimal.Decimal, NonFinite):
+            return _float(value, bits)
         case Decimal():
             return _decimal(as_number(value), type_)
         case Date() | Time() | Timestamp() if kind is str:
-            try:
-                return _temporal(pa.array([_SURPLUS_ZEROS.sub(r"\1", value.upper())]), type_)[0]
-            except pa.ArrowInvalid:
-                pass
+            text = _SURPLUS_ZEROS.sub(r"\1", value.upper())
+            with suppress(pa.ArrowInvalid):
+                to_times(pa.array([text]), type_)
+                return text
     raise Unrepresentable
 
 
-def _float(value: int | float | decimal.Decimal, type_: Float) -> float:
+def _float(value: int | float | decimal.Decimal, bits: int) -> float:
+    """Return the float nearest to a fraction. An integer must be exact, and no number may overflow."""
     try:
-        number = float(value)
+        number = nearest_float(value, bits)
     except OverflowError:
         raise Unrepresentable from None
-    if isinstance(value, int) and number != value:
-        raise Unrepresentable
-    if not isinstance(value, float) and math.isinf(number):
-        raise Unrepresentable
-    if type_.bits == 32 and math.isfinite(number) and pa.scalar(number, pa.float32()).as_py() != number:
+    if (isinstance(value, int) or math.isinf(number)) and number != value:
         raise Unrepresentable
     return number
 
@@ -158,14 +165,6 @@ def _decimal(number: decimal.Decimal, type_: Decimal) -> decimal.Decimal:
         return number.quantize(decimal.Decimal(1).scaleb(-type_.scale), context=context)
     except decimal.DecimalException:
         raise Unrepresentable from None
-
-
-def _temporal(texts: pa.Array, type_: Date | Time | Timestamp) -> pa.Array:
-    """Parse ISO 8601 texts. Arrow refuses surplus digits, and a zone that is missing or unexpected."""
-    if isinstance(type_, Time):
-        on_a_day = pc.binary_join_element_wise("1970-01-01T", texts, "")
-        return _temporal(on_a_day, Timestamp(type_.digits, zoned=False)).cast(arrow_type(type_))
-    return texts.cast(arrow_type(type_))
 
 
 def _temporal_type(text: str, column: Type | None) -> Type | None:
@@ -192,7 +191,7 @@ def _list_type(items: list[Any], column: Type | None) -> Type | None:
     if types == {INT64, FLOAT64} and not to_arrow(items, FLOAT64)[1]:
         types = {FLOAT64}
     if not types:
-        return Json() if column else None
+        return Json() if column or items else None
     return list_of(types.pop()) if len(types) == 1 else Json()
 
 
@@ -200,6 +199,8 @@ def _lists(values: Sequence[Any], type_: List, *, only_lists: bool) -> tuple[pa.
     lists = values if only_lists else [value if type(value) is list else () for value in values]
     offsets = pa.array(accumulate(map(len, lists), initial=0), pa.int32())
     items, invalid_items = to_arrow(list(chain.from_iterable(lists)), type_.item.type)
+    if pa.types.is_struct(items.type):
+        items = to_texts(items).cast(arrow_type(type_.item.type))
     if only_lists and not invalid_items:
         return pa.ListArray.from_arrays(offsets, items, arrow_type(type_)), []
     invalid = {row for row, value in enumerate(values) if value is not None and type(value) is not list}

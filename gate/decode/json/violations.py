@@ -1,10 +1,14 @@
 """Checks plain JSON records against the contract: required fields, nulls, enums and types inside JSON."""
 
+import decimal
 import json
 from collections.abc import Container, Iterator
+from typing import Any
 
 from gate.decode.json.columns import JsonColumn, only, values_at
+from gate.decode.json.numbers import read_fraction
 from gate.decode.json.values import observe, to_arrow
+from gate.model.casts import number_text
 from gate.model.columns import column_type
 from registry.drift.changes import Change
 from registry.drift.kinds import Kind
@@ -14,6 +18,8 @@ from registry.model.paths import Inside
 from registry.model.types import Field, List, Map, Record, Scalar, Type, describe
 
 Violation = tuple[int, Change]
+
+_Scalar = str | int | float | decimal.Decimal
 
 
 def violations(
@@ -90,8 +96,14 @@ def _retyped(promised: Type, column: JsonColumn, indexes: list[int]) -> Iterator
 
 
 def _new_values(enum: frozenset[str], column: JsonColumn) -> Iterator[Violation]:
-    known = {value for text in enum if isinstance(value := json.loads(text), str | int | float)}
+    listed = (json.loads(text, parse_float=read_fraction) for text in enum)
+    known = {_enum_key(value) for value in listed if isinstance(value, _Scalar)}
     for row, value in zip(column.rows, column.values, strict=True):
-        if isinstance(value, str | int) and value not in known:
-            text = json.dumps(value, ensure_ascii=False)[:200]
-            yield row, Change(column.path, Kind.ENUM_VALUES_ADDED, None, text)
+        if isinstance(value, _Scalar) and (key := _enum_key(value)) not in known:
+            text = json.dumps(key, ensure_ascii=False) if isinstance(key, str) else number_text(key[1])
+            yield row, Change(column.path, Kind.ENUM_VALUES_ADDED, None, text[:200])
+
+
+def _enum_key(value: Any) -> str | tuple[bool, Any]:
+    """Return what makes two values the same: `7` is `7.0`, but `1` is not `true`."""
+    return value if type(value) is str else (type(value) is bool, value)

@@ -17,9 +17,9 @@ from registry.model.types import FLOAT64, INT32, INT64, Boolean, Date, Decimal, 
 ORDER = {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}
 
 
-def decode(*payloads, schema=None, exact=False):
+def decode(*payloads, schema=None):
     decoder = JsonDecoder(schema and SchemaSource("JSON", json.dumps(schema)))
-    return decoder.decode(pa.array(payloads, pa.binary()), exact=exact)
+    return decoder.decode(pa.array(payloads, pa.binary()))
 
 
 @pytest.mark.parametrize(
@@ -45,9 +45,8 @@ def test_a_byte_order_mark_is_no_fault():
     assert decode(b'\xef\xbb\xbf{"n":1}').records == [{"n": 1}]
 
 
-@pytest.mark.parametrize(("exact", "value"), [(True, Number("0.10000000000000000001")), (False, 0.1)])
-def test_fractions_keep_their_digits_on_request(exact, value):
-    assert decode(b'{"n":0.10000000000000000001}', exact=exact).records == [{"n": value}]
+def test_fractions_keep_their_digits():
+    assert decode(b'{"n":0.10000000000000000001}').records == [{"n": Number("0.10000000000000000001")}]
 
 
 def test_a_schema_rejects_invalid_records_and_keeps_undeclared_fields():

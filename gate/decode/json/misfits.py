@@ -1,0 +1,67 @@
+"""Tells which JSON values may not have the column that they ask for, and why."""
+
+from typing import Any
+
+from gate.decode.json.numbers import NonFinite
+from gate.decode.json.parse import encode
+from gate.decode.json.values import to_arrow
+from gate.model.columns import has_nanoseconds, item_type
+from gate.model.widening import join
+from registry.model.types import Decimal, Float, Json, List, String, Type, describe
+
+
+def why_unstorable(path: str, value: Any, needed: Type, column: Type | None, *, declared: bool) -> str | None:
+    """Return why a value must be set aside, or None if the policies may judge the type that it `needed`.
+
+    `column` is the type that it does not fit, if there is a column, and `declared` whether a person chose it.
+    """
+    joined = join(column, needed) if column else needed
+    old, new = column and item_type(column), joined and item_type(joined)
+    if not isinstance(old or new, Float) and _has_non_finite(value):
+        return f"`{path}` has NaN or Infinity, which only a float column can hold"
+    if column is None:
+        return (
+            f"the value of `{path}` is not exactly a {describe(needed)}"
+            if _overflows(value, needed)
+            else None
+        )
+    reason = f"the value of `{path}` is not exactly a {describe(column)}"
+    if declared and isinstance(new, String) and not isinstance(old, String):
+        return f"{reason}, and a value never turns a declared type into text"
+    if isinstance(old, Decimal) and isinstance(new, Decimal) and new.integer_digits < old.integer_digits:
+        return f"{reason}, and more decimal places would shrink the column's range"
+    if isinstance(joined, List) and new and has_nanoseconds(new):
+        return f"{reason}, and a list cannot hold nanoseconds"
+    return reason if joined and _overflows(value, joined) else None
+
+
+def has_no_type(value: Any) -> bool:
+    """Tell whether a value is `{}`, `[]` or a list of nulls, which say nothing of their column's type."""
+    return value == {} or (type(value) is list and all(item is None for item in value))
+
+
+def spelled_out(value: Any) -> Any:
+    """Return a value with text in place of `NaN` and the infinities, also among a list's items."""
+    if type(value) is list:
+        return [str(item) if type(item) is NonFinite else item for item in value]
+    return str(value) if type(value) is NonFinite else value
+
+
+def _has_non_finite(value: Any) -> bool:
+    if type(value) not in (list, dict):
+        return type(value) is NonFinite
+    try:
+        encode(value)
+    except TypeError:
+        return True
+    except RecursionError:
+        pass
+    return False
+
+
+def _overflows(value: Any, type_: Type) -> bool:
+    """Tell whether a number is beyond even the type that it asks for."""
+    is_ordinary = type(value) in (float, bool, str) or (type(value) is int and abs(value) <= 2**53)
+    if isinstance(type_, Json) or (is_ordinary and not isinstance(type_, Decimal)):
+        return False
+    return bool(to_arrow([value], type_)[1])
