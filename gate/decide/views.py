@@ -7,6 +7,7 @@ from gate.decide.mappings import Mapped
 from gate.decide.state import StreamState
 from gate.model.columns import Leaf, has_nanoseconds, leaves, list_of
 from gate.model.names import column_name, view_name
+from gate.model.null_as import stand_in
 from gate.model.rules import Consumer
 from gate.model.semantics import effective, value_units
 from gate.model.shape import Shape, stored_type
@@ -49,9 +50,7 @@ def _columns(leaf: Leaf, consumer: Consumer, shape: Shape, contract: Mapped) -> 
     if has_nanoseconds(promised):
         promised = stored_type(promised)
     type_ = promised if factor else _published_type(promised, column.stored_type, consumer.policy)
-    null_as = consumer.null_as.get(origin)
-    if null_as is not None:
-        null_as = str(null_as).lower() if isinstance(null_as, bool) else str(null_as)
+    null_as = stand_in(consumer.null_as, origin, type_)
     rounds = factor is None and _places(type_) not in (None, _places(column.stored_type))
     name = column_name(origin, {each.name for each in shape.table_columns}) if origin != leaf.path else None
     yield ViewColumn(column.name, column.stored_type, type_, rounds, factor, null_as, published_as=name)

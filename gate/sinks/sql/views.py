@@ -1,21 +1,19 @@
 """Published views as SQL, for DuckDB and PostgreSQL."""
 
-import datetime
 import json
 from collections.abc import Sequence
 from fractions import Fraction
 
 import msgspec
-import pyarrow as pa
 
-from gate.model.arrow import arrow_type
 from gate.model.columns import column_type
+from gate.model.null_as import check_literal
 from gate.model.table import TableColumn, TableName, View, ViewColumn
 from gate.sinks.base import AlterationRefused
 from gate.sinks.sql.casts import Casts, SqlCast
 from gate.sinks.sql.quoting import literal, qualified, quote
 from registry.errors import InputError
-from registry.model.types import Binary, Json, List, Time, Type, describe
+from registry.model.types import Binary, List, Type, describe
 
 
 def create_view(casts: Casts, table: TableName, view: View) -> str:
@@ -71,16 +69,5 @@ def _constant(casts: Casts, text: str, type_: Type) -> str:
         case Binary():
             return casts.plain(literal(casts.dialect, casts.escaped_bytes(text.encode())), type_)
         case _:
-            _check_literal(text, column_type(type_))
+            check_literal(text, column_type(type_))
             return casts.plain(literal(casts.dialect, text), type_)
-
-
-def _check_literal(text: str, type_: Type) -> None:
-    if "\0" in text:
-        raise ValueError(text)
-    if isinstance(type_, Json):
-        msgspec.json.decode(text, type=msgspec.Raw)
-    elif isinstance(type_, Time):
-        datetime.time.fromisoformat(text)
-    else:
-        pa.scalar(text).cast(arrow_type(type_))
