@@ -23,6 +23,14 @@ def test_a_text_column_gets_the_contracts_type(project_on):
     assert p.ask("log", "--verify")["intact"]
 
 
+def test_a_float_column_gets_the_contracts_decimal_and_every_digit(project_on):
+    p = project_on
+    p.feed(b'{"a": 12345678901234567890.123456789}')
+    declare(p, decimal(38, 9)).ask("apply")
+    p.ask("rebuild", "s", "--afresh")
+    assert p.column("a") == [Decimal("12345678901234567890.123456789")]
+
+
 def test_a_column_that_a_producer_declared_as_text_stays_text(project_on):
     p = declare(project_on, "long")
     v1, v2 = p.register(record(a="long")), p.register(record(a="string"))
