@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from msgspec.structs import astuple
 
 from registry.drift.changes import COMPLETENESS, Change, Comparison, Unjudged
-from registry.drift.constraints import constraint_changes
+from registry.drift.constraints import constraint_changes, length_as_constraint
 from registry.drift.kinds import Kind
 from registry.drift.pairing import likely_renames, pair_branches, pair_fields
 from registry.drift.type_changes import type_changes
 from registry.model import paths
 from registry.model.paths import Inside
 from registry.model.schema import Schema, digest
-from registry.model.types import Field, List, Map, Null, Record, Union, describe
+from registry.model.types import Field, List, Map, Null, Record, String, Union, describe
 from registry.model.units import same_meaning, same_unit
 
 _ANY_VALUE = "any value"
@@ -21,7 +21,7 @@ _MAX_BRANCH_PAIRS = 1_000_000
 
 
 def compare(old: Schema, new: Schema) -> Comparison:
-    walk = _Walk(sees_additions=old.complete, sees_removals=new.complete)
+    walk = _Walk(sees_additions=old.complete, sees_removals=new.complete, sql_types=new.sql_types)
     walk.field(old.root, new.root, paths.ROOT, paths.ROOT)
     if not (old.complete and new.complete):
         walk.unjudged.add(Unjudged(paths.ROOT, COMPLETENESS, "complete" if new.complete else "partial"))
@@ -33,7 +33,8 @@ def compare(old: Schema, new: Schema) -> Comparison:
 class _Walk:
     """Collects two schemas' differences. `path` is a field's old path, and `new_path` its new path."""
 
-    def __init__(self, sees_additions: bool, sees_removals: bool) -> None:
+    def __init__(self, sees_additions: bool, sees_removals: bool, sql_types: bool) -> None:
+        self._sql_types = sql_types
         self._sees_additions = sees_additions
         self._sees_removals = sees_removals
         self._branch_pairs_left = _MAX_BRANCH_PAIRS
@@ -44,6 +45,9 @@ class _Walk:
         if old == new:
             return
         kinds = type_changes(old.type, new.type)
+        if kinds == [Kind.TYPE_NARROWED] and not self._sql_types and _both_text(old, new):
+            # The column is unbounded text, so nothing narrows.
+            kinds, old, new = [], length_as_constraint(old), length_as_constraint(new)
         self.changes.update(Change(path, kind, describe(old.type), describe(new.type)) for kind in kinds)
         self.changes.update(_presence_changes(path, old, new), _annotation_changes(path, old, new))
         self.unjudged.update(_unjudged(path, old, new))
@@ -93,6 +97,10 @@ class _Walk:
             self.changes.add(Change(path, Kind.CONSTRAINT_TIGHTENED, _alternatives(old), _alternatives(new)))
         if len(paired) < len(new.branches):
             self.changes.add(Change(path, Kind.CONSTRAINT_LOOSENED, _alternatives(old), _alternatives(new)))
+
+
+def _both_text(old: Field, new: Field) -> bool:
+    return isinstance(old.type, String) and isinstance(new.type, String)
 
 
 def _alternatives(union: Union) -> str:

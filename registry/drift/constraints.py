@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
+from msgspec.structs import replace
+
 from registry.drift.changes import Change
 from registry.drift.kinds import Kind
-from registry.model.types import Field, Record
+from registry.model.types import Field, Record, String
 
 _EXCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 _CLOSED = "additionalProperties"
@@ -31,6 +33,14 @@ def constraint_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
         moved[Kind.CONSTRAINT_TIGHTENED].append("enum")
     for kind, names in moved.items():
         yield Change(path, kind, _text(before, names), _text(after, names))
+
+
+def length_as_constraint(field: Field) -> Field:
+    """Return a text field with its greatest length moved from its type to its constraints."""
+    if not isinstance(field.type, String) or field.type.max_length is None:
+        return field
+    limit = ("maxLength", str(field.type.max_length))
+    return replace(field, type=String(), constraints=(*field.constraints, limit))
 
 
 def _constraints(field: Field) -> dict[str, _Constraint]:

@@ -45,7 +45,8 @@ def read_field_list(document: Any) -> Schema:
     if completeness.strip().lower() not in ("complete", "partial"):
         raise SchemaError(f"`completeness` must be complete or partial, not {shown(completeness)}.")
     root = Field("", _record(document.get("fields"), paths.ROOT, Budget()))
-    return Schema(root, str(document["version"]).strip(), completeness.strip().lower() == "complete")
+    complete = completeness.strip().lower() == "complete"
+    return Schema(root, str(document["version"]).strip(), complete, sql_types=True)
 
 
 def _check_keys(node: Mapping[str, Any], known: tuple[str, ...], path: str) -> None:

@@ -149,8 +149,8 @@
   json:
     old: {properties: {name: {type: string, maxLength: 200}}}
     new: {properties: {name: {type: string, maxLength: 20}}}
-  changes: [name type_narrowed]
-  status: [breaking, breaking, breaking]
+  changes: [name constraint_tightened]
+  status: [non_breaking, non_breaking, non_breaking]
 
 - name: what the diff cannot judge does not pass
   json:
