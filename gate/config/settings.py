@@ -186,6 +186,7 @@ class StreamSettings(Section):
     policy: Name = "landing"
     on_hold: Literal["continue", "pause"] = "continue"
     json_columns: Annotated[list[str], FieldPaths] = []
+    enforce_constraints: bool = False
     limits: Limits = Limits()
     checks: Checks = Checks()
     consumers: dict[Name, ConsumerSettings] = {}

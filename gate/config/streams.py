@@ -99,7 +99,12 @@ def _stream(config: Config, name: str, settings: StreamSettings, key: str | None
         topic=settings.topic or name,
         table=TableName(schema or config.names.landing, storable_name(table)),
         view_schema=config.names.published,
-        rules=replace(rules, json_paths=json_paths, pause_on_hold=settings.on_hold == "pause"),
+        rules=replace(
+            rules,
+            json_paths=json_paths,
+            pause_on_hold=settings.on_hold == "pause",
+            enforce_constraints=settings.enforce_constraints,
+        ),
         settings=settings,
         key=key or name,
     )

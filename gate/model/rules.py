@@ -32,3 +32,4 @@ class Rules(Value, frozen=True):
     consumers: tuple[Consumer, ...] = ()
     json_paths: frozenset[str] = frozenset()
     pause_on_hold: bool = False
+    enforce_constraints: bool = False

@@ -16,7 +16,9 @@ from gate.decide.contract import table_contract
 from gate.decide.inferred import is_inferred
 from gate.decide.mappings import Convert, Mapped, MappingStep, Move
 from gate.decide.state import StreamState
-from gate.decode.json.columns import MAX_DEPTH, JsonColumn, flatten
+from gate.decode.json.columns import MAX_DEPTH, JsonColumn, flatten, only
+from gate.decode.json.constraints import broken_constraints
+from gate.decode.json.misfits import has_no_type
 from gate.decode.json.numbers import loses_precision
 from gate.decode.json.values import to_arrow
 from gate.decode.json.violations import violations
@@ -86,7 +88,7 @@ class RecordRules:
         """Return what flattening depends on, apart from the table's columns."""
         enforced = self.enforced
         json_paths = state.json_paths & self.contract_fields.keys() if enforced else None
-        return self.steps, enforced, json_paths, state.omitted
+        return self.steps, enforced, json_paths, state.omitted, state.rules.enforce_constraints
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ class FlatRecords:
     `columns`: the paths whose values all fit their column in the table, as Arrow arrays.
     `undecided`: the other paths, still as Python values. They need a new or wider column, or cannot land.
     `objects`: for each path that held an object, whether the object was kept as one value.
-    `empty_objects`: the `{}` that were not kept so.
+    `out_of_bounds`: the reason for each record that breaks one of the contract's constraints.
+    `empty_objects`: objects with nothing to make a column of, at paths that are no record yet.
     `rounded`: for each of the float `columns`, the records whose numbers lose precision in it.
     """
 
@@ -107,6 +110,7 @@ class FlatRecords:
     undecided: list[JsonColumn] = field(default_factory=list)
     violations: dict[int, list[Change]] = field(default_factory=lambda: defaultdict(list))
     objects: dict[str, bool] = field(default_factory=dict)
+    out_of_bounds: dict[int, str] = field(default_factory=dict)
     empty_objects: list[JsonColumn] = field(default_factory=list)
     rounded: dict[str, list[int]] = field(default_factory=dict)
 
@@ -132,13 +136,17 @@ def flatten_records(
     if not root.rows:
         return flat
 
-    for values in flatten(root, lambda path: flat.objects.setdefault(path, state.is_leaf(path))):
+    def is_leaf(path: str) -> bool:
+        return flat.objects.setdefault(path, state.is_leaf(path))
+
+    for values in flatten(root, is_leaf, lambda path: path != paths.ROOT and path not in state.shape.records):
         if values.too_deep:
             flat.unstorable.update(
                 dict.fromkeys(values.rows, f"objects are nested more than {MAX_DEPTH} deep")
             )
         elif values.kinds == {dict} and not flat.objects[values.path]:
-            flat.empty_objects.append(values)
+            if (empty := only(values, has_no_type)).rows:
+                flat.empty_objects.append(empty._replace(kinds={dict}))
         elif not state.omits(values.path):
             column = state.shape.by_path.get(values.path)
             array, invalid = to_arrow(values.values, column.type, values.kinds) if column else (None, None)
@@ -150,6 +158,8 @@ def flatten_records(
     if rules.enforced:
         for row, change in violations(rules.enforced, root, state.json_paths):
             flat.violations[row].append(change)
+        if state.rules.enforce_constraints:
+            flat.out_of_bounds.update(broken_constraints(rules.enforced, root.rows, root.values))
     return flat
 
 

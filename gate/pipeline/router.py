@@ -29,6 +29,8 @@ from gate.pipeline.rows import DeadLetters, dead_letters, table_rows
 from gate.schemas.cache import SchemaCache, WriterSchema
 from gate.transform.mappings import remap_columns
 
+_OUT_OF_BOUNDS = RecordFault.INVALID.rejection("the contract's constraints")
+
 
 @dataclass(frozen=True)
 class RoutedBatch:
@@ -113,6 +115,8 @@ class Router:
                     fault.rejection(writer.label if writer else None), rows, values.rejected
                 )
                 batch.rows.dead_letter(UNSTORABLE, rows, values.unstorable)
+                if not batch.lands_as_before:
+                    batch.rows.dead_letter(_OUT_OF_BOUNDS, rows, values.out_of_bounds)
                 part = decide_records(values, rows, rules, batch)
             yield part._replace(schema_id=writer.id if writer else None)
 

@@ -37,10 +37,15 @@ class JsonColumn(NamedTuple):
         return array.take(pa.array(picks, mask=picks < 0))
 
 
-def flatten(column: JsonColumn, is_leaf: Callable[[str], bool], depth: int = 0) -> Iterator[JsonColumn]:
+def flatten(
+    column: JsonColumn,
+    is_leaf: Callable[[str], bool],
+    is_new: Callable[[str], bool] = lambda path: False,
+    depth: int = 0,
+) -> Iterator[JsonColumn]:
     """Yield a column for each path below `column`. An object at a path that `is_leaf` stays one value.
 
-    Other objects leave no value, except that the `{}` at a path come as a column of their own.
+    Objects at a path that `is_new` are flattened, and also come whole as a column of their own.
     """
     kinds = set(map(type, column.values))
     if dict not in kinds or is_leaf(column.path):
@@ -54,10 +59,10 @@ def flatten(column: JsonColumn, is_leaf: Callable[[str], bool], depth: int = 0) 
     if depth == MAX_DEPTH:
         yield column._replace(too_deep=True)
         return
-    if not all(column.values):
-        yield only(column, lambda value: not value)._replace(kinds={dict})
+    if is_new(column.path):
+        yield column._replace(kinds={dict})
     for inner in _members(column):
-        yield from flatten(inner, is_leaf, depth + 1)
+        yield from flatten(inner, is_leaf, is_new, depth + 1)
 
 
 def only(column: JsonColumn, wanted: Callable[[Any], bool]) -> JsonColumn:

@@ -28,7 +28,7 @@ class JsonDecoder:
     def decode(self, payloads: pa.Array, json_paths: frozenset[str] = frozenset()) -> Decoded:
         records, rejected = parse(payloads)
         if self._validator:
-            invalid = {row: why for row, record in enumerate(records) if (why := self._why_invalid(record))}
+            invalid = {row: why for row, record in enumerate(records) if (why := self.why_invalid(record))}
         else:
             others = [row for row, record in enumerate(records) if type(record) is not dict]
             invalid = dict.fromkeys(others, "the JSON value is not an object")
@@ -41,7 +41,8 @@ class JsonDecoder:
         except UNREADABLE:
             return None
 
-    def _why_invalid(self, record: Any) -> str | None:
+    def why_invalid(self, record: Any) -> str | None:
+        """Return where and how a parsed record first breaks the schema, or None if it is valid."""
         try:
             try:
                 return self._first_error(record)

@@ -36,8 +36,16 @@ def why_unstorable(path: str, value: Any, needed: Type, column: Type | None, *, 
 
 
 def has_no_type(value: Any) -> bool:
-    """Tell whether a value is `{}`, `[]` or a list of nulls, which say nothing of their column's type."""
-    return value == {} or (type(value) is list and all(item is None for item in value))
+    """Tell whether a value says nothing of a column's type: a list of nulls, or an object of empty values."""
+    if type(value) is not dict:
+        return type(value) is list and all(item is None for item in value)
+    members = list(value.values())
+    for member in members:
+        if type(member) is dict:
+            members += member.values()
+        elif member is not None and member != []:
+            return False
+    return True
 
 
 def spelled_out(value: Any) -> Any:

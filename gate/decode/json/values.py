@@ -104,6 +104,15 @@ def as_number(value: Any) -> decimal.Decimal:
     return decimal.Decimal(repr(value) if isinstance(value, float) else value)
 
 
+def as_text(value: Any) -> str:
+    """Return a string, a boolean or a finite number as a text column holds it."""
+    if type(value) is str:
+        return value
+    if type(value) in (dict, list, NonFinite):
+        raise Unrepresentable
+    return number_text(as_number(value) if type(value) is float and math.isfinite(value) else value)
+
+
 def _is_number(value: Any) -> bool:
     if isinstance(value, str):
         return bool(_NUMBER.fullmatch(value))
@@ -125,12 +134,8 @@ def _fit(value: Any, type_: Type) -> Any:
                 return encode(value).decode()
         case Boolean() if kind is bool:
             return value
-        case String() if kind not in (dict, list, NonFinite):
-            return (
-                value
-                if kind is str
-                else number_text(decimal.Decimal(repr(value)) if kind is float else value)
-            )
+        case String():
+            return as_text(value)
         case Integer(bits) if kind is not str and -(2 ** (bits - 1)) <= (number := as_number(value)) < 2 ** (
             bits - 1
         ):

@@ -171,7 +171,9 @@ def test_a_list_of_nulls_lands_in_any_order(project, together, step):
     assert [json.loads(each) if isinstance(each, str) else each for each in project.column("l")] == values
 
 
-@pytest.mark.parametrize(("empty", "other"), [([], {"a": 1}), ([], 1), ({}, 1), ({}, [1])], ids=str)
+@pytest.mark.parametrize(
+    ("empty", "other"), [([], {"a": 1}), ([], 1), ({}, 1), ({}, [1]), ({"a": None}, 1)], ids=str
+)
 def test_an_empty_value_where_the_table_has_another_type_does_not_land(project, empty, other):
     project.feed({"x": empty}, {"x": other}, {"x": empty})
     project.feed({"x": empty})
@@ -202,3 +204,10 @@ def test_nanoseconds_do_not_shrink_the_range_of_timestamps(project_on):
         (datetime(9999, 12, 31, 23, 59, 59, 999999, UTC), 900),
         (datetime(1, 1, 1, tzinfo=UTC), 0),
     ]
+
+
+def test_a_huge_exponent_in_a_json_column_stops_no_sink(project_on):
+    project = project_on.configure({"json_columns": ["j"]})
+    project.feed(*sent("j", "[1e99999999999]", "[1e-99999999999]", "[1]"))
+    assert project.column("j")[-1] == "[1]"
+    assert len(project.rows()) + sum(count for _, count in project.held()) == 3
