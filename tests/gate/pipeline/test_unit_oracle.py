@@ -12,6 +12,7 @@ from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 
+import duckdb
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -58,7 +59,7 @@ class History(RuleBasedStateMachine):
         super().__init__()
         self.project = Project(Path(tempfile.mkdtemp()))
         self.truth = {}
-        self.approved = []
+        self.approved, self.holds = [], []
         self.has_subject = self.unit_was_stated = False
         # Producers that state no unit follow the contract, for as long as no producer states one.
         self.contract_unit = self.unstated_unit = "USD"
@@ -86,24 +87,34 @@ class History(RuleBasedStateMachine):
     )
     def begin(self, container, type_, on_item):
         self.container, self.type, self.on_item = container, type_, on_item
+        self.last_type = type_
         self.configure("USD")
         assert self.command("apply")
 
-    @rule(type_=st.sampled_from(list(TYPES)), unit=UNITS, on_item=st.booleans(), way_out=st.integers(0, 3))
+    @rule(
+        type_=st.sampled_from([None, None, *TYPES]),
+        unit=UNITS,
+        on_item=st.booleans(),
+        way_out=st.integers(0, 3),
+    )
     def produce(self, type_, unit, on_item, way_out):
+        """With no `type_`, the producer keeps the one that it had."""
+        self.last_type = type_ = type_ or self.last_type
         version = self.project.register(self.schema(type_, unit, on_item))
         self.has_subject, self.unit_was_stated = True, self.unit_was_stated or bool(unit)
         id_ = len(self.truth) + 1
         self.truth[id_] = Fraction(2 * id_)
         amount = TYPES[type_][1](int(self.truth[id_] / DOLLARS_IN[unit or self.unstated_unit]))
         self.project.feed(version(id=id_, a=CONTAINERS[self.container][1](amount)))
+        self.holds = self.project.holds()
         if way_out:
             self.approve(way_out)
 
+    @precondition(lambda self: self.holds)
     @rule(way_out=st.integers(1, 3))
     def approve(self, way_out):
         """The newest hold: with the true factor, with a new column, or by accepting it as it is."""
-        for hold in self.project.holds()[-1:]:
+        for hold in self.holds[-1:]:
             changes = [each for each in hold["changes"] if each["kind"] == "unit_changed"]
             path = changes[0]["path"] if changes else "a.x" if self.container == "record" else "a"
             factor = (
@@ -113,14 +124,14 @@ class History(RuleBasedStateMachine):
                 way_out - 1
             ]
             if self.command("approve", hold["id"], *options, "--accept-breaking", "--reason", "true"):
-                self.approved.append(hold["id"])
+                self.approved.append(self.holds.pop()["id"])
 
     @precondition(lambda self: self.approved)
     @rule()
     def revoke(self):
         self.command("revoke", self.approved.pop(), "--reason", "second thoughts")
 
-    @rule(units=st.lists(st.sampled_from([None, "USD", "USD cents"]), min_size=1, max_size=2))
+    @rule(units=st.sampled_from([["USD"], [None], ["USD cents"], [None, "USD cents"]]))
     def edit_contract(self, units):
         for unit in units:
             self.configure(unit)
@@ -130,6 +141,7 @@ class History(RuleBasedStateMachine):
                     self.unstated_unit if self.unit_was_stated else unit or self.unstated_unit
                 )
         self.configure(self.contract_unit)
+        self.produce(None, None, on_item=False, way_out=0)
 
     @precondition(lambda self: self.truth)
     @rule(step=st.sampled_from(["replay", "rebuild", "rebuild --afresh", "delete"]))
@@ -148,14 +160,17 @@ class History(RuleBasedStateMachine):
 
     @invariant()
     def every_amount_is_true(self):
-        columns = self.project.query(
-            "SELECT column_name, comment FROM duckdb_columns() WHERE table_name = 's'"
-        )
-        units = {each["column_name"]: json.loads(each["comment"] or "{}").get("unit") for each in columns}
-        rows = self.project.query("SELECT * FROM landing.s")
+        with duckdb.connect(self.project.folder / "warehouse.duckdb", read_only=True) as warehouse:
+            comments = warehouse.sql(
+                "SELECT column_name, comment FROM duckdb_columns() WHERE table_name = 's'"
+            )
+            units = {name: json.loads(comment or "{}").get("unit") for name, comment in comments.fetchall()}
+            rows, viewed = (
+                warehouse.sql(f"SELECT * FROM {table}").to_arrow_table().to_pylist()
+                for table in ("landing.s", "published.finance__s")
+            )
         for name in units.keys() - GATE_COLUMNS - {"id"}:
             self.check(rows, name, units[name])
-        viewed = self.project.query("SELECT * FROM published.finance__s")
         for name in viewed[0].keys() - {"id"} if viewed else ():
             self.check(viewed, name, self.contract_unit)
         assert len({row["id"] for row in rows}) == len(rows)
