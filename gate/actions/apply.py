@@ -125,6 +125,7 @@ def _rule_edits(old: Rules, new: Rules) -> Iterator[str]:
             edit = "gone" if name not in after else "edited" if name in before else "new"
             yield f"the consumer {name} is {edit}"
     keys = {"policy": "policy", "caps": "limits", "json_paths": "json_columns", "pause_on_hold": "on_hold"}
+    keys["enforce_constraints"] = "enforce_constraints"
     for name, key in keys.items():
         if getattr(old, name) != getattr(new, name):
             yield f"`{key}` is edited"

@@ -37,7 +37,7 @@ def applied(
     old = state.contract
     if contract and (old is None or old.schema.fingerprint != contract.schema.fingerprint):
         state = replace(state, contract=contract, tolerated=frozenset())
-        if old and state.started:
+        if old:
             _refuse_unstated_unit_moves(old, contract, state)
     if same_meaning:
         state = _reworded(state, same_meaning)

@@ -151,6 +151,11 @@ def test_branches_may_differ_from_each_other_in_any_order(project):
     assert (len(project.rows()), project.holds()) == (2, [])
 
 
+def test_a_contract_cannot_move_the_unit_of_an_empty_column_either(project):
+    assert with_contract(project, record(a=field("long", unit="USD"))).cli("apply").status == 0
+    assert with_contract(project, record(a=field("long", unit="USD cents"))).cli("apply").status == 2
+
+
 def test_a_contract_is_judged_against_the_columns_unit(project_on):
     def apply(**unit):
         with_contract(project_on, record(a=field("long", **unit)), consumers={"finance": {}})
