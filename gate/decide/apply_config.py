@@ -17,7 +17,7 @@ from registry.drift.changes import Change, describe_change
 from registry.drift.kinds import Kind
 from registry.errors import InputError
 from registry.model import paths
-from registry.model.schema import fields_by_path
+from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Decimal, Float, Type
 from registry.model.units import same_unit
 
@@ -48,14 +48,17 @@ def applied(
     needs = [(leaf.path, leaf.type) for leaf in leaves(placed.schema, state.json_paths)]
     needs = [need for need in needs if not state.omits(need[0]) and not _awaits_rebuild(*need, state)]
     growth = grow(state.shape, needs, semantics_in(placed.schema), {})
-    if growth.conflicts:
-        reworded = [change.path for change in growth.conflicts if change.kind == Kind.MEANING_CHANGED]
+    is_unchanged = old is not None and state.contract is old
+    if conflicts := [
+        each for each in growth.conflicts if not (is_unchanged and _is_inherited(each, placed.schema))
+    ]:
+        reworded = [change.path for change in conflicts if change.kind == Kind.MEANING_CHANGED]
         advice = (
             f"If only the wording differs, run `driftgate apply --same-meaning {reworded[0]}`."
             if reworded
             else "Keep the field as the table has it, or give the new one another name."
         )
-        changes = wording.listed([describe_change(change) for change in growth.conflicts])
+        changes = wording.listed([describe_change(change) for change in conflicts])
         raise InputError(f"the table cannot keep the new contract: {changes}. {advice}")
     if growth.added and len(growth.shape.columns) > rules.caps.total:
         count = len(growth.shape.columns)
@@ -65,6 +68,16 @@ def applied(
     shape = adopt(growth.shape, live)
     # A table that does not fit is left alone here. The first data to arrive opens a hold that says why.
     return state if incompatible_column(state.shape, shape, live) else replace(state, shape=shape)
+
+
+def _is_inherited(conflict: Change, contract: Schema) -> bool:
+    """Tell whether a conflict is about a unit or a meaning that the field does not state itself.
+
+    Release 0.1.0 did not check those, so a contract in force may have one. That must not stop the stream.
+    """
+    field = fields_by_path(contract).get(conflict.path)
+    is_annotation = conflict.kind in (Kind.UNIT_CHANGED, Kind.MEANING_CHANGED)
+    return is_annotation and field is not None and conflict.after not in (field.unit, field.meaning)
 
 
 def _awaits_rebuild(path: str, declared: Type, state: StreamState) -> bool:

@@ -3,10 +3,14 @@
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace
 
+from gate.decide.apply_config import applied
+from gate.model.semantics import Semantics
 from registry.drift import policies
 from registry.drift.kinds import Kind
 from registry.errors import InputError
+from tests.support.decisions import started
 from tests.support.project import decimal, field, optional, record
 
 CONTRACT = record(id="int", price=field(decimal(8, 2), unit="USD", meaning="Price"), email="string")
@@ -142,3 +146,15 @@ def test_a_contract_may_declare_a_decimal_for_a_column_of_floats(project_on):
         {"a": Decimal("1.25")},
         {"a": Decimal("2.50")},
     ]
+
+
+@pytest.mark.parametrize(
+    ("type_", "inner", "unit"),
+    [({"type": "array", "items": "long"}, "a[]", "USD"), (record("Inner", x="long"), "a.x", "EUR")],
+)
+def test_a_second_unit_that_an_earlier_release_stored_does_not_stop_the_stream(type_, inner, unit):
+    """`unit` is the one in the column's comment."""
+    state = started(a=field(type_, unit="USD"))
+    stored = replace(state.shape, semantics={"a": Semantics("USD"), inner: Semantics("EUR")})
+    upgraded = applied(replace(state, shape=stored), state.rules, state.contract)
+    assert upgraded.shape.semantics_of(inner).unit == unit
