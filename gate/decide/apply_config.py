@@ -1,6 +1,6 @@
 """Applies the config's rules and contract to a stream's state."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -10,15 +10,15 @@ from gate.decide.mappings import SameMeaning, When
 from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.model.columns import item_type, leaves
 from gate.model.rules import Rules
-from gate.model.semantics import Semantics, semantics_in
-from gate.model.shape import grow
+from gate.model.semantics import Semantics, outermost, semantics_in
+from gate.model.shape import Shape, grow
 from registry import wording
 from registry.drift.changes import Change, describe_change
 from registry.drift.kinds import Kind
 from registry.errors import InputError
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
-from registry.model.types import Decimal, Float, Type
+from registry.model.types import Decimal, Float, Json, Type
 from registry.model.units import same_unit
 
 
@@ -48,10 +48,11 @@ def applied(
     needs = [(leaf.path, leaf.type) for leaf in leaves(placed.schema, state.json_paths)]
     needs = [need for need in needs if not state.omits(need[0]) and not _awaits_rebuild(*need, state)]
     growth = grow(state.shape, needs, semantics_in(placed.schema), {})
-    is_unchanged = old is not None and state.contract is old
-    if conflicts := [
-        each for each in growth.conflicts if not (is_unchanged and _is_inherited(each, placed.schema))
-    ]:
+    # Release 0.1.0 did not check inherited units, so the contract in force may have such conflicts.
+    inherited = [
+        each for each in growth.conflicts if state.contract is old and _is_inherited(each, placed.schema)
+    ]
+    if conflicts := [each for each in growth.conflicts if each not in inherited]:
         reworded = [change.path for change in conflicts if change.kind == Kind.MEANING_CHANGED]
         advice = (
             f"If only the wording differs, run `driftgate apply --same-meaning {reworded[0]}`."
@@ -65,19 +66,26 @@ def applied(
         raise InputError(
             f"the contract needs {count} columns. Raise limits.columns, which is {rules.caps.total}."
         )
-    shape = adopt(growth.shape, live)
+    shape = adopt(_with_item_units(growth.shape, inherited), live)
     # A table that does not fit is left alone here. The first data to arrive opens a hold that says why.
     return state if incompatible_column(state.shape, shape, live) else replace(state, shape=shape)
 
 
 def _is_inherited(conflict: Change, contract: Schema) -> bool:
-    """Tell whether a conflict is about a unit or a meaning that the field does not state itself.
-
-    Release 0.1.0 did not check those, so a contract in force may have one. That must not stop the stream.
-    """
+    """Tell whether a conflict is about a unit or a meaning that the field does not state itself."""
     field = fields_by_path(contract).get(conflict.path)
     is_annotation = conflict.kind in (Kind.UNIT_CHANGED, Kind.MEANING_CHANGED)
     return is_annotation and field is not None and conflict.after not in (field.unit, field.meaning)
+
+
+def _with_item_units(shape: Shape, conflicts: Iterable[Change]) -> Shape:
+    """Give the items of lists and maps the contract's unit, which is the one in their column's comment."""
+    units = {
+        each.path: replace(shape.semantics[each.path], unit=each.after)
+        for each in conflicts
+        if each.kind == Kind.UNIT_CHANGED and each.path != outermost(each.path)
+    }
+    return replace(shape, semantics=shape.semantics | units) if units else shape
 
 
 def _awaits_rebuild(path: str, declared: Type, state: StreamState) -> bool:
@@ -106,8 +114,15 @@ def _refuse_unstated_unit_moves(old: VersionedSchema, new: VersionedSchema, stat
             continue
         was = before.get(path, Semantics()).unit
         is_stated = any(name == "unit" and paths.overlap(path, each) for each, name in state.annotated)
-        if not is_stated and not (was and same_unit(was, unit)):
-            change = Change(path, Kind.UNIT_CHANGED, stored, unit)
+        if was and same_unit(was, unit):
+            continue
+        change, column = Change(path, Kind.UNIT_CHANGED, stored, unit), state.shape.by_path.get(path)
+        if column and isinstance(column.type, Json):
+            raise InputError(
+                f"{describe_change(change)} in the contract, but a view cannot convert a JSON column. "
+                "Keep the unit, or give the new field another name."
+            )
+        if not is_stated:
             raise InputError(
                 f"{describe_change(change)} in the contract, but no producer states its unit, so the gate "
                 "could not tell which one a record is in. Have producers state it first, or give the new "

@@ -12,7 +12,7 @@ from registry.drift.compare import compare
 from registry.drift.kinds import Kind
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path, rewrite
-from registry.model.types import FLOAT64, Decimal, Field, Record, Type
+from registry.model.types import FLOAT64, Decimal, Field, List, Record, Type
 from registry.model.units import conversion_factor, same_unit
 
 ANNOTATIONS = ("unit", "meaning")
@@ -36,7 +36,8 @@ def table_contract(state: StreamState) -> Mapped | None:
         column, unit = shape.by_path.get(path), shape.semantics_of(path).unit
         if not (column and unit and field.unit) or same_unit(unit, field.unit):
             return field
-        if conversion_factor(unit, field.unit) is None:
+        items_state_theirs = isinstance(field.type, List) and field.type.item.unit
+        if items_state_theirs or conversion_factor(unit, field.unit) is None:
             return field
         return replace(field, unit=unit, type=column.type, default=None, constraints=())
 

@@ -42,6 +42,11 @@ class DecisionContext:
     rebuilding: bool = False
     former_names: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def lands_as_before(self) -> bool:
+        """Whether a rebuild is repeating rows as they once landed, and so does not judge them again."""
+        return self.rebuilding and not self.former_names
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -101,7 +106,8 @@ def conclude(
 ) -> Decision:
     """Grow the shape to the type that the data `needs` at each path, or else reject the data."""
     kept = [need for need in needs if not state.omits(need[0])]
-    growth = grow(_with_moved_semantics(state, kept), kept, semantics_in(schema), context.former_names)
+    semantics = {} if context.lands_as_before else semantics_in(schema)
+    growth = grow(_with_moved_semantics(state, kept), kept, semantics, context.former_names)
     shape = adopt(growth.shape, context.live)
     blocked = _known_blocked(growth, context) or incompatible_column(state.shape, shape, context.live)
     conflicts = [*matrix.conflicts, *growth.conflicts]

@@ -16,6 +16,7 @@ from gate.model.widening import decimal_of
 from registry.drift.kinds import Kind, Verdict
 from registry.drift.policies import Policy
 from registry.drift.type_changes import type_changes
+from registry.model import paths
 from registry.model.types import INT32, Decimal, List, Time, Timestamp, Type
 from registry.model.units import conversion_factor, same_unit
 
@@ -40,7 +41,9 @@ def views(state: StreamState, schema: str, stream: str) -> list[View]:
 
 
 def _columns(leaf: Leaf, consumer: Consumer, shape: Shape, contract: Mapped) -> Iterator[ViewColumn]:
-    column, unit = shape.by_path[leaf.path], shape.semantics_of(leaf.path).unit
+    column = shape.by_path[leaf.path]
+    values = paths.child(leaf.path, paths.Inside.ITEMS) if isinstance(column.type, List) else leaf.path
+    unit = shape.semantics_of(values).unit
     origin = contract.origin(leaf.path)
     wanted = value_units(leaf.field)
     factor = None

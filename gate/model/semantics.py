@@ -98,14 +98,17 @@ def conflicts(path: str, old: Semantics, new: Semantics) -> Iterator[Change]:
     if not (old.branches or new.branches):
         yield from _differences(path, old, new)
         return
-    stored = [*old.branches.values(), old]
-    for name, incoming in (*new.branches.items(), ("", new)):
+    gone = [each for name, each in old.branches.items() if name not in new.branches]
+    # Release 0.1.0 stored one branch's semantics as the path's own, so any branch may be that one.
+    if old.branches or all(list(_differences(path, old, each)) for each in new.branches.values()):
+        gone.append(old)
+    for name, incoming in {**new.branches, "": new}.items():
         if name in old.branches:
             yield from _differences(path, old.branches[name], incoming)
             continue
-        # A new branch may be an old one with another type, so it must agree with one of those.
+        # A new branch may be one that is gone, with another type, so it must agree with one of those.
         for aspect in ("unit", "meaning"):
-            known = [Semantics(**{aspect: value}) for each in stored if (value := getattr(each, aspect))]
+            known = [Semantics(**{aspect: value}) for each in gone if (value := getattr(each, aspect))]
             if known and all(list(_differences(path, each, incoming)) for each in known):
                 yield from _differences(path, known[0], incoming)
 

@@ -85,9 +85,7 @@ class Shape(Value, frozen=True, dict=True):
         found = self.semantics.get(path, Semantics())
         outer = path
         while outer[-2:] in ("[]", "{}"):
-            around = self.semantics.get(outer := outer[:-2], Semantics())
-            # Release 0.1.0 could store another unit for the items. The column's comment has the outer one.
-            found = replace(merged(found, around), unit=around.unit or found.unit)
+            found = merged(found, self.semantics.get(outer := outer[:-2], Semantics()))
         if items := self.semantics.get(paths.child(path, Inside.ITEMS)):
             found = merged(found, items)
         column = self.by_path.get(outer)

@@ -51,11 +51,6 @@ class BatchState:
         """The paths of the objects that are known by now to have keys made from data."""
         return self.context.dynamic_key_paths | dynamic_key_paths(self.rows.rejections)
 
-    @property
-    def lands_as_before(self) -> bool:
-        """Whether a rebuild is landing rows as they first did, and not judging them afresh."""
-        return self.context.rebuilding and not self.context.former_names
-
     def precedes_widening(self, path: str, row: int) -> bool:
         """Tell whether a later row of this batch has widened the column."""
         return row < self._widened_at.get(path, 0)
@@ -94,7 +89,7 @@ class BatchState:
 
     def lands_as_null(self, path: str, value: Any) -> bool:
         """Tell whether a rebuild keeps the null of an empty value, which came before its column did."""
-        if self.lands_as_before:
+        if self.context.lands_as_before:
             return has_no_type(value)
         return self.context.rebuilding and value in ([], {}) and path in self.state.shape.by_path
 

@@ -115,7 +115,7 @@ class Router:
                     fault.rejection(writer.label if writer else None), rows, values.rejected
                 )
                 batch.rows.dead_letter(UNSTORABLE, rows, values.unstorable)
-                if not batch.lands_as_before:
+                if not batch.context.lands_as_before:
                     batch.rows.dead_letter(_OUT_OF_BOUNDS, rows, values.out_of_bounds)
                 part = decide_records(values, rows, rules, batch)
             yield part._replace(schema_id=writer.id if writer else None)

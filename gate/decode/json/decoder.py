@@ -2,13 +2,14 @@
 
 import math
 import sys
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
 from gate.decode.base import Decoded
 from gate.decode.json.numbers import NonFinite
-from gate.decode.json.parse import UNREADABLE, decode_exactly, parse
+from gate.decode.json.parse import UNREADABLE, as_printed_float, decode_exactly, parse
 from registry.formats.source import SchemaSource
 
 
@@ -44,10 +45,10 @@ class JsonDecoder:
     def why_invalid(self, record: Any) -> str | None:
         """Return where and how a parsed record first breaks the schema, or None if it is valid."""
         try:
-            try:
-                return self._first_error(record)
-            except ValueError:
-                return self._first_error(_finite(record))
+            with suppress(ValueError):
+                if self._validator and self._validator.is_valid(record):
+                    return None
+            return self._first_error(_as_floats(record))
         except (*UNREADABLE, StopIteration) as failure:  # The record is nested too deeply for the validator.
             return str(failure) or "it is not valid"
 
@@ -59,14 +60,14 @@ class JsonDecoder:
         return f"at /{'/'.join(map(str, error.instance_path))}: {error.message}"
 
 
-def _finite(value: Any) -> Any:
-    """Return a value for the validator, with the largest float for an infinity and a fraction for `NaN`."""
+def _as_floats(value: Any) -> Any:
+    """Return a value for the validator, with printed floats as floats, and `NaN` and infinity made finite."""
     match value:
         case NonFinite():
             return 0.5 if math.isnan(value) else math.copysign(sys.float_info.max, value)
         case dict():
-            return {key: _finite(each) for key, each in value.items()}
+            return {key: _as_floats(each) for key, each in value.items()}
         case list():
-            return list(map(_finite, value))
+            return list(map(_as_floats, value))
         case _:
-            return value
+            return as_printed_float(value)

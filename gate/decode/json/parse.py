@@ -1,5 +1,6 @@
 """Parses JSON messages with every number exact, and refuses those that are malformed or repeat a key."""
 
+import decimal
 import json
 from codecs import BOM_UTF8
 from collections import Counter
@@ -101,3 +102,11 @@ def _repeated_key(payload: bytes) -> str | None:
     except RecursionError:
         return "(nested too deeply to name)"
     return json.dumps(repeated[0]) if repeated else None
+
+
+def as_printed_float(value: Any) -> Any:
+    """Read a fraction of up to 17 digits as the float that it prints: C writes 0.1 as 0.10000000000000001."""
+    is_short = (
+        type(value) is decimal.Decimal and len(value.as_tuple().digits) <= 17 and abs(value.adjusted()) < 300
+    )
+    return float(value) if is_short else value

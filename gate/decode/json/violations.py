@@ -7,6 +7,7 @@ from typing import Any
 
 from gate.decode.json.columns import JsonColumn, only, values_at
 from gate.decode.json.numbers import read_fraction
+from gate.decode.json.parse import as_printed_float
 from gate.decode.json.values import observe, to_arrow
 from gate.model.casts import number_text
 from gate.model.columns import column_type
@@ -106,4 +107,4 @@ def _new_values(enum: frozenset[str], column: JsonColumn) -> Iterator[Violation]
 
 def _enum_key(value: Any) -> str | tuple[bool, Any]:
     """Return what makes two values the same: `7` is `7.0`, but `1` is not `true`."""
-    return value if type(value) is str else (type(value) is bool, value)
+    return value if type(value) is str else (type(value) is bool, as_printed_float(value))

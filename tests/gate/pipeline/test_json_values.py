@@ -211,3 +211,12 @@ def test_a_huge_exponent_in_a_json_column_stops_no_sink(project_on):
     project.feed(*sent("j", "[1e99999999999]", "[1e-99999999999]", "[1]"))
     assert project.column("j")[-1] == "[1]"
     assert len(project.rows()) + sum(count for _, count in project.held()) == 3
+
+
+@pytest.mark.parametrize("rule", [{"maximum": 0.1}, {"enum": [0.1]}, {"multipleOf": 0.05}])
+def test_a_float_that_is_printed_with_17_digits_meets_its_rules(project, rule):
+    schema = {"type": "object", "properties": {"f": {"type": "number", **rule}}}
+    project.configure({"contract": project.write("contract.json", schema)})
+    text = b'{"f": 0.10000000000000001}'
+    project.feed(text, project.register(schema, kind="JSON").prefix + text)
+    assert project.column("f") == [0.1, 0.1]

@@ -193,3 +193,24 @@ def test_a_new_column_for_another_type_has_the_old_columns_unit(project, plain_j
     project.ask("approve", 1, "--new-column", "a=b", "--reason", "another type")
     project.feed(project.register(record(a=field("boolean", unit="EUR")))(a=False))
     assert (project.column("b"), "unit_changed" in kinds(project)[0]) == ([True], True)
+
+
+def test_items_may_state_another_unit_than_their_list(project):
+    schema = record(a=field({"type": "array", "items": long(unit="USD cents")}, unit="USD"))
+    with_contract(project, schema, consumers={"finance": {}}).feed(project.register(schema)(a=[600]))
+    assert project.query("SELECT a FROM published.finance__s") == [{"a": [600]}]
+
+
+def test_a_union_may_gain_a_branch_with_a_unit_of_its_own(project):
+    money, weight = record("Money", n=field("long", unit="USD")), record("Weight", n=field("long", unit="kg"))
+    for branches in ([money, "string"], [money, "string", weight]):
+        project.feed(project.register(record(u=branches))(u="x"))
+    assert (len(project.rows()), project.holds()) == (2, [])
+
+
+def test_a_contract_cannot_move_the_unit_of_a_json_column(project):
+    dollars, cents = (
+        record(a=field({"type": "map", "values": "long"}, unit=each)) for each in ("USD", "USD cents")
+    )
+    with_contract(project, dollars).feed(project.register(dollars)(a={"k": 1}))
+    assert "a view cannot convert a JSON column" in with_contract(project, cents).cli("apply").err
