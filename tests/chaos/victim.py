@@ -8,6 +8,7 @@ The first process to reach the step that the file names removes the file, and se
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from gate.ledger.database import Ledger
 from gate.worker.outbox import Outbox
 
 UNFENCED = "CHAOS_WITHOUT_HEAD_CHECK"
+sprung = threading.Event()
 
 
 def trapped(function, step, trap):
@@ -28,6 +30,7 @@ def trapped(function, step, trap):
             named, _, number = trap.read_text().rpartition(" ")
             if named == f"{when} {step}":
                 trap.rename(trap.with_name(f"sprung-{os.getpid()}"))
+                sprung.set()
                 signal.raise_signal(int(number))
 
     def wrapper(*arguments, **options):
@@ -47,7 +50,8 @@ def arm(trap):
         commit = sink.commit
 
         def unfenced(what):
-            return commit(replace(what, expected=sink.read(what.table)))
+            """Only the frozen worker skips the check, or a race of the others could stop the stream."""
+            return commit(replace(what, expected=sink.read(what.table)) if sprung.is_set() else what)
 
         def unfenced_and_trapped(what):
             """Only a stale commit that just appends rows is sure to repeat some."""

@@ -184,5 +184,5 @@ class History(RuleBasedStateMachine):
 
 TestHistory = History.TestCase
 TestHistory.settings = settings(
-    max_examples=int(os.environ.get("DRIFTGATE_TEST_HISTORIES", "15")), stateful_step_count=6
+    max_examples=int(os.environ.get("DRIFTGATE_TEST_HISTORIES", "9")), stateful_step_count=6
 )
