@@ -25,6 +25,8 @@ _CONSUMER = {
     "queued.max.messages.kbytes": 32 * 1024,
     "fetch.max.bytes": 16 * 2**20,
     "check.crcs": True,
+    # A topic that joins the subscription while no connection is usable waits for the next refresh.
+    "topic.metadata.refresh.interval.ms": 5000,
 }
 # Under the newer `consumer` protocol the broker sets these.
 _CLASSIC_GROUP = {
