@@ -17,6 +17,7 @@ Count = Annotated[int, Field(ge=0)]
 Literals = str | bool | int | float
 Address = str | dict[Any, Any]  # A warehouse's URL, or `{BACKEND: properties}`.
 Mode = Literal["notify", "hold", "off"]
+KeyFormat = Literal["auto", "string", "bytes", "int", "long", "uuid", "json", "framed"]
 
 _CHECKS = ("magnitude", "epoch", "new_code", "null_rate")
 
@@ -89,6 +90,12 @@ class BatchSettings(Section):
 
     def reached_by(self, records: int, size: int) -> bool:
         return records >= self.records or size >= self.megabytes * 2**20
+
+
+class Timeouts(Section):
+    """How long another process may stay silent before the gate takes it to be down."""
+
+    call_seconds: float = Field(default=20, gt=0)
 
 
 class Limits(Section):
@@ -186,7 +193,12 @@ class StreamSettings(Section):
     policy: Name = "landing"
     on_hold: Literal["continue", "pause"] = "continue"
     json_columns: Annotated[list[str], FieldPaths] = []
+    as_text: Annotated[list[str], FieldPaths] = []
     enforce_constraints: bool = False
+    key_format: KeyFormat = "auto"
+    lag_seconds: float = Field(default=300, gt=0)
+    partition_by: list[Name] | None = None
+    partition_column: Name | None = None
     limits: Limits = Limits()
     checks: Checks = Checks()
     consumers: dict[Name, ConsumerSettings] = {}
@@ -266,6 +278,7 @@ class Settings(Section):
     sync_policy: Literal["allow", "fail_closed"] = "allow"
     names: Names = Names()
     batch: BatchSettings = BatchSettings()
+    timeouts: Timeouts = Timeouts()
     live: LiveSettings = LiveSettings()
     notify: dict[Name, Receiver] = {}
     policies: dict[Name, dict[str, str]] = {}
