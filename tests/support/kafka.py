@@ -3,12 +3,14 @@
 import hashlib
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,13 +22,14 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AclBinding, AclBindingFilter, AdminClient, NewTopic, OffsetSpec
 from filelock import FileLock
 
 POM = Path(__file__).with_name("kafka-pom.xml")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "driftgate-tests"
 PATIENCE = 120
 SASL_USER, SASL_PASSWORD = "driftgate", "test-password"
+LIMITED_USERS = [f"limited{number}" for number in range(50)]
 
 
 class KafkaMissingError(Exception):
@@ -100,8 +103,31 @@ class KafkaCluster:
         return sorted(messages, key=lambda message: (message.partition(), message.offset()))
 
 
+class LimitedUser:
+    """A SASL user who may do only what `allow` has granted. `settings` is the config's `kafka`."""
+
+    def __init__(self, broker, name):
+        self.settings = broker.sasl_settings() | {"sasl.username": name}
+        self._admin, self._principal = AdminClient(broker.settings()), f"User:{name}"
+
+    def allow(self, kind, name, *operations):
+        """`kind` is `topic`, `group` or `cluster`, whose name is `kafka-cluster`."""
+        kind = "broker" if kind == "cluster" else kind
+        for operation in operations:
+            acl = (kind, name, "literal", self._principal, "*", operation, "allow")
+            for answer in self._admin.create_acls([AclBinding(*acl)]).values():
+                answer.result(PATIENCE)
+            in_force = partial(self._admin.describe_acls, AclBindingFilter(*acl))
+            wait_until(lambda in_force=in_force: in_force().result(PATIENCE), "the ACL is in force")
+        return self
+
+
 class KafkaBroker(KafkaCluster):
-    """One KRaft node. It keeps its data and ports over `stop` and `start`; leaving `with` deletes them."""
+    """One KRaft node. It keeps its data and ports over `stop` and `start`; leaving `with` deletes them.
+
+    Only a `limited_user` needs ACLs. Clients that come through a proxy from `proxy_address` to `behind_proxy`
+    stay on it, since that listener advertises the proxy.
+    """
 
     def __init__(self, heap="512m"):
         self._java = [
@@ -114,7 +140,10 @@ class KafkaBroker(KafkaCluster):
         ]
         self._folder = Path(tempfile.mkdtemp(prefix="driftgate-kafka-"))
         self._process = None
-        plain, self.sasl_bootstrap, self._controller = free_addresses(3)
+        self._unused = list(LIMITED_USERS)
+        plain, self.sasl_bootstrap, self._controller, self.proxy_address, self.behind_proxy = free_addresses(
+            5
+        )
         super().__init__(plain)
 
     def __enter__(self):
@@ -137,6 +166,17 @@ class KafkaBroker(KafkaCluster):
             "sasl.username": SASL_USER,
             "sasl.password": SASL_PASSWORD,
         }
+
+    def limited_user(self):
+        return LimitedUser(self, self._unused.pop())
+
+    @contextmanager
+    def frozen(self):
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def start(self):
         properties = self._folder / "server.properties"
@@ -168,21 +208,28 @@ class KafkaBroker(KafkaCluster):
 
     def _properties(self):
         clients = f"PLAINTEXT://{self.bootstrap},SASL_PLAINTEXT://{self.sasl_bootstrap}"
+        users = " ".join(f'user_{each}="{SASL_PASSWORD}"' for each in (SASL_USER, *LIMITED_USERS))
         return {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{self._controller}",
             "controller.listener.names": "CONTROLLER",
-            "listeners": f"{clients},CONTROLLER://{self._controller}",
-            "advertised.listeners": clients,
+            "listeners": f"{clients},PROXIED://{self.behind_proxy},CONTROLLER://{self._controller}",
+            "advertised.listeners": f"{clients},PROXIED://{self.proxy_address}",
             "listener.security.protocol.map": (
-                "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT"
+                "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,PROXIED:PLAINTEXT,CONTROLLER:PLAINTEXT"
             ),
-            "sasl.enabled.mechanisms": "PLAIN",
+            "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER",
             "listener.name.sasl_plaintext.plain.sasl.jaas.config": (
-                "org.apache.kafka.common.security.plain.PlainLoginModule required "
-                f'user_{SASL_USER}="{SASL_PASSWORD}";'
+                f"org.apache.kafka.common.security.plain.PlainLoginModule required {users};"
             ),
+            # This takes any unsigned JWT, and its `sub` is the user.
+            "listener.name.sasl_plaintext.oauthbearer.sasl.jaas.config": (
+                "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+                f'unsecuredLoginStringClaim_sub="{SASL_USER}";'
+            ),
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": f"User:ANONYMOUS;User:{SASL_USER}",
             "log.dirs": (self._folder / "data").as_posix(),
             "auto.create.topics.enable": "false",
             "offsets.topic.replication.factor": 1,

@@ -38,3 +38,11 @@ def test_a_restarted_broker_keeps_its_data_and_takes_a_password(own_kafka):
     own_kafka.restart()
     assert [message.value() for message in own_kafka.read(topic)] == [b"one"]
     assert topic in AdminClient(own_kafka.sasl_settings()).list_topics(timeout=60).topics
+
+
+def test_a_limited_user_sees_only_what_is_allowed(kafka):
+    topic, user = kafka.create_topic("acl"), kafka.limited_user()
+    admin = AdminClient(user.settings)
+    assert topic not in admin.list_topics(timeout=60).topics
+    user.allow("topic", topic, "DESCRIBE")
+    assert list(admin.list_topics(timeout=60).topics) == [topic]
