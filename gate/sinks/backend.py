@@ -30,6 +30,7 @@ class Backend:
     sink: str  # `module:Class` of its `Sink`, which is called with the location.
     inspector: str  # The same for its `Inspector`, which also gets the keyword `is_landing`.
     call_per_table: bool = False  # The inspector needs a call for each table, so calls run in parallel.
+    is_remote: bool = False  # Its sink and inspector also get the keyword `call_seconds`, their deadline.
 
     # An audit does not report a difference of type that the warehouse cannot avoid.
     smallest_integer_bits: int

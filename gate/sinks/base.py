@@ -7,6 +7,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from gate.model.fault import Fault
 from gate.model.table import Alteration, CommitConflict, Head, TableColumn, TableName, View
 
 
@@ -104,5 +105,9 @@ class Sink(Protocol):
 
     def maintain(self, table: TableName) -> None:
         """Do housekeeping that changes no row and no head. A database that does its own needs none."""
+
+    def diagnose(self, table: TableName, views: Sequence[TableName]) -> list[Fault]:
+        """Return what would keep the gate, or other engines, from using a table. This changes nothing."""
+        return []
 
     def close(self) -> None: ...

@@ -10,7 +10,7 @@ _PREFIX = "duckdb:///"
 
 def _parse(address: Address, folder: Path) -> Path | None:
     path = _parse_url(address) if isinstance(address, str) else None
-    return None if path is None or folder / path == Path(":memory:") else (folder / path).absolute()
+    return None if path is None or str(path).startswith(":memory:") else (folder / path).absolute()
 
 
 def _parse_url(url: str) -> Path | None:
