@@ -10,6 +10,9 @@ from gate.sinks.backend import Backend
 
 _PREFIX = "iceberg+"
 
+# The key, beside a catalog's `name`, of the properties to use if PyIceberg's own config lacks that name.
+LOCAL_CATALOG = "driftgate.local-catalog"
+
 
 class IcebergLanding(Section):
     iceberg: dict[str, Literals]
@@ -20,7 +23,10 @@ def _parse(address: Address, folder: Path) -> dict[str, Any] | None:
     if isinstance(address, str) or set(address) != {"iceberg"}:
         return None
     properties = dict(address["iceberg"] or {})
-    if "uri" not in properties and properties.get("type", "sql") == "sql":
+    if "name" in properties and not properties.keys() & {"uri", "type", "py-catalog-impl"}:
+        local = _parse({"iceberg": {"warehouse": properties.get("warehouse", "warehouse")}}, folder)
+        return properties | {LOCAL_CATALOG: local}
+    if not properties.keys() & {"uri", "py-catalog-impl"} and properties.get("type", "sql") == "sql":
         properties["uri"] = "sqlite:///.driftgate/iceberg.db"
     if str(properties.get("uri")).startswith("sqlite:"):
         folder = folder.absolute()
@@ -47,6 +53,7 @@ BACKEND = Backend(
     sink="gate.sinks.iceberg.sink:IcebergSink",
     inspector="gate.sinks.iceberg.inspection:IcebergInspector",
     call_per_table=True,
+    is_remote=True,
     smallest_integer_bits=32,
     stores_json_as_text=True,
 )

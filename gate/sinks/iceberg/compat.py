@@ -1,7 +1,8 @@
 """Every use of a private name of PyIceberg. A test fails if an upgrade removes or changes one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 from pyiceberg.catalog import Catalog
@@ -33,7 +34,13 @@ def record_batches(table: Table, schema: Schema, task: FileScanTask) -> Iterator
     return scan._record_batches_from_scan_tasks_and_deletes([task], _read_all_delete_files(table.io, [task]))
 
 
-def set_timeout(catalog: Catalog, seconds: float) -> None:
-    """Limit the requests of a REST catalog, which would otherwise wait for ever."""
-    if session := getattr(catalog, "_session", None):
-        session.request = partial(session.request, timeout=seconds)
+def rest_catalog(name: str, properties: Mapping[str, Any], seconds: float) -> Catalog:
+    """Open a REST catalog whose requests time out, from the first on, so that abandoned calls end."""
+    from pyiceberg.catalog.rest import RestCatalog
+
+    class TimedCatalog(RestCatalog):
+        def _config_headers(self, session: Any) -> None:
+            session.request = partial(session.request, timeout=seconds)
+            super()._config_headers(session)
+
+    return TimedCatalog(name, **properties)

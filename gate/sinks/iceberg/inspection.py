@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-from pyiceberg import exceptions
 from pyiceberg import types as ice
 from pyiceberg.schema import Schema
 from pyiceberg.table import Table
@@ -15,29 +14,31 @@ from pyiceberg.table import Table
 from gate.model.columns import list_of
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
-from gate.sinks.iceberg import state
+from gate.sinks.iceberg import LOCAL_CATALOG, state
 from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.datafiles import TableStream
+from gate.sinks.iceberg.errors import Denied
+from gate.sinks.iceberg.properties import SQLITE
 from gate.sinks.inspection import Inspector, ScratchTable, copied_values, known_type, live_column, record_of
 from registry.errors import InputError, UnavailableError
 from registry.model.types import Binary, Field, Json, Map, Timestamp, Type
 
-_SQLITE = "sqlite:///"
-_REFUSALS = (exceptions.UnauthorizedError, exceptions.ForbiddenError, exceptions.OAuthError)
 _CREDENTIALS = re.compile(r"(?<=://).*@|\?.*")
 
 
 class IcebergInspector(Inspector):
     engine = "iceberg"
 
-    def __init__(self, properties: Mapping[str, Any], *, is_landing: bool) -> None:
+    def __init__(self, properties: Mapping[str, Any], *, is_landing: bool, call_seconds: float = 20) -> None:
+        self._client = CatalogClient({**properties, "init_catalog_tables": False}, call_seconds)
+        if LOCAL_CATALOG in properties:
+            properties = self._client.connection.properties
         uri = str(properties.get("uri", properties.get("type", "")))
-        self._client = CatalogClient({**properties, "init_catalog_tables": False})
-        self._file = Path(uri.removeprefix(_SQLITE)).resolve() if uri.startswith(_SQLITE) else None
+        self._file = Path(uri.removeprefix(SQLITE)).resolve() if uri.startswith(SQLITE) else None
         self._is_landing = is_landing
         # One REST server may have several warehouses, and one SQL database several catalogs.
         within = properties.get("warehouse" if uri.startswith("http") else "name")
-        address = f"{_SQLITE}{self._file}" if self._file else _CREDENTIALS.sub("", uri)
+        address = f"{SQLITE}{self._file}" if self._file else _CREDENTIALS.sub("", uri)
         self.location = f"iceberg+{address}" + (f"#{within}" if within else "")
 
     def read(self, tables: Collection[TableName]) -> dict[TableName, LiveTable]:
@@ -86,11 +87,11 @@ class IcebergInspector(Inspector):
     def _logged_in(self) -> Iterator[None]:
         try:
             yield
+        except Denied as error:
+            raise InputError(f"{self.location} refused the login. {error}") from None
         except InputError as error:
             raise InputError(str(error).replace("landing.iceberg", self.location)) from None
         except UnavailableError as error:
-            if isinstance(error.__context__, _REFUSALS) or "authentication failed" in str(error):
-                raise InputError(f"{self.location} refused the login. Check the credentials.") from None
             if "no such table: iceberg_" in str(error) or "not a database" in str(error):
                 if self._is_landing:  # A worker is setting it up.
                     raise

@@ -25,8 +25,8 @@ log = logging.getLogger("driftgate")
 class IcebergSink(Sink):
     """A sink on the catalog that PyIceberg's `properties` describe. The property `name` is its name."""
 
-    def __init__(self, properties: Mapping[str, Any]) -> None:
-        self._client = CatalogClient(properties)
+    def __init__(self, properties: Mapping[str, Any], *, call_seconds: float = 20) -> None:
+        self._client = CatalogClient(properties, call_seconds)
         self._locks: defaultdict[TableName, threading.Lock] = defaultdict(threading.Lock)
 
     def read(self, table: TableName) -> TableState:

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import pytest
-from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.io import pyarrow as arrow_io
 from pyiceberg.schema import Schema
 from pyiceberg.table import Table
@@ -51,14 +50,9 @@ def test_the_timeout_reaches_a_rest_catalogs_requests(monkeypatch):
         raise TimeoutError(timeout)
 
     monkeypatch.setattr(Session, "request", request)
-    monkeypatch.setattr(RestCatalog, "_fetch_config", lambda self: None)
-    monkeypatch.setattr(RestCatalog, "_check_endpoint", lambda self, endpoint: None)
-    catalog = RestCatalog("default", uri="http://127.0.0.1")
-
-    compat.set_timeout(catalog, 7)
 
     with pytest.raises(TimeoutError, match=r"^7$"):
-        catalog.list_namespaces()
+        compat.rest_catalog("default", {"uri": "http://127.0.0.1"}, 7)
 
 
 def test_no_other_module_uses_a_private_name():
