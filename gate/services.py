@@ -56,7 +56,9 @@ class Services(AbstractContextManager["Services"]):
 
     def _open_ledger(self) -> Ledger:
         with ExitStack() as on_failure:
-            ledger = on_failure.enter_context(closing(Ledger(self.config.ledger)))
+            ledger = on_failure.enter_context(
+                closing(Ledger(self.config.ledger, self.config.timeouts.call_seconds))
+            )
             self.notifier.register(ledger)
             on_failure.pop_all()
         return ledger

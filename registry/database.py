@@ -10,6 +10,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ import sqlalchemy as sa
 from registry import clock
 from registry.errors import DriftgateError, InputError, UnavailableError
 from registry.text import redacted
+from registry.timeouts import CALL_SECONDS
 
-CONNECT_SECONDS = 5
 LOCK_SECONDS = 30
 
 _EXAMPLES = "Write sqlite:///path/to/file.db or postgresql://user@host/database."
@@ -32,10 +33,11 @@ _POSTGRES_FORBIDDEN = "42501"
 _MIGRATING = threading.Lock()
 
 
-def open_database(url: str, migrations: Path, version_table: str) -> sa.Engine:
+def open_database(
+    url: str, migrations: Path, version_table: str, call_seconds: float = CALL_SECONDS
+) -> sa.Engine:
     """Connect, and migrate the tables to this release. Any number of processes may do so at once."""
-    address = _parse(url)
-    engine = _sqlite(address) if address.get_backend_name() == "sqlite" else _postgres(address)
+    engine = create_engine(url, call_seconds)
     try:
         if not _is_current(engine, migrations, version_table):
             _migrate(engine, migrations, version_table)
@@ -45,6 +47,20 @@ def open_database(url: str, migrations: Path, version_table: str) -> sa.Engine:
     return engine
 
 
+def create_engine(url: str, call_seconds: float) -> sa.Engine:
+    """Return a pool of connections. It has no cap, since a thread may hold one while it asks for another."""
+    address = parse_address(url)
+    if address.get_backend_name() == "sqlite":
+        return _sqlite(address)
+    try:
+        import_module("psycopg")
+    except ImportError:
+        raise InputError("PostgreSQL needs its driver. Run: pip install 'driftgate[postgres]'") from None
+    from registry import postgres_engine
+
+    return postgres_engine.create_engine(address, call_seconds)
+
+
 @contextmanager
 def reading(engine: sa.Engine) -> Iterator[sa.Connection]:
     """Open a transaction whose queries all see the same snapshot."""
@@ -52,6 +68,7 @@ def reading(engine: sa.Engine) -> Iterator[sa.Connection]:
         if engine.dialect.name == "postgresql":
             connection.execution_options(isolation_level="REPEATABLE READ")
         with connection.begin():
+            _configure(connection, writes=False)
             yield connection
 
 
@@ -63,12 +80,18 @@ def writing(engine: sa.Engine) -> Iterator[sa.Connection]:
         engine.connect() as connection,
         connection.execution_options(begin="BEGIN IMMEDIATE").begin(),
     ):
-        if engine.dialect.name == "postgresql":
-            connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
+        _configure(connection, writes=True)
         yield connection
 
 
-def _parse(url: str) -> sa.URL:
+def _configure(connection: sa.Connection, *, writes: bool) -> None:
+    if connection.dialect.name == "postgresql":
+        from registry import postgres_engine
+
+        postgres_engine.configure(connection, writes=writes)
+
+
+def parse_address(url: str) -> sa.URL:
     try:
         address = sa.make_url(url)
     except (sa.exc.ArgumentError, ValueError):
@@ -91,7 +114,9 @@ def _sqlite(address: sa.URL) -> sa.Engine:
             f"Cannot make the folder of {address.database}: {error.strerror}. Choose another place."
         ) from None
     # The driver would begin transactions only at the first write, so it is told to leave that to us.
-    engine = sa.create_engine(address, connect_args={"timeout": LOCK_SECONDS, "isolation_level": None})
+    engine = sa.create_engine(
+        address, connect_args={"timeout": LOCK_SECONDS, "isolation_level": None}, max_overflow=-1
+    )
     sa.event.listen(engine, "connect", _prepare_sqlite)
     sa.event.listen(engine, "begin", _begin_sqlite)
     return engine
@@ -114,19 +139,6 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
 
 def _begin_sqlite(connection: sa.Connection) -> None:
     connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))
-
-
-def _postgres(address: sa.URL) -> sa.Engine:
-    defaults = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 30, "client_encoding": "utf8"}
-    try:
-        return sa.create_engine(
-            address.set(drivername="postgresql+psycopg"),
-            connect_args={name: value for name, value in defaults.items() if name not in address.query},
-            isolation_level="READ COMMITTED",
-            pool_pre_ping=True,
-        )
-    except ImportError:
-        raise InputError("PostgreSQL needs its driver. Run: pip install 'driftgate[postgres]'") from None
 
 
 def _is_current(engine: sa.Engine, migrations: Path, version_table: str) -> bool:
@@ -173,8 +185,6 @@ def _migrate(engine: sa.Engine, migrations: Path, version_table: str) -> None:
 def _reporting_outages(engine: sa.Engine) -> Iterator[None]:
     try:
         yield
-    except sa.exc.TimeoutError:
-        raise UnavailableError(f"{_name(engine)} has no free connection. Try again.") from None
     except sa.exc.DBAPIError as error:
         if expected := _expected(engine, error):
             raise expected from None

@@ -61,7 +61,7 @@ def import_registry(
     from registry.store.copying import copy_into
 
     settings = optional_config(config)
-    with Registry.open(settings.registry.store) as registry:
+    with Registry.open(settings.registry.store, call_seconds=settings.timeouts.call_seconds) as registry:
         outcome = copy_into(registry, fetch_snapshot(url, os.environ.get(TOKEN_VARIABLE)))
     lines = [f"Versions copied: {outcome.copied}. Already here: {outcome.unchanged}."]
     lines += [f"skipped: {reason}" for reason in outcome.skipped]

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from gate.ledger.locks import WAIT_SECONDS, locked
 from registry.database import open_database, reading, writing
+from registry.timeouts import CALL_SECONDS
 
 # For annotations outside this package, which pass a connection on and run no SQL themselves.
 Connection: TypeAlias = sa.Connection
@@ -16,8 +17,8 @@ Connection: TypeAlias = sa.Connection
 class Ledger:
     """The open ledger, shared between threads. Pass its connections to the other modules of this package."""
 
-    def __init__(self, url: str) -> None:
-        self._engine = open_database(url, Path(__file__).parent / "migrations", "gate_format")
+    def __init__(self, url: str, call_seconds: float = CALL_SECONDS) -> None:
+        self._engine = open_database(url, Path(__file__).parent / "migrations", "gate_format", call_seconds)
 
     def reading(self) -> AbstractContextManager[sa.Connection]:
         return reading(self._engine)

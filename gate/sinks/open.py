@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from gate.config.settings import Address
 from gate.sinks import duckdb, iceberg, postgres
 from gate.sinks.backend import Backend
 from registry.errors import InputError
+from registry.timeouts import CALL_SECONDS
 from registry.wording import either
 
 if TYPE_CHECKING:
@@ -27,10 +28,16 @@ BACKENDS: dict[str, Backend] = {
 
 @dataclass(frozen=True)
 class Warehouse:
-    """A backend, with the location that it has parsed from an address."""
+    """A backend, with the location that it has parsed from an address, and the deadline of its calls."""
 
     backend: Backend
     location: Any = field(repr=False)
+    call_seconds: float = field(default=CALL_SECONDS, compare=False)
+
+    @property
+    def options(self) -> dict[str, float]:
+        """The keywords for its sink and its inspector."""
+        return {"call_seconds": self.call_seconds} if self.backend.is_remote else {}
 
 
 def open_sink(landing: Warehouse | Address) -> "Sink":
@@ -39,14 +46,14 @@ def open_sink(landing: Warehouse | Address) -> "Sink":
     if warehouse is None:
         raise InputError(f"`landing` does not name a warehouse. Write {_examples()}.")
     sink: Callable[..., Sink] = _import(warehouse.backend, warehouse.backend.sink, "This `landing`")
-    return sink(warehouse.location)
+    return sink(warehouse.location, **warehouse.options)
 
 
 def open_inspector(warehouse: Warehouse, *, is_landing: bool) -> "Inspector":
     """Return the inspector of a warehouse. The inspector connects when it is first used."""
     backend = warehouse.backend
     inspector: Callable[..., Inspector] = _import(backend, backend.inspector, "This database")
-    return inspector(warehouse.location, is_landing=is_landing)
+    return inspector(warehouse.location, is_landing=is_landing, **warehouse.options)
 
 
 def check_warehouses(config: Config) -> None:
@@ -80,7 +87,7 @@ def _configured(config: Config, keys: Keys, address: Address) -> Warehouse:
             models = {name: each.settings for name, each in BACKENDS.items() if each.settings}
             validated(models[min(models, key=lambda name: name not in address)], address, keys)
         if warehouse := _parse(address, config.folder):
-            return warehouse
+            return replace(warehouse, call_seconds=config.timeouts.call_seconds)
         raise ConfigError(keys, f"expected {_examples()}.")
 
 

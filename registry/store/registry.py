@@ -20,6 +20,7 @@ from registry.store.records import Show, Submission, Version
 from registry.store.registration import add_version, import_version
 from registry.store.settings import real_name, through_alias
 from registry.store.tables import Tables
+from registry.timeouts import CALL_SECONDS
 
 Veto: TypeAlias = Callable[[str, Schema], str | None]
 """Given a subject and a candidate, says why it must not be registered, or returns None."""
@@ -33,8 +34,10 @@ class Registry:
         self._veto = veto
 
     @classmethod
-    def open(cls, url: str, veto: Veto | None = None) -> Self:
-        return cls(open_database(url, Path(__file__).parent / "migrations", "registry_format"), veto)
+    def open(cls, url: str, veto: Veto | None = None, *, call_seconds: float = CALL_SECONDS) -> Self:
+        return cls(
+            open_database(url, Path(__file__).parent / "migrations", "registry_format", call_seconds), veto
+        )
 
     def close(self) -> None:
         self._engine.dispose()

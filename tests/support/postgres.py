@@ -6,6 +6,8 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -28,10 +30,11 @@ def free_port():
 class Postgres:
     """A throwaway server. `with Postgres() as server:` starts it, then stops it and removes its files.
 
-    It keeps its port and data across `stop` and `start`. Pass `durable=True` to measure with fsync on.
+    It keeps its port and data across `stop` and `start`. Pass `durable=True` to measure with fsync on,
+    and another server as `primary` to make a standby of it.
     """
 
-    def __init__(self, durable=False):
+    def __init__(self, durable=False, primary=None):
         self.port = free_port()
         self._programs = find_programs()
         self._durable = durable
@@ -41,7 +44,12 @@ class Postgres:
         self._folder = Path(tempfile.mkdtemp(prefix="driftgate-postgres-"))
         if self._user:
             shutil.chown(self._folder, self._user)
-        self._run("initdb", "--username=postgres", "--auth=trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        if primary:
+            self._run("pg_basebackup", "-d", primary.url(), "-R", "--checkpoint=fast", "--no-sync")
+        else:
+            self._run(
+                "initdb", "--username=postgres", "--auth=trust", "-E", "UTF8", "--no-locale", "--no-sync"
+            )
 
     def __enter__(self):
         self.start()
@@ -96,6 +104,39 @@ class Postgres:
         if done.returncode:
             log = self._folder / "log"
             raise RuntimeError(f"{program} failed: {done.stderr}{log.read_text() if log.exists() else ''}")
+
+
+@contextmanager
+def pgbouncer(server):
+    """Runs PgBouncer in transaction mode in front of a server, and yields its port.
+
+    It hands out its connections in turn, so one client's transactions run in different sessions.
+    """
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if program is None:
+        pytest.skip("PgBouncer is not installed (on Debian: apt-get install pgbouncer)")
+    port, user = free_port(), "postgres" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(prefix="driftgate-pgbouncer-") as name:
+        Path(name).chmod(0o755)
+        settings = Path(name) / "pgbouncer.ini"
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\nserver_round_robin = 1\n"
+        )
+        with subprocess.Popen([program, "-q", settings], user=user) as process:
+            try:
+                while process.poll() is None and not _listens(port):
+                    time.sleep(0.02)
+                yield port
+            finally:
+                process.kill()
+
+
+def _listens(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+    return False
 
 
 @pytest.fixture(scope="session")

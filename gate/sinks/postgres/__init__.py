@@ -19,6 +19,7 @@ BACKEND = Backend(
     url_examples=("postgresql://USER@HOST/DATABASE",),
     sink="gate.sinks.postgres.sink:PostgresSink",
     inspector="gate.sinks.postgres.inspection:PostgresInspector",
+    is_remote=True,
     smallest_integer_bits=16,
     keeps_text_length=True,
     drops_binary_length=True,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from gate.model.columns import list_of
 from gate.model.table import Head, TableColumn, TableName
 from gate.sinks.base import TableState
-from gate.sinks.postgres.connections import Connection
 from gate.sinks.sql.types import read_type
 from registry.model.types import Json
+from registry.postgres import Connection
 
 HEADS = TableName("_driftgate", "heads")
 CREATE_HEADS = (

@@ -4,26 +4,21 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from gate.sinks.sql.casts import INEXACT
 from registry.errors import InputError, UnavailableError
+from registry.postgres import Connection, Silent
 from registry.text import redacted
-
-Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
+from registry.timeouts import CALL_SECONDS
 
 APPLICATION = "driftgate"
+LOCK_SECONDS = 5
 SNAPSHOT = "REPEATABLE READ READ ONLY"
 
-_CONNECTION_DEFAULTS = {
-    "connect_timeout": 5,
-    "keepalives_idle": 30,
-    "keepalives_interval": 10,
-    "keepalives_count": 3,
-}
 # SQLSTATE classes: connection, transaction state, login, rollback, resources, operator, system, internal.
 _OUTAGES = ("08", "25", "28", "40", "53", "57", "58", "XX", "55P03")
 
@@ -32,7 +27,7 @@ _OUTAGES = ("08", "25", "28", "40", "53", "57", "58", "XX", "55P03")
 class Timeouts:
     """How long to wait for a lock, and how long a client may idle in a transaction before it is ended."""
 
-    lock_seconds: float = 5
+    lock_seconds: float = LOCK_SECONDS
     idle_seconds: float = 15
 
 
@@ -53,8 +48,9 @@ def error_message(error: psycopg.Error) -> str:
 
 
 class Server:
-    def __init__(self, url: str, timeouts: Timeouts) -> None:
+    def __init__(self, url: str, timeouts: Timeouts, call_seconds: float = CALL_SECONDS) -> None:
         self.timeouts = timeouts
+        self._call_seconds = call_seconds
         self._settings = _parse(url)
         host, port, database = map(self._settings.get, ("host", "port", "dbname"))
         self.address = f"{host or 'localhost'}:{port or 5432}/{database or ''}"
@@ -71,6 +67,8 @@ class Server:
             finally:
                 self._release(connection, reuse)
         except psycopg.Error as error:
+            if isinstance(error, Silent):
+                self.close()
             cause = redacted(error_message(error), map(self._settings.get, ("password", "sslpassword")))
             problem = f"PostgreSQL at {self.address} cannot be used: {cause}. Check it, then try again."
             raise UnavailableError(problem) from None
@@ -86,21 +84,26 @@ class Server:
             f"BEGIN ISOLATION LEVEL {mode}; SET LOCAL application_name = '{APPLICATION}';"
             f" SET LOCAL lock_timeout = {self.timeouts.lock_seconds * 1000:.0f};"
             f" SET LOCAL idle_in_transaction_session_timeout = {self.timeouts.idle_seconds * 1000:.0f};"
-            " SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 1;"
-            " SELECT set_config('synchronous_commit', 'on', true)"
-            " WHERE current_setting('synchronous_commit') = 'off'"
+            " SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 1"
         )
-        while True:
-            with self._lock:
-                kept = self._idle.pop() if self._idle else None
-            connection = kept or psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
-            try:
-                connection.execute(begin)
-                return connection
-            except psycopg.Error:
-                connection.close()
-                if kept is None:  # A pooled connection may only be stale after a restart: try the next.
-                    raise
+        # A widening takes as long as it takes. A limit that the database sets on reading still holds.
+        unlimited = mode != SNAPSHOT
+        with self._lock:
+            pooled = self._idle.pop() if self._idle else None
+        if pooled:
+            with suppress(psycopg.Error):
+                if pooled.configure(begin, unlimited=unlimited):
+                    return pooled
+            # The server has restarted, or is a standby after a failover. The other connections are no better.
+            pooled.close()
+            self.close()
+        connection = Connection.open(self._call_seconds, autocommit=True, **self._settings)
+        try:
+            connection.configure(begin, unlimited=unlimited)
+        except psycopg.Error:
+            connection.close()
+            raise
+        return connection
 
     def _release(self, connection: Connection, reuse: bool) -> None:
         with suppress(psycopg.Error):
@@ -127,4 +130,4 @@ def _parse(url: str) -> dict[str, Any]:
             "`landing` is not a PostgreSQL address. Write postgresql://user:password@host:port/database,"
             " with any @ or / in the password as %40 or %2F."
         )
-    return {**_CONNECTION_DEFAULTS, **settings, "client_encoding": "utf8"}
+    return {**settings, "client_encoding": "utf8"}

@@ -11,9 +11,10 @@ from gate.model.table import TableName
 from gate.sinks import row_checks
 from gate.sinks.base import RowsRefused
 from gate.sinks.postgres.catalog import LiveColumn
-from gate.sinks.postgres.connections import Connection, error_message
+from gate.sinks.postgres.connections import error_message
 from gate.sinks.sql.quoting import qualified, quote
 from registry.model.types import Json, String, Type
+from registry.postgres import Connection
 
 # Each COPY is kept short, so a long wait for its client shows that the worker is frozen.
 _STATEMENT_BYTES = 8 << 20

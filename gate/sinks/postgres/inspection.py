@@ -11,11 +11,13 @@ from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
 from gate.sinks.inspection import Inspector, ScratchTable, copied_type, known_type, live_column
 from gate.sinks.postgres import catalog
-from gate.sinks.postgres.connections import SNAPSHOT, Connection, Server, Timeouts, error_message, is_outage
+from gate.sinks.postgres.connections import SNAPSHOT, Server, Timeouts, error_message, is_outage
 from gate.sinks.sql.quoting import literal, qualified, quote
 from gate.sinks.sql.types import write_type
 from registry.errors import InputError, UnavailableError
 from registry.model.types import Binary, Date, Decimal, Field, Json, List, String, Timestamp, Type
+from registry.postgres import Connection
+from registry.timeouts import CALL_SECONDS
 
 # The driver gives no SQLSTATE for a refused login. Trying one again could lock the account.
 _REFUSED = re.compile(
@@ -45,9 +47,9 @@ _LINE_BYTES = 2 * 2**20
 class PostgresInspector(Inspector):
     engine = "postgres"
 
-    def __init__(self, url: str, *, is_landing: bool) -> None:
+    def __init__(self, url: str, *, is_landing: bool, call_seconds: float = CALL_SECONDS) -> None:
         try:
-            self._server = Server(url, Timeouts())
+            self._server = Server(url, Timeouts(), call_seconds)
         except InputError as error:
             raise InputError(str(error).replace("`landing`", "The database's URL")) from None
         self.location = f"postgresql://{self._server.address}"

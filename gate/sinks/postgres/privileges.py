@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from gate.model.table import TableName
-from gate.sinks.postgres.connections import Connection
 from gate.sinks.sql.quoting import literal, qualified, quote
+from registry.postgres import Connection
 
 _GRANTS = """
 SELECT CASE g.grantee WHEN 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END,

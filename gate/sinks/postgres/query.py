@@ -13,9 +13,10 @@ from psycopg.adapt import Loader
 from psycopg.types.string import TextLoader
 
 from gate.model.arrow import arrow_type
-from gate.sinks.postgres.connections import Connection, error_message, is_outage
+from gate.sinks.postgres.connections import error_message, is_outage
 from gate.sinks.sql.types import read_type
 from registry.errors import InputError
+from registry.postgres import Connection
 
 _PAGE_ROWS = 10_000
 _WIDEST_DECIMAL = pa.decimal256(76, 38)

@@ -10,18 +10,24 @@ from gate.model.names import MAX_NAME_BYTES
 from gate.model.table import Alteration, Head, TableName, View
 from gate.sinks.base import Commit, Sink, TableState
 from gate.sinks.postgres import catalog, locks, query, transaction
-from gate.sinks.postgres.connections import SNAPSHOT, Connection, Server, Timeouts
+from gate.sinks.postgres.connections import LOCK_SECONDS, SNAPSHOT, Server, Timeouts
 from gate.sinks.spool import spooled
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.postgres_casts import PostgresCasts
 from gate.sinks.sql.quoting import qualified
 from gate.sinks.sql.views import create_view
 from registry.errors import InputError, UnavailableError
+from registry.postgres import Connection
+from registry.timeouts import CALL_SECONDS
 
 
 class PostgresSink(Sink):
-    def __init__(self, url: str, timeouts: Timeouts | None = None) -> None:
-        self._server = Server(url, timeouts or Timeouts())
+    def __init__(
+        self, url: str, timeouts: Timeouts | None = None, *, call_seconds: float = CALL_SECONDS
+    ) -> None:
+        self._server = Server(
+            url, timeouts or Timeouts(lock_seconds=min(LOCK_SECONDS, call_seconds)), call_seconds
+        )
 
     def read(self, table: TableName) -> TableState:
         _check_name(table)
@@ -35,7 +41,7 @@ class PostgresSink(Sink):
             with self._server.transaction() as connection:
                 transaction.prepare(connection, commit)
         with self._writing(commit.table) as connection:
-            return transaction.run(connection, commit)
+            return transaction.run(connection, commit, self._server.timeouts.lock_seconds)
 
     def statements(self, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
         return ddl("postgres", table, alterations)

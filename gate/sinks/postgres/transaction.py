@@ -1,20 +1,22 @@
 """One commit, step by step, in an open PostgreSQL transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import psycopg
 
 from gate.model.names import MAX_NAME_BYTES
-from gate.model.table import Alteration, CreateTable, TableName, View, WidenColumn
+from gate.model.table import AddColumn, Alteration, CommentColumn, CreateTable, TableName, View, WidenColumn
 from gate.sinks.base import AlterationRefused, Commit, TableState, conflict
-from gate.sinks.postgres import catalog, copy, locks, privileges
-from gate.sinks.postgres.connections import Connection, error_message, is_outage
+from gate.sinks.postgres import catalog, copy, locks, privileges, row_size
+from gate.sinks.postgres.connections import error_message, is_outage
 from gate.sinks.postgres.privileges import TableAttributes
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.postgres_casts import PostgresCasts
 from gate.sinks.sql.quoting import qualified, quote
 from gate.sinks.sql.views import create_view, over_live_columns, published_name
+from registry.postgres import Connection
 
 
 def prepare(connection: Connection, commit: Commit) -> None:
@@ -30,7 +32,7 @@ def prepare(connection: Connection, commit: Commit) -> None:
     connection.commit()
 
 
-def run(connection: Connection, commit: Commit) -> TableState:
+def run(connection: Connection, commit: Commit, lock_seconds: float) -> TableState:
     table = commit.table
     locks.take(connection, table)
     if relation := catalog.find(connection, table):
@@ -42,12 +44,11 @@ def run(connection: Connection, commit: Commit) -> TableState:
     if TableState(catalog.read_head(connection, table), catalog.table_columns(live)) != commit.expected:
         raise conflict(table)
 
-    # Readers lock a view before its table. Doing the same keeps clear of deadlocks with them.
+    if commit.replacement is None:
+        _check_row_size(commit)
+    views = commit.views if commit.writes_views else ()
     with _refusing(None):
-        for name in commit.retired_views:
-            connection.execute(f"DROP VIEW IF EXISTS {qualified('postgres', name)}")
-        views = commit.views if commit.writes_views else ()
-        kept = {view.name: _stub_out(connection, view.name) for view in views}
+        kept = _lock_out_readers(connection, commit, views, lock_seconds)
         if commit.replacement is not None:
             _replace(connection, table, commit.replacement)
     for alteration in commit.alterations:
@@ -65,6 +66,45 @@ def run(connection: Connection, commit: Commit) -> TableState:
     catalog.write_head(connection, table, commit.head)
     connection.commit()
     return TableState(commit.head, columns)
+
+
+def _check_row_size(commit: Commit) -> None:
+    added = [each.column for each in commit.alterations if isinstance(each, AddColumn)]
+    for each in commit.alterations:
+        if isinstance(each, CreateTable):
+            # The gate's own columns are counted first, so that the refusal names one of the producer's.
+            added += sorted(each.columns, key=lambda column: not column.name.startswith("_"))
+    if column := row_size.first_overflowing(commit.expected.columns or (), added):
+        raise AlterationRefused(
+            column.name,
+            f"with the column `{column.name}`, a row of short values could exceed PostgreSQL's limit of"
+            f" {row_size.MAX_ROW_BYTES:,} bytes. List some objects in `json_columns`, so that each takes one"
+            " column. If most values are null, make the columns yourself, and the gate will use them",
+        )
+
+
+def _lock_out_readers(
+    connection: Connection, commit: Commit, views: Sequence[View], seconds: float
+) -> dict[TableName, TableAttributes | None]:
+    """Take every exclusive lock that the commit needs. Return what users have set on each view."""
+    kept: dict[TableName, TableAttributes | None] = {}
+
+    def stub_out(view: TableName) -> None:
+        kept[view] = _stub_out(connection, view)
+
+    # Readers lock a view before its table. Doing the same keeps clear of deadlocks with them.
+    retired = (f"DROP VIEW IF EXISTS {qualified('postgres', name)}" for name in commit.retired_views)
+    steps: list[Callable[[], object]] = [partial(connection.execute, each) for each in retired]
+    steps += [partial(stub_out, view.name) for view in views]
+    changes_columns = any(not isinstance(each, CommentColumn) for each in commit.alterations)
+    if commit.expected.columns is not None and (changes_columns or commit.replacement is not None):
+        lock = f"LOCK TABLE {qualified('postgres', commit.table)} IN"
+        # This lock blocks no reader. Autovacuum gives way to it after a second, but not to a short attempt.
+        connection.execute(f"{lock} SHARE UPDATE EXCLUSIVE MODE")
+        steps.append(partial(connection.execute, f"{lock} ACCESS EXCLUSIVE MODE"))
+    if steps:
+        locks.between_readers(connection, steps, seconds)
+    return kept
 
 
 @contextmanager

@@ -4,7 +4,9 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from decimal import Decimal as D
 
@@ -17,7 +19,7 @@ from gate.sinks.base import AlterationRefused, RowsRefused
 from gate.sinks.postgres.connections import Timeouts
 from gate.sinks.postgres.sink import PostgresSink
 from registry.errors import InputError, UnavailableError
-from registry.model.types import INT32, INT64, String
+from registry.model.types import INT32, INT64
 from tests.support.commits import ASIDE, ORDERS, commit, create, only, published, select, stored, view
 
 pytestmark = only("postgres")
@@ -118,9 +120,9 @@ def test_a_replacement_keeps_grants_and_indexes_and_loses_nothing_else(landing, 
     assert stored(sink, "n") == [2]
 
 
-def test_a_row_that_is_too_big_is_refused_alone(sink):
+def test_a_row_that_is_too_big_for_a_users_table_is_refused_alone(landing, sink):
     names = [f"c{n}" for n in range(500)]
-    create(sink, dict.fromkeys(names, String()))
+    landing.execute(f"CREATE SCHEMA landing; CREATE TABLE landing.orders ({' text, '.join(names)} text)")
     with pytest.raises(RowsRefused) as refused:
         commit(sink, rows={name: ["a", "twenty-two characters.", None] for name in names})
     assert list(refused.value.reasons) == [1]
@@ -187,6 +189,26 @@ def test_a_users_long_transaction_is_waited_for_briefly_and_never_ended(landing)
                 commit(sink, TO_LONG)
             assert user.execute("SELECT 1").fetchall() == [(1,)]
         assert commit(sink, TO_LONG).head.number == 2
+
+
+def test_an_alter_behind_a_long_transaction_lets_other_readers_through(landing, sink):
+    create(sink, {"n": INT32}, rows={"n": [1]}, views=[NARROW])
+    waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND mode = 'AccessExclusiveLock'"
+    with (
+        closing(PostgresSink(landing.setting, Timeouts(lock_seconds=120))) as patient,
+        ThreadPoolExecutor() as pool,
+    ):
+        with psycopg.connect(landing.setting) as user:
+            user.execute("SELECT * FROM landing.orders")
+            widening = pool.submit(commit, patient, TO_LONG, views=[WIDE])
+            while landing.execute(waiting) == [(0,)]:
+                time.sleep(0.01)
+            with psycopg.connect(landing.setting, options="-c lock_timeout=10s") as reader:
+                for relation in ("landing.orders", "published.finance__orders"):
+                    assert reader.execute(f"SELECT n FROM {relation}").fetchall() == [(1,)]
+                    reader.rollback()
+            assert not widening.done()
+        assert widening.result().head.number == 2
 
 
 def test_a_missing_grant_is_no_verdict_on_rows(landing, sink, analyst):
