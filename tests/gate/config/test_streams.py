@@ -62,6 +62,7 @@ def test_a_named_stream_wins_over_patterns_and_the_first_pattern_over_later_ones
 def test_no_pattern_matches_the_gates_or_kafkas_own_topics():
     settings = config({"all": {"topic": "^.*"}}, names={"dead_letters": "dead.{topic}"})
     topics = ["a", dead_letter_topic(settings, "a"), "driftgate.changes", "__consumer_offsets"]
+    topics += ["_schemas", "_confluent-metrics"]
     assert topics[1] == "dead.a"
     assert [each.name for each in streams_for(settings, topics)] == ["a"]
 
