@@ -13,7 +13,7 @@ from gate.changelog.events import EventKind
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.decide.alterations import alterations
-from gate.decide.approval import changes_to_accept, draft, revoked
+from gate.decide.approval import changes_to_accept, draft, extended, revoked
 from gate.decide.approval_request import ApprovalRequest
 from gate.decide.declared import decide_schema
 from gate.decide.mappings import describe_mapping
@@ -21,6 +21,7 @@ from gate.decide.rejection import Rejection
 from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.ledger import dead_letters
 from gate.ledger.records import Hold, HoldState
+from gate.model.shape import with_text_columns
 from gate.pipeline.pipeline import Pipeline, replay_context
 from gate.pipeline.value_checks import ValueChecks
 from gate.services import Services
@@ -45,7 +46,9 @@ class Preview:
 
     @property
     def terms(self) -> str:
-        return wording.listed(_terms(self.approval)) or "its changes land as they are"
+        return (
+            wording.listed([*map(describe_mapping, self.approval.mappings)]) or "its changes land as they are"
+        )
 
 
 def preview(services: Services, id_: int, request: ApprovalRequest) -> Preview:
@@ -66,10 +69,17 @@ def approve(services: Services, id_: int, request: ApprovalRequest, actor: Actor
             return None
         pending = pipeline.committer.new_pending(base)
         pending.state = _with(found.approval, base.state)
+        ddl = []
+        if pending.state.shape is not base.state.shape:
+            pending.alters_table = pipeline.stream.settings.managed
+            altering = alterations(base.live, pending.state.shape.table_columns)
+            ddl = services.sink.statements(pipeline.stream.table, altering)
         ValueChecks(pipeline.stream, services.ledger).accept(found.hold, pending)
         pending.add_progress(edits=1)
         summary = f"{actor.by} approved hold {id_}: {found.terms}."
-        pending.log_hold(EventKind.APPROVED, found.hold, summary, mappings=found.mappings, **actor.details)
+        pending.log_hold(
+            EventKind.APPROVED, found.hold, summary, mappings=found.mappings, ddl=ddl, **actor.details
+        )
         return pending
 
     pipeline.committer.commit(prepare)
@@ -127,8 +137,12 @@ def _summary(pending: PendingCommit | None) -> str:
 
 
 def _with(approval: Approval, state: StreamState) -> StreamState:
-    others = (each for each in state.approvals if each.hold != approval.hold)
-    return state if approval in state.approvals else replace(state, approvals=(*others, approval))
+    """Return the state with an approval in force, and with the text columns that it asks for."""
+    if approval in state.approvals:
+        return state
+    by_hold = [approval if each.hold == approval.hold else each for each in state.approvals]
+    state = replace(state, approvals=tuple(by_hold if approval in by_hold else [*by_hold, approval]))
+    return replace(state, shape=with_text_columns(state.shape, state.text_paths))
 
 
 def _preview(
@@ -137,12 +151,7 @@ def _preview(
     hold, state = unfinished_hold(services, id_), base.state
     approval = draft(id_, base.snapshot.head.number, hold.rejection, request, state)
     if earlier := state.approval_of(id_):
-        if approval.mappings and _terms(approval) != _terms(earlier):
-            raise InputError(
-                f"Hold {id_} is approved already, with other mappings. "
-                f"Finish it with `driftgate replay {id_}`, or run `driftgate revoke {id_}` first."
-            )
-        approval = earlier
+        approval = extended(earlier, approval)
     with services.ledger.reading() as connection:
         first = next(batches(dead_letters.of_hold(connection, id_), services.config.batch), None)
     sample = pipeline.decode(held_messages(services, first)) if first else None
@@ -169,9 +178,6 @@ def _preview(
         result = trial(replace(approval, changes=approval.changes | accepted))
     same = [each for each in result.rejections if each.cause == hold.rejection.cause]
     if result.rows is None and same:
-        raise InputError(f"The approval would let nothing land. {same[0].summary}")
+        more = "".join(f" Add --as-text {path}." for path in sorted(same[0].value_paths))
+        raise InputError(f"The approval would let nothing land. {same[0].summary}{more}")
     return result
-
-
-def _terms(approval: Approval) -> list[str]:
-    return [describe_mapping(each) for each in approval.mappings]

@@ -36,6 +36,9 @@ def approve(
     new_column: Annotated[list[str] | None, _mapping("PATH=NAME", "The new form lands apart.")] = None,
     same_meaning: Annotated[list[str] | None, _mapping("PATH", "Only the wording changed.")] = None,
     as_json: Annotated[list[str] | None, _mapping("PATH", "It lands as one JSON column.")] = None,
+    as_text: Annotated[
+        list[str] | None, _mapping("PATH", "What its column cannot hold lands as text.")
+    ] = None,
     accept_breaking: Annotated[
         bool, typer.Option("--accept-breaking", help="Accept a breaking change with no mapping.")
     ] = False,
@@ -52,7 +55,13 @@ def approve(
     if reason is None and not dry_run:
         raise InputError('Say why with --reason "...", or look first with --dry-run.')
     request = parse_request(
-        rename or (), convert or (), new_column or (), same_meaning or (), as_json or (), accept_breaking
+        rename or (),
+        convert or (),
+        new_column or (),
+        same_meaning or (),
+        as_json or (),
+        accept_breaking,
+        as_text or (),
     )
     with open_services(config) as services:
         if dry_run:

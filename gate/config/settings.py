@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
+from gate.model.partitioning import canonical_partition
 from registry.errors import InputError
 from registry.model import paths
 from registry.text import CONTROL
@@ -197,7 +198,7 @@ class StreamSettings(Section):
     enforce_constraints: bool = False
     key_format: KeyFormat = "auto"
     lag_seconds: float = Field(default=300, gt=0)
-    partition_by: list[Name] | None = None
+    partition_by: list[Annotated[str, AfterValidator(canonical_partition)]] | None = None
     partition_column: Name | None = None
     limits: Limits = Limits()
     checks: Checks = Checks()

@@ -77,9 +77,10 @@ def rules_of(
 
 
 def _matched_stream(config: Config, topic: str) -> Stream | None:
-    """Return the stream that a pattern makes of a topic. The gate's own topics never match."""
+    """Return the stream that a pattern makes of a topic. Internal topics and the gate's own never match."""
     dead_letters = re.escape(config.names.dead_letters).replace(re.escape("{topic}"), ".+")
-    if topic == config.names.changes or topic.startswith("__") or re.fullmatch(dead_letters, topic):
+    is_internal = topic == "_schemas" or topic.startswith(("__", "_confluent-"))
+    if topic == config.names.changes or is_internal or re.fullmatch(dead_letters, topic):
         return None
     named = {name: each for name, each in config.streams.items() if not each.is_pattern}
     if any(topic in (name, each.topic) for name, each in named.items()):
@@ -102,8 +103,11 @@ def _stream(config: Config, name: str, settings: StreamSettings, key: str | None
         rules=replace(
             rules,
             json_paths=json_paths,
+            text_paths=frozenset(settings.as_text),
             pause_on_hold=settings.on_hold == "pause",
             enforce_constraints=settings.enforce_constraints,
+            partition_by=None if settings.partition_by is None else tuple(settings.partition_by),
+            partition_column=settings.partition_column,
         ),
         settings=settings,
         key=key or name,

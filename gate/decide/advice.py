@@ -30,6 +30,8 @@ def advised_options(hold: int, rejection: Rejection, state: StreamState) -> list
 
     Where there is a choice, advise what assumes least: a new column, unless a conversion is exact.
     """
+    if unplaced := sorted(path for path in rejection.value_paths if not state.lands_as_text(path)):
+        return [("--as-text", path) for path in unplaced]
     approved = any(each.hold == hold for each in state.approvals)
     if rejection.alarm and not approved:
         return []

@@ -11,7 +11,7 @@ from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.model.columns import item_type, leaves
 from gate.model.rules import Rules
 from gate.model.semantics import Semantics, outermost, semantics_in
-from gate.model.shape import Shape, grow
+from gate.model.shape import Shape, grow, with_text_columns
 from registry import wording
 from registry.drift.changes import Change, describe_change
 from registry.drift.kinds import Kind
@@ -34,7 +34,7 @@ def applied(
     With no `contract`, the present one stays. Raises `InputError` if the table cannot meet the new one.
     """
     state = replace(state, rules=rules) if state else StreamState(rules)
-    old = state.contract
+    old, contract = state.contract, contract and replace(contract, schema=state.as_read(contract.schema))
     if contract and (old is None or old.schema.fingerprint != contract.schema.fingerprint):
         state = replace(state, contract=contract, tolerated=frozenset())
         if old:
@@ -66,7 +66,7 @@ def applied(
         raise InputError(
             f"the contract needs {count} columns. Raise limits.columns, which is {rules.caps.total}."
         )
-    shape = adopt(_with_item_units(growth.shape, inherited), live)
+    shape = adopt(with_text_columns(_with_item_units(growth.shape, inherited), state.text_paths), live)
     # A table that does not fit is left alone here. The first data to arrive opens a hold that says why.
     return state if incompatible_column(state.shape, shape, live) else replace(state, shape=shape)
 

@@ -8,12 +8,14 @@ from msgspec.structs import replace
 from gate.decide.approval_request import ApprovalRequest
 from gate.decide.mappings import (
     AsJson,
+    AsText,
     Convert,
     Mapping,
     Move,
     SameMeaning,
     When,
     apply_mappings,
+    describe_mapping,
     destination,
 )
 from gate.decide.matrix import ChangeKey, key_of
@@ -36,12 +38,19 @@ def draft(
     hold: int, commit: int, rejection: Rejection, request: ApprovalRequest, state: StreamState
 ) -> Approval:
     """Return an approval that has the requested mappings, and accepts no change yet."""
-    if rejection.alarm and request.has_mappings:
+    if rejection.alarm and (request.has_mappings or request.as_text):
         raise InputError(
             f"Hold {hold} is about values, and no mapping could tell its records from the others. "
             f"Approve them as they are, or close it with `driftgate reject {hold}`."
         )
-    if rejection.cause in (Cause.RECORD, Cause.TABLE) and not rejection.alarm:
+    if rejection.cause == Cause.RECORD and not rejection.alarm and (request.as_text or rejection.value_paths):
+        if not request.as_text or request.has_mappings:
+            options = " ".join(f"--as-text {each}" for each in sorted(rejection.value_paths) or ["PATH"])
+            raise InputError(
+                f"Hold {hold} is about values that their columns cannot hold. Approve it with {options} "
+                f"and no other mapping, or close it with `driftgate reject {hold}`."
+            )
+    elif rejection.cause in (Cause.RECORD, Cause.TABLE) and not rejection.alarm:
         raise InputError(
             f"Hold {hold} is not about a change, so there is nothing to approve. Fix its cause and run "
             f"`driftgate replay {hold}`, or close it with `driftgate reject {hold}`."
@@ -55,7 +64,10 @@ def draft(
     return Approval(
         hold,
         commit,
-        mappings=tuple(_mappings(rejection.schema, request, state)),
+        mappings=(
+            *_mappings(rejection.schema, request, state),
+            *dict.fromkeys(_as_text(path, rejection, state) for path in request.as_text),
+        ),
         lifts_caps=rejection.cause == Cause.LIMIT,
         shape_before=state.shape,
         newest_before=state.newest,
@@ -63,11 +75,27 @@ def draft(
     )
 
 
+def extended(earlier: Approval, again: Approval) -> Approval:
+    """Return the approval in force for a hold that is approved again. Only `--as-text` can be added."""
+    old, new = (
+        [describe_mapping(each) for each in approval.mappings if not isinstance(each, AsText)]
+        for approval in (earlier, again)
+    )
+    if new and new != old:
+        hold = earlier.hold
+        raise InputError(
+            f"Hold {hold} is approved already, with other mappings. "
+            f"Finish it with `driftgate replay {hold}`, or run `driftgate revoke {hold}` first."
+        )
+    more = (each for each in again.mappings if isinstance(each, AsText) and each not in earlier.mappings)
+    return replace(earlier, mappings=(*earlier.mappings, *more))
+
+
 def changes_to_accept(
     rejections: Iterable[Rejection], approval: Approval, accept_breaking: bool
 ) -> frozenset[ChangeKey]:
     """Return the changes that still hold the records after mapping. Raise if they may not be accepted."""
-    mapped = [each.path for each in approval.mappings]
+    mapped = [each.path for each in approval.mappings if not isinstance(each, AsText)]
     mapped += [each.to for each in approval.mappings if isinstance(each, Move)]
     accepted: set[ChangeKey] = set()
     for rejection in rejections:
@@ -239,6 +267,21 @@ def _as_json(path: str, state: StreamState) -> AsJson:
     if _container(path, state):
         raise InputError(f"`{path}` lies inside `{_container(path, state)}`, which lands as JSON already.")
     return AsJson(path)
+
+
+def _as_text(given: str, rejection: Rejection, state: StreamState) -> AsText:
+    """Return the mapping for the column, or the record of columns, that has the values of a path."""
+    held = fields_by_path(rejection.schema) if rejection.schema else {}
+    columns = state.shape.by_path.keys() | rejection.value_paths
+    path = outermost(given)
+    if path not in columns:
+        path = destination(path, (each for each in state.mappings if isinstance(each, Move)))
+    if holder := next((each for each in paths.ancestors(path) if each in state.json_paths), None):
+        return AsText(holder)
+    if path not in held and not any(paths.within(each, path) for each in columns):
+        known = wording.suggestion_or_list(given, sorted(rejection.value_paths or columns), "Choose from")
+        raise InputError(f"The table has no column for `{given}`.{known}")
+    return AsText(path)
 
 
 def _stored_type(path: str, state: StreamState) -> Type | None:

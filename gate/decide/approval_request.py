@@ -23,9 +23,11 @@ class ApprovalRequest:
     same_meaning: Sequence[str] = ()
     as_json: Sequence[str] = ()
     accept_breaking: bool = False
+    as_text: Sequence[str] = ()
 
     @property
     def has_mappings(self) -> bool:
+        """Whether it asks for a mapping of a field. `as_text`, which is about single values, is none."""
         return any((self.rename, self.convert, self.new_column, self.same_meaning, self.as_json))
 
 
@@ -36,6 +38,7 @@ def parse_request(
     same_meaning: Iterable[str] = (),
     as_json: Iterable[str] = (),
     accept_breaking: bool = False,
+    as_text: Iterable[str] = (),
 ) -> ApprovalRequest:
     return ApprovalRequest(
         {old: paths.canonical(new) for old, new in (_pair(each, "--rename OLD=NEW") for each in rename)},
@@ -44,6 +47,7 @@ def parse_request(
         [paths.canonical(each) for each in same_meaning],
         [paths.canonical(each) for each in as_json],
         accept_breaking,
+        [paths.canonical(each) for each in as_text],
     )
 
 

@@ -10,6 +10,7 @@ from gate.model.rules import Consumer
 from gate.model.semantics import effective
 from registry.drift.compare import compare
 from registry.drift.kinds import Kind
+from registry.formats.connect import is_number_as_text
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path, rewrite
 from registry.model.types import FLOAT64, Decimal, Field, List, Record, Type
@@ -58,7 +59,8 @@ def inherit(
 ) -> Schema:
     """Return a schema with the contract's unit and meaning on each field that states none.
 
-    A pair of path and annotation in `not_inherited` stays empty. A JSON number also takes a decimal type.
+    A pair of path and annotation in `not_inherited` stays empty. A number whose schema fixes no scale, as
+    in JSON, also takes the contract's decimal type.
     """
     if contract is None:
         return versioned.schema
@@ -75,7 +77,8 @@ def inherit(
             if getattr(field, name) is None
             and (getattr(own[path], name) or (path, name) not in not_inherited)
         }
-        if versioned.decimal_numbers and field.type == FLOAT64 and isinstance(source.type, Decimal):
+        is_any_number = (versioned.decimal_numbers and field.type == FLOAT64) or is_number_as_text(field)
+        if is_any_number and isinstance(source.type, Decimal):
             inherited["type"] = source.type
         return replace(field, **inherited)
 

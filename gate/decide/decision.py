@@ -15,7 +15,7 @@ from gate.decide.rejection import Cause, Rejection, limit_key, table_rejection
 from gate.decide.state import StreamState
 from gate.model.rules import Consumer
 from gate.model.semantics import Semantics, merged, semantics_in
-from gate.model.shape import Growth, Shape, grow, type_conflict
+from gate.model.shape import Growth, Shape, grow, type_conflict, with_text_columns
 from registry.drift.changes import Comparison
 from registry.drift.kinds import Kind
 from registry.drift.plan import Plan, remediation_plan
@@ -108,8 +108,8 @@ def conclude(
     kept = [need for need in needs if not state.omits(need[0])]
     semantics = {} if context.lands_as_before else semantics_in(schema)
     growth = grow(_with_moved_semantics(state, kept), kept, semantics, context.former_names)
-    shape = adopt(growth.shape, context.live)
-    blocked = _known_blocked(growth, context) or incompatible_column(state.shape, shape, context.live)
+    shape = adopt(with_text_columns(growth.shape, state.text_paths), context.live)
+    blocked = _known_blocked(growth, shape, context) or incompatible_column(state.shape, shape, context.live)
     conflicts = [*matrix.conflicts, *growth.conflicts]
     if blocked and blocked.lossy:
         old, new = next(pair for pair in growth.widened if pair[1].name == blocked.column)
@@ -143,15 +143,18 @@ def _with_moved_semantics(state: StreamState, needs: Sequence[tuple[str, Type]])
     return state.shape if semantics == state.shape.semantics else replace(state.shape, semantics=semantics)
 
 
-def _known_blocked(growth: Growth, context: DecisionContext) -> BlockedAlteration | None:
+def _known_blocked(growth: Growth, shape: Shape, context: DecisionContext) -> BlockedAlteration | None:
     """Return an alteration that this growth needs and that the sink has refused before."""
     altered = {column.name: column.stored_type for column in growth.added}
     widened = {new.name: new.stored_type for _, new in growth.widened}
     altered |= widened
-    companions = {column.nanos for column in (*growth.added, *(new for _, new in growth.widened))} - {None}
+    companions = {column.nanos for column in (*growth.added, *(new for _, new in growth.widened))}
+    companions |= {shape.by_path[column.path].text for column in growth.added}
     for blocked in context.blocked_alterations:
         types = widened if blocked.lossy else altered
-        if blocked.column in companions or (blocked.type and types.get(blocked.column or "") == blocked.type):
+        if blocked.column in companions - {None} or (
+            blocked.type and types.get(blocked.column or "") == blocked.type
+        ):
             return blocked
     return None
 

@@ -25,7 +25,7 @@ def decide_schema(
     label: str, incoming: VersionedSchema, state: StreamState, context: DecisionContext
 ) -> tuple[Decision, Mapped]:
     """Return the decision, and the schema as it lands: mapped, and with the contract's units and meanings."""
-    mapped = apply_mappings(incoming.schema, state.mappings)
+    mapped = apply_mappings(state.as_read(incoming.schema), state.mappings)
     incoming = replace(incoming, schema=mapped.schema)
     fingerprint = mapped.schema.fingerprint
     seen = fingerprint in state.accepted

@@ -50,6 +50,7 @@ def decide_observed(
     contract_fields: Mapping[str, Field],
     state: StreamState,
     context: DecisionContext,
+    label: str = LABEL,
 ) -> Decision:
     """Decide on records with values that fit no column (`needs`), or with `violations` of the contract."""
     shape = state.shape
@@ -58,6 +59,10 @@ def decide_observed(
         column = shape.by_path.get(path)
         if column is None and path in shape.records:
             conflicts.append(type_conflict(path, Record(()), type_))
+            continue
+        outer = (each for each in paths.ancestors(path) if each in shape.by_path)
+        if column is None and (scalar := next((each for each in outer if each not in shape.records), None)):
+            conflicts.append(type_conflict(scalar, shape.by_path[scalar].type, Record(())))
             continue
         storable.append((path, type_))
         if column is None:
@@ -74,8 +79,8 @@ def decide_observed(
 
     consumers = placed_consumers(state, contract)
     matrix = judge_all(_comparison(for_table), _comparison(for_consumers), consumers, state)
-    matrix = replace(matrix, conflicts=tuple(conflicts))
-    decision = conclude(LABEL, observed_schema(needs), storable, matrix, state, context)
+    matrix = replace(matrix, conflicts=tuple(dict.fromkeys(conflicts)))
+    decision = conclude(label, observed_schema(needs), storable, matrix, state, context)
     if decision.rejection:
         return decision
     after = decision.state

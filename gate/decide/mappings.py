@@ -76,7 +76,13 @@ class AsJson(Value, frozen=True, tag_field="mapping", tag="as_json"):
     path: str
 
 
-Mapping: TypeAlias = Move | Convert | SameMeaning | AsJson
+class AsText(Value, frozen=True, tag_field="mapping", tag="as_text"):
+    """Lands the values that the column at `path` cannot hold in a text column beside it."""
+
+    path: str
+
+
+Mapping: TypeAlias = Move | Convert | SameMeaning | AsJson | AsText
 MappingStep: TypeAlias = Move | Convert
 
 
@@ -109,8 +115,7 @@ def apply_mappings(schema: Schema, mappings: Iterable[Mapping]) -> Mapped:
     """Apply, in order, each mapping whose condition the field's effective unit, meaning and type meet."""
     steps: list[MappingStep] = []
     for mapping in mappings:
-        fields = fields_by_path(schema)
-        if mapping.path not in fields or isinstance(mapping, AsJson):
+        if isinstance(mapping, AsJson | AsText) or mapping.path not in (fields := fields_by_path(schema)):
             continue
         field, incoming = fields[mapping.path], fields_by_path(effective(schema))[mapping.path]
         if not mapping.when.matches(incoming):
@@ -202,6 +207,8 @@ def remove(schema: Schema, path: str) -> Schema:
 def describe_mapping(mapping: Mapping) -> str:
     if isinstance(mapping, AsJson):
         return f"`{mapping.path}` lands as one JSON column"
+    if isinstance(mapping, AsText):
+        return f"`{mapping.path}` lands as text where its column cannot hold it"
     when = mapping.when
     conditions = (
         when.unit and f"in {when.unit}",

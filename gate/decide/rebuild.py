@@ -9,7 +9,7 @@ from gate.decide.contract import table_contract
 from gate.decide.epochs import merged_from
 from gate.decide.state import StreamState
 from gate.model.columns import item_type, leaves
-from gate.model.shape import Shape, grow
+from gate.model.shape import Shape, grow, with_text_columns
 from gate.model.widening import join
 from registry.errors import InputError
 from registry.model import paths
@@ -79,7 +79,8 @@ def at_end(rebuilt: StreamState, current: StreamState, untouched: int | None) ->
                 (at, type_) for at, type_ in needs if not (at in now and _stands_in_for(type_, now[at].type))
             ]
         semantics = {path: each for path, each in current.shape.semantics.items() if not rebuilt.omits(path)}
-        shape = grow(shape, needs, semantics, column_names(current)).shape
+        grown = grow(shape, needs, semantics, column_names(current)).shape
+        shape = with_text_columns(grown, rebuilt.text_paths)
         accepted = tuple(dict.fromkeys((*current.accepted, *accepted)))
     return replace(
         rebuilt,

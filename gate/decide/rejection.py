@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from enum import Enum, StrEnum
 
 from msgspec import field
+from msgspec.structs import replace
 
 from gate.decide import summaries
 from gate.decide.alterations import BlockedAlteration
@@ -25,7 +26,7 @@ class Rejection(Value, frozen=True):
     """Why some records are dead letters. A hold stores the rejection that opened it.
 
     `schema` is what was judged, after mapping. `dynamic_key_path` is an object whose keys look made from
-    data. `alarm` is what a value check has found.
+    data. `alarm` is what a value check has found. `value_paths` have values that their columns cannot hold.
     """
 
     cause: Cause
@@ -38,6 +39,11 @@ class Rejection(Value, frozen=True):
     blocked_alteration: BlockedAlteration | None = field(name="obstacle", default=None)
     dynamic_key_path: str | None = field(name="exploding", default=None)
     alarm: Alarm | None = None
+    value_paths: frozenset[str] = frozenset()
+
+    def merged(self, later: "Rejection") -> "Rejection":
+        """Return this rejection with the `value_paths` of a later one that has the same key."""
+        return replace(self, value_paths=self.value_paths | later.value_paths)
 
 
 class RecordFault(Enum):

@@ -4,12 +4,15 @@ from datetime import datetime
 from functools import cached_property
 
 from msgspec import field
+from msgspec.structs import force_setattr
 
-from gate.decide.mappings import AsJson, Mapping
+from gate.decide.forms import Forms, encoded_paths, known_forms
+from gate.decide.mappings import AsJson, AsText, Mapping
 from gate.decide.matrix import ChangeKey
 from gate.model.rules import Rules
 from gate.model.shape import Shape
 from gate.model.table import TableName
+from registry.formats.connect import as_encoded
 from registry.model import paths
 from registry.model.schema import Schema
 from registry.model.types import Json, Value
@@ -64,6 +67,7 @@ class StreamState(Value, frozen=True, dict=True):
     `omitted`: paths that a rebuild was told to leave out.
     `started`: whether any data has been accepted.
     `rounded`: paths of the float columns for which `precision_lost` has been logged.
+    `released_forms`: for a stream that release 0.1.0 began, each path that it knew and the sort of its type.
     """
 
     rules: Rules
@@ -81,6 +85,12 @@ class StreamState(Value, frozen=True, dict=True):
     started: bool = False
     epochs: tuple[SchemaEpoch, ...] = field(name="eras", default=())
     rounded: frozenset[str] = frozenset()
+    released_forms: Forms | None = None
+
+    def __post_init__(self) -> None:
+        if self.released_forms is None:  # The state is new and empty, or release 0.1.0 stored it.
+            schemas = [each.schema for each in (self.contract, self.newest) if each]
+            force_setattr(self, "released_forms", known_forms(self.shape, schemas, self.mappings))
 
     @cached_property
     def mappings(self) -> tuple[Mapping, ...]:
@@ -96,6 +106,19 @@ class StreamState(Value, frozen=True, dict=True):
         mapped = {mapping.path for mapping in self.mappings if isinstance(mapping, AsJson)}
         stored = {column.path for column in self.shape.columns if isinstance(column.type, Json)}
         return self.rules.json_paths | mapped | stored
+
+    @cached_property
+    def text_paths(self) -> frozenset[str]:
+        """At and below these paths, a value that its column cannot hold lands as text beside it."""
+        return self.rules.text_paths | {each.path for each in self.mappings if isinstance(each, AsText)}
+
+    def lands_as_text(self, path: str) -> bool:
+        return any(paths.within(path, each) for each in self.text_paths)
+
+    def as_read(self, schema: Schema) -> Schema:
+        """Return a schema with Connect's values left encoded where the table has them so."""
+        encoded = encoded_paths(schema, self.released_forms, self.mappings)
+        return as_encoded(schema, encoded) if encoded else schema
 
     def is_leaf(self, path: str) -> bool:
         """Tell whether an object at this path is one column's value, and so is not flattened."""

@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
+from registry.model.schema import Schema
+
 
 @dataclass(frozen=True)
 class Decoded:
@@ -13,11 +15,15 @@ class Decoded:
     A format whose schema fixes every type fills `columns`: an array for each of the schema's leaves, null
     in rejected rows. One whose payloads may have undeclared fields, such as JSON, gives the parsed
     `records` instead, and the pipeline infers their columns.
+
+    `misfits` are well-formed values that their array's type cannot hold, such as a time of 37 hours. They
+    are given by path and index, as JSON would have them, and are null in `columns`.
     """
 
     columns: dict[str, pa.Array] = field(default_factory=dict)
     rejected: dict[int, str] = field(default_factory=dict)
     records: list[Any] | None = None
+    misfits: dict[str, dict[int, Any]] = field(default_factory=dict)
 
 
 class Decoder(Protocol):
@@ -33,6 +39,9 @@ class Decoder(Protocol):
 
         Whatever lies at one of `json_paths` becomes one column of JSON text.
         """
+
+    def read_as(self, schema: Schema) -> "Decoder":
+        """Return a decoder for this writer schema with some of its Kafka Connect values left encoded."""
 
     def to_text(self, payload: bytes) -> str | None:
         """Return a key or a sample as text: a string as itself, else as JSON. None if it does not decode."""

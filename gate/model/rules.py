@@ -33,3 +33,6 @@ class Rules(Value, frozen=True):
     json_paths: frozenset[str] = frozenset()
     pause_on_hold: bool = False
     enforce_constraints: bool = False
+    text_paths: frozenset[str] = frozenset()
+    partition_by: tuple[str, ...] | None = None
+    partition_column: str | None = None

@@ -1,6 +1,6 @@
 """The shape: a table's columns with their units and meanings. It only grows, and no unit ever changes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -46,12 +46,14 @@ class Column(Value, frozen=True):
     """The column for one path.
 
     Not every sink stores nanoseconds, so those past the microsecond go in a second column, named `nanos`.
+    The column named `text` takes the values that this one cannot hold, if a person has asked for it.
     """
 
     path: str
     name: str
     type: Type
     nanos: str | None = None
+    text: str | None = None
 
     @property
     def stored_type(self) -> Type:
@@ -101,6 +103,9 @@ class Shape(Value, frozen=True, dict=True):
             yield TableColumn(
                 column.nanos, INT32, write_comment("ns", f"Nanoseconds to add to {column.name}")
             )
+        if column.text:
+            meaning = f"The values that {column.name} cannot hold, as text"
+            yield TableColumn(column.text, String(), write_comment(stated.unit, meaning))
 
 
 @dataclass(frozen=True)
@@ -146,6 +151,22 @@ def grow(
     grown = Shape(tuple(columns.values()), shape.semantics | stated)
     distinct = without_repeats({(change.path, change.kind): change for change in found})
     return Growth(shape if grown == shape else grown, tuple(added), tuple(widened), tuple(distinct))
+
+
+def with_text_columns(shape: Shape, text_paths: Collection[str]) -> Shape:
+    """Give each column at or below one of `text_paths` a companion for the values that it cannot hold."""
+    if not text_paths:
+        return shape
+    taken = {column.name for column in shape.table_columns}
+
+    def with_text(column: Column) -> Column:
+        if column.text or not any(paths.within(column.path, each) for each in text_paths):
+            return column
+        taken.add(name := column_name(paths.child(paths.child(paths.ROOT, column.name), "text"), taken))
+        return replace(column, text=name)
+
+    columns = tuple(map(with_text, shape.columns))
+    return shape if columns == shape.columns else replace(shape, columns=columns)
 
 
 def type_conflict(path: str, old: Type, new: Type) -> Change:

@@ -1,7 +1,10 @@
 """How the stream's state evolves while one batch is routed."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from gate.decide.alterations import AlterationBlocked, BlockedAlteration
 from gate.decide.decision import Decision, DecisionContext, Evolution
@@ -9,7 +12,7 @@ from gate.decide.inferred import LABEL, merged
 from gate.decide.rejection import UNSTORABLE, dynamic_key_paths
 from gate.decide.state import StreamState
 from gate.decode.json.columns import JsonColumn
-from gate.decode.json.misfits import has_no_type
+from gate.decode.json.misfits import has_no_type, text_of, why_not
 from gate.model.messages import Rows
 from gate.pipeline.row_status import RowStatus
 from gate.transform.mappings import Typed
@@ -21,6 +24,7 @@ class MappedColumns(NamedTuple):
 
     `empties` are the `[]` and `{}` at paths that have no column yet, so the end of the batch settles them.
     `rounded` has, for float columns, the indexes of the rows whose numbers lose precision there.
+    `fills` are values for rows that are null in `columns`, because they needed a wider type.
     """
 
     rows: Rows
@@ -28,6 +32,7 @@ class MappedColumns(NamedTuple):
     empties: Sequence[JsonColumn] = ()
     rounded: Mapping[str, list[int]] = {}
     schema_id: int | None = None
+    fills: Mapping[str, Typed] = {}
 
 
 class BatchState:
@@ -35,6 +40,7 @@ class BatchState:
 
     `new_paths` are the paths that undeclared JSON has brought, except those under keys made from data.
     `shared_keys` are the paths of keys that most records have, so that they are not made from data.
+    `texts` are the values that land as text, by path and row. Values at `unstorable_paths` were set aside.
     """
 
     def __init__(self, count: int, state: StreamState, context: DecisionContext) -> None:
@@ -44,6 +50,8 @@ class BatchState:
         self.evolutions: list[Evolution] = []
         self.new_paths: set[str] = set()
         self.shared_keys: set[str] = set()
+        self.texts: defaultdict[str, dict[int, str]] = defaultdict(dict)
+        self.unstorable_paths: set[str] = set()
         self._widened_at: dict[str, int] = {}
 
     @property
@@ -71,21 +79,25 @@ class BatchState:
             self._log(Evolution(decision, before.shape))
         return True
 
-    def reject_values(self, path: str, rows: Rows) -> None:
-        """Dead-letter the rows whose value at `path` does not fit its column exactly.
+    def lands_as_text(self, path: str) -> bool:
+        """Tell whether a value that the column at `path` cannot hold lands as text beside it."""
+        if self.context.lands_as_before:
+            return (column := self.state.shape.by_path.get(path)) is not None and column.text is not None
+        return self.state.lands_as_text(path) and path not in self.state.shape.records
+
+    def reject_values(self, path: str, rows: Rows, values: Sequence[Any]) -> None:
+        """Set aside the rows' values at `path`, which do not fit its column exactly.
 
         Raises `AlterationBlocked` if such a value fitted until a later row of this batch widened the column.
         """
-        if not len(rows := self.rows.remaining(rows)):
-            return
         column = self.state.shape.by_path[path]
-        type_ = describe(column.type)
-        blocked = BlockedAlteration(
-            f"an earlier value is not exactly a {type_}", column.name, column.stored_type, lossy=True
-        )
-        if self.precedes_widening(path, rows.min()) and blocked not in self.context.blocked_alterations:
-            raise AlterationBlocked(blocked)
-        self.set_aside(rows, f"the value of `{path}` is not exactly a {type_}")
+        if len(remaining := self.rows.remaining(rows)) and self.precedes_widening(path, remaining.min()):
+            reason = f"an earlier value is not exactly a {describe(column.type)}"
+            blocked = BlockedAlteration(reason, column.name, column.stored_type, lossy=True)
+            if blocked not in self.context.blocked_alterations and not self.lands_as_text(path):
+                raise AlterationBlocked(blocked)
+        for row, value in zip(rows.tolist(), values, strict=True):
+            self.set_aside(path, row, value, why_not(path, value, column.type))
 
     def lands_as_null(self, path: str, value: Any) -> bool:
         """Tell whether a rebuild keeps the null of an empty value, which came before its column did."""
@@ -94,18 +106,22 @@ class BatchState:
         return self.context.rebuilding and value in ([], {}) and path in self.state.shape.by_path
 
     def reject_empties(self, values: JsonColumn, indexes: Iterable[int], all_rows: Rows) -> None:
-        """Dead-letter the `values` at these indexes: `[]`, `{}` or lists of nulls that fit no column."""
-        path = values.path
-        rows = all_rows[
-            [values.rows[at] for at in indexes if not self.lands_as_null(path, values.values[at])]
-        ]
-        column = self.state.shape.by_path.get(path)
+        """Set aside the `values` at these indexes: `[]`, `{}` or lists of nulls that fit no column."""
+        path, column = values.path, self.state.shape.by_path.get(values.path)
         found = describe(column.type) if column else "record"
-        self.set_aside(rows, f"the value of `{path}` is an empty list or object, but the table has a {found}")
+        reason = f"the value of `{path}` is an empty list or object, but the table has a {found}"
+        for at in indexes:
+            if self.lands_as_text(path) or not self.lands_as_null(path, values.values[at]):
+                self.set_aside(path, int(all_rows[values.rows[at]]), values.values[at], reason)
 
-    def set_aside(self, rows: Rows, reason: str) -> None:
-        """Dead-letter rows with a value that the table cannot store."""
-        self.rows.dead_letter(UNSTORABLE, rows, dict.fromkeys(range(len(rows)), reason))
+    def set_aside(self, path: str, row: int, value: Any, reason: str) -> None:
+        """Land as text a value that its column cannot hold, or else dead-letter its row."""
+        if self.lands_as_text(path) and (text := text_of(value)) is not None:
+            self.texts[path][row] = text
+            return
+        self.rows.dead_letter(UNSTORABLE, np.array([row]), {0: reason})
+        if self.rows.has(UNSTORABLE, row) and path not in self.state.shape.records:
+            self.unstorable_paths.add(path)
 
     def _log(self, evolution: Evolution) -> None:
         """Add an evolution. Consecutive ones of undeclared JSON become one event."""

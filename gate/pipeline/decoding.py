@@ -12,7 +12,6 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from gate.decide.mappings import apply_mappings
 from gate.decide.rejection import RecordFault, Rejection
 from gate.decide.state import StreamState
 from gate.decode.base import Decoded, Decoder
@@ -23,6 +22,7 @@ from gate.pipeline.flat_records import FlatRecords, RecordRules, flatten_records
 from gate.pipeline.isolation import decode_others, failing_payloads, is_message_fault
 from gate.pipeline.row_status import SKIPPED
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
+from gate.schemas.reading import Readings
 from registry.errors import SchemaError
 
 # JSON values that fit no column take up to 35 times their text's memory. For a retry, a group keeps those of
@@ -36,24 +36,23 @@ class PayloadChunk:
     `kept` is shared by a group's chunks, and has the size of each that keeps undecided JSON values.
     """
 
-    def __init__(self, rows: Rows, payloads: pa.Array, decoder: Decoder, kept: list[int]) -> None:
+    def __init__(self, rows: Rows, payloads: pa.Array, kept: list[int]) -> None:
         self.rows = rows
         self._payloads = payloads
-        self._decoder = decoder
         self._kept = kept
-        self._columns: dict[frozenset[str], Decoded] = {}
+        self._columns: dict[tuple[Decoder, frozenset[str]], Decoded] = {}
         self._records: FlatRecords | None = None
 
     def decode(self, state: StreamState, rules: RecordRules) -> Decoded | FlatRecords:
         """Return the chunk's values as the stream needs them, decoding only if no earlier result will do."""
         json_paths = rules.writer_json_paths(state)
-        if json_paths in self._columns:
-            return self._columns[json_paths]
+        if (rules.decoder, json_paths) in self._columns:
+            return self._columns[rules.decoder, json_paths]
         if self._records and self._records.suits(state, rules):
             return self._records
         records = self._decode_isolating(json_paths, state, rules)
         if isinstance(records, Decoded):
-            self._columns = {json_paths: records}
+            self._columns = {(rules.decoder, json_paths): records}
             return records
         self._records = None if records.undecided and sum(self._kept) >= _UNDECIDED_BYTES else records
         if records.undecided:
@@ -66,7 +65,7 @@ class PayloadChunk:
         """Decode the payloads. One that causes an unexpected error is rejected alone."""
 
         def decode(payloads: pa.Array) -> Decoded:
-            return self._decoder.decode(payloads, json_paths)
+            return rules.decoder.decode(payloads, json_paths)
 
         def flattened(decoded: Decoded) -> Decoded | FlatRecords:
             if decoded.records is None:
@@ -109,15 +108,15 @@ class DecodedBatch:
 
 
 def decode_batch(
-    messages: pa.Table, groups: Iterable[Group], schemas: SchemaCache, state: StreamState
+    messages: pa.Table, groups: Iterable[Group], schemas: SchemaCache, readings: Readings, state: StreamState
 ) -> DecodedBatch:
     """Decode all that needs no new decision. The other chunks are decoded once the router has decided."""
     resolved = [_resolve(group, schemas) for group in groups]
     for group in resolved:
-        mapped = apply_mappings(group.writer.versioned.schema, state.mappings) if group.writer else None
+        writer, mapped, fingerprint = readings.of(group.writer, state) if group.writer else (None, None, None)
         # A schema that is not accepted yet may be held, and may have too many fields to decode.
-        if mapped is None or mapped.schema.fingerprint in state.accepted:
-            rules = RecordRules(state, group.writer, mapped)
+        if writer is None or fingerprint in state.accepted:
+            rules = RecordRules(state, writer, mapped)
             for chunk in group.chunks:
                 if isinstance(values := chunk.decode(state, rules), FlatRecords) and values.undecided:
                     break
@@ -140,5 +139,5 @@ def _resolve(group: Group, schemas: SchemaCache) -> DecodedGroup:
     decoder, kept = writer.decoder if writer else PLAIN_JSON, list[int]()
     size = decoder.chunk_size or len(rows)
     spans = (slice(start, start + size) for start in range(0, len(rows), size))
-    chunks = tuple(PayloadChunk(rows[at], group.payloads[at], decoder, kept) for at in spans)
+    chunks = tuple(PayloadChunk(rows[at], group.payloads[at], kept) for at in spans)
     return DecodedGroup(schema, rows, writer, chunks)

@@ -16,6 +16,8 @@ from gate.decide.contract import table_contract
 from gate.decide.inferred import is_inferred
 from gate.decide.mappings import Convert, Mapped, MappingStep, Move
 from gate.decide.state import StreamState
+from gate.decode.base import Decoder
+from gate.decode.decoders import PLAIN_JSON
 from gate.decode.json.columns import MAX_DEPTH, JsonColumn, flatten, only
 from gate.decode.json.constraints import broken_constraints
 from gate.decode.json.misfits import has_no_type
@@ -24,10 +26,11 @@ from gate.decode.json.values import to_arrow
 from gate.decode.json.violations import violations
 from gate.model.columns import item_type
 from gate.schemas.cache import WriterSchema
+from gate.transform.connect_values import decode_connect_values
 from gate.transform.mappings import Typed, remap_records
 from registry.drift.changes import Change
 from registry.model import paths
-from registry.model.schema import fields_by_path
+from registry.model.schema import fields_by_path, walk
 from registry.model.types import Field, Float, Type
 
 
@@ -74,6 +77,16 @@ class RecordRules:
         return [*(self.mapped.steps if self.mapped else ()), *undeclared]
 
     @property
+    def decoder(self) -> Decoder:
+        return self.writer.decoder if self.writer else PLAIN_JSON
+
+    @cached_property
+    def connect_fields(self) -> list[tuple[str, Field]]:
+        """The fields whose values arrive in Kafka Connect's encoding, by their paths before mapping."""
+        declared = self.writer.versioned if self.writer else self.state.contract
+        return [(path, each) for path, each in walk(declared.schema.root) if each.encoded] if declared else []
+
+    @property
     def enforced(self) -> Field | None:
         """The contract that each record is checked against. None if they have a declared schema."""
         return self.contract.schema.root if not self.writer and self.contract else None
@@ -88,7 +101,14 @@ class RecordRules:
         """Return what flattening depends on, apart from the table's columns."""
         enforced = self.enforced
         json_paths = state.json_paths & self.contract_fields.keys() if enforced else None
-        return self.steps, enforced, json_paths, state.omitted, state.rules.enforce_constraints
+        return (
+            self.steps,
+            self.connect_fields,
+            enforced,
+            json_paths,
+            state.omitted,
+            state.rules.enforce_constraints,
+        )
 
 
 @dataclass(frozen=True)
@@ -128,6 +148,7 @@ def flatten_records(
     records: list[Any], rejected: dict[int, str], state: StreamState, rules: RecordRules
 ) -> FlatRecords:
     """Apply the mappings, convert the values that fit the table's columns, and check the contract."""
+    decode_connect_values(records, rules.connect_fields)
     flat = FlatRecords(rules.inputs(state), rejected, remap_records(records, rules.steps))
     root = JsonColumn(paths.ROOT, range(len(records)), records)
     if lost := rejected.keys() | flat.unstorable.keys():

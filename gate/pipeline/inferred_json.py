@@ -1,4 +1,4 @@
-"""Decides on the JSON values that fit no column, and on records that violate the contract."""
+"""Decides on the values that fit no column, and on records that violate the contract."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 
 from gate.decide import caps
-from gate.decide.inferred import Need, decide_observed, dynamic_keys_rejection
+from gate.decide.inferred import LABEL, Need, decide_observed, dynamic_keys_rejection
 from gate.decide.matrix import key_of
 from gate.decode.json.columns import JsonColumn, only
-from gate.decode.json.misfits import has_no_type, spelled_out, why_unstorable
+from gate.decode.json.misfits import has_no_type, is_odd_time, spelled_out, why_not, why_unstorable
 from gate.decode.json.values import observe, to_arrow
 from gate.model.columns import item_type
 from gate.model.messages import Rows
@@ -19,10 +19,12 @@ from gate.pipeline.batch_state import BatchState, MappedColumns
 from gate.pipeline.flat_records import FlatRecords, RecordRules, rounded_in
 from registry.drift.changes import Change
 from registry.model import paths
-from registry.model.types import Json, String, Type, describe
+from registry.model.types import Json, String, Type
 
 
-def decide_records(flat: FlatRecords, rows: Rows, rules: RecordRules, batch: BatchState) -> MappedColumns:
+def decide_records(
+    flat: FlatRecords, rows: Rows, rules: RecordRules, batch: BatchState, label: str = LABEL
+) -> MappedColumns:
     """Grow the shape or hold records as their values require, and return the records' columns."""
     result = MappedColumns(rows, dict(flat.columns))
     needs = _needs(flat, result, rules, batch)
@@ -35,7 +37,7 @@ def decide_records(flat: FlatRecords, rows: Rows, rules: RecordRules, batch: Bat
             alike[tuple(needs.get(index, ())), violations].append(index)
     for (needed, violations), indexes in alike.items():
         decision = decide_observed(
-            needed, violations, rules.contract, rules.contract_fields, batch.state, batch.context
+            needed, violations, rules.contract, rules.contract_fields, batch.state, batch.context, label
         )
         batch.apply_decision(decision, rows[indexes])
     return _with_rest(flat, result, batch)
@@ -53,14 +55,14 @@ def _needs(
             array, invalid = to_arrow(values.values, column.type, values.kinds)
             if not invalid:
                 result.columns[path] = values.with_gaps(array, len(result.rows)), column.type
+        first: Type | None = None
         for at in _asking(values, invalid, column is not None, batch):
             index, value = values.rows[at], values.values[at]
             if column is None:
-                type_ = Json() if path in batch.state.json_paths else observe(value)
-                if reason := type_ and why_unstorable(path, value, type_, None, declared=False):
-                    batch.set_aside(result.rows[[index]], reason)
+                type_ = _first_column(path, value, first, int(result.rows[index]), batch)
+                first = first or type_
             else:
-                type_ = _widening(path, value, column.type, result.rows[[index]], rules, batch)
+                type_ = _widening(path, value, column.type, int(result.rows[index]), rules, batch)
             if type_:
                 needs[index].append((path, type_))
     return {index: each for index, each in needs.items() if batch.rows.may_land(result.rows[index])}
@@ -78,19 +80,40 @@ def _asking(values: JsonColumn, invalid: Sequence[int], has_column: bool, batch:
     return present if has_column else [at for at in present if not has_no_type(values.values[at])] or present
 
 
+def _first_column(path: str, value: Any, first: Type | None, row: int, batch: BatchState) -> Type | None:
+    """Return the type that a value asks for at a path with no column, given the `first` value's type."""
+    needed = Json() if path in batch.state.json_paths else observe(value)
+    if needed is None:
+        return None
+    if batch.lands_as_text(path):
+        fits = not first or (
+            join(first, needed) and not why_unstorable(path, value, needed, first, declared=True)
+        )
+        return needed if fits else None
+    if reason := why_unstorable(path, value, needed, None, declared=False):
+        batch.set_aside(path, row, value, reason)
+    return needed
+
+
 def _widening(
-    path: str, value: Any, column: Type, row: Rows, rules: RecordRules, batch: BatchState
+    path: str, value: Any, column: Type, row: int, rules: RecordRules, batch: BatchState
 ) -> Type | None:
-    """Return the type that a value asks of a column that it does not fit, or else set its record aside."""
+    """Return the type that a value asks of a column that it does not fit, or else set its record aside.
+
+    A value that may land as text asks only for a wider type of the same sort.
+    """
     if batch.context.rebuilding and not to_arrow([spelled_out(value)], column)[1]:
         return None
-    needed = observe(value, column)
+    needed, may_be_text = observe(value, column), batch.lands_as_text(path)
     assert needed
-    if reason := why_unstorable(path, value, needed, column, declared=rules.declares(path)):
-        batch.set_aside(row, reason)
-    elif path in rules.declared_fields and not join(column, needed):
-        batch.set_aside(row, f"the value of `{path}` is not exactly a {describe(column)}")
-    return needed
+    reason = why_unstorable(path, value, needed, column, declared=may_be_text or rules.declares(path))
+    if not (reason or join(column, needed)) and (
+        may_be_text or path in rules.declared_fields or is_odd_time(value, column)
+    ):
+        reason = why_not(path, value, column)
+    if reason and not may_be_text:
+        batch.set_aside(path, row, value, reason)
+    return None if reason else needed
 
 
 def _in_force(violations: Sequence[Change], batch: BatchState) -> tuple[Change, ...]:
@@ -147,7 +170,7 @@ def _with_rest(flat: FlatRecords, result: MappedColumns, batch: BatchState) -> M
 
 
 def _converted(values: JsonColumn, column: Type, rows: Rows, batch: BatchState) -> pa.Array:
-    """Return the values as an array over all the `rows`, and dead-letter those that do not fit."""
+    """Return the values as an array over all the `rows`, and set aside those that do not fit."""
     path, fitting = values.path, values.values
     if item_type(column) == String():
         # A `NaN` that came while the column was a float is text now, as the stored ones are.
@@ -159,5 +182,6 @@ def _converted(values: JsonColumn, column: Type, rows: Rows, batch: BatchState) 
         ]
     array, invalid = to_arrow(fitting, column)
     batch.reject_empties(values, (at for at in invalid if has_no_type(fitting[at])), rows)
-    batch.reject_values(path, rows[[values.rows[at] for at in invalid if not has_no_type(fitting[at])]])
+    typed = [at for at in invalid if not has_no_type(fitting[at])]
+    batch.reject_values(path, rows[[values.rows[at] for at in typed]], [fitting[at] for at in typed])
     return values.with_gaps(array, len(rows))

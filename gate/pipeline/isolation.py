@@ -56,4 +56,9 @@ def decode_others(
         found = iter(decoded.records)
         return Decoded(rejected=rejected, records=[None if fails else next(found) for fails in is_failing])
     picks = pa.array(np.cumsum(~is_failing) - 1, mask=is_failing)
-    return Decoded({path: column.take(picks) for path, column in decoded.columns.items()}, rejected)
+    columns = {path: column.take(picks) for path, column in decoded.columns.items()}
+    misfits = {
+        path: {int(others[index]): value for index, value in values.items()}
+        for path, values in decoded.misfits.items()
+    }
+    return Decoded(columns, rejected, misfits=misfits)

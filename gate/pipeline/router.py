@@ -18,16 +18,17 @@ from gate.decide.rejection import UNSTORABLE, Cause, RecordFault, Rejection, tab
 from gate.decide.state import StreamState
 from gate.decode.base import Decoded
 from gate.decode.framing import CONFLUENT, Framing, Unframed
-from gate.model.columns import leaves
 from gate.model.messages import Rows
+from gate.model.shape import with_text_columns
 from gate.pipeline.batch_state import BatchState, MappedColumns
+from gate.pipeline.declared_columns import map_columns
 from gate.pipeline.decoding import DecodedBatch, DecodedGroup, decode_batch
 from gate.pipeline.flat_records import RecordRules
 from gate.pipeline.inferred_json import decide_records
 from gate.pipeline.row_status import SKIPPED
 from gate.pipeline.rows import DeadLetters, dead_letters, table_rows
 from gate.schemas.cache import SchemaCache, WriterSchema
-from gate.transform.mappings import remap_columns
+from gate.schemas.reading import Readings
 
 _OUT_OF_BOUNDS = RecordFault.INVALID.rejection("the contract's constraints")
 
@@ -60,11 +61,12 @@ class Router:
     def __init__(self, schemas: SchemaCache, framing: Framing = CONFLUENT) -> None:
         self.schemas = schemas
         self.framing = framing
+        self._readings = Readings()
         self._decided: dict[WriterSchema, tuple[tuple[object, ...], Decision, Mapped]] = {}
 
     def decode(self, messages: pa.Table, state: StreamState) -> DecodedBatch:
         """Split the messages by writer schema, and decode each group."""
-        return decode_batch(messages, self.framing.split(messages), self.schemas, state)
+        return decode_batch(messages, self.framing.split(messages), self.schemas, self._readings, state)
 
     def route(
         self, decoded: DecodedBatch, context: DecisionContext, refused: Mapping[int, str] = {}
@@ -88,9 +90,9 @@ class Router:
         self, group: DecodedGroup, decoded: DecodedBatch, batch: BatchState
     ) -> Iterator[MappedColumns]:
         """Decide on one group's schema, then yield the columns of each chunk that may land."""
-        rows, writer, mapped = batch.rows.remaining(decoded.index[group.rows]), group.writer, None
-        if not len(rows):
+        if not len(rows := batch.rows.remaining(decoded.index[group.rows])):
             return
+        writer, mapped = group.writer and self._readings.of(group.writer, batch.state).writer, None
         if group.rejection:
             reasons = dict.fromkeys(range(len(rows)), group.reason) if group.reason else {}
             batch.rows.dead_letter(group.rejection, rows, reasons)
@@ -108,7 +110,7 @@ class Router:
                 continue
             values = chunk.decode(batch.state, rules)
             if isinstance(values, Decoded):
-                part = _map_columns(values, rows, rules, batch)
+                part = map_columns(values, rows, rules, batch)
             else:
                 fault = RecordFault.INVALID if writer else RecordFault.NOT_JSON
                 batch.rows.dead_letter(
@@ -144,14 +146,14 @@ class Router:
         if rounded := _rounded_paths(parts, batch) - state.rounded:
             state = replace(state, rounded=state.rounded | rounded)
         context = dataclasses.replace(batch.context, dynamic_key_paths=batch.dynamic_key_paths)
-        held = dead_letters(messages, batch.rows)
+        held = dead_letters(messages, batch)
         return RoutedBatch(messages, state, context, batch.evolutions, rows, landed, held)
 
 
 def _begin(count: int, context: DecisionContext, refused: Mapping[int, str]) -> BatchState:
     """Start a batch. If the live table cannot be written at all, every message is held."""
     state, everything = context.start, np.arange(count)
-    if (shape := adopt(state.shape, context.live)) is not state.shape:
+    if (shape := adopt(with_text_columns(state.shape, state.text_paths), context.live)) is not state.shape:
         state = replace(state, shape=shape)
     batch = BatchState(count, state, context)
     of_table = (each for each in context.blocked_alterations if each.column is None)
@@ -169,18 +171,6 @@ def _in_order(decoded: DecodedBatch) -> list[DecodedGroup]:
         return int(rows[(rows != SKIPPED).argmax()])
 
     return sorted(decoded.groups, key=first_row)
-
-
-def _map_columns(decoded: Decoded, rows: Rows, rules: RecordRules, batch: BatchState) -> MappedColumns:
-    """Apply approved renames and conversions to the columns of a declared schema."""
-    assert rules.writer
-    assert rules.mapped
-    batch.rows.dead_letter(RecordFault.UNDECODABLE.rejection(rules.writer.label), rows, decoded.rejected)
-    found = leaves(rules.writer.versioned.schema, rules.writer_json_paths(batch.state))
-    typed = {leaf.path: (decoded.columns[leaf.path], leaf.type) for leaf in found}
-    columns, inexact = remap_columns(typed, rules.mapped.steps)
-    batch.rows.dead_letter(UNSTORABLE, rows, inexact)
-    return MappedColumns(rows, columns)
 
 
 def _rounded_paths(parts: list[MappedColumns], batch: BatchState) -> set[str]:

@@ -27,6 +27,9 @@ class RowStatus:
     def may_land(self, row: int) -> bool:
         return bool(self._rejection_index[row] == _MAY_LAND)
 
+    def has(self, rejection: Rejection, row: int) -> bool:
+        return bool(self._rejection_index[row] == self._indexes.get(rejection.key))
+
     def remaining(self, rows: Rows) -> Rows:
         """Return those of the rows that may still land."""
         return rows[np.equal(self._rejection_index[rows], _MAY_LAND)]

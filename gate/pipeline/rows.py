@@ -1,13 +1,14 @@
 """Assembles a routed batch's rows for the sink, and its dead letters for the ledger."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
-from gate.decide.rejection import Rejection
+from gate.decide.rejection import UNSTORABLE, Rejection
 from gate.decode.json.values import to_arrow
 from gate.model.arrow import arrow_type
 from gate.model.casts import widen
@@ -16,8 +17,8 @@ from gate.model.messages import Rows, contiguous
 from gate.model.shape import stored_type
 from gate.pipeline.batch_state import BatchState, MappedColumns
 from gate.pipeline.keys import readable_keys
-from gate.pipeline.row_status import RowStatus
 from gate.schemas.cache import SchemaCache
+from gate.transform.mappings import Typed
 from registry.model.types import Type
 
 _LAST_MILLISECOND = 253_402_300_799_999  # of the year 9999
@@ -34,7 +35,7 @@ def table_rows(
     messages: pa.Table, parts: list[MappedColumns], batch: BatchState, schemas: SchemaCache
 ) -> tuple[pa.Table | None, Rows]:
     """Return the table's new rows in the order of their messages, and the index of each row's message."""
-    columns = [_with_empties(dict(_stored(part, batch)), part, batch) for part in parts]
+    columns = [_with_empties(_stored(part, batch), part, batch) for part in parts]
     if not len(landed := batch.rows.rows_with(None)):
         return None, landed
     tables = [
@@ -48,31 +49,50 @@ def table_rows(
         positions[sources] = np.arange(len(sources))
         rows = rows.take(positions[landed])
     data = dict(zip(rows.column_names, rows.columns, strict=True))
-    return pa.table(data | _gate_columns(messages, landed, schemas)), landed
+    return pa.table(data | _text_columns(landed, batch) | _gate_columns(messages, landed, schemas)), landed
 
 
-def dead_letters(messages: pa.Table, status: RowStatus) -> list[DeadLetters]:
-    found = []
+def dead_letters(messages: pa.Table, batch: BatchState) -> list[DeadLetters]:
+    found, status = [], batch.rows
     for rejection in status.rejections:
+        if rejection is UNSTORABLE:
+            rejection = replace(rejection, value_paths=frozenset(batch.unstorable_paths))
         rows = status.rows_with(rejection)
         reasons = pa.array(map(status.reasons.get, rows.tolist()), pa.string(), size=len(rows))
         found.append(DeadLetters(rejection, messages.take(rows).append_column("reason", reasons)))
     return found
 
 
-def _stored(part: MappedColumns, batch: BatchState) -> Iterator[tuple[str, pa.Array]]:
-    """Yield a part's arrays by column name, cast to the types that the table has after the whole batch."""
+def _stored(part: MappedColumns, batch: BatchState) -> dict[str, pa.Array]:
+    """Return a part's arrays by column name, with the types that the table has after the whole batch."""
+    arrays = dict(_widened(part.columns, part.rows, batch))
+    for name, array in _widened(part.fills, part.rows, batch):
+        arrays[name] = pc.coalesce(arrays[name], array) if name in arrays else array
+    return arrays
+
+
+def _widened(columns: Mapping[str, Typed], rows: Rows, batch: BatchState) -> Iterator[tuple[str, pa.Array]]:
     state = batch.state
-    for path, (array, type_) in part.columns.items():
+    for path, (array, type_) in columns.items():
         if state.omits(path):
             continue
         column = state.shape.by_path[path]
         if has_nanoseconds(type_) and column.nanos:
             array, nanoseconds = _split_nanoseconds(array, type_)
             yield column.nanos, nanoseconds
-        array, invalid = widen(array, stored_type(type_), column.stored_type)
-        batch.reject_values(path, part.rows[invalid])
-        yield column.name, array
+        widened, invalid = widen(array, stored_type(type_), column.stored_type)
+        if invalid:
+            batch.reject_values(path, rows[invalid], array.take(invalid).to_pylist())
+        yield column.name, widened
+
+
+def _text_columns(landed: Rows, batch: BatchState) -> dict[str, pa.Array]:
+    columns, rows = batch.state.shape.by_path, landed.tolist() if batch.texts else []
+    return {
+        name: pa.array(map(texts.get, rows), pa.string(), size=len(rows))
+        for path, texts in batch.texts.items()
+        if (name := columns[path].text)
+    }
 
 
 def _with_empties(arrays: dict[str, pa.Array], part: MappedColumns, batch: BatchState) -> dict[str, pa.Array]:

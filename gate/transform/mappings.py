@@ -64,6 +64,24 @@ def remap_columns(
     return columns, refused
 
 
+def remap_values(
+    path: str, values: dict[int, Any], steps: Sequence[MappingStep]
+) -> tuple[str, dict[int, Any], dict[int, str]]:
+    """Map some JSON values of one column, by row. Return their path, themselves, and why others cannot be."""
+    refused = {}
+    for step in steps:
+        if isinstance(step, Move):
+            path = paths.rebase(path, step.path, step.to)
+        elif paths.within(step.path, path):
+            type_, given, values = step.type if step.path == path else list_of(step.type), values, {}
+            for row, value in given.items():
+                try:
+                    values[row] = _converted(value, Fraction(step.factor), type_)
+                except Unrepresentable:
+                    refused[row] = _inexact(step)
+    return path, values, refused
+
+
 def _inexact(step: MappingStep) -> str:
     if isinstance(step, Move):
         return f"`{step.path}` cannot move to `{step.to}`, because a value that is no object is in the way"
@@ -86,7 +104,7 @@ def _remap_json(texts: pa.Array, path: str, step: MappingStep) -> tuple[pa.Array
     }
 
 
-def _slots(value: Any, route: Steps) -> Iterator[tuple[Any, Any]]:
+def slots(value: Any, route: Steps) -> Iterator[tuple[Any, Any]]:
     """Yield the container and the key or index of each value at the path `route`."""
     step = route[0]
     keys: list[Any] = []
@@ -95,7 +113,7 @@ def _slots(value: Any, route: Steps) -> Iterator[tuple[Any, Any]]:
     elif step is not Inside.ITEMS and isinstance(value, dict):
         keys = list(value) if step is Inside.VALUES else [step] if step in value else []
     for key in keys:
-        yield from _slots(value[key], route[1:]) if route[1:] else [(value, key)]
+        yield from slots(value[key], route[1:]) if route[1:] else [(value, key)]
 
 
 def _matches(when: When, value: Any) -> bool:
@@ -104,10 +122,10 @@ def _matches(when: When, value: Any) -> bool:
 
 def _move(record: Any, source: Steps, target: Steps, when: When) -> None:
     shared = max((index + 1 for index, step in enumerate(source) if isinstance(step, Inside)), default=0)
-    bases = [holder[key] for holder, key in _slots(record, source[:shared])] if shared else [record]
+    bases = [holder[key] for holder, key in slots(record, source[:shared])] if shared else [record]
     for base in bases:
-        for holder, key in _slots(base, source[shared:]):
-            if not _matches(when, holder[key]) or any(_slots(base, target[shared:])):
+        for holder, key in slots(base, source[shared:]):
+            if not _matches(when, holder[key]) or any(slots(base, target[shared:])):
                 continue
             destination = base
             for name in target[shared:-1]:
@@ -120,7 +138,7 @@ def _move(record: Any, source: Steps, target: Steps, when: When) -> None:
 
 
 def _convert_in_place(record: Any, route: Steps, step: Convert) -> None:
-    for holder, key in _slots(record, route) if route else ():
+    for holder, key in slots(record, route) if route else ():
         if _matches(step.when, holder[key]):
             holder[key] = _converted(holder[key], Fraction(step.factor), step.type)
 

@@ -110,6 +110,7 @@ class Field(Value, frozen=True):
     `enum`, `default` and the values in `constraints` and `unjudged` are canonical JSON text, so that
     `1`, `true` and `"1"` differ, and a default of null (`"null"`) differs from no default (None).
     `unjudged` holds the keywords that restrict values in ways that the diff cannot compare.
+    `encoded` is the plainer type in which a Kafka Connect value travels, such as the bytes of a decimal.
     """
 
     name: str
@@ -124,6 +125,7 @@ class Field(Value, frozen=True):
     deprecated: bool = False
     unit: str | None = None
     meaning: str | None = None
+    encoded: Type | None = None
 
 
 INT32 = Integer(32)

@@ -74,7 +74,7 @@ COMMANDS = {
     "log": "[STREAM --follow --verify --config --format]",
     "query": "SQL [--config --format]",
     "approve": "ID [--reason --rename --convert --new-column --same-meaning --as-json --accept-breaking"
-    " --dry-run --by --config --format]",
+    " --as-text --dry-run --by --config --format]",
     "replay": "ID [--reason --by --config --format]",
     "reject": "ID --reason [--by --config --format]",
     "revoke": "ID --reason [--by --config --format]",

@@ -53,6 +53,9 @@ class ToyDecoder:
             columns, {index: "these are not its integers" for index, row in enumerate(rows) if not row}
         )
 
+    def read_as(self, schema):
+        return self
+
     def to_text(self, payload):
         return payload.decode() if self._parse(payload) else None
 

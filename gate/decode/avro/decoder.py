@@ -1,6 +1,7 @@
-"""Decodes the Avro datums of one writer schema into columns. A datum lands exactly or is rejected alone."""
+"""Decodes the Avro datums of one writer schema into columns. A malformed datum is rejected alone."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gate.decode.avro.batch_reader import BatchReader
+from gate.decode.avro.columns import typed_columns, with_gaps
 from gate.decode.avro.datum_reader import MalformedError, SingleReader, to_columns
 from gate.decode.avro.find_malformed import suspects
-from gate.decode.avro.plan import Integers, PlanNode, RawColumns, plan
+from gate.decode.avro.plan import Integers, RawColumns, plan
 from gate.decode.avro.size_limit import TOO_LARGE, oversized
-from gate.decode.avro.to_json import of_items, of_rows, render
-from gate.decode.avro.values import Reject, typed
 from gate.decode.base import Decoded
 from gate.model.columns import leaves
 from registry.formats.avro.reader import read_avro
+from registry.formats.connect import as_encoded
 from registry.formats.source import SchemaSource
-from registry.model.types import Integer, Json, List, Null, String, Type
+from registry.model.schema import Schema
+from registry.model.types import Integer, Json, String, Type
 
 
 class AvroDecoder:
@@ -26,17 +28,23 @@ class AvroDecoder:
 
     chunk_size: int | None = None
 
-    def __init__(self, source: SchemaSource) -> None:
-        self._schema = read_avro(source)
-        self._root = plan(source)
+    def __init__(self, source: SchemaSource, schema: Schema | None = None) -> None:
+        self._source = source
+        self._schema = schema or read_avro(source)
+        self._root = plan(source, self._schema)
         self._single = SingleReader(self._root)
         self._batch = BatchReader.of(self._root)
 
     def decode(self, payloads: pa.Array, json_paths: frozenset[str] = frozenset()) -> Decoded:
         return self._decode(payloads, {leaf.path: leaf.type for leaf in leaves(self._schema, json_paths)})
 
+    def read_as(self, schema: Schema) -> "AvroDecoder":
+        return self if schema == self._schema else AvroDecoder(self._source, schema)
+
     def decode_texts(self, payloads: pa.Array) -> pa.Array:
         """Return each payload as `to_text` would, with null for one that does not decode."""
+        if self._for_texts is not self:
+            return self._for_texts.decode_texts(payloads)
         as_text = String() if isinstance(self._root.type, String) else Json()
         decoded = self._decode(payloads, {self._root.path: as_text})
         rejected = np.zeros(len(payloads), bool)
@@ -56,6 +64,11 @@ class AvroDecoder:
         text: str | None = self.decode_texts(pa.array([payload], pa.binary()))[0].as_py()
         return text
 
+    @cached_property
+    def _for_texts(self) -> "AvroDecoder":
+        """The decoder that leaves Connect's decimals encoded, so that a key has one text in every release."""
+        return self.read_as(as_encoded(self._schema))
+
     def _decode(self, payloads: pa.Array, types: dict[str, Type]) -> Decoded:
         rejected: dict[int, str] = {}
         raw = self._split(payloads, rejected)
@@ -67,12 +80,14 @@ class AvroDecoder:
             for row in rows[positions].tolist():
                 rejected.setdefault(row, reason)
 
-        columns = _columns(self._root, raw, types, reject)
+        columns = typed_columns(self._root, raw, types, reject)
         if rejected:
             positions = np.cumsum(kept) - 1
             kept[list(rejected)] = False
-            columns = _with_gaps(columns, positions, kept)
-        return Decoded(columns, dict(sorted(rejected.items())))
+            columns = with_gaps(columns, positions, kept)
+        values = {path: column.values for path, column in columns.items()}
+        misfits = {path: found for path, column in columns.items() if (found := column.parsed_misfits())}
+        return Decoded(values, dict(sorted(rejected.items())), misfits=misfits)
 
     def _split(self, payloads: pa.Array, rejected: dict[int, str]) -> RawColumns:
         """Read the well-formed payloads into raw columns, and add the others to `rejected`."""
@@ -105,33 +120,3 @@ class AvroDecoder:
 
 def _kept(count: int, rejected: dict[int, str]) -> Integers:
     return np.delete(np.arange(count), list(rejected))
-
-
-def _columns(node: PlanNode, raw: RawColumns, types: dict[str, Type], reject: Reject) -> dict[str, pa.Array]:
-    """Return the typed columns at and below a node."""
-    type_ = types.get(node.path)
-    if isinstance(type_, Json):
-        text = render(node, raw, reject)
-        return {node.path: pc.if_else(pc.equal(text, "null"), None, text)}
-    if isinstance(node.type, Null):
-        return {}
-    if node.encoding == "union":
-        number = next(at for at, branch in enumerate(node.inner) if branch.encoding != "null")
-        present = raw.index == number
-        inner = _columns(
-            node.inner[number], raw.inner[number], types, of_rows(np.flatnonzero(present), reject)
-        )
-        return inner if present.all() else _with_gaps(inner, np.cumsum(present) - 1, present)
-    if node.encoding == "record":
-        fields = (_columns(*pair, types, reject) for pair in zip(node.inner, raw.inner, strict=True))
-        return {path: column for columns in fields for path, column in columns.items()}
-    if isinstance(type_, List):
-        item = node.inner[0]
-        items = _columns(item, raw.inner[0], {}, of_items(raw, reject))[item.path]
-        return {node.path: pa.ListArray.from_arrays(raw.index, items)}
-    return {node.path: typed(node, raw.values, reject)}
-
-
-def _with_gaps(columns: dict[str, pa.Array], positions: Integers, present: np.ndarray) -> dict[str, pa.Array]:
-    indices = pa.array(positions, mask=~present)
-    return {path: column.take(indices) for path, column in columns.items()}

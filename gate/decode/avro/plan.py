@@ -7,12 +7,15 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from registry.formats.avro.logical_types import connect_digits
 from registry.formats.avro.names import resolve, type_name
 from registry.formats.avro.reader import read_avro
+from registry.formats.connect import is_number_as_text
 from registry.formats.source import SchemaSource
 from registry.model import paths
 from registry.model.paths import Inside
-from registry.model.types import Field, List, Map, Null, Record, Recursion, String, Type, Union
+from registry.model.schema import Schema
+from registry.model.types import Decimal, Field, List, Map, Null, Record, Recursion, String, Type, Union
 
 Encoding: TypeAlias = Literal[
     "null", "boolean", "int", "long", "float", "double", "bytes", "string",
@@ -31,6 +34,7 @@ class PlanNode:
     """One node of a writer schema.
 
     `inner` holds a record's fields, a union's branches, an array's item or a map's (key, value) entry.
+    A Connect decimal `as_text` has a `scale`, unless it is a record that carries its own.
     """
 
     encoding: Encoding
@@ -41,6 +45,8 @@ class PlanNode:
     size: int = 0
     symbols: tuple[str, ...] = ()
     target: "PlanNode | None" = None
+    as_text: bool = False
+    scale: int = 0
 
     @cached_property
     def zero_width(self) -> bool:
@@ -71,10 +77,10 @@ class RawColumns:
     index: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
 
 
-def plan(source: SchemaSource) -> PlanNode:
-    """Build the tree for a writer schema, with each node's encoding and its type in the model."""
+def plan(source: SchemaSource, schema: Schema | None = None) -> PlanNode:
+    """Build the tree for a writer schema, with each node's encoding and its type in the model's `schema`."""
     root, named = resolve(source)
-    return _Planner(named).node(root, read_avro(source).root, paths.ROOT)
+    return _Planner(named).node(root, (schema or read_avro(source)).root, paths.ROOT)
 
 
 class _Planner:
@@ -88,7 +94,13 @@ class _Planner:
         definition = self._named.get(type_name(schema), {"type": type_name(schema)})
         size = definition["size"] if definition["type"] == "fixed" else _WIDTHS.get(definition["type"], 0)
         node = PlanNode(definition["type"], model.type, path, model.name, size=size)
-        match model.type:
+        node.as_text = is_number_as_text(model)
+        if node.as_text and node.encoding != "record":
+            digits = connect_digits(definition if node.encoding == "fixed" else schema)
+            node.scale = (
+                model.encoded.scale if isinstance(model.encoded, Decimal) else digits[1] if digits else 0
+            )
+        match model.encoded if node.as_text else model.type:
             case Recursion(levels):
                 node.encoding, node.target = "recursion", self._enclosing[-levels]
             case Record(fields):

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from gate.decode.avro.datum_reader import to_columns
 from gate.decode.avro.plan import Integers, PlanNode, RawColumns
-from gate.decode.avro.values import MAX_DIGITS, Reject, exact_decimals, offsets_and_bytes, typed
+from gate.decode.avro.values import MAX_DIGITS, Reject, exact_decimals, number_texts, offsets_and_bytes, typed
+from gate.decode.json.times import count_text
 from gate.model.columns import MAX_DECIMAL_DIGITS, has_nanoseconds
 from registry.model.types import Binary, Date, Decimal, Float, String, Time, Timestamp, Union
 
@@ -23,6 +24,8 @@ def render(node: PlanNode, raw: RawColumns, reject: Reject) -> pa.Array:
     """Return the JSON text of each value. A null is the text `null`."""
     if node.encoding == "null" or not raw.length:
         return pa.repeat("null", raw.length)
+    if node.as_text:
+        return number_texts(node, raw, reject)
     if node.encoding == "record":
         return _records(node, raw, reject)
     if node.encoding == "union":
@@ -100,10 +103,8 @@ def _scalars(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
         case Decimal():
             text = values.cast(pa.string())
             return _patched(text, pc.match_substring(text, "E"), values, "{:f}".format)
-        case Date():
-            return _join('"', values.cast(pa.string()), '"')
-        case Time() | Timestamp():
-            return _moments(node.type, values)
+        case Date() | Time() | Timestamp():
+            return _times(node.type, values, raw)
         case _:
             return values.cast(pa.string())
 
@@ -130,6 +131,19 @@ def _floats(values: pa.Array) -> pa.Array:
     whole = pc.and_not(pc.equal(values, pc.floor(values)), pc.match_substring(text, "e"))
     text = pc.if_else(whole, _join(text, ".0"), text)
     return _patched(text, pc.invert(pc.is_finite(values)), values, lambda value: f'"{json.dumps(value)}"')
+
+
+def _times(type_: Date | Time | Timestamp, values: pa.Array, raw: pa.Array) -> pa.Array:
+    """Write dates and times. One that is null in `values` fits no column, and is written from `raw`."""
+
+    def from_raw(value: bytes | int) -> str:
+        return _quote(
+            value.decode(errors="replace") if isinstance(value, bytes) else count_text(value, type_)
+        )
+
+    filled = values.fill_null(pa.scalar(0, values.type))
+    text = _join('"', filled.cast(pa.string()), '"') if isinstance(type_, Date) else _moments(type_, filled)
+    return _patched(text, values.is_null(), raw, from_raw)
 
 
 def _moments(type_: Time | Timestamp, values: pa.Array) -> pa.Array:
@@ -183,7 +197,7 @@ def _outline(node: PlanNode, value: Any) -> list[str | tuple[PlanNode, Any]]:
             if not _is_tagged(node, branch):
                 return [(branch, value[1])]
             members = [[f"{_quote(branch.name)}:", (branch, value[1])]]
-        case "record":
+        case "record" if not node.as_text:
             members = [[f"{_quote(pair[0].name)}:", pair] for pair in zip(node.inner, value, strict=True)]
         case "array":
             members = [[(node.inner[0], item)] for item in value]

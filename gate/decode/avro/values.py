@@ -10,8 +10,10 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gate.decode.avro.plan import Integers, PlanNode
+from gate.decode.avro.plan import Integers, PlanNode, RawColumns
+from gate.decode.json.numbers import scaled_number
 from gate.model.arrow import arrow_type
+from gate.model.casts import number_text
 from gate.model.columns import MAX_DECIMAL_DIGITS, column_type, has_nanoseconds
 from registry.errors import SchemaError
 from registry.model.types import (
@@ -34,11 +36,11 @@ MAX_DIGITS = 1000
 
 _DAY_SECONDS = 86_400
 _FIRST_DAY, _DAY_AFTER_LAST = -719_162, 2_932_897  # 0001-01-01 and 10000-01-01
-_YEARS = "is outside the years 1 to 9999"
 _EXACT = decimal.Context(prec=decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
 
 
 def typed(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
+    """Return the values with their column's type. One that is well formed but does not fit it is null."""
     refuse = _naming(node, reject)
     target = arrow_type(column_type(node.type))
     match node.encoding, node.type:
@@ -50,7 +52,8 @@ def typed(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
             index = _within(raw.to_numpy(), 0, len(node.symbols), refuse, "has an enum index out of range")
             return pa.array(node.symbols or [""], target).take(index)
         case "int" | "long", Integer() | Date() | Time() | Timestamp():
-            return pa.array(_count(node, raw.to_numpy(), refuse).astype(f"i{target.byte_width}")).view(target)
+            counts, outside = _count(node, raw.to_numpy(), refuse)
+            return pa.array(counts.astype(f"i{target.byte_width}"), mask=outside).view(target)
         case "bytes" | "fixed", Binary():
             return raw.cast(target)
         case "bytes" | "fixed", Decimal() as declared:
@@ -60,7 +63,7 @@ def typed(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
         case "string", String():
             return _text(raw, refuse)
         case "string", Timestamp(zoned=True):
-            return _instants(_text(raw, refuse), target, refuse)
+            return _instants(_text(raw, refuse), target)
         case _:
             raise SchemaError(f"`{node.path}`: an Avro {node.encoding} cannot be a {describe(node.type)}.")
 
@@ -69,6 +72,22 @@ def exact_decimals(node: PlanNode, declared: Decimal, raw: pa.Array, reject: Rej
     """Decode decimals of any precision, for JSON text, which has no limit of 38 digits."""
     unscaled = _unscaled(raw, declared, _naming(node, reject))
     return [decimal.Decimal(value).scaleb(-declared.scale, _EXACT) for value in unscaled]
+
+
+def number_texts(node: PlanNode, raw: RawColumns, reject: Reject) -> pa.Array:
+    """Return the exact text of Connect decimals that have no fixed number of decimal places."""
+    if not raw.length:
+        return pa.array([], pa.string())
+    members = {inner.name: column.values for inner, column in zip(node.inner, raw.inner, strict=True)}
+    scales = members["scale"].to_pylist() if members else [node.scale] * raw.length
+    texts = []
+    for position, encoded in enumerate(members.get("value", raw.values).to_pylist()):
+        try:
+            texts.append(number_text(scaled_number(encoded, scales[position])))
+        except ValueError as error:
+            _naming(node, reject)(np.array([position]), str(error))
+            texts.append("0")
+    return pa.array(texts, pa.string())
 
 
 def offsets_and_bytes(binary: pa.Array) -> tuple[Integers, npt.NDArray[np.uint8]]:
@@ -85,31 +104,34 @@ def _naming(node: PlanNode, reject: Reject) -> Reject:
     return lambda positions, problem: reject(positions, f"{subject} {problem}")
 
 
-def _within(values: np.ndarray, low: int, end: int, refuse: Reject, problem: str) -> np.ndarray:
+def _outside(values: np.ndarray, low: int, end: int) -> np.ndarray | None:
+    """Mark the values that are not in a range, or return None if all are."""
     if not len(values) or (low <= int(values.min()) and int(values.max()) < end):
+        return None
+    outside: np.ndarray = (values < low) | (values >= end)
+    return outside
+
+
+def _within(values: np.ndarray, low: int, end: int, refuse: Reject, problem: str) -> np.ndarray:
+    if (bad := _outside(values, low, end)) is None:
         return values
-    bad = (values < low) | (values >= end)
     refuse(np.flatnonzero(bad), problem)
     harmless: np.ndarray = np.where(bad, 0, values)
     return harmless
 
 
-def _count(node: PlanNode, values: np.ndarray, refuse: Reject) -> np.ndarray:
-    """Check and scale integers, which may count days or fractions of a second."""
+def _count(node: PlanNode, values: np.ndarray, refuse: Reject) -> tuple[np.ndarray, np.ndarray | None]:
+    """Scale integers, which may count days or fractions of a second, and mark those out of range."""
     if node.encoding == "int":
         values = _within(values, -(2**31), 2**31, refuse, "does not fit in 32 bits")
-    match node.type:
-        case Date():
-            return _within(values, _FIRST_DAY, _DAY_AFTER_LAST, refuse, _YEARS)
-        case Time(digits):
-            values = _within(values, 0, _DAY_SECONDS * 10**digits, refuse, "is not a time of day")
-        case Timestamp(digits):
-            day = _DAY_SECONDS * 10**digits
-            values = _within(values, _FIRST_DAY * day, _DAY_AFTER_LAST * day, refuse, _YEARS)
-        case _:
-            return values
-    scaled: np.ndarray = values * 10 ** ((9 if has_nanoseconds(node.type) else 6) - digits)
-    return scaled
+    if isinstance(node.type, Date):
+        return values, _outside(values, _FIRST_DAY, _DAY_AFTER_LAST)
+    if not isinstance(node.type, Time | Timestamp):
+        return values, None
+    first, end = (0, 1) if isinstance(node.type, Time) else (_FIRST_DAY, _DAY_AFTER_LAST)
+    day = _DAY_SECONDS * 10**node.type.digits
+    scaled = values * 10 ** ((9 if has_nanoseconds(node.type) else 6) - node.type.digits)
+    return scaled, _outside(values, first * day, end * day)
 
 
 def _text(raw: pa.Array, refuse: Reject) -> pa.Array:
@@ -131,20 +153,27 @@ def _not_utf8(raw: pa.Array) -> Iterator[int]:
             yield position
 
 
-def _instants(text: pa.Array, target: pa.DataType, refuse: Reject) -> pa.Array:
-    """Parse Debezium's zoned timestamps, which are ISO 8601 text. Surplus digits are refused."""
+def _instants(text: pa.Array, target: pa.DataType) -> pa.Array:
+    """Parse Debezium's zoned timestamps, which are ISO 8601 text. One with surplus digits is null."""
     text = pc.replace_substring_regex(text, r"(\.\d{6})0+([Z+-])", r"\1\2")
+    text = pc.if_else(pc.match_substring_regex(text, r"\.\d{7}"), None, text)
     try:
-        counts = text.cast(target).view(pa.int64()).to_numpy()
+        instants = text.cast(target)
     except pa.ArrowInvalid:
-        counts = np.zeros(len(text), np.int64)
-        for position, value in enumerate(text):
-            try:
-                counts[position] = value.cast(target).value
-            except pa.ArrowInvalid:
-                refuse(np.array([position]), "is not an ISO 8601 time with a zone, to the microsecond")
+        instants = pa.array([_instant(each, target) for each in text], target)
     day = _DAY_SECONDS * 10**6
-    return pa.array(_within(counts, _FIRST_DAY * day, _DAY_AFTER_LAST * day, refuse, _YEARS), target)
+    outside = _outside(
+        instants.view(pa.int64()).fill_null(0).to_numpy(), _FIRST_DAY * day, _DAY_AFTER_LAST * day
+    )
+    return instants if outside is None else pc.if_else(outside, None, instants)
+
+
+def _instant(text: pa.Scalar, target: pa.DataType) -> int | None:
+    try:
+        microseconds: int | None = text.cast(target).value
+    except pa.ArrowInvalid:
+        return None
+    return microseconds
 
 
 def _decimals(raw: pa.Array, declared: Decimal, target: pa.DataType, refuse: Reject) -> pa.Array:
@@ -182,14 +211,12 @@ def _sign_extended(words: np.ndarray, sizes: Integers) -> np.ndarray:
 
 def _wide_decimals(raw: pa.Array, declared: Decimal, target: pa.DataType, refuse: Reject) -> pa.Array:
     divisor = 10 ** min(declared.scale - target.scale, MAX_DIGITS)
-    stored = []
-    for position, unscaled in enumerate(_unscaled(raw, declared, refuse)):
-        value, lost = divmod(unscaled, divisor)
-        if lost or abs(value) >= 10**MAX_DECIMAL_DIGITS:
-            refuse(np.array([position]), f"needs more than the {MAX_DECIMAL_DIGITS} digits of a column")
-            value = 0
-        stored.append(value)
-    return pa.Array.from_buffers(target, len(raw), [None, pa.py_buffer(_little_endian(stored))])
+    divided = [divmod(unscaled, divisor) for unscaled in _unscaled(raw, declared, refuse)]
+    fits = [not lost and abs(value) < 10**MAX_DECIMAL_DIGITS for value, lost in divided]
+    stored = _little_endian([value if fit else 0 for (value, _), fit in zip(divided, fits, strict=True)])
+    return pa.Array.from_buffers(
+        target, len(raw), [pa.array(fits, pa.bool_()).buffers()[1], pa.py_buffer(stored)]
+    )
 
 
 def _unscaled(raw: pa.Array, declared: Decimal, refuse: Reject) -> list[int]:

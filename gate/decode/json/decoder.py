@@ -11,6 +11,7 @@ from gate.decode.base import Decoded
 from gate.decode.json.numbers import NonFinite
 from gate.decode.json.parse import UNREADABLE, as_printed_float, decode_exactly, parse
 from registry.formats.source import SchemaSource
+from registry.model.schema import Schema
 
 
 class JsonDecoder:
@@ -34,6 +35,10 @@ class JsonDecoder:
             others = [row for row, record in enumerate(records) if type(record) is not dict]
             invalid = dict.fromkeys(others, "the JSON value is not an object")
         return Decoded(rejected=invalid | rejected, records=records)
+
+    def read_as(self, schema: Schema) -> "JsonDecoder":
+        """Return this decoder, since parsed records have every value as it was encoded."""
+        return self
 
     def to_text(self, payload: bytes) -> str | None:
         try:

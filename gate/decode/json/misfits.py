@@ -1,13 +1,21 @@
 """Tells which JSON values may not have the column that they ask for, and why."""
 
+import math
 from typing import Any
+
+import msgspec
 
 from gate.decode.json.numbers import NonFinite
 from gate.decode.json.parse import encode
-from gate.decode.json.values import to_arrow
+from gate.decode.json.times import ZONE_CAUSES, why_no_time
+from gate.decode.json.values import as_text, to_arrow
 from gate.model.columns import has_nanoseconds, item_type
 from gate.model.widening import join
-from registry.model.types import Decimal, Float, Json, List, String, Type, describe
+from registry.model.types import Date, Decimal, Float, Json, List, String, Time, Timestamp, Type, describe
+
+_encode_non_finite = msgspec.json.Encoder(
+    decimal_format="number", enc_hook=lambda number: msgspec.Raw(str(number))
+).encode
 
 
 def why_unstorable(path: str, value: Any, needed: Type, column: Type | None, *, declared: bool) -> str | None:
@@ -20,12 +28,8 @@ def why_unstorable(path: str, value: Any, needed: Type, column: Type | None, *, 
     if not isinstance(old or new, Float) and _has_non_finite(value):
         return f"`{path}` has NaN or Infinity, which only a float column can hold"
     if column is None:
-        return (
-            f"the value of `{path}` is not exactly a {describe(needed)}"
-            if _overflows(value, needed)
-            else None
-        )
-    reason = f"the value of `{path}` is not exactly a {describe(column)}"
+        return why_not(path, value, needed) if _overflows(value, needed) else None
+    reason = why_not(path, value, column)
     if declared and isinstance(new, String) and not isinstance(old, String):
         return f"{reason}, and a value never turns a declared type into text"
     if isinstance(old, Decimal) and isinstance(new, Decimal) and new.integer_digits < old.integer_digits:
@@ -33,6 +37,28 @@ def why_unstorable(path: str, value: Any, needed: Type, column: Type | None, *, 
     if isinstance(joined, List) and new and has_nanoseconds(new):
         return f"{reason}, and a list cannot hold nanoseconds"
     return reason if joined and _overflows(value, joined) else None
+
+
+def why_not(path: str, value: Any, column: Type) -> str:
+    """Say that a value does not fit a column, with the cause if it is a date or a time."""
+    reason = f"the value of `{path}` is not exactly a {describe(column)}"
+    cause = _odd_time(value, column)
+    return f"{reason}: it {cause}" if cause else reason
+
+
+def is_odd_time(value: Any, column: Type) -> bool:
+    """Tell whether a value is a time that sources send and that no time column holds, such as `infinity`."""
+    return _odd_time(value, column) not in (None, *ZONE_CAUSES)
+
+
+def text_of(value: Any) -> str | None:
+    """Return any value as text: a list or an object as JSON. None if it is nested too deeply for that."""
+    if type(value) not in (list, dict):
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else as_text(value)
+    try:
+        return _encode_non_finite(value).decode()
+    except RecursionError:
+        return None
 
 
 def has_no_type(value: Any) -> bool:
@@ -53,6 +79,13 @@ def spelled_out(value: Any) -> Any:
     if type(value) is list:
         return [str(item) if type(item) is NonFinite else item for item in value]
     return str(value) if type(value) is NonFinite else value
+
+
+def _odd_time(value: Any, column: Type) -> str | None:
+    type_, items = item_type(column), value if type(value) is list else [value]
+    if not isinstance(type_, Date | Time | Timestamp):
+        return None
+    return next(filter(None, (why_no_time(each, type_) for each in items if type(each) is str)), None)
 
 
 def _has_non_finite(value: Any) -> bool:

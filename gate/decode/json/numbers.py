@@ -13,6 +13,7 @@ _FLOAT64_DIGITS = 17
 _SMALLEST_NORMAL = decimal.Decimal(float(np.finfo(np.float64).smallest_normal))
 # Python takes quadratic time to read an `int`, and linear time to read a `Decimal`.
 _LONGEST_INT = 4_000
+_LONGEST_UNSCALED = 2_000
 
 
 class NonFinite(float):
@@ -35,6 +36,14 @@ def read_fraction(text: str) -> float | decimal.Decimal:
 
 def read_integer(text: str) -> int | decimal.Decimal:
     return int(text) if len(text) <= _LONGEST_INT else decimal.Decimal(text)
+
+
+def scaled_number(unscaled: bytes, scale: int) -> decimal.Decimal:
+    """Return the number that Kafka Connect sends as signed bytes and a scale, or raise `ValueError`."""
+    if not 0 < len(unscaled) <= _LONGEST_UNSCALED or not -(2**31) <= scale < 2**31:
+        raise ValueError(f"is not a decimal of 1 to {_LONGEST_UNSCALED:,} bytes with a 32-bit scale")
+    sign, digits, _ = decimal.Decimal(int.from_bytes(unscaled, "big", signed=True)).as_tuple()
+    return decimal.Decimal((sign, digits, -scale))
 
 
 def nearest_float(value: float | decimal.Decimal, bits: int) -> float:

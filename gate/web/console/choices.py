@@ -25,7 +25,11 @@ def questions(rejection: Rejection) -> list[Question]:
     if rejection.dynamic_key_path:
         return [Question(rejection.dynamic_key_path, ["Its keys look made from data"], {"as-json"})]
     if rejection.matrix is None:
-        return []
+        unstorable = sorted(rejection.value_paths)
+        return [
+            Question(each, [f"`{each}` has values that its column cannot hold"], {"as-text"})
+            for each in unstorable
+        ]
     by_path: dict[str, list[Change]] = {}
     for row in rejection.matrix.rows:
         if row.effective != Verdict.NON_BREAKING and KINDS[row.change.kind].mappings:
@@ -85,3 +89,5 @@ def _options(path: str, at: int, values: Mapping[str, str]) -> Iterator[tuple[st
             yield "new_column", filled("column", "the name of the new column")
         case "as-json":
             yield "as_json", path
+        case "as-text":
+            yield "as_text", path

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from registry.formats.avro.logical_types import logical_type
+from registry.formats.avro.logical_types import connect_digits, logical_type
 from registry.formats.avro.names import INNER
 from registry.formats.base import IgnoredType
 from registry.formats.values import shown
@@ -17,7 +17,7 @@ def ignored_types(node: Any, path: str = paths.ROOT) -> Iterator[IgnoredType]:
             yield from ignored_types(branch, path)
     if not isinstance(node, dict):
         return
-    if "logicalType" in node and logical_type(node) is None:
+    if "logicalType" in node and logical_type(node) is None and not connect_digits(node):
         yield _ignored(node, path, "check its spelling, its base type, and a decimal's precision and scale")
     if node["type"] in INNER:
         key, step = INNER[node["type"]]

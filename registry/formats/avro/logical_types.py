@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from registry.formats import connect
 from registry.formats.values import is_integer
 from registry.model import types
-from registry.model.types import Type
+from registry.model.types import Field, Type
 
 PRIMITIVES: dict[str, Type] = {
     "null": types.Null(),
@@ -33,28 +34,35 @@ _LOGICAL: dict[tuple[str, str], Type] = {
 }
 _LOGICAL_NAMES = ("decimal", *(name for _, name in _LOGICAL))
 
-_CONNECT: dict[tuple[str, str], Type] = {
-    ("int", "org.apache.kafka.connect.data.Date"): types.Date(),
-    ("int", "org.apache.kafka.connect.data.Time"): types.Time(3),
-    ("long", "org.apache.kafka.connect.data.Timestamp"): types.Timestamp(3, zoned=True),
-    ("int", "io.debezium.time.Date"): types.Date(),
-    ("int", "io.debezium.time.Time"): types.Time(3),
-    ("long", "io.debezium.time.MicroTime"): types.Time(6),
-    ("long", "io.debezium.time.NanoTime"): types.Time(9),
-    ("long", "io.debezium.time.Timestamp"): types.Timestamp(3, zoned=False),
-    ("long", "io.debezium.time.MicroTimestamp"): types.Timestamp(6, zoned=False),
-    ("long", "io.debezium.time.NanoTimestamp"): types.Timestamp(9, zoned=False),
-    ("string", "io.debezium.time.ZonedTimestamp"): types.Timestamp(6, zoned=True),
-}
-_CONNECT_DECIMAL = "org.apache.kafka.connect.data.Decimal"
-_CONNECT_DEFAULT_PRECISION = 64
 _UUID_BYTES = 16
 
 
-def scalar_type(node: Mapping[str, Any]) -> Type:
-    """Return the model's type for a primitive or fixed node."""
+def scalar_field(node: Mapping[str, Any]) -> Field:
+    """Return a nameless field for a primitive or fixed node."""
     base = types.Binary(node["size"]) if node["type"] == "fixed" else PRIMITIVES[node["type"]]
-    return logical_type(node) or _connect_type(node) or base
+    travels_as, time = connect.TIMES.get(str(node.get("connect.name")), (None, None))
+    digits = connect_digits(node)
+    type_ = (
+        logical_type(node) or (digits and _decimal(node, *digits)) or (travels_as == base and time) or base
+    )
+    field = Field("", type_, nullable=node["type"] == "null")
+    if isinstance(type_, types.Decimal) and digits:
+        digits = type_.precision, type_.scale
+    return connect.standing_for(field, connect.decimal_type(*digits)) if digits else field
+
+
+def connect_digits(node: Mapping[str, Any]) -> tuple[int, int] | None:
+    """Return the precision and the scale of a node that is Connect's decimal."""
+    if node.get("connect.name") != connect.DECIMAL or node["type"] not in ("bytes", "fixed"):
+        return None
+    own = {"connect.decimal.precision": node.get("precision"), "scale": node.get("scale")}
+    return connect.decimal_digits(node.get("connect.parameters")) or connect.decimal_digits(own)
+
+
+def is_variable_scale_decimal(name: str, definition: Mapping[str, Any]) -> bool:
+    members = {member["name"]: member["type"] for member in definition["fields"]}
+    is_named = connect.VARIABLE_SCALE_DECIMAL in (name, definition.get("connect.name"))
+    return is_named and members == {"scale": "int", "value": "bytes"}
 
 
 def has_invalid_logical_type(node: Mapping[str, Any]) -> bool:
@@ -70,19 +78,6 @@ def logical_type(node: Mapping[str, Any]) -> Type | None:
     if (base, name, node.get("size")) == ("fixed", "uuid", _UUID_BYTES):
         return types.String()
     return _LOGICAL.get((base, str(name)))
-
-
-def _connect_type(node: Mapping[str, Any]) -> Type | None:
-    name, parameters = node.get("connect.name"), node.get("connect.parameters")
-    if name == _CONNECT_DECIMAL and isinstance(parameters, dict):
-        precision = parameters.get("connect.decimal.precision", _CONNECT_DEFAULT_PRECISION)
-        return _decimal(node, _number(precision), _number(parameters.get("scale")))
-    return _CONNECT.get((node["type"], str(name)))
-
-
-def _number(parameter: Any) -> int | None:
-    text = str(parameter)
-    return int(text) if text.isdecimal() and len(text) < 10 else None
 
 
 def _decimal(node: Mapping[str, Any], precision: Any, scale: Any) -> types.Decimal | None:

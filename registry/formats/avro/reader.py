@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from registry.formats.avro.logical_types import PRIMITIVES, scalar_type
+from registry.formats.avro.logical_types import PRIMITIVES, is_variable_scale_decimal, scalar_field
 from registry.formats.avro.names import INNER, resolve, type_name
+from registry.formats.connect import standing_for
 from registry.formats.limits import Budget
 from registry.formats.source import SchemaSource
 from registry.formats.values import annotated, canonical_json
@@ -69,7 +70,7 @@ class _AvroReader:
         name = type_name(node)
         attributes = node if isinstance(node, dict) else {"type": node}
         if name in PRIMITIVES:
-            field = Field("", scalar_type(attributes), nullable=name == "null")
+            field = scalar_field(attributes)
         elif name in INNER:
             key, step = INNER[name]
             with self._budget.nested(path):
@@ -84,14 +85,15 @@ class _AvroReader:
         if definition["type"] == "enum":
             return Field("", String(), enum=frozenset(map(canonical_json, definition["symbols"])))
         if definition["type"] == "fixed":
-            return Field("", scalar_type(definition))
+            return scalar_field(definition)
         if name in self._enclosing:
             return Field("", Recursion(len(self._enclosing) - self._enclosing.index(name)))
         self._enclosing.append(name)
         with self._budget.nested(path):
             fields = tuple([self._member(member, path) for member in definition["fields"]])
         self._enclosing.pop()
-        return Field("", Record(fields))
+        record = Field("", Record(fields))
+        return standing_for(record, String()) if is_variable_scale_decimal(name, definition) else record
 
     def _member(self, member: dict[str, Any], parent: str) -> Field:
         path = paths.child(parent, member["name"])

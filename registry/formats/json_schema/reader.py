@@ -7,7 +7,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from registry.formats.connect import as_encoded, plain
 from registry.formats.json_schema.allowed import allowed_types, allowed_values, json_type_of, merged_scalars
+from registry.formats.json_schema.connect_types import with_connect_type
 from registry.formats.json_schema.keywords import UNJUDGED, constraints_of, stated
 from registry.formats.json_schema.refs import Document, Subschema
 from registry.formats.limits import Budget, check_branches
@@ -68,6 +70,8 @@ class _JsonSchemaReader:
                 own = self._document.conjuncts(self._document.inner(owner, schema, path), path)
                 options.append(self._annotated(self._either(parts + own, _choices(own), path), own, path))
         branches = [branch for option in options for branch in _branches(option)]
+        if len(branches) > 1:  # A JSON value does not say which branch it is of.
+            branches = list(map(plain, branches))
         nullable = any(option.nullable for option in options)
         if merged := merged_scalars(branches):
             field, exact = merged
@@ -96,6 +100,7 @@ class _JsonSchemaReader:
             if values is not None:
                 branches = [_with_enum(branch, values) for branch in branches]
             field = _one_of(branches, "null" in names, path)
+            field = field if values else with_connect_type(field, schemas)
         return _with_unjudged(field, self._unjudged(parts, groups, path))
 
     def _branch(self, parts: list[Subschema], name: str, path: str) -> Field:
@@ -220,5 +225,6 @@ def _one_of(branches: list[Field], nullable: bool, path: str) -> Field:
     if len(branches) == 1:
         return replace(branches[0], name="", nullable=nullable)
     check_branches(path, len(branches))
-    named = tuple(replace(branch, name=json_type_of(branch.type)) for branch in branches)
+    encoded = (as_encoded(Schema(branch)).root for branch in branches)
+    named = tuple(replace(branch, name=json_type_of(branch.type)) for branch in encoded)
     return Field("", types.Union(named), nullable=nullable)

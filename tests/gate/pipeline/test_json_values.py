@@ -220,3 +220,13 @@ def test_a_float_that_is_printed_with_17_digits_meets_its_rules(project, rule):
     text = b'{"f": 0.10000000000000001}'
     project.feed(text, project.register(schema, kind="JSON").prefix + text)
     assert project.column("f") == [0.1, 0.1]
+
+
+@pytest.mark.parametrize("values", [(1, {"a": 2}), ({"a": 2}, 1)], ids=str)
+@pytest.mark.parametrize("together", [True, False])
+def test_of_a_scalar_and_an_object_the_first_lands_however_they_are_batched(project, values, together):
+    records = [{"x": each} for each in values]
+    for batch in [records] if together else [[each] for each in records]:
+        project.feed(*batch)
+    first = {"x": 1} if values[0] == 1 else {"x__a": 2}
+    assert (project.rows(), project.held()) == ([first], [("schema", 1)])

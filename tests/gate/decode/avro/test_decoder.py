@@ -122,14 +122,6 @@ BAD = {
     "the lowest 128-bit decimal": (decimal(38, 0), unscaled(-(2**127), 16), "more than 38 digits"),
     "a decimal that wraps to 1": (decimal(38, 0), unscaled(2**128 + 1), "more than 38 digits"),
     "a decimal of no bytes": (decimal(4, 2), b"\x00", "no digits"),
-    "39 of 50 digits": (decimal(50, 0), unscaled(10**38), "38 digits"),
-    "39 of 40 places": (decimal(50, 40), unscaled(10), "38 digits"),
-    "the year 10000": (TIMESTAMP_MILLIS, long(253402300800000), "years 1 to 9999"),
-    "the year 0": (TIMESTAMP_MILLIS, long(-62135596800001), "years 1 to 9999"),
-    "milliseconds that wrap": (TIMESTAMP_MILLIS, long(2**61), "years 1 to 9999"),
-    "a date in 10000": (logical("int", "date"), long(2932897), "years 1 to 9999"),
-    "24:00": (logical("int", "time-millis"), long(DAY * 1000), "time of day"),
-    "a negative time": (logical("long", "time-micros"), long(-1), "time of day"),
     "a huge count": (array("long"), long(2**62) + b"\x00", "ends too early"),
     "the lowest count": (array("long"), long(-(2**63)) + b"\x00", "ends too early"),
     "countless nulls": (array("null"), long(2**62) + b"\x00", "take no bytes"),
@@ -138,6 +130,16 @@ BAD = {
     "a long chain": (CHAIN, b"\x00\x02" * 100_000 + b"\x00\x00", "nested too deeply"),
     "a bad value deep in a chain": (CHAIN, b"\x00\x02" * 5 + long(2**31) + b"\x00", "32 bits"),
 }  # fmt: skip
+MISFITS = {
+    "39 of 50 digits": (decimal(50, 0), unscaled(10**38), 10**38),
+    "39 of 40 places": (decimal(50, 40), unscaled(10), 1e-39),
+    "the year 10000": (TIMESTAMP_MILLIS, long(253402300800000), "10000-01-01T00:00:00.000Z"),
+    "the year 0": (TIMESTAMP_MILLIS, long(-62135596800001), "0000-12-31T23:59:59.999Z"),
+    "milliseconds that wrap": (TIMESTAMP_MILLIS, long(146_097 * DAY * 10**8), "40001970-01-01T00:00:00.000Z"),
+    "a date in 10000": (logical("int", "date"), long(2932897), "10000-01-01"),
+    "24:00": (logical("int", "time-millis"), long(DAY * 1000), "24:00:00"),
+    "a negative time": (logical("long", "time-micros"), long(-1), "-00:00:00.000001"),
+}
 AS_JSON = {
     "floats": (
         mapping("double"),
@@ -194,17 +196,27 @@ def test_a_bad_value_is_rejected_alone(decode, type_, datum, reason, json_paths)
     assert lists(decoded)["id"] == [1, None, 3]
 
 
+@pytest.mark.parametrize(("type_", "datum", "value"), MISFITS.values(), ids=MISFITS)
+def test_a_value_beyond_its_column_is_null_there_and_given_exactly(decode, type_, datum, value):
+    zero = b"\x02\x00" if "precision" in type_ else b"\x00"
+    schema, datums = record(id="long", v=type_), [b"\xff", long(1) + zero, long(2) + datum]
+    decoded = decode(schema, datums)
+    assert (list(decoded.rejected), decoded.misfits) == ([0], {"v": {2: value}})
+    assert decoded.columns["v"].is_valid().to_pylist() == [False, True, False]
+    assert json.loads(lists(decode(schema, datums, ["v"]))["v"][2]) == value
+
+
 @pytest.mark.parametrize(("type_", "value", "expected"), AS_JSON.values(), ids=AS_JSON)
 def test_the_json_encoding(decode, type_, value, expected):
     assert lists(decode(record(v=type_), [encode(type_, value)], ["v"])) == {"v": [expected]}
 
 
-def test_zoned_text_that_is_no_exact_instant_is_rejected(decode):
+def test_zoned_text_that_is_no_exact_instant_is_a_misfit(decode):
     texts = ["2024-01-01T00:00:00Z", "infinity", "2024-01-01T00:00:00", "2024-02-30T00:00:00Z"]
     texts += ["2024-01-01T00:00:00.0000001Z", "9999-12-31T23:00:00-02:00"]
     decoded = decode(ZONED_TEXT, [encode("string", text) for text in texts])
     assert lists(decoded) == {"": [datetime(2024, 1, 1, tzinfo=UTC), *[None] * 5]}
-    assert list(decoded.rejected) == [1, 2, 3, 4, 5]
+    assert decoded.misfits == {"": dict(enumerate(texts[1:], start=1))}
 
 
 def test_a_short_and_a_long_message_are_rejected_alone(decode):
