@@ -6,21 +6,24 @@ each amount in the view, read in the contract's unit. DRIFTGATE_TEST_HISTORIES s
 
 import json
 import os
-import shutil
-import tempfile
+from contextlib import closing
 from decimal import Decimal
 from fractions import Fraction
-from pathlib import Path
 
-import duckdb
 import pytest
-from hypothesis import settings
+from hypothesis import seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
-from registry.store import Registry
-from registry.store.deletion import delete_subject
-from tests.support.project import GATE_COLUMNS, Project, decimal, field, record
+from tests.support.project import GATE_COLUMNS, decimal, field, record
+from tests.support.quick_gate import QuickGate
 
 pytestmark = pytest.mark.slow
 
@@ -55,32 +58,23 @@ def amounts_in(value):
 
 
 class History(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, gate):
         super().__init__()
-        self.project = Project(Path(tempfile.mkdtemp()))
+        self.gate = gate
+        gate.new_stream()
         self.truth = {}
         self.approved, self.holds = [], []
         self.has_subject = self.unit_was_stated = False
         # Producers that state no unit follow the contract, for as long as no producer states one.
         self.contract_unit = self.unstated_unit = "USD"
 
-    def teardown(self):
-        shutil.rmtree(self.project.folder)
-
     def schema(self, type_, unit, on_item):
         wrap, stated = CONTAINERS[self.container][0], {"unit": unit} if unit else {}
         item = TYPES[type_][0]
         return record(id="long", a=wrap(item | stated) if on_item else field(wrap(item), **stated))
 
-    def configure(self, unit):
-        contract = self.project.write("contract.avsc", self.schema(self.type, unit, self.on_item))
-        self.project.configure({"contract": contract, "consumers": {"finance": {"policy": "landing"}}})
-
-    def command(self, *words):
-        """A command may be refused, but must not crash."""
-        result = self.project.cli(*words)
-        assert result.status in (0, 1, 2), result
-        return result.status == 0
+    def apply(self, unit):
+        return self.gate.apply(self.schema(self.type, unit, self.on_item))
 
     @initialize(
         container=st.sampled_from(list(CONTAINERS)), type_=st.sampled_from(list(TYPES)), on_item=st.booleans()
@@ -88,8 +82,7 @@ class History(RuleBasedStateMachine):
     def begin(self, container, type_, on_item):
         self.container, self.type, self.on_item = container, type_, on_item
         self.last_type = type_
-        self.configure("USD")
-        assert self.command("apply")
+        assert self.apply("USD")
 
     @rule(
         type_=st.sampled_from([None, None, *TYPES]),
@@ -100,13 +93,13 @@ class History(RuleBasedStateMachine):
     def produce(self, type_, unit, on_item, way_out):
         """With no `type_`, the producer keeps the one that it had."""
         self.last_type = type_ = type_ or self.last_type
-        version = self.project.register(self.schema(type_, unit, on_item))
+        version = self.gate.register(self.schema(type_, unit, on_item))
         self.has_subject, self.unit_was_stated = True, self.unit_was_stated or bool(unit)
         id_ = len(self.truth) + 1
         self.truth[id_] = Fraction(2 * id_)
         amount = TYPES[type_][1](int(self.truth[id_] / DOLLARS_IN[unit or self.unstated_unit]))
-        self.project.feed(version(id=id_, a=CONTAINERS[self.container][1](amount)))
-        self.holds = self.project.holds()
+        self.gate.feed(version(id=id_, a=CONTAINERS[self.container][1](amount)))
+        self.holds = self.gate.holds()
         if way_out:
             self.approve(way_out)
 
@@ -120,55 +113,48 @@ class History(RuleBasedStateMachine):
             factor = (
                 f"={DOLLARS_IN[changes[0]['after']] / DOLLARS_IN[changes[0]['before']]}" if changes else ""
             )
-            options = (("--convert", path + factor), ("--new-column", f"{path}=b{hold['id']}"), ())[
-                way_out - 1
-            ]
-            if self.command("approve", hold["id"], *options, "--accept-breaking", "--reason", "true"):
+            ways = ({"convert": [path + factor]}, {"new_column": [f"{path}=b{len(self.truth)}"]}, {})
+            if self.gate.approve(hold["id"], **ways[way_out - 1], accept_breaking=True):
                 self.approved.append(self.holds.pop()["id"])
 
     @precondition(lambda self: self.approved)
     @rule()
     def revoke(self):
-        self.command("revoke", self.approved.pop(), "--reason", "second thoughts")
+        self.gate.revoke(self.approved.pop())
 
     @rule(units=st.sampled_from([["USD"], [None], ["USD cents"], [None, "USD cents"]]))
     def edit_contract(self, units):
         for unit in units:
-            self.configure(unit)
-            if self.command("apply"):
+            if self.apply(unit):
                 self.contract_unit = unit
                 self.unstated_unit = (
                     self.unstated_unit if self.unit_was_stated else unit or self.unstated_unit
                 )
-        self.configure(self.contract_unit)
         self.produce(None, None, on_item=False, way_out=0)
 
     @precondition(lambda self: self.truth)
     @rule(step=st.sampled_from(["replay", "rebuild", "rebuild --afresh", "delete"]))
     def maintain(self, step):
         if step == "replay":
-            for hold in self.project.holds():
-                self.command("replay", hold["id"])
+            for hold in self.gate.holds():
+                self.gate.replay(hold["id"])
         elif step != "delete":
-            self.command(*step.split(), "s")
+            self.gate.rebuild(afresh="--afresh" in step)
         elif self.has_subject:
             self.has_subject = False
-            with Registry.open(f"sqlite:///{self.project.folder}/.driftgate/registry.db") as registry:
-                for permanent in (False, True):
-                    with registry.writing() as tables:
-                        delete_subject(tables, "s-value", permanent=permanent)
+            self.gate.delete_subject()
 
     @invariant()
     def every_amount_is_true(self):
-        with duckdb.connect(self.project.folder / "warehouse.duckdb", read_only=True) as warehouse:
-            comments = warehouse.sql(
-                "SELECT column_name, comment FROM duckdb_columns() WHERE table_name = 's'"
-            )
-            units = {name: json.loads(comment or "{}").get("unit") for name, comment in comments.fetchall()}
-            rows, viewed = (
-                warehouse.sql(f"SELECT * FROM {table}").to_arrow_table().to_pylist()
-                for table in ("landing.s", "published.finance__s")
-            )
+        warehouse, name = self.gate.sink.connection, self.gate.stream.name
+        comments = warehouse.sql(
+            f"SELECT column_name, comment FROM duckdb_columns() WHERE table_name = '{name}'"
+        )
+        units = {column: json.loads(comment or "{}").get("unit") for column, comment in comments.fetchall()}
+        rows, viewed = (
+            warehouse.sql(f"SELECT * FROM {table}").to_arrow_table().to_pylist()
+            for table in (f"landing.{name}", f"published.finance__{name}")
+        )
         for name in units.keys() - GATE_COLUMNS - {"id"}:
             self.check(rows, name, units[name])
         for name in viewed[0].keys() - {"id"} if viewed else ():
@@ -182,7 +168,10 @@ class History(RuleBasedStateMachine):
         assert rates <= {DOLLARS_IN[unit]} if unit else len(rates) <= 1, (name, unit, rows)
 
 
-TestHistory = History.TestCase
-TestHistory.settings = settings(
-    max_examples=int(os.environ.get("DRIFTGATE_TEST_HISTORIES", "9")), stateful_step_count=6
-)
+def test_every_amount_stays_true(tmp_path):
+    count = int(os.environ.get("DRIFTGATE_TEST_HISTORIES", "60"))
+    with closing(QuickGate(tmp_path, consumers={"finance": {"policy": "landing"}})) as gate:
+        run_state_machine_as_test(
+            seed(int(os.environ.get("DRIFTGATE_TEST_SEED", "0")))(lambda: History(gate)),
+            settings=settings(max_examples=count, stateful_step_count=6),
+        )
