@@ -16,6 +16,7 @@ from gate.ledger.notifications import DeliveryCursor
 from gate.ledger.records import LoggedEvent
 from gate.notify.messages import digest_for, message_for, week_of
 from registry import clock
+from registry.timeouts import CALL_SECONDS
 
 if TYPE_CHECKING:
     from gate.notify.sender import Sender
@@ -27,16 +28,19 @@ _LOCKED_SECONDS = 20.0
 
 
 class Delivery:
-    def __init__(self, name: str, receiver: Receiver, ledger: Callable[[], Ledger]) -> None:
+    def __init__(
+        self, name: str, receiver: Receiver, ledger: Callable[[], Ledger], call_seconds: float = CALL_SECONDS
+    ) -> None:
         self.name = name
         self._receiver = receiver
         self._ledger = ledger
+        self._call_seconds = call_seconds
 
     @cached_property
     def sender(self) -> "Sender":
         from gate.notify.sender import Sender  # Apprise is slow to import, and most runs send nothing.
 
-        return Sender(self.name, self._receiver)
+        return Sender(self.name, self._receiver, self._call_seconds)
 
     def deliver(self, wait_seconds: float = 0) -> int:
         """Send all that is due, unless another process is sending, and return the number of notifications."""
@@ -59,7 +63,7 @@ class Delivery:
         for stream, logged in self._log(sent):
             sent[stream] = logged.number
             if (event := _read(stream, logged)) and (message := message_for(self._receiver, event)):
-                self.sender.send(message)
+                self.sender.send_or_report(message, f"event {event.id}")
                 self._save(replace(cursor, sent=sent))
                 count += 1
             if clock.monotonic() > deadline:
@@ -73,7 +77,7 @@ class Delivery:
             return 0
         entries = self._log(cursor.digested)
         if message := digest_for(self._receiver, filter(None, starmap(_read, entries))):
-            self.sender.send(message)
+            self.sender.send_or_report(message, "the weekly digest")
         digested = cursor.digested | {stream: logged.number for stream, logged in entries}
         self._save(replace(cursor, digested=digested, week=week))
         return int(message is not None)

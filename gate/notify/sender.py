@@ -1,30 +1,94 @@
 """Sends a message through Apprise. A receiver's URL is a secret, so it is in no error and no log."""
 
 import logging
+import re
+from contextlib import suppress
 
 import apprise
 
 from gate.config.settings import Receiver
 from gate.notify.messages import Notification
-from registry.errors import InputError, UnavailableError
+from registry.errors import InputError, UnavailableError, is_outage
+from registry.timeouts import CALL_SECONDS
 
-logging.getLogger("apprise").disabled = True  # Its log quotes URLs and replies.
+log = logging.getLogger("driftgate")
+logging.getLogger("apprise").propagate = False  # Its log quotes URLs and replies.
+
+# Apprise reports a receiver's HTTP status only in its log.
+_STATUS = re.compile(r"error=([45]\d\d)\b")
+_SUSPECT_AFTER_FAILURES = 5
+_SHORTEST_LINE = 60
+
+
+class NotTaken(UnavailableError):
+    """A receiver did not take a notification. `is_refusal` means that it blamed the request."""
+
+    def __init__(self, receiver: str, status: int | None) -> None:
+        answer = f" (HTTP {status})" if status else ""
+        super().__init__(
+            f"The receiver {receiver} did not take a notification{answer}. The gate keeps it until it does."
+        )
+        self.is_refusal = status is not None and not is_outage(status)
 
 
 class Sender:
-    def __init__(self, name: str, receiver: Receiver) -> None:
+    def __init__(self, name: str, receiver: Receiver, call_seconds: float = CALL_SECONDS) -> None:
         self._name = name
+        self._failures = 0
+        url = receiver.url.get_secret_value()
         # Without both of these, Apprise sends from a pool of threads that the process waits for as it exits.
         asset = apprise.AppriseAsset(async_mode=False, service_timeout=0, app_id="Driftgate")
         self._apprise = apprise.Apprise(asset=asset)
-        if not self._apprise.add(receiver.url.get_secret_value()) or len(self._apprise) != 1:
+        if not self._apprise.add(url) or len(self._apprise) != 1:
             raise InputError(
                 f"notify.{name}.url: expected one Apprise URL, such as slack://TOKEN/CHANNEL or json://HOST/PATH."
             )
+        self._service = self._apprise[0]
+        for parameter, attribute, default in (
+            ("cto", "socket_connect_timeout", call_seconds),
+            ("rto", "socket_read_timeout", call_seconds),
+            ("overflow", "overflow_mode", apprise.OverflowMode.TRUNCATE),
+        ):
+            if not re.search(f"[?&]{parameter}=", url):
+                setattr(self._service, attribute, default)
 
     def send(self, message: Notification) -> None:
         kind = apprise.NotifyType.FAILURE if message.route == "page" else apprise.NotifyType.INFO
-        if not self._apprise.notify(message.body, message.title, kind, body_format=apprise.NotifyFormat.TEXT):
-            raise UnavailableError(
-                f"The receiver {self._name} did not take a notification. The gate keeps it until it does."
-            )
+        body = message.body
+        if self._service.overflow_mode == apprise.OverflowMode.TRUNCATE:
+            # Some services put the title, and a line break or markup, into the body.
+            body = _shortened(body, self._service.body_maxlen - len(message.title) - 16)
+        with self._apprise.notify(body, message.title, kind, body_format=apprise.NotifyFormat.TEXT) as result:
+            if not result:
+                statuses = [found[1] for each in result.logs() if (found := _STATUS.search(each.message))]
+                raise NotTaken(self._name, int(statuses[-1]) if statuses else None)
+
+    def send_or_report(self, message: Notification, about: str) -> None:
+        """Send a message. If the receiver refuses it but takes a short notice of that, the notice will do.
+
+        A receiver that takes neither is down or set up wrongly, so this raises, and the message is kept.
+        """
+        try:
+            self.send(message)
+        except NotTaken as error:
+            self._failures += 1
+            if not error.is_refusal and self._failures < _SUSPECT_AFTER_FAILURES:
+                raise
+            notice = f"This receiver did not take the notification of {about}. Read it with: driftgate log"
+            self.send(Notification("Driftgate: a notification was refused", notice, message.route))
+            log.warning("The receiver %s refused the notification of %s, and was told so.", self._name, about)
+            if not error.is_refusal:
+                with suppress(NotTaken):  # Its outage may have ended just before the notice.
+                    self.send(message)
+        self._failures = 0
+
+
+def _shortened(body: str, longest: int) -> str:
+    """Cut the longest lines until the body fits, so that the short ones with the next step survive."""
+    lines = body.split("\n")
+    while (excess := len("\n".join(lines)) - longest) > 0:
+        line = max(lines, key=len)
+        if len(line) <= _SHORTEST_LINE:
+            break
+        lines[lines.index(line)] = line[: max(_SHORTEST_LINE, len(line) - excess) - 3] + "..."
+    return "\n".join(lines)
