@@ -49,21 +49,26 @@ def authorize(request: Request, role: Role) -> str | None:
     # Any web page can make its visitor's browser post to loopback, or resend a Basic password.
     if role is not Role.READ and _is_from_another_site(request.headers):
         raise RegistryError(Code.FORBIDDEN, "Another site's page may not change anything here.")
-    grants: list[Grant] = request.app.state.grants
-    if not grants:
+    if not (matches := authenticate(request)):
         return None
-    presented = _digest(_token(request.headers.get("authorization", "")))
-    matches = [grant for grant in grants if hmac.compare_digest(grant.digest, presented)]
-    if not matches:
-        raise RegistryError(
-            Code.UNAUTHENTICATED, "Unauthorized. Send a valid token, as Bearer or as the Basic password."
-        )
     for grant in matches:
         if role in grant.roles:
             return grant.name
     raise RegistryError(
         Code.FORBIDDEN, f"The token `{matches[0].name}` lacks the role `{role}`. Use one that has it."
     )
+
+
+def authenticate(request: Request) -> list[Grant]:
+    """Return the grants of the request's token, or refuse it. With no tokens configured, there are none."""
+    grants: list[Grant] = request.app.state.grants
+    presented = _digest(_token(request.headers.get("authorization", "")))
+    matches = [grant for grant in grants if hmac.compare_digest(grant.digest, presented)]
+    if grants and not matches:
+        raise RegistryError(
+            Code.UNAUTHENTICATED, "Unauthorized. Send a valid token, as Bearer or as the Basic password."
+        )
+    return matches
 
 
 def _is_from_another_site(headers: Headers) -> bool:

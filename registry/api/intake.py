@@ -4,8 +4,10 @@ from urllib.parse import unquote
 
 import msgspec
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from registry.api.access import authenticate
 from registry.api.replies import error_reply
 from registry.store.errors import Code, RegistryError
 from registry.store.names import unsupported_context
@@ -38,6 +40,8 @@ async def _prepare(scope: Scope, receive: Receive) -> Receive:
         scope["path"] = _route_path(scope["raw_path"].decode("latin-1"))
     if scope["method"] in ("GET", "HEAD"):
         return receive
+    # FastAPI parses a body before it runs a route's checks, and no stranger may make it do that work.
+    authenticate(Request(scope))
     body = await _read_body(scope, receive)
     if ours and body:
         _require_json(scope, body)
