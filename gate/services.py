@@ -41,7 +41,7 @@ class Services(AbstractContextManager["Services"]):
         self.run = uuid.uuid4().hex[:12]
         self.configured_at = clock.time()
         self.applied: set[str] = set()
-        self.registry = open_registry(config.registry)
+        self.registry = open_registry(config.registry, config.timeouts.call_seconds)
         self.sink = open_sink(self.landing)
         self._ledger = Lazy(self._open_ledger)
         self.notifier = Notifier(config.notify, self._ledger.get, lambda: self.has_ledger)

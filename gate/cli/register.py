@@ -61,8 +61,9 @@ def import_registry(
     from registry.store.copying import copy_into
 
     settings = optional_config(config)
-    with Registry.open(settings.registry.store, call_seconds=settings.timeouts.call_seconds) as registry:
-        outcome = copy_into(registry, fetch_snapshot(url, os.environ.get(TOKEN_VARIABLE)))
+    seconds = settings.timeouts.call_seconds
+    with Registry.open(settings.registry.store, call_seconds=seconds) as registry:
+        outcome = copy_into(registry, fetch_snapshot(url, os.environ.get(TOKEN_VARIABLE), seconds))
     lines = [f"Versions copied: {outcome.copied}. Already here: {outcome.unchanged}."]
     lines += [f"skipped: {reason}" for reason in outcome.skipped]
     lines += [f"copied, but the gate cannot read it: {reason}" for reason in outcome.warnings]
@@ -89,7 +90,9 @@ def _register(config: "Config", subject: str, submission: "Submission", normaliz
         from registry.api.client import register_at
 
         properties = {"url": config.registry.url, **(config.registry.model_extra or {})}
-        id, number = register_at(properties, subject, submission, normalize=normalize)
+        id, number = register_at(
+            properties, subject, submission, normalize=normalize, call_seconds=config.timeouts.call_seconds
+        )
     else:
         from gate.web.store import open_registry
 

@@ -2,21 +2,29 @@
 
 import uuid
 from dataclasses import dataclass
+from functools import cached_property
+from http import HTTPStatus
 
+from cachetools import TTLCache
 from msgspec.structs import replace
 
 from gate.decide.contract import is_the_contract, table_contract
-from gate.decide.mappings import apply_mappings
+from gate.decide.mappings import Mapped, apply_mappings
 from gate.decide.state import StreamState, VersionedSchema
 from gate.decode.base import Decoder
 from gate.decode.decoders import DECODERS
 from gate.decode.framing import SchemaReference
-from gate.schemas.source import RegisteredSchema, SchemaRegistry
+from gate.schemas.encryption import EncryptedSource, with_ciphertext_marked
+from gate.schemas.source import RegisteredSchema, RegistryRefusal, SchemaRegistry, split_context
+from registry import clock
 from registry.errors import SchemaError
 from registry.formats.base import find_format
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
 from registry.model.schema import fields_by_path
+
+_UNKNOWN_SECONDS = 60
+_MOST_REMEMBERED = 10_000
 
 
 class UnknownSchema(Exception):
@@ -34,6 +42,11 @@ class WriterSchema:
     paths: frozenset[str]
     decoder: Decoder
 
+    @cached_property
+    def subjects(self) -> frozenset[str]:
+        """The subjects that hold it, without their context."""
+        return frozenset(split_context(each)[1] for each in self.versioned.versions)
+
 
 class SchemaCache:
     """One stream's cache of the registry's schemas."""
@@ -42,20 +55,39 @@ class SchemaCache:
         self._registry = registry
         self._subject = subject
         self._found: dict[SchemaReference, WriterSchema] = {}
+        self.topic = subject.removesuffix("-value")
+        self._keys: dict[SchemaReference, WriterSchema] = {}
+        self._unknown_keys: TTLCache[SchemaReference, None] = TTLCache(
+            _MOST_REMEMBERED, _UNKNOWN_SECONDS, clock.monotonic
+        )
         self._searched: set[tuple[str, str, int]] = set()
+        self._is_contract: dict[tuple[str, str, int], bool] = {}
 
     def resolve(self, reference: SchemaReference) -> WriterSchema:
         """Return a writer schema, or raise `UnknownSchema` or `SchemaError`. Failures are not cached."""
         if reference not in self._found:
-            if isinstance(reference, SchemaSource):
-                registered: RegisteredSchema | None = RegisteredSchema(None, reference, {})
-            else:
-                registered = self._registry.find(reference, self._subject)
-            if registered is None:
-                kind = "GUID" if isinstance(reference, uuid.UUID) else "id"
-                raise UnknownSchema(f"the registry has no schema with {kind} {reference}")
-            self._found[reference] = self._compile(registered)
+            self._found[reference] = self._look_up(reference, self._subject)
         return self._found[reference]
+
+    def resolve_key(self, reference: SchemaReference) -> WriterSchema | None:
+        """Return the schema that a key seems to name, if any. A miss is remembered for a while."""
+        if not self.knows_key(reference):
+            subject = f"{self.topic}-key"
+            try:
+                self._keys[reference] = self._look_up(reference, subject)
+            except (UnknownSchema, SchemaError):
+                self._unknown_keys[reference] = None
+            except RegistryRefusal as error:
+                if error.status != HTTPStatus.FORBIDDEN:
+                    raise
+                # If the gate may read its own topic's subject, the id is another topic's.
+                self._registry.versions(subject)
+                self._unknown_keys[reference] = None
+        return self._keys.get(reference)
+
+    def knows_key(self, reference: SchemaReference) -> bool:
+        """Tell whether `resolve_key` can answer without asking the registry."""
+        return reference in self._keys or reference in self._unknown_keys
 
     def with_contract_version(self, state: StreamState, incoming: VersionedSchema) -> StreamState:
         """Find the contract's version in the registry, to tell older producers from newer ones."""
@@ -83,6 +115,7 @@ class SchemaCache:
                     each for each in known.versions.items() if self._has_fields_of(known, *each, state)
                 )
                 if kept != known.versions:
+                    self._is_contract.clear()
                     state = replace(state, **{name: replace(known, versions=kept)})
         return state
 
@@ -90,7 +123,7 @@ class SchemaCache:
         """Tell whether the registry has this version, with every field that the stream knows it to have."""
         try:
             source = self._registry.version(subject, number)
-            schema = source and read_source(source)
+            schema = source and state.as_read(read_source(source))
         except SchemaError:
             return False
         forms = (schema, apply_mappings(schema, state.mappings).schema) if schema else ()
@@ -99,19 +132,40 @@ class SchemaCache:
         }
 
     def _find_contract(self, state: StreamState, subject: str, earliest: int) -> int | None:
+        """Return the newest version, from `earliest` on, that is the contract. Each is compared only once."""
         contract = table_contract(state)
+        assert contract
+        fingerprint = contract.schema.fingerprint
         for number in reversed([each for each in self._registry.versions(subject) if each >= earliest]):
-            try:
-                source = self._registry.version(subject, number)
-                if source and contract and is_the_contract(versioned_schema(source), contract):
-                    return number
-            except SchemaError:
-                continue
+            key = fingerprint, subject, number
+            if key not in self._is_contract:
+                self._is_contract[key] = self._equals(contract, subject, number, state)
+            if self._is_contract[key]:
+                return number
         return None
 
-    def _compile(self, registered: RegisteredSchema) -> WriterSchema:
+    def _equals(self, contract: Mapped, subject: str, number: int, state: StreamState) -> bool:
+        try:
+            source = self._registry.version(subject, number)
+            found = versioned_schema(source) if source else None
+        except SchemaError:
+            return False
+        return found is not None and is_the_contract(
+            replace(found, schema=state.as_read(found.schema)), contract
+        )
+
+    def _look_up(self, reference: SchemaReference, own_subject: str) -> WriterSchema:
+        if isinstance(reference, SchemaSource):
+            registered: RegisteredSchema | None = RegisteredSchema(None, reference, {})
+        else:
+            registered = self._registry.find(reference, own_subject)
+        if registered is None:
+            kind = "GUID" if isinstance(reference, uuid.UUID) else "id"
+            raise UnknownSchema(f"the registry has no schema with {kind} {reference}")
         source, versions = registered.source, registered.versions
-        subject = self._subject if self._subject in versions else min(versions, default=None)
+        if isinstance(source, EncryptedSource) and source.whole_payload:
+            raise SchemaError("A rule in the registry encrypts its whole payload, and the gate has no key.")
+        subject = min(versions, key=lambda each: (split_context(each)[1] != own_subject, each), default=None)
         label = f"{subject} v{versions[subject]}" if subject else None
         versioned = versioned_schema(source, label, versions)
         label = label or f"Schema {versioned.schema.label}"
@@ -125,4 +179,7 @@ def versioned_schema(
     source: SchemaSource, label: str | None = None, versions: dict[str, int] | None = None
 ) -> VersionedSchema:
     decimal_numbers = find_format(source.schema_type).decimal_numbers
-    return VersionedSchema(read_source(source, label), versions or {}, decimal_numbers)
+    schema = read_source(source, label)
+    if isinstance(source, EncryptedSource):
+        schema = with_ciphertext_marked(schema, source)
+    return VersionedSchema(schema, versions or {}, decimal_numbers)

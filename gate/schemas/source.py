@@ -1,15 +1,20 @@
 """Reads schemas from Driftgate's own registry store, or from any Confluent-compatible registry."""
 
+import math
+import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from gate.config.settings import RegistrySettings
 from gate.runtime.lazy import Lazy
+from gate.schemas.encryption import with_rules
+from registry import clock
 from registry.errors import SchemaError, UnavailableError
 from registry.formats.base import DEFAULT_SCHEMA_TYPE, FORMATS, format_titles
 from registry.formats.source import SchemaSource
+from registry.timeouts import CALL_SECONDS
 from registry.wording import listed
 
 if TYPE_CHECKING:
@@ -17,7 +22,20 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_NOT_FOUND = (40401, 40402, 40403)  # Any other 404 comes from something that is not a registry.
+_NOT_FOUND = (40401, 40402, 40403)  # Any other 404 is about the route.
+_NO_ROUTE = (404, 405, 501)
+_CONTEXT = re.compile(r"(:\.[^:]*:)?(.*)", re.DOTALL)
+_ROUTE_SECONDS = 60
+# What the client raises for a 200 whose JSON is not a registry's answer.
+_NOT_A_REGISTRY = (TypeError, AttributeError, KeyError)
+
+
+class RegistryRefusal(UnavailableError):
+    """The registry answered with an HTTP error."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(_unavailable(f"it answered HTTP {status}"))
+        self.status = status
 
 
 @dataclass(frozen=True)
@@ -33,7 +51,7 @@ class SchemaRegistry(Protocol):
     """A source of schemas. A look-up returns None for "no such schema", and raises in an outage."""
 
     def find(self, reference: int | uuid.UUID, subject: str) -> RegisteredSchema | None:
-        """Look up a schema by its id or GUID. `subject` is where it is most likely registered."""
+        """Look up a schema by its id or GUID. Ids are per context, and `subject` chooses the context."""
 
     def versions(self, subject: str) -> list[int]: ...
 
@@ -42,22 +60,28 @@ class SchemaRegistry(Protocol):
     def close(self) -> None: ...
 
 
-def open_registry(settings: RegistrySettings) -> SchemaRegistry:
+def open_registry(settings: RegistrySettings, call_seconds: float = CALL_SECONDS) -> SchemaRegistry:
     if settings.url:
-        return RemoteRegistry({"url": settings.url, **(settings.model_extra or {})})
-    return StoreRegistry(settings.store)
+        return RemoteRegistry({"url": settings.url, **(settings.model_extra or {})}, call_seconds)
+    return StoreRegistry(settings.store, call_seconds)
+
+
+def split_context(subject: str) -> tuple[str, str]:
+    """Split `:.staging:orders-value` into its context's prefix, which may be empty, and its name."""
+    context, name = _CONTEXT.findall(subject)[0]
+    return context, name
 
 
 class StoreRegistry:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, call_seconds: float = CALL_SECONDS) -> None:
         from registry.store import Registry
 
-        self._registry = Lazy(lambda: Registry.open(url))
+        self._registry = Lazy(lambda: Registry.open(url, call_seconds=call_seconds))
 
     def find(self, reference: int | uuid.UUID, subject: str) -> RegisteredSchema | None:
         registry = self._registry.get()
         id_ = reference if isinstance(reference, int) else registry.id_by_guid(str(reference))
-        if id_ is None or (source := registry.source_by_id(id_)) is None:
+        if id_ is None or (source := self._source(id_)) is None:
             return None
         return RegisteredSchema(id_, source, registry.versions_of(id_))
 
@@ -65,67 +89,93 @@ class StoreRegistry:
         return sorted(self._registry.get().ids_in(subject))
 
     def version(self, subject: str, number: int) -> SchemaSource | None:
-        id_ = self._registry.get().ids_in(subject).get(number)
-        return None if id_ is None else self._registry.get().source_by_id(id_)
+        id_ = self._registry.get().id_at(subject, number)
+        return None if id_ is None else self._source(id_)
 
     def close(self) -> None:
         self._registry.close()
 
+    def _source(self, id_: int) -> SchemaSource | None:
+        from registry.store.lookup import source_of
+
+        with self._registry.get().reading() as tables:
+            stored = tables.schema(id_)
+            return with_rules(source_of(tables, stored.content), stored.content.to_json()) if stored else None
+
 
 class RemoteRegistry:
-    def __init__(self, properties: dict[str, Any]) -> None:
+    def __init__(self, properties: Mapping[str, Any], call_seconds: float = CALL_SECONDS) -> None:
         from registry.api.client import new_client
 
-        self._client = new_client({"max.retries": 0} | properties)
+        self._client = new_client(properties, call_seconds)
+        self._lacks_guids_until = -math.inf
 
     def find(self, reference: int | uuid.UUID, subject: str) -> RegisteredSchema | None:
         id_: int | None
         if isinstance(reference, int):
-            id_, schema = reference, self._ask(lambda: self._client.get_schema(reference))
+            id_, schema = reference, self._ask(lambda: self._client.get_schema(reference, subject))
         else:
-            schema = self._ask(lambda: self._client.get_schema_by_guid(str(reference)))
+            schema = self._by_guid(reference, subject)
             # A GUID's id is known only within a subject.
             held = schema and self._ask(lambda: self._client.lookup_schema(subject, schema, deleted=True))
             id_ = held.schema_id if held else None
         if schema is None:
             return None
-        holders = self._ask(lambda: self._client.get_schema_versions(id_, deleted=True)) if id_ else None
+        holders = (
+            self._ask(lambda: self._client.get_schema_versions(id_, subject, deleted=True)) if id_ else None
+        )
         versions = {each.subject: each.version for each in holders or () if each.subject and each.version}
-        return RegisteredSchema(id_, self._source(schema), versions)
+        return RegisteredSchema(id_, self._source(schema, next(iter(versions), subject)), versions)
 
     def versions(self, subject: str) -> list[int]:
         return sorted(self._ask(lambda: self._client.get_versions(subject)) or ())
 
     def version(self, subject: str, number: int) -> SchemaSource | None:
         schema = self._version(subject, number)
-        return self._source(schema) if schema else None
+        return self._source(schema, subject) if schema else None
 
     def close(self) -> None:
-        self._client.__exit__()  # type: ignore[no-untyped-call]
+        self._client.close()
+
+    def _by_guid(self, guid: uuid.UUID, subject: str) -> "Schema | None":
+        """Look up a GUID. Karapace, and Confluent's registry before 8.0, have no route for that."""
+        if clock.monotonic() < self._lacks_guids_until:
+            return None
+        try:
+            return self._ask(lambda: self._client.get_schema_by_guid(str(guid)))
+        except RegistryRefusal as error:
+            if error.status not in _NO_ROUTE:
+                raise
+        self.versions(subject)  # This raises if the answer came from something that is not a registry.
+        self._lacks_guids_until = clock.monotonic() + _ROUTE_SECONDS
+        return None
 
     def _version(self, subject: str, number: int) -> "Schema | None":
         found = self._ask(lambda: self._client.get_version(subject, number, deleted=True))
         return found.schema if found else None
 
-    def _source(self, schema: "Schema") -> SchemaSource:
+    def _source(self, schema: "Schema", subject: str) -> SchemaSource:
         if (schema_type := schema.schema_type or DEFAULT_SCHEMA_TYPE) not in FORMATS:
             raise SchemaError(f"{schema_type} is not supported; only {listed(format_titles())} are.")
         texts: dict[str, str] = {}
         entered: set[str] = set()
 
-        def collect(referrer: "Schema") -> None:
+        def collect(referrer: "Schema", context: str) -> None:
             for reference in referrer.references or ():
                 name = reference.name or ""
                 if name not in entered:
                     entered.add(name)
-                    target = self._version(reference.subject or "", reference.version or -1)
+                    # A reference that names no context is in its referrer's.
+                    named, target_subject = split_context(reference.subject or "")
+                    target = self._version((named or context) + target_subject, reference.version or -1)
                     if target is None:
                         raise SchemaError(f"Its reference `{name}` is not in the registry.")
-                    collect(target)
+                    collect(target, named or context)
                     texts[name] = target.schema_str or ""
 
-        collect(schema)
-        return SchemaSource(schema_type, schema.schema_str or "", tuple(texts.items()))
+        collect(schema, split_context(subject)[0])
+        source = SchemaSource(schema_type, schema.schema_str or "", tuple(texts.items()))
+        return with_rules(source, schema.to_dict())
 
     def _ask(self, request: Callable[[], T]) -> T | None:
         from confluent_kafka.schema_registry import SchemaRegistryError
@@ -137,9 +187,10 @@ class RemoteRegistry:
         except SchemaRegistryError as error:
             if error.error_code in _NOT_FOUND:
                 return None
-            cause = f"it answered HTTP {error.http_status_code}"
-        except NO_ANSWER + BAD_ADDRESS as error:
-            cause = type(error).__name__
-        raise UnavailableError(
-            f"The schema registry is unavailable: {cause}. Check registry.url and its login."
-        )
+            raise RegistryRefusal(error.http_status_code) from None
+        except NO_ANSWER + BAD_ADDRESS + _NOT_A_REGISTRY as error:
+            raise UnavailableError(_unavailable(type(error).__name__)) from None
+
+
+def _unavailable(cause: str) -> str:
+    return f"The schema registry is unavailable: {cause}. Check registry.url and its login."

@@ -1,24 +1,31 @@
 """Reads all of another Confluent-compatible registry, over HTTP."""
 
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
+from registry import clock
 from registry.errors import InputError, UnavailableError, is_outage
 from registry.store.copying import RemoteSnapshot, RemoteVersion
 from registry.store.errors import RegistryError
 from registry.store.names import GLOBAL, MAX_NUMBER, parse_subject
 from registry.store.records import Config
+from registry.timeouts import CALL_SECONDS
 
 T = TypeVar("T")
 
 _PAGE = 1000
-_TIMEOUT_SECONDS = 30
+_ATTEMPTS = 8
+_FIRST_WAIT_SECONDS = 0.25
+_LONGEST_WAIT_SECONDS = 300
 
 
-def fetch_snapshot(url: str, token: str | None = None) -> RemoteSnapshot:
+def fetch_snapshot(url: str, token: str | None = None, call_seconds: float = CALL_SECONDS) -> RemoteSnapshot:
     """Read a whole registry. A user and password in the URL are sent as Basic, and `token` as Bearer."""
     try:
         address = httpx.URL(url)
@@ -32,7 +39,7 @@ def fetch_snapshot(url: str, token: str | None = None) -> RemoteSnapshot:
         base_url=address.copy_with(userinfo=b""),
         auth=(address.username, address.password) if address.userinfo else None,
         headers=headers,
-        timeout=_TIMEOUT_SECONDS,
+        timeout=call_seconds,
     ) as client:
         try:
             return _Remote(client, name).snapshot()
@@ -109,7 +116,7 @@ class _Remote:
 
     def _get(self, path: str, **query: Any) -> Any:
         """Return the JSON at a path, or None for a 404."""
-        response = self._client.get(path, params=query)
+        response = self._get_when_allowed(path, query)
         status = response.status_code
         if status == 404:
             return None
@@ -118,6 +125,30 @@ class _Remote:
         if status != 200:
             raise InputError(f"{self._name} answered {status} for {path}. Check the URL and the credentials.")
         return response.json()
+
+    def _get_when_allowed(self, path: str, query: dict[str, Any]) -> httpx.Response:
+        """Send a request, and send it again after each wait that the registry asks for."""
+        for attempt in range(_ATTEMPTS - 1):
+            response = self._client.get(path, params=query)
+            asked = _retry_after(response) if is_outage(response.status_code) else None
+            if asked is None and response.status_code != httpx.codes.TOO_MANY_REQUESTS:
+                return response
+            if asked and asked > _LONGEST_WAIT_SECONDS:
+                raise UnavailableError(
+                    f"{self._name} asks for a wait of {asked:,.0f} seconds. Run the import again after it."
+                )
+            time.sleep(max(asked or 0, _FIRST_WAIT_SECONDS * 2**attempt))
+        return self._client.get(path, params=query)
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    """Return the seconds in `Retry-After`, which holds a number or a date."""
+    text = response.headers.get("retry-after", "")
+    with suppress(ValueError):
+        return float(text)
+    with suppress(ValueError):
+        return parsedate_to_datetime(text).timestamp() - clock.time()
+    return None
 
 
 def _segment(subject: str) -> str:

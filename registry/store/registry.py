@@ -14,7 +14,7 @@ from registry.formats.source import SchemaSource
 from registry.model.schema import Schema
 from registry.store import lookup
 from registry.store.errors import schema_not_found, version_not_found
-from registry.store.names import LATEST, parse_subject
+from registry.store.names import LATEST, MAX_NUMBER, parse_subject
 from registry.store.proposal import Proposal, conflicts, history_of, propose
 from registry.store.records import Show, Submission, Version
 from registry.store.registration import add_version, import_version
@@ -79,6 +79,16 @@ class Registry:
         """Return the schema id of each version of a subject, even soft-deleted, oldest first."""
         with self.reading() as tables:
             return tables.ids_in(real_name(tables, parse_subject(subject)), Show.ALL)
+
+    def id_at(self, subject: str, number: int) -> int | None:
+        """Return the schema id of one version of a subject, even soft-deleted."""
+        with self.reading() as tables:
+            version = (
+                tables.version(real_name(tables, parse_subject(subject)), number)
+                if number <= MAX_NUMBER
+                else None
+            )
+        return version.schema.id if version else None
 
     def register(self, subject: str, submission: Submission, *, normalize: bool = False) -> Version:
         """Add a version, or return the live version that already holds the schema."""
