@@ -5,6 +5,7 @@ import io
 import json
 import uuid
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -23,6 +24,8 @@ from gate.model.messages import message_table
 from gate.sources.files import open_file
 from registry.documents import read_document
 from registry.errors import InputError, SchemaError
+from registry.formats.connect import DECIMAL
+from tests.fuzz.batches import Batches
 from tests.fuzz.mutations import NUMBERS, damaged_bytes, damaged_document
 from tests.support.avro_strategies import array, encode, logical, mapping, record, source_of
 
@@ -45,6 +48,7 @@ SCALARS = [
     *(logical("bytes", "decimal", precision=digits, scale=2) for digits in (4, 38, 60, 2**31 - 1)),
     {"type": "string", "connect.name": "io.debezium.time.ZonedTimestamp"},
     {"type": "long", "connect.name": "io.debezium.time.NanoTime"},
+    {"type": "bytes", "connect.name": DECIMAL, "connect.parameters": {"scale": "127"}},
 ]
 
 
@@ -184,7 +188,7 @@ def avro(random, folder):
     datums = [damaged_bytes(random, each) if random.random() < share else each for each in datums]
     payloads = pa.array(datums, pa.binary()).slice(random.randint(0, 1))
     found, expected = decoder.decode(payloads, json_paths), slow.decode(payloads, json_paths)
-    assert found.rejected.keys() == expected.rejected.keys()
+    assert (found.rejected.keys(), found.misfits) == (expected.rejected.keys(), expected.misfits)
     for path, column in found.columns.items():
         column.validate(full=True)
         assert len(column) == len(payloads)
@@ -212,4 +216,13 @@ def files(random, folder):
         registry.load_schema(folder / "data")
 
 
-TARGETS = {target.__name__: target for target in (schemas, configs, framing, avro, files)}
+def batches(random, folder):
+    """A damaged value or key fails no batch. `tests.fuzz.guided` searches the same ground by coverage."""
+    target = _batches(folder)
+    name = random.choice(list(target.seeds))
+    getattr(target, name)(damaged_bytes(random, random.choice(target.seeds[name])))
+
+
+_batches = cache(Batches)
+
+TARGETS = {target.__name__: target for target in (schemas, configs, framing, avro, files, batches)}
