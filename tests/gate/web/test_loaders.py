@@ -1,5 +1,7 @@
 """What the loaders' routes do before and while they read a request."""
 
+import json
+
 import pytest
 from fastapi.testclient import TestClient
 
@@ -31,7 +33,12 @@ def test_the_token_is_checked_before_the_body_is_read(client, path, body):
     "type_", ["int" + "[]" * 2000, "int" + "[]" * 400, "array<" * 2000 + "int" + ">" * 2000], ids=len
 )
 def test_a_column_type_of_any_depth_gets_an_answer(client, dialect, type_):
-    question = {"schema": '{"n": "int"}', "dialect": dialect, "columns": {"n": type_}}
+    question = {"schema": json.dumps(record(n="int")), "dialect": dialect, "columns": {"n": type_}}
     answer = client.post(CHECK, json=question, headers=TOKEN)
     assert (answer.status_code, answer.json()["allowed"]) == (200, False)
-    assert client.post(CHECK, json={"schema": f'{{"n": "{type_}"}}'}, headers=TOKEN).status_code == 422
+    assert (
+        client.post(
+            CHECK, json={"schema": json.dumps({"fields": [{"name": "n", "type": type_}]})}, headers=TOKEN
+        ).status_code
+        == 422
+    )
