@@ -106,6 +106,7 @@ def _stream(config: Config, name: str, settings: StreamSettings, key: str | None
             text_paths=frozenset(settings.as_text),
             pause_on_hold=settings.on_hold == "pause",
             enforce_constraints=settings.enforce_constraints,
+            key_format=settings.key_format,
             partition_by=None if settings.partition_by is None else tuple(settings.partition_by),
             partition_column=settings.partition_column,
         ),

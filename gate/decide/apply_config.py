@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from gate.decide.alterations import LiveColumns, adopt, incompatible_column
 from gate.decide.contract import placed_contract, table_contract
 from gate.decide.mappings import SameMeaning, When
+from gate.decide.plaintext import with_plaintext_columns
 from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.model.columns import item_type, leaves
 from gate.model.rules import Rules
@@ -47,7 +48,8 @@ def applied(
 
     needs = [(leaf.path, leaf.type) for leaf in leaves(placed.schema, state.json_paths)]
     needs = [need for need in needs if not state.omits(need[0]) and not _awaits_rebuild(*need, state)]
-    growth = grow(state.shape, needs, semantics_in(placed.schema), {})
+    semantics = semantics_in(placed.schema)
+    growth = grow(with_plaintext_columns(state.shape, semantics, state), needs, semantics, {})
     # Release 0.1.0 did not check inherited units, so the contract in force may have such conflicts.
     inherited = [
         each for each in growth.conflicts if state.contract is old and _is_inherited(each, placed.schema)

@@ -19,6 +19,7 @@ from gate.decide.mappings import (
     destination,
 )
 from gate.decide.matrix import ChangeKey, key_of
+from gate.decide.plaintext import with_plaintext_columns
 from gate.decide.rejection import Cause, Rejection
 from gate.decide.state import Approval, StreamState
 from gate.model.columns import column_type, item_type
@@ -145,6 +146,8 @@ def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamStat
     earlier = [each for each in state.mappings if isinstance(each, Move)]
     mapped = apply_mappings(schema, renames) if schema else None
     fields = fields_by_path(effective(mapped.schema)) if mapped else {}
+    if mapped:
+        state = replace(state, shape=with_plaintext_columns(state.shape, semantics_in(mapped.schema), state))
 
     def incoming(path: str) -> tuple[str, Field]:
         path = path if path in fields else destination(path, [*earlier, *renames])

@@ -11,6 +11,7 @@ from gate.decide import caps, summaries
 from gate.decide.alterations import BlockedAlteration, LiveColumns, adopt, incompatible_column
 from gate.decide.mappings import Move
 from gate.decide.matrix import Judgement, Matrix, judge, key_of
+from gate.decide.plaintext import with_plaintext_columns
 from gate.decide.rejection import Cause, Rejection, limit_key, table_rejection
 from gate.decide.state import StreamState
 from gate.model.rules import Consumer
@@ -107,7 +108,8 @@ def conclude(
     """Grow the shape to the type that the data `needs` at each path, or else reject the data."""
     kept = [need for need in needs if not state.omits(need[0])]
     semantics = {} if context.lands_as_before else semantics_in(schema)
-    growth = grow(_with_moved_semantics(state, kept), kept, semantics, context.former_names)
+    stored = with_plaintext_columns(_with_moved_semantics(state, kept), semantics, state)
+    growth = grow(stored, kept, semantics, context.former_names)
     shape = adopt(with_text_columns(growth.shape, state.text_paths), context.live)
     blocked = _known_blocked(growth, shape, context) or incompatible_column(state.shape, shape, context.live)
     conflicts = [*matrix.conflicts, *growth.conflicts]

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from gate.decide.contract import annotated_in, inherit, placed_consumers, table_contract
 from gate.decide.decision import Decision, DecisionContext, conclude, judge_all, plan_for
 from gate.decide.mappings import Convert, Mapped, Move, apply_mappings, put, remove
+from gate.decide.plaintext import with_plaintext_fields
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import leaves
 from gate.model.widening import holds
@@ -33,7 +34,8 @@ def decide_schema(
 
     # Once a producer has stated a unit, a newer schema that omits it does not inherit the contract's.
     predates = incoming.older_than(state.newest) and not incoming.older_than(state.contract)
-    schema = inherit(incoming, contract, () if seen or predates else state.annotated)
+    stated = replace(incoming, schema=with_plaintext_fields(incoming.schema, state.shape))
+    schema = inherit(stated, contract, () if seen or predates else state.annotated)
 
     since_contract = NO_CHANGE
     if contract and not (seen and context.rebuilding):

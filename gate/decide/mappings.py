@@ -8,6 +8,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from gate.model.columns import item_type, list_of
+from gate.model.encryption import PLAINTEXT
 from gate.model.semantics import effective, value_meanings, value_units
 from gate.model.widening import as_decimal, decimal_of, join
 from registry.model import paths
@@ -38,7 +39,7 @@ class When(Value, frozen=True):
 
     def matches(self, field: Field) -> bool:
         """Tell whether a field of an `effective` schema meets the condition, in any item or branch."""
-        meanings = value_meanings(field)
+        meanings = value_meanings(field) or [PLAINTEXT]
         return (
             (self.unit is None or any(same_unit(self.unit, unit) for unit in value_units(field)))
             and (self.meaning is None or any(same_meaning(self.meaning, each) for each in meanings))

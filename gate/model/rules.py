@@ -36,3 +36,4 @@ class Rules(Value, frozen=True):
     text_paths: frozenset[str] = frozenset()
     partition_by: tuple[str, ...] | None = None
     partition_column: str | None = None
+    key_format: str = "auto"

@@ -49,7 +49,8 @@ def table_rows(
         positions[sources] = np.arange(len(sources))
         rows = rows.take(positions[landed])
     data = dict(zip(rows.column_names, rows.columns, strict=True))
-    return pa.table(data | _text_columns(landed, batch) | _gate_columns(messages, landed, schemas)), landed
+    own = _gate_columns(messages, landed, schemas, batch.state.rules.key_format)
+    return pa.table(data | _text_columns(landed, batch) | own), landed
 
 
 def dead_letters(messages: pa.Table, batch: BatchState) -> list[DeadLetters]:
@@ -122,7 +123,9 @@ def _split_nanoseconds(array: pa.Array, type_: Type) -> tuple[pa.Array, pa.Array
     return stored, pa.array(rest, pa.int32(), mask=missing)
 
 
-def _gate_columns(messages: pa.Table, landed: Rows, schemas: SchemaCache) -> dict[str, pa.Array]:
+def _gate_columns(
+    messages: pa.Table, landed: Rows, schemas: SchemaCache, key_format: str
+) -> dict[str, pa.Array]:
     tombstones = messages["value"].is_null()
     rest = messages.select(["partition", "offset", "timestamp", "key", "headers"])
     if len(landed) < len(messages):
@@ -135,6 +138,6 @@ def _gate_columns(messages: pa.Table, landed: Rows, schemas: SchemaCache) -> dic
         "_partition": contiguous(rest["partition"]),
         "_offset": contiguous(rest["offset"]),
         "_timestamp": timestamps.cast(pa.timestamp("us", "UTC")),
-        "_key": readable_keys(rest, schemas),
+        "_key": readable_keys(rest, schemas, key_format),
         "_tombstone": contiguous(tombstones),
     }

@@ -3,12 +3,16 @@
 import io
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from typing import NamedTuple
 from unittest import mock
 
 import pytest
+import typer.main
 
 from gate.cli.main import main
+
+_command_of = cache(typer.main.get_command)  # Building it takes as long as a small command.
 
 
 class Outcome(NamedTuple):
@@ -19,6 +23,7 @@ class Outcome(NamedTuple):
 
 def driftgate(*arguments):
     with (
+        mock.patch("typer.main.get_command", _command_of),
         mock.patch.object(sys, "argv", ["driftgate", *map(str, arguments)]),
         redirect_stdout(io.StringIO()) as out,
         redirect_stderr(io.StringIO()) as err,
