@@ -4,7 +4,7 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from gate.decide.contract import annotated_in, inherit, placed_consumers, table_contract
+from gate.decide.contract import annotated_in, inherit, placed_consumers, placed_contract, table_contract
 from gate.decide.decision import Decision, DecisionContext, conclude, judge_all, plan_for
 from gate.decide.mappings import Convert, Mapped, Move, apply_mappings, put, remove
 from gate.decide.plaintext import with_plaintext_fields
@@ -26,7 +26,8 @@ def decide_schema(
     label: str, incoming: VersionedSchema, state: StreamState, context: DecisionContext
 ) -> tuple[Decision, Mapped]:
     """Return the decision, and the schema as it lands: mapped, and with the contract's units and meanings."""
-    mapped = apply_mappings(state.as_read(incoming.schema), state.mappings)
+    as_sent = state.as_read(incoming.schema)
+    mapped = apply_mappings(as_sent, state.mappings)
     incoming = replace(incoming, schema=mapped.schema)
     fingerprint = mapped.schema.fingerprint
     seen = fingerprint in state.accepted
@@ -54,7 +55,9 @@ def decide_schema(
     if not decision.rejection and not seen:
         after = _accept(after, _unmoved(_unconverted(incoming, mapped, state), mapped, state), fingerprint)
     if after.contract:
-        annotated = annotated_in(incoming.schema, contract.schema if contract else after.contract.schema)
+        # A unit that a conversion gives to a field is not one that its producer has stated.
+        unconverted = placed_contract(state, as_sent).schema
+        annotated = annotated_in(unconverted, contract.schema if contract else after.contract.schema)
         if not annotated <= after.annotated:
             after = replace(after, annotated=after.annotated | annotated)
     baseline = contract.schema if contract else schema

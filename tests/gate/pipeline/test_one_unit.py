@@ -156,6 +156,14 @@ def test_a_contract_cannot_move_the_unit_of_an_empty_column_either(project):
     assert with_contract(project, record(a=field("long", unit="USD cents"))).cli("apply").status == 2
 
 
+def test_a_conversion_does_not_count_as_a_producer_stating_its_unit(project):
+    with_contract(project, record(a=field(MONEY, unit="USD")))
+    project.feed(project.register(record(a="double"))(a=6.0))
+    project.ask("approve", 1, "--convert", "a", "--reason", "The same dollars")
+    refused = with_contract(project, record(a=field(MONEY, unit="USD cents"))).cli("apply")
+    assert (refused.status, "no producer states its unit" in refused.err) == (2, True)
+
+
 def test_a_contract_is_judged_against_the_columns_unit(project_on):
     def apply(**unit):
         with_contract(project_on, record(a=field("long", **unit)), consumers={"finance": {}})
