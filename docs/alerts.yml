@@ -12,7 +12,25 @@ groups:
         for: 5m
         labels: {severity: page}
         annotations:
-          summary: "A worker cannot go on with {{ $labels.stream }}. Its log says why."
+          summary: "{{ $labels.stream }} is failing or has stopped. `driftgate status` says why."
+      - alert: DriftgateNoWorker
+        expr: max by (stream) (driftgate_stream_state{state="no_worker"}) == 1
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "No worker runs {{ $labels.stream }}. Start `driftgate run`."
+      - alert: DriftgateAbsent
+        expr: absent(driftgate_ledger_up)
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "No worker or server answers Prometheus, so no other rule here can fire."
+      - alert: DriftgateStreamLagging
+        expr: max by (stream, state) (driftgate_stream_state{state=~"lagging|no_topic"}) == 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.stream }} is in the state {{ $labels.state }}. See `driftgate status`."
       - alert: DriftgateLedgerDown
         expr: driftgate_ledger_up == 0
         for: 2m

@@ -44,7 +44,9 @@ class Services(AbstractContextManager["Services"]):
         self.registry = open_registry(config.registry, config.timeouts.call_seconds)
         self.sink = open_sink(self.landing)
         self._ledger = Lazy(self._open_ledger)
-        self.notifier = Notifier(config.notify, self._ledger.get, lambda: self.has_ledger)
+        self.notifier = Notifier(
+            config.notify, self._ledger.get, lambda: self.has_ledger, config.timeouts.call_seconds
+        )
         self.on_commit: list[Listener] = [self._wake_notifier]
 
     def __exit__(self, *_: object) -> None:
@@ -86,7 +88,8 @@ class Services(AbstractContextManager["Services"]):
     @cached_property
     def archive(self) -> Archive | None:
         raw = self.config.raw
-        return Archive(raw, self.config.raw_options.model_dump(exclude_none=True)) if raw else None
+        options = self.config.raw_options.model_dump(exclude_none=True)
+        return Archive(raw, options, self.config.timeouts.call_seconds) if raw else None
 
     def stream(self, name: str) -> Stream:
         return find_stream(self.config, name)

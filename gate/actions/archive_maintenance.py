@@ -1,5 +1,6 @@
-"""Maintains the raw archive: merges small files, and deletes those past `raw_keep_days`."""
+"""Maintains the raw archive: merges small files, and deletes orphans and those past `raw_keep_days`."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -13,6 +14,9 @@ from gate.ledger import archive_files, dead_letters, queries
 from gate.ledger.records import ArchivedFile
 from gate.services import Services
 from registry import clock
+from registry.errors import InputError
+
+log = logging.getLogger("driftgate")
 
 DAY_SECONDS = 86_400
 # A rebuild may still be reading a file that has just been merged into another.
@@ -26,15 +30,20 @@ FEWEST_MERGED = 16
 MERGED_SECONDS = 3600
 
 
-def maintain_archive(services: Services, stream: Stream) -> None:
+def maintain_archive(services: Services, stream: Stream, *, sweep: bool = True) -> None:
+    """Expire and merge a stream's files. With `sweep`, also list them all to find orphans."""
     archive, keep_days = services.archive, services.config.raw_keep_days
     if archive is None:
         return
     committer, now = services.committer(stream), clock.time()
     if keep_days is not None:
-        _expire(services, archive, committer, now - keep_days * DAY_SECONDS)
+        _expire(services, committer, now - keep_days * DAY_SECONDS)
+    if sweep:
+        _sweep(services, archive, stream.name, now - DAY_SECONDS)
     for group in _groups(_files(services, stream)):
-        _merge(services, archive, committer, group)
+        readable = dict(_read(archive, group))
+        for run in _groups(list(readable)):
+            _merge(services, archive, committer, run, [readable[file] for file in run])
     with services.ledger.reading() as connection:
         names = archive_files.names(connection, stream.name, now - GRACE_SECONDS)
     for name in names:
@@ -49,7 +58,7 @@ def _files(services: Services, stream: Stream) -> list[ArchivedFile]:
         return queries.archived(connection, stream.name)
 
 
-def _expire(services: Services, archive: Archive, committer: Committer, before: float) -> None:
+def _expire(services: Services, committer: Committer, before: float) -> None:
     name = committer.stream.name
 
     def expired(open_holds: set[int]) -> list[str]:
@@ -71,13 +80,16 @@ def _expire(services: Services, archive: Archive, committer: Committer, before: 
 
     if expired({hold.id for hold in committer.snapshot().holds.values()}):
         committer.commit(prepare)
-    # A worker that died between writing a file and staging its entry has left a file that nothing names.
+
+
+def _sweep(services: Services, archive: Archive, name: str, before: float) -> None:
+    """Delete the orphans, which a worker leaves if it dies between writing a file and staging its entry."""
     listed = archive.list(name)
     with services.ledger.reading() as connection:
         known = set(archive_files.names(connection, name))
         settled = name not in queries.unsettled(connection)
     for stray, written in listed:
-        if known and settled and stray not in known and written.timestamp() < before - DAY_SECONDS:
+        if known and settled and stray not in known and written.timestamp() < before:
             archive.delete(stray)
 
 
@@ -102,8 +114,23 @@ def _groups(files: Sequence[ArchivedFile]) -> Iterator[list[ArchivedFile]]:
             group.append(file)
 
 
-def _merge(services: Services, archive: Archive, committer: Committer, group: list[ArchivedFile]) -> None:
-    messages = pa.concat_tables(archive.read(file.name) for file in group).unify_dictionaries()
+def _read(archive: Archive, files: Sequence[ArchivedFile]) -> Iterator[tuple[ArchivedFile, pa.Table]]:
+    """Yield each file with its messages. One that is lost or damaged is left out, with a warning."""
+    for file in files:
+        try:
+            yield file, archive.read(file.name)
+        except InputError as error:
+            log.warning("%s", error)
+
+
+def _merge(
+    services: Services,
+    archive: Archive,
+    committer: Committer,
+    group: list[ArchivedFile],
+    read: list[pa.Table],
+) -> None:
+    messages = pa.concat_tables(read).unify_dictionaries()
     written = archive.write(committer.stream.name, messages)
     merged = ArchivedFile(
         written.name, group[0].first_serial, written.records, written.size, group[-1].written_at

@@ -1,7 +1,10 @@
 """Reads streams, holds and events from the ledger, for `status`, `holds`, `log` and the console."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -13,11 +16,13 @@ from gate.decide.advice import next_command
 from gate.decide.matrix import Matrix
 from gate.decode.framing import Unframed
 from gate.kafka.lag import LagPoller, reads_kafka
-from gate.ledger import dead_letters, queries
+from gate.ledger import dead_letters, queries, states
 from gate.ledger.records import Hold, HoldState, LedgerSnapshot, LoggedEvent
+from gate.model.health import Health, Report, health_of
 from gate.pipeline.router import Router
 from gate.schemas.cache import UnknownSchema
 from gate.services import Services
+from registry import clock
 from registry.drift.kinds import Verdict
 from registry.errors import DriftgateError, InputError, UnavailableError
 from registry.wording import shortened
@@ -29,7 +34,7 @@ _LONGEST_SAMPLE = 2000
 
 @dataclass(frozen=True)
 class StreamStatus:
-    """One stream's counts. `lag` is None if Kafka was not asked, or did not answer."""
+    """One stream's state and counts. `lag` is None if Kafka was not asked, or did not answer."""
 
     stream: str
     landed: int
@@ -38,11 +43,20 @@ class StreamStatus:
     open_holds: int
     lag: int | None
     paused: list[int]
+    state: str
+    reason: str | None
+    since: str | None
 
 
 def known_streams(services: Services) -> list[Stream]:
     """Return the config's named streams, and the streams of patterns that the ledger knows."""
-    return streams_for(services.config, services.read_ledger(queries.stream_names, list[str]()))
+    return streams_for(services.config, services.read_ledger(states.known_streams, set[str]()))
+
+
+def healths(services: Services, streams: Iterable[Stream]) -> dict[str, Health]:
+    """Return each stream's state, as its workers have reported it."""
+    reports, now = services.read_ledger(states.read, defaultdict[str, list[Report]](list)), clock.time()
+    return {each.name: health_of(reports[each.name], now, managed=each.settings.managed) for each in streams}
 
 
 def settle_all(services: Services) -> None:
@@ -56,15 +70,19 @@ def settle_all(services: Services) -> None:
 
 def statuses(services: Services) -> list[StreamStatus]:
     """Return each stream's status. Kafka is asked for lag only if the config or the ledger uses it."""
-    settle_all(services)
     streams = known_streams(services)
-    snapshots = {each.name: services.snapshot(each) for each in streams}
+    # Settling asks the warehouse, which may be the silent service that a stream's state is about.
+    if not any(each.state.is_stuck for each in healths(services, streams).values()):
+        settle_all(services)
+    snapshots, found = {each.name: services.snapshot(each) for each in streams}, healths(services, streams)
     read = [each for each in streams if reads_kafka(services.config, each, snapshots[each.name].progress)]
     poller, lags = LagPoller(services.config, _KAFKA_SECONDS), {}
     with suppress(UnavailableError):
         for name, lag in poller.poll(read, lambda each: snapshots[each.name].progress):
             lags[name] = lag
-    return [stream_status(each, snapshots[each.name], lags.get(each.name)) for each in streams]
+    return [
+        stream_status(each, snapshots[each.name], lags.get(each.name), found[each.name]) for each in streams
+    ]
 
 
 def holds(services: Services, *, closed: bool = False) -> list[Hold]:
@@ -89,11 +107,13 @@ def events(services: Services, stream: str | None, seen: dict[str, int]) -> list
     return sound
 
 
-def stream_status(stream: Stream, snapshot: LedgerSnapshot, lag: int | None) -> StreamStatus:
+def stream_status(stream: Stream, snapshot: LedgerSnapshot, lag: int | None, health: Health) -> StreamStatus:
     landed, dead_lettered = snapshot.progress.landed, snapshot.progress.dead_lettered
     columns = len(snapshot.state.shape.columns) if snapshot.state else 0
     holds, paused = len(snapshot.holds), sorted(snapshot.paused)
-    return StreamStatus(stream.name, landed, dead_lettered, columns, holds, lag, paused)
+    since = datetime.fromtimestamp(health.since, UTC).isoformat() if health.since else None
+    counts = landed, dead_lettered, columns, holds
+    return StreamStatus(stream.name, *counts, lag, paused, health.state.value, health.reason, since)
 
 
 def hold_json(hold: Hold) -> dict[str, Any]:

@@ -16,7 +16,7 @@ def verify_log(services: Services, name: str | None = None) -> list[str]:
     """
     tables = {each.name: each.table for each in named_streams(services.config) if each.settings.managed}
     with services.ledger.reading() as connection:
-        names = {*queries.stream_names(connection), *tables} if name is None else {name}
+        names = {*queries.log_names(connection, name), *(tables if name is None else [name])}
     problems = {each: _problem(services, each, tables.get(each)) for each in sorted(names)}
     return [f"{each}: {problem}." for each, problem in problems.items() if problem]
 
@@ -28,7 +28,7 @@ def _problem(services: Services, stream: str, configured: TableName | None) -> s
         with services.ledger.reading() as connection:
             snapshot = queries.snapshot(connection, stream)
             staged = queries.pending_parents(connection, stream)
-            events = (logged for _, logged in queries.log(connection, stream))
+            events = (logged for log, logged in queries.log(connection, stream) if log == stream)
             problem = _broken_link(events, snapshot.progress)
         table = snapshot.progress.table or configured
         if (snapshot.head, staged) == last_seen:

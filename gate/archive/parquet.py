@@ -14,6 +14,7 @@ from gate.archive.storage import open_storage
 from registry import clock
 from registry.errors import InputError, UnavailableError
 from registry.model.types import Value
+from registry.timeouts import CALL_SECONDS
 
 FORMAT_VERSION = 1
 
@@ -32,8 +33,10 @@ class ArchiveFile(Value, frozen=True):
 class Archive:
     """The archive in a local folder or at an s3:// URL. A storage failure raises `UnavailableError`."""
 
-    def __init__(self, location: str, options: Mapping[str, str] = {}) -> None:
-        self._storage = open_storage(location, options)
+    def __init__(
+        self, location: str, options: Mapping[str, str] = {}, call_seconds: float = CALL_SECONDS
+    ) -> None:
+        self._storage = open_storage(location, options, call_seconds)
         self._location = location
 
     def write(self, stream: str, messages: pa.Table) -> ArchiveFile:

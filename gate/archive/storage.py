@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from gate.runtime.fsync import make_folder, sync_folder
 from registry.errors import InputError
+from registry.timeouts import CALL_SECONDS
 
 _S3_OPTIONS = ("access_key", "endpoint", "region", "secret_key")
 _OPTIONS_LISTED = ", ".join(_S3_OPTIONS)
@@ -29,7 +30,7 @@ class Storage(Protocol):
         """Return the modification time of each file in the folder, by its base name."""
 
 
-def open_storage(location: str, options: Mapping[str, str]) -> Storage:
+def open_storage(location: str, options: Mapping[str, str], call_seconds: float = CALL_SECONDS) -> Storage:
     if "://" not in location:
         return Folder(Path(location))
     url = urlsplit(location)
@@ -41,7 +42,7 @@ def open_storage(location: str, options: Mapping[str, str]) -> Storage:
         )
     if "@" in location or url.query:
         raise InputError(f"The raw archive's URL takes no settings. Use the options {_OPTIONS_LISTED}.")
-    return Bucket((url.netloc + url.path).rstrip("/"), options)
+    return Bucket((url.netloc + url.path).rstrip("/"), options, call_seconds)
 
 
 class Folder:
@@ -77,7 +78,7 @@ class Folder:
 
 
 class Bucket:
-    def __init__(self, root: str, options: Mapping[str, str]) -> None:
+    def __init__(self, root: str, options: Mapping[str, str], call_seconds: float = CALL_SECONDS) -> None:
         from pyarrow import fs  # loads the cloud SDKs, which a local archive does not need
 
         if unknown := sorted(set(options) - set(_S3_OPTIONS)):
@@ -90,8 +91,8 @@ class Bucket:
             access_key=options.get("access_key"),
             secret_key=options.get("secret_key"),
             region=options.get("region"),
-            connect_timeout=10,
-            request_timeout=60,
+            connect_timeout=call_seconds,
+            request_timeout=call_seconds,
             retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=1),  # the gate does its own backoff
             allow_delayed_open=True,
         )

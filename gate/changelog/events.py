@@ -1,6 +1,7 @@
 """An entry of the change log, as its readers get it. Keys may be added to it, but never renamed."""
 
 import uuid
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any, Literal
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gate.decide.matrix import Matrix
+from gate.model.health import Health, State
 from registry import clock
 from registry.drift.policies import Status, worst
 from registry.drift.report import change_json
@@ -27,6 +29,8 @@ class EventKind(StrEnum):
     TABLE_DRIFT = auto()
     VALUE_DRIFT = auto()
     PRECISION_LOST = auto()
+    STOPPED = auto()
+    RESUMED = auto()
 
 
 class Event(BaseModel):
@@ -47,7 +51,7 @@ class Event(BaseModel):
     event: EventKind
     status: Status = Status.UNCHANGED
     route: Literal["page", "channel"] = "channel"
-    """`page` when data is held or a change is breaking."""
+    """`page` when data is held, a change is breaking or a stream has stopped."""
     run: str = ""
     """The worker or command that decided."""
     label: str | None = Field(default=None, serialization_alias="schema", validation_alias="schema")
@@ -89,6 +93,16 @@ def judged(kind: EventKind, matrix: Matrix | None, summary: str, **details: Any)
     harm = worst([details.get("status", Status.UNCHANGED), *details.get("consumers", {}).values()])
     pages = kind == EventKind.HELD or (harm == Status.BREAKING and "by" not in details)
     return Event(event=kind, summary=summary, route="page" if pages else "channel", **details)
+
+
+def state_event(stream: str, health: Health, owners: Iterable[str], run: str) -> Event:
+    """Build the event that tells that a stream has stopped landing, which is a page, or has resumed."""
+    details: dict[str, Any] = {"stream": stream, "state": health.state, "owners": sorted(owners), "run": run}
+    if not health.state.is_stuck:
+        return Event(event=EventKind.RESUMED, summary=f"Stream {stream} has resumed.", **details)
+    opening = f"Stream {stream} is {'stopped' if health.state is State.STOPPED else 'failing'}: "
+    summary = opening + (health.reason or "").removeprefix(opening)
+    return Event(event=EventKind.STOPPED, summary=summary, route="page", **details)
 
 
 def changes_json(matrix: Matrix | None) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, optional_config
-from gate.cli.signals import stopping_cleanly
+from gate.cli.signals import Shutdown, stopping_cleanly
 
 LogFormatOption = Annotated[Format, typer.Option("--log-format", help="With json, one object a line.")]
 
@@ -30,7 +30,9 @@ def run(
 
     start_logging(as_json=log_format == Format.JSON)
     metrics = None if metrics_port is None else (metrics_host, metrics_port)
-    app.run(load_config(config), until_idle=until_idle, metrics=metrics)
+    shutdown = Shutdown()
+    app.run(load_config(config), until_idle=until_idle, metrics=metrics, on_signal=shutdown.begin)
+    shutdown.finish()
 
 
 @stopping_cleanly()

@@ -1,10 +1,15 @@
 """Handles SIGINT and SIGTERM, which end a long-running command successfully."""
 
+import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+# Orchestrators kill a process 30 seconds after SIGTERM.
+_LAST_SECONDS = 28.0
 
 
 def on_stop(handler: Callable[..., object] | signal.Handlers) -> dict[int, Any]:
@@ -21,3 +26,21 @@ def stopping_cleanly() -> Iterator[None]:
     finally:
         for stop, handler in earlier.items():
             signal.signal(stop, handler)
+
+
+class Shutdown:
+    """Ends a signalled process even if threads are hung, which Python's own exit may wait for or crash on."""
+
+    def __init__(self) -> None:
+        self._timer = threading.Timer(_LAST_SECONDS, os._exit, [0])
+        self._timer.daemon = True
+
+    def begin(self) -> None:
+        if not self._timer.is_alive():
+            self._timer.start()
+
+    def finish(self) -> None:
+        from gate.runtime.jobs import any_running
+
+        if self._timer.is_alive() and any_running():
+            os._exit(0)

@@ -21,7 +21,7 @@ _NOTIFY_LOCK_SECONDS = 30
 
 
 def status(config: ConfigOption = DEFAULT_CONFIG, format: FormatOption = Format.TEXT) -> None:
-    """Show what each stream has landed and held."""
+    """Show each stream's state, and what it has landed and held."""
     from gate.actions.status import statuses
 
     with open_services(config) as services:
@@ -29,10 +29,12 @@ def status(config: ConfigOption = DEFAULT_CONFIG, format: FormatOption = Format.
     if format == Format.JSON:
         print_json([asdict(each) for each in found])
         return
-    header = ("stream", "landed", "dead-lettered", "columns", "open holds", "lag")
-    rows = ((s.stream, s.landed, s.dead_lettered, s.columns, s.open_holds, s.lag) for s in found)
+    header = ("stream", "state", "landed", "dead-lettered", "columns", "open holds", "lag")
+    rows = ((s.stream, s.state, s.landed, s.dead_lettered, s.columns, s.open_holds, s.lag) for s in found)
     print_table(header, rows)
     for each in found:
+        if each.reason and each.since and each.state != "paused":
+            say(f"{each.stream}: {each.state} since {each.since[:19].replace('T', ' ')} UTC. {each.reason}")
         if partitions := ", ".join(map(str, each.paused)):
             say(f"{each.stream}: paused until its holds are closed: partition {partitions}.")
 

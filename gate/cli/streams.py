@@ -73,15 +73,19 @@ def reposition(
     latest: Annotated[
         bool, typer.Option("--latest", help="Go on from the end, not the first offset.")
     ] = False,
+    keep_offsets: Annotated[
+        bool, typer.Option("--keep-offsets", help="Accept the topic, and go on from the stored offsets.")
+    ] = False,
     by: ByOption = None,
     config: ConfigOption = DEFAULT_CONFIG,
     format: FormatOption = Format.TEXT,
 ) -> None:
-    """Let a stream go on after its topic was made anew, or retention passed its position."""
+    """Let a stream go on after its topic was made anew or truncated, or retention passed its position."""
     from gate.actions.reposition import reposition as move_offsets
     from gate.kafka.cluster import Cluster
 
     with open_services(config) as services:
         committer = services.committer(services.managed_stream(stream))
-        summary = move_offsets(committer, Cluster(services.config), actor(reason, by), latest=latest)
+        cluster, who = Cluster(services.config), actor(reason, by)
+        summary = move_offsets(committer, cluster, who, latest=latest, keep_offsets=keep_offsets)
     print_summary(format, summary, stream=stream)

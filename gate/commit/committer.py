@@ -4,8 +4,10 @@ Every change to a stream goes through `Committer.commit`: batches, files, approv
 """
 
 import logging
+import math
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import TypeAlias
 
 from gate.commit.pending import PendingCommit
@@ -14,8 +16,10 @@ from gate.config.streams import Stream
 from gate.decide.state import StreamState
 from gate.ledger import entries, queries
 from gate.ledger.database import Ledger
+from gate.ledger.locks import WAIT_SECONDS
 from gate.ledger.records import LedgerSnapshot
-from gate.model.table import CommitConflict, Head, TableName
+from gate.model.table import CommitConflict, Head, TableName, WidenColumn
+from gate.runtime.jobs import not_counted
 from gate.sinks.base import AlterationRefused, RowsRefused, Sink, TableState
 from registry import clock
 from registry.errors import InputError, UnavailableError
@@ -53,7 +57,9 @@ class Committer:
         self, prepare: Callable[[CommitBase], PendingCommit | None], *, trust_ledger: bool = False
     ) -> PendingCommit | None:
         """Commit what `prepare` returns, if anything. After a conflict or a refusal, call `prepare` again."""
-        with self._ledger.locked(f"stream {self.stream.name}"):
+        with ExitStack() as lock:
+            with not_counted(WAIT_SECONDS):  # A rebuild or another worker may hold it.
+                lock.enter_context(self._ledger.locked(f"stream {self.stream.name}"))
             base, conflicts = self.settle(trust_ledger=trust_ledger), 0
             while conflicts < _MOST_CONFLICTS:
                 pending = None
@@ -122,8 +128,11 @@ class Committer:
             if commit is None:
                 entries.settle(connection, name, entry.head)
         if self._sink and commit:
+            # A widening may rewrite the table. Only the sink can tell a busy warehouse from a silent one.
+            widens = any(isinstance(each, WidenColumn) for each in commit.alterations)
             try:
-                self._sink.commit(commit)
+                with not_counted(math.inf if widens else 0):
+                    self._sink.commit(commit)
             except UnavailableError:
                 self._in_doubt = True
                 raise

@@ -14,7 +14,7 @@ from gate.decide.rejection import Rejection, overflow_rejection
 from gate.decide.state import StreamState
 from gate.ledger.dead_letters import PackedChunk, pack
 from gate.ledger.records import ArchivedFile, Hold, HoldState, IngestedFile, Progress, ReplayRecord
-from gate.model.messages import numbers
+from gate.model.messages import Batch, Bookmark, bookmarks, numbers
 from gate.model.table import TableName
 from registry import clock
 
@@ -49,8 +49,15 @@ class PendingCommit:
     replay: ReplayRecord | None = None
     value_profiles: dict[str, bytes] = field(default_factory=dict)
 
-    def set_progress(self, topic_id: str | None, positions: dict[int, int]) -> None:
-        self.progress = replace(self.progress, topic_id=topic_id, positions=positions)
+    def set_progress(
+        self, topic_id: str | None, positions: dict[int, int], marks: dict[int, Bookmark] | None = None
+    ) -> None:
+        self.progress = replace(self.progress, topic_id=topic_id, positions=positions, bookmarks=marks or {})
+
+    def advance(self, batch: Batch) -> None:
+        """Move the stream's positions and bookmarks to the ends of a batch."""
+        marks = self.progress.bookmarks | bookmarks(batch, batch.ends)
+        self.set_progress(batch.topic_id, {**self.progress.positions, **batch.ends}, marks)
 
     def add_progress(self, *, consumed: int = 0, landed: int = 0, files: int = 0, edits: int = 0) -> None:
         was = self.progress
@@ -71,7 +78,8 @@ class PendingCommit:
         if rejection.key not in open_holds and causes[rejection.cause] >= MOST_HOLDS:
             rejection = overflow_rejection(rejection.cause)
         if rejection.key in open_holds:
-            return open_holds[rejection.key]
+            hold = open_holds[rejection.key]
+            return replace(hold, rejection=hold.rejection.merged(rejection))
         hold = Hold(self.reserve_hold(rejection.key), self.stream, rejection, clock.now())
         self.holds[hold.id] = hold
         self.log_hold(EventKind.HELD, hold, rejection.summary)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from confluent_kafka import Message
 
-from gate.model.messages import Headers, message_table
+from gate.model.messages import Headers, last_rows, message_table
 
 
 def to_table(messages: Sequence[Message]) -> pa.Table:
@@ -21,6 +21,12 @@ def to_table(messages: Sequence[Message]) -> pa.Table:
     }
     headers = _headers(messages)
     return message_table(count, **columns, **({"headers": headers} if any(headers) else {}))
+
+
+def epochs_of(messages: Sequence[Message], table: pa.Table) -> dict[int, int]:
+    """Return the leader epoch of each partition's last message, or -1 where the broker keeps none."""
+    epochs = {each: messages[row].leader_epoch() for each, row in last_rows(table).items()}
+    return {partition: -1 if epoch is None else epoch for partition, epoch in epochs.items()}
 
 
 def _headers(messages: Sequence[Message]) -> list[Headers]:

@@ -9,6 +9,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from gate.config.load import Config
+from gate.kafka.msk import with_iam
 from registry.errors import InputError
 from registry.text import redacted
 
@@ -25,7 +26,8 @@ _CONSUMER = {
     "queued.max.messages.kbytes": 32 * 1024,
     "fetch.max.bytes": 16 * 2**20,
     "check.crcs": True,
-    # A topic that joins the subscription while no connection is usable waits for the next refresh.
+    # An added partition waits for the next refresh, as does a topic that joins the subscription while no
+    # connection is usable.
     "topic.metadata.refresh.interval.ms": 5000,
 }
 # Under the newer `consumer` protocol the broker sets these.
@@ -41,31 +43,52 @@ _FIXED = {
     "auto.offset.reset": "error",
     "enable.partition.eof": True,
 }
+_SAMPLING = {"max.partition.fetch.bytes": 64 * 1024, "queued.min.messages": 1, "fetch.wait.max.ms": 10}
 _PRODUCER = {
     "enable.idempotence": True,
-    "delivery.timeout.ms": 20_000,
     "queue.buffering.max.kbytes": 64 * 1024,
 }
 
 
 def new_consumer(config: Config, group: str | None = None) -> Consumer:
-    classic = _CLASSIC_GROUP if config.kafka.get("group.protocol", "classic") == "classic" else {}
-    defaults = {"group.id": config.names.group, **_CONSUMER, **classic}
-    chosen = {"group.id": group} if group else {}
-    return _client(Consumer, defaults | config.kafka | chosen | _FIXED | {"error_cb": _report})
+    return _consumer(config, {"group.id": group} if group else {})
+
+
+def new_sampling_consumer(config: Config) -> Consumer:
+    """Return a consumer that fetches little ahead, for reading single messages."""
+    return _consumer(config, _SAMPLING)
 
 
 def new_producer(config: Config) -> Producer:
-    return _client(Producer, _PRODUCER | config.kafka | {"delivery.report.only.error": True})
+    delivery = {"delivery.timeout.ms": int(max(1, config.timeouts.call_seconds) * 1000)}
+    own = _PRODUCER | delivery | _timeouts(config)
+    return _client(Producer, own | config.kafka | {"delivery.report.only.error": True})
 
 
 def new_admin(config: Config, on_error: Callable[[KafkaError], None]) -> AdminClient:
-    return _client(AdminClient, {"allow.auto.create.topics": False} | config.kafka | {"error_cb": on_error})
+    own = {"allow.auto.create.topics": False} | _timeouts(config)
+    return _client(AdminClient, own | config.kafka | {"error_cb": on_error})
+
+
+def _consumer(config: Config, chosen: dict[str, Any]) -> Consumer:
+    classic = _CLASSIC_GROUP if config.kafka.get("group.protocol", "classic") == "classic" else {}
+    defaults = {"group.id": config.names.group, **_CONSUMER, **classic, **_timeouts(config)}
+    return _client(Consumer, defaults | config.kafka | chosen | _FIXED | {"error_cb": _report})
+
+
+def _timeouts(config: Config) -> dict[str, Any]:
+    """Return the properties that make a client drop a silent connection, and soon open another."""
+    milliseconds = int(min(max(2, config.timeouts.call_seconds), 300) * 1000)
+    return {
+        "socket.timeout.ms": milliseconds,
+        "socket.connection.setup.timeout.ms": milliseconds,
+        "reconnect.backoff.max.ms": milliseconds // 4,
+    }
 
 
 def _client(kind: Callable[[dict[str, Any]], T], properties: dict[str, Any]) -> T:
     try:
-        return kind(_EVERY_CLIENT | properties)
+        return kind(with_iam(_EVERY_CLIENT | properties))
     except (KafkaException, ValueError, TypeError) as error:
         cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
         secrets = [str(value) for key, value in properties.items() if value and _SECRET.search(key)]

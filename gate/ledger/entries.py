@@ -30,7 +30,7 @@ def reserve_hold(connection: sa.Connection, stream: str, key: str) -> int:
 
 def stage(connection: sa.Connection, stream: str, entry: Entry, dead_letters: Iterable[PackedChunk]) -> None:
     """Store a pending entry and its dead letters. Raise `CommitConflict` if its parent is not the head."""
-    if _locked_head(connection, stream) != entry.parent:
+    if locked_head(connection, stream) != entry.parent:
         raise CommitConflict(f"{stream} has moved on")
     head = entry.head
     staged = {"stream": stream, "id": head.id, "number": head.number, "entry": to_json(entry)}
@@ -42,7 +42,7 @@ def stage(connection: sa.Connection, stream: str, entry: Entry, dead_letters: It
 
 def settle(connection: sa.Connection, stream: str, head: Head) -> None:
     """Apply the pending entry that the head names, and drop the entries that lost to it. Idempotent."""
-    settled = _locked_head(connection, stream)
+    settled = locked_head(connection, stream)
     outdated = (pending.c.stream == stream) & (pending.c.number <= head.number)
     candidates = list(map(_decode_entry, connection.scalars(sa.select(pending.c.entry).where(outdated))))
     winner = next((each for each in candidates if each.head == head and each.parent == settled), None)
@@ -60,7 +60,7 @@ def settle(connection: sa.Connection, stream: str, head: Head) -> None:
                 _record_archive_file(connection, stream, file, retired_at=clock.time())
 
 
-def _locked_head(connection: sa.Connection, stream: str) -> Head:
+def locked_head(connection: sa.Connection, stream: str) -> Head:
     """Lock the stream's row, which is created if it is missing, and return the settled head."""
     if connection.dialect.name == "postgresql":  # A frozen worker must not keep the row from the others.
         connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{_FROZEN_SECONDS}s'")

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from gate.decide.rejection import Cause
 from gate.ledger.records import HoldState, Progress
-from gate.ledger.tables import events, holds, matching, series, streams
+from gate.ledger.tables import events, events_of, holds, matching, series, streams
 from gate.ledger.traffic import Span
 from registry.drift.policies import Status
 
@@ -91,8 +91,8 @@ def newest_events(
 
     `before` is a paging key from an earlier call. `equal` has the values that an event's keys must have.
     """
-    order = events.c.position if stream is None else events.c.number  # Each order has an index.
-    query = sa.select(order, events.c.body).where(matching(events.c.stream, stream))
+    order = events.c.position
+    query = sa.select(order, events.c.body).where(events_of(stream))
     if before is not None:
         query = query.where(order < before)
     for key, value in equal.items():

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from gate.ledger.tables import events, letters
+from gate.ledger.tables import STATE_LOG, events, letters
 
 
 def next_events(connection: sa.Connection, limit: int) -> dict[int, tuple[str, str]]:
     """Return the stream and JSON text of the oldest unpublished events, by their position."""
     query = sa.select(*events.c["position", "stream", "body"]).where(events.c.published == sa.false())
     rows = connection.execute(query.order_by(events.c.position).limit(limit))
-    return {position: (stream, body) for position, stream, body in rows}
+    return {position: (stream.removesuffix(STATE_LOG), body) for position, stream, body in rows}
 
 
 def mark_events(connection: sa.Connection, positions: Collection[int]) -> None:

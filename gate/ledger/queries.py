@@ -16,7 +16,7 @@ from gate.ledger.records import (
     LoggedEvent,
     Progress,
 )
-from gate.ledger.tables import archive, events, files, holds, matching, pending, streams
+from gate.ledger.tables import STATE_LOG, archive, events, events_of, files, holds, matching, pending, streams
 from gate.model.table import Head
 
 _LARGEST_ID = 2**63 - 1
@@ -26,7 +26,13 @@ _decode_progress = msgspec.json.Decoder(Progress).decode
 
 
 def stream_names(connection: sa.Connection) -> list[str]:
-    return sorted(connection.scalars(sa.select(streams.c.name)))
+    return [name for name in log_names(connection) if not name.endswith(STATE_LOG)]
+
+
+def log_names(connection: sa.Connection, stream: str | None = None) -> list[str]:
+    """Return the names of the hash chains of one stream or of all: their commits' and their states'."""
+    names = sorted(connection.scalars(sa.select(streams.c.name)))
+    return [name for name in names if stream in (None, name.removesuffix(STATE_LOG))]
 
 
 def snapshot(connection: sa.Connection, stream: str, last: LedgerSnapshot | None = None) -> LedgerSnapshot:
@@ -67,8 +73,8 @@ def find_hold(connection: sa.Connection, id_: int) -> Hold | None:
 def log(
     connection: sa.Connection, stream: str | None = None, after: Mapping[str, int] | None = None
 ) -> Iterator[tuple[str, LoggedEvent]]:
-    """Yield each event with its stream, oldest first. `after` has the last number to skip in each stream."""
-    query = sa.select(*events.c["stream", "number", "body", "hash"]).where(matching(events.c.stream, stream))
+    """Yield each event with its log's name, oldest first. `after` has the last number to skip in each."""
+    query = sa.select(*events.c["stream", "number", "body", "hash"]).where(events_of(stream))
     if after:
         query = query.where(events.c.number > sa.case(dict(after), value=events.c.stream, else_=0))
     for name, *logged in connection.execute(query.order_by(events.c.position)):

@@ -9,6 +9,7 @@ import msgspec
 
 from gate.decide.rejection import Rejection
 from gate.decide.state import StreamState
+from gate.model.messages import Bookmark
 from gate.model.table import Head, TableName
 from registry.model.types import Value
 
@@ -22,6 +23,7 @@ class Progress(Value, frozen=True):
     `files`: the number of ingested files. Each file is a partition with a negative number.
     `edits`: how often a person has changed what lands. A new edit restarts a running rebuild.
     `configured_at`: the Unix time at which the last applied config was read.
+    `bookmarks`: the last message that was consumed from each partition.
     """
 
     table: TableName | None = None
@@ -34,6 +36,7 @@ class Progress(Value, frozen=True):
     configured_at: float = 0
     events: int = 0
     log_hash: str = ""
+    bookmarks: dict[int, Bookmark] = msgspec.field(default_factory=dict)
 
     @property
     def dead_lettered(self) -> int:

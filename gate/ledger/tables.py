@@ -6,6 +6,9 @@ import sqlalchemy as sa
 
 metadata = sa.MetaData()
 
+# A stream's stops and resumptions are logged under its name with this ending, which no stream's name has.
+STATE_LOG = "\t(state)"
+
 _TYPES = {str: sa.Text, int: sa.BigInteger, float: sa.Double, bool: sa.Boolean, bytes: sa.LargeBinary}
 
 
@@ -62,6 +65,17 @@ series = _table(
 )
 value_profiles = _table("gate_memory", {"stream": str, "part": str}, content=bytes)
 receivers = _table("gate_receivers", {"name": str}, content=str)
+states = _table(
+    "gate_states",
+    {"stream": str, "worker": str},
+    state=str,
+    reason=str,
+    since=float,
+    partitions=str,
+    head_number=int,
+    heartbeat_at=float,
+    expires_at=float,
+)
 # The audit state of each live table. `place` is the address of its database, without credentials.
 live_tables = _table(
     "gate_live_tables", {"place": str, "name": str}, read_at=float, snapshot_at=float, content=str
@@ -73,3 +87,8 @@ snapshots = _table("gate_snapshots", {"id": int}, place=str, name=str, taken_at=
 def matching(column: sa.ColumnElement[str], value: str | None) -> sa.ColumnElement[bool]:
     """Return the condition that a column equals `value`. With None, every row matches."""
     return sa.true() if value is None else column == value
+
+
+def events_of(stream: str | None) -> sa.ColumnElement[bool]:
+    """Return the condition that an event is in either of a stream's logs. With None, every event is."""
+    return sa.true() if stream is None else events.c.stream.in_([stream, stream + STATE_LOG])

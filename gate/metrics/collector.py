@@ -1,11 +1,11 @@
-"""Collects the metrics. Each scrape reads them from the ledger, except commit times and stream failures."""
+"""Collects the metrics. Each scrape reads them from the ledger, except commit times."""
 
 import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -15,10 +15,11 @@ from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream, streams_for
 from gate.decide.rejection import Cause
 from gate.kafka.lag import LagPoller, reads_kafka
-from gate.ledger import notifications, queries
+from gate.ledger import notifications, queries, states
 from gate.ledger.database import Connection
 from gate.ledger.records import LedgerSnapshot
 from gate.metrics.decisions import Decisions
+from gate.model.health import Health, Report, State, health_of
 from gate.model.value_drift import ValueCheck
 from gate.services import Services
 from registry import clock
@@ -35,16 +36,26 @@ _BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _ledger_up = partial(GaugeMetricFamily, "driftgate_ledger_up", "Whether the ledger answered.")
 
 
-class Metrics:
-    """A Prometheus collector. `failing` returns whether each of a worker's streams is stopped or retrying."""
+class WorkerView(Protocol):
+    """What a worker knows without asking the ledger."""
 
-    def __init__(self, services: Services, failing: Callable[[], Mapping[str, bool]] = dict) -> None:
+    @property
+    def ledger_fault(self) -> Health | None: ...
+
+    def healths(self) -> Mapping[str, Health]: ...
+
+
+class Metrics:
+    """A Prometheus collector. A `worker` still tells its streams' states while the ledger does not answer."""
+
+    def __init__(self, services: Services, worker: WorkerView | None = None) -> None:
         self._services = services
-        self._failing = failing
+        self._worker = worker
         self._scraping = threading.Lock()
         self._snapshots: dict[str, LedgerSnapshot] = {}
         self._decisions: defaultdict[str, Decisions] = defaultdict(Decisions)
         self._counted: dict[str, int] = {}
+        self._without_ledger = _WithoutLedger(worker)
         self._poller = LagPoller(services.config)
         self._registry = CollectorRegistry()
         self._commits = Histogram(
@@ -59,19 +70,26 @@ class Metrics:
         services.on_commit.append(self._committed)
 
     def text(self) -> bytes:
+        if self._worker and self._worker.ledger_fault:  # An earlier scrape may still be waiting for it.
+            return generate_latest(self._without_ledger)
         with self._scraping:
             return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        failing = self._failing()
-        yield _family("driftgate_stream_failing", "1 while this worker cannot go on with a stream.", failing)
+        own = self._worker.healths() if self._worker else {}
         try:
             streams, waiting = self._read_ledger()
+            reports = self._services.read_ledger(states.read, defaultdict[str, list[Report]](list))
         except DriftgateError as error:
             log.warning("%s", error)
-            yield _ledger_up(value=0)
+            yield from _WithoutLedger(self._worker).collect()
             return
         yield _ledger_up(value=1)
+        now = clock.time()
+        stored = {
+            each.name: health_of(reports[each.name], now, managed=each.settings.managed) for each in streams
+        }
+        yield from _of_healths(stored | dict(own))
         snapshots = {each.name: self._snapshots.get(each.name, LedgerSnapshot()) for each in streams}
         yield from _of_decisions({name: self._decisions[name] for name in snapshots})
         yield from _of_snapshots(streams, snapshots)
@@ -93,9 +111,9 @@ class Metrics:
                 self._snapshots[name] = queries.snapshot(connection, name, self._snapshots.get(name))
             if notifications.behind(ends, self._counted):
                 self._count_decisions(connection)
-            cursors = notifications.read(connection)
+            cursors, known = notifications.read(connection), states.known_streams(connection)
         waiting = {name: notifications.behind(ends, cursors[name].sent) for name in config.notify}
-        return streams_for(config, names), waiting
+        return streams_for(config, known), waiting
 
     def _count_decisions(self, connection: Connection) -> None:
         for name, logged in list(queries.log(connection, after=self._counted)):
@@ -118,6 +136,24 @@ class Metrics:
         except DriftgateError as error:
             log.warning("%s", error)
         return lags
+
+
+class _WithoutLedger:
+    """Collects what is known while the ledger does not answer."""
+
+    def __init__(self, worker: WorkerView | None) -> None:
+        self._worker = worker
+
+    def collect(self) -> Iterator[Metric]:
+        yield _ledger_up(value=0)
+        yield from _of_healths(self._worker.healths() if self._worker else {})
+
+
+def _of_healths(healths: Mapping[str, Health]) -> Iterator[Metric]:
+    flags = {(name, state): each.state is state for name, each in healths.items() for state in State}
+    yield _family("driftgate_stream_state", "1 for the state that a stream is in.", flags, "stream state")
+    stuck = {name: each.state.is_stuck for name, each in healths.items()}
+    yield _family("driftgate_stream_failing", "1 while a stream is failing or stopped.", stuck)
 
 
 def _of_decisions(decisions: Mapping[str, Decisions]) -> Iterator[Metric]:

@@ -3,12 +3,11 @@
 import json
 import socket
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from gate.metrics.collector import CONTENT_TYPE, Metrics
 from registry.errors import InputError
@@ -16,13 +15,21 @@ from registry.errors import InputError
 Address: TypeAlias = tuple[str, int]
 
 
+class Probes(Protocol):
+    """The reasons for which each probe fails. It passes if there are none."""
+
+    def why_not_alive(self) -> list[str]: ...
+
+    def why_not_ready(self) -> list[str]: ...
+
+
 class Endpoint(ThreadingTCPServer):
     """An HTTP server that listens in a background thread from its creation until `close`."""
 
     allow_reuse_address = daemon_threads = True
 
-    def __init__(self, host: str, port: int, metrics: Metrics, is_ready: Callable[[], bool]) -> None:
-        self._metrics, self._is_ready = metrics, is_ready
+    def __init__(self, host: str, port: int, metrics: Metrics, probes: Probes) -> None:
+        self._metrics, self._probes = metrics, probes
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), _Handler)
@@ -42,13 +49,17 @@ class Endpoint(ThreadingTCPServer):
         match path.partition("?")[0]:
             case "/metrics":
                 return HTTPStatus.OK, CONTENT_TYPE, self._metrics.text()
-            case "/readyz" if not self._is_ready():
-                status, word = HTTPStatus.SERVICE_UNAVAILABLE, "unavailable"
-            case "/healthz" | "/readyz":
-                status, word = HTTPStatus.OK, "ok"
-            case _:
-                status, word = HTTPStatus.NOT_FOUND, "not found"
-        return status, "application/json", json.dumps({"status": word}).encode()
+            case "/healthz":
+                return _verdict(self._probes.why_not_alive())
+            case "/readyz":
+                return _verdict(self._probes.why_not_ready())
+        return HTTPStatus.NOT_FOUND, "application/json", b'{"status": "not found"}'
+
+
+def _verdict(reasons: list[str]) -> tuple[HTTPStatus, str, bytes]:
+    status = HTTPStatus.SERVICE_UNAVAILABLE if reasons else HTTPStatus.OK
+    body = {"status": "unavailable", "reasons": reasons} if reasons else {"status": "ok"}
+    return status, "application/json", json.dumps(body).encode()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -34,13 +34,16 @@ def message_for(receiver: Receiver, event: Event) -> Notification | None:
     """Return the receiver's notification of an event, if any."""
     # Drift that holds data is logged as both `held` and `value_drift`. Only the first is sent.
     is_repeat = event.event == EventKind.VALUE_DRIFT and event.hold is not None
-    if is_repeat or event.route not in receiver.routes or not _concerns(receiver, event):
+    routes = {event.route, "page"} if event.event == EventKind.RESUMED else {event.route}  # Those paged, too.
+    if is_repeat or routes.isdisjoint(receiver.routes) or not _concerns(receiver, event):
         return None
     lines = [plain(event.summary, _LONGEST_SUMMARY)]
     if event.reason:
         lines.append(f"Reason: {plain(event.reason, _LONGEST_LINE)}")
     if event.event == EventKind.HELD:
         lines.append(f"Next: driftgate holds {event.hold}")
+    if event.event == EventKind.STOPPED:
+        lines.append("Next: driftgate status")
     lines.append(f"Event {event.id}, {event.at:%Y-%m-%d %H:%M} UTC")
     title = f"Driftgate: {plain(event.stream, _LONGEST_NAME)}: {event.event.replace('_', ' ')}"
     return Notification(title, "\n".join(lines), event.route)

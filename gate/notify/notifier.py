@@ -12,6 +12,7 @@ from gate.notify.messages import week_of
 from gate.runtime import retry
 from registry import clock
 from registry.errors import DriftgateError
+from registry.timeouts import CALL_SECONDS
 
 log = logging.getLogger("driftgate")
 
@@ -22,9 +23,15 @@ CLOSE_SECONDS = 5.0
 
 class Notifier:
     def __init__(
-        self, settings: Mapping[str, Receiver], ledger: Callable[[], Ledger], has_ledger: Callable[[], bool]
+        self,
+        settings: Mapping[str, Receiver],
+        ledger: Callable[[], Ledger],
+        has_ledger: Callable[[], bool],
+        call_seconds: float = CALL_SECONDS,
     ) -> None:
-        self.deliveries = [Delivery(name, receiver, ledger) for name, receiver in settings.items()]
+        self.deliveries = [
+            Delivery(name, receiver, ledger, call_seconds) for name, receiver in settings.items()
+        ]
         self._has_ledger = has_ledger
         self._wakeups = {each.name: threading.Event() for each in self.deliveries}
         self._closing = threading.Event()

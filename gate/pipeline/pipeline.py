@@ -63,7 +63,7 @@ class Pipeline:
                 routed = self._route_new(decoded.filter(offsets.within(unread)), base, routed.context)
             # Archive the messages, and check the values.
             pending = self._consume(routed, base)
-            pending.set_progress(batch.topic_id, {**base.snapshot.progress.positions, **unread.ends})
+            pending.advance(unread)
             return pending
 
         # Plan, commit and settle.

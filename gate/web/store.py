@@ -16,4 +16,6 @@ def open_registry(config: Config) -> Iterator[Registry]:
             from gate.services import Services
 
             veto = consumer_veto(stack.enter_context(Services(config)))
-        yield stack.enter_context(Registry.open(config.registry.store, veto))
+        yield stack.enter_context(
+            Registry.open(config.registry.store, veto, call_seconds=config.timeouts.call_seconds)
+        )

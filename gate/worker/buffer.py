@@ -1,5 +1,7 @@
 """The messages of one stream that have been read and not yet handed over as a batch."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pyarrow as pa
 
@@ -22,6 +24,7 @@ class Buffer:
         self._records = 0
         self._limits = limits
         self._tables: list[pa.Table] = []
+        self._epochs: dict[int, dict[int, int]] = {}
 
     @property
     def is_full(self) -> bool:
@@ -32,12 +35,19 @@ class Buffer:
         is_old = self.since is not None and clock.monotonic() - self.since >= self._limits.seconds
         return self.is_full or is_old
 
+    @property
+    def oldest_timestamp(self) -> float | None:
+        """Return the Unix time that the first buffered message carries, if there is one and it has any."""
+        milliseconds = self._tables[0]["timestamp"][0].value if self._tables else 0
+        return milliseconds / 1000 if milliseconds > 0 else None
+
     def open(self, partition: int, offset: int) -> int:
         """Start buffering a partition at `offset`, unless it is open already. Return its next offset."""
         self.starts.setdefault(partition, offset)
         return self.cursors.setdefault(partition, offset)
 
-    def add(self, messages: pa.Table, wanted: set[int]) -> None:
+    def add(self, messages: pa.Table, wanted: set[int], epochs: Mapping[int, int]) -> None:
+        """Keep the new messages of the `wanted` partitions. `epochs` has the leader epoch of each's last."""
         partitions, offsets = numbers(messages, "partition"), numbers(messages, "offset")
         keep = np.zeros(len(messages), dtype=bool)
         for partition in wanted.intersection(np.unique(partitions).tolist()):
@@ -46,6 +56,7 @@ class Buffer:
             reached = np.maximum.accumulate(np.concatenate([[self.cursors[partition]], offsets[rows] + 1]))
             keep[rows] = offsets[rows] >= reached[:-1]
             self.advance(partition, int(reached[-1]))
+            self._epochs.setdefault(partition, {})[epochs[partition]] = int(reached[-1])
         self._keep(messages if keep.all() else messages.filter(keep))
 
     def advance(self, partition: int, offset: int) -> None:
@@ -55,6 +66,7 @@ class Buffer:
             self.since = self.since or clock.monotonic()
 
     def discard(self, partition: int) -> None:
+        self._epochs.pop(partition, None)
         if self.cursors.pop(partition, None) != self.starts.pop(partition, None):
             for table in self._clear():
                 self._keep(table.filter(numbers(table, "partition") != partition))
@@ -63,8 +75,8 @@ class Buffer:
 
     def take(self, topic_id: str | None) -> Batch:
         messages = pa.concat_tables(self._clear() or [MESSAGES.empty_table()])
-        batch = Batch(messages, self.starts, dict(self.cursors), topic_id)
-        self.starts, self.since = dict(self.cursors), None
+        batch = Batch(messages, self.starts, dict(self.cursors), topic_id, self._epochs)
+        self.starts, self.since, self._epochs = dict(self.cursors), None, {}
         return batch
 
     def _keep(self, messages: pa.Table) -> None:

@@ -5,10 +5,11 @@ from datetime import datetime
 from functools import cached_property
 
 from gate.actions.apply import apply_once
-from gate.actions.reposition import check_topic
+from gate.actions.reposition import check_log, check_topic
 from gate.config.streams import Stream
-from gate.kafka.cluster import Cluster
-from gate.model.messages import Batch
+from gate.kafka.cluster import NO_TOPIC_ID, Cluster, Topic
+from gate.kafka.continuity import divergence
+from gate.model.messages import Batch, bookmarks
 from gate.pipeline.pipeline import Pipeline
 from gate.services import Services
 from gate.worker.start_offsets import TopicPosition, first_topics, locate
@@ -52,6 +53,7 @@ class Jobs:
         if topic is None:
             raise UnavailableError(f"The topic {self._stream.topic} has been deleted.")
         check_topic(self._stream, batch.topic_id, topic)
+        self._check_continuity(batch, topic)
         self._pipeline.land(batch)
         return self.refresh(position)
 
@@ -59,3 +61,18 @@ class Jobs:
         snapshot = self._pipeline.committer.snapshot()
         positions = {**position.offsets, **snapshot.progress.positions}
         return TopicPosition(position.topic_id, positions, position.ends, snapshot.paused)
+
+    def _check_continuity(self, batch: Batch, topic: Topic) -> None:
+        """Check that the batch continues the log that was read before it.
+
+        That costs a fetch, so it is done only after a leader election, or if the topic has no id.
+        """
+        progress = self._pipeline.committer.snapshot().progress
+        marks = progress.bookmarks
+        elected = any(each in marks and {*seen} != {marks[each].epoch} for each, seen in batch.epochs.items())
+        if (elected or topic.id == NO_TOPIC_ID) and progress.topic_id == topic.id:
+            check_log(self._stream, progress, self._cluster, topic)
+        for partition, seen in batch.epochs.items():
+            for end in sorted(seen.values())[:-1]:
+                if divergence(self._cluster, topic, bookmarks(batch, {partition: end})).offsets:
+                    raise UnavailableError(f"The log of {topic.name} was truncated while it was being read.")

@@ -1,7 +1,6 @@
 """Publishes settled events and dead letters from the ledger to Kafka, at least once, with stable ids."""
 
 import json
-import threading
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -12,14 +11,16 @@ from gate.config.load import Config
 from gate.config.streams import Stream, dead_letter_topic, streams_for
 from gate.kafka.clients import new_producer
 from gate.kafka.cluster import Cluster
+from gate.kafka.faults import explain
 from gate.ledger import dead_letters, outbox, queries
 from gate.ledger.database import Ledger
 from gate.ledger.records import Hold
+from gate.runtime.jobs import renew_deadline
 from registry.errors import UnavailableError
 
 _EVENTS_AT_ONCE = 500
 _DEAD_LETTERS_AT_ONCE = 5_000  # Each takes a few kilobytes of Python objects until it is delivered.
-_FLUSH_SECONDS = 25
+_KEPT = "The gate keeps its messages for that topic until they are taken."
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 _LARGEST_EVENT = 500_000
 _REASON_BYTES = 200
@@ -39,7 +40,6 @@ class Outbox:
         self._config = config
         self._open_ledger = open_ledger
         self._cluster = cluster
-        self._busy = threading.Lock()
 
     @cached_property
     def _producer(self) -> Producer:
@@ -47,19 +47,18 @@ class Outbox:
 
     def publish(self, *, wait_seconds: float = 0) -> None:
         """Publish all that is due, unless another worker is publishing. A failing topic delays no other."""
-        with self._busy:
-            ledger = self._open_ledger()
-            if not self._tasks(ledger):
-                return
-            with ledger.locked("outbox", wait_seconds) as held:
-                failures = []
-                for task in self._tasks(ledger) if held or wait_seconds else ():
-                    try:
-                        task()
-                    except UnavailableError as error:
-                        failures.append(error)
-                if failures:
-                    raise failures[0]
+        ledger = self._open_ledger()
+        if not self._tasks(ledger):
+            return
+        with ledger.locked("outbox", wait_seconds) as held:
+            failures = []
+            for task in self._tasks(ledger) if held or wait_seconds else ():
+                try:
+                    task()
+                except UnavailableError as error:
+                    failures.append(error)
+            if failures:
+                raise failures[0]
 
     def _tasks(self, ledger: Ledger) -> list[Callable[[], None]]:
         """Return one call for each topic that has something to publish."""
@@ -94,11 +93,12 @@ class Outbox:
                 outbox.mark_dead_letters(connection, chunk.id)
 
     def _send(self, topic: str, records: Iterable[_Outgoing]) -> None:
+        renew_deadline()
         self._cluster.ensure_topic(topic)
         failures: list[tuple[_Outgoing, KafkaError]] = []
         for record in records:
             self._produce(topic, record, failures)
-        if self._producer.flush(_FLUSH_SECONDS):
+        if self._producer.flush(self._config.timeouts.call_seconds + 5):
             self._producer.purge()
             raise UnavailableError(
                 f"Kafka is not taking messages for {topic}. The gate keeps them until it does."
@@ -106,10 +106,7 @@ class Outbox:
         for record, error in failures:
             if error.code() not in _TOO_LARGE or record.smaller is None:
                 del self._producer  # A producer is unusable after a fatal error.
-                raise UnavailableError(
-                    f"Kafka refused a message for {topic}: {error.str()}. "
-                    "The gate keeps it until it is taken."
-                )
+                raise UnavailableError(f"{explain(error, self._config, topic)} {_KEPT}")
         if failures:
             self._send(topic, (record.smaller() for record, _ in failures if record.smaller))
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from gate.actions.reposition import check_topic, out_of_range, reposition_advice
+from gate.actions.reposition import check_log, check_topic, out_of_range, reposition_advice
 from gate.commit.committer import Committer, Stopped
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
@@ -52,15 +52,19 @@ def locate(committer: Committer, cluster: Cluster, *, use_start: bool) -> TopicP
     check_topic(stream, snapshot.progress.topic_id, topic)
     firsts, ends = cluster.bounds(topic)
     positions = firsts | snapshot.progress.positions
-    for partition in out_of_range(positions, firsts, ends):
-        if (latest := committer.settle().snapshot).head != snapshot.head:  # Another worker has committed.
-            return locate(committer, cluster, use_start=use_start)
-        raise Stopped(
-            f"Stream {stream.name} is stopped: "
-            f"it must read offset {latest.progress.positions[partition]} of partition {partition}, "
-            f"but {stream.topic} now has offsets {firsts[partition]} to {ends[partition]}. "
-            f"{reposition_advice(stream)}"
-        )
+    try:
+        check_log(stream, snapshot.progress, cluster, topic)
+        for partition in out_of_range(positions, firsts, ends):
+            raise Stopped(
+                f"Stream {stream.name} is stopped: "
+                f"it must read offset {positions[partition]} of partition {partition}, "
+                f"but {stream.topic} now has offsets {firsts[partition]} to {ends[partition]}. "
+                f"{reposition_advice(stream)}"
+            )
+    except Stopped:
+        if committer.settle().snapshot.head == snapshot.head:
+            raise
+        return locate(committer, cluster, use_start=use_start)  # Another worker has committed.
     return TopicPosition(topic.id, positions, ends, snapshot.paused)
 
 

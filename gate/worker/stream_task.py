@@ -1,78 +1,127 @@
-"""One stream's state in the worker. A stream that fails or waits does not hold up the others."""
+"""One stream's partitions, buffer and jobs. A stream that fails or waits does not hold up the others."""
 
 import logging
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import Future
 from contextlib import suppress
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import partial
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 
 from gate.config.settings import BatchSettings
 from gate.config.streams import Stream
+from gate.kafka.cluster import TopicEnds
 from gate.runtime import retry
+from gate.runtime.jobs import Job
+from gate.worker.backlog import Backlog
 from gate.worker.buffer import Buffer
+from gate.worker.group import GroupMember
 from gate.worker.jobs import Jobs
 from gate.worker.start_offsets import TopicPosition
+from gate.worker.waits import Waits
 from registry import clock
-from registry.errors import DriftgateError, UnavailableError
+from registry.errors import DriftgateError, InputError, UnavailableError
 
 log = logging.getLogger("driftgate")
 
 _REFRESH_SECONDS = 1.0
-_STOPPED_SECONDS = 5.0
+# With this many abandoned jobs still running, a stream starts no other.
+_MOST_ABANDONED = 3
 
 
-class TaskState(Enum):
-    """Where a stream stands in the worker. A job that succeeds leads to RUNNING from any state."""
+class JobKind(IntEnum):
+    """A stream's jobs, the most urgent first."""
 
-    STARTING = auto()  # The first job has not yet found the stream's position.
-    RUNNING = auto()  # Kafka, the ledger and the sink have answered, and nothing has failed since.
-    RETRYING = auto()  # An outage has interrupted the stream, which tries again with backoff.
-    STOPPED = auto()  # Trying again will not help until a person has acted.
+    LAND = auto()
+    LOCATE = auto()
+    REFRESH = auto()
+
+
+def is_outage(error: BaseException) -> bool:
+    """Return whether trying again may help, without a person acting first."""
+    return not isinstance(error, InputError)
 
 
 class StreamTask:
     """One stream's partitions, buffer and running job. Only the consumer's thread changes them.
 
-    After any failure the task drops its buffer, and later reads again from the ledger's positions.
+    After any failure the task drops its buffer, and later reads again from the ledger's positions. The
+    failure stays its `fault` until a batch lands or there is none to land. `topic_fault` is the survey's.
     """
 
-    def __init__(self, stream: Stream, jobs: Jobs, consumer: Consumer, limits: BatchSettings) -> None:
+    def __init__(
+        self,
+        stream: Stream,
+        new_jobs: Callable[[Stream], Jobs],
+        member: GroupMember,
+        limits: BatchSettings,
+        waits: Waits,
+    ) -> None:
         self.stream = stream
         self.buffer = Buffer(limits)
+        self.backlog = Backlog()
+        self.position: TopicPosition | None = None
+        self.assigned: set[int] = set()
         self.unpaused: set[int] = set()
-        self.job: Future[TopicPosition] | None = None
-        self.error: Exception | None = None
-        self.failing_since = 0.0
-        self._jobs = jobs
-        self._consumer = consumer
-        self._assigned: set[int] = set()
-        self._position: TopicPosition | None = None
+        self.job: Job[TopicPosition] | None = None
+        self.next_job_at = 0.0
+        self.bytes_in_flight = 0
+        self.landed_at = float("-inf")
+        self.oldest_timestamp: float | None = None  # Of the last batch's first message.
+        self.fault: BaseException | None = None
+        self.topic_fault: UnavailableError | None = None
+        self._new_jobs = new_jobs
+        self._jobs = new_jobs(stream)
+        self._member = member
+        self._waits = waits
+        self._kind = JobKind.LOCATE
+        self._abandoned: list[Job[TopicPosition]] = []
         self._last_offsets: Mapping[int, int] = {}
         self._resubscribing = False  # The topic is being unsubscribed, to be subscribed again.
         self._stale = True  # The position must be looked up before more is read.
+        self._others_ahead = False  # Other workers may have moved the ledger's positions.
         self._initial_ends: Mapping[int, int] | None = None  # The topic's ends when the worker started.
         self._in_flight: Mapping[int, int] = {}  # The end offsets of the batch that is landing.
         self._failures = 0
-        self._next_job_at = 0.0
 
     @property
-    def state(self) -> TaskState:
-        if (error := self.error) is None:
-            return TaskState.STARTING if self._position is None else TaskState.RUNNING
-        return TaskState.RETRYING if isinstance(error, UnavailableError | OSError) else TaskState.STOPPED
+    def is_starting(self) -> bool:
+        return self.position is None and self.fault is None
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.position is None and self.fault is not None and not is_outage(self.fault)
+
+    @property
+    def is_landing(self) -> bool:
+        return self.job is not None and self._kind is JobKind.LAND
 
     @property
     def is_caught_up(self) -> bool:
         """Return whether any worker has consumed the topic up to where it ended when this worker started."""
-        position = self._position
+        position = self.position
         return position is not None and self._reach_initial_ends(position.offsets, position.offsets)
 
     @property
     def wants_topic(self) -> bool:
         return bool(self._last_offsets) and not self._resubscribing
+
+    @property
+    def offsets(self) -> dict[int, int]:
+        """Return the ledger's position in each partition that no hold has paused."""
+        position = self.position or TopicPosition()
+        return {each: offset for each, offset in position.offsets.items() if each not in position.paused}
+
+    def observe(self, found: TopicEnds) -> None:
+        """Take a survey's result. A topic that has come, gone, grown a partition or shrunk is looked up."""
+        self.topic_fault = found.error
+        if found.error or (position := self.position) is None:
+            return
+        is_same = (found.topic and found.topic.id) == position.topic_id
+        if not is_same or found.ends.keys() - position.offsets.keys() or self.backlog.has_shrunk(found.ends):
+            self._stale = True
+        self.backlog.observe(found.ends, clock.monotonic())
+        self._others_ahead = bool(self.backlog.behind(self.offsets) - self.assigned)
 
     def assign(self, partition: int) -> int:
         """Take on a partition, and return a provisional offset for the Kafka client.
@@ -80,12 +129,12 @@ class StreamTask:
         The offset must be a number. The client looks up a logical offset, such as the end, in its own time,
         and then goes there even after a later seek, which would skip messages.
         """
-        self._assigned.add(partition)
+        self.assigned.add(partition)
         self._stale = True
         return self._last_offsets.get(partition, 0)
 
     def revoke(self, partition: int) -> None:
-        self._assigned.discard(partition)
+        self.assigned.discard(partition)
         self.unpaused.discard(partition)
         self.buffer.discard(partition)
 
@@ -93,80 +142,80 @@ class StreamTask:
         """Unsubscribe from the topic and subscribe again: the client cannot restart a partition otherwise."""
         self._resubscribing = True
 
-    def next_job(self, *, flush: bool, until_idle: bool) -> Callable[[], TopicPosition] | None:
-        """Return the job that is due, if any. With `flush`, land the buffer even if it is not yet due."""
-        position, now = self._position, clock.monotonic()
-        if self.job or (self.error and now < self._next_job_at):
+    def due(self, *, flush: bool, until_idle: bool) -> JobKind | None:
+        """Return the job that is due, if any. With `flush`, that is only landing, even if it is early."""
+        position, is_time = self.position, clock.monotonic() >= self.next_job_at
+        if self.job or sum(not each.done() for each in self._abandoned) >= _MOST_ABANDONED:
             return None
         if position and self.buffer.since:
-            complete = until_idle and self._reach_initial_ends(self.buffer.cursors, self._assigned)
+            complete = until_idle and self._reach_initial_ends(self.buffer.cursors, self.assigned)
             if flush or complete or self.buffer.is_due:
-                batch = self.buffer.take(position.topic_id)
-                self._in_flight = batch.ends
-                return partial(self._jobs.land, batch, position)
-        awaits_topic = position and self.stream.settings.managed and not position.offsets
-        if position is None or self._stale or (awaits_topic and now >= self._next_job_at):
-            self._stale = False
-            return self._jobs.locate
-        if now >= self._next_job_at and (position.paused or (until_idle and not self.is_caught_up)):
-            return partial(self._jobs.refresh, position)
+                return JobKind.LAND
+        if flush or (position is None and not is_time):
+            return None
+        if position is None or self._stale:
+            return JobKind.LOCATE
+        if is_time and (position.paused or self._others_ahead or (until_idle and not self.is_caught_up)):
+            return JobKind.REFRESH
         return None
 
-    def collect(self) -> None:
-        """Take the result of the running job, if the job has ended."""
-        if self.job is None or not self.job.done():
-            return
-        job, self.job = self.job, None
-        in_flight, self._in_flight = self._in_flight, {}
-        try:
-            position = job.result()
-        except Exception as error:
-            self.fail(error)
-            return
-        self._position, self._next_job_at = position, clock.monotonic() + _REFRESH_SECONDS
-        self._initial_ends = self._initial_ends if self._initial_ends is not None else position.ends
-        self._last_offsets = position.offsets or self._last_offsets
-        self.error = None
-        if self._failures and (in_flight or position.offsets == position.ends):
-            self._failures = 0
-            log.info("%s: going on.", self.stream.name)
-        # If a pause cut the batch short, the rest of it and all later messages must be read again.
-        short = {each for each, end in in_flight.items() if position.offsets.get(each, end) < end}
-        self._rewind(short | (position.paused & self.buffer.cursors.keys()))
-        if in_flight:
-            self._commit_group_offsets(position)
+    def start(self, kind: JobKind) -> None:
+        position, work = self.position, self._jobs.locate
+        if position and kind is JobKind.LAND:
+            self.bytes_in_flight, self.oldest_timestamp = self.buffer.size, self.buffer.oldest_timestamp
+            batch = self.buffer.take(position.topic_id)
+            self._in_flight, work = batch.ends, partial(self._jobs.land, batch, position)
+        elif position and kind is JobKind.REFRESH:
+            work = partial(self._jobs.refresh, position)
+        else:
+            self._stale = False
+        self.job, self._kind, self._others_ahead = Job(work, self._waits.job), kind, False
 
-    def fail(self, error: Exception) -> None:
-        repeated = self.error is not None and str(error) == str(self.error)
-        if not self._failures:
-            self.failing_since = clock.monotonic()
-        self.error, self._position, self._failures = error, None, self._failures + 1
-        is_retrying = self.state is TaskState.RETRYING
-        delay = retry.delay(self._failures) if is_retrying else _STOPPED_SECONDS
-        self._next_job_at = clock.monotonic() + delay
+    def collect(self) -> None:
+        """Take the result of the running job if it has ended, or abandon it if it is overdue."""
+        if (job := self.job) is None or not (job.done() or job.is_overdue):
+            return
+        in_flight, self._in_flight, self.job, self.bytes_in_flight = self._in_flight, {}, None, 0
+        if not job.done():
+            self._abandon(job)
+        elif error := job.exception():
+            self.fail(error)
+        else:
+            self._move_to(job.result(), in_flight)
+
+    def fail(self, error: BaseException) -> None:
+        repeated = self.fault is not None and str(error) == str(self.fault)
+        self.fault, self.position, self._failures = error, None, self._failures + 1
+        delay = retry.delay(self._failures) if is_outage(error) else self._waits.heartbeat
+        self.next_job_at = clock.monotonic() + min(delay, self._waits.retry)
         self._rewind(set(self.buffer.cursors))
-        if is_retrying:
+        if isinstance(error, UnavailableError | OSError):
             log.warning("%s: %s Trying again.", self.stream.name, error, extra={"stream": self.stream.name})
         elif not repeated:
             log.error("%s", error, exc_info=None if isinstance(error, DriftgateError) else error)
 
+    def recover(self) -> None:
+        if self.fault:
+            self.fault, self._failures = None, 0
+            log.info("%s: going on.", self.stream.name)
+
     def resume(self) -> None:
         """Resume each assigned partition that may be read, at the offset where the buffer ends."""
-        position = self._position
-        self._resubscribing &= position is None or bool(self._assigned)
+        position = self.position
+        self._resubscribing &= position is None or bool(self.assigned)
         if position is None or self._stale or self._resubscribing or self.buffer.is_full:
             return
-        for partition in self._assigned - self.unpaused - position.paused:
+        for partition in self.assigned - self.unpaused - position.paused:
             if partition not in self.buffer.cursors and self.job:
                 continue  # Its position may be about to change.
             if partition not in position.offsets:
-                self._stale = bool(position.offsets)  # A missing topic is polled for anyway.
+                self._stale = bool(position.offsets)  # A missing topic is surveyed anyway.
                 return
             offset = self.buffer.open(partition, position.offsets[partition])
             at = TopicPartition(self.stream.topic, partition, offset)
             try:
-                self._consumer.resume([at])
-                self._consumer.seek(at)
+                self._member.consumer.resume([at])
+                self._member.consumer.seek(at)
                 self.unpaused.add(partition)
             except KafkaException:  # The client has not started on the partition yet.
                 self._pause({partition})
@@ -174,6 +223,37 @@ class StreamTask:
     def suspend(self) -> None:
         """Pause all partitions, and keep the buffer."""
         self._pause(set(self.unpaused))
+
+    def _abandon(self, job: Job[TopicPosition]) -> None:
+        """Leave a job to its thread. It may still commit, which is safe: of two commits only one wins."""
+        self._abandoned = [job, *(each for each in self._abandoned if not each.done())]
+        self._jobs = self._new_jobs(self.stream)
+        what = "A batch has not landed" if self._kind is JobKind.LAND else "Its position was not found"
+        self.fail(
+            UnavailableError(
+                f"{what} within {job.seconds:g} seconds. Check that the registry, the ledger, the raw "
+                "archive and the warehouse answer. If they are only slow, raise `timeouts.call_seconds`."
+            )
+        )
+
+    def _move_to(self, position: TopicPosition, in_flight: Mapping[int, int]) -> None:
+        before, self.position = self.position, position
+        self.next_job_at = clock.monotonic() + _REFRESH_SECONDS
+        self._last_offsets = position.offsets or self._last_offsets
+        if self._kind is JobKind.LOCATE:
+            self.topic_fault = None
+            self.backlog.observe(position.ends, clock.monotonic())
+            initial = position.ends if self._initial_ends is None else self._initial_ends
+            self._initial_ends = {each: min(end, position.ends.get(each, 0)) for each, end in initial.items()}
+        if before and before.topic_id != position.topic_id:
+            self._rewind(set(self.buffer.cursors))
+        # If a pause cut the batch short, the rest of it and all later messages must be read again.
+        short = {each for each, end in in_flight.items() if position.offsets.get(each, end) < end}
+        self._rewind(short | (position.paused & self.buffer.cursors.keys()))
+        if in_flight:
+            self.landed_at = clock.monotonic()
+            self.recover()
+            self._commit_group_offsets(position)
 
     def _rewind(self, partitions: set[int]) -> None:
         self._pause(partitions & self.unpaused)
@@ -183,15 +263,15 @@ class StreamTask:
     def _pause(self, partitions: set[int]) -> None:
         if partitions:
             self.unpaused -= partitions
-            self._consumer.pause([TopicPartition(self.stream.topic, each) for each in partitions])
+            self._member.consumer.pause([TopicPartition(self.stream.topic, each) for each in partitions])
 
     def _reach_initial_ends(self, offsets: Mapping[int, int], partitions: Collection[int]) -> bool:
-        ends, paused = self._initial_ends or {}, self._position.paused if self._position else frozenset()
+        ends, paused = self._initial_ends or {}, self.position.paused if self.position else frozenset()
         return all(each in paused or offsets.get(each, 0) >= ends.get(each, 0) for each in partitions)
 
     def _commit_group_offsets(self, position: TopicPosition) -> None:
         """Commit the consumer group's offsets for lag monitors. The gate never reads them."""
-        own = self._assigned & position.offsets.keys()
+        own = self.assigned & position.offsets.keys()
         if offsets := [TopicPartition(self.stream.topic, each, position.offsets[each]) for each in own]:
             with suppress(KafkaException):
-                self._consumer.commit(offsets=offsets, asynchronous=True)
+                self._member.consumer.commit(offsets=offsets, asynchronous=True)

@@ -50,10 +50,16 @@ class KafkaCluster:
         return self.create_named_topic(f"{prefix}-{uuid.uuid4().hex[:10]}", partitions, config)
 
     def create_named_topic(self, name, partitions=1, config=None):
-        admin = AdminClient(self.settings())
-        admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result(PATIENCE)
-        wait_until(lambda: _is_served(admin, name, partitions), f"topic {name} is ready")
+        self.create_named_topics([name], partitions, config)
         return name
+
+    def create_named_topics(self, names, partitions=1, config=None):
+        admin = AdminClient(self.settings())
+        for answer in admin.create_topics(
+            [NewTopic(each, partitions, config=config or {}) for each in names]
+        ).values():
+            answer.result(PATIENCE)
+        wait_until(lambda: all(_is_served(admin, each, partitions) for each in names), f"{names} are ready")
 
     def delete_topic(self, name):
         admin = AdminClient(self.settings())
@@ -72,12 +78,12 @@ class KafkaCluster:
         producer = Producer(self.settings(**settings))
         producer.list_topics(topic, PATIENCE)  # or the first message waits for a periodic look-up
         for message in messages:
-            arguments = message if isinstance(message, dict) else {"value": message}
+            arguments = {"topic": topic} | (message if isinstance(message, dict) else {"value": message})
             try:
-                producer.produce(topic, **arguments)
+                producer.produce(**arguments)
             except BufferError:
                 producer.flush(PATIENCE)
-                producer.produce(topic, **arguments)
+                producer.produce(**arguments)
         if producer.flush(PATIENCE):
             raise TimeoutError(f"messages for {topic} were not delivered")
         if failures:
@@ -193,6 +199,10 @@ class KafkaBroker(KafkaCluster):
             self._process.kill() if kill else self._process.terminate()
             self._process.wait(PATIENCE)
             self._process = None
+
+    def log_of(self, topic, partition):
+        """The file of a partition's first segment. Cutting it while the broker is down loses messages."""
+        return self._folder / "data" / f"{topic}-{partition}" / f"{0:020}.log"
 
     def restart(self):
         self.stop()

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from gate.actions.status import healths, known_streams
 from tests.support.kafka import PATIENCE, wait_until
 from tests.support.project import Project
 
@@ -48,9 +49,9 @@ class LiveProject(Project):
         assert result.status == 0, result
 
     @contextmanager
-    def worker(self):
+    def worker(self, *options):
         """A `driftgate run` process, which must exit 0 on SIGTERM unless the test has ended it."""
-        process = self.start("run")
+        process = self.start("run", *options)
         try:
             yield process
             if process.poll() is None:
@@ -64,6 +65,35 @@ class LiveProject(Project):
         with self.services() as services:
             committer = services.committer(services.stream(stream))
             wait_until(lambda: committer.snapshot().progress.consumed >= consumed, f"{consumed} are consumed")
+
+    def wait_for_states(self, **expected):
+        """Waits until the ledger has these streams in these states, and returns all streams' health."""
+        found = {}
+
+        def reached():
+            found.update(healths(services, streams))
+            return all(found[name].state == state for name, state in expected.items())
+
+        with self.services() as services:
+            streams = known_streams(services)
+            try:
+                wait_until(reached, f"the states are {expected}")
+            except TimeoutError as error:
+                error.add_note(f"They are { {name: found[name] for name in expected} }")
+                raise
+        return found
+
+    def add_topics(self, prefix, count):
+        """Makes topics, and returns the settings of a stream for each, named `prefix` and a number."""
+        streams = {
+            f"{prefix}{number}": {"topic": f"{self.topic}-{prefix}{number}"} for number in range(count)
+        }
+        self.kafka.create_named_topics([each["topic"] for each in streams.values()])
+        return streams
+
+    def send_to_each(self, streams, value):
+        topics = [each["topic"] for each in streams.values()]
+        self.kafka.produce(topics[0], [{"topic": topic, "value": value} for topic in topics])
 
 
 @pytest.fixture

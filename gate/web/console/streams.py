@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from gate.actions.status import known_streams
+from gate.actions.status import healths, known_streams
 from gate.config.streams import Stream
 from gate.decide.state import StreamState
 from gate.kafka.lag import reads_kafka
@@ -17,6 +17,7 @@ from gate.ledger.database import Connection
 from gate.ledger.listings import HoldBrief
 from gate.ledger.records import LedgerSnapshot
 from gate.ledger.traffic import Point
+from gate.model.health import Health, State
 from gate.services import Services
 from gate.web.console import plots
 from gate.web.console.lags import Lags
@@ -45,10 +46,16 @@ class StreamSummary:
     traffic: plots.TrafficSeries
     last_landed: datetime | None
     lag: int | None
+    health: Health
 
     @property
     def is_landing(self) -> bool:
+        """Return whether rows have come lately. They may come from files, with no worker."""
         return self.last_landed is not None and clock.now() - self.last_landed < _LANDING_WITHIN
+
+    @property
+    def since(self) -> datetime | None:
+        return datetime.fromtimestamp(self.health.since, UTC) if self.health.since else None
 
     @property
     def state(self) -> StreamState:
@@ -87,8 +94,12 @@ def overview(
         request,
         "overview.html",
         **values,
-        rows=sorted(found, key=lambda each: (not each.holds, each.stream.name)),
+        rows=sorted(
+            found, key=lambda each: (not each.health.state.is_stuck, not each.holds, each.stream.name)
+        ),
         holds=sorted((hold for each in summaries for hold in each.holds), key=lambda hold: -hold.records),
+        stuck=[each for each in summaries if each.health.state.is_stuck],
+        unserved=[each for each in summaries if each.health.state is State.NO_WORKER],
         events=recent(services, _EVENTS_LISTED),
         periods={key: plots.PERIODS[key] for key in ("hour", "day")},
         find=find,
@@ -148,12 +159,14 @@ def _shared_values(
     paired = list(zip(streams, snapshots(request, streams), strict=True))
     from_kafka = [each for each, snapshot in paired if reads_kafka(services.config, each, snapshot.progress)]
     behind = lags.of(from_kafka)
-    summaries = []
+    summaries, found = [], healths(services, streams)
     for stream, snapshot in paired:
         name = stream.name
         series = plots.traffic(stored.points.get(name, ()), period, start, stored.widths_before.get(name, 0))
         last_landed = stored.last_landed.get(name)
-        summaries.append(StreamSummary(stream, snapshot, holds[name], series, last_landed, behind.get(name)))
+        summaries.append(
+            StreamSummary(stream, snapshot, holds[name], series, last_landed, behind.get(name), found[name])
+        )
     return {
         "summaries": summaries,
         "traffic": plots.total([each.traffic for each in summaries], period),
