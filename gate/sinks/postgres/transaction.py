@@ -18,6 +18,8 @@ from gate.sinks.sql.quoting import qualified, quote
 from gate.sinks.sql.views import create_view, over_live_columns, published_name
 from registry.postgres import Connection
 
+_SHADOW_PREFIX = "_rebuild_"
+
 
 def prepare(connection: Connection, commit: Commit) -> None:
     """Create the schemas and the table of heads. All streams share them, so this commits by itself."""
@@ -44,7 +46,8 @@ def run(connection: Connection, commit: Commit, lock_seconds: float) -> TableSta
     if TableState(catalog.read_head(connection, table), catalog.table_columns(live)) != commit.expected:
         raise conflict(table)
 
-    if commit.replacement is None:
+    # A rebuild repeats a table whose width has been accepted, or that its owner has chosen.
+    if commit.replacement is None and not table.name.startswith(_SHADOW_PREFIX):
         _check_row_size(commit)
     views = commit.views if commit.writes_views else ()
     with _refusing(None):

@@ -56,4 +56,5 @@ def test_a_schema_of_480_texts_is_held_with_advice_and_narrower_ones_land(projec
 
     landing.execute(f"ALTER TABLE landing.s {', '.join(f'ADD c{n} text' for n in range(480))}")
     project.ask("replay", hold["id"])
+    project.ask("rebuild", "s")
     assert project.column("c479") == [None, "x", None, None]
