@@ -39,7 +39,9 @@ def open_database(
     """Connect, and migrate the tables to this release. Any number of processes may do so at once."""
     engine = create_engine(url, call_seconds)
     try:
-        if not _is_current(engine, migrations, version_table):
+        with reading(engine) as connection:
+            found = revision(connection, version_table)
+        if found != newest_revision(migrations):
             _migrate(engine, migrations, version_table)
     except BaseException:
         engine.dispose()
@@ -141,18 +143,16 @@ def _begin_sqlite(connection: sa.Connection) -> None:
     connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))
 
 
-def _is_current(engine: sa.Engine, migrations: Path, version_table: str) -> bool:
-    """Return whether no migration is due. It reads only file names, because Alembic is slow to import."""
-    newest = max(script.stem for script in (migrations / "versions").glob("[!_]*.py")).partition("_")[0]
-    with reading(engine) as connection:
-        return _revision(connection, version_table) == newest
+def newest_revision(migrations: Path) -> str:
+    """Return this release's revision. It reads only file names, because Alembic is slow to import."""
+    return max(script.stem for script in (migrations / "versions").glob("[!_]*.py")).partition("_")[0]
 
 
-def _revision(connection: sa.Connection, version_table: str) -> str | None:
+def revision(connection: sa.Connection, version_table: str) -> str | None:
     if not sa.inspect(connection).has_table(version_table):
         return None
-    revision = sa.column("version_num", sa.Text)
-    return connection.scalar(sa.select(revision).select_from(sa.table(version_table)))
+    column = sa.column("version_num", sa.Text)
+    return connection.scalar(sa.select(column).select_from(sa.table(version_table)))
 
 
 def _migrate(engine: sa.Engine, migrations: Path, version_table: str) -> None:
@@ -167,10 +167,10 @@ def _migrate(engine: sa.Engine, migrations: Path, version_table: str) -> None:
         directory = ScriptDirectory(migrations)
         scripts = list(directory.walk_revisions())[::-1]
         revisions = [None, *(script.revision for script in scripts)]
-        found = _revision(connection, version_table)
+        found = revision(connection, version_table)
         if found not in revisions:
             raise InputError(
-                f"{_name(engine)} was written by a newer Driftgate: its format is {found}, and this one "
+                f"{title(engine)} was written by a newer Driftgate: its format is {found}, and this one "
                 f"knows up to {revisions[-1]}. Upgrade Driftgate. Nothing was changed."
             )
         due = scripts[revisions.index(found) :]
@@ -193,7 +193,7 @@ def _reporting_outages(engine: sa.Engine) -> Iterator[None]:
 
 def _expected(engine: sa.Engine, error: sa.exc.DBAPIError) -> DriftgateError | None:
     """Translate a driver's error for the user. Return None if it is a bug, or for the caller to handle."""
-    name = _name(engine)
+    name = title(engine)
     cause = redacted(str(error.orig).strip().partition("\n")[0], [engine.url.password])
     if engine.dialect.name == "sqlite":
         if _sqlite_cause(error.orig) in _SQLITE_DAMAGE:
@@ -214,6 +214,6 @@ def _sqlite_cause(error: BaseException | None) -> str:
     return str(getattr(error, "sqlite_errorname", "")).removeprefix("SQLITE_").partition("_")[0]
 
 
-def _name(engine: sa.Engine) -> str:
+def title(engine: sa.Engine) -> str:
     # A password can be a query parameter too.
     return f"The database {engine.url.set(drivername=engine.dialect.name, query={}).render_as_string()}"

@@ -41,6 +41,7 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
     """A connection whose every call has a deadline. It keeps no state in its session, so poolers suit it."""
 
     call_seconds = math.inf
+    is_read_only = False
     _transaction: tuple[int, int] | None = None
     _open_probe: Callable[[], "Connection"]
 
@@ -53,8 +54,8 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
         connection._open_probe = partial(cls.open, _short(call_seconds), **settings | {"autocommit": True})
         return connection
 
-    def configure(self, *statements: str, unlimited: bool = True) -> bool:
-        """Run the statements that start a transaction, and return whether the server takes writes.
+    def configure(self, *statements: str, unlimited: bool = True) -> None:
+        """Run the statements that start a transaction, and note whether the server `is_read_only`.
 
         The transaction will commit synchronously. If `unlimited`, no time limit that the session has
         inherited applies to it.
@@ -66,9 +67,8 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
             _DESCRIBE,
         ]
         self._transaction = None
-        [(pid, began, read_only, _)] = self.execute("; ".join(script)).set_result(-1)
+        [(pid, began, self.is_read_only, _)] = self.execute("; ".join(script)).set_result(-1)
         self._transaction = pid, began
-        return not read_only
 
     def takes_writes(self) -> bool:
         """Ask an idle connection's server whether it is still the primary."""

@@ -12,6 +12,7 @@ import typer
 from gate.cli.demo import demo
 from gate.cli.diff import check, diff
 from gate.cli.discover import discover
+from gate.cli.doctor import doctor
 from gate.cli.ingest import ingest
 from gate.cli.init import init
 from gate.cli.lint import lint
@@ -29,7 +30,7 @@ from registry.errors import DriftgateError, UnavailableError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _PANELS: dict[str, list[Any]] = {
-    "Start": [demo, init],
+    "Start": [demo, init, doctor],
     "Land": [run, ingest, serve],
     "Look": [status, holds, log, query],
     "Act": [approve, replay, reject, revoke, apply, rebuild, reposition, notify],

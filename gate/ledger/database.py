@@ -7,18 +7,28 @@ from typing import TypeAlias
 import sqlalchemy as sa
 
 from gate.ledger.locks import WAIT_SECONDS, locked
+from gate.ledger.tables import metadata
 from registry.database import open_database, reading, writing
+from registry.diagnosis import check_database
 from registry.timeouts import CALL_SECONDS
 
 # For annotations outside this package, which pass a connection on and run no SQL themselves.
 Connection: TypeAlias = sa.Connection
+
+_MIGRATIONS = Path(__file__).parent / "migrations"
+_VERSION_TABLE = "gate_format"
+
+
+def check_ledger(url: str, call_seconds: float) -> None:
+    """Raise what would keep the ledger from being used. This neither creates nor migrates it."""
+    check_database(url, _MIGRATIONS, _VERSION_TABLE, metadata.tables, call_seconds)
 
 
 class Ledger:
     """The open ledger, shared between threads. Pass its connections to the other modules of this package."""
 
     def __init__(self, url: str, call_seconds: float = CALL_SECONDS) -> None:
-        self._engine = open_database(url, Path(__file__).parent / "migrations", "gate_format", call_seconds)
+        self._engine = open_database(url, _MIGRATIONS, _VERSION_TABLE, call_seconds)
 
     def reading(self) -> AbstractContextManager[sa.Connection]:
         return reading(self._engine)

@@ -5,6 +5,10 @@ import re
 from contextlib import suppress
 
 import apprise
+import httpx
+from apprise.plugins.custom_form import NotifyForm
+from apprise.plugins.custom_json import NotifyJSON
+from apprise.plugins.custom_xml import NotifyXML
 
 from gate.config.settings import Receiver
 from gate.notify.messages import Notification
@@ -12,12 +16,21 @@ from registry.errors import InputError, UnavailableError, is_outage
 from registry.timeouts import CALL_SECONDS
 
 log = logging.getLogger("driftgate")
-logging.getLogger("apprise").propagate = False  # Its log quotes URLs and replies.
 
-# Apprise reports a receiver's HTTP status only in its log.
 _STATUS = re.compile(r"error=([45]\d\d)\b")
 _SUSPECT_AFTER_FAILURES = 5
 _SHORTEST_LINE = 60
+
+
+def _only_the_status(record: logging.LogRecord) -> bool:
+    """Filter Apprise's log, which quotes URLs and replies, but is the only place with the HTTP status."""
+    found = _STATUS.search(record.getMessage())
+    record.msg, record.args = found and found[0], ()
+    return bool(found)
+
+
+logging.getLogger("apprise").addFilter(_only_the_status)
+logging.getLogger("apprise").propagate = False
 
 
 class NotTaken(UnavailableError):
@@ -62,6 +75,20 @@ class Sender:
             if not result:
                 statuses = [found[1] for each in result.logs() if (found := _STATUS.search(each.message))]
                 raise NotTaken(self._name, int(statuses[-1]) if statuses else None)
+
+    def reach(self) -> None:
+        """Raise if a webhook's server does not answer. Other services cannot be tried without notifying."""
+        service = self._service
+        if not isinstance(service, NotifyJSON | NotifyForm | NotifyXML):
+            return
+        scheme, port = "https" if service.secure else "http", f":{service.port}" if service.port else ""
+        origin = f"{scheme}://{service.host}{port}/"
+        try:
+            httpx.options(origin, verify=service.verify_certificate, timeout=service.socket_read_timeout)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise UnavailableError(
+                f"Its server did not answer ({type(error).__name__}). Check notify.{self._name}.url."
+            ) from None
 
     def send_or_report(self, message: Notification, about: str) -> None:
         """Send a message. If the receiver refuses it but takes a short notice of that, the notice will do.

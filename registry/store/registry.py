@@ -8,6 +8,7 @@ from typing import Self, TypeAlias
 import sqlalchemy as sa
 
 from registry.database import open_database, reading, writing
+from registry.diagnosis import check_database
 from registry.formats.base import find_format
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
@@ -19,11 +20,14 @@ from registry.store.proposal import Proposal, conflicts, history_of, propose
 from registry.store.records import Show, Submission, Version
 from registry.store.registration import add_version, import_version
 from registry.store.settings import real_name, through_alias
-from registry.store.tables import Tables
+from registry.store.tables import TABLE_NAMES, Tables
 from registry.timeouts import CALL_SECONDS
 
 Veto: TypeAlias = Callable[[str, Schema], str | None]
 """Given a subject and a candidate, says why it must not be registered, or returns None."""
+
+_MIGRATIONS = Path(__file__).parent / "migrations"
+_VERSION_TABLE = "registry_format"
 
 
 class Registry:
@@ -35,9 +39,12 @@ class Registry:
 
     @classmethod
     def open(cls, url: str, veto: Veto | None = None, *, call_seconds: float = CALL_SECONDS) -> Self:
-        return cls(
-            open_database(url, Path(__file__).parent / "migrations", "registry_format", call_seconds), veto
-        )
+        return cls(open_database(url, _MIGRATIONS, _VERSION_TABLE, call_seconds), veto)
+
+    @staticmethod
+    def check_store(url: str, call_seconds: float) -> bool:
+        """Raise what would keep a store from being used. Return whether `open` would leave it unchanged."""
+        return check_database(url, _MIGRATIONS, _VERSION_TABLE, TABLE_NAMES, call_seconds)
 
     def close(self) -> None:
         self._engine.dispose()

@@ -31,6 +31,8 @@ _versions = _table(
 _references = _table("references", subject=sa.Text, version=sa.Integer, schema_id=sa.Integer)
 _settings = _table("settings", subject=sa.Text, name=sa.Text, value=sa.Text)
 
+TABLE_NAMES = tuple(each.name for each in (_state, _schemas, _versions, _references, _settings))
+
 _WITH_SCHEMAS = sa.select(_versions, _schemas).join_from(
     _versions, _schemas, _versions.c.schema_id == _schemas.c.id
 )

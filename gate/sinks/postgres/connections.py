@@ -92,7 +92,8 @@ class Server:
             pooled = self._idle.pop() if self._idle else None
         if pooled:
             with suppress(psycopg.Error):
-                if pooled.configure(begin, unlimited=unlimited):
+                pooled.configure(begin, unlimited=unlimited)
+                if not pooled.is_read_only:
                     return pooled
             # The server has restarted, or is a standby after a failover. The other connections are no better.
             pooled.close()

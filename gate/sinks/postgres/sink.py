@@ -6,10 +6,11 @@ from contextlib import contextmanager
 import psycopg
 import pyarrow as pa
 
+from gate.model.fault import Fault
 from gate.model.names import MAX_NAME_BYTES
 from gate.model.table import Alteration, Head, TableName, View
 from gate.sinks.base import Commit, Sink, TableState
-from gate.sinks.postgres import catalog, locks, query, transaction
+from gate.sinks.postgres import catalog, grants, locks, query, transaction
 from gate.sinks.postgres.connections import LOCK_SECONDS, SNAPSHOT, Server, Timeouts
 from gate.sinks.spool import spooled
 from gate.sinks.sql.ddl import ddl
@@ -60,6 +61,10 @@ class PostgresSink(Sink):
     def tables(self, schema: str) -> list[TableName]:
         with self._server.transaction(SNAPSHOT) as connection:
             return catalog.list_tables(connection, schema)
+
+    def diagnose(self, table: TableName, views: Sequence[TableName]) -> list[Fault]:
+        with self._server.transaction(SNAPSHOT) as connection:
+            return list(grants.faults(connection, table, views))
 
     def close(self) -> None:
         self._server.close()

@@ -1,0 +1,1 @@
+"""Tries each service, permission and topic that a config names, and changes nothing."""
