@@ -205,7 +205,7 @@ def _expected(engine: sa.Engine, error: sa.exc.DBAPIError) -> DriftgateError | N
             return InputError(f"{name} refused: {cause}. Check its address and the user's grants.")
         outage = isinstance(error, sa.exc.OperationalError) or state in _POSTGRES_OUTAGES
     if outage or error.connection_invalidated:
-        return UnavailableError(f"{name} is unavailable: {cause}. Check it, then try again.")
+        return UnavailableError(f"{name} is unavailable: {cause}. Check the server and the URL.")
     return None
 
 

@@ -70,7 +70,7 @@ class Server:
             if isinstance(error, Silent):
                 self.close()
             cause = redacted(error_message(error), map(self._settings.get, ("password", "sslpassword")))
-            problem = f"PostgreSQL at {self.address} cannot be used: {cause}. Check it, then try again."
+            problem = f"PostgreSQL at {self.address} cannot be used: {cause}. Check the server and the URL."
             raise UnavailableError(problem) from None
 
     def close(self) -> None:
