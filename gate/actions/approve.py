@@ -13,11 +13,11 @@ from gate.changelog.events import EventKind
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.decide.alterations import alterations
-from gate.decide.approval import changes_to_accept, draft, extended, revoked
-from gate.decide.approval_request import ApprovalRequest
+from gate.decide.approval import changes_to_accept, draft, extended, revoked, warnings
+from gate.decide.approval_request import ApprovalRequest, Refused
 from gate.decide.declared import decide_schema
 from gate.decide.mappings import describe_mapping
-from gate.decide.rejection import Rejection
+from gate.decide.rejection import Cause, Rejection
 from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.ledger import dead_letters
 from gate.ledger.records import Hold, HoldState
@@ -45,6 +45,10 @@ class Preview:
         return [msgspec.to_builtins(each) for each in self.approval.mappings]
 
     @property
+    def warnings(self) -> list[str]:
+        return warnings(self.approval)
+
+    @property
     def terms(self) -> str:
         return (
             wording.listed([*map(describe_mapping, self.approval.mappings)]) or "its changes land as they are"
@@ -62,9 +66,11 @@ def preview(services: Services, id_: int, request: ApprovalRequest) -> Preview:
 def approve(services: Services, id_: int, request: ApprovalRequest, actor: Actor) -> Replayed:
     """Record the approval, then replay the hold. Running it again finishes an interrupted replay."""
     pipeline = services.pipeline(services.stream(find_hold(services, id_).stream))
+    warned: list[str] = []
 
     def prepare(base: CommitBase) -> PendingCommit | None:
         found = _preview(services, pipeline, base, id_, request)
+        warned[:] = found.warnings
         if found.approval in base.state.approvals:
             return None
         pending = pipeline.committer.new_pending(base)
@@ -76,14 +82,16 @@ def approve(services: Services, id_: int, request: ApprovalRequest, actor: Actor
             ddl = services.sink.statements(pipeline.stream.table, altering)
         ValueChecks(pipeline.stream, services.ledger).accept(found.hold, pending)
         pending.add_progress(edits=1)
-        summary = f"{actor.by} approved hold {id_}: {found.terms}."
+        summary = " ".join([f"{actor.by} approved hold {id_}: {found.terms}.", *found.warnings])
         pending.log_hold(
             EventKind.APPROVED, found.hold, summary, mappings=found.mappings, ddl=ddl, **actor.details
         )
         return pending
 
     pipeline.committer.commit(prepare)
-    return replay(services, id_, actor)
+    result = replay(services, id_, actor)
+    result.warnings = warned
+    return result
 
 
 def reject(services: Services, id_: int, actor: Actor) -> str:
@@ -176,8 +184,10 @@ def _preview(
     accepted = changes_to_accept(result.rejections, approval, request.accept_breaking)
     if accepted:
         result = trial(replace(approval, changes=approval.changes | accepted))
+    # Records that pass one cap and meet another move to a hold that shows it, which is progress.
     same = [each for each in result.rejections if each.cause == hold.rejection.cause]
+    same = [each for each in same if each.cause != Cause.LIMIT or each.key == hold.rejection.key]
     if result.rows is None and same:
-        more = "".join(f" Add --as-text {path}." for path in sorted(same[0].value_paths))
-        raise InputError(f"The approval would let nothing land. {same[0].summary}{more}")
+        more = " ".join(f"Add --as-text {path}." for path in sorted(same[0].value_paths))
+        raise Refused(f"The approval would let nothing land. {same[0].summary}", more, "")
     return result

@@ -33,6 +33,7 @@ class Replayed:
     landed: int = 0
     held: dict[int, int] = field(default_factory=dict)
     reminder: str = ""
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def summary(self) -> str:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from gate.changelog.events import Event, changes_json, read_event
 from gate.config.streams import Stream, streams_for
-from gate.decide.advice import next_command
+from gate.decide.advice import commands
 from gate.decide.matrix import Matrix
 from gate.decode.framing import Unframed
 from gate.kafka.lag import LagPoller, reads_kafka
@@ -137,12 +137,14 @@ def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
     stream, matrix = services.stream(hold.stream), hold.rejection.matrix
     state = services.snapshot(stream).state
     unfinished = hold.state == HoldState.OPEN or hold.records
+    advised = commands(hold.id, hold.rejection, state) if state and unfinished else []
     return {
         "consumers": {each.name: each.status.value for each in matrix.consumers} if matrix else {},
         **hold_json(hold),
         "matrix": matrix_json(matrix),
         "samples": _samples(services, stream, hold),
-        "next": next_command(hold.id, hold.rejection, state) if state and unfinished else None,
+        "next": advised[0] if advised else None,
+        "alternatives": advised[1:],
     }
 
 

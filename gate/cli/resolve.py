@@ -7,6 +7,7 @@ import typer
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, open_services
 from gate.cli.output import finish, print_summary, say
 from gate.cli.rows import json_rows, print_rows
+from gate.runtime.printable import printable
 from registry.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def approve(
     convert: Annotated[list[str] | None, _mapping("PATH[=FACTOR]", "Stored = incoming x factor.")] = None,
     new_column: Annotated[list[str] | None, _mapping("PATH=NAME", "The new form lands apart.")] = None,
     same_meaning: Annotated[list[str] | None, _mapping("PATH", "Only the wording changed.")] = None,
-    as_json: Annotated[list[str] | None, _mapping("PATH", "It lands as one JSON column.")] = None,
+    as_json: Annotated[list[str] | None, _mapping("PATH", "It lands as one JSON column. `.` is all.")] = None,
     as_text: Annotated[
         list[str] | None, _mapping("PATH", "What its column cannot hold lands as text.")
     ] = None,
@@ -69,7 +70,9 @@ def approve(
         else:
             who = actor(reason, by)
             apply_for_hold(services, id_, who)
-            report_landing(format, action.approve(services, id_, request, who), hold=id_)
+            result = action.approve(services, id_, request, who)
+            _warn(result.warnings, f" If that is wrong, run `driftgate revoke {id_}` and rebuild.")
+            report_landing(format, result, hold=id_, warnings=result.warnings)
 
 
 def replay(
@@ -122,12 +125,17 @@ def actor(reason: str | None, by: str | None) -> "Actor":
     return Actor(reason, by) if by else Actor(reason)
 
 
-def report_landing(format: Format, result: "Replayed | Rebuilt", **subject: str | int) -> None:
+def report_landing(format: Format, result: "Replayed | Rebuilt", **subject: Any) -> None:
     """Print what a replay or a rebuild landed, then exit, with status 1 if records stay held."""
     held = sum(result.held.values())
     counts = {"landed": result.landed, "dead_lettered": held, "holds": list(result.held)}
     print_summary(format, result.summary, **subject, **counts)
     finish(passed=not held)
+
+
+def _warn(warnings: list[str], advice: str = "") -> None:
+    for each in warnings:
+        typer.echo(printable(f"warning: {each}{advice}"), err=True)
 
 
 def _print_preview(preview: "Preview", format: Format) -> None:
@@ -137,12 +145,21 @@ def _print_preview(preview: "Preview", format: Format) -> None:
         f"Dry run: {preview.terms}. "
         f"Of the first {preview.judged:,} of {preview.hold.records:,} records, {landed:,} would land."
     )
+    _warn(preview.warnings)
     still_held = [each.summary for each in preview.rejections]
     if format == Format.JSON:
         rows = list(json_rows(sample)) if sample else []
         counts = {"landed": landed, "dead_lettered": preview.judged - landed}
         details = {"mappings": preview.mappings, "ddl": preview.ddl, "rows": rows, "still_held": still_held}
-        print_summary(format, summary, hold=preview.hold.id, dry_run=True, **counts, **details)
+        print_summary(
+            format,
+            summary,
+            hold=preview.hold.id,
+            dry_run=True,
+            warnings=preview.warnings,
+            **counts,
+            **details,
+        )
     else:
         say(summary)
         say(*(f"  ddl:  {statement}" for statement in preview.ddl))

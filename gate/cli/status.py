@@ -79,7 +79,7 @@ def _print_hold(details: dict[str, Any]) -> None:
         keys = ["partition", "offset", *reason, "value"]
         print_table(keys, ([each[key] for key in keys] for each in samples), indent=2, clip=False)
     if details["next"]:
-        say("", f"  next: {details['next']}")
+        say("", f"  next: {details['next']}", *(f"  or:   {each}" for each in details["alternatives"]))
 
 
 def _print_drifts(details: dict[str, Any]) -> None:

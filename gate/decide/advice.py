@@ -1,11 +1,16 @@
-"""Chooses the command that would resolve a hold."""
+"""Chooses the commands that would resolve a hold. The console fills its form from the same advice."""
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
+from gate.decide import caps
+from gate.decide.approval_request import WHOLE_RECORD
+from gate.decide.inferred import LABEL
 from gate.decide.matrix import Matrix
-from gate.decide.rejection import Cause, Rejection, limit_key
+from gate.decide.rejection import Cause, Rejection, is_in_the_messages, limit_key
+from gate.decide.renames import Rename, likely_renames
 from gate.decide.state import StreamState
 from gate.model.columns import item_type
 from gate.model.semantics import outermost
@@ -16,31 +21,50 @@ from registry.model.schema import fields_by_path
 from registry.model.types import Decimal, Float, Integer
 from registry.model.units import conversion_factor
 
-
-def next_command(hold: int, rejection: Rejection, state: StreamState) -> str:
-    options = advised_options(hold, rejection, state)
-    if options is None:
-        return f"driftgate replay {hold}"
-    words = [word for option in options for word in option]
-    return f'{shlex.join(["driftgate", "approve", str(hold), *words])} --reason "..."'
+Options = list[tuple[str, ...]]
 
 
-def advised_options(hold: int, rejection: Rejection, state: StreamState) -> list[tuple[str, ...]] | None:
-    """Return the options to advise for `approve`, or None if the hold needs a replay instead.
+def commands(hold: int, rejection: Rejection, state: StreamState) -> list[str]:
+    """Return the command that would resolve a hold, and then any others that are worth considering."""
+    found = [
+        f'{shlex.join(["driftgate", "approve", str(hold), *chain(*options)])} --reason "..."'
+        for options in advised_approvals(hold, rejection, state)
+    ]
+    replay, reject = f"driftgate replay {hold}", f'driftgate reject {hold} --reason "..."'
+    return found or ([reject, replay] if is_in_the_messages(rejection) else [replay])
+
+
+def advised_approvals(hold: int, rejection: Rejection, state: StreamState) -> list[Options]:
+    """Return the options of each sensible `approve`, the best first, or none if no approval would help.
 
     Where there is a choice, advise what assumes least: a new column, unless a conversion is exact.
     """
     if unplaced := sorted(path for path in rejection.value_paths if not state.lands_as_text(path)):
-        return [("--as-text", path) for path in unplaced]
+        return [[("--as-text", path) for path in unplaced]]
     approved = any(each.hold == hold for each in state.approvals)
     if rejection.alarm and not approved:
+        return [[]]
+    if approved or rejection.cause in (Cause.RECORD, Cause.TABLE) or rejection.label is None:
         return []
-    full = rejection.cause == Cause.LIMIT and rejection.key == limit_key("columns")
-    if approved or full or rejection.cause in (Cause.RECORD, Cause.TABLE) or rejection.label is None:
-        return None
-    if (path := rejection.dynamic_key_path) is not None:
-        return [("--as-json", path) if path else ("--accept-breaking",)]
-    return list(dict.fromkeys(_options(rejection.matrix, _numbers(rejection)))) if rejection.matrix else []
+    if objects := rejection.dynamic_objects:
+        return [_as_json(objects), [("--accept-breaking",)]]
+    if rejection.cause == Cause.LIMIT:
+        as_json = [_as_json(rejection.objects)] if rejection.objects and rejection.label == LABEL else []
+        return as_json if rejection.key == limit_key(caps.IN_ALL) else [[], *as_json]
+    if rejection.matrix is None:
+        return [[]]
+    renames = [each for each in likely_renames(rejection, state) if each.fits]
+    ways = (_options(rejection.matrix, _numbers(rejection), some) for some in (renames, []))
+    best, without_renames = (list(dict.fromkeys(each)) for each in ways)
+    return [best, without_renames] if renames else [best]
+
+
+def _as_json(objects: Iterable[str]) -> Options:
+    """Return the options that land these objects as JSON. One that lies inside another needs none."""
+    outermost_first, chosen = sorted(objects, key=len), list[str]()
+    for path in outermost_first:
+        chosen += [] if any(paths.within(path, each) for each in chosen) else [path]
+    return [("--as-json", path or WHOLE_RECORD) for path in sorted(chosen)]
 
 
 def _numbers(rejection: Rejection) -> set[str]:
@@ -49,12 +73,13 @@ def _numbers(rejection: Rejection) -> set[str]:
     return {path for path in fields if isinstance(item_type(fields[path].type), Integer | Float | Decimal)}
 
 
-def _options(matrix: Matrix, numbers: set[str]) -> Iterator[tuple[str, ...]]:
+def _options(matrix: Matrix, numbers: set[str], renames: list[Rename]) -> Iterator[tuple[str, ...]]:
     mapped: list[str] = []
-    for change in (finding.change for finding in matrix.refused):
-        if change.kind == Kind.RENAMED:
-            mapped += [change.path, change.after or ""]
-            yield "--rename", f"{change.path}={change.after}"
+    for rename in renames:
+        mapped += [rename.old, rename.new]
+        yield "--rename", f"{rename.old}={rename.new}"
+        if rename.changes_unit:
+            yield "--convert", rename.old
     by_path: dict[str, list[Change]] = {}
     for change in matrix.conflicts:
         by_path.setdefault(change.path, []).append(change)

@@ -46,7 +46,9 @@ def applied(
     if placed is None:
         return state
 
-    needs = [(leaf.path, leaf.type) for leaf in leaves(placed.schema, state.json_paths)]
+    needs = [
+        (leaf.path, leaf.type) for leaf in leaves(placed.schema, state.json_paths - state.split_json_paths)
+    ]
     needs = [need for need in needs if not state.omits(need[0]) and not _awaits_rebuild(*need, state)]
     semantics = semantics_in(placed.schema)
     growth = grow(with_plaintext_columns(state.shape, semantics, state), needs, semantics, {})

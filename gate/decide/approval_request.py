@@ -8,9 +8,19 @@ from fractions import Fraction
 from registry.errors import InputError
 from registry.model import paths
 
+WHOLE_RECORD = "."  # How `--as-json` names the top level, whose own path is empty.
+
 _FACTOR = re.compile(
     r"(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,2})?|\d{1,40}/0*[1-9]\d{0,39}", re.ASCII
 )
+
+
+class Refused(InputError):
+    """An approval cannot be given as it was asked for. It says what to do with options, and on a page."""
+
+    def __init__(self, problem: str, with_options: str = "", on_a_page: str | None = None) -> None:
+        super().__init__(f"{problem} {with_options}".rstrip())
+        self.for_page = f"{problem} {with_options if on_a_page is None else on_a_page}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ def parse_request(
         dict(map(_conversion, convert)),
         dict(_pair(each, "--new-column PATH=NAME") for each in new_column),
         [paths.canonical(each) for each in same_meaning],
-        [paths.canonical(each) for each in as_json],
+        [paths.ROOT if each == WHOLE_RECORD else paths.canonical(each) for each in as_json],
         accept_breaking,
         [paths.canonical(each) for each in as_text],
     )
@@ -54,7 +64,9 @@ def parse_request(
 def _pair(text: str, usage: str) -> tuple[str, str]:
     path, _, value = text.rpartition("=")
     if not path or not value:
-        raise InputError(f"`{text}` is not a mapping. Write {usage}.")
+        raise Refused(
+            f"`{text}` is not a mapping.", f"Write {usage}.", "Fill in both the field and the name."
+        )
     return paths.canonical(path), value
 
 

@@ -10,6 +10,7 @@ from gate.model.rules import Caps
 from registry.model import paths
 
 DAY = timedelta(days=1)
+IN_ALL, PER_BATCH, PER_DAY = "columns", "new_columns_per_batch", "new_columns_per_day"
 
 Additions = tuple[tuple[datetime, int], ...]
 
@@ -20,9 +21,9 @@ _IDENTIFIER = re.compile(r"(?=.*\d)[0-9a-f-]{8,}|.+@.+\..+|https?://.+|/.+|(?=(?
 def exceeded(caps: Caps, *, in_batch: int, in_day: int, in_all: int) -> tuple[str, str] | None:
     """Return the config key of the first cap that these counts exceed, and a phrase that says so."""
     for key, count, cap, what in (
-        ("columns", in_all, caps.total, "columns in all"),
-        ("new_columns_per_batch", in_batch, caps.per_batch, "new columns in one batch"),
-        ("new_columns_per_day", in_day, caps.per_day, "new columns in a day"),
+        (IN_ALL, in_all, caps.total, "columns in all"),
+        (PER_BATCH, in_batch, caps.per_batch, "new columns in one batch"),
+        (PER_DAY, in_day, caps.per_day, "new columns in a day"),
     ):
         if count > cap:
             return key, f"{count} {what} would pass the cap of {cap} (limits.{key})"

@@ -1,6 +1,6 @@
 """Decisions, and their last steps after the policies: grow the shape, check the caps and the live table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from gate.decide.mappings import Move
 from gate.decide.matrix import Judgement, Matrix, judge, key_of
 from gate.decide.plaintext import with_plaintext_columns
 from gate.decide.rejection import Cause, Rejection, limit_key, table_rejection
+from gate.decide.renames import likely_renames
 from gate.decide.state import StreamState
 from gate.model.rules import Consumer
 from gate.model.semantics import Semantics, merged, semantics_in
@@ -31,7 +32,8 @@ class DecisionContext:
     """The inputs that are the same for all decisions in one batch.
 
     `start` is the stream's state before the batch. `dynamic_key_paths` are the objects known to have keys
-    made from data. A rebuild sets `rebuilding`, and gives columns their `former_names`.
+    made from data. `caps_lifted` is for the caps on new columns, except the `kept_caps`. A rebuild sets
+    `rebuilding`, and gives columns their `former_names`.
     """
 
     now: datetime
@@ -42,6 +44,10 @@ class DecisionContext:
     caps_lifted: bool = False
     rebuilding: bool = False
     former_names: Mapping[str, str] = field(default_factory=dict)
+    kept_caps: frozenset[str] = frozenset()
+
+    def lifts(self, cap: str) -> bool:
+        return self.caps_lifted and cap not in self.kept_caps
 
     @property
     def lands_as_before(self) -> bool:
@@ -126,7 +132,9 @@ def conclude(
     if blocked and not rejection:
         rejection = table_rejection(blocked, label, matrix)
     if rejection:
-        return Decision(label, matrix, state, replace(rejection, schema=schema))
+        rejection = replace(rejection, schema=schema)
+        summary = " ".join([rejection.summary, *_renamed_units(rejection, state)])
+        return Decision(label, matrix, state, replace(rejection, summary=summary))
     return Decision(label, matrix, _grown(state, shape, len(growth.added), context))
 
 
@@ -177,29 +185,65 @@ def _schema_rejection(label: str, matrix: Matrix, blocked: BlockedAlteration | N
     return Rejection(Cause.SCHEMA, key, summary, matrix.status, label, matrix, blocked_alteration=blocked)
 
 
+def _renamed_units(rejection: Rejection, state: StreamState) -> Iterator[str]:
+    for each in likely_renames(rejection, state):
+        if each.old_unit and each.new_unit and each.changes_unit:
+            yield summaries.units_of_rename(each.old, each.old_unit, each.new, each.new_unit)
+
+
 def _limit_rejection(
     label: str, matrix: Matrix, growth: Growth, state: StreamState, context: DecisionContext
 ) -> Rejection | None:
-    in_all = len(growth.shape.columns)
-    rate_limited = context.start.started and not context.caps_lifted
-    today = sum(count for _, count in caps.within_a_day(state.additions, context.now))
+    in_all, started = len(growth.shape.columns), context.start.started
+    in_batch = in_all - len(context.start.shape.columns)
+    in_day = _added_today(state, context) + len(growth.added)
     exceeded = caps.exceeded(
         state.rules.caps,
-        in_batch=in_all - len(context.start.shape.columns) if rate_limited else 0,
-        in_day=today + len(growth.added) if rate_limited else 0,
+        in_batch=in_batch if started and not context.lifts(caps.PER_BATCH) else 0,
+        in_day=in_day if started and not context.lifts(caps.PER_DAY) else 0,
         in_all=0 if context.rebuilding and context.caps_lifted else in_all,
     )
     if exceeded is None:
         return None
-    cap, reason = exceeded
-    summary = summaries.capped(label, [column.path for column in growth.added], reason)
-    return Rejection(Cause.LIMIT, limit_key(cap), summary, Status.REVIEW, label, matrix)
+    (cap, reason), added = exceeded, [column.path for column in growth.added]
+    objects = frozenset(each for path in added for each in paths.ancestors(path) or [paths.ROOT])
+    summary = summaries.capped(label, added, reason)
+    return Rejection(
+        Cause.LIMIT,
+        limit_key(cap),
+        summary,
+        Status.REVIEW,
+        label,
+        matrix,
+        objects=objects,
+        caps=frozenset([cap]),
+    )
+
+
+def with_daily_cap(
+    rejection: Rejection, held: int, state: StreamState, context: DecisionContext
+) -> Rejection:
+    """Name the daily cap in a rejection too, if all the `held` columns together would pass it."""
+    exceeded = caps.exceeded(
+        state.rules.caps, in_batch=0, in_day=_added_today(state, context) + held, in_all=0
+    )
+    if exceeded is None:
+        return rejection
+    summary = f"{rejection.summary} With all held columns, {exceeded[1]}."
+    return replace(rejection, summary=summary, caps=rejection.caps | {caps.PER_DAY})
+
+
+def _added_today(state: StreamState, context: DecisionContext) -> int:
+    """Count the last day's new columns. Those of an approval count only while its own records land."""
+    recorded = sum(count for _, count in caps.within_a_day(state.additions, context.now))
+    approved = len(state.shape.columns) - len(context.start.shape.columns)
+    return recorded + approved * context.lifts(caps.PER_BATCH)
 
 
 def _grown(state: StreamState, shape: Shape, added: int, context: DecisionContext) -> StreamState:
     if shape is state.shape and state.started:
         return state
     additions = state.additions
-    if added and context.start.started and not context.caps_lifted:
+    if added and context.start.started and not context.lifts(caps.PER_BATCH):
         additions = (*caps.within_a_day(additions, context.now), (context.now, added))
     return replace(state, shape=shape, additions=additions, started=True)

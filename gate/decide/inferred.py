@@ -57,7 +57,7 @@ def decide_observed(
     for_table, for_consumers, conflicts, storable = [*violations], [*violations], [], []
     for path, type_ in needs:
         column = shape.by_path.get(path)
-        if column is None and path in shape.records:
+        if column is None and path in shape.records and path not in state.json_paths:
             conflicts.append(type_conflict(path, Record(()), type_))
             continue
         outer = (each for each in paths.ancestors(path) if each in shape.by_path)
@@ -111,11 +111,11 @@ def merged(first: Decision, second: Decision) -> Decision:
     )
 
 
-def dynamic_keys_rejection(parent: str) -> Rejection:
-    key = digest([Cause.LIMIT, "exploding", parent])
-    return Rejection(
-        Cause.LIMIT, key, summaries.dynamic_keys(parent), Status.REVIEW, LABEL, dynamic_key_path=parent
-    )
+def dynamic_keys_rejection(objects: frozenset[str]) -> Rejection:
+    """Return the rejection of records in which all of these objects have keys made from data."""
+    first, summary = min(objects), summaries.dynamic_keys(sorted(objects))
+    key = digest([Cause.LIMIT, "exploding", first])
+    return Rejection(Cause.LIMIT, key, summary, Status.REVIEW, LABEL, dynamic_key_path=first, objects=objects)
 
 
 def with_configured_contract(state: StreamState, before: StreamState) -> StreamState:

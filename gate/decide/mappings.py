@@ -207,7 +207,7 @@ def remove(schema: Schema, path: str) -> Schema:
 
 def describe_mapping(mapping: Mapping) -> str:
     if isinstance(mapping, AsJson):
-        return f"`{mapping.path}` lands as one JSON column"
+        return f"{f'`{mapping.path}`' if mapping.path else 'the whole record'} lands as one JSON column"
     if isinstance(mapping, AsText):
         return f"`{mapping.path}` lands as text where its column cannot hold it"
     when = mapping.when

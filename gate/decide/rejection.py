@@ -14,6 +14,8 @@ from registry.drift.policies import Status
 from registry.model.schema import Schema, digest
 from registry.model.types import Value
 
+_MOST_OBJECTS = 100
+
 
 class Cause(StrEnum):
     SCHEMA = "schema"
@@ -25,8 +27,12 @@ class Cause(StrEnum):
 class Rejection(Value, frozen=True):
     """Why some records are dead letters. A hold stores the rejection that opened it.
 
-    `schema` is what was judged, after mapping. `dynamic_key_path` is an object whose keys look made from
-    data. `alarm` is what a value check has found. `value_paths` have values that their columns cannot hold.
+    `schema`: what was judged, after mapping.
+    `dynamic_key_path`: the first object whose keys look made from data.
+    `objects`: all such objects or, for a cap, the objects that would get the new columns.
+    `caps`: the caps on new columns that the summary names.
+    `value_paths`: the paths with values that their columns cannot hold.
+    `alarm`: what a value check has found.
     """
 
     cause: Cause
@@ -40,10 +46,30 @@ class Rejection(Value, frozen=True):
     dynamic_key_path: str | None = field(name="exploding", default=None)
     alarm: Alarm | None = None
     value_paths: frozenset[str] = frozenset()
+    objects: frozenset[str] = frozenset()
+    caps: frozenset[str] = frozenset()
+
+    @property
+    def dynamic_objects(self) -> list[str]:
+        return [] if self.dynamic_key_path is None else sorted({self.dynamic_key_path, *self.objects})
 
     def merged(self, later: "Rejection") -> "Rejection":
-        """Return this rejection with the `value_paths` of a later one that has the same key."""
-        return replace(self, value_paths=self.value_paths | later.value_paths)
+        """Return this rejection with what a later one that has the same key adds to it."""
+        if (
+            later.value_paths <= self.value_paths
+            and later.objects <= self.objects
+            and later.caps <= self.caps
+        ):
+            return self
+        both = replace(
+            self,
+            summary=self.summary if later.caps <= self.caps else later.summary,
+            value_paths=self.value_paths | later.value_paths,
+            objects=self.objects if len(self.objects) >= _MOST_OBJECTS else self.objects | later.objects,
+            caps=self.caps | later.caps,
+        )
+        dynamic = both.dynamic_objects
+        return replace(both, summary=summaries.dynamic_keys(dynamic)) if dynamic else both
 
 
 class RecordFault(Enum):
@@ -68,8 +94,14 @@ class RecordFault(Enum):
 UNSTORABLE = RecordFault.UNSTORABLE.rejection()
 
 
+def is_in_the_messages(rejection: Rejection) -> bool:
+    """Tell whether the fault is in the messages' own bytes, so that judging them again cannot help."""
+    faults = (RecordFault.UNDECODABLE, RecordFault.INVALID, RecordFault.NOT_JSON)
+    return any(rejection.key == each.rejection(rejection.label).key for each in faults)
+
+
 def dynamic_key_paths(rejections: Iterable[Rejection]) -> frozenset[str]:
-    return frozenset(each.dynamic_key_path for each in rejections if each.dynamic_key_path is not None)
+    return frozenset(path for each in rejections for path in each.dynamic_objects)
 
 
 def table_rejection(

@@ -35,7 +35,10 @@ class VersionedSchema(Value, frozen=True):
 
 
 class Approval(Value, frozen=True):
-    """A person's acceptance of a hold's changes, made after `commit`. Revoking it restores `*_before`."""
+    """A person's acceptance of a hold's changes, made after `commit`. Revoking it restores `*_before`.
+
+    With `lifts_caps`, the hold's records may pass the caps on new columns, except the `kept_caps`.
+    """
 
     hold: int | None
     commit: int = 0
@@ -45,6 +48,7 @@ class Approval(Value, frozen=True):
     shape_before: Shape = Shape()
     newest_before: VersionedSchema | None = None
     accepted_before: int = 0
+    kept_caps: frozenset[str] = frozenset()
 
 
 class SchemaEpoch(Value, frozen=True):
@@ -106,6 +110,15 @@ class StreamState(Value, frozen=True, dict=True):
         mapped = {mapping.path for mapping in self.mappings if isinstance(mapping, AsJson)}
         stored = {column.path for column in self.shape.columns if isinstance(column.type, Json)}
         return self.rules.json_paths | mapped | stored
+
+    @cached_property
+    def split_json_paths(self) -> frozenset[str]:
+        """The objects approved as JSON that already had columns for some keys, which go on filling."""
+        mapped = {mapping.path for mapping in self.mappings if isinstance(mapping, AsJson)}
+        has_fields = any(path != paths.ROOT for path in self.shape.by_path)
+        return frozenset(
+            each for each in mapped if each in self.shape.records or (each == paths.ROOT and has_fields)
+        )
 
     @cached_property
     def text_paths(self) -> frozenset[str]:

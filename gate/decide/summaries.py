@@ -6,7 +6,7 @@ from gate.decide.matrix import Matrix
 from registry.drift.changes import Change, describe_change, describe_unjudged
 from registry.drift.kinds import Verdict
 from registry.model import paths
-from registry.wording import counted, listed, named
+from registry.wording import counted, listed, named, shortened
 
 RECORD_FAULTS = {
     "UNKNOWN_SCHEMA": "Records are set aside because they name a schema that the registry does not have.",
@@ -39,10 +39,15 @@ def capped(label: str, added: Sequence[str], reason: str) -> str:
     return f"{label} is held: it adds {listed([f'`{path}`' for path in added])} (additive), and {reason}."
 
 
-def dynamic_keys(parent: str) -> str:
-    if parent == paths.ROOT:
+def dynamic_keys(objects: Sequence[str]) -> str:
+    if paths.ROOT in objects:
         return "Records are held: their top-level keys look made from data, and each would add a column."
-    return f"Records are held: the keys of `{parent}` look made from data, so land it as one JSON column."
+    names, which = listed([f"`{each}`" for each in objects]), "it" if len(objects) == 1 else "each"
+    return f"Records are held: the keys of {names} look made from data, so land {which} as one JSON column."
+
+
+def units_of_rename(old: str, old_unit: str, new: str, new_unit: str) -> str:
+    return f"`{new}` is in {shortened(new_unit)}, and `{old}` in {shortened(old_unit)}."
 
 
 def precision_lost(path: str) -> str:

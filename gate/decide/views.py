@@ -27,7 +27,9 @@ def views(state: StreamState, schema: str, stream: str) -> list[View]:
         return []
     contract = placed_contract(state, state.contract.schema)
     promised = [
-        leaf for leaf in leaves(effective(contract.schema), state.json_paths) if not state.omits(leaf.path)
+        leaf
+        for leaf in leaves(effective(contract.schema), state.json_paths - state.split_json_paths)
+        if not state.omits(leaf.path)
     ]
     if any(leaf.path not in state.shape.by_path for leaf in promised):
         return []

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gate.decide import caps
 from gate.decide.alterations import AlterationBlocked, BlockedAlteration
-from gate.decide.decision import Decision, DecisionContext, Evolution
+from gate.decide.decision import Decision, DecisionContext, Evolution, with_daily_cap
 from gate.decide.inferred import LABEL, merged
-from gate.decide.rejection import UNSTORABLE, dynamic_key_paths
+from gate.decide.rejection import UNSTORABLE, Rejection, dynamic_key_paths
 from gate.decide.state import StreamState
 from gate.decode.json.columns import JsonColumn
 from gate.decode.json.misfits import has_no_type, text_of, why_not
+from gate.model.columns import leaves
 from gate.model.messages import Rows
 from gate.pipeline.row_status import RowStatus
 from gate.transform.mappings import Typed
@@ -52,6 +54,7 @@ class BatchState:
         self.shared_keys: set[str] = set()
         self.texts: defaultdict[str, dict[int, str]] = defaultdict(dict)
         self.unstorable_paths: set[str] = set()
+        self._capped_paths: set[str] = set()
         self._widened_at: dict[str, int] = {}
 
     @property
@@ -68,7 +71,7 @@ class BatchState:
         before, after = self.state, decision.state
         self.state = after
         if decision.rejection:
-            self.rows.hold(decision.rejection, rows)
+            self.rows.hold(self._with_all_caps(decision.rejection), rows)
             return False
         if after.shape is not before.shape:
             for column in before.shape.columns:
@@ -122,6 +125,14 @@ class BatchState:
         self.rows.dead_letter(UNSTORABLE, np.array([row]), {0: reason})
         if self.rows.has(UNSTORABLE, row) and path not in self.state.shape.records:
             self.unstorable_paths.add(path)
+
+    def _with_all_caps(self, rejection: Rejection) -> Rejection:
+        """Name every cap that this batch's capped records pass together, since only those can be lifted."""
+        if rejection.caps != {caps.PER_BATCH} or rejection.schema is None:
+            return rejection
+        wanted = {leaf.path for leaf in leaves(rejection.schema, self.state.json_paths)}
+        self._capped_paths |= wanted - self.state.shape.by_path.keys()
+        return with_daily_cap(rejection, len(self._capped_paths), self.state, self.context)
 
     def _log(self, evolution: Evolution) -> None:
         """Add an evolution. Consecutive ones of undeclared JSON become one event."""

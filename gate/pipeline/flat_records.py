@@ -5,7 +5,7 @@ Approved mappings are applied here, before any decision, because a record is jud
 
 import decimal
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -18,7 +18,7 @@ from gate.decide.mappings import Convert, Mapped, MappingStep, Move
 from gate.decide.state import StreamState
 from gate.decode.base import Decoder
 from gate.decode.decoders import PLAIN_JSON
-from gate.decode.json.columns import MAX_DEPTH, JsonColumn, flatten, only
+from gate.decode.json.columns import MAX_DEPTH, JsonColumn, below, flatten, only
 from gate.decode.json.constraints import broken_constraints
 from gate.decode.json.misfits import has_no_type
 from gate.decode.json.numbers import loses_precision
@@ -101,9 +101,11 @@ class RecordRules:
         """Return what flattening depends on, apart from the table's columns."""
         enforced = self.enforced
         json_paths = state.json_paths & self.contract_fields.keys() if enforced else None
+        split = state.split_json_paths and (state.split_json_paths, len(state.shape.columns))
         return (
             self.steps,
             self.connect_fields,
+            split,
             enforced,
             json_paths,
             state.omitted,
@@ -160,12 +162,13 @@ def flatten_records(
     def is_leaf(path: str) -> bool:
         return flat.objects.setdefault(path, state.is_leaf(path))
 
-    for values in flatten(root, is_leaf, lambda path: path != paths.ROOT and path not in state.shape.records):
+    flattened = flatten(root, is_leaf, lambda path: path != paths.ROOT and path not in state.shape.records)
+    for values in _with_split_columns(flattened, state):
         if values.too_deep:
             flat.unstorable.update(
                 dict.fromkeys(values.rows, f"objects are nested more than {MAX_DEPTH} deep")
             )
-        elif values.kinds == {dict} and not flat.objects[values.path]:
+        elif values.kinds == {dict} and not is_leaf(values.path):
             if (empty := only(values, has_no_type)).rows:
                 flat.empty_objects.append(empty._replace(kinds={dict}))
         elif not state.omits(values.path):
@@ -182,6 +185,15 @@ def flatten_records(
         if state.rules.enforce_constraints:
             flat.out_of_bounds.update(broken_constraints(rules.enforced, root.rows, root.values))
     return flat
+
+
+def _with_split_columns(found: Iterable[JsonColumn], state: StreamState) -> Iterator[JsonColumn]:
+    """Add, after an object that lands as JSON, the values of those of its keys that have columns."""
+    for values in found:
+        yield values
+        if values.path in state.split_json_paths:
+            inside = (path for path in state.shape.by_path if paths.within(path, values.path))
+            yield from (below(values, path) for path in inside if path != values.path)
 
 
 def rounded_in(values: JsonColumn, column: Type, state: StreamState) -> dict[str, list[int]]:

@@ -141,7 +141,7 @@ def _shared_keys(flat: FlatRecords, batch: BatchState) -> set[str]:
 
 def _hold_dynamic_keys(needs: dict[int, list[Need]], shared: set[str], rows: Rows, batch: BatchState) -> None:
     """Hold the records that would add columns for keys made from data, such as `user_17`."""
-    if batch.context.caps_lifted or not needs:
+    if batch.context.lifts(caps.PER_BATCH) or not needs:
         return
     new = {path for each in needs.values() for path, _ in each} - batch.state.shape.by_path.keys()
     cap = batch.state.rules.caps.per_batch
@@ -150,10 +150,10 @@ def _hold_dynamic_keys(needs: dict[int, list[Need]], shared: set[str], rows: Row
     batch.shared_keys |= shared
     held = defaultdict(list)
     for index, each in needs.items():
-        if (parent := next((parents[path] for path, _ in each if path in parents), None)) is not None:
-            held[parent].append(index)
-    for parent, indexes in held.items():
-        batch.rows.hold(dynamic_keys_rejection(parent), rows[indexes])
+        if objects := frozenset(parents[path] for path, _ in each if path in parents):
+            held[objects].append(index)
+    for objects, indexes in held.items():
+        batch.rows.hold(dynamic_keys_rejection(objects), rows[indexes])
 
 
 def _with_rest(flat: FlatRecords, result: MappedColumns, batch: BatchState) -> MappedColumns:

@@ -46,6 +46,7 @@ class RowStatus:
             index = self._indexes.setdefault(rejection.key, len(self.rejections))
             if index == len(self.rejections):
                 self.rejections.append(rejection)
+            self.rejections[index] = self.rejections[index].merged(rejection)
             self._rejection_index[rows] = index
 
     def dead_letter(self, rejection: Rejection, rows: Rows, reasons: Mapping[int, str]) -> None:

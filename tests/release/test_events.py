@@ -4,8 +4,9 @@ import pytest
 from confluent_kafka import Producer
 from jsonschema import Draft202012Validator
 
-from gate.changelog.events import EventKind
-from gate.ledger import queries
+from gate.changelog.events import EventKind, state_event
+from gate.ledger import queries, states
+from gate.model.health import Health, State
 from gate.worker import outbox
 from tests.release import ROOT
 from tests.release.story import alter_warehouse, live_through
@@ -22,6 +23,10 @@ def project(tmp_path_factory):
     [node] = broker.list_topics("orders", timeout=30).brokers.values()
     project.configure(kafka={"bootstrap.servers": f"{node.host}:{node.port}"})
     project.ask("reposition", "orders", "--reason", "The topic is new")
+    with project.services() as services, services.ledger.writing() as connection:
+        for number, health in enumerate((Health(State.STOPPED, "A reason"), Health(State.IDLE))):
+            body = state_event("orders", health, (), "run").model_dump_json()
+            states.append_event(connection, "orders", body, number)
     return project
 
 

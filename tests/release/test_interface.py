@@ -80,8 +80,9 @@ COMMANDS = {
     "revoke": "ID --reason [--by --config --format]",
     "apply": "[--dry-run --same-meaning --reason --by --config --format]",
     "rebuild": "STREAM [--without --with --afresh --trust-ledger --reason --by --config --format]",
-    "reposition": "STREAM --reason [--latest --by --config --format]",
+    "reposition": "STREAM --reason [--latest --keep-offsets --by --config --format]",
     "notify": "[--test --config --format]",
+    "doctor": "[--config --format]",
     "diff": "OLD NEW [--policy --config --format]",
     "check": "STREAM SCHEMA [--url --dialect --config --format]",
     "lint": "[--strict --against --config --format]",
@@ -150,7 +151,7 @@ EVENT_KEYS = {
 }
 EVENT_VALUES = {
     "event": "created evolved held approved rejected revoked replayed contract_changed rebuilt repositioned"
-    " table_drift value_drift precision_lost",
+    " table_drift value_drift precision_lost stopped resumed",
     "status": "unchanged non_breaking review breaking",
     "route": "page channel",
 }

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, compress, repeat
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,6 +69,14 @@ def flatten(
 def only(column: JsonColumn, wanted: Callable[[Any], bool]) -> JsonColumn:
     keep = list(map(wanted, column.values))
     return JsonColumn(column.path, list(compress(column.rows, keep)), list(compress(column.values, keep)))
+
+
+def below(column: JsonColumn, path: str) -> JsonColumn:
+    """Return the values at a path inside a column's objects."""
+    for key in map(str, paths.steps(path)[len(paths.steps(column.path)) :]):
+        objects = only(column, lambda value: type(value) is dict)
+        column = JsonColumn(paths.child(column.path, key), objects.rows, values_at(key, objects.values))
+    return column._replace(kinds=set(map(type, column.values)) or {NoneType})
 
 
 def values_at(key: str, records: Sequence[dict[str, Any]]) -> list[Any]:

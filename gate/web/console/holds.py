@@ -13,7 +13,7 @@ from fastapi.responses import RedirectResponse
 from gate.actions import approve, replay
 from gate.actions.actor import Actor
 from gate.actions.status import hold_details
-from gate.decide.advice import advised_options
+from gate.decide.advice import advised_approvals
 from gate.decide.approval_request import ApprovalRequest
 from gate.ledger import listings
 from gate.ledger.records import Hold
@@ -120,7 +120,7 @@ def _page(
     with or_not_found():
         stream = services.stream(hold.stream)
     state = services.snapshot(stream).state
-    options = advised_options(hold.id, hold.rejection, state) if state else None
+    options = next(iter(advised_approvals(hold.id, hold.rejection, state)), None) if state else None
     asked = choices.questions(hold.rejection)
     status, problem = explained(error) if error else (HTTPStatus.OK, None)
     return page(

@@ -2,6 +2,7 @@ import json
 import shlex
 from decimal import Decimal
 from unittest import mock
+from unittest.mock import ANY
 
 import pytest
 
@@ -49,6 +50,9 @@ def test_a_conversion_lands_the_hold_and_stays_in_force(cents):
     assert (event["by"], event["reason"], event["hold"], event["route"]) == ("ops", "agreed", 1, "channel")
     assert cents.ask("status")[0] | {"lag": 0} == {
         "stream": "s",
+        "state": "no_worker",
+        "reason": ANY,
+        "since": None,
         "landed": 5,
         "dead_lettered": 0,
         "columns": 3,
