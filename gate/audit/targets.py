@@ -90,6 +90,7 @@ class Targets:
         """Return the inspector for `--db` or a watched table's `db`. None stands for `landing`."""
         landing, folder = self.services.landing, self.services.config.folder if from_config else None
         warehouse = landing if address is None else find_warehouse(address, folder)
+        warehouse = replace(warehouse, call_seconds=landing.call_seconds)
         key = f"{warehouse.backend.name} {warehouse.location!r}"
         if key not in self._databases:
             self._databases[key] = open_inspector(warehouse, is_landing=warehouse == landing)

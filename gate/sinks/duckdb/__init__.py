@@ -27,5 +27,6 @@ BACKEND = Backend(
     url_examples=("duckdb:///FILE",),
     sink="gate.sinks.duckdb.sink:DuckDBSink",
     inspector="gate.sinks.duckdb.inspection:DuckDBInspector",
+    is_remote=True,  # It waits for other programs that have the file.
     smallest_integer_bits=8,
 )

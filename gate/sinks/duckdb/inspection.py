@@ -20,6 +20,7 @@ from gate.sinks.sql import duckdb_engine
 from gate.sinks.sql.quoting import qualified, quote
 from registry.errors import InputError, UnavailableError
 from registry.model.types import Field, Map, String, Type
+from registry.timeouts import CALL_SECONDS
 
 _IN_FILE = f"database_name = '{CATALOG}'"
 _COLUMNS = (
@@ -32,7 +33,8 @@ _COLUMNS = (
 class DuckDBInspector(Inspector):
     engine = "duckdb"
 
-    def __init__(self, path: Path, *, is_landing: bool) -> None:
+    def __init__(self, path: Path, *, is_landing: bool, call_seconds: float = CALL_SECONDS) -> None:
+        self._seconds = call_seconds
         self._path = Path(os.path.realpath(path))
         self._is_landing = is_landing
         self.location = f"duckdb:///{self._path}"
@@ -72,7 +74,7 @@ class DuckDBInspector(Inspector):
             raise InputError(f"There is no DuckDB file {self._path}. Check the path.")
         # Queueing creates a lock file, so queue only for a file that a gate's workers use.
         if self._is_landing or Path(f"{self._path}.turn").exists():
-            with attached(connection, self._path, write=False):
+            with attached(connection, self._path, write=False, seconds=self._seconds):
                 yield
             return
         try:

@@ -19,8 +19,9 @@ from registry.errors import UnavailableError
 
 log = logging.getLogger("driftgate")
 
-# Attaching the file, and the checkpoint on detaching it, cost more than a small commit. So it is kept for
-# a few times as long as its last commit took: all through a backlog, but hardly at all in light traffic.
+# Attaching the file, and the checkpoint on detaching it, cost more than a small commit. So while commits
+# follow each other within a few times their duration, the file is kept. In light traffic it is let go at
+# once, since no other program can open it meanwhile.
 _KEPT_FOR_COMMITS = 4
 _KEPT_SECONDS = (0.1, 2.0)
 _POLL_SECONDS = 0.02
@@ -56,26 +57,31 @@ class Attachment:
 
 
 class Lease:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, seconds: float) -> None:
         self._path = path
+        self._seconds = seconds
+        self._written_at = clock.monotonic()
         self._lock = threading.Lock()
         self._engine: duckdb.DuckDBPyConnection | None = None  # Starting one costs more than a small commit.
         self._kept: Attachment | None = None
 
     @contextmanager
     def use(self, *, write: bool) -> Iterator[Attachment]:
-        if not self._lock.acquire(timeout=file.WAIT_SECONDS):
-            raise file.busy(self._path)
+        if not self._lock.acquire(timeout=self._seconds):
+            raise file.busy(self._path, self._seconds)
         try:
+            idle = clock.monotonic() - self._written_at
             if self._kept and self._must_release(self._kept):
                 self._let_go()
             attachment = self._kept = self._kept or self._attach(write)
             started = clock.monotonic()
             yield attachment
             if write:
-                self._keep(attachment, clock.monotonic() - started)
-            elif not attachment.until:
+                self._keep(attachment, clock.monotonic() - started, idle)
+            if not attachment.until:
                 self._let_go()
+            if write:
+                self._written_at = clock.monotonic()
         except BaseException as error:
             self._stop_engine()  # A failed write can leave it unusable.
             if isinstance(error, duckdb.Error | OSError):
@@ -93,16 +99,20 @@ class Lease:
             self._path.parent.mkdir(parents=True, exist_ok=True)
         self._engine = self._engine or duckdb_engine.connect(**_SETTINGS, temp_directory=f"{self._path}.tmp")
         attachment = Attachment(self._engine)
-        attachment.stack.enter_context(file.attached(self._engine, self._path, write=write))
+        attachment.stack.enter_context(
+            file.attached(self._engine, self._path, write=write, seconds=self._seconds)
+        )
         attachment.inode = self._inode()
         return attachment
 
-    def _keep(self, attachment: Attachment, commit_seconds: float) -> None:
+    def _keep(self, attachment: Attachment, commit_seconds: float, idle_seconds: float) -> None:
+        least, most = _KEPT_SECONDS
+        seconds = min(max(commit_seconds * _KEPT_FOR_COMMITS, least), most)
+        if idle_seconds > seconds and not attachment.until:
+            return
         if not attachment.until:
             threading.Thread(target=self._watch, args=[attachment], name="duckdb-lease", daemon=False).start()
-        least, most = _KEPT_SECONDS
-        until = clock.monotonic() + min(max(commit_seconds * _KEPT_FOR_COMMITS, least), most)
-        attachment.until = max(attachment.until, until)
+        attachment.until = max(attachment.until, clock.monotonic() + seconds)
 
     def _watch(self, attachment: Attachment) -> None:
         while True:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from gate.model.fault import Fault
 from gate.model.table import Alteration, Head, TableName, View
 from gate.sinks.base import Commit, Sink, TableState, conflict
 from gate.sinks.duckdb import catalog, transaction
-from gate.sinks.duckdb.file import attached
+from gate.sinks.duckdb.file import CATALOG, STORAGE_VERSION, attached
 from gate.sinks.duckdb.lease import Attachment, Lease
 from gate.sinks.spool import spooled
 from gate.sinks.sql import duckdb_engine
@@ -17,12 +18,14 @@ from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.quoting import qualified
 from gate.sinks.sql.views import create_view
+from registry.timeouts import CALL_SECONDS
 
 
 class DuckDBSink(Sink):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, call_seconds: float = CALL_SECONDS) -> None:
         self._path = path
-        self._lease = Lease(path)
+        self._seconds = call_seconds
+        self._lease = Lease(path, call_seconds)
 
     def read(self, table: TableName) -> TableState:
         if not self._path.exists():
@@ -62,6 +65,20 @@ class DuckDBSink(Sink):
         with self._lease.use(write=False) as file:
             return catalog.list_tables(file.connection, schema)
 
+    def diagnose(self, table: TableName, views: Sequence[TableName]) -> list[Fault]:
+        if not self._path.exists():
+            return []
+        with self._lease.use(write=False) as file:
+            tags = f"SELECT tags['storage_version'] FROM duckdb_databases() WHERE database_name = '{CATALOG}'"
+            [(version,)] = file.connection.execute(tags).fetchall()
+        if version.startswith(("v0.", "v1.")):
+            return []
+        fix = (
+            "For older readers, stop the gate and copy it in DuckDB 2: attach a new file with"
+            f" (STORAGE_VERSION '{STORAGE_VERSION}'), and run COPY FROM DATABASE."
+        )
+        return [Fault(f"DuckDB 1.x cannot open {self._path}.", fix, is_warning=True)]
+
     def close(self) -> None:
         self._lease.close()
 
@@ -70,7 +87,7 @@ class DuckDBSink(Sink):
         with ExitStack() as stack:
             connection = stack.enter_context(duckdb_engine.scratch_connection())
             if self._path.exists():
-                stack.enter_context(attached(connection, self._path, write=False))
+                stack.enter_context(attached(connection, self._path, write=False, seconds=self._seconds))
             yield stack.enter_context(duckdb_engine.select(connection, sql))
 
 

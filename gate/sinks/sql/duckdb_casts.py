@@ -34,7 +34,8 @@ class DuckDBCasts(Casts):
         return _let(
             "f",
             f"CAST({value} AS DOUBLE)",
-            "CASE WHEN isnan(f) THEN 'NaN' WHEN isinf(f) THEN if(f < 0, '-Infinity', 'Infinity')"
+            "CASE WHEN isnan(f) THEN 'NaN' WHEN isinf(f) AND f < 0 THEN '-Infinity'"
+            " WHEN isinf(f) THEN 'Infinity'"
             " WHEN f = trunc(f) AND f >= -pow(2, 63) AND f < pow(2, 63)"
             f" THEN CAST(CAST(f AS BIGINT) AS VARCHAR) ELSE {shortest} END",
         )
@@ -77,7 +78,7 @@ class DuckDBCasts(Casts):
 
     def _multiply(self, text: str, cast: SqlCast) -> str:
         """Multiply by the factor, as text. A power of ten only moves the point, so it cannot overflow."""
-        multiplier, divisor, power = _split(cast.factor)
+        multiplier, divisor, power = split_factor(cast.factor)
         bare = f"replace(ltrim({text}, '-'), '.', '')"
         zeros = f"length({bare}) - length(rtrim({bare}, '0'))"
         exponent = f"{power} + {zeros} - length(split_part({text}, '.', 2))"
@@ -110,10 +111,11 @@ def _shift(negative: str, digits: str, exponent: str) -> str:
     padded = "repeat('0', greatest(0, 1 - x.e - length(x.d))) || x.d"
     fraction = _let("z", padded, "rtrim(rtrim(left(z, x.e) || '.' || right(z, -x.e), '0'), '.')")
     body = f"CASE WHEN x.e >= 0 THEN x.d || repeat('0', x.e) ELSE {fraction} END"
-    return f"if({negative}, '-', '') || " + _let("x", f"{{'d': {digits}, 'e': {exponent}}}", body)
+    sign = f"CASE WHEN {negative} THEN '-' ELSE '' END"  # DuckDB 1 cannot read a stored view that has `if`.
+    return f"{sign} || " + _let("x", f"{{'d': {digits}, 'e': {exponent}}}", body)
 
 
-def _split(factor: Fraction) -> tuple[int, int, int]:
+def split_factor(factor: Fraction) -> tuple[int, int, int]:
     """Write the factor's size as multiplier / divisor * 10 ** power, with a divisor coprime to ten."""
     size, power = abs(factor), 0
     while size.denominator % 2 == 0 or size.denominator % 5 == 0:

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
+from subprocess import PIPE
 
 import duckdb
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 from gate.model.table import CommitConflict, Head, TableColumn, TableName, WidenColumn
 from gate.sinks.base import AlterationRefused, TableState
 from gate.sinks.duckdb import file, lease
+from gate.sinks.duckdb.sink import DuckDBSink
 from gate.sinks.open import open_sink
 from registry.errors import UnavailableError
 from registry.model.types import INT32, INT64, String
@@ -26,6 +28,12 @@ import sys
 from gate.sinks.open import open_sink
 with open_sink(sys.argv[1]).query("SELECT count(*) FROM landing.orders") as rows:
     print(rows.read_all()[0][0])
+"""
+ANALYST = """
+import duckdb, sys
+with duckdb.connect(sys.argv[1], read_only=True):
+    print(flush=True)
+    sys.stdin.read()
 """
 KILLED_WRITER = """
 import os, sys
@@ -109,6 +117,32 @@ def test_a_file_that_another_program_keeps_is_an_outage(landing, sink, monkeypat
     with duckdb.connect(landing.path), pytest.raises(UnavailableError, match="in use"):
         create(sink, {"n": INT32})
     assert create(sink, {"n": INT32}).head.number == 1
+
+
+def test_the_program_that_keeps_the_file_is_named(landing, sink):
+    state = create(sink, {"n": INT32})
+    sink.close()
+    with subprocess.Popen([sys.executable, "-c", ANALYST, landing.path], stdin=PIPE, stdout=PIPE) as analyst:
+        analyst.stdout.readline()
+        with pytest.raises(UnavailableError, match=rf"in use by \S*python.* \(PID {analyst.pid}\)"):
+            DuckDBSink(landing.path, call_seconds=0.1).commit(next_commit(state))
+
+
+def test_in_light_traffic_the_file_is_free_as_soon_as_a_commit_returns(backlog, landing, sink, clock):
+    clock.advance(7200)
+    create(sink, {"n": INT32})
+    assert can_open(landing.path)
+    commit(sink)
+    assert not can_open(landing.path)
+
+
+def test_only_a_file_in_duckdbs_own_default_format_is_too_new_for_older_readers(landing, sink, tmp_path):
+    create(sink, {"n": INT32})
+    assert sink.diagnose(ORDERS, []) == []
+    duckdb.connect(tmp_path / "theirs.duckdb").close()
+    with closing(DuckDBSink(tmp_path / "theirs.duckdb")) as other:
+        create(other, {"n": INT32})
+        assert "1.x cannot open" in other.diagnose(ORDERS, [])[0].problem
 
 
 def test_a_file_that_is_no_database_is_an_outage(landing, sink):
