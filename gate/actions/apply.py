@@ -12,13 +12,14 @@ from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.decide import summaries
-from gate.decide.alterations import alterations
+from gate.decide.alterations import alterations, layout_of
 from gate.decide.apply_config import applied, upgraded
 from gate.decide.decision import judge_all
 from gate.decide.declared import NO_CHANGE
 from gate.decide.state import StreamState
 from gate.decide.views import views
 from gate.model.rules import Rules
+from gate.model.table import Layout
 from gate.schemas.contract import load_contract
 from gate.services import Services
 from registry import wording
@@ -55,6 +56,7 @@ def apply(
                 reason = base.sink_errors.blocked_alterations[0].reason
                 raise InputError(f"{reason.rstrip('.')}. Fix that, then apply again.")
             new = applied(old, stream.rules, contract, base.live, same_meaning)
+            layout_ddl = _layout_ddl(services, stream, base, new)
         except InputError as error:
             raise InputError(f"streams.{stream.name}: {error}") from None
         # Without a contract, a new stream and its table are created by its first batch.
@@ -69,7 +71,7 @@ def apply(
         pending.alters_table = bool(new.shape.columns)
         pending.add_progress(edits=1)
         pending.progress = replace(pending.progress, configured_at=services.configured_at)
-        event = _event(before, new, _ddl(services, stream, base, new), actor)
+        event = _event(before, new, _ddl(services, stream, base, new) + layout_ddl, actor)
         pending.events.append(event)
         result = Applied(stream.name, True, event.summary, event.ddl)
         return None if dry_run else pending
@@ -104,6 +106,15 @@ def _ddl(services: Services, stream: Stream, base: CommitBase, new: StreamState)
     ]
 
 
+def _layout_ddl(services: Services, stream: Stream, base: CommitBase, new: StreamState) -> list[str]:
+    """Check an edited `partition_by` or `partition_column`, and return what it changes."""
+    old, layout = base.snapshot.state, layout_of(new.rules)
+    if not stream.settings.managed or layout in (Layout(), old and layout_of(old.rules)):
+        return []
+    first = alterations(base.live, new.shape.table_columns) if new.shape.columns else []
+    return services.sink.layout_statements(stream.table, first, layout)
+
+
 def _event(old: StreamState, new: StreamState, ddl: list[str], actor: Actor) -> Event:
     label = new.contract.schema.label if new.contract else None
     if new.shape.columns and not old.shape.columns:
@@ -125,7 +136,8 @@ def _rule_edits(old: Rules, new: Rules) -> Iterator[str]:
             edit = "gone" if name not in after else "edited" if name in before else "new"
             yield f"the consumer {name} is {edit}"
     keys = {"policy": "policy", "caps": "limits", "json_paths": "json_columns", "pause_on_hold": "on_hold"}
-    keys["enforce_constraints"] = "enforce_constraints"
+    keys["text_paths"] = "as_text"
+    keys |= {name: name for name in ("enforce_constraints", "partition_by", "partition_column")}
     for name, key in keys.items():
         if getattr(old, name) != getattr(new, name):
             yield f"`{key}` is edited"

@@ -25,6 +25,7 @@ from gate.cli.run import run, serve
 from gate.cli.status import holds, log, notify, query, status
 from gate.cli.streams import apply, rebuild, reposition
 from gate.cli.sync import sync_from_live
+from gate.cli.views import views
 from registry.errors import DriftgateError, UnavailableError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -32,7 +33,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 _PANELS: dict[str, list[Any]] = {
     "Start": [demo, init, doctor],
     "Land": [run, ingest, serve],
-    "Look": [status, holds, log, query],
+    "Look": [status, holds, log, query, views],
     "Act": [approve, replay, reject, revoke, apply, rebuild, reposition, notify],
     "Schemas": [diff, check, lint, register, import_registry],
     "Live tables": [verify_live, sync_from_live, discover, monitor, reconcile],

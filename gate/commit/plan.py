@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gate.commit.pending import PendingCommit
 from gate.commit.sink_errors import SinkErrors
 from gate.config.streams import Stream
-from gate.decide.alterations import LiveColumns, alterations
+from gate.decide.alterations import LiveColumns, alterations, layout_of
 from gate.decide.epochs import with_epoch
 from gate.decide.state import StreamState
 from gate.decide.views import views
@@ -75,7 +75,8 @@ def _sink_commit(
     """Return the rows, DDL and views for the sink, and the state that names those views."""
     state = pending.state
     replacement, live = pending.replacement or (None, base.live)
-    commit = Commit(stream.table, base.table, head, rows=pending.rows, replacement=replacement)
+    layout = layout_of(state.rules)
+    commit = Commit(stream.table, base.table, head, rows=pending.rows, replacement=replacement, layout=layout)
     if not pending.alters_table and live is not None:
         return commit, state
     ddl = alterations(live, state.shape.table_columns)

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from gate.model.columns import has_nanoseconds
+from gate.model.rules import Rules
 from gate.model.shape import Column, Shape
 from gate.model.table import (
     AddColumn,
     Alteration,
     CommentColumn,
     CreateTable,
+    Layout,
     TableColumn,
     WidenColumn,
     read_comment,
@@ -84,6 +86,10 @@ def _why_incompatible(live: TableColumn, wanted: TableColumn | None, may_widen: 
     if meaning and wanted_meaning and not same_meaning(meaning, wanted_meaning):
         return f"means {meaning!r}, not {wanted_meaning!r}"
     return None
+
+
+def layout_of(rules: Rules) -> Layout:
+    return Layout(rules.partition_by, rules.partition_column)
 
 
 def alterations(live: LiveColumns, wanted: Sequence[TableColumn]) -> list[Alteration]:

@@ -71,6 +71,13 @@ class View(Value, frozen=True):
     columns: tuple[ViewColumn, ...]
 
 
+class Layout(Value, frozen=True):
+    """How the config wants a table stored. None leaves a table as it is, and gives a new one the default."""
+
+    partition_by: tuple[str, ...] | None = None
+    partition_column: str | None = None
+
+
 def write_comment(unit: str | None, meaning: str | None) -> str | None:
     notes = {key: text for key, text in (("unit", unit), ("meaning", meaning)) if text is not None}
     return json.dumps(notes, ensure_ascii=False) if notes else None

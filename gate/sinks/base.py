@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import pyarrow as pa
 
 from gate.model.fault import Fault
-from gate.model.table import Alteration, CommitConflict, Head, TableColumn, TableName, View
+from gate.model.table import Alteration, CommitConflict, Head, Layout, TableColumn, TableName, View
+from registry.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Commit:
     publish: bool = False
     retired_views: Sequence[TableName] = ()
     replacement: TableName | None = None
+    layout: Layout = field(default_factory=Layout)
 
     @property
     def writes_views(self) -> bool:
@@ -90,6 +92,18 @@ class Sink(Protocol):
 
     def statements(self, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
         """Return the alterations as DDL, for people to read. No I/O."""
+
+    def layout_statements(
+        self, table: TableName, alterations: Sequence[Alteration], wanted: Layout
+    ) -> list[str]:
+        """Return what a layout changes after the alterations, as DDL. A wrong one raises `InputError`."""
+        if wanted != Layout():
+            raise InputError("`partition_by` and `partition_column` are for Iceberg only. Remove them.")
+        return []
+
+    def stored_views(self, table: TableName) -> list[View]:
+        """Return the published views over the columns that other engines see."""
+        raise InputError("This warehouse has the published views itself. Only Iceberg needs their DDL.")
 
     def view_statements(self, table: TableName, views: Sequence[View]) -> list[str]:
         """Return the views as SQL, for people to read. No I/O."""

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from gate.model.table import TableName
 from gate.sinks.base import conflict
 from gate.sinks.iceberg import compat
 from gate.sinks.iceberg.connection import Connection
+from gate.sinks.iceberg.errors import Refused
 from gate.sinks.iceberg.properties import is_sql
 from registry.errors import InputError
 
@@ -63,6 +65,25 @@ class CatalogClient:
         self.create_schema(name.schema)
         return self._call(stage)
 
+    def create(self, name: TableName, schema: Schema, properties: dict[str, str]) -> Table:
+        """Create a table at once. Glue's REST endpoint and S3 Tables cannot stage one."""
+
+        def create(catalog: Catalog, location: str | None = None) -> Table:
+            try:
+                return catalog.create_table((name.schema, name.name), schema, location, properties=properties)
+            except exceptions.TableAlreadyExistsError:
+                raise conflict(name) from None
+
+        try:
+            return self._call(create)
+        except Refused:  # Glue's endpoint chooses no location itself.
+            folder = self._call(lambda catalog: catalog.load_namespace_properties((name.schema,))).get(
+                "location"
+            )
+            if not folder:
+                raise
+        return self._call(partial(create, location=f"{folder.rstrip('/')}/{_path_segment(name.name)}"))
+
     def create_schema(self, schema: str) -> None:
         def create(catalog: Catalog) -> None:
             if not catalog.namespace_exists((schema,)):
@@ -86,12 +107,21 @@ class CatalogClient:
 
         self._call(commit)
 
-    def purge(self, name: TableName) -> None:
-        def purge(catalog: Catalog) -> None:
-            with suppress(*_MISSING):
-                catalog.purge_table((name.schema, name.name))
+    def drop(self, name: TableName) -> bool:
+        """Drop a table, and tell whether its files are left to the caller.
 
-        self._call(purge)
+        Polaris and Glue refuse to purge a table, and S3 Tables refuses to drop one without.
+        """
+
+        def drop(catalog: Catalog, *, purge: bool) -> None:
+            with suppress(*_MISSING):
+                (catalog.purge_table if purge else catalog.drop_table)((name.schema, name.name))
+
+        with suppress(Refused):
+            self._call(partial(drop, purge=False))
+            return True
+        self._call(partial(drop, purge=True))
+        return False
 
     def schemas(self) -> list[str]:
         return sorted(".".join(each) for each in self._call(lambda catalog: catalog.list_namespaces()))

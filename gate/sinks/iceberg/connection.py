@@ -115,9 +115,11 @@ class Connection:
     def _load(self) -> Catalog:
         properties = dict(self.properties)
         name, uri = properties.pop("name"), properties.get("uri", "")
-        is_rest = properties.get("type", "rest").lower() == "rest" and uri.startswith("http")
-        if is_rest and "py-catalog-impl" not in properties:
+        kind = None if "py-catalog-impl" in properties else properties.get("type", "").lower()
+        if kind in ("", "rest") and uri.startswith("http"):
             return compat.rest_catalog(name, properties, self._seconds)
+        if kind in ("", "sql") and is_sql(properties):
+            return compat.sql_catalog(name, properties)
         return load_catalog(name, **properties)
 
 

@@ -1,29 +1,27 @@
 """Writes rows to Parquet data files, one partition in each, and reads them back."""
 
-import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pyiceberg.expressions import BooleanExpression
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
-from pyiceberg.partitioning import PartitionField
+from pyiceberg.partitioning import PartitionSpec
 from pyiceberg.schema import Schema, make_compatible_name
-from pyiceberg.table import FileScanTask, Table
-from pyiceberg.transforms import DayTransform, VoidTransform
+from pyiceberg.table import ALWAYS_TRUE, FileScanTask, Table
 from pyiceberg.typedef import Record
 
-from gate.sinks.iceberg import compat
+from gate.sinks.iceberg import cleanup, compat, partitions
 from gate.sinks.iceberg.metrics import metrics
+from gate.sinks.iceberg.stored_schema import stored_schema
+from registry import clock
 
 # The size at which a file is full. It is measured as Arrow, because readers may load a whole file.
 FULL_BYTES = 128 << 20
 
 _FULL_SUFFIX = "-full.parquet"
-_MICROSECONDS_A_DAY = 86_400_000_000
 
 
 def is_full(file: DataFile) -> bool:
@@ -41,24 +39,29 @@ def read(table: Table, tasks: Iterable[FileScanTask], schema: Schema | None = No
 
 
 class TableStream:
-    """One snapshot of a table as columns c0, c1, ..., which DuckDB may scan any number of times.
+    """Some columns of one snapshot as c0, c1, ..., which DuckDB may scan any number of times.
 
+    Columns have the gate's names and types. Files in which no row meets `rows` are skipped.
     `failure` keeps an error of the file system, which DuckDB would report as a fault of the query.
     """
 
-    def __init__(self, table: Table, schema: Schema) -> None:
+    def __init__(self, table: Table, columns: Sequence[str], rows: BooleanExpression = ALWAYS_TRUE) -> None:
         self.failure: OSError | None = None
-        self._table, self._schema = table, schema
-        fields = schema_to_pyarrow(schema, include_field_ids=False)
-        self.arrow = pa.schema((f"c{index}", field.type) for index, field in enumerate(fields))
+        self._table, self._stored, self._columns, self._rows = table, stored_schema(table), columns, rows
+        self._schema = Schema(*(self._stored.fields[name] for name in columns))
+        types = self._own(schema_to_pyarrow(self._schema, include_field_ids=False).empty_table()).schema.types
+        self.arrow = pa.schema((f"c{index}", type_) for index, type_ in enumerate(types))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return pa.RecordBatchReader.from_batches(self.arrow, self._batches()).__arrow_c_stream__()
 
+    def _own(self, rows: pa.Table) -> pa.Table:
+        return self._stored.from_stored(rows).select(self._columns)
+
     def _batches(self) -> Iterator[pa.RecordBatch]:
         try:
-            for rows in read(self._table, self._table.scan().plan_files(), self._schema):
-                for batch in rows.to_batches():
+            for rows in read(self._table, compat.plan_files(self._table, self._rows), self._schema):
+                for batch in self._own(rows).to_batches():
                     yield pa.record_batch(batch.columns, schema=self.arrow)
         except OSError as error:
             self.failure = error
@@ -68,20 +71,27 @@ class TableStream:
 class DataFileWriter:
     """Writes data files in `schema`, which the table need not have yet. `locations` lists every one begun."""
 
-    def __init__(self, table: Table, schema: Schema) -> None:
+    def __init__(self, table: Table, schema: Schema, spec: PartitionSpec) -> None:
         self.files: list[DataFile] = []
         self.locations: list[str] = []
         self.table = table
         self.schema = schema
+        self.spec = spec
+        self._began = clock.time()
         self._ids = {field.name: field.field_id for field in schema.fields}
         self._fields = {field.name: field for field in schema_to_pyarrow(schema)}
+
+    @property
+    def is_stale(self) -> bool:
+        """Tell whether the files are so old that another worker may soon take them for orphans."""
+        return clock.time() - self._began > cleanup.ORPHAN_SECONDS / 2
 
     def write(self, pieces: Iterable[pa.Table]) -> None:
         """Write tables that all have the same columns: some of the schema's, by name."""
         waiting: dict[tuple[Any, ...], list[pa.Table]] = {}
         sizes: dict[tuple[Any, ...], int] = {}
         for piece in pieces:
-            for partition, rows in self._partitions(piece):
+            for partition, rows in partitions.split(piece, self.spec, self.schema):
                 waiting.setdefault(partition, []).append(rows)
                 sizes[partition] = sizes.get(partition, 0) + rows.nbytes
             while sum(sizes.values()) >= FULL_BYTES:
@@ -89,32 +99,6 @@ class DataFileWriter:
                 self._write_file(largest, waiting.pop(largest), full=sizes.pop(largest) >= FULL_BYTES // 2)
         for partition, parts in waiting.items():
             self._write_file(partition, parts, full=sizes[partition] >= FULL_BYTES // 2)
-
-    def _partitions(self, rows: pa.Table) -> Iterator[tuple[tuple[Any, ...], pa.Table]]:
-        if not rows.num_rows:
-            return
-        keys = {str(n): self._key(rows, field) for n, field in enumerate(self.table.spec().fields)}
-        if all(len(key.unique()) == 1 for key in keys.values()):
-            yield tuple(key[0].as_py() for key in keys.values()), rows
-            return
-        numbered = pa.table({**keys, "row": np.arange(rows.num_rows)})
-        groups = numbered.group_by(list(keys), use_threads=False).aggregate([("row", "list")])
-        for index, members in enumerate(groups["row_list"]):
-            yield tuple(groups[name][index].as_py() for name in keys), rows.take(members.values)
-
-    def _key(self, rows: pa.Table, field: PartitionField) -> pa.Array:
-        """Return each row's partition value as manifests hold it: dates and times are numbers."""
-        name = self.schema.find_column_name(field.source_id)
-        if name not in rows.column_names or isinstance(field.transform, VoidTransform):
-            return pa.nulls(rows.num_rows, pa.int32())
-        values = rows[name].combine_chunks()
-        if isinstance(field.transform, DayTransform) and pa.types.is_timestamp(values.type):
-            days = values.cast(pa.int64()).fill_null(0).to_numpy() // _MICROSECONDS_A_DAY
-            return pc.if_else(values.is_valid(), pa.array(days, pa.int32()), None)
-        keys = field.transform.pyarrow_transform(self.schema.find_type(field.source_id))(values)
-        if pa.types.is_temporal(keys.type):
-            return keys.cast(pa.int32() if keys.type.bit_width == 32 else pa.int64())
-        return keys
 
     def _write_file(self, partition: tuple[Any, ...], parts: list[pa.Table], *, full: bool) -> None:
         rows = pa.concat_tables(parts)
@@ -127,11 +111,12 @@ class DataFileWriter:
             buffer,
             compression="zstd",
             compression_level=1,
+            data_page_version="1.0",  # Spark's vectorized reader fails on the booleans of version 2.
             store_decimal_as_integer=True,
             store_schema=False,
         )
         content = buffer.getvalue()
-        file_name = f"{uuid.uuid4()}{_FULL_SUFFIX if full else '.parquet'}"
+        file_name = cleanup.file_name(self.table, _FULL_SUFFIX if full else ".parquet")
         location = self.table.location_provider().new_data_location(file_name)
         self.locations.append(location)
         with self.table.io.new_output(location).create(overwrite=True) as stream:
@@ -145,7 +130,7 @@ class DataFileWriter:
             file_size_in_bytes=content.size,
             **metrics({self._ids[name]: rows[name] for name in names}),
         )
-        file.spec_id = self.table.spec().spec_id
+        file.spec_id = self.spec.spec_id
         self.files.append(file)
 
     def _name_in_file(self, name: str) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 
 import duckdb
 from pyiceberg import types as ice
-from pyiceberg.schema import Schema
 from pyiceberg.table import Table
 
 from gate.model.columns import list_of
@@ -19,9 +18,11 @@ from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.datafiles import TableStream
 from gate.sinks.iceberg.errors import Denied
 from gate.sinks.iceberg.properties import SQLITE
+from gate.sinks.iceberg.stored_schema import stored_schema
 from gate.sinks.inspection import Inspector, ScratchTable, copied_values, known_type, live_column, record_of
 from registry.errors import InputError, UnavailableError
-from registry.model.types import Binary, Field, Json, Map, Timestamp, Type
+from registry.model.types import Binary, Field, Map, Timestamp, Type
+from registry.timeouts import CALL_SECONDS
 
 _CREDENTIALS = re.compile(r"(?<=://).*@|\?.*")
 
@@ -29,7 +30,9 @@ _CREDENTIALS = re.compile(r"(?<=://).*@|\?.*")
 class IcebergInspector(Inspector):
     engine = "iceberg"
 
-    def __init__(self, properties: Mapping[str, Any], *, is_landing: bool, call_seconds: float = 20) -> None:
+    def __init__(
+        self, properties: Mapping[str, Any], *, is_landing: bool, call_seconds: float = CALL_SECONDS
+    ) -> None:
         self._client = CatalogClient({**properties, "init_catalog_tables": False}, call_seconds)
         if LOCAL_CATALOG in properties:
             properties = self._client.connection.properties
@@ -46,19 +49,20 @@ class IcebergInspector(Inspector):
             return {}
         with self._logged_in():
             loaded = ((name, self._client.load(name)) for name in tables)
-            return {name: _live(table) for name, table in loaded if table}
+            return {name: _live(table) for name, table in loaded if table and not state.is_placeholder(table)}
 
     def tables(self, schema: str) -> list[TableName]:
         with self._logged_in():
             return self._client.tables(schema) if self._exists() else []
 
     def primary_key(self, table: TableName) -> list[str]:
-        return sorted(self._load(table).schema().identifier_field_names())
+        stored = stored_schema(self._load(table))
+        ids = stored.schema.identifier_field_ids
+        return sorted(stored.names.get(id_) or str(stored.schema.find_column_name(id_)) for id_ in ids)
 
     def copy(self, table: TableName, columns: Sequence[CatalogColumn], into: ScratchTable) -> None:
         loaded = self._load(table)
-        fields = {field.name: field for field in loaded.schema().fields}
-        rows = TableStream(loaded, Schema(*(fields[each.name] for each in columns)))
+        rows = TableStream(loaded, [each.name for each in columns])
         into.connection.register("_rows", rows)
         with self._client.using_files():
             try:
@@ -100,13 +104,12 @@ class IcebergInspector(Inspector):
 
 
 def _live(table: Table) -> LiveTable:
-    json_ids = state.json_fields(table)
-    columns = []
-    for each in table.schema().fields:
+    stored, columns = stored_schema(table), []
+    for name, each in stored.fields.items():
         theirs = each.field_type
-        type_ = Json() if each.field_id in json_ids else _type(theirs)
+        type_ = stored.type_of(each) if each.field_id in stored.json_ids | stored.time_ids else _type(theirs)
         sql_type = str(theirs) if theirs.is_primitive else type(theirs).__name__
-        columns.append(live_column(each.name, type_, sql_type, each.optional, each.doc))
+        columns.append(live_column(name, type_, sql_type, each.optional, each.doc))
     return LiveTable("iceberg", tuple(columns))
 
 

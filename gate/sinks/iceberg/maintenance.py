@@ -11,16 +11,19 @@ from pyiceberg.table.snapshots import Operation
 from pyiceberg.table.update import RemoveSnapshotsUpdate
 
 from gate.model.table import CommitConflict, TableName
-from gate.sinks.iceberg import datafiles, expiry, snapshots, state, storage
+from gate.sinks.iceberg import cleanup, datafiles, retention, snapshots, state, storage
 from gate.sinks.iceberg.catalog import CatalogClient
+from gate.sinks.iceberg.datafiles import DataFileWriter
 from gate.sinks.iceberg.snapshots import Entries, SnapshotBuilder
 from gate.sinks.iceberg.transaction import ATTEMPTS, back_off
+from registry import clock
 
 T = TypeVar("T")
 
 # Maintenance adds a snapshot of its own, so it waits for this many to expire.
 EXPIRED_AT_ONCE = 10
 
+_DUE_EVERY = 20
 _MERGED_AT_ONCE = 5
 _FULL_MANIFEST_FILES = 1000
 _SMALL_FILE_BYTES = 8 << 20
@@ -34,23 +37,27 @@ def maintain(
     base = client.load(name)
     if base is None or base.current_snapshot() is None or base.metadata.format_version > 2:
         return
-    entries, writer = snapshots.entry_cache(base), datafiles.DataFileWriter(base, base.schema())
+    entries = snapshots.entry_cache(base)
+    writer = DataFileWriter(base, base.schema(), base.spec())
     try:
         compacted = _compact(base, entries, writer) if compact else set()
     except BaseException:
         storage.discard(base.io, writer.locations)
         raise
     with lock:
-        if not _commit(client, name, entries, compacted, writer.files):
+        if not _commit(client, name, entries, compacted, writer):
             storage.discard(base.io, writer.locations)
-    if compact and (table := client.load(name)):
-        expiry.delete_marked(table)
+
+
+def is_due(table: Table) -> bool:
+    """Tell whether it is a commit's turn to merge manifests and expire snapshots."""
+    return (table.metadata.next_sequence_number() or len(table.metadata.snapshots)) % _DUE_EVERY == 0
 
 
 def _commit(
-    client: CatalogClient, name: TableName, entries: Entries, removed: set[str], added: Sequence[DataFile]
+    client: CatalogClient, name: TableName, entries: Entries, removed: set[str], writer: DataFileWriter
 ) -> bool:
-    """Commit the maintenance snapshot. Return whether the table may now use the `added` files."""
+    """Commit the maintenance snapshot. Return whether the table may now use the writer's files."""
     builder = None
     for attempt in range(ATTEMPTS + 1):
         table = client.load(name)
@@ -60,16 +67,22 @@ def _commit(
             if builder.was_committed(table) is not False:
                 return True
             storage.discard(table.io, builder.locations)
-        builder, expiring = SnapshotBuilder(table, table.schema()), expiry.expired(table)
+        builder = SnapshotBuilder(table, table.schema(), table.spec())
+        expiring = retention.expired(table, clock.time())
+        # Rows of the compacted files may have been deleted meanwhile.
+        if removed and _last_delete(builder.manifests) != _last_delete(
+            snapshots.current_manifests(writer.table)
+        ):
+            return False
         affected = _manifests_listing(builder.manifests, entries, removed)
-        if affected is None or attempt == ATTEMPTS:
+        if affected is None or attempt == ATTEMPTS or writer.is_stale:
             return False
         small = _small_manifests([each for each in builder.manifests if each not in affected])
         if not removed and not small and len(expiring) < EXPIRED_AT_ONCE:
             return False
         builder.merge(affected, entries, removed)
         builder.merge(small, entries)
-        builder.add(added)
+        builder.add(writer.files)
         updates = builder.finish(Operation.REPLACE, state.head_property(state.read_head(table)))
         if expiring:
             ids = [snapshot.snapshot_id for snapshot in expiring]
@@ -80,19 +93,21 @@ def _commit(
             back_off(attempt)
             continue
         if expiring:
-            expiry.mark_for_deletion(table, expiring)
+            cleanup.mark_for_deletion(table, expiring)
         return True
     return False
 
 
-def _compact(table: Table, entries: Entries, writer: datafiles.DataFileWriter) -> set[str]:
+def _compact(table: Table, entries: Entries, writer: DataFileWriter) -> set[str]:
     """Write the rows of small files again, together. Return the files that this supersedes."""
-    manifests = snapshots.current_manifests(table)
-    if _has_deletes(manifests):
+    if table.properties.get("driftgate.compact", "true").lower() == "false":
         return set()
+    manifests = snapshots.current_manifests(table)
+    last_delete = _last_delete(manifests)
     partitions: defaultdict[str, list[DataFile]] = defaultdict(list)
     for manifest in manifests:
-        for file in (entry.data_file for entry in entries(manifest)):
+        # A delete file applies only to data files that are no newer than itself.
+        for file in (e.data_file for e in entries(manifest) if (e.sequence_number or 0) > last_delete):
             if file.file_size_in_bytes < _SMALL_FILE_BYTES and not datafiles.is_full(file):
                 partitions[f"{file.spec_id} {file.partition!r}"].append(file)
     compacted, budget = set(), _COMPACTED_BYTES_A_CALL
@@ -111,11 +126,11 @@ def _compact(table: Table, entries: Entries, writer: datafiles.DataFileWriter) -
 def _manifests_listing(
     manifests: list[ManifestFile], entries: Entries, files: set[str]
 ) -> list[ManifestFile] | None:
-    """Return the manifests that list these files, or None if a file is gone or may have deleted rows."""
+    """Return the manifests that list these files, or None if a file is gone."""
     if not files:
         return []
     held = [files.intersection(entry.data_file.file_path for entry in entries(each)) for each in manifests]
-    if _has_deletes(manifests) or set().union(*held) != files:
+    if set().union(*held) != files:
         return None
     return [manifest for manifest, some in zip(manifests, held, strict=True) if some]
 
@@ -136,5 +151,8 @@ def worth_merging(items: Sequence[T], size: Callable[[T], int]) -> list[T]:
     return [item for item in items if size(item) <= sizes[-1]] if len(sizes) >= _MERGED_AT_ONCE else []
 
 
-def _has_deletes(manifests: Sequence[ManifestFile]) -> bool:
-    return any(manifest.content != ManifestContent.DATA for manifest in manifests)
+def _last_delete(manifests: Sequence[ManifestFile]) -> int:
+    """Return the sequence number of the newest delete file, or -1."""
+    return max(
+        (each.sequence_number for each in manifests if each.content != ManifestContent.DATA), default=-1
+    )

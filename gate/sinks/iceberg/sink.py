@@ -1,71 +1,150 @@
 """The sink that writes to an Apache Iceberg catalog."""
 
 import logging
+import math
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from pyiceberg.schema import Schema
+from pyiceberg.table import Table
 
-from gate.model.table import Alteration, TableName, View
-from gate.sinks.base import Commit, Sink, TableState
-from gate.sinks.iceberg import expiry, maintenance, query, state, transaction
+from gate.model.fault import Fault
+from gate.model.partitioning import parse_partition
+from gate.model.table import Alteration, Layout, TableName, View
+from gate.sinks.base import AlterationRefused, Commit, Sink, TableState
+from gate.sinks.iceberg import (
+    catalog_views,
+    cleanup,
+    layout,
+    maintenance,
+    partitions,
+    query,
+    state,
+    transaction,
+)
 from gate.sinks.iceberg.catalog import CatalogClient
-from gate.sinks.iceberg.schema_update import as_stored
+from gate.sinks.iceberg.properties import SQLITE
+from gate.sinks.iceberg.schema_update import SchemaBuilder
+from gate.sinks.iceberg.stored_schema import StoredSchema, stored_schema
 from gate.sinks.spool import spooled
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.views import create_view
-from registry.errors import DriftgateError
+from registry import clock
+from registry.errors import DriftgateError, InputError
+from registry.timeouts import CALL_SECONDS
 
 log = logging.getLogger("driftgate")
+
+_SWEEP_SECONDS = 3600
+
+
+@dataclass
+class _Known:
+    """What this process remembers of a table. `lock` keeps its maintenance out of its commits."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    stored: StoredSchema = field(default_factory=lambda: StoredSchema(Schema()))
+    views_written: bool = False
+    swept_at: float = -math.inf
+    unused_partitions: frozenset[str] = frozenset()
 
 
 class IcebergSink(Sink):
     """A sink on the catalog that PyIceberg's `properties` describe. The property `name` is its name."""
 
-    def __init__(self, properties: Mapping[str, Any], *, call_seconds: float = 20) -> None:
+    def __init__(self, properties: Mapping[str, Any], *, call_seconds: float = CALL_SECONDS) -> None:
         self._client = CatalogClient(properties, call_seconds)
-        self._locks: defaultdict[TableName, threading.Lock] = defaultdict(threading.Lock)
+        self._known: defaultdict[TableName, _Known] = defaultdict(_Known)
 
     def read(self, table: TableName) -> TableState:
-        return state.read_state(self._client.load(table))
+        return state.read_state(self._load(table))
 
     def commit(self, commit: Commit) -> TableState:
-        lock = self._locks[commit.table]
+        known = self._known[commit.table]
         with self._client.using_files():
-            table = transaction.run(self._client, commit, lock)
-        try:
+            table = transaction.run(self._client, commit, known.lock)
+        before, known.stored = known.stored, stored_schema(table)
+        _warn_of_unused_partitions(commit, known)
+        if commit.writes_views or commit.retired_views or before.schema != known.stored.schema:
+            self._write_views(commit.table, table)
+        with self._tidying(f"{commit.table} was committed, but not tidied"):
             if commit.replacement is not None:
                 self.drop(commit.replacement)
-            # Every snapshot slows every commit, and a busy stream makes hundreds between calls of `maintain`.
-            if len(expiry.expired(table)) >= 2 * maintenance.EXPIRED_AT_ONCE:
-                with self._client.using_files():
-                    maintenance.maintain(self._client, commit.table, lock, compact=False)
-        except DriftgateError as error:
-            log.warning("%s was committed, but not tidied: %s", commit.table, error)
-        return TableState(commit.head, state.read_state(table).columns)
+            # A busy stream makes many commits between calls of `maintain`.
+            if maintenance.is_due(table):
+                maintenance.maintain(self._client, commit.table, known.lock, compact=False)
+        return TableState(commit.head, known.stored.columns)
 
     def statements(self, table: TableName, alterations: Sequence[Alteration]) -> list[str]:
-        """Return the alterations as Spark DDL. The sink itself calls the catalog."""
-        return ddl("spark", table, [as_stored(alteration) for alteration in alterations])
+        """Return the alterations as Spark DDL, with the stored names and types of the table as last read."""
+        return ddl("spark", table, list(map(SchemaBuilder(self._known[table].stored).as_stored, alterations)))
+
+    def layout_statements(
+        self, table: TableName, alterations: Sequence[Alteration], wanted: Layout
+    ) -> list[str]:
+        layout.check_name(wanted.partition_column)
+        found = self._load(table)
+        try:
+            builder = SchemaBuilder(self._known[table].stored, found.metadata.last_column_id if found else 0)
+            builder.alter(alterations)
+            before = builder.build()
+            after = SchemaBuilder(before, builder.last_id, wanted.partition_column).build()
+        except AlterationRefused as error:
+            raise InputError(f"{error.reason}.") from None
+        layout.check_partitions(wanted, after)
+        statements = list(layout.column_statements(table, before, after))
+        if wanted.partition_by is not None:
+            old = found.spec() if found else partitions.plan_spec((), after)
+            statements += layout.spec_statements(
+                table, after, old, partitions.plan_spec(wanted.partition_by, after)
+            )
+        return statements
 
     def view_statements(self, table: TableName, views: Sequence[View]) -> list[str]:
         return [create_view(DuckDBCasts(), table, view) for view in views]
 
+    def stored_views(self, table: TableName) -> list[View]:
+        found = self._load(table)
+        try:
+            return catalog_views.stored_views(found) if found else []
+        except AlterationRefused as error:
+            raise InputError(f"{error.reason}. Run `driftgate apply`.") from None
+
     def drop(self, table: TableName) -> None:
-        if found := self._client.load(table):
-            with self._client.using_files():
-                expiry.delete_marked(found, now=True)
-            self._client.purge(table)
+        self._known.pop(table, None)
+        if (found := self._client.load(table)) and self._client.drop(table):
+            with self._tidying(f"{table} was dropped, but its files are left"):
+                cleanup.delete_all(found)
 
     def tables(self, schema: str) -> list[TableName]:
         return self._client.tables(schema)
 
     def maintain(self, table: TableName) -> None:
+        known = self._known[table]
         with self._client.using_files():
-            maintenance.maintain(self._client, table, self._locks[table], compact=True)
+            maintenance.maintain(self._client, table, known.lock, compact=True)
+            if (found := self._load(table)) is None:
+                return
+            is_sweep_due = clock.monotonic() - known.swept_at >= _SWEEP_SECONDS
+            if is_sweep_due or not known.views_written:
+                self._write_views(table, found)
+            reload = partial(self._client.load, table)
+            cleanup.delete_marked(found, reload)
+            if is_sweep_due:
+                known.swept_at = clock.monotonic()
+                cleanup.delete_orphans(found, reload)
+
+    def diagnose(self, table: TableName, views: Sequence[TableName]) -> list[Fault]:
+        found = self._load(table)
+        return layout.spark_faults(table, stored_schema(found)) if found else []
 
     def close(self) -> None:
         self._client.close()
@@ -74,3 +153,41 @@ class IcebergSink(Sink):
     def query(self, sql: str) -> Iterator[pa.RecordBatchReader]:
         with self._client.using_files(), query.select(self._client, sql) as reader:
             yield reader
+
+    def _load(self, name: TableName) -> Table | None:
+        table = self._client.load(name) if self._has_catalog() else None
+        if table is None or state.is_placeholder(table):
+            self._known[name].stored = StoredSchema(Schema())
+            return None
+        self._known[name].stored = stored_schema(table)
+        return table
+
+    def _has_catalog(self) -> bool:
+        """Tell whether the catalog exists. It does not if opening it would create a SQLite file."""
+        uri = self._client.connection.properties.get("uri", "")
+        return not uri.startswith(SQLITE) or Path(uri.removeprefix(SQLITE).partition("?")[0]).exists()
+
+    def _write_views(self, name: TableName, table: Table) -> None:
+        self._known[name].views_written = False
+        with self._tidying(f"The catalog's views of {name} are out of date"):
+            catalog_views.publish(self._client, name, table)
+            self._known[name].views_written = True
+
+    @contextmanager
+    def _tidying(self, consequence: str) -> Iterator[None]:
+        """Log a failure of work that follows a commit, since the commit stands."""
+        try:
+            with self._client.using_files():
+                yield
+        except (DriftgateError, AlterationRefused) as error:
+            log.warning("%s: %s", consequence, error)
+
+
+def _warn_of_unused_partitions(commit: Commit, known: _Known) -> None:
+    wanted = commit.layout.partition_by or ()
+    unused = frozenset(map(str, {*map(parse_partition, wanted)} - {*partitions.usable(wanted, known.stored)}))
+    for entry in sorted(unused - known.unused_partitions):
+        log.warning(
+            "%s is not partitioned by %s: it has no such column of a fitting type.", commit.table, entry
+        )
+    known.unused_partitions = unused

@@ -1,6 +1,5 @@
 """Builds a snapshot on top of a table's current one: its manifests, and the updates that commit it."""
 
-import uuid
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
@@ -14,12 +13,18 @@ from pyiceberg.manifest import (
     write_manifest,
     write_manifest_list,
 )
+from pyiceberg.partitioning import PartitionSpec
 from pyiceberg.schema import Schema
-from pyiceberg.table import Table, update
+from pyiceberg.table import StagedTable, Table, update
 from pyiceberg.table.refs import MAIN_BRANCH, SnapshotRefType
 from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 
+from gate.sinks.iceberg import cleanup
+from registry import clock
+
 Entries = Callable[[ManifestFile], Sequence[ManifestEntry]]
+
+_REMOVALS = ("deleted-", "removed-")  # Left out of a summary if zero, as every commit writes all summaries.
 
 
 def current_manifests(table: Table) -> list[ManifestFile]:
@@ -36,24 +41,28 @@ def entry_cache(table: Table) -> Entries:
 
 def fence(table: Table) -> list[update.TableRequirement]:
     """Return requirements that hold only while the table is as loaded. Any commit breaks them."""
-    snapshot = table.current_snapshot()
+    if isinstance(table, StagedTable):
+        return [update.AssertCreate()]
+    snapshot, spec_id = table.current_snapshot(), table.metadata.default_spec_id
     main = {"ref": MAIN_BRANCH, "snapshot-id": snapshot and snapshot.snapshot_id}
     return [
         update.AssertTableUUID(uuid=table.metadata.table_uuid),
         update.AssertRefSnapshotId.model_validate(main),
         update.AssertCurrentSchemaId.model_validate({"current-schema-id": table.metadata.current_schema_id}),
+        update.AssertDefaultSpecId.model_validate({"default-spec-id": spec_id}),
     ]
 
 
 class SnapshotBuilder:
     """A snapshot being built. `locations` are the metadata files that it has written."""
 
-    def __init__(self, table: Table, schema: Schema) -> None:
+    def __init__(self, table: Table, schema: Schema, spec: PartitionSpec) -> None:
         self.id = table.metadata.new_snapshot_id()
         self.manifests = current_manifests(table)
         self.locations: list[str] = []
         self._table = table
         self._schema = schema
+        self._specs = table.specs() | {spec.spec_id: spec}
         self._added: list[DataFile] = []
         self._removed: list[DataFile] = []
 
@@ -81,7 +90,7 @@ class SnapshotBuilder:
     def finish(self, operation: Operation, properties: Mapping[str, str]) -> list[update.TableUpdate]:
         metadata, parent = self._table.metadata, self._table.current_snapshot()
         parent_id, number = parent.snapshot_id if parent else None, metadata.next_sequence_number()
-        location = self._new_location(f"snap-{self.id}-{uuid.uuid4()}.avro")
+        location = self._new_location(f"snap-{self.id}-{cleanup.file_name(self._table, '.avro')}")
         output = self._table.io.new_output(location)
         version = metadata.format_version
         with write_manifest_list(version, output, self.id, parent_id, number, "deflate") as out:
@@ -90,6 +99,7 @@ class SnapshotBuilder:
             "snapshot-id": self.id,
             "parent-snapshot-id": parent_id,
             "sequence-number": number,
+            "timestamp-ms": max(int(clock.time() * 1000), parent.timestamp_ms if parent else 0),
             "manifest-list": location,
             "summary": Summary(operation, **self._counts(parent), **properties),
             "schema-id": self._schema.schema_id,
@@ -129,12 +139,18 @@ class SnapshotBuilder:
             by_spec[entry.data_file.spec_id].append(entry)
         version = self._table.metadata.format_version
         for spec_id, group in by_spec.items():
-            output = self._table.io.new_output(self._new_location(f"{uuid.uuid4()}-m0.avro"))
-            spec = self._table.specs()[spec_id]
-            with write_manifest(version, spec, self._schema, output, self.id, "deflate") as writer:
+            output = self._table.io.new_output(self._new_location(cleanup.file_name(self._table, "-m0.avro")))
+            spec = self._specs[spec_id]
+            with write_manifest(version, spec, self._schema_for(spec), output, self.id, "deflate") as writer:
                 for entry in group:
                     writer.add_entry(entry)
             self.manifests.append(writer.to_manifest_file())
+
+    def _schema_for(self, spec: PartitionSpec) -> Schema:
+        """Return the newest schema that has the spec's sources. A rewritten column has a new id."""
+        sources = {field.source_id for field in spec.fields}
+        schemas = (self._schema, *reversed(self._table.metadata.schemas))
+        return next(each for each in schemas if sources <= each.field_ids)
 
     def _new_location(self, name: str) -> str:
         self.locations.append(self._table.location_provider().new_metadata_location(name))
@@ -156,4 +172,4 @@ class SnapshotBuilder:
                 counts[f"total-{name}"] = int(before or 0) + added - removed
         if all(manifest.content == ManifestContent.DATA for manifest in self.manifests):
             counts |= {"total-delete-files": 0, "total-position-deletes": 0, "total-equality-deletes": 0}
-        return {name: str(count) for name, count in counts.items()}
+        return {name: str(count) for name, count in counts.items() if count or not name.startswith(_REMOVALS)}

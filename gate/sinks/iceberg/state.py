@@ -1,6 +1,6 @@
-"""What the gate keeps in an Iceberg table's metadata: the head, which strings are JSON, and the views."""
+"""What the gate keeps in an Iceberg table's metadata: the head and the views."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fractions import Fraction
 
 import msgspec
@@ -9,27 +9,28 @@ from pyiceberg.schema import Schema
 from pyiceberg.table import Table
 from pyiceberg.table.snapshots import ancestors_of
 
-from gate.model.columns import list_of
-from gate.model.table import Head, TableColumn, TableName, View
+from gate.model.table import Head, TableName, View
 from gate.sinks.base import TableState
-from gate.sinks.sql.types import read_type
+from gate.sinks.iceberg.stored_schema import stored_schema
 from registry.errors import InputError
-from registry.model.types import Decimal, Json, List, Type
 
 _HEAD = "driftgate.head"
-_JSON_FIELDS = "driftgate.json-field-ids"
 _VIEWS = "driftgate.views"
+_RETIRED_VIEWS = "driftgate.retired-views"
 
-# Iceberg's types that the gate writes. Their names mean the same in DuckDB.
-_NAMES = "boolean, int, long, float, double, string, binary, date, time, timestamp, timestamptz"
-PRIMITIVES = {read_type("duckdb", name): ice.IcebergType.model_validate(name) for name in _NAMES.split(", ")}
-_MODEL_TYPES = {type(theirs): ours for ours, theirs in PRIMITIVES.items()}
+# A catalog that cannot stage a creation first gets a table like this, which counts as no table.
+PLACEHOLDER = {_HEAD: "0:"}
+PLACEHOLDER_SCHEMA = Schema(ice.NestedField(1, "_offset", ice.LongType()))
 
 
 def read_state(table: Table | None) -> TableState:
-    if table is None:
+    if table is None or is_placeholder(table):
         return TableState(Head(), None)
-    return TableState(read_head(table), read_columns(table.schema(), json_fields(table)))
+    return TableState(read_head(table), stored_schema(table).columns)
+
+
+def is_placeholder(table: Table) -> bool:
+    return PLACEHOLDER.items() <= table.properties.items() and not table.metadata.snapshots
 
 
 def read_head(table: Table) -> Head:
@@ -44,20 +45,6 @@ def head_property(head: Head) -> dict[str, str]:
     return {_HEAD: f"{head.number}:{head.id}"}
 
 
-def read_columns(schema: Schema, json_ids: set[int]) -> tuple[TableColumn, ...]:
-    typed = ((f, Json() if f.field_id in json_ids else _model_type(f.field_type)) for f in schema.fields)
-    return tuple(TableColumn(field.name, type_, field.doc, field.optional) for field, type_ in typed)
-
-
-def json_fields(table: Table) -> set[int]:
-    """Return the ids of the string columns that hold JSON. Format version 2 has no JSON type."""
-    return {int(each) for each in table.properties.get(_JSON_FIELDS, "").split(",") if each}
-
-
-def json_property(ids: Iterable[int]) -> dict[str, str]:
-    return {_JSON_FIELDS: ",".join(map(str, sorted(ids)))}
-
-
 def read_views(table: Table) -> dict[TableName, View]:
     try:
         text = table.properties.get(_VIEWS, "[]")
@@ -70,14 +57,12 @@ def read_views(table: Table) -> dict[TableName, View]:
     return {view.name: view for view in views}
 
 
-def views_property(views: Iterable[View]) -> dict[str, str]:
-    return {_VIEWS: msgspec.json.encode(list(views), enc_hook=str).decode()}
+def read_retired_views(table: Table) -> list[TableName]:
+    return msgspec.json.decode(table.properties.get(_RETIRED_VIEWS, "[]"), type=list[TableName])
 
 
-def _model_type(type_: ice.IcebergType) -> Type | None:
-    if isinstance(type_, ice.DecimalType):
-        return Decimal(type_.precision, type_.scale)
-    if isinstance(type_, ice.ListType):
-        item = _model_type(type_.element_type)
-        return None if item is None or isinstance(item, List) or type_.element_required else list_of(item)
-    return _MODEL_TYPES.get(type(type_))
+def views_property(views: Iterable[View], retired: Collection[TableName]) -> dict[str, str]:
+    return {
+        _VIEWS: msgspec.json.encode(list(views), enc_hook=str).decode(),
+        _RETIRED_VIEWS: msgspec.json.encode(sorted(retired, key=str)).decode(),
+    }

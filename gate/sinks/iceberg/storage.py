@@ -51,11 +51,14 @@ class _SyncedWriter(io.BufferedWriter):
             super().close()
 
 
-def names_in(files: FileIO, folder: str) -> list[str]:
+def files_in(files: FileIO, folder: str, *, recursive: bool = False) -> dict[str, float]:
+    """Return the location of each file in a folder, with the time at which it was written."""
     arrow = files if isinstance(files, PyArrowFileIO) else PyArrowFileIO(files.properties)
+    folder = folder.rstrip("/")
     scheme, netloc, path = arrow.parse_location(folder, arrow.properties)
-    found = arrow.fs_by_scheme(scheme, netloc).get_file_info(fs.FileSelector(path, allow_not_found=True))
-    return sorted(info.base_name for info in found if info.is_file)
+    selector = fs.FileSelector(path, allow_not_found=True, recursive=recursive)
+    found = arrow.fs_by_scheme(scheme, netloc).get_file_info(selector)
+    return {folder + info.path.removeprefix(path): info.mtime_ns / 1e9 for info in found if info.is_file}
 
 
 def discard(files: FileIO, locations: Iterable[str]) -> None:

@@ -1,45 +1,34 @@
 """One commit, step by step: plan the schema, write the files, then swap the snapshot in."""
 
+import dataclasses
 import random
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 
 import pyarrow as pa
-from pyiceberg.partitioning import PARTITION_FIELD_ID_START, PartitionField, PartitionSpec
-from pyiceberg.schema import Schema
 from pyiceberg.table import Table, update
 from pyiceberg.table.snapshots import Operation, ancestors_of
-from pyiceberg.transforms import DayTransform
 
 from gate.model.arrow import arrow_type
 from gate.model.casts import widen
-from gate.model.table import CommitConflict, TableColumn
+from gate.model.table import CommitConflict, CreateTable, TableColumn
 from gate.sinks import row_checks
 from gate.sinks.base import AlterationRefused, Commit, RowsRefused, conflict
-from gate.sinks.iceberg import datafiles, snapshots, state, storage
+from gate.sinks.iceberg import datafiles, snapshots, state, storage, table_update
 from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.compat import Updates
 from gate.sinks.iceberg.datafiles import DataFileWriter
-from gate.sinks.iceberg.schema_update import SchemaBuilder
+from gate.sinks.iceberg.errors import Denied, Refused
+from gate.sinks.iceberg.stored_schema import stored_schema
+from gate.sinks.iceberg.table_update import TableUpdate
 from gate.sinks.sql.casts import inexact
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.duckdb_engine import IN_RANGE
 from gate.sinks.sql.views import create_view, over_live_columns
 from registry.errors import UnavailableError
-from registry.model.types import Json, Timestamp
 
 ATTEMPTS = 10
-
-_NEW_TABLE = {
-    "format-version": "2",
-    "history.expire.min-snapshots-to-keep": "20",
-    "history.expire.max-snapshot-age-ms": "1",
-    "write.metadata.delete-after-commit.enabled": "true",
-    "write.metadata.previous-versions-max": "20",
-}
-# No column can take this name, since the gate's are in lower case.
-_PARTITION_NAME = "_timestamp_Day"
 
 
 def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[object]) -> Table:
@@ -47,57 +36,37 @@ def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[obje
     table = client.load(commit.table)
     if state.read_state(table) != commit.expected:
         raise conflict(commit.table)
-    source = table
-    if commit.replacement is not None and (source := client.load(commit.replacement)) is None:
-        raise conflict(commit.replacement, "is gone")
-    planned = _plan(commit, table, source)
+    source, replacement = table, None
+    if commit.replacement is not None:
+        source = client.load(commit.replacement)
+        if (replacement := state.read_state(source).columns) is None:
+            raise conflict(commit.replacement, "is gone")
+    planned = table_update.plan(commit, table, replacement)
+    columns = planned.stored.columns
     # DuckDB answers queries on these tables, so its range of dates is theirs.
-    if commit.rows and (refused := row_checks.invalid_rows(commit.rows, planned.columns, IN_RANGE)):
+    if commit.rows and (refused := row_checks.invalid_rows(commit.rows, columns, IN_RANGE)):
         raise RowsRefused(refused)
-    views = _views(commit, table, planned.columns)
-
+    views = _views(commit, table, columns)
     if table is None:
-        table, updates = _stage(client, commit, planned)
-        schema = table.schema()
-        renumbered = zip(schema.fields, planned.columns, strict=True)
-        json_ids = {field.field_id for field, column in renumbered if column.type == Json()}
-    else:
-        schema, updates = _evolve(table, planned)
-        json_ids = planned.json_ids & {field.field_id for field in schema.fields}
-    properties = state.head_property(commit.head) | state.json_property(json_ids) | views
-    updates = [*updates, update.SetPropertiesUpdate(updates=properties)]
+        table, planned = _create(client, commit, planned, replacement)
+    properties = state.head_property(commit.head) | planned.stored.properties | views
+    updates = [*planned.updates, update.SetPropertiesUpdate(updates=properties)]
 
-    rewrites = commit.replacement is not None or bool(planned.retyped)
-    writer = DataFileWriter(table, schema)
+    writer = DataFileWriter(table, planned.stored.schema, planned.spec)
     try:
-        if rewrites and source is not None:
-            writer.write(_stored_rows(source, planned.columns))
+        if planned.rewrites and source is not None:
+            writer.write(map(planned.stored.to_stored, _stored_rows(source, columns)))
         if commit.rows is not None:
-            writer.write([commit.rows])
+            writer.write([planned.stored.to_stored(commit.rows)])
     except BaseException:
         storage.discard(table.io, writer.locations)
         raise
     with lock:
-        return _swap(client, commit, writer, updates, rewrites=rewrites)
+        return _swap(client, commit, writer, updates, rewrites=planned.rewrites)
 
 
 def back_off(attempt: int) -> None:
     time.sleep(random.uniform(0, 0.02 * attempt))
-
-
-def _plan(commit: Commit, table: Table | None, source: Table | None) -> SchemaBuilder:
-    planned = SchemaBuilder(last_id=0)
-    if table is not None:
-        if table.metadata.format_version > 2:
-            raise AlterationRefused(None, f"PyIceberg cannot write the format version of {commit.table}")
-        fields = {field.name: field for field in table.schema().fields}
-        planned = SchemaBuilder(table.metadata.last_column_id, fields, state.json_fields(table))
-    if commit.replacement is not None:
-        planned.replace(state.read_state(source).columns or ())
-    planned.alter(commit.alterations)
-    if not planned.fields:
-        raise AlterationRefused(None, f"{commit.table} does not exist, and Iceberg keeps a head in its table")
-    return planned
 
 
 def _views(commit: Commit, table: Table | None, columns: Sequence[TableColumn]) -> dict[str, str]:
@@ -108,46 +77,38 @@ def _views(commit: Commit, table: Table | None, columns: Sequence[TableColumn]) 
     for view in commit.views if commit.writes_views else ():
         views[view.name] = over_live_columns(view, columns)
         create_view(DuckDBCasts(), commit.table, views[view.name])  # Fail now, not at the first query.
-    return state.views_property(views.values())
+    retired = {*(state.read_retired_views(table) if table else ()), *commit.retired_views} - views.keys()
+    return state.views_property(views.values(), retired)
 
 
-def _stage(client: CatalogClient, commit: Commit, planned: SchemaBuilder) -> tuple[Table, Updates]:
-    days = []
-    if any(each.name == "_timestamp" and isinstance(each.type, Timestamp) for each in planned.columns):
-        source_id = planned.fields["_timestamp"].field_id
-        days.append(PartitionField(source_id, PARTITION_FIELD_ID_START, DayTransform(), _PARTITION_NAME))
-    return client.stage(commit.table, planned.schema, PartitionSpec(*days), dict(_NEW_TABLE))
-
-
-def _evolve(table: Table, planned: SchemaBuilder) -> tuple[Schema, Updates]:
-    old, fields = table.schema(), tuple(planned.fields.values())
-    if fields == old.fields:
-        return old, []
-    uses = {
-        **dict.fromkeys(old.identifier_field_ids, "identifier"),
-        **{field.source_id: "sort order" for field in table.sort_order().fields},
-        **{field.source_id: "partitioning" for spec in table.specs().values() for field in spec.fields},
-    }
-    remaining = {field.field_id for field in fields}
-    for field in old.fields:
-        if field.field_id in uses and field.field_id not in remaining:
-            raise AlterationRefused(field.name, f"the table's {uses[field.field_id]} uses {field.name}")
-    schema_id = max(table.schemas()) + 1
-    schema = Schema(*fields, schema_id=schema_id, identifier_field_ids=old.identifier_field_ids)
-    make_current = update.SetCurrentSchemaUpdate.model_validate({"schema-id": -1})
-    return schema, [update.AddSchemaUpdate(schema=schema), make_current]
+def _create(
+    client: CatalogClient, commit: Commit, planned: TableUpdate, replacement: Sequence[TableColumn] | None
+) -> tuple[Table, TableUpdate]:
+    """Stage the table's creation. If the catalog cannot, create a placeholder for the commit to fill."""
+    properties = {"format-version": "2"} | table_update.NEW_TABLE | table_update.FOR_OTHER_WRITERS
+    try:
+        table, updates = client.stage(commit.table, planned.stored.schema, planned.spec, properties)
+    except Denied:
+        raise
+    except Refused:
+        table = client.create(commit.table, state.PLACEHOLDER_SCHEMA, properties | state.PLACEHOLDER)
+        return table, table_update.plan(commit, table, replacement)
+    stored = planned.stored.renumbered(table.schema())
+    return table, dataclasses.replace(planned, stored=stored, spec=table.spec(), updates=updates)
 
 
 def _stored_rows(source: Table, columns: Sequence[TableColumn]) -> Iterator[pa.Table]:
     """Read all rows of `source`, widened to the types of `columns`."""
-    before = {column.name: column.type for column in state.read_state(source).columns or ()}
+    stored = stored_schema(source)
+    before = {column.name: column.type for column in stored.columns}
     changed = {c.name: (old, c.type) for c in columns if (old := before.get(c.name)) and c.type != old}
     try:
         tasks = list(source.scan().plan_files())
     except (ValueError, NotImplementedError) as error:  # such as equality deletes
         column = next(iter(changed), None)
         raise AlterationRefused(column, f"the table cannot be rewritten: {error}") from None
-    for rows in datafiles.read(source, sorted(tasks, key=lambda task: repr(task.file.partition))):
+    tasks.sort(key=lambda task: repr(task.file.partition))
+    for rows in map(stored.from_stored, datafiles.read(source, tasks)):
         for name, (old, new) in changed.items():
             assert new is not None
             values, lost = widen(rows[name].cast(arrow_type(old)), old, new)
@@ -168,18 +129,27 @@ def _swap(
     table = base = writer.table
     entries = snapshots.entry_cache(base)
     for attempt in range(ATTEMPTS):
-        builder = snapshots.SnapshotBuilder(table, writer.schema)
+        builder = snapshots.SnapshotBuilder(table, writer.schema, writer.spec)
         if rewrites:
             builder.clear(entries)
         builder.add(writer.files)
         operation = Operation.OVERWRITE if rewrites else Operation.APPEND
         snapshot = builder.finish(operation, state.head_property(commit.head))
-        fence = [update.AssertCreate()] if commit.expected.columns is None else snapshots.fence(table)
+        if writer.is_stale:
+            storage.discard(table.io, [*builder.locations, *writer.locations])
+            raise UnavailableError(f"A commit to {commit.table} took so long that its files may be gone.")
         try:
-            client.commit(table, fence, [*updates, *snapshot])
+            client.commit(table, snapshots.fence(table), [*updates, *snapshot])
             return table
         except CommitConflict:
             back_off(attempt)
+        except Refused as refusal:
+            fresh = client.load(commit.table)  # A client's own retry may be what was refused.
+            if fresh and builder.was_committed(fresh):
+                return fresh
+            if fresh is None or builder.was_committed(fresh) is False:
+                storage.discard(table.io, [*builder.locations, *writer.locations])
+            raise _blamed(refusal, commit) from None
         fresh = client.load(commit.table)
         if fresh is None or (committed := builder.was_committed(fresh)) is None:
             raise conflict(commit.table)
@@ -194,10 +164,21 @@ def _swap(
     raise UnavailableError(f"Others keep committing to {commit.table}. Try again.")
 
 
+def _blamed(refusal: Refused, commit: Commit) -> Exception:
+    """Blame a refusal on the commit's altered column, so that only the records that need it are held."""
+    altered = [each.column.name for each in commit.alterations if not isinstance(each, CreateTable)]
+    if isinstance(refusal, Denied) or not altered:
+        return refusal
+    named = sorted((name for name in altered if name in str(refusal)), key=len)
+    return AlterationRefused(named[-1] if named else altered[0], str(refusal))
+
+
 def _can_retry(commit: Commit, base: Table, fresh: Table, rewrites: bool) -> bool:
     old, new = base.metadata, fresh.metadata
     same_table = (old.table_uuid, old.schemas) == (new.table_uuid, new.schemas)
-    if not same_table or state.read_state(fresh) != commit.expected:
+    if not same_table or old.partition_specs != new.partition_specs:
+        return False
+    if state.read_state(fresh) != commit.expected:
         return False
     if not rewrites:
         return True

@@ -87,8 +87,19 @@ class SqlCast:
 class Casts(ABC):
     """The casts of one dialect. Arguments and results are SQL expressions, and null stays null."""
 
-    dialect: ClassVar[str]
+    dialect: str
+    not_tombstone: ClassVar[str] = "{} IS NOT TRUE"
     subquery_in_using: ClassVar[bool] = True  # whether ALTER COLUMN ... USING may have a subquery
+
+    def type_name(self, type_: Type) -> str:
+        return write_type(self.dialect, type_)
+
+    def constant(self, text: str, type_: Type) -> str:
+        text = self.escaped_bytes(text.encode()) if isinstance(type_, Binary) else text
+        return self.plain(literal(self.dialect, text), type_)
+
+    def array(self, items: str) -> str:
+        return f"ARRAY[{items}]"
 
     def escaped_bytes(self, data: bytes) -> str:
         return "".join(f"\\x{byte:02x}" for byte in data)
@@ -118,7 +129,7 @@ class Casts(ABC):
 
     def convert(self, value: str, cast: SqlCast) -> str:
         if cast.is_plain:
-            same = write_type(self.dialect, cast.old) == write_type(self.dialect, cast.new)
+            same = self.type_name(cast.old) == self.type_name(cast.new)
             return value if same else self.plain(value, cast.new)
         match cast.old, cast.new:
             case List(), List():
@@ -144,19 +155,19 @@ class Casts(ABC):
                 length = "length" if isinstance(cast.new, String) else "octet_length"
                 return self.unless(f"{length}({unbounded}) > {limit}", value, cast, unbounded)
             case (Time(), Time(digits)) | (Timestamp(), Timestamp(digits)):
-                return self._coarser(value, cast, digits)
+                return self.coarser(value, cast, digits)
             case _:
                 return self.unless(f"{value} IS NOT NULL", value, cast, self.plain("NULL", cast.new))
 
     def plain(self, value: str, type_: Type) -> str:
-        return f"CAST({value} AS {write_type(self.dialect, type_)})"
+        return f"CAST({value} AS {self.type_name(type_)})"
 
     def unless(self, wrong: str, value: str, cast: SqlCast, result: str) -> str:
         message = literal(self.dialect, inexact(cast.column, cast.new))
-        failure = self.fail(f"{message} || CAST({value} AS text)", cast.new)
+        failure = self.fail(f"{message} || {self.plain(value, String())}", cast.new)
         return f"CASE WHEN {wrong} THEN {failure} ELSE {result} END"
 
-    def _coarser(self, value: str, cast: SqlCast, digits: int) -> str:
+    def coarser(self, value: str, cast: SqlCast, digits: int) -> str:
         step = 10 ** (STORED_SECOND_DIGITS - digits)
         surplus = f"CAST(extract(microseconds FROM {value}) AS integer) % {step}"
         if not cast.rounds:

@@ -19,7 +19,7 @@ def qualified(dialect: str, table: TableName) -> str:
 def literal(dialect: str, text: str | None) -> str:
     if text is None:
         return "NULL"
-    if dialect not in ("duckdb", "postgres"):
+    if dialect not in ("duckdb", "postgres", "trino"):
         return "'" + text.translate(_BACKSLASHED) + "'"
     quoted = "'" + text.replace("'", "''") + "'"
     if dialect == "postgres" and "\\" in text:

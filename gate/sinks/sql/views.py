@@ -1,4 +1,4 @@
-"""Published views as SQL, for DuckDB and PostgreSQL."""
+"""Published views as SQL."""
 
 import json
 from collections.abc import Sequence
@@ -11,18 +11,20 @@ from gate.model.null_as import check_literal
 from gate.model.table import TableColumn, TableName, View, ViewColumn
 from gate.sinks.base import AlterationRefused
 from gate.sinks.sql.casts import Casts, SqlCast
-from gate.sinks.sql.quoting import literal, qualified, quote
+from gate.sinks.sql.quoting import qualified, quote
 from registry.errors import InputError
 from registry.model.types import Binary, List, Type, describe
 
 
 def create_view(casts: Casts, table: TableName, view: View) -> str:
+    return f"CREATE OR REPLACE VIEW {qualified(casts.dialect, view.name)} AS {view_query(casts, table, view)}"
+
+
+def view_query(casts: Casts, table: TableName, view: View) -> str:
     dialect = casts.dialect
     columns = (f"{_expression(casts, c)} AS {quote(dialect, published_name(c))}" for c in view.columns)
-    return (
-        f"CREATE OR REPLACE VIEW {qualified(dialect, view.name)} AS SELECT {', '.join(columns)}"
-        f' FROM {qualified(dialect, table)} WHERE "_tombstone" IS NOT TRUE'
-    )
+    condition = casts.not_tombstone.format(quote(dialect, "_tombstone"))
+    return f"SELECT {', '.join(columns)} FROM {qualified(dialect, table)} WHERE {condition}"
 
 
 def published_name(column: ViewColumn) -> str:
@@ -65,9 +67,9 @@ def _constant(casts: Casts, text: str, type_: Type) -> str:
                 raise ValueError(text)
             texts = (each if isinstance(each, str) else json.dumps(each) for each in items)
             listed = ", ".join(_constant(casts, each, item.type) for each in texts)
-            return casts.plain(f"ARRAY[{listed}]", type_)
+            return casts.plain(casts.array(listed), type_)
         case Binary():
-            return casts.plain(literal(casts.dialect, casts.escaped_bytes(text.encode())), type_)
+            return casts.constant(text, type_)
         case _:
             check_literal(text, column_type(type_))
-            return casts.plain(literal(casts.dialect, text), type_)
+            return casts.constant(text, type_)

@@ -10,7 +10,6 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from pyarrow import fs
 
 from gate.audit.doctor.findings import run_all
-from tests.support.commits import only
 from tests.support.inbox import open_inbox
 from tests.support.postgres import free_port
 from tests.support.project import Project, record
@@ -46,7 +45,6 @@ def as_role(folder, url, role):
     return project.configure({"consumers": {"finance": {"policy": "landing"}}})
 
 
-@only("duckdb", "postgres")
 def test_a_new_project_has_no_faults_and_gains_no_file_or_table(project_on):
     with open_inbox() as inbox:
         project_on.configure(notify={"pager": {"url": inbox.url("pager")}})

@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
+from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.io import pyarrow as arrow_io
 from pyiceberg.schema import Schema
-from pyiceberg.table import Table
+from pyiceberg.table import ManifestGroupPlanner, Table
 from pyiceberg.table.update import AssignUUIDUpdate
 from pyiceberg.types import LongType, NestedField
 from requests import Session
@@ -20,6 +21,8 @@ from tests.support.sinks import IcebergLanding
     ("owner", "name", "parameters"),
     [
         (Table, "_do_commit", ["self", "updates", "requirements"]),
+        (SqlCatalog, "_convert_orm_to_iceberg", ["self", "orm_table"]),
+        (ManifestGroupPlanner, "_build_residual_evaluator", ["self", "spec_id"]),
         (arrow_io, "_read_all_delete_files", ["io", "tasks"]),
         (
             arrow_io.ArrowScan,

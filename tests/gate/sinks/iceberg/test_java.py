@@ -2,19 +2,16 @@
 
 import math
 import struct
-from contextlib import closing
+from datetime import datetime, timedelta
 from decimal import Decimal as D
 
 import pytest
 
-from gate.model.columns import list_of
-from gate.model.table import AddColumn, CommitConflict, TableColumn, TableName, ViewColumn, WidenColumn
-from gate.sinks.iceberg import transaction
-from gate.sinks.iceberg.sink import IcebergSink
-from registry.model.types import FLOAT32, INT32, INT64, Decimal, Float, Json, List, String
+from gate.model.table import AddColumn, TableColumn, TableName, WidenColumn
+from registry.model.types import FLOAT32, INT32, INT64, Decimal, Float, List, String, Time
 from tests.support.column_values import EXTREMES, WIDENINGS
-from tests.support.commits import ASIDE, ORDERS, commit, create, numbered, only, published, stored, view
-from tests.support.iceberg_java import read_with_java, rest_catalog
+from tests.support.commits import ASIDE, ORDERS, commit, create, numbered, only
+from tests.support.iceberg_java import read_with_java
 
 pytestmark = pytest.mark.service
 
@@ -26,6 +23,8 @@ def as_printed(value, type_):
     """See IcebergReader.plain."""
     if value is None:
         return None
+    if isinstance(type_, Time):
+        return (datetime(1970, 1, 1) + timedelta(microseconds=value)).time().isoformat("microseconds")
     if isinstance(type_, List):
         return [as_printed(item, type_.item.type) for item in value]
     if isinstance(type_, Float):
@@ -95,31 +94,3 @@ def test_java_reads_every_type_every_widening_and_a_maintained_table(landing, si
     assert [column(maintained, name) for name in hostile] == [[None, *range(1, 32), None]] * 3
     assert [n for n in column(one_day, "n") if 0 < n < 32] == list(range(3, 32, 3))
     assert [column(rows, "_offset") for rows in filtered] == [[1], [0], [1], [1], [2], [1]]
-
-
-def test_a_rest_catalog_takes_and_fences_every_kind_of_commit(tmp_path, monkeypatch):
-    with rest_catalog(tmp_path) as uri, closing(IcebergSink({"uri": uri})) as sink:
-        state = create(sink, {"tags": list_of(INT32), "doc": Json(), "n": INT32}, rows=numbered(n=[0]))
-        assert (sink.read(ORDERS), state.columns[1].type) == (state, Json())
-        for n in range(1, 40):
-            state = commit(sink, rows=numbered(n, n=[n]))
-        sink.maintain(ORDERS)
-        assert (sink.read(ORDERS), stored(sink, "n")) == (state, list(range(40)))
-
-        views = [view(ViewColumn("n", String(), INT32))]
-        commit(sink, WidenColumn(TableColumn("n", String()), INT32), views=views)
-        assert sorted(row["n"] for row in published(sink)) == list(range(40))
-
-        real = transaction._swap
-
-        def overtaken(*arguments, **more):
-            monkeypatch.undo()
-            with closing(IcebergSink({"uri": uri})) as rival:
-                create(rival, {"n": INT32}, table=ASIDE, rows={"n": [7]})
-                commit(rival, replacement=ASIDE)
-            return real(*arguments, **more)
-
-        monkeypatch.setattr(transaction, "_swap", overtaken)
-        with pytest.raises(CommitConflict):
-            commit(sink, rows={"n": ["late"]})
-        assert (stored(sink, "n"), sink.tables("landing")) == ([7], [ORDERS])

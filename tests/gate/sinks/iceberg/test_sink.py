@@ -20,6 +20,7 @@ from gate.sinks.open import open_sink
 from registry.errors import InputError, UnavailableError
 from registry.model.types import INT32, INT64, Json, String
 from tests.support.commits import ASIDE, ORDERS, commit, create, numbered, only, published, stored, view
+from tests.support.iceberg_tables import configure, files, fill, on_disk, orders
 from tests.support.sinks import IcebergLanding
 
 pytestmark = only("iceberg")
@@ -47,28 +48,6 @@ def at_next_commit(monkeypatch):
         monkeypatch.setattr(SqlCatalog, "commit_table", intercepted)
 
     return arrange
-
-
-def orders(landing):
-    return landing.catalog.load_table("landing.orders")
-
-
-def configure(landing, properties):
-    orders(landing).transaction().set_properties(properties).commit_transaction()
-
-
-def fill(sink, count):
-    create(sink, {"n": INT32}, rows=numbered(n=[0]))
-    for n in range(1, count):
-        commit(sink, rows=numbered(n, n=[n]))
-
-
-def files(table):
-    return {task.file.file_path for task in table.scan().plan_files()}
-
-
-def on_disk(landing):
-    return {str(path) for path in Path(landing.setting["iceberg"]["warehouse"]).rglob("*.parquet")}
 
 
 @pytest.mark.parametrize("rows", [None, {"n": [1]}], ids=["head only", "rows"])
@@ -143,44 +122,6 @@ def test_rows_are_partitioned_by_day_and_only_a_rewrite_touches_old_files(landin
     assert sorted(
         orders(landing).scan(snapshot_id=table.current_snapshot().snapshot_id).to_arrow()["n"].to_pylist()
     ) == [0, 1, 2, 3, 4]
-
-
-def test_history_stays_short_and_files_outlive_their_snapshots_by_the_grace(landing, sink):
-    fill(sink, 45)
-    state, early = sink.read(ORDERS), orders(landing)
-    assert len(early.snapshots()) <= 40
-    assert len(early.current_snapshot().manifests(early.io)) < 20
-
-    sink.maintain(ORDERS)
-    assert (sink.read(ORDERS), len(files(orders(landing)))) == (state, 1)
-    assert orders(landing).current_snapshot().summary["total-records"] == "45"
-    idle = orders(landing).metadata_location
-    sink.maintain(ORDERS)
-    assert orders(landing).metadata_location == idle
-
-    configure(landing, {"history.expire.min-snapshots-to-keep": "1"})
-    commit(sink)
-    sink.maintain(ORDERS)
-    assert orders(landing).snapshot_by_id(early.current_snapshot().snapshot_id) is None
-    assert early.scan().to_arrow().num_rows == 45
-
-    configure(landing, {"driftgate.delete-after-seconds": "0"})
-    sink.maintain(ORDERS)
-    assert on_disk(landing) == files(orders(landing))
-    assert stored(sink, "n") == list(range(45))
-
-
-def test_a_tagged_snapshot_keeps_its_files(landing, sink):
-    fill(sink, 12)
-    table = orders(landing)
-    table.manage_snapshots().create_tag(table.current_snapshot().snapshot_id, "audit").commit()
-    configure(landing, {"history.expire.min-snapshots-to-keep": "1", "driftgate.delete-after-seconds": "0"})
-    commit(sink, TO_TEXT)
-    for n in range(12, 17):
-        commit(sink, rows=numbered(n, n=["new"]))
-    sink.maintain(ORDERS)
-    assert len(orders(landing).snapshots()) == 3
-    assert orders(landing).scan().use_ref("audit").to_arrow().num_rows == 12
 
 
 def test_a_rollback_takes_the_head_back(landing, sink):
