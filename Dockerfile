@@ -1,8 +1,16 @@
-FROM python:3.13-slim AS build
+FROM python:3.13-slim AS tools-amd64
+
+# On arm64 two packages have no wheel: faust-streaming needs a C compiler, and pgpq needs Rust.
+FROM python:3.13 AS tools-arm64
+COPY --from=rust:1-slim /usr/local/cargo /usr/local/cargo
+COPY --from=rust:1-slim /usr/local/rustup /usr/local/rustup
+ENV CARGO_HOME=/usr/local/cargo RUSTUP_HOME=/usr/local/rustup PATH=/usr/local/cargo/bin:$PATH
+
+FROM tools-${TARGETARCH} AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/driftgate \
-    && /opt/driftgate/bin/pip install --no-cache-dir --constraint requirements.lock ".[postgres,iceberg]"
+    && /opt/driftgate/bin/pip install --no-cache-dir --constraint requirements.lock ".[postgres,iceberg,glue]"
 
 FROM python:3.13-slim
 # A new volume takes the owner of the folder that it is mounted on.
