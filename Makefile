@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo quick test chaos lint lock schemas state wheel-check bench bench-setup
+.PHONY: setup demo quick test test-peers chaos starts lint lock schemas state wheel-check bench bench-setup
 
 setup: $(READY)
 
@@ -25,8 +25,25 @@ quick: $(READY)
 test: $(READY)
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
+test-peers: $(READY) .bench/engines/.ready .bench/engines-jars/.ready
+	$(BIN)/pytest tests/peers --override-ini "addopts=--import-mode=importlib --strict-markers -ra"
+
+.bench/engines/.ready: tests/peers/requirements.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirement $<
+	touch $@
+
+.bench/engines-jars/.ready: tests/peers/pom.xml
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< -DexcludeTransitive -DoutputDirectory="$(abspath $(@D))" \
+		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+	touch $@
+
 chaos: $(READY)
-	$(BIN)/python -m tests.chaos.campaign
+	$(BIN)/python -m tests.chaos.campaign $(ARGS)
+
+starts: $(READY)
+	$(BIN)/python -m tests.chaos.starts $(ARGS)
 
 # Options go in ARGS, such as ARGS="--workloads avro-duckdb --runs 5".
 bench: bench-setup
