@@ -113,14 +113,13 @@ def _refuse_unstated_unit_moves(old: VersionedSchema, new: VersionedSchema, stat
     """Refuse a contract that gives a column another unit while its producers state none."""
     before = semantics_in(placed_contract(state, old.schema).schema)
     for path, semantics in semantics_in(placed_contract(state, new.schema).schema).items():
-        unit, stored = semantics.unit, state.shape.semantics_of(path).unit
-        if not (unit and stored) or same_unit(stored, unit):
+        stored = state.shape.semantics_of(path)
+        known = [*stored.units, *before.get(path, Semantics()).units]
+        unit = next((new for new in semantics.units if not any(same_unit(new, each) for each in known)), None)
+        if not (unit and stored.unit):
             continue
-        was = before.get(path, Semantics()).unit
         is_stated = any(name == "unit" and paths.overlap(path, each) for each, name in state.annotated)
-        if was and same_unit(was, unit):
-            continue
-        change, column = Change(path, Kind.UNIT_CHANGED, stored, unit), state.shape.by_path.get(path)
+        change, column = Change(path, Kind.UNIT_CHANGED, stored.unit, unit), state.shape.by_path.get(path)
         if column and isinstance(column.type, Json):
             raise InputError(
                 f"{describe_change(change)} in the contract, but a view cannot convert a JSON column. "

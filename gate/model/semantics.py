@@ -26,6 +26,10 @@ class Semantics(Value, frozen=True):
     zoned: bool | None = None
     branches: dict[str, "Semantics"] = msgspec.field(default_factory=dict)
 
+    @property
+    def units(self) -> list[str]:
+        return [each.unit for each in (self, *self.branches.values()) if each.unit]
+
 
 def effective(schema: Schema) -> Schema:
     """Return the schema with every field's effective unit and meaning stated on the field itself."""

@@ -222,3 +222,10 @@ def test_a_contract_cannot_move_the_unit_of_a_json_column(project):
     )
     with_contract(project, dollars).feed(project.register(dollars)(a={"k": 1}))
     assert "a view cannot convert a JSON column" in with_contract(project, cents).cli("apply").err
+
+
+def test_a_contract_cannot_move_the_unit_of_a_unions_branch(project):
+    with_contract(project, record(a=[long(unit="USD"), "string"]))
+    project.feed(project.register(record(a=field(["long", "string"], unit="USD")))(a=1))
+    refused = with_contract(project, record(a=[long(unit="USD cents"), "string"])).cli("apply")
+    assert (refused.status, "from USD to USD cents" in refused.err) == (2, True)
