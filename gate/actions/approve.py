@@ -1,5 +1,6 @@
 """Approves a hold's changes, rejects it, or takes an approval back."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.actions.actor import Actor
+from gate.actions.decisions import OutOfDate, require_unchanged
 from gate.actions.replay import Replayed, batches, find_hold, held_messages, replay, unfinished_hold
 from gate.changelog.events import EventKind
 from gate.commit.pending import PendingCommit
@@ -27,6 +29,7 @@ from gate.pipeline.value_checks import ValueChecks
 from gate.services import Services
 from registry import wording
 from registry.errors import InputError
+from registry.model.schema import digest
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,18 @@ class Preview:
     @property
     def mappings(self) -> list[dict[str, Any]]:
         return [msgspec.to_builtins(each) for each in self.approval.mappings]
+
+    @property
+    def digest(self) -> str:
+        """A hash of what the approval does. More records of the same sort do not change it."""
+        approval, held = self.approval, sorted(each.key for each in self.rejections)
+        terms = (
+            approval.mappings,
+            sorted(map(repr, approval.changes)),
+            approval.lifts_caps,
+            sorted(approval.kept_caps),
+        )
+        return digest([*terms, self.ddl, held])
 
     @property
     def warnings(self) -> list[str]:
@@ -69,7 +84,12 @@ def approve(services: Services, id_: int, request: ApprovalRequest, actor: Actor
     warned: list[str] = []
 
     def prepare(base: CommitBase) -> PendingCommit | None:
+        require_unchanged(services, id_, actor.seen)
         found = _preview(services, pipeline, base, id_, request)
+        if actor.previewed not in (None, found.digest):
+            raise OutOfDate(
+                "Nothing was done: the approval would not do what you previewed. Preview it again."
+            )
         warned[:] = found.warnings
         if found.approval in base.state.approvals:
             return None
@@ -89,7 +109,7 @@ def approve(services: Services, id_: int, request: ApprovalRequest, actor: Actor
         return pending
 
     pipeline.committer.commit(prepare)
-    result = replay(services, id_, actor)
+    result = replay(services, id_, dataclasses.replace(actor, seen=None))
     result.warnings = warned
     return result
 
@@ -98,6 +118,7 @@ def reject(services: Services, id_: int, actor: Actor) -> str:
     committer = services.committer(services.stream(find_hold(services, id_).stream))
 
     def prepare(base: CommitBase) -> PendingCommit:
+        require_unchanged(services, id_, actor.seen)
         hold = find_hold(services, id_)
         if hold.state != HoldState.OPEN:
             raise InputError(f"Hold {id_} is {hold.state} already. `driftgate holds` lists the open ones.")

@@ -1,7 +1,7 @@
 """Lands files. A file is identified by the hash of its content, so its rows never land twice."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -19,7 +19,8 @@ from gate.model.messages import MESSAGES, message_table
 from gate.pipeline.decoding import DecodedBatch
 from gate.runtime.retry import retrying
 from gate.services import Services
-from gate.sources.files import DataFile
+from gate.sources.files import LINE_HEADER, DataFile
+from gate.sources.json_window import NumberedRecord
 from registry import clock
 from registry.errors import InputError
 
@@ -64,17 +65,17 @@ class Ingester:
             start += len(records)
             yield file.position
 
-    def _batches(self, file: DataFile) -> Iterator[list[bytes]]:
+    def _batches(self, file: DataFile) -> Iterator[list[NumberedRecord]]:
         """Yield a file's records in batches, but check the whole file before the first.
 
         A repaired copy of a damaged file has a new digest, so rows that had landed would land twice.
         """
         limits, checked = self._services.config.batch, False
-        batch: list[bytes] = []
+        batch: list[NumberedRecord] = []
         size = 0
-        for record in file.records():
+        for record in file.numbered_records():
             batch.append(record)
-            size += len(record)
+            size += len(record[1])
             if self._all_or_nothing:
                 if size > MOST_BYTES_AT_ONCE:
                     raise InputError(f"{file.path}: --all-or-nothing takes 1 GiB of records. Split the file.")
@@ -88,7 +89,7 @@ class Ingester:
             yield batch
 
     def _preparer(
-        self, file: DataFile, records: list[bytes], start: int
+        self, file: DataFile, records: list[NumberedRecord], start: int
     ) -> Callable[[CommitBase], PendingCommit | None]:
         """Return the function that prepares the commit of those `records` that are not ingested yet."""
         pipeline, end = self._pipeline, start + len(records)
@@ -112,16 +113,25 @@ class Ingester:
         return prepare
 
 
-def _messages(file: DataFile, records: list[bytes], partition: int, first: int) -> pa.Table:
-    count = len(records)
+def _messages(file: DataFile, records: list[NumberedRecord], partition: int, first: int) -> pa.Table:
+    count, (lines, values) = len(records), zip(*records, strict=True)
     messages = message_table(
         count,
         partition=np.full(count, partition, np.int32),
         offset=np.arange(first, first + count),
         timestamp=np.full(count, int(clock.time() * 1000)),
-        value=records,
+        value=values,
     )
     if file.source is None:
-        return messages
+        return messages.set_column(
+            MESSAGES.get_field_index("headers"), MESSAGES.field("headers"), _line_headers(lines)
+        )
     writer = pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), [file.source.text])
     return messages.set_column(MESSAGES.get_field_index("writer"), MESSAGES.field("writer"), writer)
+
+
+def _line_headers(lines: Sequence[int]) -> pa.Array:
+    """Give each record its line number as a header, which stays with it if it becomes a dead letter."""
+    keys, values = pa.repeat(LINE_HEADER, len(lines)), pa.array(lines).cast(pa.string()).cast(pa.binary())
+    headers = pa.StructArray.from_arrays([keys, values], ["key", "value"])
+    return pa.ListArray.from_arrays(np.arange(len(lines) + 1, dtype=np.int32), headers)

@@ -8,6 +8,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.actions.actor import Actor
+from gate.actions.decisions import require_unchanged
 from gate.changelog.events import EventKind
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
@@ -82,6 +83,7 @@ def batches(chunks: Sequence[Chunk], limits: BatchSettings) -> Iterator[list[Chu
 
 
 def replay(services: Services, id_: int, actor: Actor) -> Replayed:
+    require_unchanged(services, id_, actor.seen)
     hold = unfinished_hold(services, id_)
     return _Replay(services, services.pipeline(services.stream(hold.stream)), id_, actor).run()
 
@@ -111,6 +113,7 @@ class _Replay:
             return dead_letters.of_hold(connection, self._result.hold)
 
     def _judge(self, batch: list[Chunk], base: CommitBase) -> PendingCommit | None:
+        require_unchanged(self._services, self._result.hold, self._actor.seen)
         wanted = {chunk.id for chunk in batch}
         chunks = tuple(chunk for chunk in self._chunks() if chunk.id in wanted)
         if not chunks:
@@ -121,6 +124,8 @@ class _Replay:
         return pending
 
     def _finish(self, base: CommitBase) -> PendingCommit:
+        if not (self._result.landed or self._result.held):
+            require_unchanged(self._services, self._result.hold, self._actor.seen)
         hold = find_hold(self._services, self._result.hold)
         pending = self._pipeline.committer.new_pending(base)
         if base.state.revoked and self._pipeline.stream.settings.managed:

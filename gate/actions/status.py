@@ -8,19 +8,15 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
-
+from gate.actions.held_records import held_records, place, reason_counts
 from gate.changelog.events import Event, changes_json, read_event
 from gate.config.streams import Stream, streams_for
 from gate.decide.advice import commands
 from gate.decide.matrix import Matrix
-from gate.decode.framing import Unframed
 from gate.kafka.lag import LagPoller, reads_kafka
-from gate.ledger import dead_letters, queries, states
+from gate.ledger import queries, states
 from gate.ledger.records import Hold, HoldState, LedgerSnapshot, LoggedEvent
 from gate.model.health import Health, Report, health_of
-from gate.pipeline.router import Router
-from gate.schemas.cache import UnknownSchema
 from gate.services import Services
 from registry import clock
 from registry.drift.kinds import Verdict
@@ -142,7 +138,8 @@ def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
         "consumers": {each.name: each.status.value for each in matrix.consumers} if matrix else {},
         **hold_json(hold),
         "matrix": matrix_json(matrix),
-        "samples": _samples(services, stream, hold),
+        "samples": samples(services, hold),
+        "reasons": reason_counts(services, hold),
         "next": advised[0] if advised else None,
         "alternatives": advised[1:],
     }
@@ -163,28 +160,10 @@ def matrix_json(matrix: Matrix | None) -> list[dict[str, Any]]:
     return columns
 
 
-def _samples(services: Services, stream: Stream, hold: Hold) -> list[dict[str, Any]]:
-    found: list[pa.Table] = []
-    with services.ledger.reading() as connection:
-        for chunk in dead_letters.of_hold(connection, hold.id, SAMPLES):
-            if sum(map(len, found)) < SAMPLES and (messages := dead_letters.read(connection, [chunk.id])):
-                found.append(messages.slice(0, SAMPLES))
-    if not found:
-        return []
-    messages = pa.concat_tables(found).slice(0, SAMPLES)
-    values = _readable_values(messages, services.router(stream))
-    places = messages.select(["partition", "offset", "reason"]).to_pylist()
-    return [place | {"value": value} for place, value in zip(places, values, strict=True)]
-
-
-def _readable_values(messages: pa.Table, router: Router) -> list[str | None]:
-    """Return each message's value as JSON if it decodes, else as text with other bytes escaped."""
-    texts: list[str | None] = [None] * len(messages)
-    for group in router.framing.split(messages):
-        for row, payload in zip(group.rows.tolist(), group.payloads.to_pylist(), strict=True):
-            if not isinstance(group.schema, Unframed):
-                with suppress(UnknownSchema, DriftgateError):
-                    texts[row] = router.schemas.resolve(group.schema).decoder.to_text(payload)
-            if texts[row] is None and payload is not None:
-                texts[row] = payload.decode(errors="backslashreplace")
-    return [text and shortened(text, _LONGEST_SAMPLE) for text in texts]
+def samples(services: Services, hold: Hold, start: int = 0, limit: int = SAMPLES) -> list[dict[str, Any]]:
+    """Return some of a hold's records for display, with their values shortened."""
+    return [
+        {key: each[key] for key in ("partition", "offset", "reason", "file", "line")}
+        | {"place": place(each), "value": each["value"] and shortened(each["value"], _LONGEST_SAMPLE)}
+        for each in held_records(services, hold, start, limit)
+    ]

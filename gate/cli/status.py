@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from gate.changelog.events import Event
 
 _FOLLOW_SECONDS = 0.5
+_MOST_REASONS = 10
 _NOTIFY_LOCK_SECONDS = 30
 
 
@@ -42,15 +43,23 @@ def status(config: ConfigOption = DEFAULT_CONFIG, format: FormatOption = Format.
 def holds(
     id_: Annotated[int | None, typer.Argument(metavar="[ID]", help="Show this hold in full.")] = None,
     all_: Annotated[bool, typer.Option("--all", help="List closed holds too.")] = False,
+    records: Annotated[bool, typer.Option("--records", help="Print its records as JSON lines.")] = False,
     config: ConfigOption = DEFAULT_CONFIG,
     format: FormatOption = Format.TEXT,
 ) -> None:
     """List the open holds, or show one with its matrix, sample records and the way out."""
     from gate.actions import status
+    from gate.actions.held_records import json_lines
     from gate.actions.replay import find_hold
 
+    if records and id_ is None:
+        raise InputError("--records needs a hold: `driftgate holds ID --records`.")
     with open_services(config) as services:
         status.settle_all(services)
+        if id_ is not None and records:
+            for line in json_lines(services, find_hold(services, id_)):
+                typer.echo(line)
+            return
         if id_ is not None:
             details = status.hold_details(services, find_hold(services, id_))
             (print_json if format == Format.JSON else _print_hold)(details)
@@ -73,11 +82,25 @@ def _print_hold(details: dict[str, Any]) -> None:
     if details["changes"]:
         typer.echo()
         (print_matrix if details["matrix"] else _print_drifts)(details)
+    if len(reasons := details["reasons"]) and details["records"] > len(details["samples"]):
+        typer.echo()
+        print_table(
+            ("records", "reason"),
+            ((each["records"], each["reason"]) for each in reasons[:_MOST_REASONS]),
+            indent=2,
+            clip=False,
+        )
     if samples := details["samples"]:
         typer.echo()
         reason = ["reason"] if any(each["reason"] for each in samples) else []
-        keys = ["partition", "offset", *reason, "value"]
+        keys = [
+            *(["place"] if any(each["file"] for each in samples) else ["partition", "offset"]),
+            *reason,
+            "value",
+        ]
         print_table(keys, ([each[key] for key in keys] for each in samples), indent=2, clip=False)
+        if details["records"] > len(samples):
+            say(f"  `driftgate holds {details['id']} --records` prints all of them.")
     if details["next"]:
         say("", f"  next: {details['next']}", *(f"  or:   {each}" for each in details["alternatives"]))
 

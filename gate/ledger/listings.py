@@ -1,6 +1,6 @@
 """Cheap reads for the console: a summary of every stream, or one page of a list. No schema is decoded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 
 import msgspec
@@ -101,6 +101,14 @@ def newest_events(
             member = f',"{key}":{msgspec.json.encode(value).decode()},'
             query = query.where(events.c.body.contains(member, autoescape=True))
     return [(row[0], row[1]) for row in connection.execute(query.order_by(order.desc()).limit(limit))]
+
+
+def decisions(connection: sa.Connection, hold_ids: Collection[int]) -> list[str]:
+    """Return the JSON text of the events in which a person acted on one of these holds, oldest first."""
+    of_holds = (events.c.body.contains(f',"hold":{each},"by":"') for each in hold_ids)
+    by_someone = events.c.body.contains(',"by":"')
+    query = sa.select(events.c.body).where(by_someone, sa.or_(sa.false(), *of_holds))
+    return list(connection.scalars(query.order_by(events.c.position)))
 
 
 def _newest(

@@ -1,6 +1,6 @@
 """Reads streams, holds, events and files from the ledger."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
 import sqlalchemy as sa
@@ -101,6 +101,12 @@ def ingested(connection: sa.Connection, stream: str, digest: str) -> IngestedFil
     query = sa.select(*files.c[IngestedFile.__struct_fields__])
     row = connection.execute(query.where(files.c.stream == stream, files.c.digest == digest)).first()
     return IngestedFile(*row) if row else None
+
+
+def file_names(connection: sa.Connection, stream: str, partitions: Collection[int]) -> dict[int, str]:
+    """Return the names of the ingested files that are these partitions."""
+    wanted = (files.c.stream == stream) & files.c.partition.in_(partitions)
+    return {row.partition: row.name for row in connection.execute(sa.select(files).where(wanted))}
 
 
 def pending_parents(connection: sa.Connection, stream: str) -> dict[Head, Head]:

@@ -5,16 +5,20 @@ import hashlib
 import io
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 
 from gate.sources.avro_container import AvroContainer
 from gate.sources.json_records import json_records
+from gate.sources.json_window import NumberedRecord
 from registry.documents import GZIP_MAGIC
 from registry.errors import InputError, located
 from registry.files import AVRO_MAGIC
 from registry.formats.source import SchemaSource
+
+LINE_HEADER = "driftgate.line"
 
 _FOREIGN = {
     b"PAR1": "a Parquet file. Export it as Avro or JSON",
@@ -55,9 +59,16 @@ class DataFile:
 
         Damage is found on the way, so InputError may follow some records.
         """
+        return (record for _, record in self.numbered_records())
+
+    def numbered_records(self) -> Iterator[NumberedRecord]:
+        """Yield each record with the line on which it begins. In an Avro file that is 0."""
         self.position = 0
         with self._explained(), self._open() as (file, content):
-            for group in AvroContainer(content).blocks() if self.source else json_records(content):
+            groups: Iterator[Iterable[NumberedRecord]] = json_records(content)
+            if self.source:
+                groups = (zip(repeat(0), block) for block in AvroContainer(content).blocks())
+            for group in groups:
                 # The ledger identifies rows by digest and number, so the file must not have changed.
                 if _version(self.path) != self._version:
                     raise InputError("it changed while it was being read. Ingest it when it is complete.")

@@ -10,22 +10,22 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from gate.sources.json_window import CHUNK_BYTES, SPACE, NotJsonError, TextWindow, is_json
+from gate.sources.json_window import CHUNK_BYTES, SPACE, NotJsonError, NumberedRecord, TextWindow, is_json
 from registry.errors import InputError
 
 _SAMPLE_LINES = 100
 
 
-def json_records(content: io.BufferedIOBase) -> Iterator[list[bytes]]:
-    """Yield each record's own text in UTF-8, in one group for each read of the file."""
+def json_records(content: io.BufferedIOBase) -> Iterator[list[NumberedRecord]]:
+    """Yield each record's line number and own text in UTF-8, in one group for each read of the file."""
     window = TextWindow(content)
     for _, group in groupby(_records(window), lambda _: window.reads):
         yield list(group)
 
 
-def _records(window: TextWindow) -> Iterator[bytes]:
+def _records(window: TextWindow) -> Iterator[NumberedRecord]:
     window.advance(0)
-    newline = "\r" if "\r" in window.text and "\n" not in window.text else "\n"
+    newline = window.newline = "\r" if "\r" in window.text and "\n" not in window.text else "\n"
     sample = window.utf8(0, len(window.text)).split(newline.encode(), _SAMPLE_LINES)[:_SAMPLE_LINES]
     if not (sample := [line.rstrip() for line in sample if line.strip()]):
         return iter(())
@@ -53,7 +53,7 @@ def _is_lines(sample: list[bytes]) -> bool:
     return 2 * len(begun) > len(sample)
 
 
-def _array_items(window: TextWindow) -> Iterator[bytes]:
+def _array_items(window: TextWindow) -> Iterator[NumberedRecord]:
     """Yield the items of one array, or of several in a row, as when an API's pages were saved to one file."""
     while window.peek():
         if window.peek() != "[":
@@ -61,7 +61,7 @@ def _array_items(window: TextWindow) -> Iterator[bytes]:
         more = window.advance(1) != "]"
         while more:
             end = window.value_end(0)
-            yield window.utf8(0, end)
+            yield window.line(), window.utf8(0, end)
             if more := window.advance(end) == ",":
                 window.advance(1)
             elif window.peek() != "]":
@@ -69,36 +69,37 @@ def _array_items(window: TextWindow) -> Iterator[bytes]:
         window.advance(1)
 
 
-def _objects(window: TextWindow, newline: str, is_lines: bool) -> Iterator[bytes]:
+def _objects(window: TextWindow, newline: str, is_lines: bool) -> Iterator[NumberedRecord]:
     """Yield each line that is one value. Parse any other line, and pass it on whole if it is malformed."""
     while window.peek():
         if lines := window.take_whole_lines(newline):
             yield from lines
             window.advance(0)
             continue
+        line = window.line()
         try:
             objects, end = _objects_on_line(window, newline)
         except NotJsonError:
             if not is_lines:
                 raise
             end = window.run_end(re.compile(f"[^{newline}]*"))
-            objects = [window.utf8(0, end).rstrip(b"\r")]
+            objects = [(line, window.utf8(0, end).rstrip(b"\r"))]
         yield from objects
         window.advance(end)
 
 
-def _objects_on_line(window: TextWindow, newline: str) -> tuple[list[bytes], int]:
+def _objects_on_line(window: TextWindow, newline: str) -> tuple[list[NumberedRecord], int]:
     """Return the objects that share the next line, or span it and later ones, and where they end."""
-    objects: list[bytes] = []
+    objects: list[NumberedRecord] = []
     at = size = 0
     while window.peek(at) and size < CHUNK_BYTES:  # the whole file may be this one line
         if window.peek(at) != "{":
             raise window.error("expecting an object", at)
         end = window.value_end(at)
-        objects.append(window.utf8(at, end))
+        objects.append((window.line(at), window.utf8(at, end)))
         at = window.run_end(SPACE, end)
         space = window.utf8(end, at)
         if newline.encode() in space:
             break
-        size += len(objects[-1]) + len(space)
+        size += len(objects[-1][1]) + len(space)
     return objects, at

@@ -21,6 +21,9 @@ _LONGEST_TOKEN = len("-Infinity")
 _PARSER = json.JSONDecoder(parse_int=len, parse_float=len)
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
+# The line on which a record begins, and its text.
+NumberedRecord = tuple[int, bytes]
+
 
 def is_json(line: bytes) -> bool:
     try:
@@ -46,7 +49,15 @@ class TextWindow:
         self._chunks = codecs.iterdecode(chunks, self.encoding, self._errors)
         self.text, self.start, self.reads = "", 0, 0
         self._line, self._column = 1, 1  # of the first character in `text`
+        self.newline = "\n"
+        self._counted_to, self._counted_lines = 0, 1  # `line` has counted up to this position in `text`
         self._read_more()
+
+    def line(self, offset: int = 0) -> int:
+        """Return the number of the line at an offset, which must not lie before one that was asked for."""
+        self._counted_lines += self.text.count(self.newline, self._counted_to, self.start + offset)
+        self._counted_to = max(self._counted_to, self.start + offset)
+        return self._counted_lines
 
     def peek(self, offset: int = 0) -> str:
         """Return the character at an offset that the window has reached, or "" at the end of the file."""
@@ -62,15 +73,15 @@ class TextWindow:
         self.start += space
         return self.peek()
 
-    def take_whole_lines(self, newline: str) -> list[bytes]:
+    def take_whole_lines(self, newline: str) -> list[NumberedRecord]:
         """Move `start` past the lines in the window that each hold one value, and return those lines."""
-        lines, at = [], self.start
+        lines, at, number = [], self.start, self.line()
         while (end := self.text.find(newline, at)) >= 0:
             if line := self.text[at:end].encode("utf-8", self._errors).strip():
                 if not is_json(line):
                     break
-                lines.append(line)
-            at = end + 1
+                lines.append((number, line))
+            at, number = end + 1, number + 1
         if lines:
             self.start = at
         return lines
@@ -124,6 +135,8 @@ class TextWindow:
             ) from None
         if more:
             self._line, self._column = self._line_and_column(self.start)
+            self.line()
+            self._counted_to -= self.start
             self.text, self.start, self.reads = self.text[self.start :] + more, 0, self.reads + 1
         return bool(more)
 

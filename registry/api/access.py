@@ -13,6 +13,9 @@ from starlette.datastructures import Headers
 
 from registry.store.errors import Code, RegistryError
 
+# Keys of a request's scope: the grants of its session, and whether its route refuses strangers by itself.
+SIGNED_IN, CHECKS_ITS_OWN = "driftgate.grants", "driftgate.checks_its_own"
+
 
 class Role(StrEnum):
     """What a token may do. Writing and approving each include reading, but not each other."""
@@ -46,9 +49,8 @@ def requires(role: Role) -> Callable[[Request], Awaitable[str | None]]:
 
 
 def authorize(request: Request, role: Role) -> str | None:
-    # Any web page can make its visitor's browser post to loopback, or resend a Basic password.
-    if role is not Role.READ and _is_from_another_site(request.headers):
-        raise RegistryError(Code.FORBIDDEN, "Another site's page may not change anything here.")
+    if role is not Role.READ:
+        refuse_other_sites(request)
     if not (matches := authenticate(request)):
         return None
     for grant in matches:
@@ -61,14 +63,25 @@ def authorize(request: Request, role: Role) -> str | None:
 
 def authenticate(request: Request) -> list[Grant]:
     """Return the grants of the request's token, or refuse it. With no tokens configured, there are none."""
-    grants: list[Grant] = request.app.state.grants
-    presented = _digest(_token(request.headers.get("authorization", "")))
-    matches = [grant for grant in grants if hmac.compare_digest(grant.digest, presented)]
-    if grants and not matches:
+    matches = request.scope.get(SIGNED_IN) or grants_of(
+        _token(request.headers.get("authorization", "")), request
+    )
+    if request.app.state.grants and not matches:
         raise RegistryError(
             Code.UNAUTHENTICATED, "Unauthorized. Send a valid token, as Bearer or as the Basic password."
         )
     return matches
+
+
+def grants_of(token: bytes, request: Request) -> list[Grant]:
+    presented = _digest(token)
+    return [grant for grant in request.app.state.grants if hmac.compare_digest(grant.digest, presented)]
+
+
+def refuse_other_sites(request: Request) -> None:
+    """Refuse a cross-site request: any page can make a browser post to loopback, or resend a password."""
+    if _is_from_another_site(request.headers):
+        raise RegistryError(Code.FORBIDDEN, "Another site's page may not change anything here.")
 
 
 def _is_from_another_site(headers: Headers) -> bool:

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from registry.api.access import authenticate
+from registry.api.access import CHECKS_ITS_OWN, authenticate
 from registry.api.replies import error_reply
 from registry.store.errors import Code, RegistryError
 from registry.store.names import unsupported_context
@@ -41,7 +41,8 @@ async def _prepare(scope: Scope, receive: Receive) -> Receive:
     if scope["method"] in ("GET", "HEAD"):
         return receive
     # FastAPI parses a body before it runs a route's checks, and no stranger may make it do that work.
-    authenticate(Request(scope))
+    if not scope.get(CHECKS_ITS_OWN):
+        authenticate(Request(scope))
     body = await _read_body(scope, receive)
     if ours and body:
         _require_json(scope, body)

@@ -70,7 +70,7 @@ COMMANDS = {
     "ingest": "STREAM FILE [--all-or-nothing --config --format]",
     "serve": "[--host --port --insecure --log-format --config]",
     "status": "[--config --format]",
-    "holds": "[ID --all --config --format]",
+    "holds": "[ID --all --records --config --format]",
     "log": "[STREAM --follow --verify --config --format]",
     "query": "SQL [--config --format]",
     "approve": "ID [--reason --rename --convert --new-column --same-meaning --as-json --accept-breaking"
@@ -83,6 +83,7 @@ COMMANDS = {
     "reposition": "STREAM --reason [--latest --keep-offsets --by --config --format]",
     "notify": "[--test --config --format]",
     "doctor": "[--config --format]",
+    "views": "STREAM [--dialect --config --format]",
     "diff": "OLD NEW [--policy --config --format]",
     "check": "STREAM SCHEMA [--url --dialect --config --format]",
     "lint": "[--strict --against --config --format]",

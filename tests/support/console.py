@@ -76,13 +76,13 @@ def chromium():
 
 
 class Page(HTMLParser):
-    """A response's words, tags, links and table rows."""
+    """A response's words, tags, links, inputs, table rows, and the class of each notice."""
 
     def __init__(self, response, status=200):
         super().__init__()
         assert response.status_code == status, response.text
         self.tags, self.links, self._rows, self._words, self._in_cell = set(), [], [], [], False
-        self.inputs, self.older = {}, None
+        self.inputs, self.older, self.notices = {}, None, []
         self.feed(response.text)
         self.text = " ".join("".join(self._words).split())
         self.rows = [[" ".join(cell.split()) for cell in row] for row in self._rows]
@@ -90,11 +90,17 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attributes):
         attributes = dict(attributes)
         self.tags.add(tag)
+        if "notice" in (classes := attributes.get("class", "").split()):
+            self.notices.append(classes[1])
         if tag == "a":
             self.links.append(attributes["href"])
             self.older = attributes["href"] if attributes.get("rel") == "next" else self.older
         elif tag == "input" and ("checked" in attributes or attributes.get("type") in (None, "hidden")):
             self.inputs[attributes["name"]] = attributes.get("value", "")
+        elif tag == "select":
+            self._select = attributes["name"]
+        elif tag == "option" and ("selected" in attributes or self._select not in self.inputs):
+            self.inputs[self._select] = attributes.get("value", "")
         elif tag == "tr":
             self._rows.append([])
         elif tag in ("td", "th"):

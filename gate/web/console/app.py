@@ -11,7 +11,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from gate.web.console import holds, log, pages, schemas, streams
+from gate.web.console import holds, log, pages, schemas, sessions, streams
 from gate.web.console.lags import Lags
 from registry.api.access import Role, requires
 from registry.errors import DriftgateError
@@ -26,13 +26,15 @@ def console_on(app: FastAPI) -> Iterator[None]:
         openapi_url=None,
         redirect_slashes=False,
         exception_handlers=handlers,
-        dependencies=[Depends(requires(Role.READ))],
     )
     console.state = app.state
     app.state.snapshots = {}
-    for module in (streams, holds, log, schemas, pages):
-        console.include_router(module.router)
+    for module in (streams, holds, log, schemas):
+        console.include_router(module.router, dependencies=[Depends(requires(Role.READ))])
+    for open_to_all in (sessions, pages):
+        console.include_router(open_to_all.router)
     app.mount("/console", console)
+    app.add_middleware(sessions.Sessions)
     app.add_middleware(_RedirectToConsole)
     with closing(Lags(app.state.services)) as app.state.lags:
         yield
@@ -46,12 +48,7 @@ class _RedirectToConsole:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"] if scope.get("method") == "GET" else None
-        if path == "/console" or (path == "/" and _is_browser(Headers(scope=scope))):
+        if path == "/console" or (path == "/" and pages.is_browser(Headers(scope=scope))):
             await RedirectResponse("console/", 302, {"Cache-Control": "no-store"})(scope, receive, send)
         else:
             await self._app(scope, receive, send)
-
-
-def _is_browser(headers: Headers) -> bool:
-    """Return whether a browser sent the request. Java's HttpURLConnection also asks for HTML by default."""
-    return "text/html" in headers.get("accept", "") and not headers.get("user-agent", "").startswith("Java")

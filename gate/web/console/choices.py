@@ -1,14 +1,27 @@
-"""The console's form for approving a hold. Its choices are the options of `driftgate approve`."""
+"""The console's form for approving a hold. It offers the command line's mappings, filled with its advice."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count, takewhile
 from typing import NamedTuple
 
-from gate.decide.approval_request import ApprovalRequest, parse_request
+from gate.decide.advice import Options
+from gate.decide.approval_request import WHOLE_RECORD, ApprovalRequest, parse_request
+from gate.decide.inferred import LABEL
 from gate.decide.rejection import Rejection
-from registry.drift.changes import Change, describe_change
+from registry.drift.changes import describe_change
 from registry.drift.kinds import KINDS, Verdict
 from registry.errors import InputError
+
+# The ways to land any field, for one that the form does not ask about.
+WAYS = {
+    "convert": "Convert it, by the factor given or else by its units",
+    "new-column": "Land it in a new column with the name given",
+    "rename": "Keep its column for the field with the name given",
+    "same-meaning": "Only the wording of its meaning changed",
+    "as-json": "Land it as one JSON column",
+    "as-text": "Land as text what its column cannot hold",
+}
 
 
 class Question(NamedTuple):
@@ -22,72 +35,81 @@ class Question(NamedTuple):
 
 def questions(rejection: Rejection) -> list[Question]:
     """Return a question for each path that caused the hold and that a mapping could fix."""
-    if rejection.dynamic_key_path:
-        return [Question(rejection.dynamic_key_path, ["Its keys look made from data"], {"as-json"})]
+    if objects := rejection.dynamic_objects:
+        return [_about(each, "has keys that look made from data", "as-json") for each in objects]
+    if rejection.caps:
+        return [_about(each, "would get new columns", "as-json") for each in sorted(rejection.objects)]
     if rejection.matrix is None:
         unstorable = sorted(rejection.value_paths)
-        return [
-            Question(each, [f"`{each}` has values that its column cannot hold"], {"as-text"})
-            for each in unstorable
-        ]
-    by_path: dict[str, list[Change]] = {}
-    for row in rejection.matrix.rows:
-        if row.effective != Verdict.NON_BREAKING and KINDS[row.change.kind].mappings:
-            by_path.setdefault(row.change.path, []).append(row.change)
-    return [
-        Question(
-            path,
-            [describe_change(each) for each in changes],
-            {offer for each in changes for offer in KINDS[each.kind].mappings},
-            next((each.possible_rename for each in changes if each.possible_rename), ""),
-        )
-        for path, changes in by_path.items()
-    ]
+        return [_about(each, "has values that its column cannot hold", "as-text") for each in unstorable]
+    found: dict[str, Question] = {}
+    for change in (row.change for row in rejection.matrix.rows if row.effective != Verdict.NON_BREAKING):
+        if offers := set(KINDS[change.kind].mappings):
+            offers |= {"convert", "same-meaning"} if "rename" in offers else set()
+            offers |= {"as-text"} if "as-json" in offers and rejection.label == LABEL else set()
+            was = found.get(change.path, Question(change.path, [], set()))
+            name = was.likely_name or change.possible_rename or ""
+            found[change.path] = Question(
+                change.path, [*was.changes, describe_change(change)], was.offers | offers, name
+            )
+    return list(found.values())
 
 
-def advised(asked: Sequence[Question], options: Sequence[tuple[str, ...]]) -> dict[str, str]:
+def advised(asked: Sequence[Question], options: Options) -> dict[str, str]:
     """Fill the form with the advised options. Accepting a breaking change is left to the person."""
     values = {f"name.{at}": each.likely_name for at, each in enumerate(asked)}
-    for at, question in enumerate(asked):
-        for flag, argument in (option for option in options if len(option) == 2):
-            if argument == question.path:
-                values[f"way.{at}"] = flag.removeprefix("--")
-            elif argument.startswith(f"{question.path}="):
-                name = argument.removeprefix(f"{question.path}=")
-                if flag == "--rename":
-                    values |= {f"rename.{at}": "on", f"name.{at}": name}
-                else:
-                    values |= {f"way.{at}": "new-column", f"column.{at}": name}
+    places, others = {each.path: at for at, each in enumerate(asked)}, count()
+    for flag, argument in (option for option in options if len(option) == 2):
+        way = flag.removeprefix("--")
+        path, _, name = argument.rpartition("=") if way in ("rename", "new-column") else (argument, "", "")
+        if (at := places.get(path)) is None or way not in asked[at].offers:
+            other = next(others)
+            values |= {f"other.{other}": path, f"other-way.{other}": way, f"other-name.{other}": name}
+        elif way == "rename":
+            values |= {f"rename.{at}": "on", f"name.{at}": name}
+        else:
+            values |= {f"way.{at}": way} | ({f"column.{at}": name} if name else {})
     return values
+
+
+def others_filled(values: Mapping[str, str]) -> int:
+    """Count the form's rows for other fields, up to the last one that names a field."""
+    rows = takewhile(lambda at: f"other.{at}" in values, count())
+    return max((at + 1 for at in rows if values[f"other.{at}"].strip()), default=0)
 
 
 def requested(asked: Sequence[Question], values: Mapping[str, str]) -> ApprovalRequest:
     given = defaultdict(list)
-    for at, question in enumerate(asked):
-        for option, argument in _options(question.path, at, values):
-            given[option].append(argument)
+    for path, way, name in (*_answers(asked, values), *_others(values)):
+        if way in ("rename", "new-column") and not name:
+            raise InputError(
+                f"Give the {'new name' if way == 'rename' else 'name of the new column'} for `{path}`."
+            )
+        if way in WAYS:
+            takes_name = name and way in ("rename", "new-column", "convert")
+            given[way.replace("-", "_")].append(f"{path}={name}" if takes_name else path)
     return parse_request(**given, accept_breaking=bool(values.get("accept-breaking")))
 
 
-def _options(path: str, at: int, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """Yield a path's options for `parse_request`. A rename and the same meaning go with any way to land."""
+def _about(path: str, what: str, offer: str) -> Question:
+    return Question(path or WHOLE_RECORD, [f"{f'`{path}`' if path else 'The top level'} {what}"], {offer})
 
-    def filled(key: str, lack: str) -> str:
-        if not (text := values.get(f"{key}.{at}", "").strip()):
-            raise InputError(f"Give {lack} for `{path}`.")
-        return f"{path}={text}"
 
-    if values.get(f"rename.{at}"):
-        yield "rename", filled("name", "the new name")
-    if values.get(f"same-meaning.{at}"):
-        yield "same_meaning", path
-    match values.get(f"way.{at}", ""):
-        case "convert":
-            factor = values.get(f"factor.{at}", "").strip()
-            yield "convert", f"{path}={factor}" if factor else path
-        case "new-column":
-            yield "new_column", filled("column", "the name of the new column")
-        case "as-json":
-            yield "as_json", path
-        case "as-text":
-            yield "as_text", path
+def _answers(asked: Sequence[Question], values: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
+    """Yield each chosen path, way and name or factor. A rename and the same meaning go with any other way."""
+    for at, question in enumerate(asked):
+        way = values.get(f"way.{at}", "")
+        if values.get(f"rename.{at}"):
+            yield question.path, "rename", values.get(f"name.{at}", "").strip()
+        if values.get(f"same-meaning.{at}"):
+            yield question.path, "same-meaning", ""
+        yield question.path, way, values.get(f"{'factor' if way == 'convert' else 'column'}.{at}", "").strip()
+
+
+def _others(values: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
+    for at in range(others_filled(values)):
+        path, way, name = (
+            values.get(f"{key}.{at}", "").strip() for key in ("other", "other-way", "other-name")
+        )
+        if path:
+            yield path, way, name

@@ -4,35 +4,41 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Annotated, Any, Literal
-from urllib.parse import parse_qsl
 
-import pyarrow as pa
-from fastapi import APIRouter, Depends, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import RedirectResponse, StreamingResponse
 
 from gate.actions import approve, replay
 from gate.actions.actor import Actor
-from gate.actions.status import hold_details
+from gate.actions.decisions import OutOfDate, closing, decisions, require_unchanged
+from gate.actions.held_records import json_lines
+from gate.actions.status import hold_details, samples
 from gate.decide.advice import advised_approvals
 from gate.decide.approval_request import ApprovalRequest
 from gate.ledger import listings
-from gate.ledger.records import Hold
+from gate.ledger.records import Hold, HoldState
 from gate.services import Services
 from gate.web.console import choices
+from gate.web.console.cells import first_rows
 from gate.web.console.log import recent
-from gate.web.console.pages import PAGE_SIZE, Before, Name, Opened, explained, or_not_found, page, root
+from gate.web.console.pages import (
+    HEADERS,
+    PAGE_SIZE,
+    Before,
+    Name,
+    Opened,
+    explained,
+    or_not_found,
+    page,
+    posted,
+    root,
+)
 from registry.api.access import Role, authorize, requires
 from registry.errors import DriftgateError, InputError
 
-_PREVIEW_ROWS = 5
-_LONGEST_CELL = 200
 _DEFAULT_ACTOR = "console"
 
 router = APIRouter(prefix="/holds")
-
-
-async def _posted(request: Request) -> dict[str, str]:
-    return dict(parse_qsl((await request.body()).decode(errors="replace")))
 
 
 @router.get("")
@@ -44,7 +50,18 @@ def list_holds(
         [],
     )
     holds, older = found[:PAGE_SIZE], found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None
-    return page(request, "holds.html", holds=holds, older=older, before=before, stream=stream, closed=closed)
+    decided = decisions(services, [each.id for each in holds] if closed else [])
+    closings = {id_: closing(events) for id_, events in decided.items()}
+    return page(
+        request,
+        "holds.html",
+        closings=closings,
+        holds=holds,
+        older=older,
+        before=before,
+        stream=stream,
+        closed=closed,
+    )
 
 
 @router.get("/{id_}")
@@ -52,17 +69,35 @@ def hold_page(request: Request, services: Opened, id_: int) -> Response:
     return _page(request, services, _find(services, id_))
 
 
+@router.get("/{id_}/records")
+def records_page(
+    request: Request, services: Opened, id_: int, start: Annotated[int, Query(ge=0, lt=2**31)] = 0
+) -> Response:
+    _require_approver(request)
+    hold = _find(services, id_)
+    records = samples(services, hold, start, PAGE_SIZE)
+    return page(request, "records.html", hold=hold, records=records, start=start, size=PAGE_SIZE)
+
+
+@router.get("/{id_}/records.jsonl")
+def download(request: Request, services: Opened, id_: int) -> Response:
+    _require_approver(request)
+    lines = (f"{each}\n" for each in json_lines(services, _find(services, id_)))
+    headers = HEADERS | {"Content-Disposition": f'attachment; filename="hold-{id_}.jsonl"'}
+    return StreamingResponse(lines, headers=headers, media_type="application/jsonl")
+
+
 @router.get("/{id_}/preview")
 def preview(request: Request, services: Opened, id_: int) -> Response:
     """Show what an approval would do. Nothing changes, so the URL can be shared."""
-    if not _may_approve(request):
-        authorize(request, Role.APPROVE)
+    _require_approver(request)
     hold, values = _find(services, id_), dict(request.query_params)
     try:
+        require_unchanged(services, id_, _seen(values))
         found = approve.preview(services, id_, _approval(hold, values))
     except DriftgateError as error:
         return _page(request, services, hold, values, error)
-    return _page(request, services, hold, values, preview=found, rows=_cells(found.rows))
+    return _page(request, services, hold, values, preview=found, rows=first_rows(found.rows))
 
 
 @router.post("/{id_}/{action}")
@@ -70,7 +105,7 @@ def resolve(
     request: Request,
     token: Annotated[str | None, Depends(requires(Role.APPROVE))],
     services: Opened,
-    values: Annotated[dict[str, str], Depends(_posted)],
+    values: Annotated[dict[str, str], Depends(posted)],
     id_: int,
     action: Literal["approve", "reject", "replay"],
 ) -> Response:
@@ -82,11 +117,32 @@ def resolve(
         "replay": lambda actor: replay.replay(services, id_, actor),
     }
     try:
-        reason = values.get("reason", None if action == "replay" else "")
-        actions[action](Actor(reason, token or values.get("by", "").strip() or _DEFAULT_ACTOR))
+        actor = _actor(values, token, needs_reason=action != "replay")
+        # The second click of two waits here, and so is told the whole result of the first.
+        with services.ledger.locked(f"hold {id_}"):
+            actions[action](actor)
     except DriftgateError as error:
-        return _page(request, services, _find(services, id_), values if action == "approve" else None, error)
+        return _page(request, services, _find(services, id_), values, error, action=action)
     return RedirectResponse(f"{root(request)}holds/{id_}", HTTPStatus.SEE_OTHER)
+
+
+def _actor(values: Mapping[str, str], token: str | None, *, needs_reason: bool) -> Actor:
+    """Return who acts. The page's own forms say what was `seen`, and need a name. A program may give none."""
+    reason, seen = values.get("reason", ""), _seen(values)
+    name = token or values.get("by", "").strip() or (_DEFAULT_ACTOR if seen is None else "")
+    return Actor(reason if needs_reason or reason.strip() else None, name, seen, values.get("previewed"))
+
+
+def _seen(values: Mapping[str, str]) -> int | None:
+    seen = values.get("seen")
+    if seen is not None and not (seen.isascii() and seen.isdecimal() and len(seen) < 10):
+        raise InputError("The form is damaged. Open the hold again.")
+    return None if seen is None else int(seen)
+
+
+def _require_approver(request: Request) -> None:
+    if not _may_approve(request):
+        authorize(request, Role.APPROVE)
 
 
 def _may_approve(request: Request) -> bool:
@@ -115,13 +171,19 @@ def _page(
     hold: Hold,
     values: Mapping[str, str] | None = None,
     error: DriftgateError | None = None,
+    action: str = "approve",
     **previewed: Any,
 ) -> Response:
     with or_not_found():
         stream = services.stream(hold.stream)
     state = services.snapshot(stream).state
-    options = next(iter(advised_approvals(hold.id, hold.rejection, state)), None) if state else None
+    # Read before the hold, so that a form never claims to have seen a decision that its page does not show.
+    decided = decisions(services, [hold.id])[hold.id]
+    hold = _find(services, hold.id)
+    advice = advised_approvals(hold.id, hold.rejection, state) if state else []
     asked = choices.questions(hold.rejection)
+    is_kept = values is not None and action == "approve"
+    form = dict(values or {}) if is_kept else choices.advised(asked, advice[0] if advice else [])
     status, problem = explained(error) if error else (HTTPStatus.OK, None)
     return page(
         request,
@@ -132,10 +194,17 @@ def _page(
         version=_version(hold, stream.subject),
         details=hold_details(services, hold),
         may_approve=_may_approve(request),
-        approvable=options is not None,
-        is_breaking=("--accept-breaking",) in (options or ()),
+        approvable=bool(advice),
+        is_breaking=any(("--accept-breaking",) in each for each in advice),
         questions=asked,
-        form=choices.advised(asked, options or ()) if values is None else values,
+        ways=choices.WAYS,
+        others=choices.others_filled(form),
+        form={key: value for key, value in form.items() if key not in ("reason", "by", "seen", "previewed")},
+        signed={key: (values or {}).get(key, "") for key in ("reason", "by")},
+        action=action,
+        decided=decided,
+        closing=closing(decided) if hold.state != HoldState.OPEN else None,
+        missed=error.missed if isinstance(error, OutOfDate) else (),
         problem=problem,
         events=recent(services, PAGE_SIZE, hold.stream, hold=hold.id),
         **{"preview": None} | previewed,
@@ -146,21 +215,3 @@ def _version(hold: Hold, subject: str) -> str | None:
     """Return the version number of the held schema, if the hold is for a version of this subject."""
     name, _, number = (hold.rejection.label or "").rpartition(" v")
     return number if name == subject and number.isdecimal() else None
-
-
-def _cells(rows: pa.Table | None) -> dict[str, list[str | None]]:
-    """Return the first rows as text, by column."""
-    if rows is None:
-        return {}
-    first = rows.slice(0, _PREVIEW_ROWS)
-    return {name: [_cell(value) for value in first[name]] for name in first.column_names}
-
-
-def _cell(value: pa.Scalar) -> str | None:
-    if not value.is_valid:
-        return None
-    try:
-        text = str(value.as_py()).lower() if pa.types.is_boolean(value.type) else str(value.as_py())
-    except (OverflowError, ValueError):  # Python's dates end with the year 9999, and at microseconds.
-        text = str(value.cast(pa.list_(pa.string()) if pa.types.is_list(value.type) else pa.string()))
-    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}..."

@@ -6,17 +6,21 @@ from hashlib import sha256
 from http import HTTPStatus
 from importlib.resources import files
 from typing import Annotated, Any
+from urllib.parse import parse_qsl
 
 import jinja2
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
+from gate.actions.decisions import OutOfDate
+from gate.decide.approval_request import Refused
 from gate.ledger import listings
 from gate.services import Services
 from gate.web.console import text
-from registry.api.access import Role, authorize
+from registry.api.access import SIGNED_IN, Role, authorize
 from registry.errors import InputError, UnavailableError
 from registry.store.errors import Code, RegistryError
 from registry.text import CONTROL
@@ -24,7 +28,7 @@ from registry.wording import counted
 
 PAGE_SIZE = 50
 
-_HEADERS = {
+HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
         "base-uri 'none'; frame-ancestors 'none'"
@@ -47,7 +51,16 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_FILTERS = (counted, text.ago, text.number, text.prose, text.short, text.path_segment, text.utc)
+_FILTERS = (
+    counted,
+    text.ago,
+    text.hold_links,
+    text.number,
+    text.prose,
+    text.short,
+    text.path_segment,
+    text.utc,
+)
 _templates.filters |= {each.__name__: each for each in _FILTERS}
 _templates.globals |= {
     "query": text.query,
@@ -62,6 +75,10 @@ async def _services(request: Request) -> Services:
     return services
 
 
+async def posted(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await request.body()).decode(errors="replace")))
+
+
 Opened = Annotated[Services, Depends(_services)]
 Before = Annotated[int | None, Query(ge=0, lt=2**63)]
 # No name has a control character, and PostgreSQL refuses to compare text that has a NUL.
@@ -73,20 +90,26 @@ async def asset(name: str) -> Response:
     if name not in _ASSETS:
         raise HTTPException(HTTPStatus.NOT_FOUND)
     content, media_type = _ASSETS[name]
-    headers = _HEADERS | {"Cache-Control": "private, max-age=31536000, immutable"}
+    headers = HEADERS | {"Cache-Control": "private, max-age=31536000, immutable"}
     return Response(content, media_type=media_type, headers=headers)
 
 
 def page(request: Request, template: str, status: int = HTTPStatus.OK, /, **values: Any) -> Response:
     waiting = request.app.state.services.read_ledger(listings.count_open_holds, 0)
-    return _render(request, template, status, waiting=waiting, user=authorize(request, Role.READ), **values)
+    user, has_session = authorize(request, Role.READ), SIGNED_IN in request.scope
+    return render(request, template, status, waiting=waiting, user=user, has_session=has_session, **values)
 
 
 def error_page(request: Request, error: Exception) -> Response:
     """Render an error without reading the ledger, which may be down or closed to the caller."""
     status, message = explained(error)
+    if status == HTTPStatus.UNAUTHORIZED and is_browser(request.headers):
+        # A challenge would open the browser's own dialog, from which nobody can sign out.
+        wanted = request.scope["raw_path"].decode("latin-1").removeprefix("/console/")
+        wanted = f"{wanted}?{request.url.query}".rstrip("?") if request.method == "GET" else ""
+        return render(request, "sign_in.html", status, wanted=wanted, problem=None)
     title = HTTPStatus(status).phrase
-    response = _render(request, "error.html", status, title=title, message=message, waiting=0, user=None)
+    response = render(request, "error.html", status, title=title, message=message)
     if status == HTTPStatus.UNAUTHORIZED:
         response.headers["WWW-Authenticate"] = 'Basic realm="driftgate"'
     return response
@@ -96,9 +119,13 @@ def explained(error: Exception) -> tuple[int, str]:
     """Return the HTTP status and the message to show for an error."""
     match error:
         case RegistryError(code=Code.UNAUTHENTICATED):
-            return HTTPStatus.UNAUTHORIZED, "Reload, and sign in with any name and a token as the password."
+            return HTTPStatus.UNAUTHORIZED, "Send a token, as Bearer or as the Basic password."
         case RegistryError():
             return error.code.status, str(error)
+        case OutOfDate():
+            return HTTPStatus.CONFLICT, str(error)
+        case Refused():
+            return HTTPStatus.BAD_REQUEST, error.for_page
         case UnavailableError():
             return HTTPStatus.SERVICE_UNAVAILABLE, str(error)
         case HTTPException():
@@ -108,6 +135,11 @@ def explained(error: Exception) -> tuple[int, str]:
             first = error.errors()[0]
             return HTTPStatus.BAD_REQUEST, f"The address has a bad `{first['loc'][-1]}`. {first['msg']}."
     return HTTPStatus.BAD_REQUEST, str(error)
+
+
+def is_browser(headers: Headers) -> bool:
+    """Return whether a browser sent the request. Java's HttpURLConnection also asks for HTML by default."""
+    return "text/html" in headers.get("accept", "") and not headers.get("user-agent", "").startswith("Java")
 
 
 def root(request: Request) -> str:
@@ -123,6 +155,8 @@ def or_not_found() -> Iterator[None]:
         raise HTTPException(HTTPStatus.NOT_FOUND, str(error)) from None
 
 
-def _render(request: Request, template: str, status: int, /, **values: Any) -> Response:
-    html = _templates.get_template(template).render(root=root(request), **values)
-    return HTMLResponse(html, status, _HEADERS)
+def render(request: Request, template: str, status: int, /, **values: Any) -> Response:
+    html = _templates.get_template(template).render(
+        {"root": root(request), "waiting": 0, "user": None} | values
+    )
+    return HTMLResponse(html, status, HEADERS)

@@ -31,6 +31,11 @@ def prose(sentence: str) -> Markup:
     )
 
 
+def hold_links(sentence: Markup, root: str) -> Markup:
+    """Link each "in hold N" of an escaped sentence to that hold's page."""
+    return Markup(re.sub(r" in (hold (\d+))", rf' in <a href="{root}holds/\2">\1</a>', str(sentence)))
+
+
 def number(value: int | None) -> str:
     return "\N{EN DASH}" if value is None else f"{value:,}"
 

@@ -109,7 +109,8 @@ def test_records_are_the_same_wherever_the_reads_fall(objects, indent, layout, e
         patch.setattr(json_window, "CHUNK_BYTES", chunk)
         patch.setattr(json_records, "CHUNK_BYTES", chunk)
         found = [each for group in json_records.json_records(io.BytesIO(content)) for each in group]
-    assert found == [text.encode() for text in texts]
+    before = [layout[0] + "".join(text + layout[1] for text in texts[:at]) for at in range(len(texts))]
+    assert found == [(1 + each.count("\n"), text.encode()) for each, text in zip(before, texts, strict=True)]
 
 
 @pytest.mark.parametrize("before_the_end", [1, 2])

@@ -30,11 +30,12 @@ def press(page, name):
 
 def test_from_an_open_hold_to_landed_rows_by_keyboard(tmp_path, quick_broker, browser):
     project = held_in_cents(tmp_path, quick_broker, server={"tokens": TOKENS})
-    login = {"username": "anyone", "password": "a-secret"}
-    with console(project) as client, browser.new_context(http_credentials=login) as context:
+    with console(project) as client, browser.new_context() as context:
         page, complaints = context.new_page(), []
-        page.on("console", lambda message: complaints.append(message.text))
         page.goto(str(client.base_url.join("/")))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.keyboard.type("a-secret")
+        press(page, "Sign in")
         assert page.inner_text("h1") == "1 hold is waiting"
 
         press(page, "Hold 1")
@@ -52,6 +53,8 @@ def test_from_an_open_hold_to_landed_rows_by_keyboard(tmp_path, quick_broker, br
         assert page.locator(".facts dd").all_inner_texts()[:2] == ["3", "0"]
         press(page, "Streams")
         assert page.inner_text("h1") == "Nothing is held"
+        press(page, "Sign out")
+        assert (page.inner_text("h1"), context.cookies()) == ("Sign in", [])
 
     assert complaints == []  # Chromium reports here whatever the Content-Security-Policy blocks.
     assert project.column("amount") == [Decimal("12.50"), Decimal("19.99"), Decimal("0.05")]
@@ -61,7 +64,16 @@ def test_from_an_open_hold_to_landed_rows_by_keyboard(tmp_path, quick_broker, br
 
 
 def test_no_page_is_wider_than_a_phone(tmp_path, quick_broker, browser):
-    addresses = ["", "streams/s", "holds", "holds/1", "holds/1/preview?way.0=convert", "log", "policies"]
+    addresses = [
+        "",
+        "streams/s",
+        "holds",
+        "holds/1",
+        "holds/1/records",
+        "holds/1/preview?way.0=convert",
+        "log",
+        "policies",
+    ]
     phone = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
     with console(held_in_cents(tmp_path, quick_broker)) as client, browser.new_context(**phone) as context:
         page = context.new_page()
@@ -69,3 +81,33 @@ def test_no_page_is_wider_than_a_phone(tmp_path, quick_broker, browser):
             assert page.goto(f"{client.base_url}{address}").ok
             assert page.evaluate("document.documentElement.scrollWidth") == 360, address
         assert page.evaluate("getComputedStyle(document.body).colorScheme") == "light dark"
+
+
+def test_two_people_on_one_hold(tmp_path, quick_broker, browser):
+    project = held_in_cents(tmp_path, quick_broker)
+
+    def sign(page, form, name, reason):
+        page.get_by_role("form", name=form).get_by_label("Your name").fill(name)
+        page.get_by_role("form", name=form).get_by_label("Reason").fill(reason)
+
+    with console(project) as client, browser.new_context() as context:
+        first, second = context.new_page(), context.new_page()
+        for page in (first, second):
+            page.goto(f"{client.base_url}holds/1")
+        first.get_by_role("button", name="Preview").click()
+        sign(first, "Approve", "on-call", "Cents are fine")
+        second.get_by_text("Reject", exact=True).click()
+        sign(second, "Reject", "analyst", "A bad deploy")
+        second.get_by_role("button", name="Reject the hold").click()
+
+        first.get_by_role("button", name="Approve and land").click()
+        alert = first.get_by_role("alert").inner_text()
+        assert all(each in alert for each in ("Nothing was done", "analyst rejected", "A bad deploy"))
+        assert (first.get_by_role("status").count(), len(project.rows())) == (0, 1)
+
+        first.get_by_role("button", name="Preview").click()
+        sign(first, "Approve", "on-call", "Agreed after all")
+        first.get_by_role("button", name="Approve and land").dblclick()
+        first.get_by_text("2 records of hold 1 landed.").first.wait_for()
+        assert "0 records" not in first.inner_text("main")
+    assert project.kinds()[2:] == ["rejected", "approved", "replayed"]

@@ -98,7 +98,11 @@ def approve_as_advised(project, **edits):
     with console(project) as client:
         choices = Page(client.get("holds/1")).inputs | edits
         previewed = Page(client.get("holds/1/preview", params=choices)).inputs
-        Page(client.post("holds/1/approve", data=previewed | {"reason": "Fine"}, follow_redirects=True))
+        Page(
+            client.post(
+                "holds/1/approve", data=previewed | {"reason": "Fine", "by": "me"}, follow_redirects=True
+            )
+        )
 
 
 @pytest.mark.parametrize(
