@@ -9,7 +9,7 @@ from gate.decide import caps
 from gate.decide.approval_request import WHOLE_RECORD
 from gate.decide.inferred import LABEL
 from gate.decide.matrix import Matrix
-from gate.decide.rejection import Cause, Rejection, is_in_the_messages, limit_key
+from gate.decide.rejection import Cause, Rejection, limit_key
 from gate.decide.renames import Rename, likely_renames
 from gate.decide.state import StreamState
 from gate.model.columns import item_type
@@ -31,7 +31,9 @@ def commands(hold: int, rejection: Rejection, state: StreamState) -> list[str]:
         for options in advised_approvals(hold, rejection, state)
     ]
     replay, reject = f"driftgate replay {hold}", f'driftgate reject {hold} --reason "..."'
-    return found or ([reject, replay] if is_in_the_messages(rejection) else [replay])
+    if found or rejection.cause != Cause.RECORD:
+        return found or [replay]
+    return [reject, replay] if rejection.malformed else [replay, reject]
 
 
 def advised_approvals(hold: int, rejection: Rejection, state: StreamState) -> list[Options]:
@@ -56,7 +58,9 @@ def advised_approvals(hold: int, rejection: Rejection, state: StreamState) -> li
     renames = [each for each in likely_renames(rejection, state) if each.fits]
     ways = (_options(rejection.matrix, _numbers(rejection), some) for some in (renames, []))
     best, without_renames = (list(dict.fromkeys(each)) for each in ways)
-    return [best, without_renames] if renames else [best]
+    retyped = sorted({each.path for each in rejection.matrix.conflicts} & state.shape.by_path.keys())
+    as_text: Options = [("--as-text", path) for path in retyped if rejection.label == LABEL]
+    return [best, *([without_renames] if renames else []), *([as_text] if as_text else [])]
 
 
 def _as_json(objects: Iterable[str]) -> Options:

@@ -19,7 +19,7 @@ from registry.drift.kinds import Kind
 from registry.errors import InputError
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
-from registry.model.types import Decimal, Float, Json, Type
+from registry.model.types import Decimal, Float, Integer, Json, Type, describe
 from registry.model.units import same_unit
 
 
@@ -40,6 +40,7 @@ def applied(
         state = replace(state, contract=contract, tolerated=frozenset())
         if old:
             _refuse_unstated_unit_moves(old, contract, state)
+            _refuse_other_counts(contract, state)
     if same_meaning:
         state = _reworded(state, same_meaning)
     placed = table_contract(state)
@@ -130,6 +131,17 @@ def _refuse_unstated_unit_moves(old: VersionedSchema, new: VersionedSchema, stat
                 f"{describe_change(change)} in the contract, but no producer states its unit, so the gate "
                 "could not tell which one a record is in. Have producers state it first, or give the new "
                 "field another name."
+            )
+
+
+def _refuse_other_counts(contract: VersionedSchema, state: StreamState) -> None:
+    """Refuse a contract that would read plain JSON's integers in another unit of time than before."""
+    for path, field in fields_by_path(contract.schema).items():
+        if isinstance(field.encoded, Integer) and (was := state.counts.get(path, field.type)) != field.type:
+            raise InputError(
+                f"the contract reads the integers in `{path}` as a {describe(field.type)}, but they have "
+                f"landed as a {describe(was)}, and plain JSON does not say which one a record has. "
+                "Give the new field another name."
             )
 
 

@@ -9,12 +9,13 @@ from gate.decide.decision import Decision, DecisionContext, conclude, judge_all,
 from gate.decide.mappings import Convert, Mapped, Move, apply_mappings, put, remove
 from gate.decide.plaintext import with_plaintext_fields
 from gate.decide.state import StreamState, VersionedSchema
-from gate.model.columns import leaves
-from gate.model.widening import holds
+from gate.model.columns import Leaf, leaves
+from gate.model.widening import holds, join
 from registry.drift.changes import Comparison
 from registry.drift.compare import compare
 from registry.drift.kinds import KINDS, Kind
-from registry.model.schema import fields_by_path
+from registry.model import paths
+from registry.model.schema import Schema, fields_by_path
 
 NO_CHANGE = Comparison((), ())
 
@@ -48,7 +49,9 @@ def decide_schema(
     for_table = NO_CHANGE if seen else _since_newest(evolved, since_contract, contract, state)
     for_consumers = _for_consumers(since_contract, incoming, state)
     matrix = judge_all(for_table, for_consumers, placed_consumers(state, contract), state)
-    needs = [(leaf.path, leaf.type) for leaf in leaves(schema, state.json_paths)]
+    needs = [
+        (leaf.path, leaf.type) for leaf in (*leaves(schema, state.json_paths), *split_leaves(schema, state))
+    ]
     decision = conclude(label, schema, needs, matrix, state, context)
 
     after = decision.state
@@ -63,6 +66,19 @@ def decide_schema(
     baseline = contract.schema if contract else schema
     plan = None if decision.rejection else plan_for(baseline, since_contract, state)
     return dataclasses.replace(decision, state=after, plan=plan), Mapped(schema, mapped.steps)
+
+
+def split_leaves(schema: Schema, state: StreamState) -> list[Leaf]:
+    """Return the fields inside an object that lands as JSON that go on filling their own, older columns."""
+    if not (split := state.split_json_paths):
+        return []
+    columns = state.shape.by_path
+    return [
+        leaf
+        for leaf in leaves(schema, state.json_paths - split)
+        if any(leaf.path != each and paths.within(leaf.path, each) for each in split)
+        if leaf.path in columns and join(columns[leaf.path].type, leaf.type)
+    ]
 
 
 def _since_newest(

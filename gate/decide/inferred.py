@@ -1,7 +1,7 @@
 """Decides on JSON that no schema describes, once for all records that need the same columns."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -28,6 +28,7 @@ from registry.model.types import (
     Boolean,
     Decimal,
     Field,
+    Integer,
     Json,
     List,
     Record,
@@ -123,6 +124,12 @@ def with_configured_contract(state: StreamState, before: StreamState) -> StreamS
     if state.contract and before.contract and state.started and not before.started:
         return replace(state, contract=replace(state.contract, configured=True))
     return state
+
+
+def with_counts(state: StreamState, fields: Iterable[tuple[str, Field]]) -> StreamState:
+    """Record which of the contract's fields have told what plain JSON's integers count."""
+    counts = {path: each.type for path, each in fields if isinstance(each.encoded, Integer)}
+    return state if counts.keys() <= state.counts.keys() else replace(state, counts=counts | state.counts)
 
 
 def with_first_contract(state: StreamState) -> StreamState:

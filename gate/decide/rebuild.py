@@ -5,6 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from gate.decide.apply_config import applied
+from gate.decide.approval_request import WHOLE_RECORD
 from gate.decide.contract import table_contract
 from gate.decide.epochs import merged_from
 from gate.decide.state import StreamState
@@ -23,6 +24,11 @@ def at_start(state: StreamState, without: Collection[str], with_: Collection[str
         if not has_column and not state.omits(path):
             raise InputError(
                 f"The table has no column at or below `{path}`, so there is nothing to leave out."
+            )
+        if outer := [each for each in state.json_paths if each != path and paths.within(path, each)]:
+            raise InputError(
+                f"`{path}` also lands inside the JSON column of `{outer[0] or WHOLE_RECORD}`. A rebuild "
+                "cannot edit that. Revoke the approval that made that column, or leave out all of it."
             )
         for consumer in state.rules.consumers:
             if any(paths.overlap(read, path) for read in consumer.reads):

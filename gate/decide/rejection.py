@@ -32,6 +32,7 @@ class Rejection(Value, frozen=True):
     `objects`: all such objects or, for a cap, the objects that would get the new columns.
     `caps`: the caps on new columns that the summary names.
     `value_paths`: the paths with values that their columns cannot hold.
+    `malformed`: the fault is in the messages' own bytes, so that judging them again cannot help.
     `alarm`: what a value check has found.
     """
 
@@ -48,6 +49,7 @@ class Rejection(Value, frozen=True):
     value_paths: frozenset[str] = frozenset()
     objects: frozenset[str] = frozenset()
     caps: frozenset[str] = frozenset()
+    malformed: bool = False
 
     @property
     def dynamic_objects(self) -> list[str]:
@@ -88,16 +90,11 @@ class RecordFault(Enum):
     def rejection(self, label: str | None = None, error: str = "") -> Rejection:
         key = digest("Records are set aside because " + self.value.format(label=label, error=error))
         summary = summaries.RECORD_FAULTS[self.name].format(label=label, error=error)
-        return Rejection(Cause.RECORD, key, summary, label=label)
+        malformed = self in (RecordFault.UNDECODABLE, RecordFault.INVALID, RecordFault.NOT_JSON)
+        return Rejection(Cause.RECORD, key, summary, label=label, malformed=malformed)
 
 
 UNSTORABLE = RecordFault.UNSTORABLE.rejection()
-
-
-def is_in_the_messages(rejection: Rejection) -> bool:
-    """Tell whether the fault is in the messages' own bytes, so that judging them again cannot help."""
-    faults = (RecordFault.UNDECODABLE, RecordFault.INVALID, RecordFault.NOT_JSON)
-    return any(rejection.key == each.rejection(rejection.label).key for each in faults)
 
 
 def dynamic_key_paths(rejections: Iterable[Rejection]) -> frozenset[str]:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from gate.decide.rejection import Rejection
 from gate.decide.state import StreamState
 from gate.model.columns import column_type, item_type
-from gate.model.semantics import effective, value_units
+from gate.model.semantics import conflicts, effective, semantics_in, value_units
 from gate.model.widening import join
 from registry.drift.kinds import Kind
 from registry.model import paths
-from registry.model.schema import fields_by_path
+from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Decimal, Field, Float, Integer, Record, String
 from registry.model.units import conversion_factor, is_known_unit, same_meaning, same_unit
 
@@ -57,33 +57,37 @@ def likely_renames(rejection: Rejection, state: StreamState) -> Iterator[Rename]
         meanings_agree = (
             same_meaning(stored.meaning, field.meaning) if stored.meaning and field.meaning else None
         )
-        if old in aliased or _are_alike(
-            old, new, states_unit=bool(unit), means_the_same=bool(meanings_agree)
-        ):
+        before, after = _words(old), _words(new)
+        is_text = isinstance(item_type(field.type), String | Record)
+        if old in aliased or meanings_agree or _are_alike(before, after, is_text=is_text):
             taken.add(new)
             rename = Rename(old, new, stored.unit, unit, fits=False)
-            yield rename._replace(fits=meanings_agree is not False and _fits(rename, field, state))
+            differing = set(before) ^ set(after)
+            # Names that differ by a unit, as `amount_cents` does, need both units stated.
+            knows_units = bool(stored.unit and unit) or not any(map(_is_unit, differing))
+            is_same = meanings_agree is not False and (old in aliased or not differing & _QUALIFIERS)
+            yield rename._replace(fits=knows_units and is_same and _fits(rename, field, state))
 
 
-def _are_alike(old: str, new: str, *, states_unit: bool, means_the_same: bool) -> bool:
-    """Tell whether two names differ only by a word more or less, by case, or by a few letters.
+def _words(path: str) -> list[str]:
+    return [each.lower() for each in _WORD.findall(str(paths.steps(path)[-1]))]
 
-    They are never alike if the difference is a unit that the new field does not state, as in `amount_cents`.
+
+def _is_unit(word: str) -> bool:
+    return word == "cents" or is_known_unit(word) or is_known_unit(word.upper())
+
+
+def _are_alike(before: list[str], after: list[str], *, is_text: bool) -> bool:
+    """Tell whether two names differ only by a unit, by case, by a few letters or, for text, by a word.
+
+    A number with a word more, such as `tax_amount`, usually measures something else.
     """
-    before, after = (
-        [each.lower() for each in _WORD.findall(str(paths.steps(name)[-1]))] for name in (old, new)
-    )
-    differing = set(before) ^ set(after)
-    units = {
-        word for word in differing if is_known_unit(word) or is_known_unit(word.upper()) or word == "cents"
-    }
-    if differing & _QUALIFIERS or (units and not states_unit):
-        return False
-    first, second = set(before) - units, set(after) - units
-    if means_the_same or (first and second and (first <= second or second <= first)):
+    first, second = ({word for word in words if not _is_unit(word)} for words in (before, after))
+    if first and second and (first == second or (is_text and (first < second or second < first))):
         return True
-    is_numbered = any(word.isdecimal() for word in differing)
-    return not is_numbered and SequenceMatcher(None, "".join(before), "".join(after)).ratio() >= 0.85
+    is_respelled = len(before) == len(after) and not any(each.isdecimal() for each in first ^ second)
+    likeness = SequenceMatcher(None, "".join(before), "".join(after)).ratio()
+    return likeness == 1 or (is_respelled and likeness >= 0.9)
 
 
 def _fits(rename: Rename, field: Field, state: StreamState) -> bool:
@@ -91,12 +95,28 @@ def _fits(rename: Rename, field: Field, state: StreamState) -> bool:
     if column is None:
         is_known = any(paths.overlap(rename.old, path) for path in state.shape.by_path)
         is_record = isinstance(field.type, Record)
-        return is_known and not rename.changes_unit and (is_record or rename.old not in state.shape.records)
+        return (
+            is_known
+            and _has_same_semantics(rename, field, state)
+            and (is_record or rename.old not in state.shape.records)
+        )
     old, new = item_type(column.type), item_type(column_type(field.type))
     if rename.changes_unit:
         return rename.factor is not None and all(
             isinstance(each, Integer | Float | Decimal) for each in (old, new)
         )
-    return join(column.type, column_type(field.type)) is not None and isinstance(old, String) == isinstance(
-        new, String
+    return (
+        _has_same_semantics(rename, field, state)
+        and join(column.type, column_type(field.type)) is not None
+        and isinstance(old, String) == isinstance(new, String)
     )
+
+
+def _has_same_semantics(rename: Rename, field: Field, state: StreamState) -> bool:
+    """Tell whether the field, and all inside it, has the units, meanings and zones of its old place."""
+    steps = paths.steps(rename.old)
+    places = (
+        (paths.join([*steps, *paths.steps(inner)]), each)
+        for inner, each in semantics_in(Schema(field)).items()
+    )
+    return not any(any(conflicts(path, state.shape.semantics_of(path), each)) for path, each in places)

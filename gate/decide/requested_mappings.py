@@ -5,8 +5,7 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from gate.decide.approval_request import WHOLE_RECORD, ApprovalRequest, Refused
-from gate.decide.inferred import LABEL
+from gate.decide.approval_request import ApprovalRequest, Refused
 from gate.decide.mappings import (
     AsJson,
     AsText,
@@ -37,11 +36,10 @@ def requested_mappings(
     rejection: Rejection, request: ApprovalRequest, state: StreamState
 ) -> tuple[Mapping, ...]:
     texts = dict.fromkeys(_as_text(path, rejection, state) for path in request.as_text)
-    return *_mappings(rejection, request, state), *texts
+    return *_mappings(rejection.schema, request, state), *texts
 
 
-def _mappings(rejection: Rejection, request: ApprovalRequest, state: StreamState) -> Iterator[Mapping]:
-    schema = rejection.schema
+def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamState) -> Iterator[Mapping]:
     fields = fields_by_path(schema) if schema else {}
     renames = [_rename(old, new, fields, state) for old, new in request.rename.items()]
     earlier = [each for each in state.mappings if isinstance(each, Move)]
@@ -76,7 +74,7 @@ def _mappings(rejection: Rejection, request: ApprovalRequest, state: StreamState
             move = _new_column(*incoming(path), f"{paths.steps(path)[-1]}_json", fields, state)
             yield from (move, AsJson(move.to))
         else:
-            yield _as_json(path, rejection, state)
+            yield _as_json(path, state)
 
 
 def _rename(old: str, new: str, fields: dict[str, Field], state: StreamState) -> Move:
@@ -168,19 +166,12 @@ def _new_column(path: str, incoming: Field, name: str, taken: Container[str], st
     return Move(path, to, when)
 
 
-def _as_json(path: str, rejection: Rejection, state: StreamState) -> AsJson:
-    """Return the mapping. JSON records go on filling the object's old columns, but Avro's do not."""
-    contract, newest = state.contract, state.newest
-    only_json = rejection.label == LABEL and (newest is None or newest.decimal_numbers)
-    promised = fields_by_path(contract.schema) if contract and not only_json else {}
-    for consumer in state.rules.consumers:
-        for each in promised:
-            if each != path and paths.within(each, path) and consumer.reads_path(each):
-                raise InputError(
-                    f"{consumer.name} reads `{each}`, whose column would stay empty if "
-                    f"`{path or WHOLE_RECORD}` landed as JSON. Take it out of the contract or "
-                    "the consumer's `reads` first."
-                )
+def _as_json(path: str, state: StreamState) -> AsJson:
+    for each in sorted(state.omitted):
+        if paths.within(each, path):
+            raise InputError(
+                f"`{each}` is left out of the table, and would come back inside this JSON column."
+            )
     if _container(path, state):
         raise InputError(f"`{path}` lies inside `{_container(path, state)}`, which lands as JSON already.")
     return AsJson(path)

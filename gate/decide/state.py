@@ -15,7 +15,7 @@ from gate.model.table import TableName
 from registry.formats.connect import as_encoded
 from registry.model import paths
 from registry.model.schema import Schema
-from registry.model.types import Json, Value
+from registry.model.types import Json, Type, Value
 
 
 class VersionedSchema(Value, frozen=True):
@@ -71,6 +71,7 @@ class StreamState(Value, frozen=True, dict=True):
     `omitted`: paths that a rebuild was told to leave out.
     `started`: whether any data has been accepted.
     `rounded`: paths of the float columns for which `precision_lost` has been logged.
+    `counts`: for each path at which plain JSON's integers were read as times, the contract's type for them.
     `released_forms`: for a stream that release 0.1.0 began, each path that it knew and the sort of its type.
     """
 
@@ -90,6 +91,7 @@ class StreamState(Value, frozen=True, dict=True):
     epochs: tuple[SchemaEpoch, ...] = field(name="eras", default=())
     rounded: frozenset[str] = frozenset()
     released_forms: Forms | None = None
+    counts: dict[str, Type] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.released_forms is None:  # The state is new and empty, or release 0.1.0 stored it.

@@ -17,7 +17,7 @@ from gate.decode.json.misfits import has_no_type, text_of, why_not
 from gate.model.columns import leaves
 from gate.model.messages import Rows
 from gate.pipeline.row_status import RowStatus
-from gate.transform.mappings import Typed
+from gate.transform.mappings import Inexact, Typed
 from registry.model.types import describe
 
 
@@ -116,6 +116,14 @@ class BatchState:
         for at in indexes:
             if self.lands_as_text(path) or not self.lands_as_null(path, values.values[at]):
                 self.set_aside(path, int(all_rows[values.rows[at]]), values.values[at], reason)
+
+    def reject_inexact(self, found: Mapping[int, Iterable[Inexact]], rows: Rows) -> None:
+        """Set aside what the mappings could not map. The keys of `found` are indexes into `rows`."""
+        for at, (reason, path, text) in ((at, each) for at, inexact in found.items() for each in inexact):
+            if text is not None and path in self.state.shape.by_path:
+                self.set_aside(path, int(rows[at]), text, reason)
+            else:
+                self.rows.dead_letter(UNSTORABLE, rows, {at: reason})
 
     def set_aside(self, path: str, row: int, value: Any, reason: str) -> None:
         """Land as text a value that its column cannot hold, or else dead-letter its row."""

@@ -59,6 +59,12 @@ class PayloadChunk:
             self._kept.append(self._payloads.nbytes)
         return records
 
+    def decode_again(self, json_paths: frozenset[str], state: StreamState, rules: RecordRules) -> Decoded:
+        """Decode a declared schema's columns with other paths as JSON. The result is not kept."""
+        decoded = self._decode_isolating(json_paths, state, rules)
+        assert isinstance(decoded, Decoded)
+        return decoded
+
     def _decode_isolating(
         self, json_paths: frozenset[str], state: StreamState, rules: RecordRules
     ) -> Decoded | FlatRecords:

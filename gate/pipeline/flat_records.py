@@ -27,7 +27,7 @@ from gate.decode.json.violations import violations
 from gate.model.columns import item_type
 from gate.schemas.cache import WriterSchema
 from gate.transform.connect_values import decode_connect_values
-from gate.transform.mappings import Typed, remap_records
+from gate.transform.mappings import Inexact, Typed, remap_records
 from registry.drift.changes import Change
 from registry.model import paths
 from registry.model.schema import fields_by_path, walk
@@ -59,10 +59,10 @@ class RecordRules:
 
     def declares(self, path: str) -> bool:
         """Tell whether a person chose the type at a path, in the writer schema or in the contract."""
-        return path in self.declared_fields or (path in self.contract_fields and self._contract_is_declared)
+        return path in self.declared_fields or (path in self.contract_fields and self.contract_is_declared)
 
     @cached_property
-    def _contract_is_declared(self) -> bool:
+    def contract_is_declared(self) -> bool:
         return self.state.contract is not None and not is_inferred(self.state.contract)
 
     @cached_property
@@ -119,6 +119,7 @@ class FlatRecords:
 
     `columns`: the paths whose values all fit their column in the table, as Arrow arrays.
     `undecided`: the other paths, still as Python values. They need a new or wider column, or cannot land.
+    `inexact`: what the mappings could not map.
     `objects`: for each path that held an object, whether the object was kept as one value.
     `out_of_bounds`: the reason for each record that breaks one of the contract's constraints.
     `empty_objects`: objects with nothing to make a column of, at paths that are no record yet.
@@ -127,7 +128,8 @@ class FlatRecords:
 
     inputs: tuple[object, ...]
     rejected: dict[int, str]
-    unstorable: dict[int, str]
+    unstorable: dict[int, str] = field(default_factory=dict)
+    inexact: dict[int, list[Inexact]] = field(default_factory=dict)
     columns: dict[str, Typed] = field(default_factory=dict)
     undecided: list[JsonColumn] = field(default_factory=list)
     violations: dict[int, list[Change]] = field(default_factory=lambda: defaultdict(list))
@@ -151,9 +153,10 @@ def flatten_records(
 ) -> FlatRecords:
     """Apply the mappings, convert the values that fit the table's columns, and check the contract."""
     decode_connect_values(records, rules.connect_fields)
-    flat = FlatRecords(rules.inputs(state), rejected, remap_records(records, rules.steps))
+    flat = FlatRecords(rules.inputs(state), rejected, inexact=remap_records(records, rules.steps))
     root = JsonColumn(paths.ROOT, range(len(records)), records)
-    if lost := rejected.keys() | flat.unstorable.keys():
+    unmapped = {row for row, found in flat.inexact.items() if any(each.text is None for each in found)}
+    if lost := rejected.keys() | unmapped:
         rows = [row for row in root.rows if row not in lost]
         root = JsonColumn(paths.ROOT, rows, [records[row] for row in rows])
     if not root.rows:
@@ -180,7 +183,9 @@ def flatten_records(
             elif values.kinds != {NoneType}:
                 flat.undecided.append(values)
     if rules.enforced:
-        for row, change in violations(rules.enforced, root, state.json_paths):
+        # Nobody has promised the form of an object whose contract was inferred before it became JSON.
+        unpromised = frozenset() if rules.contract_is_declared else state.split_json_paths
+        for row, change in violations(rules.enforced, root, state.json_paths - unpromised):
             flat.violations[row].append(change)
         if state.rules.enforce_constraints:
             flat.out_of_bounds.update(broken_constraints(rules.enforced, root.rows, root.values))

@@ -12,7 +12,7 @@ from gate.decide import caps
 from gate.decide.alterations import AlterationBlocked, adopt, incompatible_column
 from gate.decide.decision import Decision, DecisionContext, Evolution
 from gate.decide.declared import decide_schema
-from gate.decide.inferred import with_configured_contract, with_first_contract
+from gate.decide.inferred import with_configured_contract, with_counts, with_first_contract
 from gate.decide.mappings import Mapped
 from gate.decide.rejection import UNSTORABLE, Cause, RecordFault, Rejection, table_rejection
 from gate.decide.state import StreamState
@@ -30,7 +30,7 @@ from gate.pipeline.rows import DeadLetters, dead_letters, table_rows
 from gate.schemas.cache import SchemaCache, WriterSchema
 from gate.schemas.reading import Readings
 
-_OUT_OF_BOUNDS = RecordFault.INVALID.rejection("the contract's constraints")
+_OUT_OF_BOUNDS = replace(RecordFault.INVALID.rejection("the contract's constraints"), malformed=False)
 
 
 @dataclass(frozen=True)
@@ -110,16 +110,19 @@ class Router:
                 continue
             values = chunk.decode(batch.state, rules)
             if isinstance(values, Decoded):
-                part = map_columns(values, rows, rules, batch)
+                part = map_columns(chunk, values, rows, rules, batch)
             else:
                 fault = RecordFault.INVALID if writer else RecordFault.NOT_JSON
                 batch.rows.dead_letter(
                     fault.rejection(writer.label if writer else None), rows, values.rejected
                 )
                 batch.rows.dead_letter(UNSTORABLE, rows, values.unstorable)
+                batch.reject_inexact(values.inexact, rows)
                 if not batch.context.lands_as_before:
                     batch.rows.dead_letter(_OUT_OF_BOUNDS, rows, values.out_of_bounds)
                 part = decide_records(values, rows, rules, batch)
+                if writer is None:
+                    batch.state = with_counts(batch.state, rules.connect_fields)
             yield part._replace(schema_id=writer.id if writer else None)
 
     def _decide(

@@ -2,15 +2,18 @@
 
 import decimal
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from gate.decide.mappings import Convert, MappingStep, Move, When
+from gate.decide.mappings import Convert, MappingStep, Move, When, destination
+from gate.decode.json.misfits import text_of
 from gate.decode.json.numbers import reads_back
 from gate.decode.json.parse import decode_exactly, encode
 from gate.decode.json.times import to_texts
@@ -28,48 +31,68 @@ Steps = list[str | Inside]
 _EXACT = decimal.Context(prec=200, traps=[decimal.Inexact])
 
 
-def remap_records(records: list[Any], steps: Sequence[MappingStep]) -> dict[int, str]:
-    """Map parsed JSON records in place. Return the reason for each record that cannot be mapped."""
-    refused = {}
-    for step in steps:
+class Inexact(NamedTuple):
+    """Why a record cannot be mapped. If one value is the cause, it is null at `path`, and `text` has it.
+
+    A number's text is its exact fraction in the column's unit, such as `5/3`.
+    """
+
+    reason: str
+    path: str = paths.ROOT
+    text: str | None = None
+
+
+def remap_records(records: list[Any], steps: Sequence[MappingStep]) -> dict[int, list[Inexact]]:
+    """Map parsed JSON records in place. Return what could not be mapped, by record."""
+    refused = defaultdict(list)
+    for number, step in enumerate(steps):
         route = paths.steps(step.path)
         for row, record in enumerate(records):
-            try:
-                if isinstance(step, Move):
+            if isinstance(step, Move):
+                try:
                     _move(record, route, paths.steps(step.to), step.when)
-                else:
-                    _convert_in_place(record, route, step)
-            except Unrepresentable:
-                refused[row] = _inexact(step)
+                except Unrepresentable:
+                    refused[row].append(Inexact(_reason(step)))
+                continue
+            for holder, key in slots(record, route) if route else ():
+                try:
+                    if _matches(step.when, holder[key]):
+                        holder[key] = _converted(holder[key], Fraction(step.factor), step.type)
+                except Unrepresentable:
+                    refused[row].append(_inexact(holder[key], step, steps[number + 1 :]))
+                    holder[key] = None
     return refused
 
 
 def remap_columns(
     columns: dict[str, Typed], steps: Sequence[MappingStep]
-) -> tuple[dict[str, Typed], dict[int, str]]:
-    """Return the mapped Arrow columns, and the reason for each row that cannot be mapped."""
-    refused: dict[int, str] = {}
-    for step in steps:
+) -> tuple[dict[str, Typed], dict[int, list[Inexact]]]:
+    """Return the mapped Arrow columns, and what could not be mapped, by row."""
+    refused = defaultdict(list)
+    for number, step in enumerate(steps):
         holder = next((path for path in (paths.ROOT, *paths.ancestors(step.path)) if path in columns), None)
         if holder is not None and isinstance(columns[holder][1], Json):
             texts, reasons = _remap_json(columns[holder][0], holder, step)
-            columns, refused = columns | {holder: (texts, Json())}, reasons | refused
+            columns = columns | {holder: (texts, Json())}
+            for row, reason in reasons.items():
+                refused[row].append(Inexact(reason))
         elif isinstance(step, Move):
             columns = {paths.rebase(path, step.path, step.to): typed for path, typed in columns.items()}
-        else:
+        elif holder is not None or step.path in columns:
             path, type_ = (step.path, step.type) if holder is None else (holder, list_of(step.type))
             array, invalid = _convert_column(*columns[path], Fraction(step.factor), type_)
             columns = columns | {path: (array, type_)}
-            refused = dict.fromkeys(invalid, _inexact(step)) | refused
+            for row, value in invalid.items():
+                refused[row].append(_inexact(value, step, steps[number + 1 :]))
     return columns, refused
 
 
 def remap_values(
     path: str, values: dict[int, Any], steps: Sequence[MappingStep]
-) -> tuple[str, dict[int, Any], dict[int, str]]:
-    """Map some JSON values of one column, by row. Return their path, themselves, and why others cannot be."""
+) -> tuple[str, dict[int, Any], dict[int, list[Inexact]]]:
+    """Map some JSON values of one column, by row. Return their path, themselves, and those that fail."""
     refused = {}
-    for step in steps:
+    for number, step in enumerate(steps):
         if isinstance(step, Move):
             path = paths.rebase(path, step.path, step.to)
         elif paths.within(step.path, path):
@@ -78,11 +101,25 @@ def remap_values(
                 try:
                     values[row] = _converted(value, Fraction(step.factor), type_)
                 except Unrepresentable:
-                    refused[row] = _inexact(step)
+                    refused[row] = [_inexact(value, step, steps[number + 1 :])]
     return path, values, refused
 
 
-def _inexact(step: MappingStep) -> str:
+def _inexact(value: Any, step: Convert, later: Sequence[MappingStep]) -> Inexact:
+    """Describe a value that a conversion fails on. It has a text only if that is in the column's unit."""
+    text = None
+    if type(value) not in (list, dict) and not any(
+        isinstance(each, Convert) and each.path == step.path for each in later
+    ):
+        if Fraction(step.factor) == 1:
+            text = text_of(value) if isinstance(value, str | int | float | decimal.Decimal) else None
+        else:
+            with suppress(Unrepresentable):
+                text = str(Fraction(as_number(value)) * Fraction(step.factor))
+    return Inexact(_reason(step), destination(step.path, later), text)
+
+
+def _reason(step: MappingStep) -> str:
     if isinstance(step, Move):
         return f"`{step.path}` cannot move to `{step.to}`, because a value that is no object is in the way"
     return f"`{step.path}` times {step.factor} is not exactly a {describe(step.type)}"
@@ -100,7 +137,7 @@ def _remap_json(texts: pa.Array, path: str, step: MappingStep) -> tuple[pa.Array
     refused = remap_records(records, [step])
     values = [None if record["column"] is None else encode(record["column"]) for record in records]
     return pa.array(values, pa.string()), {
-        row: why.replace("column", path, 1) for row, why in refused.items()
+        row: why[0].reason.replace("column", path, 1) for row, why in refused.items()
     }
 
 
@@ -137,12 +174,6 @@ def _move(record: Any, source: Steps, target: Steps, when: When) -> None:
             destination[target[-1]] = holder.pop(key)
 
 
-def _convert_in_place(record: Any, route: Steps, step: Convert) -> None:
-    for holder, key in slots(record, route) if route else ():
-        if _matches(step.when, holder[key]):
-            holder[key] = _converted(holder[key], Fraction(step.factor), step.type)
-
-
 def _converted(value: Any, factor: Fraction, type_: Type) -> Any:
     if isinstance(type_, List) and isinstance(value, list):
         return [_converted(item, factor, type_.item.type) for item in value]
@@ -172,24 +203,27 @@ def _unrounded(value: Any, type_: Type) -> Any:
     return value
 
 
-def _convert_column(array: pa.Array, old: Type, factor: Fraction, new: Type) -> tuple[pa.Array, list[int]]:
+def _convert_column(
+    array: pa.Array, old: Type, factor: Fraction, new: Type
+) -> tuple[pa.Array, dict[int, Any]]:
+    """Return the converted array, and by index the values that do not convert, which are null in it."""
     if isinstance(old, Integer | Decimal) and isinstance(new, Integer | Decimal):
         try:
             digits = as_decimal(old)
             wide = array.cast(pa.decimal256(digits.precision, digits.scale))
             by = pa.scalar(_EXACT.divide(factor.numerator, factor.denominator))
-            return pc.multiply(wide, by).cast(arrow_type(new)), []
+            return pc.multiply(wide, by).cast(arrow_type(new)), {}
         except (pa.ArrowInvalid, decimal.Inexact):
             pass  # Some value does not convert: find which, one by one.
     if pa.types.is_temporal(array.type) or pa.types.is_struct(array.type):
         array = to_texts(array)
     values: list[Any] = []
     inexact = []
-    for value in array.to_pylist():
+    for value in (given := array.to_pylist()):
         try:
             values.append(_unrounded(_converted(value, factor, new), item_type(new)))
         except Unrepresentable:
             inexact.append(len(values))
             values.append(None)
     converted, invalid = to_arrow(values, new)
-    return converted, [*inexact, *invalid]
+    return converted, {row: given[row] for row in (*inexact, *invalid)}

@@ -11,7 +11,19 @@ from gate.decode.json.times import ZONE_CAUSES, why_no_time
 from gate.decode.json.values import as_text, to_arrow
 from gate.model.columns import has_nanoseconds, item_type
 from gate.model.widening import join
-from registry.model.types import Date, Decimal, Float, Json, List, String, Time, Timestamp, Type, describe
+from registry.model.types import (
+    Date,
+    Decimal,
+    Float,
+    Json,
+    List,
+    Record,
+    String,
+    Time,
+    Timestamp,
+    Type,
+    describe,
+)
 
 _encode_non_finite = msgspec.json.Encoder(
     decimal_format="number", enc_hook=lambda number: msgspec.Raw(str(number))
@@ -36,7 +48,9 @@ def why_unstorable(path: str, value: Any, needed: Type, column: Type | None, *, 
         return f"{reason}, and more decimal places would shrink the column's range"
     if isinstance(joined, List) and new and has_nanoseconds(new):
         return f"{reason}, and a list cannot hold nanoseconds"
-    return reason if joined and _overflows(value, joined) else None
+    if isinstance(old, Decimal) and isinstance(item_type(needed), Float):
+        return reason  # A number is observed as a float here only if its exponent is beyond any decimal.
+    return reason if _overflows(value, joined or needed) else None
 
 
 def why_not(path: str, value: Any, column: Type) -> str:
@@ -103,6 +117,6 @@ def _has_non_finite(value: Any) -> bool:
 def _overflows(value: Any, type_: Type) -> bool:
     """Tell whether a number is beyond even the type that it asks for."""
     is_ordinary = type(value) in (float, bool, str) or (type(value) is int and abs(value) <= 2**53)
-    if isinstance(type_, Json) or (is_ordinary and not isinstance(type_, Decimal)):
+    if isinstance(type_, Json | Record) or (is_ordinary and not isinstance(type_, Decimal)):
         return False
     return bool(to_arrow([value], type_)[1])

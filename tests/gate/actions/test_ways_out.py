@@ -128,6 +128,10 @@ def test_a_rename_with_a_new_unit_is_advised_with_its_conversion(project, aliase
         ({"amount": field("long", unit="USD")}, {"amount_cents": "long"}, False),
         ({"amount": field("long", unit="USD")}, {"amount_eur": field("long", unit="EUR")}, False),
         ({"price": field("long", meaning="List")}, {"sale_price": field("long", meaning="Paid")}, False),
+        ({"amount": "long"}, {"tax_amount": "long"}, False),
+        ({"amount": field("long", unit="USD")}, {"amount_minor": "long"}, False),
+        ({"timeout_s": "long"}, {"timeout_ms": field("long", unit="ms")}, False),
+        ({"amount": field("long", unit="USD")}, {"amount_cents": field("long", aliases=["amount"])}, False),
         ({"code": "long"}, {"code_name": "string"}, False),
     ],
     ids=lambda each: next(iter(each)) if isinstance(each, dict) else None,
@@ -155,6 +159,58 @@ def test_a_factor_that_the_units_contradict_is_warned_of(project):
 
 def test_corrupt_messages_are_advised_to_be_rejected(project):
     project.feed(b"not JSON", b"\0\0\0\0\x63")
-    assert [advice(project, each) for each in (1, 2)] == [["reject 1", "replay 1"], ["replay 2"]]
+    assert [advice(project, each) for each in (1, 2)] == [["reject 1", "replay 1"], ["replay 2", "reject 2"]]
     follow(project, "reject 1")
     assert project.ask("holds", 1)["records"] == 1
+
+
+def test_a_record_is_not_advised_to_be_renamed_onto_other_units(project):
+    for name, unit in (("pay", "USD"), ("pay_info", "USD cents")):
+        project.feed(
+            project.register(record(**{name: record("P", a=field("long", unit=unit))}))({name: {"a": 1}})
+        )
+    assert advice(project) == ["approve 1 --accept-breaking"]
+
+
+@pytest.mark.parametrize("path", ["m", "."])
+def test_avro_goes_on_filling_the_columns_of_an_object_that_lands_as_json(project, path):
+    v1 = project.register(record(m=record("M", x="long", raw="bytes")))
+    project.configure({"consumers": {"bi": {"policy": "landing"}}}).feed(v1(m={"x": 1, "raw": b"\0"}))
+    project.feed(*({"m": {"x": 2, "raw": None, f"user_{n}": n}} for n in range(30)))
+    hold = next(each["id"] for each in project.holds() if each["cause"] == "limit")
+    follow(project, f"approve {hold} --as-json {path}")
+    project.feed(v1(m={"x": 3, "raw": b"\xff"}))
+    assert project.query("SELECT * FROM published.bi__s ORDER BY 1")[-1] == {"m__x": 3, "m__raw": b"\xff"}
+    assert '{"x":3,"raw":"/w=="}' in project.column("m" if path == "m" else "value")[-1]
+
+    refused = project.cli("rebuild", "s", "--without", "m.raw")
+    assert (refused.status, "inside the JSON column" in refused.err) == (2, True)
+
+
+def test_any_value_lands_in_an_inferred_object_once_it_is_json(project):
+    project.feed({"m": {"user_1": 1}})
+    project.feed(*({"m": {f"user_{n}": 1}} for n in range(2, 40)))
+    follow(project, "approve 1 --as-json m")
+    project.feed({"m": []}, {"m": [1]}, {"m": "x"})
+    assert (project.holds(), project.column("m")[-3:]) == ([], ["[]", "[1]", '"x"'])
+
+
+@pytest.mark.parametrize("kind", ["AVRO", "JSON"])
+def test_a_value_with_no_exact_conversion_lands_as_a_fraction(project, kind):
+    def version(unit):
+        as_json = {"type": "object", "properties": {"t": {"type": "integer", "unit": unit}}}
+        return project.register(record(t=field("long", unit=unit)) if kind == "AVRO" else as_json, kind=kind)
+
+    minutes, seconds = version("min"), version("s")
+    project.feed(minutes(t=1), seconds(t=120), seconds(t=100))
+    follow(project, advice(project)[0], status=1)
+    assert advice(project, 2) == ["approve 2 --as-text t"]
+    follow(project, advice(project, 2)[0])
+    assert [tuple(row.values()) for row in project.rows()] == [(1, None), (2, None), (None, "5/3")]
+
+
+@pytest.mark.parametrize("number", ["1e400", "1e-400"])
+def test_an_extreme_number_under_a_decimal_is_set_aside_alone(project, number):
+    project.configure({"contract": project.write("c.avsc", record(a=decimal(12, 2)))})
+    project.feed(f'{{"a": {number}}}'.encode())
+    assert advice(project) == ["approve 1 --as-text a"]

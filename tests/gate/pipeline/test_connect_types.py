@@ -129,6 +129,17 @@ def test_a_contract_gives_plain_json_those_types(project):
     assert [tuple(row.values()) for row in project.rows()] == [(date(1970, 1, 2), None), (None, "infinity")]
 
 
+def test_a_contract_cannot_change_what_plain_jsons_integers_count(project):
+    def apply(**title):
+        project.write("c.json", json_record(at={"type": "integer"} | title))
+        return project.configure({"contract": "c.json"}).cli("apply")
+
+    apply(title="io.debezium.time.Timestamp")
+    project.feed({"at": 1_700_000_000_000})
+    refused = apply(title="io.debezium.time.MicroTimestamp")
+    assert (refused.status, "plain JSON does not say" in refused.err) == (2, True)
+
+
 def test_an_integer_that_becomes_a_date_is_held(project):
     v1 = project.register(json_record(d={"type": "integer"}), kind="JSON")
     v2 = project.register(json_record(d={"type": "integer", "title": "io.debezium.time.Date"}), kind="JSON")

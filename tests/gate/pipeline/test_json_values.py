@@ -49,7 +49,8 @@ def test_a_huge_number_is_validated_and_read_as_a_key(project):
     schema = {"type": "object", "properties": {"n": {"type": "number", "multipleOf": 0.01, "maximum": 5}}}
     prefix = project.register(schema, kind="JSON").prefix
     values = [prefix + each for each in sent("n", "1e99999999999", "1e-99999999999", 1)]
-    project.feed(*values, key=[prefix + b"1e99999999999"] * 3)
+    key = project.register({"type": "number"}, "s-key", "JSON").prefix + b"1e99999999999"
+    project.feed(*values, key=[key] * 3)
     assert (project.column("n"), project.column("_key")) == ([1], ["1e99999999999"])
 
 
