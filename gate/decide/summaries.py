@@ -53,8 +53,8 @@ def units_of_rename(old: str, old_unit: str, new: str, new_unit: str) -> str:
 def precision_lost(path: str) -> str:
     return (
         f"A number in `{path}` has more digits than its float column keeps, or is too small for it, and "
-        "landed as the nearest float. To keep every digit, declare a decimal in the contract and rebuild "
-        "with --afresh."
+        "landed as the nearest float. To keep every digit, declare a decimal in the contract, and rebuild "
+        "with `driftgate rebuild STREAM --afresh`."
     )
 
 

@@ -79,7 +79,7 @@ class Pipeline:
         """Prepare the commit of a file's records. With `all_or_nothing`, they all wait in the first hold."""
         routed = self._route_new(decoded, base)
         if all_or_nothing and routed.dead_letters:
-            reason = "another row of its file is held, and the file was ingested with --all-or-nothing"
+            reason = "another row of its file is held, and the file was ingested as all or nothing"
             routed = routed.hold_all(routed.dead_letters[0].rejection, reason)
         return self._consume(routed, base)
 
