@@ -10,6 +10,7 @@ from gate.decide.mappings import Convert, Mapped, Move, apply_mappings, put, rem
 from gate.decide.plaintext import with_plaintext_fields
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import Leaf, leaves
+from gate.model.semantics import effective, value_units
 from gate.model.widening import holds, join
 from registry.drift.changes import Comparison
 from registry.drift.compare import compare
@@ -129,7 +130,12 @@ def _unmoved(incoming: VersionedSchema, mapped: Mapped, state: StreamState) -> V
     fields = fields_by_path(earlier.schema) if earlier and mapped.steps else {}
     for step in mapped.steps:
         if isinstance(step, Move) and step.path in fields and step.to not in fields:
-            schema = put(remove(schema, step.to), step.path, fields[step.path])
+            schema = put(remove(schema, step.to), step.path, old := fields[step.path])
+            # It must not take a new unit from the record around it, as it stands for the old column.
+            if not old.unit and value_units(
+                fields_by_path(effective(schema)).get(step.path, old)
+            ) != value_units(old):
+                schema = put(schema, step.path, replace(old, unit=state.shape.semantics_of(step.path).unit))
     return replace(incoming, schema=schema)
 
 

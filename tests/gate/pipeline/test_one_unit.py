@@ -229,3 +229,12 @@ def test_a_contract_cannot_move_the_unit_of_a_unions_branch(project):
     project.feed(project.register(record(a=field(["long", "string"], unit="USD")))(a=1))
     refused = with_contract(project, record(a=[long(unit="USD cents"), "string"])).cli("apply")
     assert (refused.status, "from USD to USD cents" in refused.err) == (2, True)
+
+
+def test_a_new_column_leaves_no_trace_of_its_unit_on_the_old_one(project):
+    with_contract(project, record(a=record("A", x=field("long", unit="USD"))))
+    project.feed(project.register(record(a=record("A", x="long")))(a={"x": 1}))
+    project.feed(project.register(record(a=field(record("A", x="long"), unit="EUR")))(a={"x": 2}))
+    project.ask("approve", 1, "--new-column", "a.x=euros", "--reason", "Apart")
+    project.feed(project.register(record(a=record("A", x="int")))(a={"x": 3}))
+    assert kinds(project) == [{"annotation_removed", "type_narrowed"}]
