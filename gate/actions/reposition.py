@@ -31,7 +31,7 @@ def check_topic(stream: Stream, known_id: str | None, topic: Topic) -> None:
         f"Stream {stream.name} is stopped: "
         f"{stream.topic} is not the topic that it has been reading. It was "
         f"deleted and made again, or the config names another. {reposition_advice(stream)} "
-        "If it is a copy with the same offsets, as after a failover, add --keep-offsets."
+        f"If it is a copy with the same offsets, as after a failover, run {keep}."
     )
 
 

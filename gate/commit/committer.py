@@ -19,10 +19,10 @@ from gate.ledger.database import Ledger
 from gate.ledger.locks import WAIT_SECONDS
 from gate.ledger.records import LedgerSnapshot
 from gate.model.table import CommitConflict, Head, TableName, WidenColumn
-from gate.runtime.jobs import not_counted
+from gate.runtime.jobs import not_counted, renew_deadline
 from gate.sinks.base import AlterationRefused, RowsRefused, Sink, TableState
 from registry import clock
-from registry.errors import InputError, UnavailableError
+from registry.errors import DriftgateError, InputError, UnavailableError
 
 log = logging.getLogger("driftgate")
 
@@ -63,9 +63,10 @@ class Committer:
             base, conflicts = self.settle(trust_ledger=trust_ledger), 0
             while conflicts < _MOST_CONFLICTS:
                 pending = None
+                renew_deadline()  # The ledger and the sink have just answered.
                 try:
                     if self._in_doubt and base.live and base.table.head == base.snapshot.head:
-                        # After an outage, try an empty commit first, so that failures fill no archive.
+                        # After a failure, try an empty commit first, so that failures fill no archive.
                         self._commit(base, self.new_pending(base))
                         base = self.settle(trust_ledger=trust_ledger)
                     if pending := prepare(base):
@@ -127,13 +128,14 @@ class Committer:
             entries.stage(connection, name, entry, pending.dead_letters)
             if commit is None:
                 entries.settle(connection, name, entry.head)
+        renew_deadline()
         if self._sink and commit:
             # A widening may rewrite the table. Only the sink can tell a busy warehouse from a silent one.
             widens = any(isinstance(each, WidenColumn) for each in commit.alterations)
             try:
                 with not_counted(math.inf if widens else 0):
                     self._sink.commit(commit)
-            except UnavailableError:
+            except DriftgateError:
                 self._in_doubt = True
                 raise
             self._in_doubt = False

@@ -123,12 +123,13 @@ class Cluster:
         """Return each topic, None if it is missing, or its error."""
         found: dict[str, Future[Topic | None]] = {name: Future() for name in names}
         if not self._has_controller:
-            metadata = self._admin.list_topics(timeout=self._seconds)
+            metadata = self._admin.list_topics(min(names), self._seconds)
             self._has_controller = metadata.controller_id in metadata.brokers
             if not self._has_controller:  # Admin requests need one, which librdkafka's mock broker lacks.
                 if not str(metadata.cluster_id).startswith("mockCluster"):
                     error = KafkaError(KafkaError.NOT_CONTROLLER, "the cluster has no controller")
                     raise KafkaException(error)
+                metadata = self._admin.list_topics(timeout=self._seconds)
                 for name, topic in found.items():
                     mock, id_ = metadata.topics.get(name), f"{metadata.cluster_id}/{name}"
                     topic.set_result(Topic(name, id_, tuple(mock.partitions)) if mock else None)

@@ -37,6 +37,8 @@ BUFFERED_BATCHES = 2
 OUTAGE_TIMEOUT_SECONDS = 30.0
 _POLL_SECONDS = 0.1
 _REVIEW_SECONDS = 0.25
+# Polling does not wait for a batch that has been landing for this long.
+_SLOW_SECONDS = 3.0
 _POLL_BYTES = 4 * 2**20
 _POLL_MESSAGES = 10_000
 
@@ -192,7 +194,7 @@ class BatchLoop:
             jobs, overfull = self._running_jobs(), self._overfull()
             is_late = not jobs or clock.monotonic() > deadline
             for task in overfull:
-                if is_late or is_waiting(task):
+                if is_late or is_waiting(task, _SLOW_SECONDS):
                     task.suspend()
             if self._overfull():
                 wait(jobs, _POLL_SECONDS, FIRST_COMPLETED)
@@ -211,9 +213,10 @@ class BatchLoop:
         while clock.monotonic() < deadline:
             with suppress(KafkaException):
                 self._schedule(flush=True)
-            if not (jobs := [each.job for each in self.tasks.values() if each.is_landing and not each.fault]):
+            unlanded = (each for each in self.tasks.values() if each.is_landing or each.buffer.since)
+            if not (jobs := [each.job for each in unlanded if each.job and not each.fault]):
                 return
-            wait(filter(None, jobs), _POLL_SECONDS, FIRST_COMPLETED)
+            wait(jobs, _POLL_SECONDS, FIRST_COMPLETED)
 
     def _running_jobs(self) -> list[Future[TopicPosition]]:
         return [task.job for task in self.tasks.values() if task.job]

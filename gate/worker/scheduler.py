@@ -25,8 +25,8 @@ def start_jobs(tasks: Collection[StreamTask], batch_bytes: float, *, flush: bool
             running.append(task)
 
 
-def is_waiting(task: StreamTask) -> bool:
-    return task.job is not None and clock.monotonic() - task.job.started_at > WAITING_SECONDS
+def is_waiting(task: StreamTask, seconds: float = WAITING_SECONDS) -> bool:
+    return task.job is not None and clock.monotonic() - task.job.started_at > seconds
 
 
 def _has_room(task: StreamTask, kind: JobKind, running: list[StreamTask], batch_bytes: float) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gate.model.health import Health, Report, State
+from gate.worker.scheduler import is_waiting
 from gate.worker.stream_task import StreamTask, is_outage
 from gate.worker.waits import Waits
 from registry import clock, wording
@@ -70,8 +71,9 @@ class StreamMonitor:
             for partition, offset in task.offsets.items()
             if partition not in elsewhere
         }
-        held_back = task.assigned - task.unpaused if task.job or task.buffer.since else set()
-        busy = held_back if group.is_drained else task.assigned
+        held_back = task.buffer.cursors.keys() - task.unpaused if task.job or task.buffer.since else set()
+        is_occupied = not group.is_drained or is_waiting(task, self._waits.stall / 2)
+        busy = task.assigned if is_occupied else held_back
         task.backlog.watch(reached, busy, clock.monotonic(), self._waits.stall)
 
     def _state(self, group: GroupView) -> tuple[State, str | None] | None:

@@ -143,11 +143,13 @@ class StreamTask:
         self._resubscribing = True
 
     def due(self, *, flush: bool, until_idle: bool) -> JobKind | None:
-        """Return the job that is due, if any. With `flush`, that is only landing, even if it is early."""
+        """Return the job that is due, if any. With `flush`, only to empty the buffer, even if it is early."""
         position, is_time = self.position, clock.monotonic() >= self.next_job_at
         if self.job or sum(not each.done() for each in self._abandoned) >= _MOST_ABANDONED:
             return None
         if position and self.buffer.since:
+            if self._stale and self._kind is JobKind.LAND:
+                return JobKind.LOCATE  # Or a stream that always has a batch would never open a new partition.
             complete = until_idle and self._reach_initial_ends(self.buffer.cursors, self.assigned)
             if flush or complete or self.buffer.is_due:
                 return JobKind.LAND

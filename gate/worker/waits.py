@@ -22,7 +22,7 @@ class Waits:
     @property
     def stall(self) -> float:
         """How long messages may wait in a partition that nothing reads: 40."""
-        return max(2 * self.call, 5)
+        return max(2 * self.call, 10)
 
     @property
     def outage(self) -> float:

@@ -1,0 +1,31 @@
+from unittest import mock
+
+import pytest
+
+from gate.config.settings import BatchSettings
+from gate.worker.start_offsets import TopicPosition
+from gate.worker.stream_task import JobKind, StreamTask
+from gate.worker.waits import Waits
+
+
+@pytest.mark.parametrize("flush", [False, True])
+def test_a_stream_that_always_has_a_batch_opens_a_partition_that_it_is_given(clock, flush):
+    position = TopicPosition("id", {0: 0, 1: 0}, {0: 9, 1: 9})
+    jobs = mock.Mock(locate=lambda: position, land=lambda batch, _: TopicPosition("id", {1: 0} | batch.ends))
+    task = StreamTask(mock.Mock(topic="t"), lambda _: jobs, mock.Mock(), BatchSettings(), Waits(20))
+
+    def run(kind):
+        task.start(kind)
+        task.job.result()
+        task.collect()
+        task.resume()
+        task.buffer.advance(0, task.buffer.cursors[0] + 1)
+        clock.advance(2)
+        return kind
+
+    task.assign(0)
+    run(JobKind.LOCATE)
+    run(JobKind.LAND)
+    task.assign(1)
+    kinds = [run(task.due(flush=flush, until_idle=False)) for _ in range(2)]
+    assert (kinds, task.unpaused) == ([JobKind.LOCATE, JobKind.LAND], {0, 1})
