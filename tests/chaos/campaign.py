@@ -1,6 +1,7 @@
 """A seeded fault campaign: workers land live traffic while everything that they depend on is broken in turn.
 
-    python -m tests.chaos.campaign [--sink duckdb postgres iceberg] [--faults 200] [--seed 1] [--disk FOLDER]
+    python -m tests.chaos.campaign [--sink duckdb postgres iceberg] [--faults 200] [--seed 1]
+        [--disk FOLDER] [--gentle]
 
 The seed fixes the traffic and the order of the faults; the operating system decides the rest.
 """
@@ -11,23 +12,24 @@ import os
 import random
 import resource
 import signal
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
 from tests.chaos.checker import problems
+from tests.chaos.liveness import Liveness
+from tests.chaos.network import Network
+from tests.chaos.processes import Processes
 from tests.chaos.traffic import PARTITIONS, Traffic, order_schema
 from tests.support.kafka import KafkaBroker, wait_until
 from tests.support.postgres import Postgres, free_port
 from tests.support.sinks import KINDS, IcebergLanding
 from tests.support.topics import LiveProject
 
-ROOT = Path(__file__).parents[2]
 STEPS = [
     f"{when} {step}"
     for step in ("archive", "stage", "commit", "settle", "publish")
@@ -35,36 +37,49 @@ STEPS = [
 ]
 VIEW_COLUMNS_A_DAY = 12
 # Longer than the workers' session timeout, so that the group goes on without the frozen one.
-FREEZE_SECONDS = 5
+FREEZE_SECONDS = 3
+SESSION = {"session.timeout.ms": 1500, "heartbeat.interval.ms": 200}
+# Faults follow one another for this long before the streams must catch up.
+OVERLAP_SECONDS = 20
+# While a service is silent, these streams must be failing, for a reason that has one of these words.
+EXPLANATIONS = {
+    "broker": (["s", "views"], ["Kafka"]),
+    "registry": (["s"], ["registry"]),
+    "ledger": (["s", "views"], ["ledger", "database"]),
+    "warehouse": (["s", "views"], ["PostgreSQL", "warehouse"]),
+}
 WEIGHTS = {
     "kill at a step": 40,
     "kill": 12,
     "freeze at a step": 10,
     "freeze": 4,
-    "restart the broker": 3,
+    "restart the broker": 2,
     "restart the database": 6,
     "restart the registry": 6,
+    "silence a service": 4,
+    "freeze a service": 4,
+    "black hole": 4,
     "full disk": 6,
     "operate": 13,
 }
 
 
 class Campaign(ExitStack):
-    """`disk` is a small file system to fill. Without one, the workers' file size limit stands in for it."""
+    """`disk` is a small file system to fill. Without one, the workers' file size limit stands in for it.
 
-    def __init__(self, sink, kafka, postgres, seed, disk=None, environment=None):
+    A `gentle` campaign has fewer and smaller batches, so that several can share a machine.
+    """
+
+    def __init__(
+        self, sink, kafka, postgres, seed, disk=None, environment=None, gentle=False, call_seconds=3
+    ):
         super().__init__()
         self.applied, self.surprises = Counter(), Counter()
         self._kafka, self._postgres, self._disk = kafka, postgres, disk
         self._random = random.Random(seed)
-        self._environment = os.environ | (environment or {})
         self._scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="driftgate-chaos-")))
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir=disk or self._scratch)))
-        self._port, self._trap, self.log = free_port(), self._scratch / "trap", self._scratch / "log"
-        # Through a pipe, so that a process that cannot write files can still say so.
-        self._scribe = self.enter_context(
-            subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=self.enter_context(self.log.open("wb")))
-        )
+        self._port = free_port()
         self._steps, self._operator = [], None
 
         self.project = project = LiveProject(folder, kafka, PARTITIONS)
@@ -81,7 +96,7 @@ class Campaign(ExitStack):
             ),
             "limits": {"new_columns_per_batch": 3, "new_columns_per_day": VIEW_COLUMNS_A_DAY},
         }
-        project.configure(streams={"s": orders, "views": views}, batch={"seconds": 0.3})
+        project.configure(streams={"s": orders, "views": views}, batch={"seconds": 1 if gentle else 0.3})
         if sink != "duckdb":
             url = postgres.create_database()
             project.configure(
@@ -89,10 +104,17 @@ class Campaign(ExitStack):
             )
         # The batch that begins a table is exempt from the daily cap, so that one is a file.
         project.ask("ingest", "views", project.write("first.json", {"id": 0}))
-        self.traffic = Traffic(project, self._topics, seed)
+        self.traffic = Traffic(project, self._topics, seed, 1 if gentle else 5)
+        self.liveness = Liveness(project, self.traffic)
         project.configure(registry={"url": f"http://127.0.0.1:{self._port}"})
-        self._registry = self._start("serve", "--port", self._port)
-        self._workers = [self._start("run") for _ in range(1 if sink == "duckdb" else 3)]
+        self.network = self.enter_context(Network(project, postgres, self._port))
+        self.network.write_config(kafka=SESSION, timeouts={"call_seconds": call_seconds})
+        self._processes = self.enter_context(Processes(self._scratch, environment or {}))
+        self._trap, self.log = self._processes.trap, self._processes.log
+        self._registry = self._start_registry()
+        self._probes = [free_port() for _ in range(1 if sink == "duckdb" else 3)]
+        self._workers = [self._start("run", "--metrics-port", port) for port in self._probes]
+        self.callback(self.traffic.finish)
         self.traffic.start()
 
     def __enter__(self):
@@ -105,56 +127,60 @@ class Campaign(ExitStack):
         return self
 
     def run(self, count):
-        while self.applied.total() < count and not self.surprises["a trap that nothing reached"] > 3:
+        while (
+            self.applied.total() < count
+            and self.surprises["a trap that nothing reached"] + self.liveness.found.total() <= 3
+        ):
             self.apply(self._random.choices(list(WEIGHTS), WEIGHTS.values())[0])
             self.traffic.evolution = self.applied.total() * 24 // count
 
     def apply(self, fault, *arguments):
-        if getattr(self, f"_{fault.replace(' ', '_')}")(*arguments) is not False:
-            self.applied[fault] += 1
-        time.sleep(self._random.random())
-        for index, worker in enumerate(self._workers):
-            if worker.poll() is not None:
-                self.surprises[f"a worker exited with {worker.returncode}"] += (
-                    worker.returncode != -signal.SIGKILL
-                )
-                self._workers[index] = self._start("run")
+        if getattr(self, f"_{fault.replace(' ', '_')}")(*arguments) is False:
+            return
+        self.applied[fault] += 1
+        self.liveness.fault_ended()
+        time.sleep(self._random.random() / 2)
+        self._replace_dead_workers()
+        self.liveness.check(overlap=OVERLAP_SECONDS)
 
     def verdict(self):
+        self._replace_dead_workers()
+        self.liveness.check()
         self.traffic.finish()
         if self._operator:
-            self._operator.wait(300)
+            self._operator.join(300)
         for worker in self._workers:
             worker.terminate()
         for worker in self._workers:
-            worker.wait(300)
-        self._start("run", "--until-idle").wait(600)
+            worker.join(30)
+            self.surprises["a worker outlived SIGTERM"] += worker.is_alive()
+        self._run_until_idle()
         for hold in self._cents_holds():
             self.project.cli("approve", hold, "--convert", "amount", "--reason", "the end")
-        self._start("run", "--until-idle").wait(600)
+        self._run_until_idle()
         self.surprises["tracebacks"] += self.log.read_text().count("Traceback")
         self.surprises["messages not produced"] += self.traffic.undelivered
-        return (
-            problems(self.project, self._topics, self.traffic.sent, 1 + VIEW_COLUMNS_A_DAY) + self.surprises
-        )
+        found = problems(self.project, self._topics, self.traffic.sent, 1 + VIEW_COLUMNS_A_DAY)
+        return found + self.surprises + self.liveness.found
 
     def _start(self, *arguments):
-        command = [
-            sys.executable,
-            "-m",
-            "tests.chaos.victim",
-            self._trap,
-            *arguments,
-            "--config",
-            self.project.config,
-        ]
-        log = self._scribe.stdin
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=log, stderr=log, cwd=ROOT, env=self._environment
-        )
-        self.callback(process.wait)
-        self.callback(process.kill)
-        return process
+        return self._processes.start(*arguments, "--config", self.network.config)
+
+    def _start_registry(self):
+        return self._processes.start("serve", "--port", self._port, "--config", self.project.config)
+
+    def _run_until_idle(self):
+        process = self._processes.start("run", "--until-idle", "--config", self.project.config)
+        process.join(600)
+        self.surprises[f"the last run ended with {process.exitcode}"] += process.exitcode != 0
+
+    def _replace_dead_workers(self):
+        for index, worker in enumerate(self._workers):
+            if not worker.is_alive():
+                self.surprises[f"a worker exited with {worker.exitcode}"] += (
+                    worker.exitcode != -signal.SIGKILL
+                )
+                self._workers[index] = self._start("run", "--metrics-port", self._probes[index])
 
     def _spring(self, step, signal_):
         """Waits until some process has reached the step, and returns its id."""
@@ -170,8 +196,11 @@ class Campaign(ExitStack):
                 return None
             time.sleep(0.02)
         sprung[0].unlink()
-        time.sleep(0.1)
-        return int(sprung[0].name.removeprefix("sprung-"))
+        pid = int(sprung[0].name.removeprefix("sprung-"))
+        for worker in self._workers:
+            if worker.pid == pid:
+                worker.join(10 if signal_ == signal.SIGKILL else 0.1)
+        return pid
 
     def _kill_at_a_step(self, step=None):
         return self._spring(step, signal.SIGKILL) is not None
@@ -200,17 +229,65 @@ class Campaign(ExitStack):
 
     def _kill(self):
         victim = self._random.choice([*self._workers, *filter(None, [self._operator])])
-        if victim.poll() is not None:
+        if not victim.is_alive():
             return False
         victim.kill()
-        victim.wait()
+        victim.join()
         return True
 
     def _freeze(self):
-        worker = self._random.choice(self._workers)
-        worker.send_signal(signal.SIGSTOP)
-        time.sleep(FREEZE_SECONDS)
-        worker.send_signal(signal.SIGCONT)
+        with _stopped(self._random.choice(self._workers)):
+            time.sleep(FREEZE_SECONDS)
+
+    def _silence_a_service(self, service=None):
+        """It accepts connections and never answers. Those that it had stay dead afterwards."""
+        service = self._once_live(service)
+        self.network.proxies[service].silence()
+        self._expect_explanation(service)
+        self.network.proxies[service].recover()
+        self._outlive_dead_connections(service)
+
+    def _freeze_a_service(self, service=None):
+        """It gets all that was sent, but late. PostgreSQL has many processes, so its proxy stands in."""
+        service = self._once_live(service)
+        with ExitStack() as thaw:
+            if service in ("broker", "registry"):
+                thaw.enter_context(self._kafka.frozen() if service == "broker" else _stopped(self._registry))
+            else:
+                self.network.proxies[service].pause()
+                thaw.callback(self.network.proxies[service].recover)
+            self._expect_explanation(service)
+
+    def _black_hole(self, service=None):
+        """The open connections fall silent for good, as when a firewall forgets them. New ones work."""
+        service = service or self._random.choice(sorted(self.network.proxies))
+        self.network.proxies[service].black_hole()
+        if service == "registry":
+            self.traffic.send_unseen_schema()
+        time.sleep(0.5)  # For messages that can only land after the fault.
+        self._outlive_dead_connections(service)
+
+    def _once_live(self, service):
+        """Chooses a service, once no earlier fault can explain a stream's state."""
+        self.liveness.check()
+        return service or self._random.choice(sorted(self.network.proxies))
+
+    def _expect_explanation(self, service):
+        streams, words = EXPLANATIONS[service]
+        if service == "ledger":
+            self.liveness.expect_unready(self._probes, words)
+            return
+        if service == "registry":
+            self.traffic.send_unseen_schema()
+        self.liveness.expect_failing(streams, words)
+        if service == "registry":
+            self.liveness.expect_landing("views")
+
+    def _outlive_dead_connections(self, service):
+        self.liveness.fault_ended()
+        self.liveness.check()
+        if service in ("ledger", "warehouse"):  # Or PostgreSQL would run out of connections in the end.
+            self.network.proxies[service].cut()
 
     def _restart_the_broker(self):
         self._kafka.stop(kill=self._random.random() < 0.5)
@@ -224,9 +301,9 @@ class Campaign(ExitStack):
 
     def _restart_the_registry(self):
         self._registry.kill()
-        self._registry.wait()
+        self._registry.join()
         self._kill()  # A worker that has just started has no schema at hand.
-        self._registry = self._start("serve", "--port", self._port)
+        self._registry = self._start_registry()
 
     def _full_disk(self):
         if self._disk is None:
@@ -247,7 +324,7 @@ class Campaign(ExitStack):
 
     def _operate(self, command=None):
         """Starts the next of approve, revoke and rebuild, which then runs through the faults that follow."""
-        if self._operator and self._operator.poll() is None:
+        if self._operator and self._operator.is_alive():
             return False
         listed = self.project.cli("holds", "--all", "--format", "json")
         holds = [each for each in json.loads(listed.out or "[]") if "cents" in each["summary"]]
@@ -266,6 +343,16 @@ class Campaign(ExitStack):
         return [each["id"] for each in self.project.holds() if "cents" in each["summary"]]
 
 
+@contextmanager
+def _stopped(process):
+    os.kill(process.pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(process.pid, signal.SIGCONT)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--sink", nargs="+", choices=KINDS, default=KINDS)
@@ -274,14 +361,16 @@ def main():
     parser.add_argument(
         "--disk", type=Path, help="an empty file system of about 1 GB, which is filled again and again"
     )
+    parser.add_argument("--gentle", action="store_true", help="less traffic, to run campaigns side by side")
     options, failed = parser.parse_args(), False
     for sink in options.sink:
+        began = time.monotonic()
         with mock.patch.object(tempfile, "tempdir", options.disk and str(options.disk)):
             postgres = Postgres()
         with (
             postgres,
             KafkaBroker() as kafka,
-            Campaign(sink, kafka, postgres, options.seed, options.disk) as campaign,
+            Campaign(sink, kafka, postgres, options.seed, options.disk, gentle=options.gentle) as campaign,
         ):
             try:
                 campaign.run(options.faults)
@@ -294,6 +383,9 @@ def main():
         print(
             f"{sink}: {len(campaign.traffic.sent):,} messages\n  faults: "
             f"{dict(campaign.applied)}\n  events: {dict(events)}"
+        )
+        print(
+            f"  slowest to land again: {campaign.liveness.slowest:.1f} s, of {time.monotonic() - began:.0f} s"
         )
         print(f"  problems: {dict(found) or 'none'}", flush=True)
         failed |= bool(found)

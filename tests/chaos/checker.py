@@ -80,12 +80,13 @@ def _logged_columns(events, stream, found):
     return columns
 
 
+def ledger_engine(project):
+    url = load_config(project.config).ledger.replace("postgresql:", "postgresql+psycopg:")
+    return sa.create_engine(url, poolclass=sa.NullPool)
+
+
 def _dead_letters(project):
-    engine = sa.create_engine(
-        load_config(project.config).ledger.replace("postgresql:", "postgresql+psycopg:"),
-        poolclass=sa.NullPool,
-    )
-    with engine.connect() as connection:
+    with ledger_engine(project).connect() as connection:
         chunks = connection.execute(
             sa.text("SELECT stream, content FROM gate_letters WHERE pending IS NULL")
         ).all()

@@ -10,18 +10,21 @@ FAULTS = {
         ("kill at a step", "after commit"),
         ("operate", "approve"),
         ("full disk",),
+        ("silence a service", "registry"),
         ("kill at a step", "before commit"),
     ],
     "postgres": [
         ("kill at a step", "after commit"),
         ("operate", "approve"),
         ("restart the database",),
+        ("freeze a service", "warehouse"),
         ("operate", "rebuild"),
         ("freeze at a step", "before commit"),
     ],
     "iceberg": [
         ("kill at a step", "after commit"),
         ("restart the registry",),
+        ("black hole", "broker"),
         ("freeze at a step", "before commit"),
         ("operate", "rebuild"),
     ],
@@ -44,3 +47,12 @@ def test_the_checker_fails_without_the_head_check(kafka, postgres):
         campaign.apply("kill at a step", "after archive")
         campaign.apply("freeze until overtaken", "before commit")
         assert campaign.verdict()["repeated"] > 0, campaign.log.read_text()
+
+
+def test_the_liveness_checks_fail_for_a_worker_without_deadlines(kafka, postgres):
+    with Campaign("duckdb", kafka, postgres, seed=1, call_seconds=3600) as campaign:
+        campaign.liveness.seconds = 1
+        campaign.apply("silence a service", "registry")
+        assert {"the state of s did not say why", "s did not land after a fault"} <= {
+            *campaign.liveness.found
+        }

@@ -3,6 +3,7 @@
 import json
 import random
 import threading
+import uuid
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -32,12 +33,16 @@ def order_schema(added=0, unit="USD"):
 class Traffic(threading.Thread):
     """`sent` has each acknowledged message by stream, partition and offset."""
 
-    def __init__(self, project, topics, seed):
+    def __init__(self, project, topics, seed, per_tick):
         super().__init__(daemon=True)
         self.sent = {}
         self.undelivered = 0
         self.evolution = 0
+        self._project = project
         self._topics = topics
+        self._per_tick = per_tick
+        self._ends = {}
+        self._unseen = []
         self._random = random.Random(seed)
         self._done = threading.Event()
         self._producer = Producer(project.kafka.settings(**{"enable.idempotence": True, "log_level": 0}))
@@ -49,11 +54,19 @@ class Traffic(threading.Thread):
     def run(self):
         number = 0
         while not self._done.wait(0.05):
-            for _ in range(5):
+            for _ in range(self._per_tick):
                 number += 1
                 self._send("s", self._order(number))
                 self._send("views", self._view(number))
             self._producer.poll(0)
+
+    def ends(self):
+        """The offset after the last acknowledged message, by stream and partition."""
+        return dict(self._ends)
+
+    def send_unseen_schema(self):
+        """Sends an order whose schema differs only in its id, so that a worker must ask the registry."""
+        self._unseen.append(self._project.register(order_schema() | {"doc": uuid.uuid4().hex}))
 
     def finish(self):
         self._done.set()
@@ -61,6 +74,9 @@ class Traffic(threading.Thread):
         self.undelivered += self._producer.flush(120)
 
     def _order(self, number):
+        if self._unseen:
+            row = {"id": number, "amount": Decimal(1), "quantity": 1}
+            return Sent(self._unseen.pop()(row), row)
         choice = self._random
         added = choice.randint(max(0, self.evolution - 2), self.evolution) % MOST_VERSIONS
         unit = choice.choices(["USD", "USD cents", "EUR"], [80, 15, 5])[0]
@@ -87,6 +103,7 @@ class Traffic(threading.Thread):
                 self.undelivered += 1
             else:
                 self.sent[stream, delivered.partition(), delivered.offset()] = message
+                self._ends[stream, delivered.partition()] = delivered.offset() + 1
 
         self._producer.produce(
             self._topics[stream],

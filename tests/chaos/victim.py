@@ -1,8 +1,6 @@
 """`driftgate`, with a trap before and after each step of the commit protocol.
 
-    python -m tests.chaos.victim TRAP_FILE ARGUMENTS...
-
-The first process to reach the step that the file names removes the file, and sends itself the signal.
+The first process to reach the step that the trap file names removes the file, and sends itself the signal.
 """
 
 import os
@@ -11,7 +9,6 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from gate import services
 from gate.archive import Archive
@@ -70,6 +67,7 @@ def arm(trap):
     Ledger.locked = lambda self, name, seconds=1: locked(self, name, min(seconds, 1))
 
 
-if __name__ == "__main__":
-    arm(Path(sys.argv.pop(1)))
+def run(trap, arguments):
+    arm(trap)
+    sys.argv = ["driftgate", *arguments]
     main()
