@@ -10,6 +10,7 @@ from pyiceberg.table import Table
 from pyiceberg.table.snapshots import Snapshot
 
 from gate.sinks.iceberg import retention, storage
+from gate.sinks.iceberg.stored_schema import PARTITION
 from registry import clock
 
 Reload = Callable[[], Table | None]
@@ -18,6 +19,7 @@ Reload = Callable[[], Table | None]
 ORPHAN_SECONDS = 86_400
 
 _GRACE_SECONDS = 3600
+_GATE = "gate-"
 
 
 def file_name(table: Table, ending: str) -> str:
@@ -29,12 +31,8 @@ def mark_for_deletion(table: Table, expiring: Sequence[Snapshot]) -> None:
     """Write a marker that lists the files which may have gone out of use with these snapshots."""
     files = set()
     for snapshot in expiring:
-        files.add(snapshot.manifest_list)
-        for manifest in snapshot.manifests(table.io):
-            files.add(manifest.manifest_path)
-            if manifest.added_snapshot_id == snapshot.snapshot_id and manifest.deleted_files_count:
-                entries = manifest.fetch_manifest_entry(table.io, discard_deleted=False)
-                files |= {e.data_file.file_path for e in entries if e.status == ManifestEntryStatus.DELETED}
+        manifests = (manifest.manifest_path for manifest in snapshot.manifests(table.io))
+        files |= {snapshot.manifest_list, *manifests, *_removed_by(table, snapshot)}
     _write_marker(table, files)
 
 
@@ -67,7 +65,9 @@ def delete_orphans(table: Table, reload: Reload) -> None:
         if prefix in _base_name(location) and modified < cutoff
     ]
     if old and (fresh := _reloaded(table, reload)):
-        known = set(map(_base_name, (*_reachable(fresh), *_marked(table, _markers(table)))))
+        # A file that a snapshot removed is marked when that snapshot expires, and has its grace from then.
+        removed = (each for snapshot in fresh.metadata.snapshots for each in _removed_by(fresh, snapshot))
+        known = set(map(_base_name, (*_reachable(fresh), *removed, *_marked(table, _markers(table)))))
         storage.discard(table.io, (location for location in old if _base_name(location) not in known))
 
 
@@ -93,21 +93,38 @@ def _reachable(table: Table) -> set[str]:
     return {snapshot.manifest_list for snapshot in snapshots} | manifests.keys() | data
 
 
+def _removed_by(table: Table, snapshot: Snapshot) -> Iterator[str]:
+    for manifest in snapshot.manifests(table.io):
+        if manifest.added_snapshot_id == snapshot.snapshot_id and manifest.deleted_files_count:
+            entries = manifest.fetch_manifest_entry(table.io, discard_deleted=False)
+            yield from (e.data_file.file_path for e in entries if e.status == ManifestEntryStatus.DELETED)
+
+
 def _discard_inside(table: Table, files: Iterable[str]) -> None:
     inside = table.location().rstrip("/") + "/"
     storage.discard(table.io, (each for each in files if each.startswith(inside) and "/../" not in each))
 
 
 def _write_marker(table: Table, files: set[str]) -> None:
-    marker = f"{_folder(table)}/{clock.time():.0f}-{uuid.uuid4()}.json"
+    marker = f"{_folder(table)}/{clock.time():.0f}-{file_name(table, '.json')}"
     with table.io.new_output(marker).create(overwrite=True) as stream:
         stream.write(json.dumps(sorted(files)).encode())
 
 
 def _markers(table: Table) -> dict[str, int]:
-    """Return the time at which each marker was written."""
-    stamps = {each: _base_name(each).partition("-")[0] for each in storage.files_in(table.io, _folder(table))}
-    return {marker: int(at) for marker, at in stamps.items() if at.isdigit()}
+    """Return the time at which each of this table's markers was written.
+
+    A table that was renamed keeps its folder, and a new one of the old name may share it. The markers of
+    release 0.1.0 name no table, so they count only for a table that it could have made.
+    """
+    could_be_old = any(PARTITION in schema.column_names for schema in table.metadata.schemas)
+    markers = {}
+    for marker in storage.files_in(table.io, _folder(table)):
+        at, _, name = _base_name(marker).partition("-")
+        is_own = name.startswith(_prefix(table)) if name.startswith(_GATE) else could_be_old
+        if is_own and at.isdigit():
+            markers[marker] = int(at)
+    return markers
 
 
 def _marked(table: Table, markers: Iterable[str]) -> Iterator[str]:
@@ -122,7 +139,7 @@ def _folder(table: Table) -> str:
 
 
 def _prefix(table: Table) -> str:
-    return f"gate-{table.metadata.table_uuid.hex[-12:]}-"
+    return f"{_GATE}{table.metadata.table_uuid.hex[-12:]}-"
 
 
 def _base_name(location: str) -> str:

@@ -1,17 +1,18 @@
 """Which snapshots are kept, and when files are deleted."""
 
 import shutil
+import uuid
 from pathlib import Path
 
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
-from gate.model.table import TableColumn, WidenColumn
+from gate.model.table import Layout, TableColumn, TableName, WidenColumn
 from gate.sinks.iceberg import cleanup, retention
 from gate.sinks.iceberg.datafiles import DataFileWriter
 from registry.errors import UnavailableError
 from registry.model.types import INT32, String
-from tests.support.commits import ORDERS, commit, numbered, only, stored
+from tests.support.commits import ORDERS, commit, create, numbered, only, stored
 from tests.support.iceberg_tables import configure, files, fill, on_disk, orders
 
 pytestmark = only("iceberg")
@@ -131,6 +132,40 @@ def test_a_tagged_snapshot_keeps_its_files(landing, sink):
     sink.maintain(ORDERS)
     assert len(orders(landing).snapshots()) == 3
     assert orders(landing).scan().use_ref("audit").to_arrow().num_rows == 12
+
+
+@pytest.mark.parametrize("is_released", [False, True], ids=["today's markers", "markers of 0.1.0"])
+def test_a_table_spares_the_files_of_a_renamed_one_in_its_folder(landing, sink, clock, is_released):
+    layout = Layout(partition_column="_partition" if is_released else None)
+    create(sink, {"n": INT32}, rows=numbered(n=[7]), layout=layout)
+    configure(landing, NO_HISTORY)
+    for _ in range(11):
+        commit(sink)
+    sink.maintain(ORDERS)
+    [marker] = Path(orders(landing).location()).glob("metadata/expired/*")
+    if is_released:
+        marker = marker.rename(marker.with_name(f"{clock.time():.0f}-{uuid.uuid4()}.json"))
+    landing.catalog.rename_table("landing.orders", "landing.backup")
+    backup = TableName("landing", "backup")
+
+    fill(sink, 1)
+    clock.advance(2 * DAY)
+    sink.maintain(ORDERS)
+    sink.drop(ORDERS)
+    assert (stored(sink, "n", backup), marker.exists()) == ([7], True)
+    sink.maintain(backup)
+    assert (stored(sink, "n", backup), marker.exists()) == ([7], False)
+
+
+def test_a_replaced_file_is_no_orphan_while_a_query_may_be_reading_it(landing, sink, clock):
+    fill(sink, 12)
+    configure(landing, NO_HISTORY)
+    clock.advance(2 * DAY)
+    being_read = orders(landing)
+    commit(sink, WidenColumn(TableColumn("n", String()), INT32))
+    sink.maintain(ORDERS)
+    assert orders(landing).snapshot_by_id(being_read.metadata.current_snapshot_id) is None
+    assert being_read.scan().to_arrow().num_rows == 12
 
 
 def test_only_the_gates_own_orphans_are_deleted_and_only_after_a_day(landing, sink, clock, monkeypatch):
