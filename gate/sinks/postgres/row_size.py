@@ -13,14 +13,17 @@ _INLINE_BYTES = 24
 
 
 def first_overflowing(existing: Sequence[TableColumn], added: Sequence[TableColumn]) -> TableColumn | None:
-    """Return the first added column with which the largest possible row is over `MAX_ROW_BYTES`."""
+    """Return the first added column with which the largest possible row is over `MAX_ROW_BYTES`.
+
+    A table that is over it already is as wide as its owner has chosen, and may grow.
+    """
     size = 0
     for count, column in enumerate([*existing, *added], 1):
         width, alignment = _storage(column.type)
         size = _aligned(size, alignment) + width
         header = _aligned(_HEADER_BYTES + (count + 7) // 8, 8)  # It has a bit for each column.
-        if count > len(existing) and header + size > MAX_ROW_BYTES:
-            return column
+        if header + size > MAX_ROW_BYTES:
+            return column if count > len(existing) else None
     return None
 
 

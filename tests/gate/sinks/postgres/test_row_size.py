@@ -43,6 +43,13 @@ def test_the_limit_is_within_a_column_of_postgresqls_own(postgres_url, repeated)
             insert(fitting + 1)
 
 
+def test_a_table_that_is_too_wide_already_may_grow():
+    columns = [TableColumn(f"c{n}", String()) for n in range(480)]
+    first = columns.index(first_overflowing([], columns))
+    assert first_overflowing(columns[:first], columns[first:]) == columns[first]
+    assert first_overflowing(columns[:400], columns[400:]) is None
+
+
 @only("postgres")
 def test_a_schema_of_480_texts_is_held_with_advice_and_narrower_ones_land(project_on, landing):
     project = project_on.configure({"limits": {"new_columns_per_batch": 999, "new_columns_per_day": 999}})
