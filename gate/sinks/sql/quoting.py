@@ -19,6 +19,8 @@ def qualified(dialect: str, table: TableName) -> str:
 def literal(dialect: str, text: str | None) -> str:
     if text is None:
         return "NULL"
+    if dialect == "spark":  # It would put a setting or an environment variable in the place of `${name}`.
+        return "'" + text.translate(_BACKSLASHED).replace("${", "$\\{") + "'"
     if dialect not in ("duckdb", "postgres", "trino"):
         return "'" + text.translate(_BACKSLASHED) + "'"
     quoted = "'" + text.replace("'", "''") + "'"

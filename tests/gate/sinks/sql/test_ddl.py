@@ -129,3 +129,8 @@ def test_an_unknown_warehouse_is_not_repeated(setting):
     with pytest.raises(InputError, match="does not name a warehouse") as mistake:
         open_sink(setting)
     assert "hunter2" not in str(mistake.value)
+
+
+def test_text_that_looks_like_a_variable_stays_text_in_spark():
+    [statement] = statements("spark", CommentColumn(TableColumn("n", INT32, "$5 or ${env:TOKEN}")))
+    assert statement.endswith(r"COMMENT '$5 or $\{env:TOKEN}'")
