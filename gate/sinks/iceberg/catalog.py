@@ -77,10 +77,8 @@ class CatalogClient:
         try:
             return self._call(create)
         except Refused:  # Glue's endpoint chooses no location itself.
-            folder = self._call(lambda catalog: catalog.load_namespace_properties((name.schema,))).get(
-                "location"
-            )
-            if not folder:
+            namespace = self._call(lambda catalog: catalog.load_namespace_properties((name.schema,)))
+            if not (folder := namespace.get("location")):
                 raise
         return self._call(partial(create, location=f"{folder.rstrip('/')}/{_path_segment(name.name)}"))
 

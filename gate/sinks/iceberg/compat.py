@@ -9,7 +9,9 @@ from urllib.parse import quote
 import pyarrow as pa
 from pyiceberg.catalog import Catalog
 from pyiceberg.expressions import AlwaysTrue, BooleanExpression
+from pyiceberg.expressions.visitors import inclusive_projection
 from pyiceberg.io.pyarrow import ArrowScan, _read_all_delete_files
+from pyiceberg.partitioning import PartitionSpec
 from pyiceberg.schema import Schema
 from pyiceberg.table import (
     CommitTableResponse,
@@ -20,6 +22,7 @@ from pyiceberg.table import (
 )
 from pyiceberg.table.metadata import TableMetadata
 from pyiceberg.table.update import TableRequirement, TableUpdate
+from pyiceberg.transforms import TruncateTransform
 from pyiceberg.view import View
 from pyiceberg.view.metadata import ViewVersion
 
@@ -45,6 +48,12 @@ def plan_files(table: Table, rows: BooleanExpression) -> Iterable[FileScanTask]:
     class Planner(ManifestGroupPlanner):
         def _build_residual_evaluator(self, spec_id: int) -> Any:
             return ManifestGroupPlanner(table.metadata, table.io)._build_residual_evaluator(spec_id)
+
+        def _build_partition_projection(self, spec_id: int) -> BooleanExpression:
+            # `truncate` overflows at a type's least values, so those files are skipped by their bounds alone.
+            fields = table.specs()[spec_id].fields
+            exact = (each for each in fields if not isinstance(each.transform, TruncateTransform))
+            return inclusive_projection(table.schema(), PartitionSpec(*exact))(rows)
 
     snapshot = table.current_snapshot()
     return Planner(table.metadata, table.io, rows).plan_files(

@@ -95,5 +95,8 @@ def spark_faults(table: TableName, stored: StoredSchema) -> list[Fault]:
     causes += [f"`{name}` has the type {describe(item_type(type_))}" for name, type_ in times]
     if not causes:
         return []
-    fix = f"Set `partition_column: {STORED_PARTITION}` for its stream, and run `driftgate apply`."
+    first = ""
+    if PARTITION in stored.names.values():  # It is renamed already, and only a rename changes the others.
+        first = f"`partition_column: {PARTITION}` and run `driftgate apply`. Then set "
+    fix = f"Set {first}`partition_column: {STORED_PARTITION}` for its stream, and run `driftgate apply`."
     return [Fault(f"Spark cannot read {table}: {listed(causes)}.", fix, is_warning=True)]

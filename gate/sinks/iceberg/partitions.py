@@ -1,6 +1,7 @@
 """Plans a table's partition spec from `partition_by`, and finds each row's partition (pure)."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyiceberg.partitioning import PARTITION_FIELD_ID_START, PartitionField, PartitionSpec
 from pyiceberg.schema import Schema, make_compatible_name
-from pyiceberg.transforms import VoidTransform, parse_transform
+from pyiceberg.transforms import TruncateTransform, VoidTransform, parse_transform
 
 from gate.model.partitioning import Partition, parse_partition
 from gate.sinks.iceberg.stored_schema import StoredSchema
@@ -73,11 +74,32 @@ def _key(rows: pa.Table, field: PartitionField, schema: Schema) -> pa.Array:
     if name not in rows.column_names or isinstance(field.transform, VoidTransform):
         return pa.nulls(rows.num_rows, pa.int32())
     values = rows[name].combine_chunks()
-    if unit := _NUMPY_UNITS.get(str(field.transform)):  # PyIceberg's own fail on distant years.
-        moments = _as_number(values).fill_null(0).to_numpy().astype(np.int64)
-        periods = moments.view("M8[D]" if pa.types.is_date(values.type) else "M8[us]").astype(f"M8[{unit}]")
-        return pc.if_else(values.is_valid(), pa.array(periods.view(np.int64).astype(np.int32)), None)
-    return _as_number(field.transform.pyarrow_transform(schema.find_type(field.source_id))(values))
+    if unit := _NUMPY_UNITS.get(str(field.transform)):
+        return _periods(values, unit)
+    keys = field.transform.pyarrow_transform(schema.find_type(field.source_id))(values)
+    if isinstance(field.transform, TruncateTransform):
+        keys = _within_range(keys, values)
+    return _as_number(keys)
+
+
+def _periods(values: pa.Array, unit: str) -> pa.Array:
+    """Count years, months, days or hours since 1970. PyIceberg's own transforms fail on distant years."""
+    moments = _as_number(values).fill_null(0).to_numpy().astype(np.int64)
+    periods = moments.view("M8[D]" if pa.types.is_date(values.type) else "M8[us]").astype(f"M8[{unit}]")
+    counts = periods.view(np.int64).clip(-(2**31), 2**31 - 1).astype(np.int32)
+    return pc.if_else(values.is_valid(), pa.array(counts), None)
+
+
+def _within_range(truncated: pa.Array, values: pa.Array) -> pa.Array:
+    """Give a number that truncates to less than its type's least value that value instead."""
+    type_ = truncated.type
+    if pa.types.is_decimal(type_):
+        least = pa.scalar(Decimal(f"-{'9' * type_.precision}E-{type_.scale}"), type_)
+        return pc.max_element_wise(truncated, least, skip_nulls=False)
+    if pa.types.is_integer(type_):
+        has_wrapped = pc.greater(truncated, values)
+        return pc.if_else(has_wrapped, pa.scalar(-(2 ** (type_.bit_width - 1)), type_), truncated)
+    return truncated
 
 
 def _as_number(values: pa.Array) -> pa.Array:

@@ -1,6 +1,6 @@
 """Plans what a commit changes in a table's schema, partitioning and properties (pure)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pyiceberg.partitioning import PartitionSpec
@@ -68,13 +68,14 @@ def plan(commit: Commit, table: Table | None, replacement: Sequence[TableColumn]
     if spec != table.spec():
         updates += _spec_updates(table, spec)
     if _stored_partition(before) == PARTITION != _stored_partition(stored):
-        missing = {
-            key: value
-            for key, value in (FOR_OTHER_WRITERS | _FOR_OLD_FILES).items()
-            if key not in table.properties
-        }
-        updates.append(update.SetPropertiesUpdate(updates=missing | retention.upgraded(table.properties)))
+        updates.append(update.SetPropertiesUpdate(updates=_opened_to_spark(table.properties)))
     return TableUpdate(stored, spec, rewrites, updates)
+
+
+def _opened_to_spark(properties: Mapping[str, str]) -> dict[str, str]:
+    """Return the properties that a table gains when `_partition` is renamed. Its owner's own stay."""
+    wanted = FOR_OTHER_WRITERS | _FOR_OLD_FILES
+    return {key: wanted[key] for key in wanted if key not in properties} | retention.upgraded(properties)
 
 
 def _stored_partition(stored: StoredSchema) -> str | None:

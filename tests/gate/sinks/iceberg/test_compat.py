@@ -23,6 +23,7 @@ from tests.support.sinks import IcebergLanding
         (Table, "_do_commit", ["self", "updates", "requirements"]),
         (SqlCatalog, "_convert_orm_to_iceberg", ["self", "orm_table"]),
         (ManifestGroupPlanner, "_build_residual_evaluator", ["self", "spec_id"]),
+        (ManifestGroupPlanner, "_build_partition_projection", ["self", "spec_id"]),
         (arrow_io, "_read_all_delete_files", ["io", "tasks"]),
         (
             arrow_io.ArrowScan,

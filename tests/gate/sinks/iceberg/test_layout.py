@@ -1,6 +1,7 @@
 """Stored names and types that Spark reads, partitioning, and what a query reads."""
 
 import datetime as dt
+import re
 from contextlib import closing
 from decimal import Decimal as D
 
@@ -118,6 +119,15 @@ def test_a_column_that_someone_has_renamed_is_not_added_again(landing, sink):
     assert sink.read(ORDERS) == state
 
 
+def test_the_advice_opens_a_table_to_spark_after_someone_has_renamed_its_column(landing, sink):
+    create(sink, {"at": Time(6), "_pos": INT32}, rows=numbered(at=[0]), layout=AS_RELEASED)
+    orders(landing).update_schema().rename_column("_partition", "_kafka_partition").commit()
+    [fault] = sink.diagnose(ORDERS, [])
+    for name in re.findall(r"`partition_column: (\w+)`", fault.fix):
+        commit(sink, layout=Layout(partition_column=name))
+    assert (sink.diagnose(ORDERS, []), stored(sink, "at")) == ([], [dt.time.min])
+
+
 @pytest.mark.parametrize(
     ("settings", "error"),
     [
@@ -213,6 +223,27 @@ def test_each_transform_gives_the_specifications_value(landing, sink):
     create(sink, dict(zip(names, types, strict=True)), rows=rows, layout=Layout(tuple(PARTITIONS)))
     found = [task.file.partition for task in orders(landing).scan().plan_files()]
     assert {tuple(each[n] for n in range(len(names))) for each in found} == {expected, (None,) * len(names)}
+
+
+@pytest.mark.parametrize(
+    ("entry", "type_", "value", "partition", "conditions"),
+    [
+        ("truncate(10, v)", INT32, -(2**31), -(2**31), ["< 0", f"= {-(2**31)}"]),
+        ("truncate(10, v)", INT64, 1 - 2**63, -(2**63), ["< 0", f"= {1 - 2**63}"]),
+        ("truncate(50, v)", Decimal(4, 2), D("-99.99"), D("-99.99"), ["< 0", "= -99.99"]),
+        ("truncate(1000, v)", Decimal(2, 0), D(-1), D(-99), ["< 0", "= -1"]),
+        ("truncate(10, v)", Decimal(38, 0), D(1 - 10**38), D(1 - 10**38), ["< 0"]),
+        ("hour(v)", ZONED, 9 * 10**18, 2**31 - 1, ["> '2020-01-01'"]),
+        ("hour(v)", ZONED, -9 * 10**18, -(2**31), ["< '2020-01-01'"]),
+    ],
+)
+def test_a_partition_beyond_its_types_range_is_the_nearest_within(
+    landing, sink, entry, type_, value, partition, conditions
+):
+    create(sink, {"v": type_}, rows=numbered(v=[value, None]), layout=Layout((entry,)))
+    assert {task.file.partition[0] for task in orders(landing).scan().plan_files()} == {partition, None}
+    for condition in conditions:
+        assert select(sink, f"SELECT _offset FROM {ORDERS} WHERE v {condition}")[0].to_pylist() == [0]
 
 
 QUERIES = {
