@@ -1,12 +1,13 @@
 """Makes an edited contract, policy or consumer take effect, views included."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from gate.actions.actor import Actor
 from gate.actions.replay import find_hold
+from gate.changelog.edits import rule_edits
 from gate.changelog.events import Event, EventKind, judged
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
@@ -18,7 +19,7 @@ from gate.decide.decision import judge_all
 from gate.decide.declared import NO_CHANGE
 from gate.decide.state import StreamState
 from gate.decide.views import views
-from gate.model.rules import Rules
+from gate.ledger import configs
 from gate.model.table import Layout
 from gate.schemas.contract import load_contract
 from gate.services import Services
@@ -77,6 +78,9 @@ def apply(
         return None if dry_run else pending
 
     committer.commit(prepare)
+    if not dry_run:
+        with services.ledger.writing() as connection:
+            configs.record(connection, services.config, services.configured_at)
     return result
 
 
@@ -124,20 +128,8 @@ def _event(old: StreamState, new: StreamState, ddl: list[str], actor: Actor) -> 
     if old.contract and new.contract:
         comparison = compare(old.contract.schema, new.contract.schema)
     matrix = judge_all(comparison, comparison, new.rules.consumers, replace(new, approvals=()))
-    edits = [*map(describe_change, comparison.changes), *_rule_edits(old.rules, new.rules)]
-    summary = f"The config is applied: {wording.listed(edits) or f'the contract is {label}'}."
-    return judged(EventKind.CONTRACT_CHANGED, matrix, summary, label=label, ddl=ddl, **actor.details)
-
-
-def _rule_edits(old: Rules, new: Rules) -> Iterator[str]:
-    before, after = ({each.name: each for each in rules.consumers} for rules in (old, new))
-    for name in sorted(before.keys() | after.keys()):
-        if before.get(name) != after.get(name):
-            edit = "gone" if name not in after else "edited" if name in before else "new"
-            yield f"the consumer {name} is {edit}"
-    keys = {"policy": "policy", "caps": "limits", "json_paths": "json_columns", "pause_on_hold": "on_hold"}
-    keys["text_paths"] = "as_text"
-    keys |= {name: name for name in ("enforce_constraints", "partition_by", "partition_column")}
-    for name, key in keys.items():
-        if getattr(old, name) != getattr(new, name):
-            yield f"`{key}` is edited"
+    edits = rule_edits(old.rules, new.rules)
+    phrases = [*map(describe_change, comparison.changes), *(each.phrase for each in edits)]
+    summary = f"The config is applied: {wording.listed(phrases) or f'the contract is {label}'}."
+    details = {"label": label, "ddl": ddl, "edits": [each._asdict() for each in edits]}
+    return judged(EventKind.CONTRACT_CHANGED, matrix, summary, **details, **actor.details)

@@ -65,6 +65,8 @@ series = _table(
 )
 value_profiles = _table("gate_memory", {"stream": str, "part": str}, content=bytes)
 receivers = _table("gate_receivers", {"name": str}, content=str)
+# The streams, policies and names that were last applied from each config file. `read_at` is a Unix time.
+configs = _table("gate_configs", {"file": str}, read_at=float, content=str)
 states = _table(
     "gate_states",
     {"stream": str, "worker": str},

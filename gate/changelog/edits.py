@@ -1,0 +1,87 @@
+"""Lists what an applied config changes in a stream's rules, with each setting's old and new value."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from gate.model.rules import Consumer, Rules
+from registry.drift.kinds import Kind
+from registry.drift.policies import Policy
+from registry.wording import shortened
+
+
+class Edit(NamedTuple):
+    """One setting, by its key in the config. A value is None where the setting is absent."""
+
+    setting: str
+    before: str | None
+    after: str | None
+
+    @property
+    def phrase(self) -> str:
+        before, after = shortened(self.before or ""), shortened(self.after or "")
+        if self.before is None:
+            return f"`{self.setting}` is new ({after})"
+        if self.after is None:
+            return f"`{self.setting}` is gone (it was {before})"
+        return f"`{self.setting}` changes from {before} to {after}"
+
+
+def rule_edits(old: Rules, new: Rules) -> list[Edit]:
+    edits = [*_differences(_settings(old), _settings(new)), *_verdict_edits(old.policy, new.policy)]
+    before, after = ({each.name: each for each in rules.consumers} for rules in (old, new))
+    for name in sorted(before.keys() | after.keys()):
+        key, was, now = f"consumers.{name}", before.get(name), after.get(name)
+        if was and now:
+            edits += _differences(_consumer_settings(was), _consumer_settings(now), f"{key}.")
+            edits += _verdict_edits(was.policy, now.policy)
+        else:
+            edits.append(Edit(key, _described(was), _described(now)))
+    return list(dict.fromkeys(edits))
+
+
+def _differences(
+    old: Mapping[str, str | None], new: Mapping[str, str | None], prefix: str = ""
+) -> Iterator[Edit]:
+    return (Edit(prefix + key, old[key], new[key]) for key in old if old[key] != new[key])
+
+
+def _verdict_edits(old: Policy, new: Policy) -> Iterable[Edit]:
+    """Return the edits of a policy that has kept its name."""
+    before, after = ({kind.value: each.verdict(kind).value for kind in Kind} for each in (old, new))
+    return _differences(before, after, f"policies.{new.name}.") if old.name == new.name else ()
+
+
+def _settings(rules: Rules) -> dict[str, str | None]:
+    return {
+        "policy": rules.policy.name,
+        "limits.new_columns_per_batch": str(rules.caps.per_batch),
+        "limits.new_columns_per_day": str(rules.caps.per_day),
+        "limits.columns": str(rules.caps.total),
+        "json_columns": _joined(sorted(rules.json_paths)),
+        "as_text": _joined(sorted(rules.text_paths)),
+        "on_hold": "pause" if rules.pause_on_hold else "continue",
+        "enforce_constraints": str(rules.enforce_constraints).lower(),
+        "key_format": rules.key_format,
+        "partition_by": None if rules.partition_by is None else _joined(rules.partition_by) or "nothing",
+        "partition_column": rules.partition_column,
+    }
+
+
+def _consumer_settings(consumer: Consumer) -> dict[str, str | None]:
+    return {
+        "policy": consumer.policy.name,
+        "reads": _joined(consumer.reads) or "every field",
+        "owner": consumer.owner,
+        "blocking": str(consumer.blocking).lower(),
+        "null_as": _joined(f"{path}: {value!r}" for path, value in sorted(consumer.null_as.items())),
+    }
+
+
+def _described(consumer: Consumer | None) -> str | None:
+    if consumer is None:
+        return None
+    return "; ".join(f"{key} {value}" for key, value in _consumer_settings(consumer).items() if value)
+
+
+def _joined(values: Iterable[str]) -> str | None:
+    return ", ".join(values) or None
