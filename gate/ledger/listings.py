@@ -1,7 +1,8 @@
 """Cheap reads for the console: a summary of every stream, or one page of a list. No schema is decoded."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from functools import cache
 
 import msgspec
 import sqlalchemy as sa
@@ -9,10 +10,12 @@ import sqlalchemy as sa
 from gate.decide.rejection import Cause
 from gate.ledger.records import HoldState, Progress
 from gate.ledger.tables import events, events_of, holds, matching, series, streams
-from gate.ledger.traffic import Span
+from gate.ledger.traffic import Point, Span
+from gate.model.rules import Rules
 from registry.drift.policies import Status
 
 _OPEN = holds.c.state == HoldState.OPEN.value
+_EVENTS_AT_ONCE = 500
 
 
 class RejectionBrief(msgspec.Struct, frozen=True):
@@ -32,9 +35,15 @@ class HoldBrief(msgspec.Struct, frozen=True):
     opened_at: datetime
     state: HoldState = HoldState.OPEN
     records: int = 0
+    partitions: frozenset[int] = frozenset()
+
+
+class _StateBrief(msgspec.Struct):
+    rules: Rules
 
 
 _decode_brief = msgspec.json.Decoder(HoldBrief).decode
+_decode_state = msgspec.json.Decoder(_StateBrief).decode
 _decode_progress = msgspec.json.Decoder(Progress).decode
 
 
@@ -43,14 +52,42 @@ def progress(connection: sa.Connection, stream: str | None = None) -> dict[str, 
     return {name: _decode_progress(text) for name, text in connection.execute(query)}
 
 
-def widths(connection: sa.Connection, before: datetime) -> dict[str, int]:
+def rules(connection: sa.Connection, last: Mapping[str, tuple[str, Rules]]) -> dict[str, tuple[str, Rules]]:
+    """Return the id of each stream's state, and its rules. Those in `last` are reused if they are current."""
+    ids = connection.execute(
+        sa.select(*streams.c["name", "knowledge_id"]).where(streams.c.knowledge_id != "")
+    )
+    found = {name: last.get(name) if last.get(name, [""])[0] == id_ else None for name, id_ in ids}
+    changed = streams.c.name.in_([name for name, each in found.items() if each is None])
+    for row in connection.execute(sa.select(*streams.c["name", "knowledge_id", "knowledge"]).where(changed)):
+        found[row.name] = row.knowledge_id, _decode_state(row.knowledge).rules
+    return {name: each for name, each in found.items() if each}
+
+
+def points(
+    connection: sa.Connection, span: Span, since: datetime, stream: str | None = None
+) -> dict[str, list[Point]]:
+    """Return what `traffic.points` does, without scanning every stream's 90 days: the index is by stream."""
+    names = sa.select(streams.c.name).where(matching(streams.c.name, stream))
+    query = sa.select(*series.c["stream", "start", "landed", "dead_lettered", "width"])
+    query = query.where(series.c.stream.in_(names), series.c.span == int(span))
+    query = query.where(series.c.start > int(since.timestamp()) - span)
+    moment = cache(lambda start: datetime.fromtimestamp(start, UTC))
+    found: dict[str, list[Point]] = {}
+    for name, start, landed, held, width in connection.execute(query.order_by(*series.primary_key)).all():
+        found.setdefault(name, []).append(Point(moment(start), landed, held, width))
+    return found
+
+
+def widths(connection: sa.Connection, before: datetime, stream: str | None = None) -> dict[str, int]:
     """Return each stream's number of columns at the end of the last span that ended by `before`."""
-    return _newest(connection, series.c.width, lambda span: series.c.start <= int(before.timestamp()) - span)
+    end = int(before.timestamp())
+    return _newest(connection, stream, series.c.width, lambda span: series.c.start <= end - span)
 
 
-def last_landed(connection: sa.Connection) -> dict[str, datetime]:
+def last_landed(connection: sa.Connection, stream: str | None = None) -> dict[str, datetime]:
     """Return the start of the last span in which each stream landed a record."""
-    starts = _newest(connection, series.c.start, lambda _: series.c.landed > 0)
+    starts = _newest(connection, stream, series.c.start, lambda _: series.c.landed > 0)
     return {name: datetime.fromtimestamp(start, UTC) for name, start in starts.items()}
 
 
@@ -91,16 +128,37 @@ def newest_events(
 
     `before` is a paging key from an earlier call. `equal` has the values that an event's keys must have.
     """
-    order = events.c.position
-    query = sa.select(order, events.c.body).where(events_of(stream))
-    if before is not None:
-        query = query.where(order < before)
+    query = _events(stream, equal).limit(limit)
+    query = query if before is None else query.where(events.c.position < before)
+    return [(row[0], row[1]) for row in connection.execute(query)]
+
+
+def events_having(
+    connection: sa.Connection,
+    texts: Iterable[str],
+    stream: str | None = None,
+    before: int | None = None,
+    **equal: str | int | None,
+) -> Iterator[tuple[int, str]]:
+    """Yield those of all `newest_events` whose JSON has each of these ASCII texts, in any case."""
+    like = events.c.body.like if connection.dialect.name == "sqlite" else events.c.body.ilike
+    query = _events(stream, equal).where(*(like(f"%{each}%") for each in texts)).limit(_EVENTS_AT_ONCE)
+    while True:
+        rows = connection.execute(query if before is None else query.where(events.c.position < before)).all()
+        yield from ((row[0], row[1]) for row in rows)
+        if len(rows) < _EVENTS_AT_ONCE:
+            return
+        before = rows[-1][0]
+
+
+def _events(stream: str | None, equal: Mapping[str, str | int | None]) -> sa.Select[int, str]:
+    query = sa.select(events.c.position, events.c.body).where(events_of(stream))
     for key, value in equal.items():
         if value is not None:
             # Bodies are compact JSON, and no text inside one has a bare quotation mark.
             member = f',"{key}":{msgspec.json.encode(value).decode()},'
             query = query.where(events.c.body.contains(member, autoescape=True))
-    return [(row[0], row[1]) for row in connection.execute(query.order_by(order.desc()).limit(limit))]
+    return query.order_by(events.c.position.desc())
 
 
 def decisions(connection: sa.Connection, hold_ids: Collection[int]) -> list[str]:
@@ -112,7 +170,10 @@ def decisions(connection: sa.Connection, hold_ids: Collection[int]) -> list[str]
 
 
 def _newest(
-    connection: sa.Connection, column: sa.ColumnElement[int], where: Callable[[Span], sa.ColumnElement[bool]]
+    connection: sa.Connection,
+    stream: str | None,
+    column: sa.ColumnElement[int],
+    where: Callable[[Span], sa.ColumnElement[bool]],
 ) -> dict[str, int]:
     """Return `column` of each stream's newest matching point: a minute's if any is kept, else an hour's."""
 
@@ -122,4 +183,5 @@ def _newest(
         return query.order_by(series.c.start.desc()).limit(1).scalar_subquery()
 
     query = sa.select(streams.c.name, sa.func.coalesce(newest(Span.MINUTE), newest(Span.HOUR)))
+    query = query.where(matching(streams.c.name, stream))
     return {name: value for name, value in connection.execute(query) if value is not None}

@@ -11,7 +11,10 @@ import pytest
 from confluent_kafka import Producer
 
 from gate.config.load import load_config
+from gate.ledger import states
+from gate.model.health import Health, Report, State
 from gate.web.server import serving
+from registry import clock
 from tests.support.project import Project, decimal, field, record
 
 TOKENS = [
@@ -49,6 +52,16 @@ def held_in_cents(folder, kafka, **settings):
     project.feed(dollars(id=1, amount=Decimal("12.50")))
     project.feed(cents(id=2, amount=Decimal(1999)), cents(id=3, amount=Decimal(5)))
     return project
+
+
+def report_states(project, *, silent_for=0, **by_stream):
+    """Writes a worker's heartbeat. Each stream has a state, or a state and its reason."""
+    at, reports = clock.time() - silent_for, {}
+    for name, each in by_stream.items():
+        state, reason = (each, None) if isinstance(each, str) else each
+        reports[name] = Report("worker", Health(State(state), reason, at), frozenset(), at, at + 600)
+    with project.services() as services, services.ledger.writing() as connection:
+        states.write(connection, reports, at)
 
 
 @contextmanager

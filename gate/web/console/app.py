@@ -11,8 +11,9 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from gate.web.console import holds, log, pages, schemas, sessions, streams
+from gate.web.console import holds, log, pages, policies, schemas, sessions, streams
 from gate.web.console.lags import Lags
+from gate.web.console.reading import Applied
 from registry.api.access import Role, requires
 from registry.errors import DriftgateError
 
@@ -28,8 +29,8 @@ def console_on(app: FastAPI) -> Iterator[None]:
         exception_handlers=handlers,
     )
     console.state = app.state
-    app.state.snapshots = {}
-    for module in (streams, holds, log, schemas):
+    app.state.applied = Applied(app.state.services)
+    for module in (streams, holds, log, schemas, policies):
         console.include_router(module.router, dependencies=[Depends(requires(Role.READ))])
     for open_to_all in (sessions, pages):
         console.include_router(open_to_all.router)

@@ -5,14 +5,14 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse, StreamingResponse
 
 from gate.actions import approve, replay
 from gate.actions.actor import Actor
 from gate.actions.decisions import OutOfDate, closing, decisions, require_unchanged
 from gate.actions.held_records import json_lines
-from gate.actions.status import hold_details, samples
+from gate.actions.status import hold_details, require_logged, samples
 from gate.decide.advice import advised_approvals
 from gate.decide.approval_request import ApprovalRequest
 from gate.ledger import listings
@@ -27,6 +27,7 @@ from gate.web.console.pages import (
     Before,
     Name,
     Opened,
+    Start,
     explained,
     or_not_found,
     page,
@@ -37,6 +38,7 @@ from registry.api.access import Role, authorize, requires
 from registry.errors import DriftgateError, InputError
 
 _DEFAULT_ACTOR = "console"
+_EVENTS_LISTED = 10
 
 router = APIRouter(prefix="/holds")
 
@@ -45,6 +47,9 @@ router = APIRouter(prefix="/holds")
 def list_holds(
     request: Request, services: Opened, stream: Name = "", closed: bool = False, before: Before = None
 ) -> Response:
+    if stream:
+        with or_not_found():
+            require_logged(services, stream)
     found: list[listings.HoldBrief] = services.read_ledger(
         lambda c: listings.hold_briefs(c, stream or None, closed=closed, before=before, limit=PAGE_SIZE + 1),
         [],
@@ -70,9 +75,7 @@ def hold_page(request: Request, services: Opened, id_: int) -> Response:
 
 
 @router.get("/{id_}/records")
-def records_page(
-    request: Request, services: Opened, id_: int, start: Annotated[int, Query(ge=0, lt=2**31)] = 0
-) -> Response:
+def records_page(request: Request, services: Opened, id_: int, start: Start = 0) -> Response:
     _require_approver(request)
     hold = _find(services, id_)
     records = samples(services, hold, start, PAGE_SIZE)
@@ -206,7 +209,7 @@ def _page(
         closing=closing(decided) if hold.state != HoldState.OPEN else None,
         missed=error.missed if isinstance(error, OutOfDate) else (),
         problem=problem,
-        events=recent(services, PAGE_SIZE, hold.stream, hold=hold.id),
+        events=recent(services, _EVENTS_LISTED, hold.stream, hold=hold.id),
         **{"preview": None} | previewed,
     )
 

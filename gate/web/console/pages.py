@@ -1,12 +1,12 @@
 """What all pages share: the templates, the security headers, the stylesheet and the page for errors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from http import HTTPStatus
 from importlib.resources import files
-from typing import Annotated, Any
-from urllib.parse import parse_qsl
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import parse_qsl, urlencode
 
 import jinja2
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -27,6 +27,8 @@ from registry.text import CONTROL
 from registry.wording import counted
 
 PAGE_SIZE = 50
+_ROWS_A_PAGE = 100
+_REFRESH_SECONDS = 10
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -53,6 +55,7 @@ _templates = jinja2.Environment(
 )
 _FILTERS = (
     counted,
+    text.age,
     text.ago,
     text.hold_links,
     text.number,
@@ -70,8 +73,8 @@ _templates.globals |= {
 router = APIRouter()
 
 
-async def _services(request: Request) -> Services:
-    services: Services = request.app.state.services
+def _services(request: Request) -> Services:
+    services: Services = request.app.state.applied.services()
     return services
 
 
@@ -81,8 +84,24 @@ async def posted(request: Request) -> dict[str, str]:
 
 Opened = Annotated[Services, Depends(_services)]
 Before = Annotated[int | None, Query(ge=0, lt=2**63)]
+Start = Annotated[int, Query(ge=0, lt=2**31)]
 # No name has a control character, and PostgreSQL refuses to compare text that has a NUL.
-Name = Annotated[str, Query(pattern=f"^[^{CONTROL}]*$")]
+Name = Annotated[str, Query(pattern=f"^[^{CONTROL}]*$", max_length=2000)]
+
+
+class Part(NamedTuple):
+    """The `rows` that a page shows of a list of `total` rows."""
+
+    rows: Sequence[Any]
+    start: int
+    size: int
+    total: int
+
+
+def part_of(rows: Sequence[Any], start: int, size: int = _ROWS_A_PAGE) -> Part:
+    """Return the rows from `start` on, or the last page if the list has become shorter than that."""
+    start = start if start < len(rows) else max(0, len(rows) - 1) // size * size
+    return Part(rows[start : start + size], start, size, len(rows))
 
 
 @router.get("/static/{name}")
@@ -95,9 +114,10 @@ async def asset(name: str) -> Response:
 
 
 def page(request: Request, template: str, status: int = HTTPStatus.OK, /, **values: Any) -> Response:
-    waiting = request.app.state.services.read_ledger(listings.count_open_holds, 0)
+    if "waiting" not in values:
+        values["waiting"] = request.app.state.services.read_ledger(listings.count_open_holds, 0)
     user, has_session = authorize(request, Role.READ), SIGNED_IN in request.scope
-    return render(request, template, status, waiting=waiting, user=user, has_session=has_session, **values)
+    return render(request, template, status, user=user, has_session=has_session, **values)
 
 
 def error_page(request: Request, error: Exception) -> Response:
@@ -159,4 +179,18 @@ def render(request: Request, template: str, status: int, /, **values: Any) -> Re
     html = _templates.get_template(template).render(
         {"root": root(request), "waiting": 0, "user": None} | values
     )
-    return HTMLResponse(html, status, HEADERS)
+    return HTMLResponse(html, status, HEADERS | _refresh(request, status))
+
+
+def _refresh(request: Request, status: int) -> dict[str, str]:
+    """Return the header that keeps the first page refreshing, also through an outage of the ledger."""
+    asked = request.query_params
+    is_on = asked.get("refresh", "").lower() in ("1", "true", "on", "yes")
+    if (
+        not is_on
+        or request.url.path != "/console/"
+        or status not in (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE)
+    ):
+        return {}
+    # With no address, a browser would only scroll to the `#streams` that a search leaves in its own.
+    return {"Refresh": f"{_REFRESH_SECONDS}; url=?{urlencode(asked.multi_items())}"}

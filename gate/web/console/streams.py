@@ -1,82 +1,24 @@
-"""The overview of all streams, and the page of one stream."""
+"""The first page, which has all streams, and the page of one stream."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from gate.actions.status import healths, known_streams
-from gate.config.streams import Stream
 from gate.decide.state import StreamState
-from gate.kafka.lag import reads_kafka
-from gate.ledger import listings, traffic
-from gate.ledger.database import Connection
-from gate.ledger.listings import HoldBrief
-from gate.ledger.records import LedgerSnapshot
-from gate.ledger.traffic import Point
-from gate.model.health import Health, State
-from gate.services import Services
 from gate.web.console import plots
-from gate.web.console.lags import Lags
+from gate.web.console.columns import column_rows
+from gate.web.console.descriptions import descriptions
 from gate.web.console.log import recent
-from gate.web.console.pages import Opened, or_not_found, page
-from gate.web.console.reading import in_force, snapshots
-from registry import clock
-from registry.model.schema import fields_by_path
-from registry.model.types import describe
+from gate.web.console.pages import PAGE_SIZE, Name, Opened, Start, or_not_found, page, part_of
+from gate.web.console.problems import headline, problems, worst_first
+from gate.web.console.search import Search
+from gate.web.console.summaries import summarize
+from registry.errors import UnavailableError
 
-_HOLDS_LISTED = 3
+_LISTED = 3
 _EVENTS_LISTED = 5
-_LANDING_WITHIN = timedelta(minutes=5)
-_REFRESH_SECONDS = 10
 
 router = APIRouter()
-
-
-@dataclass(frozen=True)
-class StreamSummary:
-    """What a page shows of one stream."""
-
-    stream: Stream
-    snapshot: LedgerSnapshot
-    holds: list[HoldBrief]
-    traffic: plots.TrafficSeries
-    last_landed: datetime | None
-    lag: int | None
-    health: Health
-
-    @property
-    def is_landing(self) -> bool:
-        """Return whether rows have come lately. They may come from files, with no worker."""
-        return self.last_landed is not None and clock.now() - self.last_landed < _LANDING_WITHIN
-
-    @property
-    def since(self) -> datetime | None:
-        return datetime.fromtimestamp(self.health.since, UTC) if self.health.since else None
-
-    @property
-    def state(self) -> StreamState:
-        return in_force(self.stream, self.snapshot)
-
-
-class _Stored(NamedTuple):
-    holds: list[HoldBrief]
-    points: dict[str, list[Point]]
-    widths_before: dict[str, int]
-    last_landed: dict[str, datetime]
-
-
-class ColumnRow(NamedTuple):
-    name: str
-    path: str
-    type: str
-    unit: str | None
-    meaning: str | None
-    in_contract: bool
-    readers: list[str]
 
 
 @router.get("/")
@@ -84,30 +26,30 @@ def overview(
     request: Request,
     services: Opened,
     period: Literal["hour", "day"] | None = None,
-    find: str = "",
+    find: Name = "",
     refresh: bool = False,
+    start: Start = 0,
 ) -> Response:
-    values = _shared_values(request, services, known_streams(services), period)
-    summaries: list[StreamSummary] = values["summaries"]
-    found = [each for each in summaries if find.strip().casefold() in each.stream.name.casefold()]
-    response = page(
+    found, search = summarize(request, services, None, period), Search(find)
+    wrong = problems(found.streams, found.lag_error)
+    rows = [each for each in found.streams if search.finds(each.stream.name, each.stream.topic)]
+    return page(
         request,
         "overview.html",
-        **values,
-        rows=sorted(
-            found, key=lambda each: (not each.health.state.is_stuck, not each.holds, each.stream.name)
-        ),
-        holds=sorted((hold for each in summaries for hold in each.holds), key=lambda hold: -hold.records),
-        stuck=[each for each in summaries if each.health.state.is_stuck],
-        unserved=[each for each in summaries if each.health.state is State.NO_WORKER],
+        **found.values,
+        waiting=len(found.holds),
+        headline=headline(wrong, len(found.holds)),
+        problems=wrong,
+        lag_error=found.lag_error,
+        count=len(found.streams),
+        rows=part_of(sorted(rows, key=worst_first), start, PAGE_SIZE),
+        holds=sorted(found.holds, key=lambda hold: -hold.records),
+        listed=_LISTED,
         events=recent(services, _EVENTS_LISTED),
         periods={key: plots.PERIODS[key] for key in ("hour", "day")},
         find=find,
         refresh=refresh,
     )
-    if refresh:
-        response.headers["Refresh"] = str(_REFRESH_SECONDS)
-    return response
 
 
 @router.get("/streams/{name:path}")
@@ -116,85 +58,29 @@ def stream_page(
     services: Opened,
     name: str,
     period: Literal["hour", "day", "week", "quarter"] | None = None,
-    find: str = "",
+    find: Name = "",
+    start: Start = 0,
 ) -> Response:
     with or_not_found():
         stream = services.stream(name)
-    values = _shared_values(request, services, [stream], period)
-    state = values["summaries"][0].state
+    found, search = summarize(request, services, stream, period), Search(find)
+    state: StreamState = request.app.state.applied.state(stream)
+    try:
+        described, registry_error = descriptions(stream, state, services.registry), None
+    except UnavailableError as error:
+        described, registry_error = {}, str(error)
     return page(
         request,
         "stream.html",
-        **values,
+        **found.values,
+        summary=found.streams[0],
+        problems=problems(found.streams, found.lag_error),
+        lag_error=found.lag_error,
+        registry_error=registry_error,
         state=state,
-        columns=[each for each in _columns(state) if find.strip().casefold() in _searchable(each)],
+        columns=part_of([each for each in column_rows(state, described) if each.matches(search)], start),
+        listed=_LISTED,
         events=recent(services, _EVENTS_LISTED, stream.name),
         periods=plots.PERIODS,
         find=find,
     )
-
-
-def _shared_values(
-    request: Request, services: Services, streams: Sequence[Stream], key: str | None
-) -> dict[str, Any]:
-    """Return the template values that both pages need. `key` names the period to plot."""
-    now = clock.now()
-    key = key or _default_period(services, now)
-    period = plots.PERIODS[key]
-    start, only = period.start(now), streams[0].name if len(streams) == 1 else None
-
-    def read(connection: Connection) -> _Stored:
-        # A query for each stream uses the index. One query for all would scan 90 days of every stream.
-        points: dict[str, list[Point]] = {}
-        for each in streams:
-            points |= traffic.points(connection, period.span, start, each.name)
-        holds = listings.hold_briefs(connection, only)
-        return _Stored(holds, points, listings.widths(connection, start), listings.last_landed(connection))
-
-    stored = services.read_ledger(read, _Stored([], {}, {}, {}))
-    holds = defaultdict(list)
-    for hold in stored.holds:
-        holds[hold.stream].append(hold)
-    lags: Lags = request.app.state.lags
-    paired = list(zip(streams, snapshots(request, streams), strict=True))
-    from_kafka = [each for each, snapshot in paired if reads_kafka(services.config, each, snapshot.progress)]
-    behind = lags.of(from_kafka)
-    summaries, found = [], healths(services, streams)
-    for stream, snapshot in paired:
-        name = stream.name
-        series = plots.traffic(stored.points.get(name, ()), period, start, stored.widths_before.get(name, 0))
-        last_landed = stored.last_landed.get(name)
-        summaries.append(
-            StreamSummary(stream, snapshot, holds[name], series, last_landed, behind.get(name), found[name])
-        )
-    return {
-        "summaries": summaries,
-        "traffic": plots.total([each.traffic for each in summaries], period),
-        "period": period,
-        "period_key": key,
-        "slots": plots.slot_starts(period, start),
-        "now": now,
-        "listed": _HOLDS_LISTED,
-        "lag_pending": len(behind) < len(from_kafka),
-        "lag_error": lags.error if from_kafka else None,
-    }
-
-
-def _default_period(services: Services, now: datetime) -> str:
-    """Return the period to plot by default: a day, unless the gate is so new that a day has one bar."""
-    hour_ago = plots.PERIODS["hour"].start(now)
-    return "day" if services.read_ledger(lambda c: listings.began_before(c, hour_ago), False) else "hour"
-
-
-def _columns(state: StreamState) -> Iterator[ColumnRow]:
-    promised = fields_by_path(state.contract.schema) if state.contract else {}
-    for column in state.shape.columns:
-        path, type_ = column.path, describe(column.type)
-        stated = state.shape.semantics_of(path)
-        readers = [each.name for each in state.rules.consumers if each.reads_path(path)]
-        yield ColumnRow(column.name, path, type_, stated.unit, stated.meaning, path in promised, readers)
-
-
-def _searchable(row: ColumnRow) -> str:
-    texts = [row.name, row.path, row.type, row.unit or "", row.meaning or "", *row.readers]
-    return "\n".join(texts).casefold()

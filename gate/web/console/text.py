@@ -49,10 +49,14 @@ def short(value: int | None) -> str:
     return number(value)
 
 
-def ago(moment: datetime) -> str:
+def age(moment: datetime) -> str:
     seconds = int((clock.now() - moment).total_seconds())
-    spans = (f"{counted(seconds // size, unit)} ago" for size, unit in _UNITS if seconds >= size)
-    return next(spans, "just now")
+    spans = (counted(seconds // size, unit) for size, unit in _UNITS if seconds >= size)
+    return next(spans, counted(max(0, seconds), "second"))
+
+
+def ago(moment: datetime) -> str:
+    return f"{age(moment)} ago" if (clock.now() - moment).total_seconds() >= 60 else "just now"
 
 
 def utc(moment: datetime, pattern: str = "%Y-%m-%d %H:%M:%S UTC") -> str:

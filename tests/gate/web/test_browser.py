@@ -4,7 +4,13 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support.console import TOKENS, chromium, console, held_in_cents
+from tests.support.console import TOKENS, chromium, console, held_in_cents, report_states
+from tests.support.project import Project, field, record
+
+PHONE = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
+# The page, or a table in it, that would have to be scrolled sideways. A preview's rows may be.
+CLIPPED = """[document.documentElement, ...document.querySelectorAll(".scroll:not(:has(.rows))")]
+    .filter(each => each.scrollWidth > each.clientWidth).map(each => each.ariaLabel ?? "the page")"""
 
 
 @pytest.fixture(scope="module")
@@ -18,9 +24,9 @@ def press(page, name):
     for _ in range(60):
         page.keyboard.press("Tab")
         tag, label = page.evaluate(
-            "(e => [e.tagName, (e.labels?.[0] ?? e).innerText])(document.activeElement)"
+            "(e => [e.tagName, e.ariaLabel ?? (e.labels?.[0] ?? e).innerText])(document.activeElement)"
         )
-        if tag != "BODY" and label.startswith(name):
+        if tag not in ("BODY", "DIV") and label.startswith(name):
             if tag != "INPUT":
                 with page.expect_navigation():
                     page.keyboard.press("Enter")
@@ -36,7 +42,7 @@ def test_from_an_open_hold_to_landed_rows_by_keyboard(tmp_path, quick_broker, br
         page.on("console", lambda message: complaints.append(message.text))
         page.keyboard.type("a-secret")
         press(page, "Sign in")
-        assert page.inner_text("h1") == "1 hold is waiting"
+        assert page.inner_text("h1") == "1 stream has no worker, and 1 hold is waiting"
 
         press(page, "Hold 1")
         assert page.get_by_label("Convert it exactly").is_checked()
@@ -52,7 +58,7 @@ def test_from_an_open_hold_to_landed_rows_by_keyboard(tmp_path, quick_broker, br
         press(page, "See landing.s")
         assert page.locator(".facts dd").all_inner_texts()[:2] == ["3", "0"]
         press(page, "Streams")
-        assert page.inner_text("h1") == "Nothing is held"
+        assert page.inner_text("h1") == "1 stream has no worker"
         press(page, "Sign out")
         assert (page.inner_text("h1"), context.cookies()) == ("Sign in", [])
 
@@ -63,24 +69,70 @@ def test_from_an_open_hold_to_landed_rows_by_keyboard(tmp_path, quick_broker, br
     ]
 
 
-def test_no_page_is_wider_than_a_phone(tmp_path, quick_broker, browser):
-    addresses = [
-        "",
-        "streams/s",
-        "holds",
-        "holds/1",
-        "holds/1/records",
-        "holds/1/preview?way.0=convert",
-        "log",
-        "policies",
-    ]
-    phone = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
-    with console(held_in_cents(tmp_path, quick_broker)) as client, browser.new_context(**phone) as context:
+def test_nothing_is_clipped_on_a_phone_and_the_worst_state_is_on_its_first_screen(
+    tmp_path, quick_broker, browser
+):
+    project = held_in_cents(tmp_path, quick_broker)
+    consumers = {f"consumer_number_{n}": {"owner": "a-team-with-a-long-name"} for n in range(4)}
+    project.configure(streams={"s": {"consumers": consumers}, "a": {}, "z": {}}).ask("apply")
+    report_states(
+        project, a="landing", z=("stopped", 'Retention. Run `driftgate reposition z --reason "..."`.')
+    )
+    holds = ["holds", "holds/1", "holds/1/records", "holds/1/preview?way.0=convert"]
+    others = ["streams/s", "log", "log/3", "policies", "policies?stream=s", "versions"]
+    with console(project) as client, browser.new_context(**PHONE) as context:
         page = context.new_page()
-        for address in (*addresses, "versions", "versions?subject=s-value"):
+        for address in (*holds, *others, "versions?subject=s-value", ""):
             assert page.goto(f"{client.base_url}{address}").ok
-            assert page.evaluate("document.documentElement.scrollWidth") == 360, address
+            assert page.evaluate(CLIPPED) == [], address
         assert page.evaluate("getComputedStyle(document.body).colorScheme") == "light dark"
+        assert page.inner_text("h1") == "1 stream cannot land, and 1 hold is waiting"
+        command = page.locator(".problems code").first
+        assert command.inner_text().startswith("driftgate reposition z")
+        assert command.bounding_box()["y"] < 400
+
+
+def test_looking_things_up_by_keyboard(tmp_path, browser, monkeypatch):
+    project = Project(tmp_path)
+    legs = {"type": "array", "items": record("Leg", km=field("long", doc="By odometer"))}
+    project.write("trip.avsc", record(carrier_fee=field("long", unit="USD"), legs=legs))
+    project.configure(streams={"trips": {"contract": "trip.avsc"}, "other": {}}).ask("apply")
+    for more in ({}, {"note": "string"}):
+        project.register(record(carrier_fee=field("long", unit="EUR"), legs=legs, **more), "trips-value")
+
+    def search(label, words):
+        press(page, label)
+        page.keyboard.type(words)
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+
+    with console(project) as client, browser.new_context() as context:
+        page = context.new_page()
+        page.goto(str(client.base_url))
+        press(page, "Keep refreshing")
+        press(page, "Find a stream")
+        page.keyboard.type("trip")
+        monkeypatch.setattr("gate.web.console.pages._REFRESH_SECONDS", 0)
+        page.keyboard.press("Enter")
+        # The search leaves `#streams` in the address, and only a refresh takes it out.
+        page.wait_for_url(lambda url: url.endswith("find=trip"), wait_until="commit")
+        page.close()
+
+        page = context.new_page()
+        page.goto(f"{client.base_url}?find=trip")
+        assert page.locator(".streams tbody th").all_inner_texts() == ["trips"]
+        press(page, "trips")
+        search("Find a column", "odometer")
+        press(page, "legs[].km")
+        assert page.inner_text("h1") == "History of legs[].km"
+        press(page, "Show the whole log")
+        search("Text", "carrier fee")
+        assert page.locator(".timeline b").all_inner_texts() == ["Created"]
+        press(page, "Versions")
+        press(page, "trips-value")
+        assert page.locator("h2").first.inner_text().startswith("The gate would hold version 2")
+        press(page, "Policies")
+        assert page.get_by_role("columnheader", name="landing 2 in use").is_visible()
 
 
 def test_two_people_on_one_hold(tmp_path, quick_broker, browser):
@@ -110,4 +162,4 @@ def test_two_people_on_one_hold(tmp_path, quick_broker, browser):
         first.get_by_role("button", name="Approve and land").dblclick()
         first.get_by_text("2 records of hold 1 landed.").first.wait_for()
         assert "0 records" not in first.inner_text("main")
-    assert project.kinds()[2:] == ["rejected", "approved", "replayed"]
+    assert project.kinds()[2:] == ["rejected", "approved", "evolved", "replayed"]

@@ -32,7 +32,7 @@ def shop(tmp_path_factory, quick_broker):
 def test_the_overview_leads_with_what_is_held(shop):
     page = Page(shop.get(""))
     assert "1 hold is waiting 2 records held in 1 of 1 stream" in page.text
-    assert ["s", "1 hold", "", "1", "2", "–", "", "2"] in page.rows
+    assert ["s", "no worker 1 hold landed just now", "", "1", "2", "–", "", "2"] in page.rows
     assert "Landed 1 peak 1 per minute" in page.text
     assert "Dead-lettered 2 peak 2 per minute" in page.text
 
@@ -83,7 +83,9 @@ def test_every_link_leads_to_a_page(shop):
             assert response.headers["content-security-policy"].startswith(
                 "default-src 'none'; style-src 'self'"
             )
-            waiting += map(url.join, Page(response).links)
+            page = Page(response)
+            assert " --" not in page.text
+            waiting += map(url.join, page.links)
     assert {url.path.split("/")[2] for url in seen} == {"", "streams", "holds", "log", "versions", "policies"}
 
 
@@ -100,6 +102,11 @@ def test_every_link_leads_to_a_page(shop):
         ("log?stream=%00", 400, "bad stream"),
         ("?period=year", 400, "bad period"),
         ("versions?subject=s-value&old=9", 404, "no version 9"),
+        ("versions?subject=s-valeu", 404, "Did you mean s-value?"),
+        ("holds?stream=t", 404, "no stream t"),
+        ("log?stream=t", 404, "no stream t"),
+        ("log/99", 404, "no entry 99"),
+        ("log?column=a[", 400, "is not a path"),
         ("holds/1/preview?way.0=convert&factor.0=half", 400, "half is not a factor"),
         ("holds/1/preview?way.0=new-column", 400, "Give the name of the new column for amount"),
         ("holds/1/preview?accept-breaking=on", 400, "no column may hold both"),
@@ -216,7 +223,10 @@ def test_pages_follow_a_config_that_was_applied_after_the_server_started(tmp_pat
         assert project.cli("apply").status == 0
         project.feed(b"junk")
         overview, stream, policies = (Page(client.get(each)) for each in ("", "streams/s", "policies"))
-    assert (overview.rows[1][1], overview.rows[1][-1]) == ("1 hold, paused", "1 of 1")
+    assert (overview.rows[1][1], overview.rows[1][-1]) == (
+        "no worker 1 hold, paused landed just now",
+        "1 of 1",
+    )
     assert "Paused until its holds are closed: partition 0." in stream.text
     assert {"landing unused", "frozen 1 in use"} <= set(policies.rows[0])
 
@@ -245,7 +255,7 @@ def test_pages_come_before_a_silent_kafka_has_timed_out(tmp_path):
             while "being asked" in page.text:
                 page = Page(client.get(""))
     assert "Kafka is unavailable" in page.text
-    assert ["s", "✓ landing", "", "1", "0", "–", "", "1"] in page.rows
+    assert ["s", "no worker landed just now", "", "1", "0", "–", "", "1"] in page.rows
 
 
 def test_points_fill_their_slots_and_widths_carry_on():
