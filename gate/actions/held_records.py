@@ -10,6 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from gate.decode.avro.decoder import AvroDecoder
+from gate.decode.base import Decoder
 from gate.decode.framing import Unframed, header_values
 from gate.ledger import dead_letters, queries
 from gate.ledger.records import Hold
@@ -93,10 +95,18 @@ def _readable_values(messages: pa.Table, router: Router) -> list[str | None]:
     """Return each message's value as JSON if it decodes, else as text with other bytes escaped."""
     texts: list[str | None] = [None] * len(messages)
     for group in router.framing.split(messages):
-        for row, payload in zip(group.rows.tolist(), group.payloads.to_pylist(), strict=True):
-            if not isinstance(group.schema, Unframed):
-                with suppress(UnknownSchema, DriftgateError):
-                    texts[row] = router.schemas.resolve(group.schema).decoder.to_text(payload)
-            if texts[row] is None and payload is not None:
-                texts[row] = payload.decode(errors="backslashreplace")
+        decoded: list[str | None] = [None] * len(group.rows)
+        if not isinstance(group.schema, Unframed):
+            with suppress(UnknownSchema, DriftgateError):
+                decoded = _texts(router.schemas.resolve(group.schema).decoder, group.payloads)
+        for row, payload, text in zip(group.rows.tolist(), group.payloads.to_pylist(), decoded, strict=True):
+            is_raw = text is None and payload is not None
+            texts[row] = payload.decode(errors="backslashreplace") if is_raw else text
     return texts
+
+
+def _texts(decoder: Decoder, payloads: pa.Array) -> list[str | None]:
+    """Avro is decoded a column at a time, so one record of a wide schema costs as much as fifty."""
+    if isinstance(decoder, AvroDecoder):
+        return list(decoder.decode_texts(payloads).to_pylist())
+    return [decoder.to_text(each) for each in payloads.to_pylist()]

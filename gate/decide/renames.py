@@ -63,8 +63,9 @@ def likely_renames(rejection: Rejection, state: StreamState) -> Iterator[Rename]
             taken.add(new)
             rename = Rename(old, new, stored.unit, unit, fits=False)
             differing = set(before) ^ set(after)
+            letters = {words[0] for words in (before, after) if len("".join(words)) == 1}  # Not symbols.
             # Names that differ by a unit, as `amount_cents` does, need both units stated.
-            knows_units = bool(stored.unit and unit) or not any(map(_is_unit, differing))
+            knows_units = bool(stored.unit and unit) or not any(map(_is_unit, differing - letters))
             is_same = meanings_agree is not False and (old in aliased or not differing & _QUALIFIERS)
             yield rename._replace(fits=knows_units and is_same and _fits(rename, field, state))
 
