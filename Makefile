@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo quick test test-peers chaos starts lint lock schemas state wheel-check bench bench-setup
+.PHONY: setup demo quick test test-long test-peers chaos starts lint lock schemas state wheel-check bench bench-setup
 
 setup: $(READY)
 
@@ -20,10 +20,13 @@ demo: $(READY)
 	$(BIN)/driftgate demo
 
 quick: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not service and not slow"
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not service and not slow and not long"
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal -m "not long"
+
+test-long: $(READY)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal -m long
 
 test-peers: $(READY) .bench/engines/.ready .bench/engines-jars/.ready
 	$(BIN)/pytest tests/peers --override-ini "addopts=--import-mode=importlib --strict-markers -ra"

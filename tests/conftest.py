@@ -29,12 +29,25 @@ SERVICE_PARAMETERS = {"postgres", "s3"}
 # A test with one of these opens a ledger and a warehouse. `make quick` has time only for `CORE` on DuckDB.
 WAREHOUSE_FIXTURES = {"landing", "project", "shop", "stored"}
 CORE = ("tests/gate/decode/", "tests/gate/pipeline/test_decisions.py", "tests/gate/pipeline/test_decoding.py")
+# These inject faults, fuzz, or run a whole deployment. `make test-long` runs them, and `make test` the rest.
+LONG = (
+    "tests/chaos/",
+    "tests/fuzz/",
+    "tests/gate/decode/avro/test_properties.py",
+    "tests/gate/pipeline/test_properties.py",
+    "tests/gate/web/test_browser_live.py",
+    "tests/gate/web/test_fuzzing.py",
+    "tests/gate/web/test_shared_database.py",
+    "tests/release/test_deploy.py",
+)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Marks the tests that need a service, and those that a warehouse makes slow."""
+    """Marks the tests that need a service, those that a warehouse makes slow, and the long ones."""
     for item in items:
+        if item.nodeid.startswith(LONG):
+            item.add_marker("long")
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         names = {each for each in parameters if isinstance(each, str)}
         if names & SERVICE_PARAMETERS or SERVICE_FIXTURES.intersection(item.fixturenames):

@@ -25,7 +25,7 @@ def check_topic(stream: Stream, known_id: str | None, topic: Topic) -> None:
         raise Stopped(
             f"Stream {stream.name} is stopped: the brokers have "
             f"{'begun' if known_id == NO_TOPIC_ID else 'ceased'} to give {stream.topic} an id, so it may be "
-            f"another topic. If it is the same, run {keep}. If not, leave out --keep-offsets."
+            f"another topic. If it is the same, run {keep}. If not, run it without that option."
         )
     raise Stopped(
         f"Stream {stream.name} is stopped: "

@@ -109,8 +109,13 @@ ROUTES = """
     /console/                                      GET
     /console/holds                                 GET
     /console/holds/{}                              GET
+    /console/holds/{}/records                      GET
+    /console/holds/{}/records.jsonl                GET
     /console/log                                   GET
+    /console/log/{}                                GET
     /console/policies                              GET
+    /console/sign-in                               GET POST
+    /console/sign-out                              POST
     /console/streams/{}                            GET
     /console/versions                              GET
     /contexts                                      GET

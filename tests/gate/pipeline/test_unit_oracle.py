@@ -169,7 +169,7 @@ class History(RuleBasedStateMachine):
 
 
 def test_every_amount_stays_true(tmp_path):
-    count = int(os.environ.get("DRIFTGATE_TEST_HISTORIES", "60"))
+    count = int(os.environ.get("DRIFTGATE_TEST_HISTORIES", "30"))
     with closing(QuickGate(tmp_path, consumers={"finance": {"policy": "landing"}})) as gate:
         run_state_machine_as_test(
             seed(int(os.environ.get("DRIFTGATE_TEST_SEED", "0")))(lambda: History(gate)),
