@@ -103,6 +103,12 @@ class History(RuleBasedStateMachine):
         if way_out:
             self.approve(way_out)
 
+    @rule(type_=st.sampled_from(list(TYPES)), unit=UNITS, on_item=st.booleans())
+    def change_type_and_then_unit(self, type_, unit, on_item):
+        """By chance alone, a conversion would seldom be followed by a version of the same type."""
+        self.produce(type_, "USD", on_item, way_out=1)
+        self.produce(None, unit, on_item, way_out=0)
+
     @precondition(lambda self: self.holds)
     @rule(way_out=st.integers(1, 3))
     def approve(self, way_out):
