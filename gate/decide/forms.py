@@ -18,7 +18,7 @@ Forms = frozenset[tuple[str, str]]
 
 
 def known_forms(shape: Shape, schemas: Iterable[Schema], mappings: Iterable[Mapping]) -> Forms:
-    """Return the sorts of type that a stream has at each path."""
+    """Return each path that a stream knows, paired with its type's name without size, such as `int`."""
     typed: list[tuple[str, Type]] = [(path, each.type) for one in schemas for path, each in walk(one.root)]
     for column in shape.columns:
         items = item_type(column.type)

@@ -135,7 +135,7 @@ class BatchState:
             self.unstorable_paths.add(path)
 
     def _with_all_caps(self, rejection: Rejection) -> Rejection:
-        """Name every cap that this batch's capped records pass together, since only those can be lifted."""
+        """Add the daily cap to a rejection if the batch's held columns together exceed it too."""
         if rejection.caps != {caps.PER_BATCH} or rejection.schema is None:
             return rejection
         wanted = {leaf.path for leaf in leaves(rejection.schema, self.state.json_paths)}

@@ -26,7 +26,7 @@ from registry.model.types import Decimal, List, Type
 def map_columns(
     chunk: PayloadChunk, decoded: Decoded, rows: Rows, rules: RecordRules, batch: BatchState
 ) -> MappedColumns:
-    """Return a chunk's columns, with those that also lie inside a JSON column."""
+    """Return a chunk's mapped columns. Fields inside a JSON column also fill any columns of their own."""
     assert rules.mapped
     state, origin = batch.state, rules.mapped.origin
     json_paths = rules.writer_json_paths(state)
@@ -46,7 +46,7 @@ def _mapped(
     rules: RecordRules,
     batch: BatchState,
 ) -> MappedColumns:
-    """Apply approved renames and conversions. A misfit is then judged as a JSON value would be."""
+    """Apply approved renames and conversions. A value outside its type's range is judged as JSON is."""
     assert rules.writer
     assert rules.mapped
     label, steps = rules.writer.label, rules.mapped.steps
