@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.landing.contestants.job import TUNING, Job
 from benchmarks.landing.processes import ROOT, Cost, Failure, Process, thread_seconds
 from benchmarks.landing.stage import PARTITIONS, Stage
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 BUILT = ROOT / ".bench" / "connect"
 # The default is five minutes.

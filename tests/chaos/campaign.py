@@ -26,7 +26,8 @@ from tests.chaos.network import Network
 from tests.chaos.processes import Processes
 from tests.chaos.traffic import PARTITIONS, Traffic, order_schema
 from tests.support.kafka import KafkaBroker, wait_until
-from tests.support.postgres import Postgres, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import Postgres
 from tests.support.sinks import KINDS, IcebergLanding
 from tests.support.topics import LiveProject
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from registry import database
 from registry.database import open_database, reading, writing
 from registry.errors import InputError, UnavailableError
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 COUNT = sa.text("SELECT count(*) FROM first")
 INSERT = sa.text("INSERT INTO first VALUES (1)")

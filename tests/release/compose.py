@@ -12,7 +12,7 @@ import yaml
 from psycopg import sql
 
 from tests.release import ROOT
-from tests.support.kafka import KafkaBroker, free_addresses
+from tests.support.kafka import KafkaBroker
 from tests.support.postgres import find_programs
 
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
@@ -96,7 +96,3 @@ def set_up_database(postgres, environment):
         rules = Path(connection.execute("SHOW hba_file").fetchone()[0])
         rules.write_text(f"host all {user} 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
         connection.execute("SELECT pg_reload_conf()")
-
-
-def free_ports(count):
-    return [address.rpartition(":")[2] for address in free_addresses(count)]

@@ -13,8 +13,9 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from tests.release import ROOT
-from tests.release.compose import SERVICES, Broker, Container, free_ports, set_up_database
+from tests.release.compose import SERVICES, Broker, Container, set_up_database
 from tests.support.kafka import KafkaMissingError, wait_until
+from tests.support.ports import free_port
 
 SECRETS = {
     "POSTGRES_PASSWORD": "a p@ss/word:#%",
@@ -50,7 +51,7 @@ def test_the_image_runs_driftgate_as_the_user_who_owns_the_archive():
 @pytest.fixture
 def stack(tmp_path, postgres):
     """The broker, the server and two workers, once all are healthy. They must then stop cleanly."""
-    *shared, first, second = free_ports(6)
+    *shared, first, second = (str(free_port()) for _ in range(6))
     ports = dict(zip(("9092", "9093", "19092", "8081"), shared, strict=True)) | {"5432": postgres.port}
     kafka, database, server = (
         Container(name, tmp_path, ports, SECRETS) for name in ("kafka", "postgres", "server")

@@ -1,6 +1,8 @@
 """The fixture `clock`, which moves the time that the product sees in the test's own process."""
 
 import time
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -37,3 +39,12 @@ class Clock:
 def clock(monkeypatch):
     monkeypatch.setattr(product_clock, "source", replaced := Clock())
     return replaced
+
+
+@pytest.fixture(scope="module")
+def stopped_wall_clock():
+    """Keeps the ages on pages the same, however long a module's tests take. Deadlines still pass."""
+    now = time.time()
+    stopped = SimpleNamespace(time=lambda: now, monotonic=time.monotonic)
+    with mock.patch.object(product_clock, "source", stopped):
+        yield

@@ -4,12 +4,11 @@ import hashlib
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +23,8 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AclBinding, AclBindingFilter, AdminClient, NewTopic, OffsetSpec
 from filelock import FileLock
+
+from tests.support.ports import free_port
 
 POM = Path(__file__).with_name("kafka-pom.xml")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "driftgate-tests"
@@ -147,9 +148,8 @@ class KafkaBroker(KafkaCluster):
         self._folder = Path(tempfile.mkdtemp(prefix="driftgate-kafka-"))
         self._process = None
         self._unused = list(LIMITED_USERS)
-        plain, self.sasl_bootstrap, self._controller, self.proxy_address, self.behind_proxy = free_addresses(
-            5
-        )
+        addresses = (f"127.0.0.1:{free_port()}" for _ in range(5))
+        plain, self.sasl_bootstrap, self._controller, self.proxy_address, self.behind_proxy = addresses
         super().__init__(plain)
 
     def __enter__(self):
@@ -268,12 +268,6 @@ def _is_served(admin, topic, partitions):
         return all(answer.result() for answer in admin.list_offsets(wanted, request_timeout=2).values())
     except KafkaException:
         return False
-
-
-def free_addresses(count):
-    with ExitStack() as stack:
-        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [f"127.0.0.1:{server.getsockname()[1]}" for server in servers]
 
 
 def _classpath():

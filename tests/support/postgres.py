@@ -13,18 +13,14 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from tests.support.ports import free_port
+
 
 def find_programs():
     """The folder of the newest PostgreSQL server installed, or None."""
     debian = Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")
     found = max(debian, key=lambda path: float(path.parts[-3]), default=None) or shutil.which("pg_ctl")
     return Path(found).resolve().parent if found else None
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class Postgres:

@@ -11,7 +11,7 @@ from gate.ledger import audit_state
 from gate.ledger.tables import live_tables, snapshots
 from gate.worker.audit_timers import LiveChecks
 from tests.support.kafka import wait_until
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.project import record
 
 on_duckdb = pytest.mark.parametrize("landing", ["duckdb"], indirect=True)

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from tests.support.in_process import driftgate
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.project import decimal, field, logical, optional, record
 
 on_duckdb = pytest.mark.parametrize("landing", ["duckdb"], indirect=True)

@@ -11,7 +11,7 @@ from pyarrow import fs
 
 from gate.audit.doctor.findings import run_all
 from tests.support.inbox import open_inbox
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.project import Project, record
 from tests.support.proxy import Proxy
 

@@ -16,7 +16,8 @@ from gate.web.server import serving
 from tests.support.damage import damage_first_event
 from tests.support.inbox import open_inbox
 from tests.support.kafka import wait_until
-from tests.support.postgres import Postgres, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import Postgres
 from tests.support.project import Project, field, optional, record
 from tests.support.topics import LiveProject
 

@@ -12,8 +12,11 @@ from gate.changelog.events import Event
 from gate.ledger import tables, traffic
 from gate.ledger.records import Traffic
 from gate.web.console import plots, text
+from registry import clock
 from tests.support.console import Page, console, held_in_cents
 from tests.support.project import Project, field, record
+
+pytestmark = pytest.mark.usefixtures("stopped_wall_clock")
 
 pytestmark = pytest.mark.slow
 
@@ -202,7 +205,7 @@ def test_a_quiet_stream_keeps_its_width_and_an_old_gate_opens_on_a_day(tmp_path,
     with project.services() as services, services.ledger.writing() as connection:
         connection.execute(sa.delete(tables.series))
         for hours, landed, width in ((72, 5, 4), (3, 7, 6)):
-            at = datetime.now(UTC) - timedelta(hours=hours)
+            at = clock.now() - timedelta(hours=hours)
             traffic.record(connection, "s", Traffic(int(at.timestamp()), landed, 0, width))
     with console(project) as client:
         day, hour, week = (

@@ -1,14 +1,16 @@
 """The first page says what keeps streams from landing, worst first."""
 
 import socket
-import time
 
 import pytest
 from confluent_kafka import Producer
 
+from registry import clock
 from tests.support.console import Page, console, report_states
 from tests.support.kafka import wait_until
 from tests.support.project import Project
+
+pytestmark = pytest.mark.usefixtures("stopped_wall_clock")
 
 pytestmark = pytest.mark.slow
 
@@ -55,7 +57,7 @@ def test_a_dead_workers_lag_has_its_age(tmp_path, quick_broker):
     producer = Producer(quick_broker)
     for hours, partition in ((3, 1), (1, 0), (1, 1)):
         producer.produce(
-            "waits", b"{}", partition=partition, timestamp=int((time.time() - hours * 3600) * 1000)
+            "waits", b"{}", partition=partition, timestamp=int((clock.time() - hours * 3600) * 1000)
         )
     producer.flush()
     report_states(project, waits="landing", silent_for=900)

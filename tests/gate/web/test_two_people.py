@@ -7,6 +7,8 @@ import pytest
 from tests.support.console import Page, console, held_in_cents
 from tests.support.project import Project, field, record
 
+pytestmark = pytest.mark.usefixtures("stopped_wall_clock")
+
 pytestmark = pytest.mark.slow
 
 

@@ -21,7 +21,7 @@ from gate.worker import app, consumer_loop
 from gate.worker.consumer_loop import BatchLoop
 from tests.support.inbox import open_inbox
 from tests.support.kafka import PATIENCE, wait_until
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.project import record
 from tests.support.proxy import Proxy
 

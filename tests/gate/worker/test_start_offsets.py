@@ -11,7 +11,7 @@ from confluent_kafka.admin import AdminClient
 
 from gate.worker import consumer_loop
 from tests.support.kafka import wait_until
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.project import record
 from tests.support.topics import LiveProject
 

@@ -20,7 +20,7 @@ from gate.ledger import dead_letters, queries
 from gate.web.server import serving
 from registry.errors import UnavailableError
 from tests.support.kafka import wait_until
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.project import decimal, field, optional, record
 from tests.support.topics import LiveProject
 
