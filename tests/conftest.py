@@ -33,9 +33,11 @@ CORE = ("tests/gate/decode/", "tests/gate/pipeline/test_decisions.py", "tests/ga
 LONG = (
     "tests/chaos/",
     "tests/fuzz/",
+    "tests/gate/audit/test_every_type.py",
     "tests/gate/decode/avro/test_properties.py",
     "tests/gate/pipeline/test_properties.py",
     "tests/gate/web/test_browser_live.py",
+    "tests/gate/web/test_browser_pages.py",
     "tests/gate/web/test_fuzzing.py",
     "tests/gate/web/test_shared_database.py",
     "tests/release/test_deploy.py",
