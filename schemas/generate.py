@@ -9,6 +9,7 @@ from gate.changelog.events import Event
 from gate.config.settings import Mode, Settings
 from gate.sinks.open import BACKENDS
 from registry.drift.kinds import Kind, Verdict
+from registry.drift.policies import DIRECTION
 
 _DRAFT = "https://json-schema.org/draft/2020-12/schema"
 _VARIABLE = {"type": "string", "pattern": r"\$\{\w+\}"}
@@ -21,7 +22,8 @@ def config_schema() -> dict[str, Any]:
     for section in (schema, *schema["$defs"].values()):
         section["properties"] = {key: _as_written(each) for key, each in section["properties"].items()}
     kinds = {str(kind): {"$ref": "#/$defs/Verdict"} for kind in Kind}
-    policy = {"properties": {"extends": {"type": "string"}, **kinds}, "additionalProperties": False}
+    others = {"extends": {"type": "string"}, "direction": {"const": DIRECTION}}
+    policy = {"properties": others | kinds, "additionalProperties": False}
     schema["properties"]["policies"] = _names_to({"type": "object", **policy})
     schema["properties"]["streams"] = _names_to({"$ref": "#/$defs/StreamSettings"}, {"type": "null"})
     consumers = _names_to({"$ref": "#/$defs/ConsumerSettings"}, {"type": "null"})

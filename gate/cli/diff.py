@@ -10,10 +10,11 @@ import registry
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, StreamArgument
 from gate.cli.output import finish
 from gate.cli.reports import ReportFormat, ReportFormatOption, print_report
+from gate.lint.lineage import lineage_warnings
 from registry.documents import read_document
 from registry.drift.policies import BUILT_IN, Policy, build_policies, find_policy
 from registry.errors import InputError, located
-from registry.files import load_schema_text
+from registry.files import load_schema_text, parse_schema, read_schema_text
 
 TOKEN_VARIABLE = "DRIFTGATE_TOKEN"
 
@@ -31,8 +32,13 @@ def diff(
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
     """Compare two schema files. Exits 1 if a change would be held."""
-    report = registry.diff(registry.load_schema(old), registry.load_schema(new), _policy(policy, config))
-    print_report(report.to_json(), format, new)
+    before, after = read_schema_text(old), read_schema_text(new)
+    baseline, candidate = parse_schema(before, str(old)), parse_schema(after, str(new))
+    report, warnings = (
+        registry.diff(baseline, candidate, _policy(policy, config)),
+        lineage_warnings(before, after),
+    )
+    print_report(report.to_json() | ({"warnings": warnings} if warnings else {}), format, new)
     finish(passed=report.status.passes)
 
 
@@ -71,8 +77,10 @@ def _policy(wanted: str, config: Path) -> Policy:
 
 
 def _policy_in(file: Path) -> Policy:
-    """Read a policy file, which holds a policy's settings, or one policy under `policies` like the config."""
+    """Read a policy's settings from a file: alone, under `policy` as in a report, or as in the config."""
     settings = _mapping(read_document(file), file)
+    if settings.keys() == {"policy"}:
+        settings = _mapping(settings["policy"], file)
     if "policies" in settings:
         custom = _mapping(settings["policies"], file)
         if len(custom) != 1:

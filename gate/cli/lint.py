@@ -71,10 +71,13 @@ def _markdown(findings: Sequence[Diagnostic], passed: bool) -> Iterator[str]:
 
 
 def _github(findings: Sequence[Diagnostic], passed: bool) -> Iterator[str]:
+    from gate.lint.revision import from_repository_root
+
     for each in findings:
         parts = (each.fault.message, each.fault.next_step and f"Next: {each.fault.next_step}")
         message = " ".join(part if part.endswith((".", "?")) else f"{part}." for part in parts if part)
-        yield annotation(each.fault.rule.severity, _title(each), message, each.file, each.line)
+        file = from_repository_root(each.file)
+        yield annotation(each.fault.rule.severity, _title(each), message, file, each.line)
     yield f"{_status(passed)}: {_counts(findings)}"
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from gate.cli.markup import annotation, diagnostic, markdown, markdown_code, markdown_table
+from gate.lint.lineage import CHECK_BASELINE
 from gate.runtime.printable import printable
 from registry.drift.changes import COMPLETENESS, Change, Unjudged, describe_change, describe_unjudged
 from registry.drift.kinds import KINDS, Kind
@@ -28,6 +29,7 @@ ReportFormatOption = Annotated[
 
 _LEVELS = {"breaking": "error", "review": "warning", "non_breaking": "notice", "unchanged": "notice"}
 _AGREE = "agree it with the consumers and then move the contract, or use a policy that accepts it"
+_LINEAGE = "warning[lineage]"
 
 
 class _Row(NamedTuple):
@@ -87,6 +89,8 @@ def _plan(report: dict[str, Any]) -> str:
 
 
 def _text(report: dict[str, Any]) -> Iterator[str]:
+    for warning in report.get("warnings", ()):
+        yield diagnostic("warning", _LINEAGE, warning, next=CHECK_BASELINE)
     rows = list(_rows(report))
     for row in rows:
         yield diagnostic(_LEVELS[row.verdict], f"{row.verdict}[{row.kind}]", row.message, next=row.next_step)
@@ -104,6 +108,7 @@ def _markdown(report: dict[str, Any]) -> Iterator[str]:
     yield markdown(f"From {_outcome(report)}.")
     if report.get("summary"):
         yield markdown(report["summary"])
+    yield from (markdown(f"Warning: {warning}.") for warning in report.get("warnings", ()))
     if rows := [(f"`{r.verdict}`", f"`{r.kind}`", r.message, r.next_step) for r in _rows(report)]:
         yield markdown_table(("Verdict", "Kind", "Change", "Next step"), rows)
     if consumers := report.get("consumers"):
@@ -117,8 +122,11 @@ def _markdown(report: dict[str, Any]) -> Iterator[str]:
 
 def _github(report: dict[str, Any], file: Path | None) -> Iterator[str]:
     from gate.lint.lines import Lines  # other formats need not wait for PyYAML to load
+    from gate.lint.revision import from_repository_root
 
-    lines = Lines.of_schema(file)
+    lines, file = Lines.of_schema(file), file and from_repository_root(file)
+    for warning in report.get("warnings", ()):
+        yield annotation("warning", _LINEAGE, f"{warning}. Next: {CHECK_BASELINE}.", file)
     for row in _rows(report):
         message = f"{row.message}. Next: {row.next_step}." if row.next_step else f"{row.message}."
         title = f"{row.verdict}[{row.kind}]"

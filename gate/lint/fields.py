@@ -71,11 +71,13 @@ def consumer_faults(contract: Schema, consumer: Consumer) -> Iterator[Fault]:
     uses = (("reads", "reads", consumer.reads), ("null_as", "has a `null_as` for", consumer.null_as))
     for key, verb, used in uses:
         for path in used:
-            if contract.complete and not _may_exist(path, fields):
-                guess = suggestion_or_list(path, list(fields)[:_MOST_SUGGESTIONS], "Known")
-                step = f"correct the path, or add the field to the contract.{guess}".removesuffix(".")
-                message = f"{who} {verb} `{path}`, which the contract does not have"
-                yield Fault(LintRule.UNKNOWN_FIELD, message, step, path, (*place, key))
+            if _may_exist(path, fields) or not (contract.complete or key == "reads"):
+                continue
+            guess = suggestion_or_list(path, list(fields)[:_MOST_SUGGESTIONS], "Known")
+            step = f"correct the path, or add the field to the contract.{guess}".removesuffix(".")
+            rule = LintRule.UNKNOWN_FIELD if contract.complete else LintRule.UNMATCHED_READ
+            lacks = "contract does not have" if contract.complete else "partial contract does not list"
+            yield Fault(rule, f"{who} {verb} `{path}`, which the {lacks}", step, path, (*place, key))
     for path, field in fields.items():
         if path and field.deprecated and consumer.reads_path(path):
             step = "move the consumer off it" if consumer.reads else "list the fields it needs in `reads`"

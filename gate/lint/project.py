@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from gate.config.errors import ConfigError, Keys, PolicyError
 from gate.config.load import Config, has_variable, parse_without_secrets, read_config
-from gate.config.settings import StreamSettings, SubjectVersion, WatchedTable
-from gate.config.streams import find_stream
+from gate.config.settings import SubjectVersion, WatchedTable
 from gate.lint.edits import edit_faults
+from gate.lint.entries import ConfigEntry, as_stream, entries_of, predecessors
 from gate.lint.fields import annotation_faults, consumer_faults
+from gate.lint.lineage import CHECK_BASELINE, lineage_warnings
 from gate.lint.lines import Lines
 from gate.lint.null_as import null_as_faults
 from gate.lint.revision import Revision
 from gate.lint.rules import Diagnostic, Fault, LintRule
-from gate.lint.watched import watched_faults, watched_rules
+from gate.lint.watched import in_contracts_spelling, unchecked_reads, watched_faults, watched_rules
 from gate.model.rules import Rules
 from gate.sinks.open import check_warehouses
 from registry.documents import MissingFileError, document_from_bytes
@@ -51,47 +51,24 @@ def _unreadable(rule: LintRule, file: Path, error: InputError) -> Diagnostic:
     return Diagnostic(Fault(rule, message), file, int(line[1]) if line else None)
 
 
-class _ConfigEntry(NamedTuple):
-    """A stream, or an entry of `live.tables`. `keys` lead to it in the config."""
-
-    name: str
-    keys: Keys
-    settings: StreamSettings | WatchedTable
-
-    @property
-    def stream(self) -> str | None:
-        return self.name if isinstance(self.settings, StreamSettings) else None
-
-    @property
-    def identity(self) -> str:
-        """Return a key that is the same for this entry in every version of the config."""
-        return self.stream or self.settings.model_dump_json(include={"db", "table"})
-
-
-def _entries(config: Config) -> Iterator[_ConfigEntry]:
-    for name, stream in config.streams.items():
-        yield _ConfigEntry(name, ("streams", name), stream)
-    for at, table in enumerate(config.live.tables):
-        yield _ConfigEntry(table.table, ("live", "tables", at), table)
-
-
 class _Linter:
     def __init__(self, file: Path, config: Config, revision: Revision | None) -> None:
         self._file = file
         self._config = config
         self._policies = build_policies(config.policies)
         self._revision = revision
-        self._earlier = _earlier_contracts(file, revision) if revision else {}
+        self._earlier = _earlier_contracts(file, config, revision) if revision else {}
         self._config_lines = Lines.of_config(file)
         self._schema_lines = cache(Lines.of_schema)
 
     def findings(self) -> Iterator[Diagnostic]:
-        for entry in _entries(self._config):
+        for entry in entries_of(self._config):
             if isinstance(entry.settings, WatchedTable):
                 faults = list(watched_faults(entry.settings, self._policies))
                 yield from (self._in_config(entry, fault) for fault in faults)
                 if faults:
                     continue
+                yield from (self._in_config(entry, fault) for fault in unchecked_reads(entry.settings))
             contract = entry.settings.contract
             if isinstance(contract, str) and not has_variable(contract):
                 yield from self._with_file(entry, Path(contract))
@@ -101,10 +78,10 @@ class _Linter:
                 message = f"the contract of `{entry.name}` was not checked: {where}"
                 fault = Fault(LintRule.UNCHECKED_CONTRACT, message, setting=("contract",))
                 yield self._in_config(entry, fault)
-            if self._earlier.get(entry.identity) not in (None, contract):
+            if self._earlier.get(entry.keys) not in (None, contract):
                 yield self._not_compared(entry, "it was removed or replaced.")
 
-    def _with_file(self, entry: _ConfigEntry, file: Path) -> Iterator[Diagnostic]:
+    def _with_file(self, entry: ConfigEntry, file: Path) -> Iterator[Diagnostic]:
         try:
             text = read_schema_text(file)
             contract = parse_schema(text, str(file))
@@ -124,44 +101,43 @@ class _Linter:
                 yield _unreadable(LintRule.INVALID_SCHEMA, file, error)
             for path, message, next_step in format_.ignored_types(source):
                 yield self._in_contract(file, Fault(LintRule.IGNORED_LOGICAL_TYPE, message, next_step, path))
-        rules = self._rules(entry)
+        rules = self._rules(entry, contract)
         for consumer in rules.consumers:
             faults = (*consumer_faults(contract, consumer), *null_as_faults(contract, consumer, rules))
             yield from (self._in_config(entry, fault) for fault in faults)
         try:
-            earlier = self._earlier_contract(entry, file)
+            yield from self._edits(entry, file, text, contract)
         except InputError as error:
             yield self._not_compared(entry, str(error))
-            return
-        if earlier is not None:
-            edits = edit_faults(earlier, contract, rules)
-            yield from (self._in_contract(file, fault, entry.stream) for fault in edits)
 
-    def _rules(self, entry: _ConfigEntry) -> Rules:
-        settings = entry.settings
-        if isinstance(settings, WatchedTable):
-            return watched_rules(settings, self._policies)
-        # Without its topic, a pattern is a stream like any other.
-        streams = {entry.name: settings.model_copy(update={"topic": None})}
-        return find_stream(self._config.model_copy(update={"streams": streams}), entry.name).rules
+    def _rules(self, entry: ConfigEntry, *contracts: Schema) -> Rules:
+        if isinstance(entry.settings, WatchedTable):
+            return in_contracts_spelling(watched_rules(entry.settings, self._policies), *contracts)
+        return as_stream(self._config, entry.name).rules
 
-    def _earlier_contract(self, entry: _ConfigEntry, file: Path) -> Schema | None:
-        """Return an entry's contract at the git revision. A new or renamed entry is found by its file."""
+    def _edits(self, entry: ConfigEntry, file: Path, text: str, contract: Schema) -> Iterator[Diagnostic]:
+        """Judge a contract's edits since the git revision. A new entry's past is that of its file."""
         if self._revision is None:
-            return None
-        declared = self._earlier.get(entry.identity) or str(file)
+            return
+        declared = self._earlier.get(entry.keys) or str(file)
         if not isinstance(declared, str) or has_variable(declared):
             raise InputError("it was not a file in the repository.")
         data, name = self._revision.read(Path(declared)), Path(declared).name
-        return None if data is None else parse_schema(schema_text(data, name), name)
+        if data is None:
+            return
+        earlier = parse_schema(earlier_text := schema_text(data, name), name)
+        for warning in lineage_warnings(earlier_text, text):
+            yield self._in_contract(file, Fault(LintRule.LINEAGE, warning, CHECK_BASELINE), entry.stream)
+        edits = edit_faults(earlier, contract, self._rules(entry, earlier, contract))
+        yield from (self._in_contract(file, fault, entry.stream) for fault in edits)
 
-    def _not_compared(self, entry: _ConfigEntry, cause: str) -> Diagnostic:
+    def _not_compared(self, entry: ConfigEntry, cause: str) -> Diagnostic:
         ref = self._revision and self._revision.ref
         message = f"the contract of `{entry.name}` could not be compared with {ref}: {cause}"
         fault = Fault(LintRule.REVIEW_EDIT, message, "compare the two by hand", setting=("contract",))
         return self._in_config(entry, fault)
 
-    def _in_config(self, entry: _ConfigEntry, fault: Fault) -> Diagnostic:
+    def _in_config(self, entry: ConfigEntry, fault: Fault) -> Diagnostic:
         line = self._config_lines.of_keys((*entry.keys, *(fault.setting or ())))
         return Diagnostic(fault, self._file, line, entry.stream)
 
@@ -169,11 +145,13 @@ class _Linter:
         return Diagnostic(fault, file, self._schema_lines(file).of_path(fault.path or ""), stream)
 
 
-def _earlier_contracts(file: Path, revision: Revision) -> dict[str, str | SubjectVersion | None]:
+def _earlier_contracts(
+    file: Path, config: Config, revision: Revision
+) -> dict[Keys, str | SubjectVersion | None]:
     """Return each entry's contract setting at the revision, or nothing if that config was invalid."""
     try:
         document = document_from_bytes(revision.read(file) or b"", file.name)
-        config = parse_without_secrets(document, file.resolve().parent)
+        earlier = parse_without_secrets(document, file.resolve().parent)
     except InputError:
         return {}
-    return {entry.identity: entry.settings.contract for entry in _entries(config)}
+    return {keys: entry.settings.contract for keys, entry in predecessors(earlier, config).items()}

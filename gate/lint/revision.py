@@ -1,4 +1,4 @@
-"""Reads files as they were at a git commit."""
+"""Reads files as they were at a git commit, and names them as their repository does."""
 
 import subprocess
 from pathlib import Path
@@ -39,6 +39,13 @@ class Revision:
     def _in_submodule(self, folder: Path) -> bool:
         inside = (each for each in (folder, *folder.parents) if self._root in each.parents)
         return any((each / ".git").exists() for each in inside)
+
+
+def from_repository_root(file: Path) -> Path:
+    """Return a file's path from the root of its git repository, or the path as it is if there is none."""
+    folder = file.parent.resolve()
+    root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    return folder.relative_to(root) / file.name if root else file
 
 
 def _git(folder: Path, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:

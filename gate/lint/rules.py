@@ -29,6 +29,9 @@ class LintRule(StrEnum):
     DEPRECATED_READ = auto()
     REVIEW_EDIT = auto()
     UNCHECKED_CONTRACT = auto()
+    UNMATCHED_READ = auto()
+    UNCHECKED_READS = auto()
+    LINEAGE = auto()
 
     @property
     def severity(self) -> Severity:
@@ -43,6 +46,9 @@ _SEVERITIES = {
     LintRule.DEPRECATED_READ: Severity.WARNING,
     LintRule.REVIEW_EDIT: Severity.WARNING,
     LintRule.UNCHECKED_CONTRACT: Severity.NOTICE,
+    LintRule.UNMATCHED_READ: Severity.WARNING,
+    LintRule.UNCHECKED_READS: Severity.NOTICE,
+    LintRule.LINEAGE: Severity.WARNING,
 }
 
 

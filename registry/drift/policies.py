@@ -9,6 +9,10 @@ from registry.drift.kinds import KINDS, POLICY_COLUMNS, Kind, Verdict
 from registry.errors import InputError
 from registry.wording import shortened, suggestion_or_list
 
+# The one way in which a policy judges. Reports state it, and a policy may.
+DIRECTION = "candidate_producer_to_baseline_consumer"
+_OTHER_KEYS = ("extends", "direction")
+
 
 class Status(StrEnum):
     """The overall result of a comparison, from best to worst."""
@@ -84,10 +88,13 @@ def _inherited(name: str, custom: Mapping[str, Mapping[str, str]]) -> dict[Kind,
 def _own_verdicts(name: str, settings: Mapping[str, str]) -> dict[Kind, Verdict]:
     verdicts = {}
     for kind, verdict in settings.items():
-        if kind == "extends":
+        if kind == "direction" and verdict != DIRECTION:
+            advice = "To judge the other way, swap the two schemas."
+            raise InputError(f"policy `{name}`: the only `direction` is {DIRECTION}. {advice}")
+        if kind in _OTHER_KEYS:
             continue
         if kind not in list(Kind):
-            advice = suggestion_or_list(str(kind), ["extends", *Kind])
+            advice = suggestion_or_list(str(kind), [*_OTHER_KEYS, *Kind])
             raise InputError(f"policy `{name}`: `{kind}` is not a kind of change.{advice}")
         if verdict not in list(Verdict):
             advice = f"Use one of: {', '.join(Verdict)}."

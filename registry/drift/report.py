@@ -7,10 +7,8 @@ from registry.drift.changes import Change, Unjudged
 from registry.drift.compare import compare
 from registry.drift.kinds import Kind, Verdict
 from registry.drift.plan import Plan, remediation_plan
-from registry.drift.policies import Policy, Status, find_policy, status_of
+from registry.drift.policies import DIRECTION, Policy, Status, find_policy, status_of
 from registry.model.schema import Schema
-
-DIRECTION = "candidate_producer_to_baseline_consumer"
 
 
 @dataclass(frozen=True)

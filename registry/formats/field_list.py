@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -26,6 +26,21 @@ _FIELD_KEYS = (
 )
 _TEXT_KEYS = {"meaning", "unit", *_DOCS}
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+class Lineage(NamedTuple):
+    """What a field list says of its identity. Only the `version` is part of its `Schema`."""
+
+    schema_id: str
+    version: str
+    parent_version: str | None
+
+
+def read_lineage(document: Mapping[str, Any]) -> Lineage:
+    """Read the identity of a valid field list."""
+    schema_id, version = (str(document[key]).strip() for key in ("schema_id", "version"))
+    parent = document.get("parent_version")
+    return Lineage(schema_id, version, None if parent is None else str(parent).strip())
 
 
 def is_field_list(document: Any) -> bool:

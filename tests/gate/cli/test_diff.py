@@ -131,6 +131,43 @@ def test_a_policy_is_a_name_or_a_file(diff, file, content, policy):
     assert (diff(WIDER).status, diff(WIDER, "--policy", policy).status) == (1, 0)
 
 
+def test_a_policy_may_be_written_as_a_report_prints_it(diff):
+    printed = json.loads(diff(SAFE, "--format", "json").out)["policy"]
+    for document, status in (
+        (printed, 0),
+        ({"policy": printed}, 0),
+        (printed | {"added_field": "review"}, 1),
+        ({"policies": {"p": {"extends": "strict", "direction": printed["direction"]}}}, 0),
+        (printed | {"direction": "backwards"}, 2),
+    ):
+        Path("p.json").write_text(json.dumps(document))
+        outcome = diff(SAFE, "--policy", "p.json")
+        assert (outcome.status, "the only `direction` is" in outcome.err) == (status, status == 2)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "warnings"),
+    [
+        (OLD, OLD.replace("trades", "quotes"), ["the `schema_id` changes from trades to quotes"]),
+        (OLD, SAFE + "parent_version: v0", ["the `parent_version` is v0, but the baseline is v1"]),
+        (OLD, SAFE + "parent_version: v1", []),
+        (OLD.replace("v1", "1.10"), SAFE + "parent_version: 1.10", []),
+        (
+            OLD.replace("v1", "1.10"),
+            SAFE + "parent_version: 1.1",
+            ["the `parent_version` is 1.1, but the baseline is 1.10"],
+        ),
+        pytest.param(SAFE + "parent_version: v1", SAFE + "parent_version: v1", [], id="itself"),
+    ],
+)
+def test_field_lists_that_are_not_consecutive_versions_get_a_warning(diff, old, new, warnings):
+    assert json.loads(diff(new, "--format", "json", old=old).out).get("warnings", []) == warnings
+    for format in ("text", "markdown", "github"):
+        status, out, _ = diff(new, "--format", format, old=old)
+        assert (status, "warning" in out.lower()) == (0, bool(warnings))
+        assert all(each in out for each in warnings)
+
+
 def test_an_unknown_policy(diff):
     assert diff(OLD, "--policy", "strikt") == (
         2,

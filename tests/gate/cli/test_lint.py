@@ -167,6 +167,8 @@ live:
         ("orders.yml", "lost.yml", (1, ["invalid_schema driftgate.yml:7"])),
         ("orders.yml", "${UNSET}", (0, ["unchecked_contract driftgate.yml:7"])),
         ("[amount]", "[amuont]", (1, ["unknown_field driftgate.yml:11"])),
+        ("[amount]", "[AMOUNT]", (0, [])),
+        ("contract: orders.yml", "", (0, ["unchecked_reads driftgate.yml:11"])),
     ],
 )
 def test_watched_tables_are_checked(old, new, expected):
@@ -285,6 +287,62 @@ def test_the_earlier_contract_is_found(change):
     Path("driftgate.yml").write_text(config.replace("orders.yml", contract.name))
     contract.write_text(CONTRACT.replace("USD", "EUR"))
     assert lint("--against", "HEAD") == (1, [f"breaking_edit {contract}:4"])
+
+
+@pytest.mark.parametrize(
+    ("entries", "is_found"),
+    [
+        pytest.param("streams: {sales: {topic: orders, contract: v2.yml}}", True, id="by topic"),
+        pytest.param("streams: {sales: {table: orders, contract: v2.yml}}", True, id="by table"),
+        pytest.param("streams: {sales: {table: landing.orders, contract: v2.yml}}", True, id="spelled out"),
+        pytest.param(
+            "streams: {}\nlive: {tables: [{table: landing.orders, contract: v2.yml}]}", True, id="now watched"
+        ),
+        pytest.param(
+            "streams: {s: {topic: orders, table: orders, contract: v2.yml}, orders: {topic: o, table: o}}",
+            True,
+            id="its name is reused",
+        ),
+        pytest.param("streams: {sales: {contract: v2.yml}}", False, id="another stream"),
+        pytest.param(
+            "streams: {orders: {contract: orders.yml}, sales: {table: sold.orders, contract: v2.yml}}",
+            False,
+            id="another schema",
+        ),
+    ],
+)
+def test_a_renamed_stream_with_a_new_file_is_followed(entries, is_found):
+    commit()
+    Path("v2.yml").write_text(CONTRACT.replace("amount: {type: int", "amount: {type: smallint"))
+    Path("driftgate.yml").write_text(entries)
+    assert lint("--against", "HEAD") == ((1, ["breaking_edit v2.yml:4"]) if is_found else (0, []))
+
+
+def test_a_watched_tables_reader_is_matched_whatever_the_letter_case():
+    Path("driftgate.yml").write_text(WATCHED.replace("bi:", ""))
+    edit("orders.yml", "amount", "Amount")
+    commit()
+    edit("orders.yml", "Amount: {type: int", "Amount: {type: long")
+    assert lint("--against", "HEAD") == (1, ["breaking_edit orders.yml:4"])
+
+
+def test_a_contract_that_is_not_the_earlier_ones_successor_is_a_warning():
+    commit()
+    edit("orders.yml", "version: 1", "version: 3\nparent_version: 2")
+    assert lint("--against", "HEAD") == (0, ["lineage orders.yml:None"])
+
+
+def test_annotations_name_files_from_the_repositorys_root(monkeypatch):
+    commit()
+    Path("new.yml").write_text(CONTRACT.replace("USD", "EUR"))
+    edit("orders.yml", "USD", "USDD")
+    Path("deeper").mkdir()
+    for folder, up in ((".", ""), ("deeper", "../")):
+        monkeypatch.chdir(folder)
+        linted = driftgate("lint", "--format", "github", "--config", f"{up}driftgate.yml")
+        diffed = driftgate("diff", f"{up}orders.yml", f"{up}new.yml", "--format", "github")
+        assert linted.out.startswith("::warning file=dépôt one/orders.yml,line=4,")
+        assert diffed.out.startswith("::error file=dépôt one/new.yml,line=4,")
 
 
 def test_a_new_contract_is_no_edit():

@@ -68,6 +68,9 @@ def test_null_as_names_fields_too():
     assert found(consumer_faults(field_list(FIELDS), consumer)) == ["a..b unknown_field", "no unknown_field"]
 
 
-def test_a_partial_contract_denies_no_field():
-    consumer = Consumer("bi", BUILT_IN["strict"], ("other",))
-    assert found(consumer_faults(field_list(FIELDS, completeness="partial"), consumer)) == []
+def test_a_partial_contract_denies_no_field_but_a_read_that_it_lacks_is_a_warning():
+    consumer = Consumer("bi", BUILT_IN["strict"], ("legs", "other"), null_as={"more": 0})
+    faults = consumer_faults(field_list(FIELDS, completeness="partial"), consumer)
+    assert [(each.path, each.rule, each.rule.severity) for each in faults] == [
+        ("other", "unmatched_read", "warning")
+    ]
