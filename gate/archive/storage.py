@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 import pyarrow as pa
 
 from gate.runtime.fsync import make_folder, sync_folder
+from gate.runtime.s3_access import try_write
 from registry.errors import InputError
 from registry.timeouts import CALL_SECONDS
 
@@ -28,6 +29,9 @@ class Storage(Protocol):
 
     def modified(self, folder: str) -> dict[str, datetime]:
         """Return the modification time of each file in the folder, by its base name."""
+
+    def check_writable(self) -> None:
+        """Raise what would keep `put` from working. This changes nothing."""
 
 
 def open_storage(location: str, options: Mapping[str, str], call_seconds: float = CALL_SECONDS) -> Storage:
@@ -76,6 +80,11 @@ class Folder:
                 found[path.name] = datetime.fromtimestamp(path.stat().st_mtime, UTC)
         return found
 
+    def check_writable(self) -> None:
+        from registry.diagnosis import check_writable
+
+        check_writable(self._root, is_folder=True)
+
 
 class Bucket:
     def __init__(self, root: str, options: Mapping[str, str], call_seconds: float = CALL_SECONDS) -> None:
@@ -113,3 +122,6 @@ class Bucket:
 
         found = self._files.get_file_info(fs.FileSelector(f"{self._root}/{folder}"))
         return {info.base_name: info.mtime for info in found if info.is_file}
+
+    def check_writable(self) -> None:
+        try_write(self._files, self._root)

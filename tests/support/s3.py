@@ -1,7 +1,9 @@
 """An S3-compatible server (moto's) on loopback, and the fixture `s3`."""
 
 import uuid
+from contextlib import contextmanager
 from dataclasses import dataclass
+from unittest import mock
 
 import httpx
 import pytest
@@ -18,6 +20,27 @@ class S3:
     @property
     def options(self):
         return {name: getattr(self, name) for name in ("endpoint", "access_key", "secret_key", "region")}
+
+    def listing(self):
+        """The XML that lists every version of every key in the bucket."""
+        return httpx.get(f"{self.endpoint}/{self.bucket}?versions", trust_env=False).text
+
+    @contextmanager
+    def read_only(self):
+        """The server denies all writes of objects, as to a user who may only list and read."""
+        from moto.s3.exceptions import S3ClientError
+        from moto.s3.responses import S3Response
+
+        denial = S3ClientError("Access Denied")
+        denial.code, respond = "AccessDenied", S3Response._key_response
+
+        def respond_to_reads(response, request, *arguments):
+            if request.method not in ("GET", "HEAD"):
+                raise denial
+            return respond(response, request, *arguments)
+
+        with mock.patch.object(S3Response, "_key_response", respond_to_reads):
+            yield
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from gate.archive.storage import open_storage
-from gate.audit.doctor.findings import Finding, Trial, faults_of, run_all
+from gate.archive.storage import Storage, open_storage
+from gate.audit.doctor.findings import Finding, Trial, as_fault, faults_of, run_all
 from gate.audit.doctor.kafka import kafka
 from gate.audit.watched import is_pattern, table_name
 from gate.config.load import Config
@@ -22,6 +22,7 @@ from gate.model.table import TableName
 from gate.notify.sender import Sender
 from gate.schemas.contract import load_contract
 from gate.schemas.source import open_registry
+from gate.sinks.base import Sink
 from gate.sinks.open import find_warehouse, landing_warehouse, open_inspector, open_sink
 from registry.diagnosis import check_writable
 from registry.errors import InputError, UnavailableError
@@ -87,26 +88,42 @@ def _landing(config: Config) -> Iterator[Trial]:
         sink.read(any_table)
         yield "connection", []
         for table, views in tables.items():
-            faults = sink.diagnose(table, views)
-            yield f"table {table}", faults or faults_of(partial(sink.read, table))
+            yield f"table {table}", _table_faults(sink, table, views)
+
+
+def _table_faults(sink: Sink, table: TableName, views: list[TableName]) -> list[Fault]:
+    try:
+        return sink.diagnose(table, views) or faults_of(partial(sink.read, table))
+    except InputError as error:  # A refusal may be of this table alone. An outage ends the trials.
+        return [as_fault(error)]
 
 
 def _archive(config: Config) -> Iterator[Trial]:
     if not config.raw:
         return
     url = urlsplit(config.raw)
-    storage = open_storage(config.raw, config.raw_options.model_dump(exclude_none=True))
-    if url.scheme != "s3":
-        folder = Path(config.raw.removeprefix("file://"))
-        yield "folder", faults_of(partial(check_writable, folder, is_folder=True))
-        return
+    options = config.raw_options.model_dump(exclude_none=True)
+    storage = open_storage(config.raw, options, config.timeouts.call_seconds)
+    if url.scheme == "s3":
+        yield "bucket", faults_of(partial(_check_bucket, storage, url.netloc))
+    else:
+        yield "folder", faults_of(storage.check_writable)
+
+
+def _check_bucket(storage: Storage, bucket: str) -> None:
     try:
         with suppress(FileNotFoundError):  # Nothing is archived yet.
             storage.modified("")
     except OSError as error:
         cause = "does not exist" if "NO_SUCH_BUCKET" in str(error) else "cannot be listed"
-        raise UnavailableError(f"The bucket {url.netloc} {cause}. Check `raw` and `raw_options`.") from None
-    yield "bucket", []
+        raise UnavailableError(f"The bucket {bucket} {cause}. Check `raw` and `raw_options`.") from None
+    try:
+        storage.check_writable()
+    except OSError:
+        raise UnavailableError(
+            f"The bucket {bucket} does not take the gate's files. Allow s3:PutObject, s3:GetObject and "
+            "s3:DeleteObject under the prefix in `raw`."
+        ) from None
 
 
 def _watched_tables(config: Config) -> Iterator[Trial]:

@@ -28,7 +28,7 @@ def faults_of(attempt: Callable[[], object]) -> list[Fault]:
     try:
         attempt()
     except DriftgateError as error:
-        return [_as_fault(error)]
+        return [as_fault(error)]
     return []
 
 
@@ -55,7 +55,7 @@ def _run(service: str, trials: Iterator[Trial], report: Callable[[Finding | None
             for finding in findings or [Finding(service, subject, "ok")]:
                 report(finding)
     except Exception as error:
-        report(_finding(service, "connection", _as_fault(error)))
+        report(_finding(service, "connection", as_fault(error)))
     report(None)
 
 
@@ -63,7 +63,7 @@ def _finding(service: str, subject: str, fault: Fault) -> Finding:
     return Finding(service, subject, "warning" if fault.is_warning else "fault", fault.problem, fault.fix)
 
 
-def _as_fault(error: Exception) -> Fault:
+def as_fault(error: Exception) -> Fault:
     """Split an expected error's message, which ends with its fix. Another error's might quote a secret."""
     text = str(error) if isinstance(error, DriftgateError) else f"It failed with {type(error).__name__}."
     problem, *fix = _SENTENCE_END.split(text, maxsplit=1)

@@ -22,6 +22,7 @@ from gate.sinks.base import AlterationRefused, Commit, Sink, TableState
 from gate.sinks.iceberg import (
     catalog_views,
     cleanup,
+    grants,
     layout,
     maintenance,
     partitions,
@@ -143,8 +144,11 @@ class IcebergSink(Sink):
                 cleanup.delete_orphans(found, reload)
 
     def diagnose(self, table: TableName, views: Sequence[TableName]) -> list[Fault]:
-        found = self._load(table)
-        return layout.spark_faults(table, stored_schema(found)) if found else []
+        found = self._client.load(table) if self._has_catalog() else None
+        faults = grants.check(self._client, table, found)
+        if found and not state.is_placeholder(found):
+            faults += layout.spark_faults(table, stored_schema(found))
+        return faults
 
     def close(self) -> None:
         self._client.close()

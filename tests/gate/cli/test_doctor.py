@@ -129,6 +129,39 @@ def test_a_bucket_must_exist(project, s3_endpoint):
     assert faults(project, status=0) == []
 
 
+def test_buckets_must_take_writes_and_gain_no_key(project, s3):
+    keys = {"s3.endpoint": s3.endpoint, "s3.access-key-id": "a", "s3.secret-access-key": "hunter2"}
+    catalog = {"uri": f"sqlite:///{project.folder}/catalog.db", "warehouse": f"s3://{s3.bucket}/lake"} | keys
+    project.configure(raw=f"s3://{s3.bucket}/archive", raw_options=s3.options, landing={"iceberg": catalog})
+    for _ in ("before the table exists", "afterwards"):
+        before = s3.listing()
+        assert faults(project, status=0) == []
+        with s3.read_only():
+            found = faults(project)
+        assert places(found) == {("raw", "bucket"), ("landing", "table landing.s")}
+        assert ("denies access" in found[0]["problem"], "s3:PutObject" in found[1]["fix"]) == (True, True)
+        assert s3.listing() == before
+        project.feed({"n": 1})
+    assert "<Key>archive/" in before
+
+
+def test_a_sql_catalog_must_take_writes(project, postgres_url):
+    role = f"gate_{uuid.uuid4().hex}"
+    catalog = {
+        "uri": postgres_url.replace("postgresql:", "postgresql+psycopg:"),
+        "warehouse": str(project.folder),
+    }
+    project.configure(landing={"iceberg": catalog}).feed({"n": 1})
+    execute(postgres_url, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
+    catalog["uri"] = catalog["uri"].replace("postgres@", f"{role}:hunter2@")
+    project.configure(landing={"iceberg": catalog})
+    before = execute(postgres_url, "TABLE iceberg_tables")
+    for privilege in ("INSERT", "UPDATE", "DELETE"):
+        assert "permission denied" in faults(project)[0]["problem"]
+        execute(postgres_url, f"GRANT {privilege} ON iceberg_tables TO {role}")
+    assert (faults(project, status=0), execute(postgres_url, "TABLE iceberg_tables")) == ([], before)
+
+
 def test_the_manuals_grants_are_enough(tmp_path, postgres_url):
     role, database = f"gate_{uuid.uuid4().hex}", postgres_url.rpartition("/")[2]
     project = as_role(tmp_path, postgres_url, role)
