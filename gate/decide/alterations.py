@@ -50,7 +50,9 @@ def adopt(shape: Shape, live: LiveColumns) -> Shape:
 
     def followed(column: Column) -> Column:
         found = types.get(column.name)
-        wider = found and not has_nanoseconds(column.type) and holds(found, column.type)
+        wider = (
+            found and found != column.type and not has_nanoseconds(column.type) and holds(found, column.type)
+        )
         return replace(column, type=found) if wider else column
 
     columns = tuple(map(followed, shape.columns))
@@ -80,6 +82,8 @@ def _why_incompatible(live: TableColumn, wanted: TableColumn | None, may_widen: 
         return f"has a type that the gate cannot write, and {describe(wanted.type)} is needed"
     if live.type != wanted.type and not (may_widen and join(live.type, wanted.type) == wanted.type):
         return f"is {describe(live.type)}, and {describe(wanted.type)} is needed"
+    if live.comment == wanted.comment:
+        return None
     (unit, meaning), (wanted_unit, wanted_meaning) = read_comment(live.comment), read_comment(wanted.comment)
     if unit and wanted_unit and not same_unit(unit, wanted_unit):
         return f"is in {unit}, not {wanted_unit}"
@@ -102,6 +106,8 @@ def alterations(live: LiveColumns, wanted: Sequence[TableColumn]) -> list[Altera
 def _alter(live: TableColumn | None, wanted: TableColumn) -> Iterator[Alteration]:
     if live is None:
         yield AddColumn(wanted)
+        return
+    if live == wanted:
         return
     # Keep a free-text comment that a person wrote.
     if wanted.comment is None or (live.comment and read_comment(live.comment) == (None, None)):

@@ -77,7 +77,7 @@ def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamStat
             yield _as_json(path, state)
 
 
-def _rename(old: str, new: str, fields: dict[str, Field], state: StreamState) -> Move:
+def _rename(old: str, new: str, fields: Container[str], state: StreamState) -> Move:
     shape = state.shape
     if not any(paths.overlap(old, path) for path in shape.by_path):
         raise Refused(

@@ -6,6 +6,7 @@ from records, whose meaning describes the record as a whole.
 """
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 import msgspec
 from msgspec.structs import replace
@@ -31,6 +32,7 @@ class Semantics(Value, frozen=True):
         return [each.unit for each in (self, *self.branches.values()) if each.unit]
 
 
+@lru_cache(16)
 def effective(schema: Schema) -> Schema:
     """Return the schema with every field's effective unit and meaning stated on the field itself."""
 
@@ -64,7 +66,8 @@ def outermost(path: str) -> str:
     return path.rstrip("[]{}")
 
 
-def semantics_in(schema: Schema) -> dict[str, Semantics]:
+@lru_cache(16)
+def semantics_in(schema: Schema) -> Mapping[str, Semantics]:
     """Return the effective semantics of each path that has any."""
     found: dict[str, Semantics] = {}
 

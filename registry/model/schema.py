@@ -1,7 +1,8 @@
 """A whole schema, and the ways to walk it."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -57,8 +58,9 @@ def walk(field: Field, path: str = paths.ROOT) -> Iterator[tuple[str, Field]]:
         yield from walk(inner, inner_path)
 
 
-def fields_by_path(schema: Schema) -> dict[str, Field]:
-    """Return the outermost field at each path."""
+@lru_cache(16)
+def fields_by_path(schema: Schema) -> Mapping[str, Field]:
+    """Return the outermost field at each path. One decision asks this of a schema many times."""
     found: dict[str, Field] = {}
     for path, field in walk(schema.root):
         found.setdefault(path, field)
@@ -84,6 +86,7 @@ def rewrite(schema: Schema, edit: Callable[[str, Field], Field]) -> Schema:
     """Return a copy in which `edit` has replaced every field, innermost first."""
 
     def visit(path: str, field: Field) -> Field:
-        return edit(path, with_children(field, tuple(visit(*pair) for pair in children(field, path))))
+        inner = children(field, path)
+        return edit(path, with_children(field, tuple(visit(*pair) for pair in inner)) if inner else field)
 
     return replace(schema, root=visit(paths.ROOT, schema.root))

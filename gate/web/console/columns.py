@@ -36,7 +36,7 @@ class ColumnRow(NamedTuple):
 def column_rows(state: StreamState, descriptions: Mapping[str, str]) -> Iterator[ColumnRow]:
     shape, contract = state.shape, table_contract(state)
     promised = fields_by_path(contract.schema) if contract else {}
-    fields = promised | (fields_by_path(state.newest.schema) if state.newest else {})
+    fields = {**promised, **(fields_by_path(state.newest.schema) if state.newest else {})}
     consumers = list(placed_consumers(state, contract))
 
     inside = defaultdict(list)

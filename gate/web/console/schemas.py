@@ -142,7 +142,7 @@ def _pairs(old: Schema, new: Schema, comparison: Comparison) -> list[FieldCompar
     before, after = fields_by_path(old), fields_by_path(new)
     pairs = [
         FieldComparison(path, _properties(before.get(path)), _properties(after.get(path)), kinds[path])
-        for path, field in (before | after).items()
+        for path, field in {**before, **after}.items()
         if path or kinds[path] or not isinstance(field.type, Record)
     ]
     return sorted(pairs, key=lambda each: not each.kinds)

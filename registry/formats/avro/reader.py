@@ -1,6 +1,7 @@
 """Reads Avro schemas."""
 
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from registry.model.schema import Schema
 from registry.model.types import Field, List, Map, Null, Record, Recursion, String, Union
 
 
+@lru_cache(16)
 def read_avro(source: SchemaSource) -> Schema:
     root, named = resolve(source)
     return Schema(_AvroReader(named).field(root, paths.ROOT))
