@@ -10,7 +10,7 @@ from gate.decide.approval_request import WHOLE_RECORD
 from gate.decide.inferred import LABEL
 from gate.decide.matrix import Matrix
 from gate.decide.rejection import Cause, Rejection, limit_key
-from gate.decide.renames import Rename, likely_renames
+from gate.decide.renames import Rename, can_land, likely_renames
 from gate.decide.state import StreamState
 from gate.model.columns import item_type
 from gate.model.semantics import outermost
@@ -30,10 +30,14 @@ def commands(hold: int, rejection: Rejection, state: StreamState) -> list[str]:
         f'{shlex.join(["driftgate", "approve", str(hold), *chain(*options)])} --reason "..."'
         for options in advised_approvals(hold, rejection, state)
     ]
-    replay, reject = f"driftgate replay {hold}", f'driftgate reject {hold} --reason "..."'
+    replay, reject = f"driftgate replay {hold}", reject_command(hold)
     if found or rejection.cause != Cause.RECORD:
         return found or [replay]
     return [reject, replay] if rejection.malformed else [replay, reject]
+
+
+def reject_command(hold: int) -> str:
+    return f'driftgate reject {hold} --reason "..."'
 
 
 def advised_approvals(hold: int, rejection: Rejection, state: StreamState) -> list[Options]:
@@ -55,7 +59,7 @@ def advised_approvals(hold: int, rejection: Rejection, state: StreamState) -> li
         return as_json if rejection.key == limit_key(caps.IN_ALL) else [[], *as_json]
     if rejection.matrix is None:
         return [[]]
-    renames = [each for each in likely_renames(rejection, state) if each.fits]
+    renames = [each for each in likely_renames(rejection, state) if can_land(each, state)]
     ways = (_options(rejection.matrix, _numbers(rejection), some) for some in (renames, []))
     best, without_renames = (list(dict.fromkeys(each)) for each in ways)
     retyped = sorted({each.path for each in rejection.matrix.conflicts} & state.shape.by_path.keys())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gate.decide.rejection import Rejection
 from gate.decide.state import StreamState
 from gate.model.columns import column_type, item_type
-from gate.model.semantics import conflicts, effective, semantics_in, value_units
+from gate.model.semantics import Semantics, conflicts, effective, semantics_in, value_units
 from gate.model.widening import join
 from registry.drift.kinds import Kind
 from registry.model import paths
@@ -23,13 +23,27 @@ _QUALIFIERS = frozenset({"gross", "net", "min", "max", "avg", "mean", "old", "pr
 
 
 class Rename(NamedTuple):
-    """The table's field `old` is now called `new`. It `fits` if a mapping is known to land it correctly."""
+    """The table's field `old`, which has the `stored` semantics, is now the `field` at `new`."""
 
     old: str
     new: str
-    old_unit: str | None
-    new_unit: str | None
-    fits: bool
+    stored: Semantics
+    field: Field
+    is_aliased: bool
+
+    @property
+    def old_unit(self) -> str | None:
+        return self.stored.unit
+
+    @property
+    def new_unit(self) -> str | None:
+        return next(iter(value_units(self.field)), None)
+
+    @property
+    def meanings_agree(self) -> bool | None:
+        """Whether the two fields mean the same, or None unless both state a meaning."""
+        old, new = self.stored.meaning, self.field.meaning
+        return same_meaning(old, new) if old and new else None
 
     @property
     def changes_unit(self) -> bool:
@@ -40,34 +54,46 @@ class Rename(NamedTuple):
         return conversion_factor(self.new_unit or "", self.old_unit or "") if self.changes_unit else None
 
 
-def likely_renames(rejection: Rejection, state: StreamState) -> Iterator[Rename]:
-    """Yield the renames that the schema declares with an alias, or that the two names suggest."""
-    refused = rejection.matrix.refused if rejection.matrix else ()
-    guesses = {
-        each.change.path: each.change.possible_rename for each in refused if each.change.possible_rename
-    }
-    aliased = {each.change.path: each.change.after for each in refused if each.change.kind == Kind.RENAMED}
-    fields = fields_by_path(effective(rejection.schema)) if rejection.schema and (guesses or aliased) else {}
-    taken = set()
-    for old, new in (*aliased.items(), *(pair for pair in guesses.items() if pair[0] not in aliased)):
-        if new is None or new not in fields or new in taken:
-            continue
-        stored, field = state.shape.semantics_of(old), fields[new]
-        unit = next(iter(value_units(field)), None)
-        meanings_agree = (
-            same_meaning(stored.meaning, field.meaning) if stored.meaning and field.meaning else None
-        )
-        before, after = _words(old), _words(new)
-        is_text = isinstance(item_type(field.type), String | Record)
-        if old in aliased or meanings_agree or _are_alike(before, after, is_text=is_text):
-            taken.add(new)
-            rename = Rename(old, new, stored.unit, unit, fits=False)
-            differing = set(before) ^ set(after)
-            letters = {words[0] for words in (before, after) if len("".join(words)) == 1}  # Not symbols.
-            # Names that differ by a unit, as `amount_cents` does, need both units stated.
-            knows_units = bool(stored.unit and unit) or not any(map(_is_unit, differing - letters))
-            is_same = meanings_agree is not False and (old in aliased or not differing & _QUALIFIERS)
-            yield rename._replace(fits=knows_units and is_same and _fits(rename, field, state))
+def likely_renames(rejection: Rejection, state: StreamState) -> list[Rename]:
+    """Return the renames that the schema declares with an alias, or that names or meanings suggest."""
+    by_new_path: dict[str, Rename] = {}
+    for each in filter(_is_likely, _candidates(rejection, state)):
+        by_new_path.setdefault(each.new, each)
+    return list(by_new_path.values())
+
+
+def can_land(rename: Rename, state: StreamState) -> bool:
+    """Tell whether a mapping is known to land the new field correctly in the old one's column."""
+    return _measures_the_same(rename) and _fits(rename, state)
+
+
+def _candidates(rejection: Rejection, state: StreamState) -> Iterator[Rename]:
+    """Yield the refused changes that are aliases, and then those that the diff takes for possible renames."""
+    changes = [each.change for each in rejection.matrix.refused] if rejection.matrix else []
+    aliased = {each.path: each.after for each in changes if each.kind == Kind.RENAMED}
+    guessed = {each.path: each.possible_rename for each in changes if each.possible_rename}
+    pairs = [*aliased.items(), *(pair for pair in guessed.items() if pair[0] not in aliased)]
+    fields = fields_by_path(effective(rejection.schema)) if rejection.schema and pairs else {}
+    for old, new in pairs:
+        if new is not None and new in fields:
+            yield Rename(old, new, state.shape.semantics_of(old), fields[new], old in aliased)
+
+
+def _is_likely(rename: Rename) -> bool:
+    if rename.is_aliased or rename.meanings_agree:
+        return True
+    is_text = isinstance(item_type(rename.field.type), String | Record)
+    return _are_alike(_words(rename.old), _words(rename.new), is_text=is_text)
+
+
+def _measures_the_same(rename: Rename) -> bool:
+    before, after = _words(rename.old), _words(rename.new)
+    differing = set(before) ^ set(after)
+    if rename.meanings_agree is False or (differing & _QUALIFIERS and not rename.is_aliased):
+        return False
+    letters = {words[0] for words in (before, after) if len("".join(words)) == 1}  # Not symbols.
+    # Names that differ by a unit, as `amount_cents` does, need both units stated.
+    return bool(rename.old_unit and rename.new_unit) or not any(map(_is_unit, differing - letters))
 
 
 def _words(path: str) -> list[str]:
@@ -91,14 +117,14 @@ def _are_alike(before: list[str], after: list[str], *, is_text: bool) -> bool:
     return likeness == 1 or (is_respelled and likeness >= 0.9)
 
 
-def _fits(rename: Rename, field: Field, state: StreamState) -> bool:
-    column = state.shape.by_path.get(rename.old)
+def _fits(rename: Rename, state: StreamState) -> bool:
+    column, field = state.shape.by_path.get(rename.old), rename.field
     if column is None:
         is_known = any(paths.overlap(rename.old, path) for path in state.shape.by_path)
         is_record = isinstance(field.type, Record)
         return (
             is_known
-            and _has_same_semantics(rename, field, state)
+            and _has_same_semantics(rename, state)
             and (is_record or rename.old not in state.shape.records)
         )
     old, new = item_type(column.type), item_type(column_type(field.type))
@@ -107,17 +133,17 @@ def _fits(rename: Rename, field: Field, state: StreamState) -> bool:
             isinstance(each, Integer | Float | Decimal) for each in (old, new)
         )
     return (
-        _has_same_semantics(rename, field, state)
+        _has_same_semantics(rename, state)
         and join(column.type, column_type(field.type)) is not None
         and isinstance(old, String) == isinstance(new, String)
     )
 
 
-def _has_same_semantics(rename: Rename, field: Field, state: StreamState) -> bool:
+def _has_same_semantics(rename: Rename, state: StreamState) -> bool:
     """Tell whether the field, and all inside it, has the units, meanings and zones of its old place."""
     steps = paths.steps(rename.old)
     places = (
         (paths.join([*steps, *paths.steps(inner)]), each)
-        for inner, each in semantics_in(Schema(field)).items()
+        for inner, each in semantics_in(Schema(rename.field)).items()
     )
     return not any(any(conflicts(path, state.shape.semantics_of(path), each)) for path, each in places)
