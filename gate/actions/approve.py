@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gate.actions.actor import Actor
 from gate.actions.decisions import OutOfDate, require_unchanged
+from gate.actions.removed_streams import require_configured, stream_of
 from gate.actions.replay import Replayed, batches, find_hold, held_messages, replay, unfinished_hold
 from gate.changelog.events import EventKind
 from gate.commit.pending import PendingCommit
@@ -51,12 +52,7 @@ class Preview:
     def digest(self) -> str:
         """A hash of what the approval does. More records of the same sort do not change it."""
         approval, held = self.approval, sorted(each.key for each in self.rejections)
-        terms = (
-            approval.mappings,
-            sorted(map(repr, approval.changes)),
-            approval.lifts_caps,
-            sorted(approval.kept_caps),
-        )
+        terms = approval.mappings, sorted(map(repr, approval.changes)), sorted(approval.lifted_caps)
         return digest([*terms, self.ddl, held])
 
     @property
@@ -65,14 +61,14 @@ class Preview:
 
     @property
     def terms(self) -> str:
-        return (
-            wording.listed([*map(describe_mapping, self.approval.mappings)]) or "its changes land as they are"
-        )
+        terms = wording.listed([*map(describe_mapping, self.approval.mappings)])
+        lifted = wording.listed([f"limits.{each}" for each in sorted(self.approval.lifted_caps)])
+        return (terms or "its changes land as they are") + (f", past {lifted}" if lifted else "")
 
 
 def preview(services: Services, id_: int, request: ApprovalRequest) -> Preview:
     """Show what an approval would do, without storing anything."""
-    pipeline = services.pipeline(services.stream(find_hold(services, id_).stream))
+    pipeline = _pipeline(services, id_)
     found: list[Preview] = []
     pipeline.committer.commit(lambda base: found.append(_preview(services, pipeline, base, id_, request)))
     return found[-1]
@@ -80,7 +76,7 @@ def preview(services: Services, id_: int, request: ApprovalRequest) -> Preview:
 
 def approve(services: Services, id_: int, request: ApprovalRequest, actor: Actor) -> Replayed:
     """Record the approval, then replay the hold. Running it again finishes an interrupted replay."""
-    pipeline = services.pipeline(services.stream(find_hold(services, id_).stream))
+    pipeline = _pipeline(services, id_)
     warned: list[str] = []
 
     def prepare(base: CommitBase) -> PendingCommit | None:
@@ -115,7 +111,7 @@ def approve(services: Services, id_: int, request: ApprovalRequest, actor: Actor
 
 
 def reject(services: Services, id_: int, actor: Actor) -> str:
-    committer = services.committer(services.stream(find_hold(services, id_).stream))
+    committer = services.committer(stream_of(services, find_hold(services, id_)))
 
     def prepare(base: CommitBase) -> PendingCommit:
         require_unchanged(services, id_, actor.seen)
@@ -159,6 +155,11 @@ def revoke(services: Services, id_: int, actor: Actor) -> str:
         return pending
 
     return _summary(committer.commit(prepare))
+
+
+def _pipeline(services: Services, id_: int) -> Pipeline:
+    require_configured(services, hold := find_hold(services, id_))
+    return services.pipeline(services.stream(hold.stream))
 
 
 def _summary(pending: PendingCommit | None) -> str:

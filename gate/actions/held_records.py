@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from gate.actions.removed_streams import stream_of
 from gate.decode.avro.decoder import AvroDecoder
 from gate.decode.base import Decoder
 from gate.decode.framing import Unframed, header_values
@@ -31,7 +32,7 @@ def held_records(
     services: Services, hold: Hold, start: int = 0, limit: int | None = None
 ) -> Iterator[dict[str, Any]]:
     """Yield records in order of arrival. `base64` has a message's exact bytes wherever `value` differs."""
-    router = services.router(services.stream(hold.stream))
+    router = services.router(stream_of(services, hold))
     for messages in _messages(services, hold, start, hold.records if limit is None else limit):
         partitions = set(messages["partition"].to_pylist())
         with services.ledger.reading() as connection:

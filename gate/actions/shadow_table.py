@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from gate.commit.sink_errors import SinkErrors
+from gate.decide import caps
 from gate.decide.alterations import alterations
 from gate.decide.decision import DecisionContext
 from gate.decide.epochs import as_of
@@ -50,7 +51,7 @@ class ShadowTable:
         tables = []
         for epoch in np.unique(epochs).tolist():
             then = as_of(state, epoch)
-            context = DecisionContext(clock.now(), then, caps_lifted=True, rebuilding=True)
+            context = DecisionContext(clock.now(), then, lifted_caps=caps.ALL, rebuilding=True)
             of_epoch = messages if (epochs == epoch).all() else messages.filter(epochs == epoch)
             routed = self._router.route(self._router.decode(of_epoch, then), context)
             if routed.dead_letters or routed.state.shape.columns != then.shape.columns:
@@ -75,7 +76,7 @@ class ShadowTable:
             self.state.columns,
             sink_errors.blocked_alterations,
             dynamic_key_paths(each.rejection for each in self.held.values()),
-            caps_lifted=not any(each.lifts_caps for each in current.revoked),
+            lifted_caps=frozenset() if any(each.lifts_caps for each in current.revoked) else caps.ALL,
             rebuilding=True,
             former_names=column_names(current),
         )

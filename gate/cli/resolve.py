@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gate.actions.approve import Preview
     from gate.actions.rebuild import Rebuilt
     from gate.actions.replay import Replayed
+    from gate.services import Services
 
 _PREVIEW_ROWS = 5
 
@@ -50,7 +51,6 @@ def approve(
 ) -> None:
     """Accept a hold's changes and land its records. Exits 1 if some stay held."""
     from gate.actions import approve as action
-    from gate.actions.apply import apply_for_hold
     from gate.decide.approval_request import parse_request
 
     if reason is None and not dry_run:
@@ -69,7 +69,7 @@ def approve(
             _print_preview(action.preview(services, id_, request), format)
         else:
             who = actor(reason, by)
-            apply_for_hold(services, id_, who)
+            _apply(services, id_, who)
             result = action.approve(services, id_, request, who)
             _warn(result.warnings, f" If that is wrong, run `driftgate revoke {id_}` and rebuild.")
             report_landing(format, result, hold=id_, warnings=result.warnings)
@@ -84,10 +84,9 @@ def replay(
 ) -> None:
     """Judge a hold again after its cause was fixed. Exits 1 if some records stay held."""
     from gate.actions import replay as action
-    from gate.actions.apply import apply_for_hold
 
     with open_services(config) as services:
-        apply_for_hold(services, id_, actor(reason, by))
+        _apply(services, id_, actor(reason, by))
         report_landing(format, action.replay(services, id_, actor(reason, by)), hold=id_)
 
 
@@ -131,6 +130,15 @@ def report_landing(format: Format, result: "Replayed | Rebuilt", **subject: Any)
     counts = {"landed": result.landed, "dead_lettered": held, "holds": list(result.held)}
     print_summary(format, result.summary, **subject, **counts)
     finish(passed=not held)
+
+
+def _apply(services: "Services", id_: int, who: "Actor") -> None:
+    from gate.actions.apply import apply_for_hold
+    from gate.actions.removed_streams import require_configured
+    from gate.actions.replay import find_hold
+
+    require_configured(services, find_hold(services, id_))
+    apply_for_hold(services, id_, who)
 
 
 def _warn(warnings: list[str], advice: str = "") -> None:

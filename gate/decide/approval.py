@@ -64,18 +64,18 @@ def draft(
         commit,
         mappings=requested_mappings(rejection, request, state),
         lifts_caps=rejection.cause == Cause.LIMIT,
-        kept_caps=_kept_caps(rejection, keys_are_fields=bool(unmapped)),
+        kept_caps=caps.ON_NEW_COLUMNS - _lifted_caps(rejection, keys_are_fields=bool(unmapped)),
         shape_before=state.shape,
         newest_before=state.newest,
         accepted_before=len(state.accepted),
     )
 
 
-def _kept_caps(rejection: Rejection, *, keys_are_fields: bool) -> frozenset[str]:
-    """Return the caps that the hold did not show. A replay is one batch, so the daily cap's lifts both."""
+def _lifted_caps(rejection: Rejection, *, keys_are_fields: bool) -> frozenset[str]:
+    """Return the caps that the hold showed. A replay is one batch, so the daily cap's hold lifts both."""
     if (rejection.dynamic_objects and not keys_are_fields) or rejection.caps == {caps.IN_ALL}:
-        return frozenset([caps.PER_BATCH, caps.PER_DAY])
-    return frozenset([caps.PER_DAY] if rejection.caps == {caps.PER_BATCH} else [])
+        return frozenset()
+    return rejection.caps if rejection.caps == {caps.PER_BATCH} else caps.ON_NEW_COLUMNS
 
 
 def warnings(approval: Approval) -> list[str]:

@@ -11,6 +11,8 @@ from registry.model import paths
 
 DAY = timedelta(days=1)
 IN_ALL, PER_BATCH, PER_DAY = "columns", "new_columns_per_batch", "new_columns_per_day"
+ON_NEW_COLUMNS = frozenset([PER_BATCH, PER_DAY])
+ALL = ON_NEW_COLUMNS | {IN_ALL}
 
 Additions = tuple[tuple[datetime, int], ...]
 

@@ -32,8 +32,8 @@ class DecisionContext:
     """The inputs that are the same for all decisions in one batch.
 
     `start` is the stream's state before the batch. `dynamic_key_paths` are the objects known to have keys
-    made from data. `caps_lifted` is for the caps on new columns, except the `kept_caps`. A rebuild sets
-    `rebuilding`, and gives columns their `former_names`.
+    made from data. `lifted_caps` do not apply to this batch. A rebuild sets `rebuilding`, and gives columns
+    their `former_names`.
     """
 
     now: datetime
@@ -41,13 +41,9 @@ class DecisionContext:
     live: LiveColumns = None
     blocked_alterations: Sequence[BlockedAlteration] = ()
     dynamic_key_paths: frozenset[str] = frozenset()
-    caps_lifted: bool = False
+    lifted_caps: frozenset[str] = frozenset()
     rebuilding: bool = False
     former_names: Mapping[str, str] = field(default_factory=dict)
-    kept_caps: frozenset[str] = frozenset()
-
-    def lifts(self, cap: str) -> bool:
-        return self.caps_lifted and cap not in self.kept_caps
 
     @property
     def lands_as_before(self) -> bool:
@@ -199,9 +195,9 @@ def _limit_rejection(
     in_day = _added_today(state, context) + len(growth.added)
     exceeded = caps.exceeded(
         state.rules.caps,
-        in_batch=in_batch if started and not context.lifts(caps.PER_BATCH) else 0,
-        in_day=in_day if started and not context.lifts(caps.PER_DAY) else 0,
-        in_all=0 if context.rebuilding and context.caps_lifted else in_all,
+        in_batch=in_batch if started and caps.PER_BATCH not in context.lifted_caps else 0,
+        in_day=in_day if started and caps.PER_DAY not in context.lifted_caps else 0,
+        in_all=in_all if caps.IN_ALL not in context.lifted_caps else 0,
     )
     if exceeded is None:
         return None
@@ -237,13 +233,13 @@ def _added_today(state: StreamState, context: DecisionContext) -> int:
     """Count the last day's new columns. Those of an approval count only while its own records land."""
     recorded = sum(count for _, count in caps.within_a_day(state.additions, context.now))
     approved = len(state.shape.columns) - len(context.start.shape.columns)
-    return recorded + approved * context.lifts(caps.PER_BATCH)
+    return recorded + (approved if caps.PER_BATCH in context.lifted_caps else 0)
 
 
 def _grown(state: StreamState, shape: Shape, added: int, context: DecisionContext) -> StreamState:
     if shape is state.shape and state.started:
         return state
     additions = state.additions
-    if added and context.start.started and not context.lifts(caps.PER_BATCH):
+    if added and context.start.started and caps.PER_BATCH not in context.lifted_caps:
         additions = (*caps.within_a_day(additions, context.now), (context.now, added))
     return replace(state, shape=shape, additions=additions, started=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 from msgspec import field
 from msgspec.structs import force_setattr
 
+from gate.decide import caps
 from gate.decide.forms import Forms, encoded_paths, known_forms
 from gate.decide.mappings import AsJson, AsText, Mapping
 from gate.decide.matrix import ChangeKey
@@ -37,7 +38,7 @@ class VersionedSchema(Value, frozen=True):
 class Approval(Value, frozen=True):
     """A person's acceptance of a hold's changes, made after `commit`. Revoking it restores `*_before`.
 
-    With `lifts_caps`, the hold's records may pass the caps on new columns, except the `kept_caps`.
+    `lifts_caps` marks the approval of a `limit` hold. It and `kept_caps` are how `lifted_caps` is stored.
     """
 
     hold: int | None
@@ -49,6 +50,11 @@ class Approval(Value, frozen=True):
     newest_before: VersionedSchema | None = None
     accepted_before: int = 0
     kept_caps: frozenset[str] = frozenset()
+
+    @property
+    def lifted_caps(self) -> frozenset[str]:
+        """The caps that the hold's own records may pass."""
+        return caps.ON_NEW_COLUMNS - self.kept_caps if self.lifts_caps else frozenset()
 
 
 class SchemaEpoch(Value, frozen=True):

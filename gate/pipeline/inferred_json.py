@@ -141,7 +141,7 @@ def _shared_keys(flat: FlatRecords, batch: BatchState) -> set[str]:
 
 def _hold_dynamic_keys(needs: dict[int, list[Need]], shared: set[str], rows: Rows, batch: BatchState) -> None:
     """Hold the records that would add columns for keys made from data, such as `user_17`."""
-    if batch.context.lifts(caps.PER_BATCH) or not needs:
+    if caps.PER_BATCH in batch.context.lifted_caps or not needs:
         return
     new = {path for each in needs.values() for path, _ in each} - batch.state.shape.by_path.keys()
     cap = batch.state.rules.caps.per_batch

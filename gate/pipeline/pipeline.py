@@ -142,8 +142,7 @@ def replay_context(base: CommitBase, state: StreamState, hold: Hold) -> Decision
         _context(base),
         start=state,
         blocked_alterations=tuple(base.sink_errors.blocked_alterations),
-        caps_lifted=bool(approval and approval.lifts_caps),
-        kept_caps=approval.kept_caps if approval else frozenset(),
+        lifted_caps=approval.lifted_caps if approval else frozenset(),
     )
 
 
