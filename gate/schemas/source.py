@@ -3,11 +3,13 @@
 import math
 import re
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from gate.config.settings import RegistrySettings
+from gate.runtime.bulkhead import Bulkhead
 from gate.runtime.lazy import Lazy
 from gate.schemas.encryption import with_rules
 from registry import clock
@@ -20,12 +22,15 @@ from registry.wording import listed
 if TYPE_CHECKING:
     from confluent_kafka.schema_registry import Schema
 
+    from registry.store import Registry
+
 T = TypeVar("T")
 
 _NOT_FOUND = (40401, 40402, 40403)  # Any other 404 is about the route.
 _NO_ROUTE = (404, 405, 501)
 _CONTEXT = re.compile(r"(:\.[^:]*:)?(.*)", re.DOTALL)
 _ROUTE_SECONDS = 60
+_WAITING = "it has not answered earlier requests"
 # What the client raises for a 200 whose JSON is not a registry's answer.
 _NOT_A_REGISTRY = (TypeError, AttributeError, KeyError)
 
@@ -77,30 +82,41 @@ class StoreRegistry:
         from registry.store import Registry
 
         self._registry = Lazy(lambda: Registry.open(url, call_seconds=call_seconds))
+        self._bulkhead = Bulkhead()
 
     def find(self, reference: int | uuid.UUID, subject: str) -> RegisteredSchema | None:
-        registry = self._registry.get()
-        id_ = reference if isinstance(reference, int) else registry.id_by_guid(str(reference))
-        if id_ is None or (source := self._source(id_)) is None:
-            return None
-        return RegisteredSchema(id_, source, registry.versions_of(id_))
+        with self._store() as store:
+            id_ = reference if isinstance(reference, int) else store.id_by_guid(str(reference))
+            if id_ is None or (source := _stored_source(store, id_)) is None:
+                return None
+            return RegisteredSchema(id_, source, store.versions_of(id_))
 
     def versions(self, subject: str) -> list[int]:
-        return sorted(self._registry.get().ids_in(subject))
+        with self._store() as store:
+            return sorted(store.ids_in(subject))
 
     def version(self, subject: str, number: int) -> SchemaSource | None:
-        id_ = self._registry.get().id_at(subject, number)
-        return None if id_ is None else self._source(id_)
+        with self._store() as store:
+            id_ = store.id_at(subject, number)
+            return None if id_ is None else _stored_source(store, id_)
 
     def close(self) -> None:
         self._registry.close()
 
-    def _source(self, id_: int) -> SchemaSource | None:
-        from registry.store.lookup import source_of
+    @contextmanager
+    def _store(self) -> Iterator["Registry"]:
+        if self._bulkhead.is_full:
+            raise UnavailableError(f"The registry's store is unavailable: {_WAITING}. Check registry.store.")
+        with self._bulkhead.call():
+            yield self._registry.get()
 
-        with self._registry.get().reading() as tables:
-            stored = tables.schema(id_)
-            return with_rules(source_of(tables, stored.content), stored.content.to_json()) if stored else None
+
+def _stored_source(store: "Registry", id_: int) -> SchemaSource | None:
+    from registry.store.lookup import source_of
+
+    with store.reading() as tables:
+        stored = tables.schema(id_)
+        return with_rules(source_of(tables, stored.content), stored.content.to_json()) if stored else None
 
 
 class RemoteRegistry:
@@ -108,6 +124,7 @@ class RemoteRegistry:
         from registry.api.client import new_client
 
         self._client = new_client(properties, call_seconds)
+        self._bulkhead = Bulkhead()
         self._lacks_guids_until = -math.inf
 
     def find(self, reference: int | uuid.UUID, subject: str) -> RegisteredSchema | None:
@@ -182,8 +199,11 @@ class RemoteRegistry:
 
         from registry.api.client import BAD_ADDRESS, NO_ANSWER
 
+        if self._bulkhead.is_full:
+            raise UnavailableError(_unavailable(_WAITING))
         try:
-            return request()
+            with self._bulkhead.call():
+                return request()
         except SchemaRegistryError as error:
             if error.error_code in _NOT_FOUND:
                 return None

@@ -3,12 +3,13 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from gate.runtime.bulkhead import Bulkhead
 from gate.sinks.sql.casts import INEXACT
 from registry.errors import InputError, UnavailableError
 from registry.postgres import Connection, Silent
@@ -17,6 +18,7 @@ from registry.timeouts import CALL_SECONDS
 
 APPLICATION = "driftgate"
 LOCK_SECONDS = 5
+_CROWDED_LOCK_SECONDS = 0.05
 SNAPSHOT = "REPEATABLE READ READ ONLY"
 
 # SQLSTATE classes: connection, transaction state, login, rollback, resources, operator, system, internal.
@@ -49,7 +51,8 @@ def error_message(error: psycopg.Error) -> str:
 
 class Server:
     def __init__(self, url: str, timeouts: Timeouts, call_seconds: float = CALL_SECONDS) -> None:
-        self.timeouts = timeouts
+        self._timeouts = timeouts
+        self._bulkhead = Bulkhead()
         self._call_seconds = call_seconds
         self._settings = _parse(url)
         host, port, database = map(self._settings.get, ("host", "port", "dbname"))
@@ -57,15 +60,23 @@ class Server:
         self._idle: list[Connection] = []
         self._lock = threading.Lock()
 
+    @property
+    def timeouts(self) -> Timeouts:
+        """Return the timeouts of the next transaction. While many wait, it hardly waits for a lock."""
+        if self._bulkhead.is_full:
+            return replace(self._timeouts, lock_seconds=_CROWDED_LOCK_SECONDS)
+        return self._timeouts
+
     @contextmanager
     def transaction(self, mode: str = "READ COMMITTED", *, reuse: bool = True) -> Iterator[Connection]:
         """Begin a transaction, and roll back what the block has not committed. Driver errors are outages."""
         try:
-            connection = self._begin(mode)
-            try:
-                yield connection
-            finally:
-                self._release(connection, reuse)
+            with self._bulkhead.call():
+                connection = self._begin(mode)
+                try:
+                    yield connection
+                finally:
+                    self._release(connection, reuse)
         except psycopg.Error as error:
             if isinstance(error, Silent):
                 self.close()
@@ -79,11 +90,12 @@ class Server:
                 self._idle.pop().close()
 
     def _begin(self, mode: str) -> Connection:
+        timeouts = self.timeouts
         # Settings are local to the transaction, so that they hold behind a pooler such as PgBouncer.
         begin = (
             f"BEGIN ISOLATION LEVEL {mode}; SET LOCAL application_name = '{APPLICATION}';"
-            f" SET LOCAL lock_timeout = {self.timeouts.lock_seconds * 1000:.0f};"
-            f" SET LOCAL idle_in_transaction_session_timeout = {self.timeouts.idle_seconds * 1000:.0f};"
+            f" SET LOCAL lock_timeout = {timeouts.lock_seconds * 1000:.0f};"
+            f" SET LOCAL idle_in_transaction_session_timeout = {timeouts.idle_seconds * 1000:.0f};"
             " SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 1"
         )
         # A widening takes as long as it takes. A limit that the database sets on reading still holds.
