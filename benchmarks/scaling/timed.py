@@ -14,7 +14,7 @@ from typing import Any
 FILE = "steps.json"
 STEPS = {
     "Take the messages from the Kafka client": ["gate.worker.consumer_loop:BatchLoop._poll"],
-    "Make a table of them": ["gate.worker.consumer_loop:to_table"],
+    "Make a table of them": ["gate.worker.poller:to_table"],
     "Decide, validate and decode": [
         "gate.pipeline.router:Router.decode",
         "gate.pipeline.router:Router.route",

@@ -10,7 +10,7 @@ from confluent_kafka.admin import AdminClient
 
 from gate.config.load import Config
 from gate.kafka.msk import with_iam
-from registry.errors import InputError
+from registry.errors import InputError, UnavailableError
 from registry.text import redacted
 
 T = TypeVar("T")
@@ -92,8 +92,13 @@ def _client(kind: Callable[[dict[str, Any]], T], properties: dict[str, Any]) -> 
     except (KafkaException, ValueError, TypeError) as error:
         cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
         secrets = [str(value) for key, value in properties.items() if value and _SECRET.search(key)]
-        cause = redacted(cause, secrets)
-        raise InputError(f"kafka: {cause.rstrip('.')}. These keys are librdkafka's properties.") from None
+        cause = redacted(cause, secrets).rstrip(".")
+        if (
+            isinstance(error, KafkaException)
+            and error.args[0].code() == KafkaError.SASL_AUTHENTICATION_FAILED
+        ):
+            raise UnavailableError(f"Kafka is unavailable: {cause}. Check the token's provider.") from None
+        raise InputError(f"kafka: {cause}. These keys are librdkafka's properties.") from None
 
 
 def _report(error: KafkaError) -> None:

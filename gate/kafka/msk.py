@@ -5,10 +5,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from registry import clock
 from registry.errors import InputError
 
 log = logging.getLogger("driftgate")
 
+_RETRY_SECONDS = 5
 _MECHANISM_KEYS = ("sasl.mechanism", "sasl.mechanisms")
 _REGION_IN_HOST = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com")
 
@@ -27,16 +29,20 @@ def with_iam(properties: Mapping[str, Any]) -> dict[str, Any]:
     if not region:
         raise InputError("kafka: the brokers' names do not tell their region. Add `aws.region`.")
 
+    text = "unsigned"
+
     def token(_: str) -> tuple[str, float]:
+        nonlocal text
         try:
             text, expires_ms = (
                 signer.generate_auth_token_from_role_arn(region, role)
                 if role
                 else signer.generate_auth_token(region)
             )
-        except Exception as error:  # The client tries again, but does not say why it failed.
+        except Exception as error:
             log.warning("No token for MSK could be signed: %s. Check the AWS credentials.", error)
-            raise
+            # No client can be made without a token. So it gets the last one again, and soon asks for another.
+            return text, clock.time() + _RETRY_SECONDS
         return text, expires_ms / 1000
 
     return {"security.protocol": "SASL_SSL"} | rest | {"sasl.mechanism": "OAUTHBEARER", "oauth_cb": token}

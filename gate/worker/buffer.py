@@ -47,10 +47,13 @@ class Buffer:
         return self.cursors.setdefault(partition, offset)
 
     def add(self, messages: pa.Table, wanted: set[int], epochs: Mapping[int, int]) -> None:
-        """Keep the new messages of the `wanted` partitions. `epochs` has the leader epoch of each's last."""
+        """Keep the new messages of the `wanted` partitions.
+
+        `epochs` has, for each partition that the messages are from, the leader epoch of its last one.
+        """
         partitions, offsets = numbers(messages, "partition"), numbers(messages, "offset")
         keep = np.zeros(len(messages), dtype=bool)
-        for partition in wanted.intersection(np.unique(partitions).tolist()):
+        for partition in wanted.intersection(epochs):
             rows = np.flatnonzero(partitions == partition)
             # After a broker's log was truncated, the client may deliver an offset a second time.
             reached = np.maximum.accumulate(np.concatenate([[self.cursors[partition]], offsets[rows] + 1]))

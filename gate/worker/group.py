@@ -12,16 +12,21 @@ from gate.kafka.clients import new_consumer
 from gate.kafka.faults import explain
 from gate.runtime.jobs import Job
 from registry import clock
+from registry.errors import UnavailableError
 
 log = logging.getLogger("driftgate")
 
-Callback: TypeAlias = Callable[[Consumer, list[TopicPartition]], None]
+Callback: TypeAlias = Callable[[list[TopicPartition]], None]
 
 _CHANGE_SECONDS = 1.0
 
 
 class GroupMember:
-    """A consumer that can be replaced. `fault` says why the group does not let it join."""
+    """A consumer that can be replaced. `fault` says why it cannot join the group.
+
+    `on_assign` sets each new partition's offset. The partition is then paused, until its task has asked the
+    ledger, which may be slow or down.
+    """
 
     def __init__(self, config: Config, on_assign: Callback, on_revoke: Callback) -> None:
         self._config = config
@@ -31,7 +36,7 @@ class GroupMember:
         self._topics: set[str]
         self._assignment: set[tuple[str, int]]
         self._differs_since: float | None
-        self._start()
+        self._start(new_consumer(config))
 
     def subscribe(self, topics: set[str], *, more_to_come: bool) -> None:
         """Update the subscription. Each update causes a rebalance, so close changes are made together."""
@@ -56,19 +61,30 @@ class GroupMember:
         else:
             self.fault = explain(error, self._config)
 
-    def replace(self) -> None:
+    def fail(self, error: KafkaError) -> None:
+        """Take an error that has made the consumer unusable. It stays the `fault` until a new one joins."""
+        self.fault = explain(error, self._config)
+        self.replace(error.str())
+
+    def replace(self, cause: str) -> None:
         """Go on with a new consumer, and leave the old one to close in its own time."""
-        old = self.consumer
-        self._on_revoke(old, self._partitions())
-        self._start()
+        log.warning("Kafka: %s. Starting a new consumer.", cause.rstrip("."))
+        try:
+            old, new = self.consumer, new_consumer(self._config)
+        except UnavailableError as error:  # The old one stays until the next attempt.
+            log.warning("%s", error)
+            self.started_at = clock.monotonic()
+            return
+        self._on_revoke(self._partitions())
+        self._start(new)
         Job(old.close, 0)
 
     def close(self, seconds: float) -> None:
         """Leave the group. A broker that does not answer is not waited for."""
         wait([Job(self.consumer.close, seconds)], seconds)
 
-    def _start(self) -> None:
-        self.consumer = new_consumer(self._config)
+    def _start(self, consumer: Consumer) -> None:
+        self.consumer: Consumer = consumer
         self.started_at = clock.monotonic()
         self.has_joined = False
         self._topics, self._assignment, self._differs_since = set(), set(), None
@@ -80,12 +96,15 @@ class GroupMember:
         if consumer is self.consumer:
             self.has_joined, self.fault = True, None
             self._assignment |= {(each.topic, each.partition) for each in partitions}
-            self._on_assign(consumer, partitions)
+            self._on_assign(partitions)
+            strategy = str(self._config.kafka.get("partition.assignment.strategy", "cooperative"))
+            (consumer.incremental_assign if "cooperative" in strategy else consumer.assign)(partitions)
+            consumer.pause(partitions)
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         if consumer is self.consumer:
             self._assignment -= {(each.topic, each.partition) for each in partitions}
-            self._on_revoke(consumer, partitions)
+            self._on_revoke(partitions)
 
     def _lost(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self.has_joined &= consumer is not self.consumer

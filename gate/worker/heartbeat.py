@@ -30,7 +30,7 @@ class Heartbeat:
         self._findings = findings
         self._others: Mapping[str, list[Report]] = {}
         self._written: dict[str, Finding] = {}
-        self._written_at = float("-inf")
+        self._renewed_at = float("-inf")
         self._trying_since: float | None = None
         self._error: str | None = None
 
@@ -46,6 +46,11 @@ class Heartbeat:
             return None
         return Health(State.FAILING, self._error or "The ledger does not answer. Check its database.", since)
 
+    @property
+    def is_due(self) -> bool:
+        """Return whether `beat` may have something to write. This does no I/O."""
+        return self._is_time or bool(self._changed())
+
     def healths(self) -> dict[str, Health]:
         """Return each stream's state, as the ledger has it or would have it. This does no I/O."""
         fault = self.ledger_fault
@@ -55,11 +60,9 @@ class Heartbeat:
         }
 
     def beat(self, *, is_last: bool = False) -> None:
-        """Write the reports if they have changed or are due. The last ones expire at once."""
-        findings = self._findings()
-        by_name = {stream.name: own for stream, own in findings}
-        is_due = clock.monotonic() - self._written_at >= self._waits.heartbeat
-        if not findings or not (is_due or is_last or by_name != self._written):
+        """Write the reports that have changed, or all if it is time. The last ones expire at once."""
+        is_whole = is_last or self._is_time
+        if not (findings := self._findings() if is_whole else self._changed()):
             return
         self._trying_since = self._trying_since or clock.time()
         try:
@@ -67,8 +70,17 @@ class Heartbeat:
         except Exception as error:
             self._error = describe(error)
             raise
-        self._written, self._written_at = by_name, clock.monotonic()
+        self._written |= {stream.name: own for stream, own in findings}
+        if is_whole:
+            self._renewed_at = clock.monotonic()
         self._trying_since, self._error, self.has_beaten = None, None, True
+
+    @property
+    def _is_time(self) -> bool:
+        return self._trying_since is not None or clock.monotonic() - self._renewed_at >= self._waits.heartbeat
+
+    def _changed(self) -> list[tuple[Stream, Finding]]:
+        return [(stream, own) for stream, own in self._findings() if own != self._written.get(stream.name)]
 
     def _others_healths(self, stream: Stream) -> list[Health]:
         return [each.health for each in self.others(stream.name)]

@@ -55,7 +55,7 @@ class Outbox:
             for task in self._tasks(ledger) if held or wait_seconds else ():
                 try:
                     task()
-                except UnavailableError as error:
+                except Exception as error:  # Such as one stream's dead letters being damaged.
                     failures.append(error)
             if failures:
                 raise failures[0]

@@ -9,15 +9,20 @@ from registry import clock
 THREADS = 6
 # A job that has run for this long is taken to be waiting, and gives its place to another.
 WAITING_SECONDS = 1.0
-# Each job may hold connections, so those that wait are limited too. Streams that fail get only a part.
+# A job that has run for this long is no longer waited for, neither by polling nor by another large batch.
+SLOW_SECONDS = 3.0
+# Each job may hold connections, so those that wait are limited too. Streams that fail get only a part. No one
+# service can use up the rest, because its bulkhead fails further calls at once.
 MOST_JOBS = 36
 MOST_RETRIES = 12
+# The bytes that may be landing, in full batches: of healthy streams, of failing ones, and beside slow jobs.
+_BATCHES, _RETRIED_BATCHES, _SPARE_BATCHES = THREADS, 2, 2
 
 
 def start_jobs(tasks: Collection[StreamTask], batch_bytes: float, *, flush: bool, until_idle: bool) -> None:
     """Start the jobs that are due and have room: healthy streams first, batches first, and oldest first."""
     due = [(task, kind) for task in tasks if (kind := task.due(flush=flush, until_idle=until_idle))]
-    due.sort(key=lambda each: (bool(each[0].fault), each[1], each[0].buffer.since or each[0].next_job_at))
+    due.sort(key=lambda each: (each[0].is_failing, each[1], each[0].buffer.since or each[0].next_job_at))
     running = [task for task in tasks if task.job]
     for task, kind in due:
         if _has_room(task, kind, running, batch_bytes):
@@ -33,8 +38,16 @@ def _has_room(task: StreamTask, kind: JobKind, running: list[StreamTask], batch_
     lands = kind is JobKind.LAND
     working = sum(each.is_landing == lands and not is_waiting(each) for each in running)
     # Failing streams are counted apart, so that their retries never use up what the others need.
-    peers = [each for each in running if bool(each.fault) == bool(task.fault)]
-    most_jobs, most_batches = (MOST_RETRIES, 2) if task.fault else (MOST_JOBS - MOST_RETRIES, THREADS)
-    is_small = not lands or task.buffer.size < batch_bytes / MOST_JOBS
-    fits = is_small or sum(each.bytes_in_flight for each in peers) < most_batches * batch_bytes
-    return working < THREADS and len(peers) < most_jobs and fits
+    peers = [each for each in running if each.is_failing == task.is_failing]
+    most_jobs = MOST_RETRIES if task.is_failing else MOST_JOBS - MOST_RETRIES
+    return working < THREADS and len(peers) < most_jobs and (not lands or _fits(task, peers, batch_bytes))
+
+
+def _fits(task: StreamTask, peers: list[StreamTask], batch_bytes: float) -> bool:
+    """Return whether there is memory for the task's batch. There always is for a small one."""
+    landing = [each for each in peers if each.is_landing]
+    most = _RETRIED_BATCHES if task.is_failing else _BATCHES
+    if not task.is_failing and all(is_waiting(each, SLOW_SECONDS) for each in landing):
+        most += _SPARE_BATCHES
+    is_small = task.buffer.size < batch_bytes / MOST_JOBS
+    return is_small or sum(each.bytes_in_flight for each in landing) < most * batch_bytes

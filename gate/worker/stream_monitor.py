@@ -43,10 +43,8 @@ class StreamMonitor:
         """Update `finding`. `others` are the current reports of the stream's other workers."""
         task = self._task
         self._watch_for_stalls(group, others)
-        if task.fault and task.position:
-            behind = task.backlog.behind(task.offsets)
-            if not behind or (group.has_joined and task.wants_topic and not behind & task.assigned):
-                task.recover()
+        if task.fault and task.position and self._has_nothing_to_land(group):
+            task.recover()
         if (found := self._state(group)) is None:
             return
         state, reason = found
@@ -55,25 +53,31 @@ class StreamMonitor:
         if state is State.FAILING and not task.fault and (not before or before.state is not state):
             log.warning("%s: %s", task.stream.name, reason, extra={"stream": task.stream.name})
         is_proven = state in (State.IDLE, State.PAUSED) or (not state.is_stuck and self._has_just_landed)
-        self.finding = Finding(Health(state, reason, since), frozenset(task.assigned), is_proven)
+        self.finding = Finding(Health(state, reason, since), frozenset(task.partitions.assigned), is_proven)
 
     @property
     def _has_just_landed(self) -> bool:
         return clock.monotonic() - self._task.landed_at < self._waits.heartbeat
 
+    def _has_nothing_to_land(self, group: GroupView) -> bool:
+        task = self._task
+        behind, knows_its_share = task.backlog.behind(task.offsets), group.has_joined and task.wants_topic
+        return not (behind & task.partitions.assigned if knows_its_share else behind)
+
     def _watch_for_stalls(self, group: GroupView, others: Sequence[Report]) -> None:
         task = self._task
         if task.position is None:
             return
-        elsewhere = {each for report in others for each in report.partitions} - task.assigned
+        assigned, unpaused = task.partitions.assigned, task.partitions.unpaused
+        elsewhere = {each for report in others for each in report.partitions} - assigned
         reached = {
             partition: task.buffer.cursors.get(partition, offset)
             for partition, offset in task.offsets.items()
             if partition not in elsewhere
         }
-        held_back = task.buffer.cursors.keys() - task.unpaused if task.job or task.buffer.since else set()
+        held_back = task.buffer.cursors.keys() - unpaused if task.job or task.buffer.since else set()
         is_occupied = not group.is_drained or is_waiting(task, self._waits.stall / 2)
-        busy = task.assigned if is_occupied else held_back
+        busy = assigned if is_occupied else held_back
         task.backlog.watch(reached, busy, clock.monotonic(), self._waits.stall)
 
     def _state(self, group: GroupView) -> tuple[State, str | None] | None:
@@ -108,7 +112,7 @@ class StreamMonitor:
 
     def _stall_reason(self, group: GroupView) -> str:
         task = self._task
-        if task.backlog.stalled & task.assigned:
+        if task.backlog.stalled & task.partitions.assigned:
             cause = "Kafka sends none of them. Check the brokers"
         elif group.has_joined:
             cause = "no worker reads them. Check that no other program uses the consumer group"

@@ -1,12 +1,9 @@
-"""One stream's partitions, buffer and jobs. A stream that fails or waits does not hold up the others."""
+"""Chooses one stream's next job, and takes its result. A stream that fails holds up no other."""
 
 import logging
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from enum import IntEnum, auto
 from functools import partial
-
-from confluent_kafka import KafkaException, TopicPartition
 
 from gate.config.settings import BatchSettings
 from gate.config.streams import Stream
@@ -17,6 +14,7 @@ from gate.worker.backlog import Backlog
 from gate.worker.buffer import Buffer
 from gate.worker.group import GroupMember
 from gate.worker.jobs import Jobs
+from gate.worker.partitions import Partitions
 from gate.worker.start_offsets import TopicPosition
 from gate.worker.waits import Waits
 from registry import clock
@@ -43,7 +41,7 @@ def is_outage(error: BaseException) -> bool:
 
 
 class StreamTask:
-    """One stream's partitions, buffer and running job. Only the consumer's thread changes them.
+    """One stream's position, buffer and running job. Only the consumer's thread changes them.
 
     After any failure the task drops its buffer, and later reads again from the ledger's positions. The
     failure stays its `fault` until a batch lands or there is none to land. `topic_fault` is the survey's.
@@ -59,10 +57,9 @@ class StreamTask:
     ) -> None:
         self.stream = stream
         self.buffer = Buffer(limits)
+        self.partitions = Partitions(stream.topic, member, self.buffer)
         self.backlog = Backlog()
         self.position: TopicPosition | None = None
-        self.assigned: set[int] = set()
-        self.unpaused: set[int] = set()
         self.job: Job[TopicPosition] | None = None
         self.next_job_at = 0.0
         self.bytes_in_flight = 0
@@ -72,7 +69,6 @@ class StreamTask:
         self.topic_fault: UnavailableError | None = None
         self._new_jobs = new_jobs
         self._jobs = new_jobs(stream)
-        self._member = member
         self._waits = waits
         self._kind = JobKind.LOCATE
         self._abandoned: list[Job[TopicPosition]] = []
@@ -87,6 +83,10 @@ class StreamTask:
     @property
     def is_starting(self) -> bool:
         return self.position is None and self.fault is None
+
+    @property
+    def is_failing(self) -> bool:
+        return bool(self.fault or self.topic_fault)
 
     @property
     def is_stopped(self) -> bool:
@@ -121,7 +121,7 @@ class StreamTask:
         if not is_same or found.ends.keys() - position.offsets.keys() or self.backlog.has_shrunk(found.ends):
             self._stale = True
         self.backlog.observe(found.ends, clock.monotonic())
-        self._others_ahead = bool(self.backlog.behind(self.offsets) - self.assigned)
+        self._others_ahead = bool(self.backlog.behind(self.offsets) - self.partitions.assigned)
 
     def assign(self, partition: int) -> int:
         """Take on a partition, and return a provisional offset for the Kafka client.
@@ -129,14 +129,9 @@ class StreamTask:
         The offset must be a number. The client looks up a logical offset, such as the end, in its own time,
         and then goes there even after a later seek, which would skip messages.
         """
-        self.assigned.add(partition)
+        self.partitions.assigned.add(partition)
         self._stale = True
         return self._last_offsets.get(partition, 0)
-
-    def revoke(self, partition: int) -> None:
-        self.assigned.discard(partition)
-        self.unpaused.discard(partition)
-        self.buffer.discard(partition)
 
     def resubscribe(self) -> None:
         """Unsubscribe from the topic and subscribe again: the client cannot restart a partition otherwise."""
@@ -150,7 +145,7 @@ class StreamTask:
         if position and self.buffer.since:
             if self._stale and self._kind is JobKind.LAND:
                 return JobKind.LOCATE  # Or a stream that always has a batch would never open a new partition.
-            complete = until_idle and self._reach_initial_ends(self.buffer.cursors, self.assigned)
+            complete = until_idle and self._reach_initial_ends(self.buffer.cursors, self.partitions.assigned)
             if flush or complete or self.buffer.is_due:
                 return JobKind.LAND
         if flush or (position is None and not is_time):
@@ -190,7 +185,7 @@ class StreamTask:
         self.fault, self.position, self._failures = error, None, self._failures + 1
         delay = retry.delay(self._failures) if is_outage(error) else self._waits.heartbeat
         self.next_job_at = clock.monotonic() + min(delay, self._waits.retry)
-        self._rewind(set(self.buffer.cursors))
+        self.partitions.rewind(self.buffer.cursors)
         if isinstance(error, UnavailableError | OSError):
             log.warning("%s: %s Trying again.", self.stream.name, error, extra={"stream": self.stream.name})
         elif not repeated:
@@ -204,27 +199,16 @@ class StreamTask:
     def resume(self) -> None:
         """Resume each assigned partition that may be read, at the offset where the buffer ends."""
         position = self.position
-        self._resubscribing &= position is None or bool(self.assigned)
+        self._resubscribing &= position is None or bool(self.partitions.assigned)
         if position is None or self._stale or self._resubscribing or self.buffer.is_full:
             return
-        for partition in self.assigned - self.unpaused - position.paused:
+        for partition in self.partitions.assigned - self.partitions.unpaused - position.paused:
             if partition not in self.buffer.cursors and self.job:
                 continue  # Its position may be about to change.
             if partition not in position.offsets:
                 self._stale = bool(position.offsets)  # A missing topic is surveyed anyway.
                 return
-            offset = self.buffer.open(partition, position.offsets[partition])
-            at = TopicPartition(self.stream.topic, partition, offset)
-            try:
-                self._member.consumer.resume([at])
-                self._member.consumer.seek(at)
-                self.unpaused.add(partition)
-            except KafkaException:  # The client has not started on the partition yet.
-                self._pause({partition})
-
-    def suspend(self) -> None:
-        """Pause all partitions, and keep the buffer."""
-        self._pause(set(self.unpaused))
+            self.partitions.resume(partition, position.offsets[partition])
 
     def _abandon(self, job: Job[TopicPosition]) -> None:
         """Leave a job to its thread. It may still commit, which is safe: of two commits only one wins."""
@@ -248,32 +232,15 @@ class StreamTask:
             initial = position.ends if self._initial_ends is None else self._initial_ends
             self._initial_ends = {each: min(end, position.ends.get(each, 0)) for each, end in initial.items()}
         if before and before.topic_id != position.topic_id:
-            self._rewind(set(self.buffer.cursors))
+            self.partitions.rewind(self.buffer.cursors)
         # If a pause cut the batch short, the rest of it and all later messages must be read again.
         short = {each for each, end in in_flight.items() if position.offsets.get(each, end) < end}
-        self._rewind(short | (position.paused & self.buffer.cursors.keys()))
+        self.partitions.rewind(short | (position.paused & self.buffer.cursors.keys()))
         if in_flight:
             self.landed_at = clock.monotonic()
             self.recover()
-            self._commit_group_offsets(position)
-
-    def _rewind(self, partitions: set[int]) -> None:
-        self._pause(partitions & self.unpaused)
-        for partition in partitions:
-            self.buffer.discard(partition)
-
-    def _pause(self, partitions: set[int]) -> None:
-        if partitions:
-            self.unpaused -= partitions
-            self._member.consumer.pause([TopicPartition(self.stream.topic, each) for each in partitions])
+            self.partitions.commit(position.offsets)
 
     def _reach_initial_ends(self, offsets: Mapping[int, int], partitions: Collection[int]) -> bool:
         ends, paused = self._initial_ends or {}, self.position.paused if self.position else frozenset()
         return all(each in paused or offsets.get(each, 0) >= ends.get(each, 0) for each in partitions)
-
-    def _commit_group_offsets(self, position: TopicPosition) -> None:
-        """Commit the consumer group's offsets for lag monitors. The gate never reads them."""
-        own = self.assigned & position.offsets.keys()
-        if offsets := [TopicPartition(self.stream.topic, each, position.offsets[each]) for each in own]:
-            with suppress(KafkaException):
-                self._member.consumer.commit(offsets=offsets, asynchronous=True)

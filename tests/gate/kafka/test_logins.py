@@ -5,15 +5,19 @@ import json
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
+from confluent_kafka import KafkaError, KafkaException
 
 from gate.config.load import load_config
+from gate.kafka import clients
 from gate.kafka.cluster import Cluster
 from gate.kafka.msk import with_iam
 from gate.metrics.collector import Metrics
+from gate.worker.group import GroupMember
 from registry.errors import InputError
 from tests.support.kafka import SASL_USER, wait_until
 
@@ -101,3 +105,28 @@ def test_every_client_logs_in_with_the_msk_signers_token_and_renews_it(live, mon
     unused = Cluster(load_config(live.config))
     wait_until(lambda: len(signed) > before + 1, "a client that nobody polls has renewed its token")
     del unused
+
+
+def test_a_failure_of_the_signer_is_an_outage_that_ends(live, monkeypatch):
+    answers = [OSError("503"), (unsigned_token(), (time.time() + 900) * 1000)]
+    monkeypatch.setattr(MSKAuthTokenProvider, "generate_auth_token", mock.Mock(side_effect=answers))
+    monkeypatch.setattr("gate.kafka.msk._RETRY_SECONDS", 0.3)
+    local = {"bootstrap.servers": live.kafka.sasl_bootstrap, "security.protocol": "SASL_PLAINTEXT"}
+    live.configure(kafka=MSK | local | {"aws.region": "eu-west-1"})
+    assert live.topic in Cluster(load_config(live.config)).topic_names()
+
+
+def test_a_consumer_is_kept_while_no_token_comes_for_its_successor(project, monkeypatch, caplog):
+    member = GroupMember(load_config(project.config), mock.Mock(), revoked := mock.Mock())
+    first, late = member.consumer, KafkaError(KafkaError.SASL_AUTHENTICATION_FAILED, "OAuth token not set")
+    with monkeypatch.context() as patch:
+        patch.setattr(clients, "Consumer", mock.Mock(side_effect=KafkaException(late)))
+        member.replace("a test")
+    assert (member.consumer is first, revoked.called, "token's provider" in caplog.text) == (
+        True,
+        False,
+        True,
+    )
+    member.replace("a test")
+    assert (member.consumer is first, revoked.called) == (False, True)
+    member.close(5)

@@ -62,7 +62,7 @@ def port_of(address):
 
 
 def test_waiting_and_missing_streams_block_no_other(live):
-    waiting = live.add_topics("waiting", 12)
+    waiting = live.add_topics("waiting", 50)
     missing = {f"missing{number}": {"topic": f"{live.topic}-missing{number}"} for number in range(100)}
     live.send_to_each(waiting, FRAMED)
     with Proxy(free_port()) as registry:
@@ -70,8 +70,11 @@ def test_waiting_and_missing_streams_block_no_other(live):
         streams = missing | waiting | {"s": {"topic": live.topic}}
         live.configure(streams=streams, registry={"url": f"http://127.0.0.1:{registry.port}"})
         live.configure(timeouts={"call_seconds": 3600})
-        with running(live):
-            wait_until(lambda: registry.accepted >= 12, "twelve streams wait for the registry")
+        with running(live) as get:
+            wait_until(
+                lambda: get("/readyz").text.count("has not answered earlier requests") >= 50 - 24,
+                "the streams for which there is no room to wait have failed at once",
+            )
             live.send({"n": 1})
             live.wait_for(1)
             live.wait_for_states(missing99="no_topic")
@@ -237,6 +240,14 @@ def test_another_program_in_the_group_is_named(live, gives_up_soon, monkeypatch,
         done.set()
         polling.join()
     assert (result.status, reason in result.err) == (3, True), result
+
+
+def test_an_error_that_ends_every_consumer_is_the_reason(live, gives_up_soon):
+    kafka = {"bootstrap.servers": live.kafka.bootstrap, "group.protocol": "consumer"}
+    live.configure(kafka=kafka | {"group.remote.assignor": "nonesuch"}).send({"n": 1})
+    result = live.run()
+    assert result.status == 3
+    assert "assignor" in result.err.partition("s could not land")[2], result
 
 
 def test_a_frozen_broker_is_a_failure_that_ends_with_it_and_does_not_delay_sigterm(live):

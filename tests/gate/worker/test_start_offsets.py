@@ -10,6 +10,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from gate.worker import consumer_loop
+from gate.worker.poller import Poller
 from tests.support.kafka import wait_until
 from tests.support.ports import free_port
 from tests.support.project import record
@@ -82,13 +83,13 @@ def test_retention_that_passes_a_position_stops_the_stream(tmp_path, kafka):
 
 def test_the_client_is_never_given_an_offset_that_it_must_look_up(live, monkeypatch):
     """A look-up that ends after a seek overrides the seek."""
-    given, assigned = [], consumer_loop.BatchLoop._assigned
+    given, assigned = [], Poller._assigned
 
-    def note(self, consumer, partitions):
-        assigned(self, consumer, partitions)
+    def note(self, partitions):
+        assigned(self, partitions)
         given.extend(each.offset for each in partitions)
 
-    monkeypatch.setattr(consumer_loop.BatchLoop, "_assigned", note)
+    monkeypatch.setattr(Poller, "_assigned", note)
     for n in range(2):
         live.send({"n": n})
         live.drain()

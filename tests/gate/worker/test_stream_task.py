@@ -28,4 +28,4 @@ def test_a_stream_that_always_has_a_batch_opens_a_partition_that_it_is_given(clo
     run(JobKind.LAND)
     task.assign(1)
     kinds = [run(task.due(flush=flush, until_idle=False)) for _ in range(2)]
-    assert (kinds, task.unpaused) == ([JobKind.LOCATE, JobKind.LAND], {0, 1})
+    assert (kinds, task.partitions.unpaused) == ([JobKind.LOCATE, JobKind.LAND], {0, 1})

@@ -7,7 +7,7 @@ import pytest
 
 from gate.config.load import load_config
 from gate.runtime import retry
-from gate.worker import app
+from gate.worker import service
 from gate.worker.consumer_loop import BatchLoop
 from gate.worker.outbox import Outbox
 from registry.errors import UnavailableError
@@ -19,12 +19,12 @@ def run_worker(project, monkeypatch):
 
     def run(action, done):
         async def work():
-            worker = app.Worker(load_config(project.config))
+            worker = service.Worker(load_config(project.config))
             await worker.start()
             assert await asyncio.to_thread(done.wait, 60)
             await worker.stop()
 
-        monkeypatch.setattr(app, "PUBLISH_SECONDS", 0.01)
+        monkeypatch.setattr(service, "PUBLISH_SECONDS", 0.01)
         monkeypatch.setattr(BatchLoop, "run", lambda self: self._stopping.wait())
         monkeypatch.setattr(Outbox, "publish", lambda _, wait_seconds=0: wait_seconds or action())
         asyncio.run(work())
