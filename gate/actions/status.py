@@ -9,13 +9,13 @@ from functools import partial
 from typing import Any
 
 from gate.actions.held_records import held_records, place, reason_counts
+from gate.actions.removed_streams import next_commands, removal_note
 from gate.changelog.events import Event, changes_json, read_event
 from gate.config.streams import Stream, streams_for
-from gate.decide.advice import commands
 from gate.decide.matrix import Matrix
 from gate.kafka.lag import LagPoller, reads_kafka
 from gate.ledger import queries, states
-from gate.ledger.records import Hold, HoldState, LedgerSnapshot, LoggedEvent
+from gate.ledger.records import Hold, LedgerSnapshot, LoggedEvent
 from gate.model.health import Health, Report, health_of
 from gate.services import Services
 from registry import clock
@@ -130,16 +130,14 @@ def hold_json(hold: Hold) -> dict[str, Any]:
 
 def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
     """Return a hold as JSON, with its matrix, its first records, and the command that would resolve it."""
-    stream, matrix = services.stream(hold.stream), hold.rejection.matrix
-    state = services.snapshot(stream).state
-    unfinished = hold.state == HoldState.OPEN or hold.records
-    advised = commands(hold.id, hold.rejection, state) if state and unfinished else []
+    matrix, advised = hold.rejection.matrix, next_commands(services, hold)
     return {
         "consumers": {each.name: each.status.value for each in matrix.consumers} if matrix else {},
         **hold_json(hold),
         "matrix": matrix_json(matrix),
         "samples": samples(services, hold),
         "reasons": reason_counts(services, hold),
+        "note": removal_note(services, hold),
         "next": advised[0] if advised else None,
         "alternatives": advised[1:],
     }

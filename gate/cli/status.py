@@ -101,6 +101,8 @@ def _print_hold(details: dict[str, Any]) -> None:
         print_table(keys, ([each[key] for key in keys] for each in samples), indent=2, clip=False)
         if details["records"] > len(samples):
             say(f"  `driftgate holds {details['id']} --records` prints all of them.")
+    if details["note"]:
+        say("", f"  {details['note']}")
     if details["next"]:
         say("", f"  next: {details['next']}", *(f"  or:   {each}" for each in details["alternatives"]))
 
