@@ -15,6 +15,8 @@ _LOGIN = ("client.id", "client.secret", "scope", "issuer.endpoint.url")
 _ROUTING = ("bearer.auth.logical.cluster", "bearer.auth.identity.pool.id")
 _RENEW_AFTER = 0.8  # of a token's life
 _UNSTATED_LIFE_SECONDS = 300
+# After a failed early renewal. Otherwise each request would wait for a silent provider, with a token at hand.
+_RETRY_SECONDS = 30
 
 
 def with_shared_token(properties: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,6 +72,7 @@ class _Token:
             text, life = token["access_token"], float(token.get("expires_in") or _UNSTATED_LIFE_SECONDS)
         except Exception as error:  # Its text may quote the provider's answer, and so the secret.
             self._failure, self._failed_at = _cause(error), clock.monotonic()
+            self._renew_at = min(self._failed_at + _RETRY_SECONDS, self._expires_at)
         else:
             now = clock.monotonic()
             self._text, self._renew_at, self._expires_at = text, now + life * _RENEW_AFTER, now + life

@@ -92,8 +92,10 @@ def test_all_threads_share_one_token_until_it_is_due(stub, clock):
         assert (stub.requests.count("/token"), stub.tokens.count("Bearer t1")) == (1, 8)
         clock.advance(900)
         stub.scripted["/token"] = [(503, {})]
-        registry.versions("a")
-        assert stub.tokens[-1] == "Bearer t1"
+        for _ in range(2):
+            registry.versions("a")
+        assert (stub.requests.count("/token"), stub.tokens[-1]) == (2, "Bearer t1")
+        clock.advance(31)
         registry.versions("a")
         assert stub.tokens[-1] == "Bearer t3"
 
