@@ -140,7 +140,7 @@ class StreamTask:
     def due(self, *, flush: bool, until_idle: bool) -> JobKind | None:
         """Return the job that is due, if any. With `flush`, only to empty the buffer, even if it is early."""
         position, is_time = self.position, clock.monotonic() >= self.next_job_at
-        if self.job or sum(not each.done() for each in self._abandoned) >= _MOST_ABANDONED:
+        if self.job or self._has_too_many_hung_jobs:
             return None
         if position and self.buffer.since:
             if self._stale and self._kind is JobKind.LAND:
@@ -210,15 +210,22 @@ class StreamTask:
                 return
             self.partitions.resume(partition, position.offsets[partition])
 
+    @property
+    def _has_too_many_hung_jobs(self) -> bool:
+        return sum(not each.done() for each in self._abandoned) >= _MOST_ABANDONED
+
     def _abandon(self, job: Job[TopicPosition]) -> None:
         """Leave a job to its thread. It may still commit, which is safe: of two commits only one wins."""
         self._abandoned = [job, *(each for each in self._abandoned if not each.done())]
         self._jobs = self._new_jobs(self.stream)
         what = "A batch has not landed" if self._kind is JobKind.LAND else "Its position was not found"
+        advice = "If they are only slow, raise `timeouts.call_seconds`."
+        if self._has_too_many_hung_jobs:
+            advice = f"{_MOST_ABANDONED} attempts still hang, and no other begins. Restart the worker."
         self.fail(
             UnavailableError(
                 f"{what} within {job.seconds:g} seconds. Check that the registry, the ledger, the raw "
-                "archive and the warehouse answer. If they are only slow, raise `timeouts.call_seconds`."
+                f"archive and the warehouse answer. {advice}"
             )
         )
 

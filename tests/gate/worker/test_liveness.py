@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from contextlib import closing, contextmanager, nullcontext
+from functools import partial
 
 import httpx
 import psycopg
@@ -14,6 +15,7 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 
 from gate.archive import Archive
 from gate.config.load import load_config
+from gate.kafka.cluster import Cluster
 from gate.model.table import WidenColumn
 from gate.sinks.duckdb.sink import DuckDBSink
 from gate.web.server import serving
@@ -248,6 +250,20 @@ def test_an_error_that_ends_every_consumer_is_the_reason(live, gives_up_soon):
     result = live.run()
     assert result.status == 3
     assert "assignor" in result.err.partition("s could not land")[2], result
+
+
+def test_an_added_partition_is_read_without_a_new_consumer(live):
+    """Only the client's own refresh of its metadata finds it. By default that takes five minutes."""
+    with running(live.configure(timeouts={"call_seconds": 3600})):
+        live.send({"n": 1})
+        live.wait_for(1)
+        admin = AdminClient(live.kafka.settings())
+        admin.create_partitions([NewPartitions(live.topic, 2)])[live.topic].result()
+        topic = partial(Cluster(load_config(live.config)).topic, live.topic)
+        wait_until(lambda: len(topic().partitions) == 2, "the broker has the partition")
+        live.send({"n": 2}, partition=1)
+        live.wait_for(2)
+    assert live.column("n") == [1, 2]
 
 
 def test_a_frozen_broker_is_a_failure_that_ends_with_it_and_does_not_delay_sigterm(live):

@@ -1,3 +1,4 @@
+import threading
 from unittest import mock
 
 import pytest
@@ -29,3 +30,21 @@ def test_a_stream_that_always_has_a_batch_opens_a_partition_that_it_is_given(clo
     task.assign(1)
     kinds = [run(task.due(flush=flush, until_idle=False)) for _ in range(2)]
     assert (kinds, task.partitions.unpaused) == ([JobKind.LOCATE, JobKind.LAND], {0, 1})
+
+
+def test_a_stream_whose_jobs_all_hang_says_that_it_has_stopped_trying(clock):
+    release, advised = threading.Event(), []
+    jobs = mock.Mock(locate=release.wait)
+    task = StreamTask(mock.Mock(topic="t"), lambda _: jobs, mock.Mock(), BatchSettings(), Waits(20))
+    for _ in range(3):
+        task.start(task.due(flush=False, until_idle=False))
+        last = task.job
+        clock.advance(50)
+        task.collect()
+        advised.append("Restart the worker" in str(task.fault))
+        clock.advance(10)
+    is_due = task.due(flush=False, until_idle=False)
+    release.set()
+    last.result()
+    assert (advised, is_due) == ([False, False, True], None)
+    assert task.due(flush=False, until_idle=False) is JobKind.LOCATE
