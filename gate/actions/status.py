@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from gate.actions.held_records import held_records, place, reason_counts
-from gate.actions.removed_streams import next_commands, removal_note
+from gate.actions.next_steps import next_commands, next_note
 from gate.changelog.events import Event, changes_json, read_event
 from gate.config.streams import Stream, streams_for
 from gate.decide.matrix import Matrix
@@ -137,7 +137,7 @@ def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
         "matrix": matrix_json(matrix),
         "samples": samples(services, hold),
         "reasons": reason_counts(services, hold),
-        "note": removal_note(services, hold),
+        "note": next_note(services, hold),
         "next": advised[0] if advised else None,
         "alternatives": advised[1:],
     }

@@ -2,12 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Container, Iterable, Iterator, Mapping
+from itertools import chain, count
 
 from gate.decide import caps
 from gate.decide.approval_request import WHOLE_RECORD
 from gate.decide.inferred import LABEL
+from gate.decide.mappings import Move, apply_mappings
 from gate.decide.matrix import Matrix
 from gate.decide.rejection import Cause, Rejection, limit_key
 from gate.decide.renames import Rename, can_land, likely_renames
@@ -18,7 +19,7 @@ from registry.drift.changes import Change
 from registry.drift.kinds import Kind, Verdict
 from registry.model import paths
 from registry.model.schema import fields_by_path
-from registry.model.types import Decimal, Float, Integer
+from registry.model.types import Decimal, Field, Float, Integer
 from registry.model.units import conversion_factor
 
 Options = list[tuple[str, ...]]
@@ -31,9 +32,20 @@ def commands(hold: int, rejection: Rejection, state: StreamState) -> list[str]:
         for options in advised_approvals(hold, rejection, state)
     ]
     replay, reject = f"driftgate replay {hold}", reject_command(hold)
+    if _is_full(rejection):
+        return [*found, replay]
     if found or rejection.cause != Cause.RECORD:
         return found or [replay]
     return [reject, replay] if rejection.malformed else [replay, reject]
+
+
+def before_replay(rejection: Rejection) -> str | None:
+    """Say what a person must do before a replay can land a hold's records, where that is known."""
+    if _is_full(rejection):
+        return f"To give each field a column, raise `limits.{caps.IN_ALL}`, and then replay the hold."
+    if rejection.cause == Cause.TABLE:
+        return "Remove what is in the way in the warehouse, and then replay the hold."
+    return None
 
 
 def reject_command(hold: int) -> str:
@@ -52,19 +64,54 @@ def advised_approvals(hold: int, rejection: Rejection, state: StreamState) -> li
         return [[]]
     if approved or rejection.cause in (Cause.RECORD, Cause.TABLE) or rejection.label is None:
         return []
-    if objects := rejection.dynamic_objects:
-        return [_as_json(objects), [("--accept-breaking",)]]
+    # Another hold's approval, or the config, may have made some of them JSON since.
+    objects = [each for each in rejection.dynamic_objects or rejection.objects if not _is_json(each, state)]
+    if rejection.dynamic_objects:
+        return [_as_json(objects), [("--accept-breaking",)]] if objects else []
+    if _is_full(rejection):
+        as_json, room = _as_json(objects), state.rules.caps.total - len(state.shape.columns)
+        return [as_json] if 0 < len(as_json) <= room else []
     if rejection.cause == Cause.LIMIT:
-        as_json = [_as_json(rejection.objects)] if rejection.objects and rejection.label == LABEL else []
-        return as_json if rejection.key == limit_key(caps.IN_ALL) else [[], *as_json]
+        return [[], *([_as_json(objects)] if objects and rejection.label == LABEL else [])]
     if rejection.matrix is None:
         return [[]]
-    renames = [each for each in likely_renames(rejection, state) if can_land(each, state)]
-    ways = (_options(rejection.matrix, _numbers(rejection), some) for some in (renames, []))
-    best, without_renames = (list(dict.fromkeys(each)) for each in ways)
-    retyped = sorted({each.path for each in rejection.matrix.conflicts} & state.shape.by_path.keys())
+    return _for_changes(rejection, rejection.matrix, state)
+
+
+def _for_changes(rejection: Rejection, matrix: Matrix, state: StreamState) -> list[Options]:
+    """Advise on the changes that no mapping in force deals with. Another hold's approval may have some."""
+    fields = fields_by_path(rejection.schema) if rejection.schema else {}
+    steps = apply_mappings(rejection.schema, state.mappings).steps if rejection.schema else ()
+    mapped = [
+        path for each in steps for path in ((each.path, each.to) if isinstance(each, Move) else [each.path])
+    ]
+    conflicts = [
+        each for each in matrix.conflicts if not any(paths.within(each.path, path) for path in mapped)
+    ]
+    taken = fields.keys() | state.shape.by_path.keys() | state.shape.records
+    resolving = list(_resolving(conflicts, fields, taken))
+    renames = [
+        each for each in likely_renames(rejection, state) if each.old not in mapped and can_land(each, state)
+    ]
+    mapped += [each.path for each in conflicts]
+
+    def options(renames: list[Rename]) -> Options:
+        renamed = [path for each in renames for path in (each.old, each.new)]
+        breaking = [("--accept-breaking",)] if _breaks(matrix, [*mapped, *renamed]) else []
+        return list(dict.fromkeys([*_renaming(renames), *resolving, *breaking]))
+
+    retyped = sorted({each.path for each in conflicts} & state.shape.by_path.keys())
     as_text: Options = [("--as-text", path) for path in retyped if rejection.label == LABEL]
-    return [best, *([without_renames] if renames else []), *([as_text] if as_text else [])]
+    return [options(renames), *([options([])] if renames else []), *([as_text] if as_text else [])]
+
+
+def _is_json(path: str, state: StreamState) -> bool:
+    return any(paths.within(path, each) for each in state.json_paths)
+
+
+def _is_full(rejection: Rejection) -> bool:
+    """Tell whether the cause is the cap on all columns, which no approval lifts."""
+    return rejection.key == limit_key(caps.IN_ALL)
 
 
 def _as_json(objects: Iterable[str]) -> Options:
@@ -75,39 +122,41 @@ def _as_json(objects: Iterable[str]) -> Options:
     return [("--as-json", path or WHOLE_RECORD) for path in sorted(chosen)]
 
 
-def _numbers(rejection: Rejection) -> set[str]:
-    """Return the held schema's numeric paths, which are the ones that can be converted."""
-    fields = fields_by_path(rejection.schema) if rejection.schema else {}
-    return {path for path in fields if isinstance(item_type(fields[path].type), Integer | Float | Decimal)}
+def _renaming(renames: Iterable[Rename]) -> Iterator[tuple[str, ...]]:
+    for each in renames:
+        yield "--rename", f"{each.old}={each.new}"
+        if each.changes_unit:
+            yield "--convert", each.old
 
 
-def _options(matrix: Matrix, numbers: set[str], renames: list[Rename]) -> Iterator[tuple[str, ...]]:
-    mapped: list[str] = []
-    for rename in renames:
-        mapped += [rename.old, rename.new]
-        yield "--rename", f"{rename.old}={rename.new}"
-        if rename.changes_unit:
-            yield "--convert", rename.old
+def _resolving(
+    conflicts: Iterable[Change], fields: Mapping[str, Field], taken: Container[str]
+) -> Iterator[tuple[str, ...]]:
+    """Yield a mapping for each field whose column cannot hold its new form beside the old."""
     by_path: dict[str, list[Change]] = {}
-    for change in matrix.conflicts:
+    for change in conflicts:
         by_path.setdefault(change.path, []).append(change)
     for path, changes in by_path.items():
-        mapped.append(path)
         units = [each for each in changes if each.kind == Kind.UNIT_CHANGED]
         kinds = {each.kind for each in changes}
         exact = units and conversion_factor(units[0].after or "", units[0].before or "")
-        if exact and path in numbers and not kinds & {Kind.MEANING_CHANGED, Kind.TIMEZONE_CHANGED}:
+        is_number = path in fields and isinstance(item_type(fields[path].type), Integer | Float | Decimal)
+        if exact and is_number and not kinds & {Kind.MEANING_CHANGED, Kind.TIMEZONE_CHANGED}:
             yield "--convert", path
         else:
-            yield "--new-column", f"{outermost(path)}={_new_name(path, changes[0])}"
-    for finding in matrix.refused:
-        if finding.verdict == Verdict.BREAKING and not any(
-            paths.overlap(finding.change.path, each) for each in mapped
-        ):
-            yield ("--accept-breaking",)
+            yield "--new-column", f"{outermost(path)}={_new_name(outermost(path), changes[0], taken)}"
 
 
-def _new_name(path: str, change: Change) -> str:
+def _breaks(matrix: Matrix, mapped: list[str]) -> bool:
+    """Tell whether a breaking change lies apart from all the `mapped` paths."""
+    breaking = (each.change.path for each in matrix.refused if each.verdict == Verdict.BREAKING)
+    return any(not any(paths.overlap(path, each) for each in mapped) for path in breaking)
+
+
+def _new_name(path: str, change: Change, taken: Container[str]) -> str:
+    """Name a field's new form, as in `amount_eur`, with a number if a field beside it has that name."""
     names = [step for step in paths.steps(path) if isinstance(step, str)]
     words = re.findall(r"[^\W_]+", (change.after or "new").lower())[:2]
-    return "_".join([*names[-1:], *words])
+    name, beside = "_".join([*names[-1:], *words]), (paths.ROOT, *paths.ancestors(path))
+    numbered = chain([name], (f"{name}_{number}" for number in count(2)))
+    return next(each for each in numbered if not any(paths.child(outer, each) in taken for outer in beside))

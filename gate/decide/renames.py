@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from gate.decide.rejection import Rejection
+from gate.decide.requested_mappings import stored_type
 from gate.decide.state import StreamState
 from gate.model.columns import column_type, item_type
 from gate.model.semantics import Semantics, conflicts, effective, semantics_in, value_units
@@ -82,8 +83,10 @@ def _candidates(rejection: Rejection, state: StreamState) -> Iterator[Rename]:
 def _is_likely(rename: Rename) -> bool:
     if rename.is_aliased or rename.meanings_agree:
         return True
-    is_text = isinstance(item_type(rename.field.type), String | Record)
-    return _are_alike(_words(rename.old), _words(rename.new), is_text=is_text)
+    before, after = _words(rename.old), _words(rename.new)
+    if rename.factor and all(map(_is_unit, before + after)):  # As `km` and `m` are.
+        return True
+    return _are_alike(before, after, is_text=isinstance(item_type(rename.field.type), String | Record))
 
 
 def _measures_the_same(rename: Rename) -> bool:
@@ -119,6 +122,10 @@ def _are_alike(before: list[str], after: list[str], *, is_text: bool) -> bool:
 
 def _fits(rename: Rename, state: StreamState) -> bool:
     column, field = state.shape.by_path.get(rename.old), rename.field
+    if rename.changes_unit:
+        types = stored_type(rename.old, state), column_type(field.type)
+        numbers = (each and isinstance(item_type(each), Integer | Float | Decimal) for each in types)
+        return rename.factor is not None and all(numbers)
     if column is None:
         is_known = any(paths.overlap(rename.old, path) for path in state.shape.by_path)
         is_record = isinstance(field.type, Record)
@@ -128,10 +135,6 @@ def _fits(rename: Rename, state: StreamState) -> bool:
             and (is_record or rename.old not in state.shape.records)
         )
     old, new = item_type(column.type), item_type(column_type(field.type))
-    if rename.changes_unit:
-        return rename.factor is not None and all(
-            isinstance(each, Integer | Float | Decimal) for each in (old, new)
-        )
     return (
         _has_same_semantics(rename, state)
         and join(column.type, column_type(field.type)) is not None

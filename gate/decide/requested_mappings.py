@@ -70,7 +70,8 @@ def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamStat
     for path, name in request.new_column.items():
         yield _new_column(*incoming(outermost(path)), name, fields, state)
     for path in request.as_json:
-        if path in state.shape.by_path:  # The column keeps its type; JSON gets a new one.
+        if path in state.shape.by_path and (path in fields or path not in state.json_paths):
+            # The column keeps its type; JSON gets a new one.
             move = _new_column(*incoming(path), f"{paths.steps(path)[-1]}_json", fields, state)
             yield from (move, AsJson(move.to))
         else:
@@ -107,7 +108,7 @@ def _same_meaning(path: str, incoming: Field, state: StreamState) -> SameMeaning
 
 def _convert(path: str, incoming: Field, factor: Fraction | None, state: StreamState) -> Convert:
     unit = state.shape.semantics_of(path).unit
-    target = _stored_type(path, state) or column_type(incoming.type)
+    target = stored_type(path, state) or column_type(incoming.type)
     if unit and (other := next((each for each in value_units(incoming) if not same_unit(unit, each)), None)):
         factor = factor or conversion_factor(other, unit)
         if factor is None:
@@ -143,7 +144,7 @@ def _convert(path: str, incoming: Field, factor: Fraction | None, state: StreamS
 
 def _new_column(path: str, incoming: Field, name: str, taken: Container[str], state: StreamState) -> Move:
     shape, to = state.shape, paths.child(_container(path, state), name)
-    stored = _stored_type(path, state)
+    stored = stored_type(path, state)
     if paths.overlap(to, path) or to in shape.records or to in taken:
         raise InputError(f"`{name}` is taken. Choose another name for the new column.")
     steps = paths.steps(path)
@@ -192,7 +193,7 @@ def _as_text(given: str, rejection: Rejection, state: StreamState) -> AsText:
     return AsText(path)
 
 
-def _stored_type(path: str, state: StreamState) -> Type | None:
+def stored_type(path: str, state: StreamState) -> Type | None:
     """Return a path's column type or, inside a JSON column, the type that the stream last accepted."""
     if column := state.shape.by_path.get(path):
         return column.type

@@ -214,3 +214,50 @@ def test_an_extreme_number_under_a_decimal_is_set_aside_alone(project, number):
     project.configure({"contract": project.write("c.avsc", record(a=decimal(12, 2)))})
     project.feed(f'{{"a": {number}}}'.encode())
     assert advice(project) == ["approve 1 --as-text a"]
+
+
+def test_a_new_column_is_not_advised_under_a_name_that_is_taken(project):
+    dollars, euros = (project.register(record(a=field("long", unit=u), a_eur="long")) for u in ("USD", "EUR"))
+    project.feed(dollars(a=1, a_eur=2), euros(a=3, a_eur=4))
+    follow(project, advice(project)[0])
+    assert project.rows()[1] == {"a": None, "a_eur": 4, "a_eur_2": 3}
+
+
+@pytest.mark.parametrize(("old", "new"), [("km", "m"), ("length_km", "length_m")])
+def test_a_rename_inside_a_list_is_advised_with_its_conversion(project, old, new):
+    for name, unit, length in ((old, "km", 1), (new, "m", 1500)):
+        legs = {"type": "array", "items": record("Leg", **{name: field("long", unit=unit)})}
+        project.feed(project.register(record(legs=legs))(legs=[{name: length}]))
+    follow(project, advice(project)[0])
+    assert [json.loads(each) for each in project.column("legs")] == [[{old: 1}], [{old: 1.5}]]
+
+
+@pytest.mark.parametrize(("cap", "expected"), [(2, ["approve 1 --as-json o", "replay 1"]), (1, ["replay 1"])])
+def test_past_the_total_cap_json_is_advised_if_there_is_room_for_it(project, cap, expected):
+    project.configure({"limits": {"columns": cap}}).feed(project.register(record(a="int"))(a=1))
+    project.feed(project.register(record(a="int", o=record("O", x="int", y="int")))(a=2, o={"x": 1, "y": 2}))
+    assert advice(project) == expected
+    assert "raise `limits.columns`, and then replay" in project.cli("holds", 1).out
+    if cap == 1:
+        project.configure({"limits": {"columns": 3}})
+    assert follow(project, expected[0])["landed"] == 1
+
+
+@pytest.mark.parametrize("command", ["replay 2", "approve 2 --as-json b"])
+def test_an_object_that_another_holds_approval_has_made_json_needs_only_a_replay(project, command):
+    project.feed({"id": 0})
+    project.feed(*({"a": {f"user_{n}": 1}, "b": {f"sku_{n}": 1}} for n in range(30)), {"b": {"sku_99": 1}})
+    follow(project, advice(project)[0])
+    assert advice(project, 2) == ["replay 2"]
+    assert follow(project, command)["landed"] == 1
+
+
+@pytest.mark.parametrize("new", [{"a": "USD cents"}, {"a": "EUR"}, {"a_cents": "USD cents"}])
+def test_a_mapping_that_another_holds_approval_has_given_is_not_advised_again(project, new):
+    for units in ({"a": "USD", "km": "km"}, new | {"km": "km"}, new | {"km": "m"}):
+        version = project.register(record(**{name: field("long", unit=each) for name, each in units.items()}))
+        project.feed(version(dict.fromkeys(units, 1000)))
+    follow(project, advice(project)[0])
+    assert advice(project, 2) == ["approve 2 --convert km"]
+    assert follow(project, advice(project, 2)[0])["landed"] == 1
+    assert project.rows()[2] == project.rows()[1] | {"km": 1}
