@@ -1,9 +1,10 @@
-"""Measures how long each page of the console takes, and exits with 1 if one takes over 300 ms.
+"""Measures how long each page of the console takes, and exits with 1 if any load takes over 300 ms.
 
 python -m benchmarks.console [--postgres]
 
 The ledger has 300 streams, each with a worker's report, a day of traffic and 20 columns, and 10,000 events.
-One stream has 1,000 columns and a hold. Kafka is librdkafka's mock broker, in this process.
+One stream has 1,000 columns and a hold. Kafka is librdkafka's mock broker, in this process. The server is
+`driftgate serve`, and a page's first load is the first that it serves of that page.
 """
 
 import statistics
@@ -14,18 +15,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+import httpx
 import sqlalchemy as sa
 from confluent_kafka import Producer
+from prometheus_client import ProcessCollector
 
 from gate.changelog.events import Event
 from gate.ledger import tables
 from gate.ledger.traffic import Span
-from tests.support.console import FINANCE, Page, console, report_states
+from tests.support.console import FINANCE, Page, report_states
 from tests.support.postgres import Postgres
 from tests.support.project import Project, field, optional, record
+from tests.support.registries import server_process
 
 STREAMS, COLUMNS, EVENTS = 300, 1000, 10_000
-LIMIT_MS, LOADS = 300, 5
+LIMIT_MS, LOADS, STARTING_SECONDS = 300, 5, 2
 NAMES = [f"s{number:03}" for number in range(STREAMS - 1)]
 ADDRESSES = [
     *("", "?period=hour", "?find=s29", "streams/s000", "streams/wide", "streams/wide?find=fee+999"),
@@ -74,6 +78,16 @@ def points() -> Iterator[dict[str, object]]:
                 yield {"stream": name, "span": int(span), "start": last - at * span} | counts
 
 
+def cpu_seconds(pid: int) -> float:
+    return (
+        next(
+            each for each in ProcessCollector(pid=lambda: pid, registry=None).collect() if "cpu" in each.name
+        )
+        .samples[0]
+        .value
+    )
+
+
 def main(on_postgres: bool) -> int:
     host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     broker = next(iter(host.list_topics(timeout=10).brokers.values()))
@@ -83,20 +97,23 @@ def main(on_postgres: bool) -> int:
         if on_postgres:
             project.configure(ledger=stack.enter_context(Postgres()).url())
         fill(project)
-        client = stack.enter_context(console(project))
-        print(f"{'ms':>34} {'first':>7} {'median':>7} {'CPU':>7}")
-        medians = []
+        process, url = stack.enter_context(server_process(project.config))
+        client = stack.enter_context(httpx.Client(base_url=f"{url}/console/", timeout=60))
+        time.sleep(STARTING_SECONDS)
+        print(f"{'ms':>34} {'first':>7} {'median':>7} {'worst':>7} {'CPU':>7}")
+        worst = 0.0
         for address in ADDRESSES:
-            walls, cpus = [], []
+            walls, cpu = [], cpu_seconds(process.pid)
             for _ in range(LOADS):
-                wall, cpu = time.perf_counter(), time.process_time()
-                response = client.get(address, timeout=60)
-                walls.append(1000 * (time.perf_counter() - wall))
-                cpus.append(1000 * (time.process_time() - cpu))
+                began = time.perf_counter()
+                response = client.get(address)
+                walls.append(1000 * (time.perf_counter() - began))
             Page(response)
-            medians.append(statistics.median(walls))
-            print(f"{'/' + address:34} {walls[0]:7.0f} {medians[-1]:7.0f} {statistics.median(cpus):7.0f}")
-    return int(max(medians) > LIMIT_MS)
+            mean_cpu = 1000 * (cpu_seconds(process.pid) - cpu) / LOADS
+            figures = walls[0], statistics.median(walls), max(walls), mean_cpu
+            print(f"{'/' + address:34}", *(f"{each:7.0f}" for each in figures))
+            worst = max(worst, *walls)
+    return int(worst > LIMIT_MS)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from gate.changelog.events import EventKind
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.decide.alterations import alterations
-from gate.decide.approval import changes_to_accept, draft, extended, revoked, warnings
+from gate.decide.approval import affected_columns, changes_to_accept, draft, extended, revoked, warnings
 from gate.decide.approval_request import ApprovalRequest, Refused
 from gate.decide.declared import decide_schema
 from gate.decide.mappings import describe_mapping
@@ -35,7 +35,10 @@ from registry.model.schema import digest
 
 @dataclass(frozen=True)
 class Preview:
-    """An approval's effect on a hold's first `judged` records: `rows` land, `rejections` hold the rest."""
+    """An approval's effect on a hold's first `judged` records: `rows` land, `rejections` hold the rest.
+
+    `affected` has the names of the columns that it adds, or that its mappings fill.
+    """
 
     hold: Hold
     approval: Approval
@@ -43,6 +46,7 @@ class Preview:
     rows: pa.Table | None
     rejections: list[Rejection]
     ddl: list[str]
+    affected: frozenset[str] = frozenset()
 
     @property
     def mappings(self) -> list[dict[str, Any]]:
@@ -200,7 +204,8 @@ def _preview(
             after, rejections = decision.state, [decision.rejection] if decision.rejection else []
         altering = alterations(base.live or state.shape.table_columns, after.shape.table_columns)
         ddl = services.sink.statements(pipeline.stream.table, altering)
-        return Preview(hold, approval, len(sample.messages) if sample else 0, rows, rejections, ddl)
+        judged, affected = len(sample.messages) if sample else 0, affected_columns(approval, state, after)
+        return Preview(hold, approval, judged, rows, rejections, ddl, affected)
 
     result = trial(approval)
     accepted = changes_to_accept(result.rejections, approval, request.accept_breaking)

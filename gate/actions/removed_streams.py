@@ -4,9 +4,8 @@ import dataclasses
 
 from gate.config.settings import StreamSettings
 from gate.config.streams import Stream, find_stream
-from gate.decide.advice import commands, reject_command
 from gate.ledger import queries
-from gate.ledger.records import Hold, HoldState, LedgerSnapshot
+from gate.ledger.records import Hold, LedgerSnapshot
 from gate.services import Services
 from registry.errors import InputError
 
@@ -43,12 +42,3 @@ def removal_note(services: Services, hold: Hold) -> str | None:
 def require_configured(services: Services, hold: Hold) -> None:
     if note := removal_note(services, hold):
         raise InputError(note)
-
-
-def next_commands(services: Services, hold: Hold) -> list[str]:
-    """Return the commands that would resolve a hold, the best first."""
-    is_open = hold.state == HoldState.OPEN
-    if is_removed(services, hold.stream):
-        return [reject_command(hold.id)] if is_open else []
-    state = services.snapshot(services.stream(hold.stream)).state
-    return commands(hold.id, hold.rejection, state) if state and (is_open or hold.records) else []

@@ -92,6 +92,17 @@ def warnings(approval: Approval) -> list[str]:
     return found
 
 
+def affected_columns(approval: Approval, before: StreamState, after: StreamState) -> frozenset[str]:
+    """Return the names of the columns that an approval adds, or that its mappings fill."""
+    mapped = [each.to if isinstance(each, Move) else each.path for each in approval.mappings]
+    columns = (
+        each
+        for each in after.shape.columns
+        if each.path not in before.shape.by_path or any(paths.overlap(each.path, path) for path in mapped)
+    )
+    return frozenset(name for each in columns for name in (each.name, each.text) if name)
+
+
 def extended(earlier: Approval, again: Approval) -> Approval:
     """Return the approval in force for a hold that is approved again. Only `--as-text` can be added."""
     old, new = (

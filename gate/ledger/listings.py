@@ -1,6 +1,6 @@
 """Cheap reads for the console: a summary of every stream, or one page of a list. No schema is decoded."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cache
 
@@ -139,16 +139,16 @@ def events_having(
     stream: str | None = None,
     before: int | None = None,
     **equal: str | int | None,
-) -> Iterator[tuple[int, str]]:
+) -> Generator[tuple[int, str], None, None]:
     """Yield those of all `newest_events` whose JSON has each of these ASCII texts, in any case."""
-    like = events.c.body.like if connection.dialect.name == "sqlite" else events.c.body.ilike
-    query = _events(stream, equal).where(*(like(f"%{each}%") for each in texts)).limit(_EVENTS_AT_ONCE)
-    while True:
-        rows = connection.execute(query if before is None else query.where(events.c.position < before)).all()
-        yield from ((row[0], row[1]) for row in rows)
-        if len(rows) < _EVENTS_AT_ONCE:
-            return
-        before = rows[-1][0]
+    # PostgreSQL folds only ASCII under this collation, which is several times as fast. SQLite always does.
+    like = events.c.body.like if connection.dialect.name == "sqlite" else events.c.body.collate("C").ilike
+    query = _events(stream, equal).where(*(like(f"%{each}%") for each in texts))
+    query = query if before is None else query.where(events.c.position < before)
+    # One cursor reads the log once. A query for each batch might read all of it each time.
+    with connection.execute(query.execution_options(yield_per=_EVENTS_AT_ONCE)) as rows:
+        for batch in rows.tuples().partitions():
+            yield from batch
 
 
 def _events(stream: str | None, equal: Mapping[str, str | int | None]) -> sa.Select[int, str]:
@@ -165,7 +165,8 @@ def decisions(connection: sa.Connection, hold_ids: Collection[int]) -> list[str]
     """Return the JSON text of the events in which a person acted on one of these holds, oldest first."""
     of_holds = (events.c.body.contains(f',"hold":{each},"by":"') for each in hold_ids)
     by_someone = events.c.body.contains(',"by":"')
-    query = sa.select(events.c.body).where(by_someone, sa.or_(sa.false(), *of_holds))
+    of_their_streams = events.c.stream.in_(sa.select(holds.c.stream).where(holds.c.id.in_(hold_ids)))
+    query = sa.select(events.c.body).where(of_their_streams, by_someone, sa.or_(sa.false(), *of_holds))
     return list(connection.scalars(query.order_by(events.c.position)))
 
 

@@ -11,6 +11,7 @@ from gate.metrics.collector import Metrics
 from gate.runtime.logs import name_run
 from gate.services import Services
 from gate.web import loaders, monitoring
+from gate.web.applied import AppliedConfig
 from gate.web.console.app import console_on
 from gate.web.store import open_registry
 from registry.api.access import Grant
@@ -36,6 +37,7 @@ def create_app(config: Config) -> FastAPI:
     grants = [Grant.of(each.name, each.token.get_secret_value(), each.roles) for each in config.server.tokens]
     add_registry(app, registry, grants, build_policies(config.policies))
     app.state.services = opened.enter_context(Services(config))
+    app.state.applied = AppliedConfig(app.state.services)
     app.state.metrics = Metrics(app.state.services)
     name_run(app.state.services.run)
     app.state.services.notifier.start()

@@ -16,14 +16,14 @@ router = APIRouter(prefix="/gate/v1/streams/{stream}", tags=["gate"])
 @router.post("/check", dependencies=[Depends(requires(Role.READ))])
 def check(stream: str, question: CheckRequest, request: Request) -> Answer:
     """Return what the gate would do with a schema. A refusal is a 200 whose `allowed` is false."""
-    services: Services = request.app.state.services
+    services: Services = request.app.state.applied.services()
     return checks.check(services, _find(services, stream), question)
 
 
 @router.post("/admit", dependencies=[Depends(requires(Role.WRITE))])
 def admit(stream: str, question: CheckRequest, request: Request) -> Answer:
     """Check a schema as `check` does, and record the decision. Repeating the request is safe."""
-    services: Services = request.app.state.services
+    services: Services = request.app.state.applied.services()
     return checks.admit(services, _find(services, stream), question)
 
 

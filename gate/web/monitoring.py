@@ -18,6 +18,7 @@ router = APIRouter(tags=["service"])
 @router.get("/metrics", dependencies=[Depends(requires(Role.READ))], response_class=Response)
 def metrics(request: Request) -> Response:
     """Return the metrics in Prometheus's text format."""
+    request.app.state.applied.follow()
     return Response(request.app.state.metrics.text(), media_type=CONTENT_TYPE)
 
 

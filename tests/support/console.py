@@ -88,6 +88,28 @@ def chromium():
         yield browser
 
 
+def press(page, name):
+    """Tabs to the control of that name, and presses Enter unless it is an input."""
+    for _ in range(80):
+        page.keyboard.press("Tab")
+        tag, label = page.evaluate(
+            "(e => [e.tagName, e.ariaLabel ?? (e.labels?.[0] ?? e).innerText])(document.activeElement)"
+        )
+        if tag not in ("BODY", "DIV") and label.strip().startswith(name):
+            if tag == "SUMMARY":
+                page.keyboard.press("Enter")
+            elif tag != "INPUT":
+                with page.expect_navigation():
+                    page.keyboard.press("Enter")
+            return
+    pytest.fail(f"The keyboard does not reach {name!r}.")
+
+
+def write(page, name, words):
+    press(page, name)
+    page.keyboard.type(words)
+
+
 class Page(HTMLParser):
     """A response's words, tags, links, inputs, table rows, and the class of each notice."""
 

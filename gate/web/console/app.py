@@ -1,5 +1,6 @@
 """Puts the console on the application, at /console/."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -13,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gate.web.console import holds, log, pages, policies, schemas, sessions, streams
 from gate.web.console.lags import Lags
-from gate.web.console.reading import Applied
+from gate.web.console.reading import Cached
 from registry.api.access import Role, requires
 from registry.errors import DriftgateError
 
@@ -29,7 +30,7 @@ def console_on(app: FastAPI) -> Iterator[None]:
         exception_handlers=handlers,
     )
     console.state = app.state
-    app.state.applied = Applied(app.state.services)
+    app.state.cached = Cached(app.state.services)
     for module in (streams, holds, log, schemas, policies):
         console.include_router(module.router, dependencies=[Depends(requires(Role.READ))])
     for open_to_all in (sessions, pages):
@@ -37,6 +38,8 @@ def console_on(app: FastAPI) -> Iterator[None]:
     app.mount("/console", console)
     app.add_middleware(sessions.Sessions)
     app.add_middleware(_RedirectToConsole)
+    # Or each page's first visitor would wait for its templates.
+    threading.Thread(target=pages.compile_templates, name="driftgate-templates", daemon=True).start()
     with closing(Lags(app.state.services)) as app.state.lags:
         yield
 

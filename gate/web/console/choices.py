@@ -1,5 +1,6 @@
 """The console's form for approving a hold. It offers the command line's mappings, filled with its advice."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, takewhile
@@ -22,6 +23,8 @@ WAYS = {
     "as-json": "Land it as one JSON column",
     "as-text": "Land as text what its column cannot hold",
 }
+_OF_A_QUESTION = re.compile(r"(rename|name|same-meaning|way|factor|column)\.([0-9]{1,9})")
+_OF_THE_FORM = re.compile(r"other(-way|-name)?\.[0-9]{1,9}|accept-breaking")
 
 
 class Question(NamedTuple):
@@ -70,6 +73,17 @@ def advised(asked: Sequence[Question], options: Options) -> dict[str, str]:
         else:
             values |= {f"way.{at}": way} | ({f"column.{at}": name} if name else {})
     return values
+
+
+def kept(asked: Sequence[Question], values: Mapping[str, str]) -> dict[str, str]:
+    """Return a form's choices, numbered as the questions are now. Later records may have added some."""
+    places = {each.path: at for at, each in enumerate(asked)}
+    found = {key: value for key, value in values.items() if _OF_THE_FORM.fullmatch(key)}
+    for key, value in values.items():
+        if parts := _OF_A_QUESTION.fullmatch(key):
+            path = values.get(f"path.{parts[2]}")
+            found[key if path not in places else f"{parts[1]}.{places[path]}"] = value
+    return found | {f"path.{at}": path for path, at in places.items()}
 
 
 def others_filled(values: Mapping[str, str]) -> int:

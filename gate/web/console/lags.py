@@ -43,6 +43,7 @@ class Lags:
         self._found: dict[str, Lag] = {}
         self._thread: threading.Thread | None = None
         self._starting = threading.Lock()
+        self._started_at = 0.0
         self._failure: tuple[float, str | None] = float("-inf"), None
 
     @property
@@ -51,16 +52,25 @@ class Lags:
         failed_at, message = self._failure
         return message if clock.monotonic() - failed_at < _USABLE_SECONDS else None
 
-    def of(self, streams: Sequence[Stream], *, patient: bool = False) -> dict[str, Lag]:
-        """Return the lags that are recent enough to show, and start refreshing those that are due.
-
-        With none to show, wait a moment for them. If `patient`, wait until Kafka answers or times out.
-        """
+    def refresh(self, streams: Sequence[Stream]) -> None:
+        """Start fetching the lags that are due, unless a fetch is under way or has just failed."""
         fresh = self._within(_FRESH_SECONDS, streams)
-        if due := [each for each in streams if each.name not in fresh]:
-            thread = self._start(due)
-            if thread and not self.error and not self._within(_USABLE_SECONDS, streams):
-                thread.join(2 * _KAFKA_SECONDS if patient else _PAGE_WAITS_SECONDS)
+        due = [each for each in streams if each.name not in fresh]
+        with self._starting:
+            is_running = self._thread and self._thread.is_alive()
+            if due and not is_running and clock.monotonic() - self._failure[0] >= _FRESH_SECONDS:
+                thread = threading.Thread(None, self._fetch, "driftgate-lag", [due], daemon=True)
+                thread.start()
+                self._thread, self._started_at = thread, clock.monotonic()
+
+    def of(self, streams: Sequence[Stream], *, patient: bool = False) -> dict[str, Lag]:
+        """Return the lags that are recent enough to show.
+
+        With none to show, give the fetch a moment from its start. If `patient`, wait until Kafka times out.
+        """
+        if streams and self._thread and not self.error and not self._within(_USABLE_SECONDS, streams):
+            left = self._started_at + _PAGE_WAITS_SECONDS - clock.monotonic()
+            self._thread.join(2 * _KAFKA_SECONDS if patient else left)
         return self._within(_USABLE_SECONDS, streams)
 
     def close(self) -> None:
@@ -75,15 +85,7 @@ class Lags:
         now, found = clock.now(), ((each.name, self._found.get(each.name)) for each in streams)
         return {name: lag for name, lag in found if lag and (now - lag.measured_at).total_seconds() < seconds}
 
-    def _start(self, streams: Sequence[Stream]) -> threading.Thread | None:
-        with self._starting:
-            is_running = self._thread and self._thread.is_alive()
-            if not is_running and clock.monotonic() - self._failure[0] >= _FRESH_SECONDS:
-                self._thread = threading.Thread(None, self._refresh, "driftgate-lag", [streams], daemon=True)
-                self._thread.start()
-            return self._thread
-
-    def _refresh(self, streams: Sequence[Stream]) -> None:
+    def _fetch(self, streams: Sequence[Stream]) -> None:
         error: DriftgateError | None
         try:
             topics = self._cluster.survey([each.topic for each in streams])

@@ -1,5 +1,6 @@
 """The change log as a timeline, newest first, a page at a time, and the page of one event."""
 
+from contextlib import closing
 from itertools import islice
 from typing import Annotated, Literal, NamedTuple
 
@@ -39,13 +40,13 @@ def timeline(
     hold: Before = None,
     before: Before = None,
 ) -> Response:
-    streams = {each.name: each for each in request.app.state.applied.streams(services)}
+    streams = {each.name: each for each in request.app.state.cached.streams()}
     if stream:
         with or_not_found():
             require_logged(services, stream)
     wanted = Wanted(Search(find))
     if column := column.strip():
-        shape = request.app.state.applied.state(streams[stream]).shape if stream in streams else Shape()
+        shape = request.app.state.cached.state(streams[stream]).shape if stream in streams else Shape()
         wanted = Wanted(wanted.search, *_path_and_name(column, shape))
     found = recent(services, PAGE_SIZE + 1, stream or None, before, wanted, event=kind or None, hold=hold)
     return page(
@@ -83,8 +84,8 @@ def recent(
     def read(connection: Connection) -> list[tuple[int, str]]:
         if not wanted:
             return listings.newest_events(connection, limit, stream, before, **equal)
-        found = listings.events_having(connection, wanted.pieces, stream, before, **equal)
-        return list(islice((each for each in found if wanted.matches(each[1])), limit))
+        with closing(listings.events_having(connection, wanted.pieces, stream, before, **equal)) as found:
+            return list(islice(((key, body) for key, body in found if wanted.matches(body)), limit))
 
     bodies: list[tuple[int, str]] = services.read_ledger(read, [])
     return [TimelineItem(key, read_event(body)) for key, body in bodies]

@@ -73,6 +73,11 @@ _templates.globals |= {
 router = APIRouter()
 
 
+def compile_templates() -> None:
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 def _services(request: Request) -> Services:
     services: Services = request.app.state.applied.services()
     return services

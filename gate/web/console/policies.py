@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from gate.model.rules import Rules
 from gate.web.console.pages import Name, Opened, or_not_found, page
-from gate.web.console.reading import Applied
+from gate.web.console.reading import Cached
 from registry.drift.kinds import ChangeClass, Kind
 from registry.drift.policies import Policy, build_policies
 
@@ -22,18 +22,18 @@ class PolicyColumn(NamedTuple):
 
 @router.get("/policies")
 def policies(request: Request, services: Opened, stream: Name = "") -> Response:
-    applied: Applied = request.app.state.applied
+    cached: Cached = request.app.state.cached
     configured = build_policies(services.config.policies)
     if stream:
         with or_not_found():
             found = services.stream(stream)
-        rules = applied.rules([found])[found.name]
+        rules = cached.rules([found])[found.name]
         columns = [PolicyColumn("table", rules.policy.name, rules.policy)]
         for each in rules.consumers:
             note = each.policy.name if each.blocking else f"{each.policy.name} \N{MIDDLE DOT} told only"
             columns.append(PolicyColumn(each.name, note, each.policy))
     else:
-        columns = _all_policies(configured, list(applied.rules(applied.streams(services)).values()))
+        columns = _all_policies(configured, list(cached.rules(cached.streams()).values()))
     classes = {each: [kind for kind in Kind if kind.change_class == each] for each in ChangeClass}
     return page(request, "policies.html", stream=stream, columns=columns, classes=classes)
 

@@ -56,7 +56,7 @@ def versions(
     find: Name = "",
     start: Start = 0,
 ) -> Response:
-    streams = {each.subject: each for each in request.app.state.applied.streams(services)}
+    streams = {each.subject: each for each in request.app.state.cached.streams()}
     stream, search = streams.get(subject), Search(find)
     numbers = services.registry.versions(subject) if subject else []
     if not (stream or numbers):
@@ -66,7 +66,7 @@ def versions(
                 raise InputError(f"There is no subject `{subject}`.{suggestion(subject, names)}")
         subjects = part_of(list(filter(search.finds, names)), start, _SUBJECTS_A_PAGE)
         return page(request, "subjects.html", subjects=subjects, find=find)
-    state: StreamState | None = request.app.state.applied.state(stream) if stream else None
+    state: StreamState | None = request.app.state.cached.state(stream) if stream else None
     contract = state.contract if state else None
     offered = [_CONTRACT] * bool(contract) + [str(each) for each in numbers]
 

@@ -4,7 +4,9 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
+from gate.actions.removed_streams import is_removed
 from gate.decide.state import StreamState
+from gate.ledger import listings
 from gate.web.console import plots
 from gate.web.console.columns import column_rows
 from gate.web.console.descriptions import descriptions
@@ -42,6 +44,7 @@ def overview(
         problems=wrong,
         lag_error=found.lag_error,
         count=len(found.streams),
+        removed=len({each.stream for each in found.holds} - {each.stream.name for each in found.streams}),
         rows=part_of(sorted(rows, key=worst_first), start, PAGE_SIZE),
         holds=sorted(found.holds, key=lambda hold: -hold.records),
         listed=_LISTED,
@@ -61,10 +64,14 @@ def stream_page(
     find: Name = "",
     start: Start = 0,
 ) -> Response:
+    if is_removed(services, name):
+        holds = services.read_ledger(lambda c: listings.hold_briefs(c, name), list[listings.HoldBrief]())
+        events = recent(services, _EVENTS_LISTED, name)
+        return page(request, "removed.html", name=name, holds=holds, listed=_LISTED, events=events)
     with or_not_found():
         stream = services.stream(name)
     found, search = summarize(request, services, stream, period), Search(find)
-    state: StreamState = request.app.state.applied.state(stream)
+    state: StreamState = request.app.state.cached.state(stream)
     try:
         described, registry_error = descriptions(stream, state, services.registry), None
     except UnavailableError as error:

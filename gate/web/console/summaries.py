@@ -66,7 +66,6 @@ class Summaries(NamedTuple):
 
 class _Stored(NamedTuple):
     holds: list[HoldBrief]
-    progress: dict[str, Progress]
     points: dict[str, list[Point]]
     widths_before: dict[str, int]
     last_landed: dict[str, datetime]
@@ -74,31 +73,38 @@ class _Stored(NamedTuple):
 
 def summarize(request: Request, services: Services, only: Stream | None, key: str | None) -> Summaries:
     """Read one stream, or else all. `key` names the period to plot."""
-    streams = [only] if only else request.app.state.applied.streams(services)
+    streams = [only] if only else request.app.state.cached.streams()
     now, name = clock.now(), only.name if only else None
     key = key or _default_period(services, now)
     period = plots.PERIODS[key]
     start = period.start(now)
 
+    progress = defaultdict(
+        Progress, services.read_ledger(lambda c: listings.progress(c, name), dict[str, Progress]())
+    )
+    from_kafka = [each for each in streams if reads_kafka(services.config, each, progress[each.name])]
+    lags: Lags = request.app.state.lags
+    lags.refresh(from_kafka)  # Kafka answers while the ledger is read.
+
     def read(c: Connection) -> _Stored:
         points = listings.points(c, period.span, start, name)
         widths, landed = listings.widths(c, start, name), listings.last_landed(c, name)
-        return _Stored(listings.hold_briefs(c, name), listings.progress(c, name), points, widths, landed)
+        return _Stored(listings.hold_briefs(c, name), points, widths, landed)
 
-    stored = services.read_ledger(read, _Stored([], {}, {}, {}, {}))
-    progress, holds = defaultdict(Progress, stored.progress), defaultdict(list)
+    stored, holds = services.read_ledger(read, _Stored([], {}, {}, {})), defaultdict(list)
     for hold in stored.holds:
         holds[hold.stream].append(hold)
-    rules, health = request.app.state.applied.rules(streams), healths(services, streams)
-    from_kafka = [each for each in streams if reads_kafka(services.config, each, progress[each.name])]
+    rules, health = request.app.state.cached.rules(streams), healths(services, streams)
+    series = {
+        name: plots.traffic(stored.points.get(name, ()), period, start, stored.widths_before.get(name, 0))
+        for name in rules
+    }
     is_new = not any(health[each.name].since or progress[each.name].topic_id for each in from_kafka)
-    lags: Lags = request.app.state.lags
     behind = lags.of(from_kafka, patient=is_new)
 
     def summary(stream: Stream, name: str) -> StreamSummary:
-        series = plots.traffic(stored.points.get(name, ()), period, start, stored.widths_before.get(name, 0))
-        about = stream, rules[name], progress[name], holds[name]
-        return StreamSummary(*about, series, stored.last_landed.get(name), behind.get(name), health[name])
+        about = stream, rules[name], progress[name], holds[name], series[name]
+        return StreamSummary(*about, stored.last_landed.get(name), behind.get(name), health[name])
 
     summaries = [summary(each, each.name) for each in streams]
     values = {

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support.console import TOKENS, chromium, console, held_in_cents, report_states
+from tests.support.console import TOKENS, chromium, console, held_in_cents, press, report_states
 from tests.support.project import Project, field, record
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
@@ -17,21 +17,6 @@ CLIPPED = """[document.documentElement, ...document.querySelectorAll(".scroll:no
 def browser():
     with chromium() as running:
         yield running
-
-
-def press(page, name):
-    """Tabs to the link, button or input of that name, and presses Enter unless it is an input."""
-    for _ in range(60):
-        page.keyboard.press("Tab")
-        tag, label = page.evaluate(
-            "(e => [e.tagName, e.ariaLabel ?? (e.labels?.[0] ?? e).innerText])(document.activeElement)"
-        )
-        if tag not in ("BODY", "DIV") and label.startswith(name):
-            if tag != "INPUT":
-                with page.expect_navigation():
-                    page.keyboard.press("Enter")
-            return
-    pytest.fail(f"The keyboard does not reach {name!r}.")
 
 
 def test_from_an_open_hold_to_landed_rows_by_keyboard(tmp_path, quick_broker, browser):

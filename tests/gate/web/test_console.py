@@ -16,9 +16,7 @@ from registry import clock
 from tests.support.console import Page, console, held_in_cents
 from tests.support.project import Project, field, record
 
-pytestmark = pytest.mark.usefixtures("stopped_wall_clock")
-
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.usefixtures("stopped_wall_clock"), pytest.mark.slow]
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 

@@ -176,3 +176,15 @@ def test_a_corrupt_record_is_offered_no_approval(project):
         assert "Preview" not in Page(client.get("holds/1")).text
         replayed = Page(client.post("holds/1/replay", data={"reason": ""}, follow_redirects=True))
     assert "0 records of hold 1 landed; still held: 1 record in hold 1." in replayed.text
+
+
+def test_a_wide_preview_starts_with_the_affected_column_and_leads_to_the_rest(project):
+    fees = {f"fee_{n}": "long" for n in range(60)}
+    hours, minutes = (project.register(record(**fees, took=field("long", unit=u))) for u in ("h", "min"))
+    project.feed(hours(dict.fromkeys(fees, 1) | {"took": 1}), minutes(dict.fromkeys(fees, 1) | {"took": 120}))
+    with console(project) as client:
+        first = Page(client.get("holds/1/preview", params=Page(client.get("holds/1")).inputs))
+        rest = Page(client.get(f"holds/1/preview{first.older}"))
+    assert (first.rows[-2][0], float(first.rows[-1][0])) == ("took", 2)
+    assert set(fees) < {*first.rows[-2], *rest.rows[-2]}
+    assert first.inputs == rest.inputs

@@ -10,9 +10,7 @@ from tests.support.console import Page, console, report_states
 from tests.support.kafka import wait_until
 from tests.support.project import Project
 
-pytestmark = pytest.mark.usefixtures("stopped_wall_clock")
-
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.usefixtures("stopped_wall_clock"), pytest.mark.slow]
 
 RETENTION = 'Retention deleted unread messages. Run `driftgate reposition f --reason "..."`.'
 

@@ -7,9 +7,7 @@ import pytest
 from tests.support.console import Page, console, held_in_cents
 from tests.support.project import Project, field, record
 
-pytestmark = pytest.mark.usefixtures("stopped_wall_clock")
-
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.usefixtures("stopped_wall_clock"), pytest.mark.slow]
 
 
 @pytest.fixture
@@ -86,3 +84,15 @@ def test_a_factor_that_the_units_contradict_is_warned_of(project):
     with console(project) as client:
         page = Page(client.get("holds/1/preview", params={"way.0": "convert", "factor.0": "100"}))
     assert "but the factor from USD cents to USD is 1/100." in page.text
+
+
+def test_a_choice_stays_with_its_field_when_later_records_add_a_question(tmp_path):
+    project = Project(tmp_path)
+    project.feed({"id": 0})
+    project.feed(*({"a": {f"user_{n}": 1}, "c": {f"sku_{n}": 1}} for n in range(30)))
+    with console(project) as client:
+        form = Page(client.get("holds/1")).inputs | {"way.0": "", "accept-breaking": "on"}
+        project.feed(*({"a": {f"user_{n}": 1}, "b": {f"tag_{n}": 1}} for n in range(30)))
+        page = Page(client.get("holds/1/preview", params=form))
+    assert "the keys of a, b and c" in page.text
+    assert "Preview: c lands as one JSON column, past limits.new_columns_per_batch and" in page.text
