@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
+from gate.audit.contracts import Contract
+from gate.audit.coverage import coverage_gaps
 from gate.audit.expectations import from_contract
 from gate.audit.field_lists import field_list_text
-from gate.audit.findings import coverage_gaps, differences, status
+from gate.audit.findings import differences, status
 from gate.changelog.events import changes_json
 from gate.decide.apply_config import applied
 from gate.decide.decision import DecisionContext
@@ -44,7 +46,15 @@ def table_contract(name: str, table: LiveTable) -> Discovered:
     """A column of a type that is not known is left out, which makes the contract partial."""
     columns = table.data_columns
     fields = tuple(
-        Field(c.name, c.type, c.nullable is False, c.nullable is not False, unit=c.unit, meaning=c.meaning)
+        Field(
+            c.name,
+            c.type,
+            c.nullable is False,
+            c.nullable is not False,
+            c.enum,
+            unit=c.unit,
+            meaning=c.meaning,
+        )
         for c in columns
         if c.type
     )
@@ -52,11 +62,11 @@ def table_contract(name: str, table: LiveTable) -> Discovered:
     return Discovered(field_list_text(name, schema), [f"{gap[0].upper()}{gap[1:]}." for gap in table.gaps])
 
 
-def table_drift(table: LiveTable, contract: Schema, rules: Rules) -> dict[str, Any]:
-    findings = differences(from_contract(contract, table), table.columns)
-    gaps = coverage_gaps(table, contract.complete)
+def table_drift(table: LiveTable, contract: Contract, rules: Rules) -> dict[str, Any]:
+    expected = from_contract(contract, table)
+    findings, gaps = differences(expected, table.columns), coverage_gaps(expected, table)
     return {
-        "baseline_version": contract.label,
+        "baseline_version": contract.schema.label,
         "status": status(findings, rules, not gaps).value,
         "coverage_complete": not gaps,
         "changes": [change_json(each.change, each.verdict(rules)) for each in findings],

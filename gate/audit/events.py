@@ -1,4 +1,4 @@
-"""Writes drift to the change log: one event for each cause, however often it is seen."""
+"""Writes audits to the change log. Drift is one event for each cause, however often it is seen."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,8 +6,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from gate.audit.findings import Finding, sentence, status
-from gate.audit.targets import Target
-from gate.changelog.events import Event, EventKind, judged
+from gate.audit.target import Target
+from gate.changelog.events import OTHER_TABLES, Event, EventKind, judged
 from gate.commit.committer import Stopped
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
@@ -20,9 +20,6 @@ from gate.services import Services
 from registry.drift.policies import Status, status_of
 from registry.drift.report import change_json
 from registry.model.schema import digest
-
-# The log for tables that belong to no stream. No topic pattern matches a name that starts with `__`.
-OTHER_TABLES = "__tables"
 
 
 def emit(
@@ -40,7 +37,7 @@ def emit(
     if unlogged:
         # The fingerprint is the same on every worker, and after a crash that lost the state.
         fingerprint = digest([*target.key, state.events, sorted(each.cause for each in unlogged)])
-        _log(services, target, _event(target, unlogged, fingerprint, gone, note))
+        log_event(services, target, _event(target, unlogged, fingerprint, gone, note))
     emitted = (state.emitted | {each.cause for each in unlogged}) & {each.cause for each in unresolved}
     return replace(state, emitted=frozenset(emitted), events=state.events + bool(unlogged))
 
@@ -51,14 +48,14 @@ def summary(target: Target, findings: Sequence[Finding], gone: bool) -> str:
 
 def _event(target: Target, findings: Sequence[Finding], fingerprint: str, gone: bool, note: str) -> Event:
     rules = target.rules
-    read = [(who, [each for each in findings if who.reads_path(each.path)]) for who in rules.consumers]
+    read = [(who, [each for each in findings if each.is_read_by(who)]) for who in rules.consumers]
     return judged(
         EventKind.TABLE_DRIFT,
         None,
         f"{summary(target, findings, gone)} {note}".strip(),
         status=Status.BREAKING if gone else status(findings, rules),
         changes=[change_json(each.change, each.verdict(rules)) for each in findings],
-        consumers={who.name: status_of(who.policy.verdict(f.change.kind) for f in hit) for who, hit in read},
+        consumers={who.name: status_of(each.verdict_for(who) for each in hit) for who, hit in read},
         owners=sorted({who.owner for who, hit in read if hit and who.owner}),
         fingerprint=fingerprint,
         database=target.location,
@@ -67,7 +64,8 @@ def _event(target: Target, findings: Sequence[Finding], fingerprint: str, gone: 
     )
 
 
-def _log(services: Services, target: Target, event: Event) -> None:
+def log_event(services: Services, target: Target, event: Event) -> None:
+    """Append an event to the log of the table's stream, or else to that of other tables."""
     stream = target.stream
     if stream and (target.state or not stream.settings.managed):
         with suppress(Stopped):  # The stream accepts no commit, as when its table has been dropped.
@@ -82,7 +80,7 @@ def _append(services: Services, stream: Stream, event: Event) -> None:
 
     def prepare(base: CommitBase) -> PendingCommit | None:
         with services.ledger.reading() as connection:
-            if queries.events_containing(connection, stream.name, event.fingerprint or ""):
+            if queries.events_containing(connection, stream.name, event.fingerprint or event.id):
                 return None
         pending = committer.new_pending(base)
         pending.events.append(event)

@@ -5,6 +5,8 @@ from typing import Any
 
 import yaml
 
+from gate.model.live_table import with_sql_names
+from registry.formats.editor import enum_values
 from registry.model.schema import Schema
 from registry.model.types import Field, Integer, List, Map, Record, Recursion, Type, Union, describe
 
@@ -22,7 +24,7 @@ def field_node(field: Field) -> dict[str, Any]:
     settings = {
         "required": False if not field.required else None,
         "nullable": field.nullable or None,
-        "enum": field.enum and [json.loads(each) for each in sorted(field.enum)],
+        "enum": enum_values(field),
         "aliases": list(field.aliases) or None,
         "deprecated": field.deprecated or None,
         "unit": field.unit,
@@ -79,4 +81,4 @@ def _spelled(type_: Type) -> str:
         case Record() | Union() | Recursion():
             return "json"
         case _:
-            return describe(type_)
+            return with_sql_names(describe(type_))

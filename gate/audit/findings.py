@@ -8,11 +8,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from gate.audit.expectations import Expected
-from gate.model.live_table import CatalogColumn, LiveTable
+from gate.audit.reads import reads_any
+from gate.model.live_table import CatalogColumn, with_sql_names
 from gate.model.rules import Consumer, Rules
 from registry import wording
 from registry.drift.changes import Change, describe_change
-from registry.drift.compare import compare
+from registry.drift.compare import ANY_VALUE, compare
 from registry.drift.kinds import Kind, Verdict
 from registry.drift.policies import Status, status_of
 from registry.model import paths
@@ -53,12 +54,21 @@ class Finding:
         """Return a key for the difference that does not depend on the baseline that it was compared with."""
         return f"{self.category} {self.change.path} {self.change.after}"
 
+    def is_read_by(self, consumer: Consumer) -> bool:
+        return reads_any(consumer, (self.path, self.change.path))
+
     def readers(self, rules: Rules) -> list[Consumer]:
-        return [consumer for consumer in rules.consumers if consumer.reads_path(self.path)]
+        return [consumer for consumer in rules.consumers if self.is_read_by(consumer)]
+
+    def verdict_for(self, reader: Consumer) -> Verdict:
+        """Judge for a reader. A dropped column breaks its queries, whether or not it was nullable."""
+        verdict = reader.policy.verdict(self.change.kind)
+        is_dropped = self.category == FindingClass.DROP
+        return Verdict.BREAKING if is_dropped and verdict == Verdict.REVIEW else verdict
 
     def verdict(self, rules: Rules) -> Verdict:
-        policies = [rules.policy, *(each.policy for each in self.readers(rules) if each.blocking)]
-        return Verdict(status_of(policy.verdict(self.change.kind) for policy in policies))
+        theirs = (self.verdict_for(each) for each in self.readers(rules) if each.blocking)
+        return Verdict(status_of([rules.policy.verdict(self.change.kind), *theirs]))
 
     @property
     def phrase(self) -> str:
@@ -92,13 +102,35 @@ def differences(
     )
     findings = []
     for change in (*comparison.changes, *_unknown_retypings(were, are)):
+        if _is_between_text_and_enum(change) and not expected.snapshot:
+            continue
         name, *below = paths.steps(change.path)
         column = were.get(str(name)) or are[str(name)]
         if column.type is None and not below and _CLASSES.get(change.kind) == FindingClass.ADD:
             change = replace(change, after=column.sql_type)
-        path = column.field_path if column.name in were else known_paths.get(column.name, column.field_path)
+        before, after = (text and with_sql_names(text) for text in (change.before, change.after))
+        path = column.field_path
+        if column.name not in were:
+            path = known_paths.get(column.name) or _new_path(column.name, expected)
+        change = replace(change, before=before, after=after)
         findings.append(Finding(column.name, paths.join([*paths.steps(path), *below]), change))
     return sorted(findings, key=lambda finding: (finding.change.path, finding.change.kind))
+
+
+def _is_between_text_and_enum(change: Change) -> bool:
+    """Tell whether only one side is an enum. An enum is the only constraint that a column's field has."""
+    loosens = (change.kind, change.after) == (Kind.ENUM_VALUES_ADDED, ANY_VALUE)
+    return loosens or change.kind == Kind.CONSTRAINT_TIGHTENED
+
+
+def _new_path(name: str, expected: Expected) -> str:
+    """Return the path of an unexpected column. `ship__zip` is in `ship`, if that record is flattened."""
+    parts = name.split("__")
+    for depth in range(len(parts) - 1, 0, -1):
+        record, rest = expected.flattened.get("__".join(parts[:depth]).lower()), "__".join(parts[depth:])
+        if record and rest:
+            return paths.child(record, rest)
+    return paths.child(paths.ROOT, name)
 
 
 def _field(column: CatalogColumn, other: CatalogColumn | None) -> Field:
@@ -107,7 +139,15 @@ def _field(column: CatalogColumn, other: CatalogColumn | None) -> Field:
     type_ = column.type if all(each.type for each in sides) else None
     nullable = bool(column.nullable) and all(each.nullable is not None for each in sides)
     required = other is None and (column.required or column.nullable is False)
-    return Field(column.name, type_ or Json(), required, nullable, unit=column.unit, meaning=column.meaning)
+    return Field(
+        column.name,
+        type_ or Json(),
+        required,
+        nullable,
+        column.enum,
+        unit=column.unit,
+        meaning=column.meaning,
+    )
 
 
 def _unknown_retypings(were: dict[str, CatalogColumn], are: dict[str, CatalogColumn]) -> Iterator[Change]:
@@ -117,11 +157,6 @@ def _unknown_retypings(were: dict[str, CatalogColumn], are: dict[str, CatalogCol
             yield Change(paths.child(paths.ROOT, name), Kind.TYPE_CHANGED, old.type_name, new.type_name)
 
 
-def coverage_gaps(table: LiveTable, contract_is_complete: bool) -> list[str]:
-    partial = [] if contract_is_complete else ["the contract is partial, so other columns were not compared"]
-    return table.gaps + partial
-
-
 def status(findings: Sequence[Finding], rules: Rules, complete: bool = True) -> Status:
     return status_of((finding.verdict(rules) for finding in findings), complete)
 
@@ -129,7 +164,7 @@ def status(findings: Sequence[Finding], rules: Rules, complete: bool = True) -> 
 def sentence(findings: Sequence[Finding], rules: Rules) -> str:
     """Describe the findings, worst first: columns, class, any possible rename, and who reads them."""
     ordered = sorted(findings, key=lambda finding: -list(Verdict).index(finding.verdict(rules)))
-    affected = (who for who in rules.consumers if any(who.reads_path(each.path) for each in findings))
+    affected = (who for who in rules.consumers if any(each.is_read_by(who) for each in findings))
     readers = [wording.named(who.name, who.owner) for who in affected]
     read_by = f"; read by {wording.listed(readers)}" if readers else ""
     return wording.listed([finding.phrase for finding in ordered]) + read_by

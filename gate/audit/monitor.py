@@ -9,12 +9,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from gate.audit import events
-from gate.audit.baselines import since_snapshot
+from gate.audit.baselines import as_read_today, gate_ddl, since_snapshot
+from gate.audit.coverage import coverage_gaps
+from gate.audit.expectations import from_shape
 from gate.audit.findings import Finding, status
 from gate.audit.read_tables import observe, violations
 from gate.audit.reader import Reading
 from gate.audit.schedule import times_after
-from gate.audit.targets import Target, Targets
+from gate.audit.target import Target
+from gate.audit.targets import Targets
 from gate.audit.verify import iso_time
 from gate.ledger import audit_state
 from gate.ledger.audit_state import AuditState, StoredAuditState
@@ -41,6 +44,7 @@ class Monitored:
     findings: list[Finding] = field(default_factory=list)
     reverts: list[Finding] = field(default_factory=list)
     suppressed: dict[str, int] = field(default_factory=dict)
+    gaps: list[str] = field(default_factory=list)
 
     @property
     def is_gone(self) -> bool:
@@ -71,7 +75,7 @@ class Monitored:
 
     def to_json(self) -> dict[str, Any]:
         target, table = self.target, self.reading and self.reading.table
-        gaps, named = table.gaps if table else [], {"table": str(target.table)}
+        gaps, named = self.gaps, {"table": str(target.table)}
         complete = not (gaps or self.error)
         worst = Status.BREAKING if self.is_gone else status(self.findings, target.rules, complete)
         return named | {
@@ -80,6 +84,7 @@ class Monitored:
             "status": worst.value,
             "coverage_complete": complete,
             "gaps": gaps,
+            "unmatched_reads": target.unmatched_reads(table) if table else {},
             "taken_at": self.reading and iso_time(self.reading.at),
             "previous_at": self.previous_at and iso_time(self.previous_at),
             "missed": self.missed + bool(self.error),
@@ -135,21 +140,25 @@ def _compare(
 ) -> AuditState:
     """Fill in the result, log what is new, and return the state to store."""
     target = result.target
-    if table is None and result.previous_at is None and not target.by_shape:
+    if table is None and result.previous_at is None and not target.is_own:
         raise target.missing()
     expected = target.expected(table or state.snapshot or LiveTable(target.database.engine, ()))
     declared = expected.columns if expected else ()
-    made = declared if target.by_shape else ()
     unresolved = violations(target, table) if expected else []
+    made = from_shape(target.state).columns if target.state and target.by_shape else ()
+    remade, made = gate_ddl(state.made, made, unresolved)
+    if table and state.snapshot and not state.knows_enums:
+        state = replace(state, snapshot=as_read_today(state.snapshot, table))
+    result.gaps = coverage_gaps(expected if baseline == "declared" else None, table) if table else []
     if baseline == "declared":
         if expected is None:
             raise InputError(f"The baseline `declared` needs a contract, and {target.table} has none.")
         result.findings = unresolved
     elif result.previous_at and table != state.snapshot:
         suppress = baseline == "previous-suppress-reverts"
-        result.findings, result.reverts, state = since_snapshot(state, table, declared, made, suppress)
+        result.findings, result.reverts, state = since_snapshot(state, table, declared, remade, suppress)
     result.suppressed = state.suppressed
     if result.findings or state.emitted:
         gone, note = table is None, result.missed_note
         state = events.emit(services, target, state, result.findings, unresolved, gone=gone, note=note)
-    return replace(state, snapshot=table, newer=None, made=made, failures=0)
+    return replace(state, snapshot=table, newer=None, made=made, failures=0, knows_enums=True)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from gate.audit.findings import Finding, differences
 from gate.audit.reader import Reading
-from gate.audit.targets import Target, Targets
+from gate.audit.target import Target
+from gate.audit.targets import Targets
 from gate.model.live_table import LiveTable
 from gate.sinks.inspection import Inspector
 from registry.errors import DriftgateError, UnavailableError

@@ -1,21 +1,22 @@
 """Finds the tables that a command is about: a stream's, a named one, or all that the config watches."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from msgspec import structs
+
 from gate.actions.status import known_streams
-from gate.audit import expectations
-from gate.audit.expectations import Expected
+from gate.audit.contracts import Contract
 from gate.audit.reader import CatalogReader
+from gate.audit.target import Target
 from gate.audit.watched import covers, is_pattern, table_name
 from gate.config.settings import Address, WatchedTable
-from gate.config.streams import Stream, rules_of
+from gate.config.streams import Stream, named_streams, rules_of
 from gate.decide.apply_config import applied
-from gate.decide.state import StreamState
+from gate.decide.state import StreamState, VersionedSchema
 from gate.ledger import audit_state
-from gate.model.live_table import LiveTable
 from gate.model.rules import Rules
 from gate.model.table import TableName
 from gate.schemas.contract import load_contract
@@ -24,51 +25,7 @@ from gate.sinks.inspection import Inspector
 from gate.sinks.open import find_warehouse, open_inspector
 from registry.drift.policies import build_policies
 from registry.errors import DriftgateError, InputError
-from registry.files import load_schema
-from registry.model.schema import Schema
-
-
-@dataclass(frozen=True)
-class Target:
-    """A table to audit, with its contract and rules.
-
-    `state` is the stream's, if the gate has made the table, and `version` changes with the gate's DDL.
-    `by_shape` means that the table is compared with what the gate made of it, and not with `contract`
-    alone.
-    """
-
-    database: Inspector
-    table: TableName
-    rules: Rules
-    contract: Schema | None = None
-    contract_file: Path | None = None
-    stream: Stream | None = None
-    state: StreamState | None = None
-    version: str = ""
-    by_shape: bool = False
-
-    @property
-    def location(self) -> str:
-        return self.database.location
-
-    @property
-    def key(self) -> audit_state.Key:
-        return self.location, str(self.table)
-
-    def expected(self, live: LiveTable) -> Expected | None:
-        if self.state and self.by_shape:
-            return expectations.from_shape(self.state)
-        return expectations.from_contract(self.contract, live, self.state) if self.contract else None
-
-    @property
-    def known_paths(self) -> dict[str, str]:
-        return {each.name: each.path for each in self.state.shape.columns} if self.state else {}
-
-    def missing(self) -> InputError:
-        advice = "Check the name, and its letter case."
-        if self.stream and self.stream.settings.managed and self.table == self.stream.table:
-            advice = "It has been dropped." if self.state else "The stream has landed nothing yet."
-        return InputError(f"{self.location} has no table {self.table}. {advice}")
+from registry.formats.base import find_format
 
 
 class Targets:
@@ -81,6 +38,9 @@ class Targets:
         # An entry that names a table goes before a pattern that covers it.
         self._entries = sorted(services.config.live.tables, key=lambda each: is_pattern(each.table))
         self._databases: dict[str, Inspector] = {}
+        self._loaders = {
+            each.table: each for each in named_streams(services.config) if not each.settings.managed
+        }
 
     def close(self) -> None:
         for database in self._databases.values():
@@ -111,7 +71,8 @@ class Targets:
         target = self._of_stream(found, database, name or found.table)
         if contract is None:
             return self._declared(target)
-        return replace(target, contract=load_schema(contract), contract_file=contract, by_shape=False)
+        state = target.state or self._loaders_state(target.table)
+        return replace(target, contract=Contract.load(contract), state=state, by_shape=False)
 
     def some(
         self, stream: str | None, db: str | None, table: str | None, contract: Path | None
@@ -128,7 +89,7 @@ class Targets:
         if stream is not None or contract is not None:
             return found
         own = {target.key: target for target in self.own()}
-        return [own.get(target.key, target) for target in found]
+        return [own.get(target.key) or self._if_loaders(target) for target in found]
 
     def own(self) -> list[Target]:
         """Return the tables that the gate has made, according to the ledger."""
@@ -145,7 +106,7 @@ class Targets:
         for entry in self._entries:
             try:
                 for target in self._of_entry(entry):
-                    found.setdefault(target.key, target)
+                    found.setdefault(target.key, self._if_loaders(target))
             except DriftgateError as error:
                 errors.append(error)
         return list(found.values()), errors
@@ -157,42 +118,71 @@ class Targets:
         with suppress(InputError):  # A stream that is stopped makes no DDL.
             self.reader.call(self.services.committer(target.stream).settle)
         latest = self._of_stream(target.stream, target.database, target.table)
-        return target if latest.version == target.version else latest
+        if latest.version == target.version:
+            return target
+        return replace(target, state=latest.state, version=latest.version, by_shape=latest.by_shape)
 
     def _of_stream(self, stream: Stream, database: Inspector, table: TableName) -> Target:
         snapshot = self.services.snapshot(stream)
         state = snapshot.state
-        contract = state.contract.schema if state and state.contract else None
-        target = Target(database, table, stream.rules, contract, stream=stream)
-        is_own = stream.settings.managed and target.key == (self.database(None).location, str(stream.table))
-        if is_own and state and state.shape.columns:
+        contract = Contract.of(state.contract.schema) if state and state.contract else None
+        target = Target(database, table, stream.rules, contract, stream)
+        # A loader's table may be in any database.
+        is_there = not stream.settings.managed or database.location == self.database(None).location
+        if is_there and table == stream.table and state and state.shape.columns:
             return replace(target, state=state, version=snapshot.state_id, by_shape=True)
         return target
 
     def _declared(self, target: Target) -> Target:
         """Give the target the config's current contract, which may not have been applied yet."""
-        stream = target.stream
+        stream, state = target.stream, target.state
         known = load_contract(stream, self.services.registry) if stream else None
         if stream is None or known is None:
             return target
-        declared, state = stream.settings.contract, target.state
-        file = Path(declared) if isinstance(declared, str) else None
-        target = replace(target, contract=known.schema, contract_file=file)
-        if state is None or (state.contract and state.contract.schema == known.schema):
+        target = replace(target, contract=self._contract_of(stream, known))
+        is_applied = state and state.contract and state.contract.schema == known.schema
+        if is_applied or not (state or self._loaders.get(target.table) == stream):
             return target
         try:
-            return replace(target, state=applied(state, state.rules, known))
+            return replace(target, state=applied(state, (state or stream).rules, known), by_shape=True)
         except InputError:
             return replace(target, by_shape=False)
+
+    def _contract_of(self, stream: Stream, known: VersionedSchema) -> Contract:
+        declared = stream.settings.contract
+        if isinstance(declared, str):
+            return Contract.load(Path(declared))
+        source = declared and self.services.registry.version(declared.subject, declared.version)
+        return Contract.of(known.schema, find_format(source.schema_type) if source else None)
+
+    def _loaders_state(self, table: TableName) -> StreamState | None:
+        """Return an empty state if a loader writes the table, which the gate's DDL may then have made."""
+        return StreamState(self._loaders[table].rules) if table in self._loaders else None
+
+    def _if_loaders(self, watched: Target) -> Target:
+        """Audit a watched table as its stream's, if a loader writes it and it has no other contract."""
+        stream = self._loaders.get(watched.table)
+        target = stream and self._of_stream(stream, watched.database, watched.table)
+        if not (stream and target and target.state and target.state.started and target.contract):
+            return watched
+        if own := watched.contract:
+            is_same_file = str(own.file) == stream.settings.contract
+            if not is_same_file and own.schema.fingerprint != target.contract.schema.fingerprint:
+                return watched
+            target = replace(target, contract=own)
+        rules = structs.replace(watched.rules, consumers=watched.rules.consumers or stream.rules.consumers)
+        return replace(target, rules=rules)
 
     def _of_entry(self, entry: WatchedTable) -> list[Target]:
         database = self.database(entry.db, from_config=True)
         name = table_name(entry.table, database.engine)
         rules = rules_of(self._policies, entry.policy, entry.consumers)
-        file = Path(entry.contract) if entry.contract else None
-        contract = load_schema(file) if file else None
-        tables = self._tables_in(database, name.schema) if is_pattern(entry.table) else [name]
-        return [Target(database, table, rules, contract, file) for table in tables]
+        contract = Contract.load(Path(entry.contract)) if entry.contract else None
+        if is_pattern(entry.table):
+            return [
+                Target(database, each, rules, contract) for each in self._tables_in(database, name.schema)
+            ]
+        return [Target(database, name, rules, contract, is_listed=True)]
 
     def _as_watched(
         self, database: Inspector, tables: list[TableName], contract: Path | None
@@ -200,13 +190,16 @@ class Targets:
         """Return targets with the settings of the entry that covers each. `contract` replaces the entry's."""
         location = database.location
         entries = [e for e in self._entries if self.database(e.db, from_config=True).location == location]
-        load, found = cache(load_schema), []
+        load, found = cache(Contract.load), []
         for table in tables:
             covering = (each for each in entries if covers(each.table, database.engine, table))
             entry = next(covering, WatchedTable(table="*"))
             rules = rules_of(self._policies, entry.policy, entry.consumers)
             file = contract or (Path(entry.contract) if entry.contract else None)
-            found.append(Target(database, table, rules, load(file) if file else None, file))
+            target = Target(
+                database, table, rules, load(file) if file else None, is_listed=not is_pattern(entry.table)
+            )
+            found.append(replace(target, state=self._loaders_state(table)) if contract else target)
         return found
 
     def _tables_in(self, database: Inspector, schema: str) -> list[TableName]:

@@ -9,10 +9,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from gate.audit import events
-from gate.audit.findings import Finding, coverage_gaps, status
+from gate.audit.coverage import coverage_gaps, not_compared
+from gate.audit.findings import Finding, status
 from gate.audit.read_tables import Observation, observe, violations
 from gate.audit.reader import Reading
-from gate.audit.targets import Target, Targets
+from gate.audit.target import Target
+from gate.audit.targets import Targets
 from gate.ledger import audit_state
 from gate.ledger.audit_state import StoredAuditState
 from gate.model.live_table import LiveTable, columns_json
@@ -31,21 +33,19 @@ class Verified:
     reading: Reading
     findings: list[Finding]
 
-    @property
-    def gaps(self) -> list[str]:
-        expected = self.target.expected(self.table)
-        return coverage_gaps(self.table, expected is None or expected.complete)
-
     def to_json(self) -> dict[str, Any]:
-        target, gaps = self.target, self.gaps
+        target, expected = self.target, self.target.expected(self.table)
+        gaps = coverage_gaps(expected, self.table)
         return {
             "database": target.location,
             "table": str(target.table),
             "stream": target.stream and target.stream.name,
-            "contract_version": target.contract and target.contract.label,
+            "contract_version": target.contract and target.contract.schema.label,
             "status": status(self.findings, target.rules, not gaps).value,
             "coverage_complete": not gaps,
             "gaps": gaps,
+            "not_compared": not_compared(expected, self.table) if expected else [],
+            "unmatched_reads": target.unmatched_reads(self.table),
             "read_at": iso_time(self.reading.at),
             "warnings": [CACHE_STALE] if self.reading.stale else [],
             "findings": [each.to_json(target.rules) | {"table": str(target.table)} for each in self.findings],

@@ -14,6 +14,9 @@ from registry import clock
 from registry.drift.policies import Status, worst
 from registry.drift.report import change_json
 
+# The log for tables that belong to no stream. No topic pattern matches a name that starts with `__`.
+OTHER_TABLES = "__tables"
+
 
 class EventKind(StrEnum):
     CREATED = auto()
@@ -31,6 +34,7 @@ class EventKind(StrEnum):
     PRECISION_LOST = auto()
     STOPPED = auto()
     RESUMED = auto()
+    RECONCILED = auto()
 
 
 class Event(BaseModel):

@@ -12,7 +12,6 @@ from gate.cli.output import finish, for_stdout, print_json, print_table, say, wa
 from registry.documents import parse_document, starts_as_json
 from registry.drift.policies import Status
 from registry.errors import InputError
-from registry.files import load_schema
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -43,12 +42,13 @@ def discover(
 ) -> None:
     """Print a contract for a topic, a file or a table. It loads nothing and moves no offsets."""
     from gate.audit import discover as action
+    from gate.audit.contracts import Contract
     from gate.audit.read_tables import read_table
     from gate.schemas.cache import SchemaCache
 
     if [source, topic, table].count(None) != 2 or (db and not table):
         raise InputError("Name one source: a stream, a file, a topic, or --db URL --table SCHEMA.NAME.")
-    contract = load_schema(against_contract) if against_contract else None
+    contract = Contract.load(against_contract) if against_contract else None
     with open_targets(config) as targets:
         if table:
             target = targets.one(None, db, table, against_contract)
@@ -64,7 +64,7 @@ def discover(
         schemas = SchemaCache(targets.services.registry, stream.subject if stream else f"{name}-value")
         rules = stream.rules if stream else targets.rules()
         if contract:
-            _print_drift(action.sample_drift(messages, schemas, contract, rules), format)
+            _print_drift(action.sample_drift(messages, schemas, contract.schema, rules), format)
         else:
             _print_contract(action.sample_contract(name, messages, schemas, rules), format)
 

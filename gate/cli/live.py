@@ -8,7 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
-from gate.cli.live_options import ContractOption, DbOption, OptionalStream, TableOption, open_targets
+from gate.cli.live_options import (
+    ContractOption,
+    DbOption,
+    OptionalStream,
+    TableOption,
+    discard_report,
+    open_targets,
+)
 from gate.cli.markup import diagnostic
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, listed
 from gate.cli.output import finish, print_json, say, warn, write_report
@@ -48,6 +55,7 @@ def verify_live(
     """Compare tables with their contracts. By default only a type-mismatch exits 1."""
     from gate.audit.verify import CACHE_STALE, verify
 
+    discard_report(output, contract, config)
     failing = _failing_classes(fail_on, "type-mismatch")
     with open_targets(config) as targets:
         errors: list[DriftgateError] = []
@@ -73,9 +81,10 @@ def verify_live(
         if not each["findings"]:
             caveat = "" if each["coverage_complete"] else ", as far as it could be seen"
             say(f"{each['table']} matches its contract{caveat}.")
+        if left_out := [f"`{name}`" for name in each["not_compared"]]:
+            say(f"{each['table']}: not compared: {', '.join(left_out)}.")
     for each in tables:
-        for gap in each["gaps"]:
-            warn(f"{each['table']}: {gap}.")
+        _warn_of_gaps(each)
         if each["warnings"]:
             warn(f"{CACHE_STALE}: {each['table']} cannot be read. This is its snapshot of {each['read_at']}.")
     write_report(output, json.dumps(report, indent=2, ensure_ascii=False) + "\n")
@@ -120,8 +129,7 @@ def monitor(
     for each in tables if format == Format.TEXT else ():
         say(each["summary"])
         _print_findings(each["findings"] if len(each["findings"]) > 1 else (), failing)
-        for gap in each["gaps"]:
-            warn(f"{each['table']}: {gap}.")
+        _warn_of_gaps(each)
     _raise_together(errors)
     finish(passed=not any(each["class"] in failing for each in report["findings"]))
 
@@ -148,6 +156,14 @@ def _print_findings(findings: Iterable[dict[str, Any]], failing: set[str]) -> No
     for each in findings:
         level = "error" if each["class"] in failing else "warning"
         typer.echo(diagnostic(level, f"{level}[{each['class']}]", f"{each['table']}: {each['message']}"))
+
+
+def _warn_of_gaps(table: dict[str, Any]) -> None:
+    for gap in table["gaps"]:
+        warn(f"{table['table']}: {gap}.")
+    for consumer, reads in table["unmatched_reads"].items():
+        for path in reads:
+            warn(f"{table['table']}: consumer `{consumer}` reads `{path}`, which matches no column.")
 
 
 def _raise_together(errors: Sequence[DriftgateError]) -> None:

@@ -1,13 +1,15 @@
-"""Options that the commands on live tables share."""
+"""Options that the commands on live tables share, and the handling of their `--output`."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gate.cli.options import optional_config
+from gate.cli.output import write_report
+from registry.errors import InputError
 
 if TYPE_CHECKING:
     from gate.audit.targets import Targets
@@ -32,3 +34,15 @@ def open_targets(config: Path) -> Iterator["Targets"]:
 
     with Services(optional_config(config)) as services, closing(Targets(services)) as targets:
         yield targets
+
+
+def discard_report(output: Path | None, *inputs: Path | None) -> None:
+    """Remove an earlier run's report, so that a run that fails does not leave it to be taken for its own."""
+    if output is None or not output.is_file():
+        return
+    if any(each and each.exists() and output.samefile(each) for each in inputs):
+        raise InputError(f"--output names {output}, which the command reads. Choose another file.")
+    write_report(output, "")  # A link, or a file in a read-only folder, can only be emptied.
+    if not output.is_symlink():
+        with suppress(OSError):
+            output.unlink()

@@ -5,7 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from gate.cli.live_options import ContractOption, DbOption, OptionalStream, TableOption, open_targets
+from gate.cli.live_options import (
+    ContractOption,
+    DbOption,
+    OptionalStream,
+    TableOption,
+    discard_report,
+    open_targets,
+)
 from gate.cli.markup import diagnostic, shown_path
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption
 from gate.cli.output import finish, print_json, say, write_report
@@ -34,17 +41,21 @@ def sync_from_live(
 
     if propose == apply:
         raise InputError("Give either --propose or --apply. They exclude each other.")
+    # A contract from the config is not known yet, so only what is plainly a proposal is discarded.
+    if propose and output.is_file() and output.read_bytes().startswith(b"contract: "):
+        discard_report(output, contract, config)
     with open_targets(config) as targets:
         if apply and targets.services.config.sync_policy == "fail_closed":
             raise InputError(
                 "`sync_policy: fail_closed` refuses --apply. Use --propose, and have it reviewed."
             )
         target = targets.one(stream, db, table, contract)
-        if target.contract_file is None:
+        path = target.contract.file if target.contract else None
+        if path is None:
             raise InputError(f"{target.table} has no contract file to patch. Give one with --contract FILE.")
-        if propose and output.resolve() == target.contract_file.resolve():
+        if propose and output.resolve() == path.resolve():
             raise InputError("--output names the contract itself. Choose another file.")
-        file, name = ContractFile(target.contract_file), shown_path(target.contract_file)
+        file, name = ContractFile(path), shown_path(path)
         live = read_table(targets, target)
     made = proposal.propose(file.text, target, live)
     report: dict[str, Any] = {

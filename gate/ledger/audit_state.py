@@ -31,6 +31,7 @@ class AuditState(Value, frozen=True):
     `suppressed`: how many reverts of each column went without an alert.
     `failures`: snapshots that could not be taken since the last one.
     `emitted`: the causes of the unresolved findings that have been logged. `events`: how many were written.
+    `knows_enums`: whether the snapshot has enums' values and unbounded decimals, which 0.1.0's have not.
     """
 
     snapshot: LiveTable | None = None
@@ -41,6 +42,7 @@ class AuditState(Value, frozen=True):
     failures: int = 0
     emitted: frozenset[str] = msgspec.field(default=frozenset(), name="told")
     events: int = 0
+    knows_enums: bool = False
 
 
 class StoredAuditState(NamedTuple):
@@ -49,6 +51,22 @@ class StoredAuditState(NamedTuple):
     state: AuditState = AuditState()
     read_at: float = 0
     snapshot_at: float | None = None
+
+
+class AuditSummary(NamedTuple):
+    """A table's figures for the metrics. `unresolved` counts the `emitted` causes of its `AuditState`."""
+
+    key: Key
+    snapshot_at: float | None
+    unresolved: int
+    failures: int
+
+
+class _Counts(Value, frozen=True):
+    """The part of an `AuditState` that a summary needs. It is much quicker to decode."""
+
+    failures: int = 0
+    told: tuple[str, ...] = ()
 
 
 _decode = msgspec.json.Decoder(AuditState).decode
@@ -60,6 +78,16 @@ def load(connection: sa.Connection, keys: Collection[Key]) -> dict[Key, StoredAu
     for group in _in_groups(keys):
         for location, name, content, *times in connection.execute(query.where(group)):
             found[location, name] = StoredAuditState(_decode(content), *times)
+    return found
+
+
+def summaries(connection: sa.Connection) -> list[AuditSummary]:
+    found = []
+    for location, name, content, snapshot_at in connection.execute(
+        sa.select(*live_tables.c["place", "name", "content", "snapshot_at"])
+    ):
+        counts = msgspec.json.decode(content, type=_Counts)
+        found.append(AuditSummary((location, name), snapshot_at, len(counts.told), counts.failures))
     return found
 
 

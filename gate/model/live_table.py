@@ -3,6 +3,7 @@
 from typing import Any
 
 from gate.model.shape import GATE_COLUMNS
+from registry.formats.sql_types import UNBOUNDED
 from registry.model import paths
 from registry.model.types import Binary, Decimal, String, Time, Timestamp, Type, Value, describe
 
@@ -13,7 +14,7 @@ class CatalogColumn(Value, frozen=True, gc=False):
     """A column that a table has, or should have.
 
     `type` is None if the model cannot express `sql_type`. `nullable` is None if it is unknown, or
-    if either will do. `path` and `required` are those of the contract's field.
+    if either will do. `path` and `required` are those of the contract's field. `enum` is as in `Field`.
     """
 
     name: str
@@ -24,6 +25,7 @@ class CatalogColumn(Value, frozen=True, gc=False):
     meaning: str | None = None
     path: str | None = None
     required: bool = False
+    enum: frozenset[str] | None = None
 
     @property
     def field_path(self) -> str:
@@ -31,7 +33,7 @@ class CatalogColumn(Value, frozen=True, gc=False):
 
     @property
     def type_name(self) -> str:
-        return self.sql_type if self.type is None else describe(self.type)
+        return self.sql_type if self.type is None else with_sql_names(describe(self.type))
 
 
 class LiveTable(Value, frozen=True):
@@ -64,12 +66,17 @@ class LiveTable(Value, frozen=True):
         return gaps + [f"this login may not read `{name}`" for name in self.hidden]
 
 
+def with_sql_names(text: str) -> str:
+    """Respell the types in a description: an unbounded decimal is `numeric`."""
+    return text.replace(describe(UNBOUNDED), "numeric")
+
+
 def columns_json(table: LiveTable) -> list[dict[str, Any]]:
     return [
         {
             "name": column.name,
             "position": position,
-            "type": column.type and describe(column.type),
+            "type": column.type and column.type_name,
             "sql_type": column.sql_type,
             "nullable": column.nullable,
             **dict(zip(("length", "precision", "scale"), _sizes(column.type), strict=True)),
@@ -84,7 +91,7 @@ def _sizes(type_: Type | None) -> tuple[int | None, int | None, int | None]:
     match type_:
         case String(length) | Binary(length):
             return length, None, None
-        case Decimal(precision, scale):
+        case Decimal(precision, scale) if type_ != UNBOUNDED:
             return None, precision, scale
         case Time(digits) | Timestamp(digits):
             return None, None, digits

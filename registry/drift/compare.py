@@ -15,7 +15,7 @@ from registry.model.schema import Schema, digest
 from registry.model.types import Field, List, Map, Null, Record, String, Union, describe
 from registry.model.units import same_meaning, same_unit
 
-_ANY_VALUE = "any value"
+ANY_VALUE = "any value"
 # Each changed branch of a union is tried against each other. Past this, unions are left to a person.
 _MAX_BRANCH_PAIRS = 1_000_000
 
@@ -150,7 +150,7 @@ def _value_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
     if old.enum is None:
         return
     if new.enum is None:
-        yield Change(path, Kind.ENUM_VALUES_ADDED, None, _ANY_VALUE)
+        yield Change(path, Kind.ENUM_VALUES_ADDED, None, ANY_VALUE)
         return
     if gained := new.enum - old.enum:
         yield Change(path, Kind.ENUM_VALUES_ADDED, None, ", ".join(sorted(gained)))

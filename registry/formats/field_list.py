@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from registry.errors import SchemaError
 from registry.formats.json_schema.keywords import check_keywords, constraints_of
 from registry.formats.limits import Budget, fault
-from registry.formats.sql_types import parse_type
+from registry.formats.sql_types import CONTRACTS, TypeSyntax, parse_type
 from registry.formats.values import Spelled, annotated, canonical_json, check_aliases, shown
 from registry.model import paths
 from registry.model.paths import Inside
@@ -49,7 +49,7 @@ def is_field_list(document: Any) -> bool:
     )
 
 
-def read_field_list(document: Any) -> Schema:
+def read_field_list(document: Any, syntax: TypeSyntax = CONTRACTS) -> Schema:
     if not isinstance(document, dict):
         raise SchemaError("a field list is a mapping with `schema_id`, `version` and `fields`.")
     _check_keys(document, _TOP_KEYS, paths.ROOT)
@@ -59,7 +59,7 @@ def read_field_list(document: Any) -> Schema:
     completeness = str(document.get("completeness", "complete"))
     if completeness.strip().lower() not in ("complete", "partial"):
         raise SchemaError(f"`completeness` must be complete or partial, not {shown(completeness)}.")
-    root = Field("", _record(document.get("fields"), paths.ROOT, Budget()))
+    root = Field("", _record(document.get("fields"), paths.ROOT, Budget(), syntax))
     complete = completeness.strip().lower() == "complete"
     return Schema(root, str(document["version"]).strip(), complete, sql_types=True)
 
@@ -74,15 +74,17 @@ def _check_keys(node: Mapping[str, Any], known: tuple[str, ...], path: str) -> N
             raise fault(path, f"the key {shown(key)} is not known.{advice}")
 
 
-def _record(fields: Any, parent: str, budget: Budget) -> Record:
+def _record(fields: Any, parent: str, budget: Budget, syntax: TypeSyntax) -> Record:
     if not isinstance(fields, dict):
         raise fault(parent, "`fields` must map each name to its settings, such as `price: {type: number}`.")
     with budget.nested(parent):
-        members = [_field(name, node, paths.child(parent, name), budget) for name, node in fields.items()]
+        members = [
+            _field(name, node, paths.child(parent, name), budget, syntax) for name, node in fields.items()
+        ]
     return Record(tuple(members))
 
 
-def _field(name: str, node: Any, path: str, budget: Budget) -> Field:
+def _field(name: str, node: Any, path: str, budget: Budget, syntax: TypeSyntax) -> Field:
     node = {"type": node} if isinstance(node, str) else node
     if not isinstance(node, dict):
         raise fault(path, f"write a type, or settings such as {{type: string}}, not {shown(node)}.")
@@ -90,7 +92,7 @@ def _field(name: str, node: Any, path: str, budget: Budget) -> Field:
         raise fault(path, f"{shown(text)} is cut short. Inside {{ }}, put quotes around a type with a comma.")
     _check_keys(node, _FIELD_KEYS, path)
     check_aliases(node, path)
-    type_ = _type(node, path, budget)
+    type_ = _type(node, path, budget, syntax)
     field = Field(
         name,
         type_,
@@ -105,13 +107,13 @@ def _field(name: str, node: Any, path: str, budget: Budget) -> Field:
     return budget.count(path, field)
 
 
-def _type(node: Mapping[str, Any], path: str, budget: Budget) -> Type:
+def _type(node: Mapping[str, Any], path: str, budget: Budget, syntax: TypeSyntax) -> Type:
     text = node.get("type", "object" if "fields" in node else "array" if "items" in node else None)
     if not isinstance(text, str):
         hint = " To allow null, add `nullable: true`." if isinstance(text, list) else ""
         raise fault(path, f"the field needs one `type`, such as string or bigint.{hint}")
     try:
-        type_ = parse_type(text)
+        type_ = parse_type(text, syntax)
     except SchemaError as error:
         raise fault(path, str(error)) from None
     if isinstance(type_, List | Map):
@@ -122,8 +124,8 @@ def _type(node: Mapping[str, Any], path: str, budget: Budget) -> Type:
         raise fault(path, "`items` belongs to the type `array`.")
     if "items" in node:
         with budget.nested(path):
-            return List(_field("", node["items"], paths.child(path, Inside.ITEMS), budget))
-    return _record(node["fields"], path, budget) if "fields" in node else type_
+            return List(_field("", node["items"], paths.child(path, Inside.ITEMS), budget, syntax))
+    return _record(node["fields"], path, budget, syntax) if "fields" in node else type_
 
 
 def _flag(node: Mapping[str, Any], key: str, default: bool, path: str) -> bool:

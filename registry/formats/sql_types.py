@@ -66,6 +66,11 @@ CONTRACTS = TypeSyntax(
     re.compile(r"([^()]*)\( ?([0-9]{1,9}|max) ?(?:, ?([0-9]{1,9}) ?)?\)([^()]*)"),
     strict=True,
 )
+# PostgreSQL's `numeric` without digits: up to 131,072 before the point, and 16,383 after it.
+UNBOUNDED = types.Decimal(131_072 + 16_383, 16_383)
+UNBOUNDED_NUMERICS = CONTRACTS._replace(
+    names={**CONTRACTS.names, **by_name({UNBOUNDED: "decimal, numeric, dec"})}
+)
 
 
 def parse_type(text: str, dialect: TypeSyntax = CONTRACTS) -> types.Type:

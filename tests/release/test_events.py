@@ -19,6 +19,7 @@ def project(tmp_path_factory):
     project = live_through(tmp_path_factory.mktemp("events"))
     alter_warehouse(project, "ALTER TABLE crm.customers DROP fax")
     project.ask("monitor", status=1)
+    project.ask("reconcile", "--source", "orders", "--target", "crm.customers", status=1)
     broker = Producer({"test.mock.num.brokers": 1, "log_level": 2})
     [node] = broker.list_topics("orders", timeout=30).brokers.values()
     project.configure(kafka={"bootstrap.servers": f"{node.host}:{node.port}"})

@@ -157,7 +157,7 @@ EVENT_KEYS = {
 }
 EVENT_VALUES = {
     "event": "created evolved held approved rejected revoked replayed contract_changed rebuilt repositioned"
-    " table_drift value_drift precision_lost stopped resumed",
+    " table_drift value_drift precision_lost stopped resumed reconciled",
     "status": "unchanged non_breaking review breaking",
     "route": "page channel",
 }

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from gate.audit.expectations import Expected
 from gate.audit.findings import Finding
-from gate.audit.targets import Target
+from gate.audit.target import Target
 from gate.decode.json.values import observe
 from gate.model.columns import MAX_DECIMAL_DIGITS
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.widening import is_exact, join
-from gate.sinks.inspection import copied_type
+from gate.sinks.scratch_copy import copied_type
 from gate.sinks.sql.casts import SqlCast
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.quoting import literal
@@ -49,14 +49,13 @@ class Side:
         return live.get(own) or next(in_other_case, None)
 
     def plan(self, contract: Schema | None, version: str, policy: Policy, null_as: Mapping[str, str]) -> Plan:
-        """Plan this side's remediation. Surplus digits of a second are not drift, but are rounded away."""
+        """Plan this side's remediation. Surplus places are rounded away, even those that are not drift."""
         declared, live = fields_by_path(contract) if contract else {}, self.table.by_name
         changes, fields = [each.change for each in self.drift], []
         for column in self.expected.columns:
             type_, promised = column.type, declared.get(column.field_path)
             stored = live[column.name].type if column.name in live else None
-            timed = promised and isinstance(promised.type, Time | Timestamp)
-            if promised and timed and stored and type_changes(promised.type, stored) == [Kind.SCALE_WIDENED]:
+            if promised and stored and Kind.SCALE_WIDENED in type_changes(promised.type, stored):
                 type_ = promised.type
                 changes.append(Change(_path(column), Kind.SCALE_WIDENED, None, None))
             fields += [Field(column.name, type_)] if type_ else []
@@ -97,7 +96,9 @@ def remediated(sql: str, column: CatalogColumn, plan: Plan, stand_in: str | None
     """Apply a plan to a value. Surplus places are rounded away; a wider range shows as a difference."""
     value = SqlValue(sql, copied_type(column))
     rounded = next((cast.type for cast in plan.casts if cast.path == _path(column) and cast.rounds), None)
-    if isinstance(rounded, Decimal):
+    if isinstance(rounded, Decimal) and value.type == String():
+        value = _rounded_text(value, rounded.scale)
+    elif isinstance(rounded, Decimal):
         value = _cast(value, replace(rounded, precision=MAX_DECIMAL_DIGITS), column.name, rounds=True)
     elif isinstance(rounded, Time | Timestamp):
         value = _cast(value, rounded, column.name, rounds=True)
@@ -131,6 +132,15 @@ def comparable(first: SqlValue, second: SqlValue, name: str) -> tuple[str, str]:
         return _cast(value, common, name).sql
 
     return converted(first), converted(second)
+
+
+def _rounded_text(value: SqlValue, places: int) -> SqlValue:
+    """Round a number that is copied as text. NaN, and one too long for any decimal, stays as it is."""
+    if places > MAX_DECIMAL_DIGITS:
+        return value
+    type_ = Decimal(MAX_DECIMAL_DIGITS, places)
+    number = f"TRY_CAST({value.sql} AS {_CASTS.type_name(type_)})"
+    return SqlValue(f"coalesce({_CASTS.text(number, type_)}, {value.sql})", String())
 
 
 def _cast(value: SqlValue, type_: Type, name: str, *, rounds: bool = False) -> SqlValue:

@@ -1,55 +1,42 @@
 """Reconciles a source table with a target table, on the same engine or not."""
 
-import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from gate.audit.expectations import from_contract, from_table
-from gate.audit.findings import differences, sentence
+from gate.audit.findings import sentence
 from gate.audit.read_tables import read_table
 from gate.audit.reconcile import pairing, rows
 from gate.audit.reconcile.history import Scd2Columns, history_checks, periods
 from gate.audit.reconcile.pairing import Side
+from gate.audit.reconcile.sides import ReconcileRequest, not_compared, sides_of
 from gate.audit.reconcile.workspace import CheckReport, Workspace, workspace
-from gate.audit.targets import Target, Targets
-from gate.model.live_table import CatalogColumn, LiveTable
-from gate.model.rules import Rules
-from gate.sinks.inspection import copied_type
+from gate.audit.targets import Targets
+from gate.model.live_table import CatalogColumn
+from gate.sinks.scratch_copy import copied_type
+from registry import wording
 from registry.drift.kinds import Verdict
+from registry.drift.policies import BUILT_IN
 from registry.errors import InputError
-from registry.model.schema import Schema
 from registry.model.types import Date, Timestamp
 from registry.wording import suggestion_or_list
 
 
-@dataclass(frozen=True)
-class ReconcileRequest:
-    """What to reconcile. The source's columns serve as a missing `contract`. `null_as` replaces nulls."""
-
-    source: Target
-    target: Target
-    rules: Rules
-    contract: Schema | None = None
-    key: Sequence[str] = ()
-    history: Scd2Columns | None = None
-    null_as: Mapping[str, str] = field(default_factory=dict)
-    locked: bool = False
-
-
 def reconcile(targets: Targets, request: ReconcileRequest) -> dict[str, Any]:
-    sides, rules = _sides(targets, request), request.rules
+    source, target = (read_table(targets, each) for each in (request.source, request.target))
+    sides, rules, contract = sides_of(request, source, target), request.rules, request.contract
     report: dict[str, Any] = {
         **{side.label: {"database": side.end.location, "table": str(side.end.table)} for side in sides},
-        "contract_version": request.contract and request.contract.label,
-        "coverage_complete": not any(side.table.gaps or not side.expected.complete for side in sides),
+        "contract_version": contract and contract.schema.label,
+        "contract_fingerprint": contract and contract.schema.fingerprint,
+        "policy": rules.policy.name,
         "drift": [each.to_json(rules) | {"side": side.label} for side in sides for each in side.drift],
     }
-    for side in sides:
+    for side in sides if request.halts else ():
         if breaking := [each for each in side.drift if each.verdict(rules) == Verdict.BREAKING]:
             summary = f"No row was read, as the {side.label} has breaking drift: {sentence(breaking, rules)}."
-            return report | {"passed": False, "halted": True, "checks": [], "summary": summary}
+            halted = {"passed": False, "halted": True, "coverage_complete": False, "checks": []}
+            return report | halted | {"summary": summary, "next": _way_on(sides)}
 
     comparison = _Comparison(request, *sides)
     key = comparison.key(targets)
@@ -57,32 +44,30 @@ def reconcile(targets: Targets, request: ReconcileRequest) -> dict[str, Any]:
         checks = comparison.checks(work, key)
     failed = [check.name for check in checks if not check.passed]
     verdict = f"differ: {', '.join(failed)} failed" if failed else "reconcile"
+    left_out = [each for side in sides for each in not_compared(request, side, comparison.pairs)]
+    names = wording.listed(list(dict.fromkeys(f"`{each['column']}`" for each in left_out)))
     plans = {label: plan.to_json() for label, plan in comparison.plans.items()}
     for plan in plans.values() if request.locked else ():
         plan.pop("null_as", None)
     return report | {
         "passed": not failed,
         "halted": False,
+        "coverage_complete": not left_out,
         "columns": comparison.names,
+        "not_compared": left_out,
         "key": [comparison.names[at] for at in key],
         "plans": plans,
         "checks": [check.to_json(request.locked) for check in checks],
-        "summary": f"{request.source.table} and {request.target.table} {verdict}.",
+        "summary": f"{request.source.table} and {request.target.table} {verdict}."
+        + (names and f" Not compared: {names}."),
     }
 
 
-def _sides(targets: Targets, request: ReconcileRequest) -> tuple[Side, Side]:
-    source, target = read_table(targets, request.source), read_table(targets, request.target)
-    contract, history = request.contract, request.history
-
-    def side(label: str, end: Target, table: LiveTable) -> Side:
-        expected = from_contract(contract, table, end.state) if contract else from_table(source, table)
-        if history and label == "source" and history.valid_from not in source.by_name:
-            kept = (c for c in expected.columns if c.name not in history.columns or c.name in table.by_name)
-            expected = dataclasses.replace(expected, columns=tuple(kept))
-        return Side(label, end, table, expected, differences(expected, table.columns))
-
-    return side("source", request.source, source), side("target", request.target, target)
+def _way_on(sides: Sequence[Side]) -> str:
+    """Say how to compare the rows of tables whose drift has halted the comparison."""
+    verdicts = {BUILT_IN["landing"].verdict(each.change.kind) for side in sides for each in side.drift}
+    option = "--no-halt" if Verdict.BREAKING in verdicts else "--policy landing"
+    return f"To compare the rows all the same, add {option}. To leave a column out, add --ignore COLUMN."
 
 
 class _Comparison:
@@ -92,11 +77,11 @@ class _Comparison:
         self._request = request
         self._source = source
         self._sides = (source, target)
-        self._pairs = pairing.pairs(source, target)
-        if not self._pairs:
+        self.pairs = pairing.pairs(source, target)
+        if not self.pairs:
             raise InputError("The tables have no column in common. Check their names.")
-        self.names = [pair.name for pair in self._pairs]
-        contract, policy = request.contract, request.rules.policy
+        self.names = [pair.name for pair in self.pairs]
+        contract, policy = request.contract.as_sql if request.contract else None, request.rules.policy
         version = contract.label if contract else str(request.source.table)
         self.plans = {s.label: s.plan(contract, version, policy, request.null_as) for s in self._sides}
 
@@ -108,7 +93,7 @@ class _Comparison:
             starts = [history.valid_from] if self._source.column(history.valid_from) else []
             return self._positions([*history.business_key, *starts], "--business-key")
         for side in self._sides:
-            indexes = {getattr(pair, side.label).name: at for at, pair in enumerate(self._pairs)}
+            indexes = {getattr(pair, side.label).name: at for at, pair in enumerate(self.pairs)}
             primary = targets.reader.call(partial(side.end.database.primary_key, side.end.table))
             if primary and indexes.keys() >= set(primary):
                 return [indexes[name] for name in primary]
@@ -131,7 +116,7 @@ class _Comparison:
             # A source without history is compared with the target's present.
             present = "WHERE is_current" if list(versioned) == [label] else ""
             work.run(f"CREATE TEMP VIEW {label} AS SELECT * FROM {label}_history {present}")
-        dates = [at for at, pair in enumerate(self._pairs) if isinstance(pair.source.type, Date | Timestamp)]
+        dates = [at for at, pair in enumerate(self.pairs) if isinstance(pair.source.type, Date | Timestamp)]
         checks = rows.profile_checks(work, self.names, dates) + rows.key_checks(work, self.names, key, total)
         if history:
             checks += history_checks(work, self.names, business_key, list(versioned), total)
@@ -141,7 +126,7 @@ class _Comparison:
         null_as = self._request.null_as
         stand_ins = dict(zip(self._positions(null_as, "--null-as"), null_as.values(), strict=True))
         values = []
-        for at, pair in enumerate(self._pairs):
+        for at, pair in enumerate(self.pairs):
             ours = pairing.remediated(f"c{at}", pair.source, self.plans["source"], stand_ins.get(at))
             theirs = pairing.remediated(f"c{at}", pair.target, self.plans["target"], stand_ins.get(at))
             values.append(pairing.comparable(ours, theirs, pair.name))
@@ -151,10 +136,15 @@ class _Comparison:
         """Copy a side's rows, create the view `SIDE_history` of their values, and return their number."""
         label = side.label
         tombstone = [side.table.by_name["_tombstone"]] if side.table.is_landing else []
-        columns = list(dict.fromkeys([*(getattr(pair, label) for pair in self._pairs), *extra, *tombstone]))
+        columns = list(dict.fromkeys([*(getattr(pair, label) for pair in self.pairs), *extra, *tombstone]))
         copy = work.table(f"{label}_rows")
         side.end.database.copy(side.end.table, columns, copy)
-        listed = ["rowid", *(f"{value} AS v{at}" for at, value in enumerate(values))]
+        # Values are compared as text, so the text of one that the copy cannot hold may take its place.
+        as_text = work.filled(copy.name, r"c\d+_text")
+        listed = ["rowid"]
+        for at, value in enumerate(values):
+            whole = f"coalesce(c{at}_text, CAST({value} AS VARCHAR))" if f"c{at}_text" in as_text else value
+            listed.append(f"{whole} AS v{at}")
         if extra:
             listed.append(periods([f"c{columns.index(c)}" for c in extra], list(map(copied_type, extra))))
         living = f"WHERE c{columns.index(tombstone[0])} IS NOT TRUE" if tombstone else ""
@@ -162,7 +152,7 @@ class _Comparison:
         return work.count(copy.name)
 
     def _positions(self, names: Iterable[str], option: str) -> list[int]:
-        indexes = {pair.source.name: at for at, pair in enumerate(self._pairs)}
+        indexes = {pair.source.name: at for at, pair in enumerate(self.pairs)}
         found = []
         for name in names:
             column = self._source.column(name)

@@ -1,5 +1,6 @@
 """A scratch DuckDB on disk, in which rows from anywhere are compared within a fixed amount of memory."""
 
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -61,6 +62,14 @@ class Workspace:
 
     def count(self, source: str) -> int:
         return int(self.row(f"SELECT count(*) FROM {source}")[0])
+
+    def filled(self, table: str, pattern: str) -> set[str]:
+        """Return the table's columns whose names match a pattern, and that have any value."""
+        names = [name for name in self.connection.sql(f"FROM {table}").columns if re.fullmatch(pattern, name)]
+        counts = (
+            self.row(f"SELECT {', '.join(f'count({name})' for name in names)} FROM {table}") if names else ()
+        )
+        return {name for name, count in zip(names, counts, strict=True) if count}
 
     def in_passes(self, name: str, select: str, rows: int, by: str = "k") -> None:
         """Create the table `name` from `select` in passes. `{pass}` picks rows by hashing `by`."""

@@ -1,7 +1,9 @@
 """Edits YAML or JSON text in place, so that comments, order and layout stay as they were (pure)."""
 
 import json
+import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import yaml
@@ -11,6 +13,8 @@ from registry.documents import parse_document
 from registry.errors import SchemaError
 from registry.formats.editor import Uneditable
 
+_SHARED = "that place in the file is shared by an anchor, or cannot be edited alone"
+
 
 class _Splice(NamedTuple):
     start: int
@@ -19,17 +23,24 @@ class _Splice(NamedTuple):
 
 
 def rewritten(text: str, document: Any) -> str:
-    """Edit the text so that it parses as `document`. A collection may gain entries, or lose one."""
-    try:
+    """Edit the text so that it parses as `document`."""
+
+    def splices(text: str) -> Iterator[_Splice]:
         root = yaml.compose(text.replace("\t", " "), yaml.SafeLoader)  # JSON may be indented with tabs.
-        splices = list(_Splicer(text).splices(root, parse_document(text), document))
-        for start, end, replacement in sorted(splices, key=lambda each: each.start)[::-1]:
-            text = text[:start] + replacement + text[end:]
+        return _Splicer(text).splices(root, parse_document(text), document)
+
+    try:
+        planned = list(splices(text))
+        if len(set(planned)) < len(planned):
+            raise Uneditable(_SHARED)
+        for _ in planned:  # Neighbours' splices may overlap, so each is worked out afresh.
+            for start, end, replacement in islice(splices(text), 1):
+                text = text[:start] + replacement + text[end:]
         if parse_document(text) == document:
             return text
     except (yaml.YAMLError, SchemaError, LookupError):
         pass
-    raise Uneditable("that place in the file is shared by an anchor, or cannot be edited alone")
+    raise Uneditable(_SHARED)
 
 
 class _Splicer:
@@ -76,9 +87,18 @@ class _Splicer:
         return _Splice(self._line_end(end), self._line_end(end), f"\n{lead}{entry}")
 
     def _removal(self, node: Any, at: int) -> _Splice:
+        """Remove an entry with its comments: those just above it, and those indented below it."""
         start, end = self._span(node, at)
+        first, indent = self._line_start(start), self._indent(start)
+        begins_line = not node.flow_style or not self._text[first:start].strip()
+        while begins_line and first and self._line(first - 1).startswith(f"{indent}#"):
+            first = self._line_start(first - 1)
         if not node.flow_style:
-            return _Splice(self._line_start(start), self._line_end(end) + 1, "")
+            last = self._line_end(end)
+            while re.match(rf"{indent}\s+#", self._line(last + 1)):
+                last = self._line_end(last + 1)
+            return _Splice(first, last + 1, "")
+        start = first + len(indent) if begins_line else start
         if at + 1 < len(node.value):
             following = self._span(node, at + 1)[0]
             comments = self._text.find("#", self._line_end(end), following)
@@ -96,6 +116,13 @@ class _Splicer:
         if isinstance(node, yaml.CollectionNode) and not node.flow_style:
             return self._span(node, -1)[1]
         return len(self._text[: node.end_mark.index].rstrip())
+
+    def _line(self, position: int) -> str:
+        return self._text[self._line_start(position) : self._line_end(position)]
+
+    def _indent(self, position: int) -> str:
+        line = self._line(position)
+        return line.removesuffix(line.lstrip())
 
     def _line_start(self, position: int) -> int:
         return self._text.rfind("\n", 0, position) + 1

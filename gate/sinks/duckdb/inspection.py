@@ -10,16 +10,24 @@ from typing import Any
 
 import duckdb
 
-from gate.model.columns import list_of
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
 from gate.sinks.duckdb import catalog
 from gate.sinks.duckdb.file import CATALOG, attach, attached, detach
-from gate.sinks.inspection import Inspector, ScratchTable, copied_values, known_type, live_column, record_of
+from gate.sinks.inspection import (
+    Inspector,
+    ScratchTable,
+    enum_of,
+    known_type,
+    live_column,
+    record_of,
+    value_of,
+)
+from gate.sinks.scratch_copy import copied_values
 from gate.sinks.sql import duckdb_engine
 from gate.sinks.sql.quoting import qualified, quote
 from registry.errors import InputError, UnavailableError
-from registry.model.types import Field, Map, String, Type
+from registry.model.types import Field, List, Map
 from registry.timeouts import CALL_SECONDS
 
 _IN_FILE = f"database_name = '{CATALOG}'"
@@ -46,9 +54,10 @@ class DuckDBInspector(Inspector):
         with duckdb_engine.connect(threads="1") as connection:
             with self._attached(connection):
                 rows = connection.execute(_COLUMNS).fetchall()
-            type_of = cache(partial(_type, connection))
+            value_in = cache(partial(_value, connection))
             for schema, table, name, sql_type, nullable, comment in rows:
-                found[schema, table].append(live_column(name, type_of(sql_type), sql_type, nullable, comment))
+                type_, enum = (value.type, value.enum) if (value := value_in(sql_type)) else (None, None)
+                found[schema, table].append(live_column(name, type_, sql_type, nullable, comment, enum))
         folded = {catalog.identity(TableName(*name)): columns for name, columns in found.items()}
         named = ((table, folded.get(catalog.identity(table))) for table in tables)
         return {table: LiveTable(self.engine, tuple(columns)) for table, columns in named if columns}
@@ -89,19 +98,19 @@ class DuckDBInspector(Inspector):
             detach(connection)
 
 
-def _type(connection: duckdb.DuckDBPyConnection, text: str) -> Type | None:
+def _value(connection: duckdb.DuckDBPyConnection, text: str) -> Field | None:
     try:
-        return known_type("duckdb", text) or _nested(connection.sqltype(text))
+        return value_of(known_type("duckdb", text)) or _nested(connection.sqltype(text))
     except duckdb.Error:  # An extension's type.
         return None
 
 
-def _nested(theirs: Any) -> Type | None:
+def _nested(theirs: Any) -> Field | None:
     if theirs.id == "enum":
-        return String()
+        return enum_of(dict(theirs.children)["values"])
     if theirs.id in ("list", "array", "map"):
         inner = _nested(dict(theirs.children)["value" if theirs.id == "map" else "child"])
-        return inner and (Map(Field("", inner, nullable=True)) if theirs.id == "map" else list_of(inner))
+        return inner and value_of(Map(inner) if theirs.id == "map" else List(inner))
     if theirs.id == "struct":
-        return record_of([(name, _nested(member)) for name, member in theirs.children])
-    return known_type("duckdb", str(theirs))
+        return value_of(record_of([(name, _nested(member)) for name, member in theirs.children]))
+    return value_of(known_type("duckdb", str(theirs)))

@@ -19,7 +19,15 @@ from gate.sinks.iceberg.datafiles import TableStream
 from gate.sinks.iceberg.errors import Denied
 from gate.sinks.iceberg.properties import SQLITE
 from gate.sinks.iceberg.stored_schema import stored_schema
-from gate.sinks.inspection import Inspector, ScratchTable, copied_values, known_type, live_column, record_of
+from gate.sinks.inspection import (
+    Inspector,
+    ScratchTable,
+    known_type,
+    live_column,
+    record_of,
+    value_of,
+)
+from gate.sinks.scratch_copy import copied_values
 from registry.errors import InputError, UnavailableError
 from registry.model.types import Binary, Field, Map, Timestamp, Type
 from registry.timeouts import CALL_SECONDS
@@ -115,7 +123,7 @@ def _live(table: Table) -> LiveTable:
 
 def _type(theirs: ice.IcebergType) -> Type | None:
     if isinstance(theirs, ice.StructType):
-        return record_of([(each.name, _type(each.field_type)) for each in theirs.fields])
+        return record_of([(each.name, value_of(_type(each.field_type))) for each in theirs.fields])
     if isinstance(theirs, ice.ListType):
         item = _type(theirs.element_type)
         return item and list_of(item)

@@ -4,14 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import psycopg
 
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.table import TableName
-from gate.sinks.inspection import Inspector, ScratchTable, copied_type, known_type, live_column
+from gate.sinks.inspection import Inspector, ScratchTable, live_column
 from gate.sinks.postgres import catalog
 from gate.sinks.postgres.connections import SNAPSHOT, Server, Timeouts, error_message, is_outage
+from gate.sinks.postgres.user_types import UserTypes
+from gate.sinks.scratch_copy import copied_type
 from gate.sinks.sql.quoting import literal, qualified, quote
 from gate.sinks.sql.types import write_type
 from registry.errors import InputError, UnavailableError
@@ -24,9 +27,9 @@ _REFUSED = re.compile(
     r'authentication failed|no password supplied|no pg_hba\.conf entry|(role|database) ".*" does not exist'
     r"|permission denied for database|not permitted to log in"
 )
-# A domain counts as its base type, and an enum as text.
+# A domain is spelled as its base type, and an enum as text.
 _COLUMNS = """
-SELECT w.at, a.attname,
+SELECT w.at, a.attname, a.atttypid,
   CASE t.typtype WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) WHEN 'e' THEN 'text'
     ELSE CASE WHEN t.typelem IN (SELECT enumtypid FROM pg_enum) THEN 'text[]'
       ELSE format_type(a.atttypid, a.atttypmod) END END,
@@ -59,11 +62,12 @@ class PostgresInspector(Inspector):
         with self._reading() as connection:
             names = [[each.schema for each in wanted], [each.name for each in wanted]]
             rows = connection.execute(_COLUMNS, names).fetchall()
+            value_in = cache(UserTypes(connection).value)
         columns: defaultdict[int, list[CatalogColumn]] = defaultdict(list)
         hidden: defaultdict[int, list[str]] = defaultdict(list)
-        for at, name, sql_type, nullable, comment, readable in rows:
-            type_ = known_type("postgres", sql_type)
-            columns[at].append(live_column(name, type_, sql_type, nullable, comment))
+        for at, name, oid, sql_type, nullable, comment, readable in rows:
+            type_, enum = (value.type, value.enum) if (value := value_in(oid, sql_type)) else (None, None)
+            columns[at].append(live_column(name, type_, sql_type, nullable, comment, enum))
             if not readable:
                 hidden[at].append(name)
         return {
@@ -92,18 +96,26 @@ class PostgresInspector(Inspector):
         with self._reading() as connection, file.open("wb") as out:
             # With `row_security` off, a policy that would hide rows fails the query instead.
             connection.execute("SET LOCAL bytea_output = hex; SET LOCAL row_security = off")
+            connection.execute("SET LOCAL IntervalStyle = postgres")
             with connection.cursor().copy(f"COPY ({select}) TO STDOUT (FORMAT csv)") as rows:
                 for row in rows:
                     longest = max(longest, out.write(row))
-        texts = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(columns)))
-        parsed = (f"{_parsed(f'c{at}', copied_type(each))} AS c{at}" for at, each in enumerate(columns))
-        into.create(
-            ", ".join(parsed),
+        texts = ", ".join(f"t{at}: 'VARCHAR'" for at in range(len(columns)))
+        source = (
             f"read_csv({literal('duckdb', str(file))},"
             f" columns = {{zero: 'VARCHAR', {texts}}}, auto_detect = false, header = false, new_line = '\\n',"
             f" quote = '\"', escape = '\"', allow_quoted_nulls = false, parallel = false,"
-            f" max_line_size = {longest + _LINE_BYTES}, buffer_size = {2 * (longest + _LINE_BYTES)})",
+            f" max_line_size = {longest + _LINE_BYTES}, buffer_size = {2 * (longest + _LINE_BYTES)})"
         )
+        parsed, kept = [], []
+        for at, type_ in enumerate(map(copied_type, columns)):
+            value = _parsed(f"t{at}", type_)
+            kept.append(f"c{at}")
+            if isinstance(type_, Decimal | Timestamp | List | Json):  # DuckDB's hold fewer values.
+                value = f"TRY({value})"
+                kept.append(f"CASE WHEN c{at} IS NULL THEN t{at} END AS c{at}_text")
+            parsed.append(f"{value} AS c{at}")
+        into.create(", ".join(kept), f"(SELECT *, {', '.join(parsed)} FROM {source})")
         file.unlink()
 
     def close(self) -> None:
@@ -132,17 +144,24 @@ def _exported(column: CatalogColumn) -> str:
     match column.type, copied_type(column):
         case Decimal(), String():
             return f"trim_scale({name})"
-        case List(Field(type=Decimal())), List(Field(type=String())):
-            items = f"ARRAY(SELECT trim_scale(item)::text FROM unnest({name}) item)"
-            return f"CASE WHEN {name} IS NOT NULL THEN to_json({items}) END"
+        case List(Field(type=Decimal())), List():
+            return _array(name, f"ARRAY(SELECT trim_scale(item)::text FROM unnest({name}) item)")
         case String(), _:
             return f"{name}::text"  # The cast drops the padding of char(n).
         case _, List():
-            return f"to_json({name}::text[])"
+            return _array(name, f"{name}::text[]")
+        case List(), _:
+            return _array(name, name)
         case _, Json():
             return f"to_json({name})"
         case _:
             return name
+
+
+def _array(name: str, items: str) -> str:
+    """Export an array as JSON. One with more dimensions, or other bounds, keeps PostgreSQL's spelling."""
+    is_odd = f"array_ndims({name}) > 1 OR array_lower({name}, 1) <> 1"
+    return f"CASE WHEN {is_odd} THEN {name}::text WHEN {name} IS NOT NULL THEN to_json({items})::text END"
 
 
 def _parsed(text: str, type_: Type) -> str:

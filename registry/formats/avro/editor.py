@@ -3,13 +3,42 @@
 import re
 from typing import Any
 
-from registry.formats.editor import ELSEWHERE, HAS_PARTS, Editor, JsonObject, Uneditable, annotations_of
+from registry.formats.editor import (
+    ELSEWHERE,
+    HAS_PARTS,
+    Editor,
+    JsonObject,
+    Uneditable,
+    annotations_of,
+    reordered,
+)
+from registry.formats.sql_types import UNBOUNDED
 from registry.model import types
 from registry.model.types import Field, Type, describe
+
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_ANNOTATIONS = ("unit", "x-unit", "meaning", "x-meaning")
 
 
 class AvroEditor(Editor):
     members = "fields"
+
+    def nearest(self, type_: Type | None) -> tuple[Type, ...]:
+        match type_:
+            case None | types.Json() | types.String(int()):
+                return (types.String(),)
+            case types.Binary(int()):
+                return (types.Binary(),)
+            case types.Integer(8 | 16):
+                return (types.INT32,)
+            case types.Decimal() if type_ == UNBOUNDED:
+                return types.Decimal(38, 9), types.String()
+            case types.Time(digits):
+                return (types.Time(3 if digits <= 3 else 6),)
+            case types.Timestamp(digits, zoned):
+                return (types.Timestamp(3 if digits <= 3 else 6 if digits <= 6 else 9, zoned),)
+            case _:
+                return ()
 
     def field(self, record: Any, name: str) -> JsonObject:
         fields = record.get("fields", ()) if isinstance(record, dict) else ()
@@ -25,40 +54,53 @@ class AvroEditor(Editor):
         record["fields"].remove(self.field(record, name))
 
     def retype(self, record: JsonObject, name: str, type_: Type) -> None:
-        node = self.field(record, name)
-        old = self._inside(node)
-        if isinstance(old, dict):
-            if old.keys() & {"fields", "items", "values"}:
+        field = self.field(record, name)
+        node, key = field, "type"
+        while isinstance(old := _present(node[key]), dict):
+            if "items" in old and isinstance(type_, types.List):
+                node, key, type_ = old, "items", type_.item.type
+            elif "values" in old and isinstance(type_, types.Map):
+                node, key, type_ = old, "values", type_.value.type
+            elif old.keys() & {"fields", "items", "values"}:
                 raise Uneditable(HAS_PARTS)
-            node.update({key: old[key] for key in ("unit", "x-unit", "meaning", "x-meaning") if key in old})
-        new = self._typed(type_, name)
-        is_union = isinstance(node["type"], list)
-        node["type"] = [each if each == "null" else new for each in node["type"]] if is_union else new
+            else:
+                field.update({each: old[each] for each in _ANNOTATIONS if each in old})
+                break
+        new, is_union = self._typed(type_, name), isinstance(node[key], list)
+        node[key] = [each if each == "null" else new for each in node[key]] if is_union else new
+
+    def set_enum(self, record: JsonObject, name: str, values: list[str]) -> None:
+        enum = self._innermost(self.field(record, name))
+        if "symbols" not in enum:
+            raise Uneditable(ELSEWHERE)
+        if all(map(_NAME.fullmatch, values)):
+            enum["symbols"] = reordered(enum["symbols"], values)
+            return
+        for key in ("name", "namespace", "aliases", "symbols", "default"):  # No enum can have these symbols.
+            enum.pop(key, None)
+        enum["type"] = "string"
 
     def set_nullable(self, record: JsonObject, name: str, nullable: bool) -> None:
         node = self.field(record, name)
-        inner = self._inside(node)
+        inner = _present(node["type"])
         # A default must be of a union's first type.
         node["type"] = ([inner, "null"] if "default" in node else ["null", inner]) if nullable else inner
         if not nullable and node.get("default", "") is None:
             del node["default"]
 
-    def _inside(self, field: JsonObject) -> Any:
-        branches = field["type"] if isinstance(field["type"], list) else [field["type"]]
-        present = [each for each in branches if each != "null"]
-        if len(present) != 1:
-            raise Uneditable("the field is a union of several types")
-        return present[0]
+    def _item(self, node: JsonObject) -> JsonObject | None:
+        inner = _present(node.get("items", node.get("values", node["type"])))
+        return inner if isinstance(inner, dict) else None
 
-    def _node(self, field: Field) -> JsonObject:
-        if not re.fullmatch(r"[A-Za-z_]\w*", field.name, re.ASCII):
+    def _node(self, field: Field, parent: str = "") -> JsonObject:
+        if not _NAME.fullmatch(field.name):
             raise Uneditable("Avro does not allow that name")
-        type_ = self._typed(field.type, field.name)
+        type_ = self._typed(field.type, f"{parent}_{field.name}" if parent else field.name)
         typed = {"type": ["null", type_], "default": None} if field.nullable else {"type": type_}
         return {"name": field.name} | typed | annotations_of(field)
 
     def _typed(self, type_: Type, name: str) -> Any:
-        match type_:
+        match type_ := next(iter(self.nearest(type_)), type_):
             case types.Boolean() | types.String():
                 return type(type_).__name__.lower()
             case types.Binary():
@@ -71,6 +113,8 @@ class AvroEditor(Editor):
                 return {"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale}
             case types.Date():
                 return {"type": "int", "logicalType": "date"}
+            case types.Time(3):
+                return {"type": "int", "logicalType": "time-millis"}
             case types.Time():
                 return {"type": "long", "logicalType": "time-micros"}
             case types.Timestamp(digits, zoned):
@@ -81,6 +125,14 @@ class AvroEditor(Editor):
             case types.Map(value):
                 return {"type": "map", "values": self._typed(value.type, name)}
             case types.Record(fields):
-                return {"type": "record", "name": name, "fields": [self._node(each) for each in fields]}
+                return {"type": "record", "name": name, "fields": [self._node(each, name) for each in fields]}
             case _:
                 raise Uneditable(f"Avro has no {describe(type_)}")
+
+
+def _present(type_: Any) -> Any:
+    """Return a type, or the branch of a union that is not null."""
+    present = [each for each in (type_ if isinstance(type_, list) else [type_]) if each != "null"]
+    if len(present) != 1:
+        raise Uneditable("the field is a union of several types")
+    return present[0]

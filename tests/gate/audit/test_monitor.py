@@ -1,3 +1,4 @@
+import json
 import logging
 import time
 from contextlib import closing
@@ -45,7 +46,7 @@ def test_a_change_is_reported_once_with_its_class_a_rename_and_its_readers(proje
         "shop.t has drifted: `customer_name` is removed (renamed to `client_name`?) (drop, destructive)"
         " and `client_name` is added as string (add, additive); read by crm (owner sales)."
     )
-    assert (event["owners"], event["consumers"]) == (["sales"], {"crm": "review", "ops": "unchanged"})
+    assert (event["owners"], event["consumers"]) == (["sales"], {"crm": "breaking", "ops": "unchanged"})
     assert again["findings"] == []
     assert project.cli("log", "--verify").status == 0
     with project.services() as services, services.ledger.reading() as connection:
@@ -236,3 +237,54 @@ def test_the_gates_own_ddl_is_no_drift_when_its_table_is_named(project, table):
     project.ask("monitor", "--table", table)
     project.feed({"a": 1, "b": 2})
     assert project.ask("monitor", "--table", table)["findings"] == []
+
+
+@on_duckdb
+@pytest.mark.parametrize(
+    ("after", "reads", "route"),
+    [
+        pytest.param("id int", "note", "page", id="dropped"),
+        pytest.param("id int, remark text", "note", "page", id="renamed"),
+        pytest.param("id int", "id", "channel", id="read by nobody"),
+    ],
+)
+def test_losing_a_nullable_column_that_a_consumer_reads_is_a_page(project, db, after, reads, route):
+    watch(project, db, consumers={"bi": {"reads": [reads]}})
+    db.make("t", "id int, note text")
+    project.ask("monitor")
+    db.make("t", after)
+    project.ask("monitor", status=1)
+    assert [each["route"] for each in project.events("table_drift")] == [route]
+
+
+@on_duckdb
+def test_reads_match_columns_however_they_are_spelled_and_the_rest_are_warned_of(project, db):
+    reads = {"a": ["amount"], "b": ["ship.km"], "c": ["Ship"], "d": ["amuont"], "e": ["ship_km", "id"]}
+    watch(project, db, consumers={name: {"reads": each} for name, each in reads.items()})
+    db.make("t", 'id int, "Amount" decimal(12,4), ship__km decimal(12,4)')
+    assert "consumer `d` reads `amuont`, which matches no column" in project.cli("monitor").err
+    db.make("t", 'id int, "Amount" decimal(12,2), ship__km decimal(12,2)')
+
+    report = project.ask("monitor", status=1)
+
+    assert [(f["column"], f["read_by"]) for f in report["findings"]] == [
+        ("Amount", ["a"]),
+        ("ship__km", ["b", "c"]),
+    ]
+    assert report["tables"][0]["unmatched_reads"] == {"d": ["amuont"], "e": ["ship_km"]}
+
+
+@pytest.mark.parametrize("landing", ["postgres"], indirect=True)
+def test_a_snapshot_from_the_first_release_is_read_as_today(project, db):
+    db.landing.execute("CREATE TYPE mood AS ENUM ('ok')")
+    db.make("t", "kept numeric, cut numeric, mood mood")
+    watch(project, db).ask("monitor")
+    decimal = {"type": {"type": "decimal", "precision": 38, "scale": 9}, "sql_type": "numeric"}
+    text = {"type": {"type": "string"}, "sql_type": "text"}
+    columns = [{"name": "kept", **decimal}, {"name": "cut", **decimal}, {"name": "mood", **text}]
+    with project.services() as services, services.ledger.writing() as connection:
+        content = json.dumps({"snapshot": {"engine": "postgres", "columns": columns}})
+        connection.execute(sa.update(live_tables).values(content=content))
+    db.landing.execute("ALTER TABLE shop.t ALTER cut TYPE numeric(38,9)")
+
+    assert {each["column"] for each in project.ask("monitor", status=1)["findings"]} == {"cut"}

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -150,6 +151,119 @@ def test_breaking_drift_halts_before_a_row_is_read(db, monkeypatch):
 
 
 @on_duckdb
+@pytest.mark.parametrize(
+    ("ours", "theirs", "declared", "option"),
+    [
+        ("int", "bigint", None, None),
+        ("bigint", "int", None, None),
+        ("int", "bigint", "int", "--policy landing"),
+        ("bigint", "int", "bigint", "--no-halt"),
+        ("int", "text", None, "--policy landing"),
+        ("text", "int", None, "--no-halt"),
+    ],
+)
+def test_keys_of_two_types_are_compared_or_the_halt_says_how(db, contract, ours, theirs, declared, option):
+    db.make("t", f"id {ours} not null, v text", "(1, 'a'), (2, 'b')")
+    db.make("u", f"id {theirs} not null, v text", "(1, 'a'), (2, 'B')")
+    arguments = ["reconcile", "--target", "shop.u", "--key", "id"]
+    if declared:
+        arguments += "--contract", contract(f"id: {declared}", "v: {type: text, nullable: true}")
+    if option:
+        assert f"To compare the rows all the same, add {option}." in db.cli(*arguments).out
+        arguments += option.split()
+    [(name, check)] = failed(db.ask(*arguments, status=1)).items()
+    assert (name, check["changed"], check["values"][0]["key"]) == ("row_digests", 1, {"id": "2"})
+
+
+@on_postgres
+def test_a_column_that_a_partial_contract_leaves_out_is_compared_unless_it_is_ignored(db, here):
+    db.make("t", "id int primary key, price money", "(1, 5)")
+    db.make("u", "id int primary key, price money", "(1, 999)")
+    db.make("w", "id int primary key", "(1)")
+    (here / "c.yml").write_text(db.cli("discover").out)
+    arguments = "reconcile", "--contract", "c.yml", "--target"
+
+    assert failed(db.ask(*arguments, "shop.u", status=1))["row_digests"]["columns"] == ["price"]
+    assert db.ask(*arguments, "shop.w", status=1)["halted"]
+    for target in ("shop.u", "shop.w"):
+        report = db.ask(*arguments, target, "--ignore", "Price")
+        assert report["summary"].endswith("reconcile. Not compared: `price`.")
+        assert not report["coverage_complete"]
+
+
+@on_duckdb
+def test_what_was_not_compared_or_was_rounded_is_said(db, contract):
+    db.make("t", "id int not null, pay numeric(12,4) not null, more text", "(1, 1.001, 'a')")
+    db.make("u", "id int not null, pay numeric(10,2) not null, more text", "(1, 1, 'b')")
+    arguments = "reconcile", "--target", "shop.u", "--contract", contract("id: int", "pay: decimal(10,2)")
+
+    assert db.ask(*arguments)["not_compared"] == [
+        {"side": side, "column": "more", "reason": "the contract lacks it"} for side in ("source", "target")
+    ]
+    for format in ("text", "markdown"):
+        out = db.cli(*arguments, "--format", format).out
+        assert "The target's `more` was not compared: the contract lacks it." in out
+        assert "The source's `pay` is compared and shown rounded, as decimal(10,2)." in out
+
+
+@on_postgres
+def test_an_unbounded_numeric_is_compared_with_all_its_places(db, other, here):
+    db.make("t", "id int primary key, n numeric", "(1, 1::numeric / 3)")
+    (here / "c.yml").write_text(db.cli("discover").out)
+    for copy in (db, other):
+        for last, status in (("3", 0), ("4", 1)):
+            copy.make("u", "id int primary key, n numeric(38,20)", f"(1, 0.{'3' * 19}{last})")
+            for contract in ([], ["--contract", "c.yml"]):
+                report = db.ask(
+                    "reconcile", "--target-db", copy.url, "--target", "shop.u", *contract, status=status
+                )
+    [shown] = failed(report)["row_digests"]["values"]
+    assert (shown["source"], shown["target"]) == ({"n": f"0.{'3' * 20}"}, {"n": f"0.{'3' * 19}4"})
+
+
+@on_postgres
+@pytest.mark.parametrize("theirs", ["numeric(12,2)", "numeric(14,4)", "numeric", "double precision"])
+def test_nan_is_a_value_like_any_other(db, theirs):
+    db.make("t", "id int primary key, n numeric(12,2)", "(1, 'NaN'), (2, 1.5), (3, 'NaN'), (4, 0)")
+    db.make("u", f"id int primary key, n {theirs}", "(1, 'NaN'), (2, 1.5), (3, NULL), (4, 'NaN')")
+    values = failed(db.ask("reconcile", "--target", "shop.u", "--no-halt", status=1))["row_digests"]["values"]
+    assert [(each["key"]["id"], each["source"]["n"] == "NaN", each["target"]["n"]) for each in values] == [
+        ("3", True, None),
+        ("4", False, "NaN"),
+    ]
+
+
+@on_duckdb
+def test_each_run_leaves_a_record_without_values(db, contract):
+    db.make("t", "id text, day date", "('KEY1', '1987-01-01'), (NULL, NULL)")
+    db.make("u", "id text, day date", "('KEY2', '1986-01-01')")
+    db.make("w", "id text")
+    file = contract("id: string", "day: {type: date, nullable: true}")
+    arguments = "reconcile", "--contract", file, "--null-as", "id=STANDIN", "--target"
+    reports = [db.ask(*arguments, target, status=1) for target in ("shop.u", "shop.w", "shop.w")]
+    Path("driftgate.yml").write_text("streams: {}")
+
+    logged = driftgate("log", "__tables", "--format", "json").out
+
+    differ, halted, _ = records = json.loads(logged)
+    assert [(each["event"], each["passed"], each["halted"]) for each in records] == [
+        ("reconciled", False, False),
+        *[("reconciled", False, True)] * 2,
+    ]
+    assert (differ["source"]["table"], differ["target"]["table"]) == ("shop.t", "shop.u")
+    assert (differ["columns"], differ["contract_version"], differ["policy"]) == (
+        ["id", "day"],
+        "v1",
+        "reconciliation",
+    )
+    assert differ["plans"]["source"]["fingerprint"] == reports[0]["plans"]["source"]["fingerprint"]
+    assert [c["name"] for c in differ["checks"] if not c["passed"]] == list(failed(reports[0]))
+    assert halted["summary"] == reports[1]["summary"]
+    assert [each for each in ("KEY1", "KEY2", "1987-", "1986-", "STANDIN") if each in logged] == []
+    assert driftgate("log", "--verify").status == 0
+
+
+@on_duckdb
 @pytest.mark.parametrize("format", ["text", "json", "markdown"])
 def test_a_locked_report_has_no_raw_value(db, format, here):
     columns = "id text, name text, day date"
@@ -228,6 +342,20 @@ def test_a_source_reconciles_with_a_streams_table_without_its_tombstones(project
     )["passed"]
 
 
+@on_postgres
+def test_a_login_that_only_reads_a_streams_table_still_leaves_a_record(project_on, db):
+    project_on.feed({"id": 1})
+    db.make("t", "id bigint", "(1)")
+    db.landing.execute("CREATE ROLE audit_reader LOGIN IN ROLE pg_read_all_data")
+    project_on.configure(landing=db.url.replace("postgres@", "audit_reader@"))
+
+    project_on.ask("reconcile", "--source", "shop.t", "--target", "s")
+
+    assert [(each["stream"], each["passed"]) for each in project_on.events("reconciled")] == [
+        ("__tables", True)
+    ]
+
+
 def test_empty_tables_reconcile(db):
     db.make("t", "id int, day date")
     db.make("u", "id int, day date")
@@ -255,6 +383,7 @@ def test_rows_that_a_policy_hides_are_an_error_not_a_difference(db):
         (["s"], "either a stream alone"),
         (["--target", "shop.none"], "has no table shop.none"),
         (["--target", "shop.u", "--key", "idd"], "Did you mean `id`?"),
+        (["--target", "shop.u", "--ignore", "idd"], "neither table has a column `idd`"),
         (["--target", "shop.u", "--business-key", "id"], "no column `valid_from`"),
         (["--target", "shop.u", "--current", "id"], "need --business-key"),
         (["--target", "shop.u", "--valid-to", "id"], "need --business-key"),

@@ -136,3 +136,5 @@ def test_a_stream_of_files_needs_no_broker(project):
     assert "has consumed nothing yet" in project.cli("reconcile", "s").err
     project.ask("ingest", "s", project.write("a.jsonl", '{"id": 1}\n{"id": 2}'))
     assert project.ask("reconcile", "s")["from_files"] == 2
+    [record] = [each for each in project.ask("log", "s") if each["event"] == "reconciled"]
+    assert (record["passed"], record["table"], record["landed"]) == (True, "landing.s", 2)

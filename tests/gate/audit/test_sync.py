@@ -186,3 +186,124 @@ def test_refusals_leave_the_contract_alone(project, flags, message):
     assert (result.status, message in result.err) == (2, True)
     assert len(project.ask("sync-from-live", "s", "--propose")["changes"]) == 1
     assert json.loads((project.folder / "c.avsc").read_text()) == record(id="long")
+
+
+@on_duckdb
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        pytest.param(
+            "fields:\n  # Keys\n\n  # Going.\n  # Soon.\n  old:\n    type: int\n    # Why.\n"
+            "  # Stays.\n  id: int\n",
+            "fields:\n  # Keys\n\n  # Stays.\n  id: int\n",
+            id="block",
+        ),
+        pytest.param(
+            "fields: {\n  # Going.\n  old: int,\n  # Stays.\n  id: int\n}\n",
+            "fields: {\n  # Stays.\n  id: int\n}\n",
+            id="flow",
+        ),
+        pytest.param(
+            "fields:\n  id:\n    type: int\n    doc: |\n      # Text.\n  # Going.\n  old: int\n",
+            "fields:\n  id:\n    type: int\n    doc: |\n      # Text.\n",
+            id="last",
+        ),
+        pytest.param(
+            "type: record\nname: T\nfields:\n# Going.\n- name: old\n  type: int\n- {name: id, type: int}\n",
+            "type: record\nname: T\nfields:\n- {name: id, type: int}\n",
+            id="avro",
+        ),
+    ],
+)
+def test_a_dropped_field_takes_its_comments(db, here, before, after):
+    db.make("t", "id int not null")
+    top = "" if before.startswith("type") else "schema_id: t\nversion: 1\n"
+    (here / "c.yml").write_text(top + before)
+    db.ask("sync-from-live", "--contract", "c.yml", "--apply")
+    assert (here / "c.yml").read_text() == top + after
+
+
+@on_duckdb
+def test_a_new_column_of_a_flattened_record_goes_under_it(db, contract, here):
+    db.make(
+        "t", "ship__city text not null, ship__geo__x int not null, ship__zip int, ship__geo__y int, a__b int"
+    )
+    file = contract("Ship: {fields: {city: text, geo: {fields: {x: int}}}}")
+
+    db.ask("sync-from-live", "--contract", file, "--apply")
+
+    fields = yaml.safe_load((here / file).read_text())["fields"]
+    ship = fields["Ship"]["fields"]
+    assert [list(fields), list(ship), list(ship["geo"]["fields"])] == [
+        ["Ship", "a__b"],
+        ["city", "geo", "zip"],
+        ["x", "y"],
+    ]
+
+
+TYPES = {
+    "postgres": "smallint; numeric; numeric(12,2); real; varchar(200); bytea; time(0); timestamp(3);"
+    " timestamptz(0); date; jsonb; varchar(9)[]; numeric[]; mood; mood[]",
+    "duckdb": "hugeint; time_ns; map(text, struct(a int)); int[][]; struct(a tinyint, b struct(a json))",
+}
+CONTRACTS = {
+    "field list": lambda fields: {"schema_id": "t", "version": 1, "fields": dict.fromkeys(fields, "boolean")},
+    "avro": lambda fields: record(**dict.fromkeys(fields, "boolean")),
+    "json schema": lambda fields: {
+        "type": "object",
+        "properties": {name: {"type": "boolean"} for name in fields},
+    },
+}
+
+
+@pytest.mark.parametrize("landing", TYPES, indirect=True)
+@pytest.mark.parametrize("format", CONTRACTS)
+def test_after_a_sync_the_table_verifies(db, here, format):
+    db.landing.execute("CREATE TYPE mood AS ENUM ('ok', 'not so')")
+    types = dict(enumerate(TYPES[db.kind].split("; ")))
+    db.make("t", ", ".join(f"old{at} {each}, new{at} {each} not null" for at, each in types.items()))
+    (here / "c").write_text(json.dumps(CONTRACTS[format]([f"old{at}" for at in types])))
+
+    assert db.ask("sync-from-live", "--contract", "c", "--apply")["left"] == []
+    assert db.ask("verify-live", "--contract", "c", "--fail-on", "all")["findings"] == []
+
+
+ENUM = {"type": "enum", "name": "E", "symbols": ["b", "a"]}
+PARTS = {
+    "field list": {
+        "schema_id": "t",
+        "version": 1,
+        "fields": {
+            "e": {"type": "text", "enum": ["b", "a"]},
+            "f": {"items": {"type": "text", "enum": ["b", "a"]}},
+            "n": {"items": {"type": "boolean", "doc": "Kept"}},
+            "legs": {"items": {"fields": {"km": "boolean", "old": "int"}}},
+        },
+    },
+    "avro": record(
+        e=ENUM,
+        f={"type": "array", "items": ENUM | {"name": "F"}},
+        n={"type": "array", "items": "boolean", "doc": "Kept"},
+        legs={"type": "array", "items": record("Leg", km="boolean", old="int")},
+    ),
+    "json schema": {
+        "type": "object",
+        "properties": {
+            "e": {"enum": ["b", "a"]},
+            "f": {"type": "array", "items": {"type": "string", "enum": ["b", "a"]}},
+            "n": {"type": "array", "items": {"type": "boolean", "description": "Kept"}},
+            "legs": {"type": "array", "items": {"properties": {"km": {"type": "boolean"}, "old": {}}}},
+        },
+    },
+}
+
+
+@on_duckdb
+@pytest.mark.parametrize("format", PARTS)
+def test_enums_and_the_insides_of_lists_are_patched_in_place(db, here, format):
+    db.make("t", "e enum('a', 'b', 'c'), f enum('a', 'on hold')[], n int[], legs struct(km int, more date)[]")
+    (here / "c").write_text(json.dumps(PARTS[format]))
+
+    assert db.ask("sync-from-live", "--contract", "c", "--apply")["left"] == []
+    assert db.ask("verify-live", "--contract", "c", "--fail-on", "all")["findings"] == []
+    assert all(each in (here / "c").read_text() for each in ('["b", "a", "c"', "Kept"))

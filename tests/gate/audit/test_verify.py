@@ -352,3 +352,110 @@ def test_a_table_that_was_last_seen_gone_gives_no_stale_answer(db, contract, pos
         postgres.start()
 
     assert (result.status, result.out) == (3, "")
+
+
+@on_duckdb
+def test_a_partial_contract_names_what_it_left_out(db, here):
+    db.make("t", "id int not null, wait interval, ship struct(city text, km int)")
+    fields = "{id: int, ship: {nullable: true, fields: {city: text}}}"
+    (here / "c.yml").write_text(f"schema_id: t\nversion: 1\ncompleteness: partial\nfields: {fields}")
+
+    assert "shop.t: not compared: `ship.km`, `wait`." in db.cli("verify-live", "--contract", "c.yml").out
+    [table] = db.ask("verify-live", "--contract", "c.yml", "--fail-on", "all", status=1)["tables"]
+    [watched] = db.ask("monitor", "--contract", "c.yml", "--baseline", "declared")["tables"]
+
+    assert table["not_compared"] == ["ship.km", "wait"]
+    assert "`ship.km` was not compared, as the contract is partial" in watched["gaps"]
+
+
+@on_postgres
+def test_a_new_enum_value_is_a_finding_at_any_depth(db, here):
+    db.landing.execute("CREATE TYPE status AS ENUM ('paid', 'new'); CREATE DOMAIN state AS status")
+    db.make("t", "a status not null, b status[] not null, c state not null")
+    (here / "c.yml").write_text(discovered := db.cli("discover").out)
+    assert "a: {type: string, enum: [new, paid]}" in discovered
+    db.ask("monitor")
+
+    db.landing.execute("ALTER TYPE status ADD VALUE 'held'")
+
+    for report in (db.ask("verify-live", "--contract", "c.yml", status=1), db.ask("monitor", status=1)):
+        assert [(each["path"], each["kind"], each["after"]) for each in report["findings"]] == [
+            (path, "enum_values_added", '"held"') for path in ("a", "b[]", "c")
+        ]
+
+
+@on_duckdb
+def test_text_and_an_enum_may_stand_for_each_other_but_a_change_between_them_is_drift(db, contract):
+    file = contract("a: {type: text, enum: [x]}", "b: text", "c: {type: text, enum: [x, y]}")
+    db.make("t", "a text not null, b enum('x') not null, c enum('x') not null")
+    db.ask("monitor")
+    [finding] = db.ask("verify-live", "--contract", file, status=1)["findings"]
+    db.make("t", "a enum('x') not null, b text not null, c enum('x') not null")
+
+    assert (finding["column"], finding["kind"]) == ("c", "enum_values_removed")
+    assert classes(db.ask("monitor", status=1)) == [("a", "type-mismatch"), ("b", "type-mismatch")]
+
+
+@on_postgres
+def test_an_unbounded_numeric_is_not_any_decimal_with_digits(db, contract, here):
+    db.make("t", "n numeric not null")
+    (here / "c.yml").write_text(discovered := db.cli("discover").out)
+    assert "n: {type: numeric}" in discovered
+    db.ask("verify-live", "--contract", "c.yml", "--fail-on", "all")
+    db.ask("verify-live", "--contract", contract("n: decimal(38,9)"), status=1)
+    db.ask("monitor")
+
+    db.landing.execute("ALTER TABLE shop.t ALTER n TYPE numeric(38,9)")
+
+    for report in (db.ask("verify-live", "--contract", "c.yml", status=1), db.ask("monitor", status=1)):
+        assert {(each["kind"], each["before"], each["after"]) for each in report["findings"]} == {
+            (kind, "numeric", "decimal(38,9)") for kind in ("scale_narrowed", "type_narrowed")
+        }
+
+
+def test_a_numeric_without_digits_is_still_the_gates_decimal(project_on):
+    file = project_on.write("c.yml", "schema_id: s\nversion: 1\nfields: {n: numeric}")
+    project_on.configure({"contract": file}).ask("apply")
+    [table] = project_on.ask("verify-live", "s", "--contract", file, "--fail-on", "all")["tables"]
+    assert table["columns"][0]["type"] == "decimal(38,9)"
+
+
+@on_postgres
+@pytest.mark.parametrize(
+    ("declared", "same", "other"),
+    [
+        ("string", ["varchar(200)", "char(3)", "jsonb", "inet"], ["int"]),
+        ("int", ["smallint"], ["bigint"]),
+        ("double", [], ["numeric", "real"]),
+        (logical("timestamp-millis"), ["timestamptz(0)"], ["timestamp(3)"]),
+        ({"type": "number"}, ["numeric", "numeric(12,2)", "numeric(9,0)", "real"], ["int", "text"]),
+        ({"type": "integer"}, ["smallint", "numeric(20,0)"], ["numeric", "numeric(12,2)"]),
+        ({"type": "string"}, ["time", "timestamp", "bytea"], ["varchar(9)", "date"]),
+    ],
+)
+def test_what_a_format_cannot_say_is_no_mismatch(db, here, declared, same, other):
+    types = {f"c{at}": each for at, each in enumerate([*same, *other])}
+    db.make("t", ", ".join(f"{name} {each} not null" for name, each in types.items()))
+    schema = record(**dict.fromkeys(types, declared))
+    if isinstance(declared, dict) and "logicalType" not in declared:
+        schema = {"type": "object", "properties": dict.fromkeys(types, declared), "required": list(types)}
+    (here / "c.json").write_text(json.dumps(schema))
+    findings = db.ask("verify-live", "--contract", "c.json", status=1)["findings"]
+    assert [types[each["column"]] for each in findings] == other
+
+
+@on_duckdb
+@pytest.mark.parametrize(
+    "command",
+    [["verify-live"], ["sync-from-live", "--propose"], ["reconcile", "--target", "shop.u"]],
+    ids=lambda command: command[0],
+)
+def test_a_run_that_fails_leaves_no_earlier_report(db, contract, here, command):
+    db.make("t", "id int not null")
+    db.make("u", "id int not null")
+    file = contract("id: int")
+    arguments = *command, "--contract", file, "--output"
+    assert (db.cli(*arguments, "report").status, (here / "report").exists()) == (0, True)
+
+    assert (db.cli(*arguments, "report", table="shop.gone").status, (here / "report").exists()) == (2, False)
+    assert (db.cli(*arguments, file).status, "id: int" in (here / file).read_text()) == (2, True)
