@@ -5,20 +5,22 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import GaugeMetricFamily, Metric
 
-from gate.changelog.events import EventKind, read_event
+from gate.changelog.events import OTHER_TABLES, EventKind, read_event
 from gate.commit.pending import PendingCommit
 from gate.config.streams import Stream, streams_for
 from gate.decide.rejection import Cause
 from gate.kafka.lag import LagPoller, reads_kafka
-from gate.ledger import notifications, queries, states
+from gate.ledger import audit_state, notifications, queries, states
 from gate.ledger.database import Connection
 from gate.ledger.records import LedgerSnapshot
 from gate.metrics.decisions import Decisions
+from gate.metrics.families import family
+from gate.metrics.tables import TableDrift
 from gate.model.health import Health, Report, State, health_of
 from gate.model.value_drift import ValueCheck
 from gate.services import Services
@@ -54,6 +56,7 @@ class Metrics:
         self._scraping = threading.Lock()
         self._snapshots: dict[str, LedgerSnapshot] = {}
         self._decisions: defaultdict[str, Decisions] = defaultdict(Decisions)
+        self._table_drift = TableDrift()
         self._counted: dict[str, int] = {}
         self._without_ledger = _WithoutLedger(worker)
         self._poller = LagPoller(services.config)
@@ -80,6 +83,7 @@ class Metrics:
         try:
             streams, waiting = self._read_ledger()
             reports = self._services.read_ledger(states.read, defaultdict[str, list[Report]](list))
+            audits = self._services.read_ledger(audit_state.summaries, list[audit_state.AuditSummary]())
         except DriftgateError as error:
             log.warning("%s", error)
             yield from _WithoutLedger(self._worker).collect()
@@ -91,11 +95,13 @@ class Metrics:
         }
         yield from _of_healths(stored | dict(own))
         snapshots = {each.name: self._snapshots.get(each.name, LedgerSnapshot()) for each in streams}
-        yield from _of_decisions({name: self._decisions[name] for name in snapshots})
+        logs = [*snapshots, OTHER_TABLES] if self._services.config.live.tables else list(snapshots)
+        yield from _of_decisions({name: self._decisions[name] for name in logs})
+        yield from self._table_drift.collect(audits)
         yield from _of_snapshots(streams, snapshots)
         lags = self._read_lags(streams, snapshots)
-        yield _family("driftgate_lag_records", "Messages not consumed yet.", lags)
-        yield _family("driftgate_notifications_waiting", "Events a receiver is behind.", waiting, "receiver")
+        yield family("driftgate_lag_records", "Messages not consumed yet.", lags)
+        yield family("driftgate_notifications_waiting", "Events a receiver is behind.", waiting, "receiver")
 
     def _committed(self, pending: PendingCommit, seconds: float) -> None:
         self._commits.labels(pending.stream).observe(seconds)
@@ -121,6 +127,7 @@ class Metrics:
                 opens = event.hold if event.event == EventKind.HELD else None
                 hold = queries.find_hold(connection, opens) if opens else None
                 self._decisions[name].count(event, hold.rejection.cause if hold else None)
+                self._table_drift.count(event)
             self._counted[name] = logged.number
 
     def _read_lags(self, streams: list[Stream], snapshots: Mapping[str, LedgerSnapshot]) -> dict[str, int]:
@@ -151,21 +158,21 @@ class _WithoutLedger:
 
 def _of_healths(healths: Mapping[str, Health]) -> Iterator[Metric]:
     flags = {(name, state): each.state is state for name, each in healths.items() for state in State}
-    yield _family("driftgate_stream_state", "1 for the state that a stream is in.", flags, "stream state")
+    yield family("driftgate_stream_state", "1 for the state that a stream is in.", flags, "stream state")
     stuck = {name: each.state.is_stuck for name, each in healths.items()}
-    yield _family("driftgate_stream_failing", "1 while a stream is failing or stopped.", stuck)
+    yield family("driftgate_stream_failing", "1 while a stream is failing or stopped.", stuck)
 
 
 def _of_decisions(decisions: Mapping[str, Decisions]) -> Iterator[Metric]:
     # The first two only grow, but as counters they would have `_total` put after their names.
     met = {(name, each): own.deviations[each] for name, own in decisions.items() for each in ChangeClass}
-    yield _family("drift_deviation_count", "Changes that the gate has met, by class.", met, "stream class")
+    yield family("drift_deviation_count", "Changes that the gate has met, by class.", met, "stream class")
     plans = {name: own.plan_changes for name, own in decisions.items()}
-    yield _family("plan_fingerprint_changed", "Times that the remediation plan has changed.", plans)
+    yield family("plan_fingerprint_changed", "Times that the remediation plan has changed.", plans)
     halts = {name: own.halts for name, own in decisions.items()}
-    yield _family("schema_halt_total", "Holds opened for a schema, a limit or the table.", halts)
+    yield family("schema_halt_total", "Holds opened for a schema, a limit or the table.", halts)
     drifts = {(name, each): own.value_drifts[each] for name, own in decisions.items() for each in ValueCheck}
-    yield _family(
+    yield family(
         "driftgate_value_drift_total", "Findings of the value watch, by check.", drifts, "stream check"
     )
 
@@ -188,25 +195,12 @@ def _of_snapshots(streams: Iterable[Stream], snapshots: Mapping[str, LedgerSnaps
         "columns": ("Columns of the table.", lambda own: len(own.state.shape.columns) if own.state else 0),
     }
     for name, (text, measure) in measures.items():
-        yield _family(f"driftgate_{name}", text, {stream: measure(own) for stream, own in snapshots.items()})
+        yield family(f"driftgate_{name}", text, {stream: measure(own) for stream, own in snapshots.items()})
     caps = {each.name: (snapshots[each.name].state or each).rules.caps.total for each in streams}
-    yield _family("driftgate_column_limit", "The most columns that the table may have.", caps)
+    yield family("driftgate_column_limit", "The most columns that the table may have.", caps)
     holds = {
         (name, cause): sum(each.rejection.cause == cause for each in own.holds.values())
         for name, own in snapshots.items()
         for cause in Cause
     }
-    yield _family("driftgate_open_holds", "Open holds, by cause.", holds, "stream cause")
-
-
-def _family(
-    name: str,
-    text: str,
-    values: Mapping[str, float] | Mapping[tuple[str, Any], float],
-    labels: str = "stream",
-) -> Metric:
-    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-    family = kind(name, text, labels=labels.split())
-    for key, value in values.items():
-        family.add_metric([key] if isinstance(key, str) else list(map(str, key)), value)
-    return family
+    yield family("driftgate_open_holds", "Open holds, by cause.", holds, "stream cause")

@@ -1,6 +1,6 @@
 """Decides which receiver is notified of an event, and words the notification."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from gate.changelog.events import Event, EventKind
@@ -34,8 +34,9 @@ def message_for(receiver: Receiver, event: Event) -> Notification | None:
     """Return the receiver's notification of an event, if any."""
     # Drift that holds data is logged as both `held` and `value_drift`. Only the first is sent.
     is_repeat = event.event == EventKind.VALUE_DRIFT and event.hold is not None
+    is_routine = event.event == EventKind.RECONCILED and event.status.passes
     routes = {event.route, "page"} if event.event == EventKind.RESUMED else {event.route}  # Those paged, too.
-    if is_repeat or routes.isdisjoint(receiver.routes) or not _concerns(receiver, event):
+    if is_repeat or is_routine or routes.isdisjoint(receiver.routes) or not _concerns(receiver, event):
         return None
     lines = [plain(event.summary, _LONGEST_SUMMARY)]
     if event.reason:
@@ -50,23 +51,38 @@ def message_for(receiver: Receiver, event: Event) -> Notification | None:
 
 
 def digest_for(receiver: Receiver, events: Iterable[Event]) -> Notification | None:
-    """Return the weekly digest, with a line for each stream that is new or has new fields, if any."""
+    """Return the weekly digest, if any: a line for each table that drifted, and each stream that grew."""
     additions: dict[str, list[str]] = {}
+    drift: dict[tuple[str, str], list[str]] = {}
     for event in (each for each in events if "digest" in receiver.routes and _concerns(receiver, each)):
+        details = event.model_extra or {}
         if event.event == EventKind.CREATED:
             additions.setdefault(event.stream, []).append("a new table")
         elif event.event == EventKind.EVOLVED:
             for change in (each for each in event.changes if each["kind"] == Kind.ADDED_FIELD):
                 additions.setdefault(event.stream, []).append(f"`{change['path']}`")
-    if not additions:
-        return None
-    lines = [
-        plain(f"In {stream}: {listed(list(dict.fromkeys(added)))}", _LONGEST_LINE)
-        for stream, added in sorted(additions.items())
-    ]
-    rest = [f"And {counted(len(lines) - _MOST_LINES, 'more stream')}."] if len(lines) > _MOST_LINES else []
-    title = f"Driftgate: the week's additions in {counted(len(lines), 'stream')}"
-    return Notification(title, "\n".join([*lines[:_MOST_LINES], *rest, "In full: driftgate log"]), "digest")
+        elif event.event == EventKind.TABLE_DRIFT:
+            for finding in details.get("findings", ()):
+                found = f"`{finding['column']}` ({finding['class']})"
+                drift.setdefault((details["table"], details["database"]), []).append(found)
+    lines: list[str] = []
+    subjects = []
+    for subject, noun, entries in (
+        ("drift", "table", [(f"Drift in {table}", found) for (table, _), found in sorted(drift.items())]),
+        ("additions", "stream", [(f"In {stream}", added) for stream, added in sorted(additions.items())]),
+    ):
+        if entries:
+            subjects.append(f"{subject} in {counted(len(entries), noun)}")
+            lines += _digest_lines(entries, noun)
+    title = f"Driftgate: the week's {listed(subjects)}"
+    return Notification(title, "\n".join([*lines, "In full: driftgate log"]), "digest") if lines else None
+
+
+def _digest_lines(entries: list[tuple[str, list[str]]], noun: str) -> Iterator[str]:
+    for heading, items in entries[:_MOST_LINES]:
+        yield plain(f"{heading}: {listed(list(dict.fromkeys(items)))}", _LONGEST_LINE)
+    if len(entries) > _MOST_LINES:
+        yield f"And {counted(len(entries) - _MOST_LINES, f'more {noun}')}."
 
 
 def _concerns(receiver: Receiver, event: Event) -> bool:

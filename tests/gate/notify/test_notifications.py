@@ -19,6 +19,7 @@ from tests.support.damage import damage_first_event
 from tests.support.inbox import open_inbox
 from tests.support.kafka import wait_until
 from tests.support.project import Project, batch_of, record
+from tests.support.sinks import DuckDBLanding
 
 WEEK = 7 * 86_400
 
@@ -159,6 +160,33 @@ def test_the_digest_has_each_weeks_additions_once(project, inbox, clock):
     assert deliver_after(1) == 1
     lines = [each["message"].splitlines()[0] for each in inbox.got["weekly"]]
     assert lines == ["In s: a new table and 'coupon'", "In s: 'gift'"]
+
+
+def test_the_digest_has_what_the_monitor_found_and_only_a_failed_reconciliation_is_sent(
+    project, inbox, clock
+):
+    shop = DuckDBLanding(project.folder)
+    shop.execute("CREATE TABLE t AS SELECT 1 AS id, 2 AS old; CREATE TABLE u AS FROM t")
+    notify = receivers(inbox, weekly={"routes": ["digest"]}, channel={"routes": ["channel"]})
+    project.configure(landing=shop.setting, live={"tables": [{"table": "main.t"}]}, notify=notify).ask(
+        "monitor"
+    )
+    project.ask("reconcile", "--source", "t", "--target", "u")
+    shop.execute("ALTER TABLE t DROP old; ALTER TABLE t ADD new text")
+    project.ask("monitor", status=1)
+    project.ask("reconcile", "--source", "t", "--target", "u", status=1)
+    project.feed({"n": 1})
+    clock.advance(WEEK)
+
+    deliver(project)
+
+    assert inbox.titles("weekly") == ["the week's drift in 1 table and additions in 1 stream"]
+    assert inbox.got["weekly"][0]["message"].splitlines()[:2] == [
+        "Drift in main.t: 'new' (add) and 'old' (drop)",
+        "In s: a new table",
+    ]
+    sent = sorted(title.partition(": ")[2] for title in inbox.titles("channel"))
+    assert sent == ["created", "reconciled", "table drift"]
 
 
 def test_a_week_begins_on_monday():
