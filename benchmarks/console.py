@@ -18,7 +18,7 @@ from pathlib import Path
 import httpx
 import sqlalchemy as sa
 from confluent_kafka import Producer
-from prometheus_client import ProcessCollector
+from prometheus_client import CollectorRegistry, ProcessCollector
 
 from gate.changelog.events import Event
 from gate.ledger import tables
@@ -79,13 +79,9 @@ def points() -> Iterator[dict[str, object]]:
 
 
 def cpu_seconds(pid: int) -> float:
-    return (
-        next(
-            each for each in ProcessCollector(pid=lambda: pid, registry=None).collect() if "cpu" in each.name
-        )
-        .samples[0]
-        .value
-    )
+    registry = CollectorRegistry()
+    ProcessCollector(pid=lambda: pid, registry=registry)
+    return registry.get_sample_value("process_cpu_seconds_total") or float("nan")
 
 
 def main(on_postgres: bool) -> int:

@@ -1,5 +1,6 @@
 """Runs the HTTP server: opens the socket, sets up TLS, and refuses an unsafe address."""
 
+import gc
 import ipaddress
 import socket
 import ssl
@@ -22,6 +23,7 @@ def serve(config: Config, host: str, port: int, *, insecure: bool, announce: Cal
     """Serve until SIGINT or SIGTERM. `announce` gets the URL once connections are accepted."""
     with _listen(host, port, anywhere=insecure or bool(config.server.tokens)) as listener:
         server = _server(config, host, insecure=insecure)
+        gc.freeze()  # What start-up made is never garbage, and a pass over it would stall a request.
         announce(_url(config.server, listener))
         server.run([listener])
 

@@ -1,8 +1,8 @@
 """Puts the console on the application, at /console/."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from fastapi import Depends, FastAPI
@@ -38,10 +38,16 @@ def console_on(app: FastAPI) -> Iterator[None]:
     app.mount("/console", console)
     app.add_middleware(sessions.Sessions)
     app.add_middleware(_RedirectToConsole)
-    # Or each page's first visitor would wait for its templates.
-    threading.Thread(target=pages.compile_templates, name="driftgate-templates", daemon=True).start()
-    with closing(Lags(app.state.services)) as app.state.lags:
+    with closing(Lags(app.state.services)) as app.state.lags, ThreadPoolExecutor(1) as background:
+        background.submit(_warm_up, app.state.cached)
         yield
+
+
+def _warm_up(cached: Cached) -> None:
+    """Do what the first visitor would otherwise wait for. A page reports an outage of the ledger itself."""
+    pages.compile_templates()
+    with suppress(DriftgateError):
+        cached.rules(cached.streams())
 
 
 class _RedirectToConsole:

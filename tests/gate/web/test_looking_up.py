@@ -187,3 +187,18 @@ def test_another_config_file_adds_its_streams_and_the_ledger_gets_no_secret(proj
         assert [client.get(f"streams/{each}").status_code for each in "st"] == [200, 200]
     with project.services() as services, services.ledger.reading() as connection:
         assert connection.scalars(sa.select(tables.configs.c.content)).all() == ['{"streams":{"t":{}}}']
+
+
+def test_a_search_on_postgres_folds_case_and_reads_past_its_first_batch(project, postgres_url, monkeypatch):
+    monkeypatch.setattr("gate.ledger.listings._EVENTS_AT_ONCE", 2)
+    monkeypatch.setattr("gate.web.console.log.PAGE_SIZE", 3)
+    project.configure(ledger=postgres_url)
+    for name in ("id", "FeeA", "FeeB", "other", "FeeC", "FeeD"):
+        project.feed({name: 1})
+    with console(project) as client:
+        newest = Page(client.get("log?find=fee"))
+        older = Page(client.get(f"log{newest.older}"))
+    assert [sorted(set(re.findall("Fee[A-D]", each.text))) for each in (newest, older)] == [
+        ["FeeB", "FeeC", "FeeD"],
+        ["FeeA"],
+    ]
