@@ -78,12 +78,9 @@ def as_read_today(snapshot: LiveTable, table: LiveTable) -> LiveTable:
         now = present.get(column.name)
         if now and now.sql_type == column.sql_type:
             return replace(column, type=now.type, enum=now.enum)
-        is_decimal = column.type and isinstance(item_type(column.type), Decimal)
-        return (
-            replace(column, type=known_type(dialect, column.sql_type) or column.type)
-            if is_decimal
-            else column
-        )
+        if column.type and isinstance(item_type(column.type), Decimal):
+            return replace(column, type=known_type(dialect, column.sql_type) or column.type)
+        return column
 
     return replace(snapshot, columns=tuple(map(reread, snapshot.columns)))
 

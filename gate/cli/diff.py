@@ -86,7 +86,7 @@ def _policy_in(file: Path) -> Policy:
         if len(custom) != 1:
             raise InputError(f"{file} has {len(custom)} policies. Choose with --config {file} --policy NAME.")
     else:
-        name = str(settings.pop("name", file.stem))
+        name = str(settings.pop("name", None) or file.stem)
         custom = {file.name if name in BUILT_IN else name: settings}
     return _built(custom, file)[next(iter(custom))]
 

@@ -116,8 +116,6 @@ def _live_field(editor: Editor, column: CatalogColumn, path: str, name: str) -> 
     below = paths.steps(path)[1:]
     while below and isinstance(below[-1], paths.Inside):
         below.pop()
-    return (
-        replace(fields_by_path(Schema(live))[paths.join(below)], required=False, nullable=True)
-        if below
-        else live
-    )
+    if not below:
+        return live
+    return replace(fields_by_path(Schema(live))[paths.join(below)], required=False, nullable=True)

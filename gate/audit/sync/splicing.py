@@ -84,7 +84,8 @@ class _Splicer:
         if node.flow_style:
             return _Splice(end, end, f", {entry}" if indent.strip() else f",\n{indent}{entry}")
         lead = " " * len(indent) if isinstance(node, yaml.MappingNode) else indent
-        return _Splice(self._line_end(end), self._line_end(end), f"\n{lead}{entry}")
+        end = self._block_end(start, end)
+        return _Splice(end, end, f"\n{lead}{entry}")
 
     def _removal(self, node: Any, at: int) -> _Splice:
         """Remove an entry with its comments: those just above it, and those indented below it."""
@@ -94,10 +95,7 @@ class _Splicer:
         while begins_line and first and self._line(first - 1).startswith(f"{indent}#"):
             first = self._line_start(first - 1)
         if not node.flow_style:
-            last = self._line_end(end)
-            while re.match(rf"{indent}\s+#", self._line(last + 1)):
-                last = self._line_end(last + 1)
-            return _Splice(first, last + 1, "")
+            return _Splice(first, self._block_end(start, end) + 1, "")
         start = first + len(indent) if begins_line else start
         if at + 1 < len(node.value):
             following = self._span(node, at + 1)[0]
@@ -116,6 +114,13 @@ class _Splicer:
         if isinstance(node, yaml.CollectionNode) and not node.flow_style:
             return self._span(node, -1)[1]
         return len(self._text[: node.end_mark.index].rstrip())
+
+    def _block_end(self, start: int, end: int) -> int:
+        """Return where an entry's last line ends, counting the comments that are indented below it."""
+        end = self._line_end(end)
+        while re.match(rf"{self._indent(start)}\s+#", self._line(end + 1)):
+            end = self._line_end(end + 1)
+        return end
 
     def _line(self, position: int) -> str:
         return self._text[self._line_start(position) : self._line_end(position)]

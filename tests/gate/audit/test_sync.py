@@ -209,6 +209,11 @@ def test_refusals_leave_the_contract_alone(project, flags, message):
             id="last",
         ),
         pytest.param(
+            "fields:\n  # Going.\n  old:\n    type: int\n    # Why.\n# The end.\n",
+            "fields:\n  id: {type: int32}\n# The end.\n",
+            id="replaced",
+        ),
+        pytest.param(
             "type: record\nname: T\nfields:\n# Going.\n- name: old\n  type: int\n- {name: id, type: int}\n",
             "type: record\nname: T\nfields:\n- {name: id, type: int}\n",
             id="avro",
