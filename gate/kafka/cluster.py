@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
+    OFFSET_INVALID,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -160,6 +161,8 @@ class Cluster:
     def _collect(self, topic: Topic, answers: Mapping[tuple[str, int], Future[Any]]) -> dict[int, int]:
         with self._outages(topic.name):
             offsets = {each: answers[topic.name, each].result().offset for each in topic.partitions}
+            if OFFSET_INVALID in offsets.values():  # The client reports no error for a request that failed.
+                raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE, "a leader gave no offsets"))
         return {partition: offset for partition, offset in offsets.items() if offset >= 0}
 
     @contextmanager
