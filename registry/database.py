@@ -22,6 +22,8 @@ from registry.text import redacted
 from registry.timeouts import CALL_SECONDS
 
 LOCK_SECONDS = 30
+# The `application_name` of a PostgreSQL transaction that writes.
+WRITER = "driftgate writer"
 
 _EXAMPLES = "Write sqlite:///path/to/file.db or postgresql://user@host/database."
 _SQLITE_OUTAGES = ("BUSY", "LOCKED", "FULL", "IOERR", "CANTOPEN", "READONLY", "PROTOCOL", "NOMEM")
@@ -29,8 +31,13 @@ _SQLITE_DAMAGE = ("NOTADB", "CORRUPT")
 # A server that became a standby, and a session that the server ended for idling in a transaction.
 _POSTGRES_OUTAGES = ("25006", "25P03")
 _POSTGRES_FORBIDDEN = "42501"
+_POSTGRES_LOCKED = "55P03"
 # Alembic hands scripts their `op` through a global.
 _MIGRATING = threading.Lock()
+
+
+class Locked(UnavailableError):
+    """Another PostgreSQL session has kept a lock for too long."""
 
 
 def open_database(
@@ -203,6 +210,8 @@ def _expected(engine: sa.Engine, error: sa.exc.DBAPIError) -> DriftgateError | N
         state = getattr(error.orig, "sqlstate", None)
         if state == _POSTGRES_FORBIDDEN or (state is None and "invalid connection option" in cause):
             return InputError(f"{name} refused: {cause}. Check its address and the user's grants.")
+        if state == _POSTGRES_LOCKED:
+            return Locked(f"{name} is unavailable: {cause}. Look for a long transaction in pg_stat_activity.")
         outage = isinstance(error, sa.exc.OperationalError) or state in _POSTGRES_OUTAGES
     if outage or error.connection_invalidated:
         return UnavailableError(f"{name} is unavailable: {cause}. Check the server and the URL.")

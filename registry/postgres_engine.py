@@ -7,6 +7,7 @@ from typing import Any, cast
 import psycopg
 import sqlalchemy as sa
 
+from registry.database import WRITER
 from registry.postgres import Connection
 
 # PostgreSQL ends a writer that has been silent for this long, which frees its locks.
@@ -30,6 +31,7 @@ def configure(connection: sa.Connection, *, writes: bool) -> None:
     settings = [f"SET LOCAL lock_timeout = {math.ceil(driver.call_seconds * 1000)}"]
     if writes:
         settings.append(f"SET LOCAL idle_in_transaction_session_timeout = '{_IDLE_SECONDS}s'")
+        settings.append(f"SET LOCAL application_name = '{WRITER}'")
     try:
         driver.configure(*settings)
     except psycopg.Error as error:

@@ -1,14 +1,15 @@
 """Opens the ledger."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
 import sqlalchemy as sa
 
-from gate.ledger.locks import WAIT_SECONDS, locked
+from gate.ledger.locks import WAIT_SECONDS, end_frozen_writers, locked
 from gate.ledger.tables import metadata
-from registry.database import open_database, reading, writing
+from registry.database import Locked, open_database, reading, writing
 from registry.diagnosis import check_database
 from registry.timeouts import CALL_SECONDS
 
@@ -33,8 +34,14 @@ class Ledger:
     def reading(self) -> AbstractContextManager[sa.Connection]:
         return reading(self._engine)
 
-    def writing(self) -> AbstractContextManager[sa.Connection]:
-        return writing(self._engine)
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        try:
+            with writing(self._engine) as connection:
+                yield connection
+        except Locked:
+            end_frozen_writers(self._engine)
+            raise
 
     def locked(self, name: str, seconds: float = WAIT_SECONDS) -> AbstractContextManager[bool]:
         return locked(self._engine, name, seconds)

@@ -1,4 +1,4 @@
-"""Advisory locks that only save wasted work. After a timeout, the caller may go ahead without the lock."""
+"""Advisory locks, which only save wasted work, and the removal of a frozen writer that keeps rows locked."""
 
 import hashlib
 from collections.abc import Iterator
@@ -7,13 +7,23 @@ from contextlib import ExitStack, contextmanager, suppress
 import filelock
 import sqlalchemy as sa
 
+from gate.ledger.tables import metadata
 from gate.runtime.fair_lock import POLL_SECONDS, next_in_line
-from registry.database import writing
+from registry.database import WRITER, writing
 from registry.errors import UnavailableError
 
 WAIT_SECONDS = 15.0
 # PostgreSQL takes the lock away from a holder that has been silent for this long.
 _LEASE_SECONDS = 60
+# A writer that has kept rows locked for this long without a word is frozen, or cut off.
+FROZEN_SECONDS = 15
+_END_FROZEN = sa.text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE datname = current_database() AND usename = session_user AND application_name = :writer"
+    " AND wait_event_type = 'Client' AND state_change < now() - make_interval(secs => :seconds)"
+    " AND pid = ANY(ARRAY(SELECT pid FROM pg_locks WHERE relation IN"
+    " (SELECT to_regclass(name) FROM unnest(CAST(:tables AS text[])) name)))"
+)
 
 
 @contextmanager
@@ -30,6 +40,17 @@ def locked(engine: sa.Engine, name: str, seconds: float = WAIT_SECONDS) -> Itera
     finally:
         with suppress(UnavailableError):  # The lease has run out.
             stack.close()
+
+
+def end_frozen_writers(engine: sa.Engine) -> None:
+    """End the gate's own PostgreSQL sessions that lock the ledger, and have long waited for their client.
+
+    The server's timeout for idle transactions does not run in the middle of a statement, nor after a pipeline
+    of them. Ending a session only rolls it back.
+    """
+    values = {"writer": WRITER, "seconds": FROZEN_SECONDS, "tables": list(metadata.tables)}
+    with suppress(UnavailableError), writing(engine) as connection:
+        connection.execute(_END_FROZEN, values)
 
 
 @contextmanager
