@@ -7,6 +7,7 @@ The seed fixes the traffic and the order of the faults; the operating system dec
 """
 
 import argparse
+import os
 import random
 import sys
 import tempfile
@@ -25,6 +26,7 @@ from tests.support.sinks import KINDS
 
 # Faults follow one another for this long before the streams must catch up.
 OVERLAP_SECONDS = 20
+LAST_FAULTS = 6
 WEIGHTS = {
     "kill at a step": 40,
     "kill": 12,
@@ -48,6 +50,7 @@ class Campaign(Deployment):
         super().__init__(sink, kafka, postgres, seed, *more, **options)
         self.applied = Counter()
         self.liveness = Liveness(self.project, self.traffic)
+        self._history, self._reported = [], Counter()
         self._random = random.Random(seed)
         self._faults = Faults(self, self.liveness, self._random)
 
@@ -60,13 +63,17 @@ class Campaign(Deployment):
             self.traffic.evolution = self.applied.total() * 24 // count
 
     def apply(self, fault, *arguments):
-        if getattr(self._faults, fault.replace(" ", "_"))(*arguments) is False:
-            return
-        self.applied[fault] += 1
-        self.liveness.fault_ended()
-        time.sleep(self._random.random() / 2)
-        self.replace_dead_workers()
-        self.liveness.check(overlap=OVERLAP_SECONDS)
+        began = _now()
+        self._faults.target = ""
+        was_applied = getattr(self._faults, fault.replace(" ", "_"))(*arguments) is not False
+        if was_applied:
+            self._history.append(f"{began} to {_now()} {fault} {self._faults.target}")
+            self.applied[fault] += 1
+            self.liveness.fault_ended()
+            time.sleep(self._random.random() / 2)
+            self.replace_dead_workers()
+            self.liveness.check(overlap=OVERLAP_SECONDS)
+        self._report(self.surprises + self.liveness.found)
 
     def verdict(self):
         self.replace_dead_workers()
@@ -86,10 +93,23 @@ class Campaign(Deployment):
         self.surprises["tracebacks"] += self.log.read_text().count("Traceback")
         self.surprises["messages not produced"] += self.traffic.undelivered
         found = problems(self.project, self.topics, self.traffic.sent, 1 + VIEW_COLUMNS_A_DAY)
-        return found + self.surprises + self.liveness.found
+        found += self.surprises + self.liveness.found
+        self._report(found)
+        return found
+
+    def _report(self, found):
+        """Prints each new problem with the time, the machine's load and the faults that led up to it."""
+        for problem in found - self._reported:
+            print(f"{_now()} {problem}, at a load of {os.getloadavg()[0]:.0f}, after:")
+            print(*(f"    {each}" for each in self._history[-LAST_FAULTS:]), sep="\n", flush=True)
+        self._reported = found
 
     def _cents_holds(self):
         return [each["id"] for each in self.project.holds() if "cents" in each["summary"]]
+
+
+def _now():
+    return time.strftime("%H:%M:%S")
 
 
 def main():

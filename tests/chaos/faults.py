@@ -27,9 +27,13 @@ EXPLANATIONS = {
 
 
 class Faults:
-    """Each public method is a fault on the deployment `on`. It returns False if it could not be applied."""
+    """Each public method is a fault on the deployment `on`. It returns False if it could not be applied.
+
+    `target` is the step or the service that was chosen last.
+    """
 
     def __init__(self, on, liveness, random):
+        self.target = ""
         self._on = on
         self._proxies = on.network.proxies
         self._liveness = liveness
@@ -96,7 +100,7 @@ class Faults:
 
     def black_hole(self, service=None):
         """The open connections fall silent for good, as when a firewall forgets them. New ones work."""
-        service = service or self._random.choice(sorted(self._proxies))
+        service = self._choose(service)
         self._proxies[service].black_hole()
         if service == "registry":
             self._on.traffic.send_unseen_schema()
@@ -158,6 +162,7 @@ class Faults:
         if step is None:
             self._steps = self._steps or self._random.sample(STEPS, len(STEPS))
             step = self._steps.pop()
+        self.target = step
         self._on.trap.write_text(f"{step} {signal_.value}")
         deadline = time.monotonic() + 90
         while not (sprung := list(self._on.scratch.glob("sprung-*"))):
@@ -176,7 +181,11 @@ class Faults:
     def _once_live(self, service):
         """Chooses a service, once no earlier fault can explain a stream's state."""
         self._liveness.check()
-        return service or self._random.choice(sorted(self._proxies))
+        return self._choose(service)
+
+    def _choose(self, service):
+        self.target = service or self._random.choice(sorted(self._proxies))
+        return self.target
 
     def _expect_explanation(self, service):
         streams, words = EXPLANATIONS[service]

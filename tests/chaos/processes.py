@@ -7,8 +7,15 @@ import sys
 from contextlib import ExitStack
 
 _FORKS = multiprocessing.get_context("forkserver")
+# A fork imports the campaign's module anew, before its output is redirected. With the disk full it would fail
+# there unseen, so all that this module imports is loaded beforehand.
 _FORKS.set_forkserver_preload(
     [
+        "tests.chaos.checker",
+        "tests.chaos.deployment",
+        "tests.chaos.faults",
+        "tests.chaos.liveness",
+        "tests.support.postgres",
         "tests.chaos.victim",
         "gate.worker.app",
         "gate.web.server",

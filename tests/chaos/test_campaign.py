@@ -1,5 +1,7 @@
 """The campaign's short form. `make chaos` runs the long one."""
 
+import re
+
 import pytest
 
 from tests.chaos.campaign import Campaign
@@ -49,10 +51,11 @@ def test_the_checker_fails_without_the_head_check(kafka, postgres):
         assert campaign.verdict()["repeated"] > 0, campaign.log.read_text()
 
 
-def test_the_liveness_checks_fail_for_a_worker_without_deadlines(kafka, postgres):
+def test_the_liveness_checks_fail_for_a_worker_without_deadlines(kafka, postgres, capsys):
     with Campaign("duckdb", kafka, postgres, seed=1, call_seconds=3600) as campaign:
         campaign.liveness.seconds = 1
         campaign.apply("silence a service", "registry")
         assert {"the state of s did not say why", "s did not land after a fault"} <= {
             *campaign.liveness.found
         }
+    assert re.search(r"did not land after a fault.*\n.* silence a service registry", capsys.readouterr().out)
