@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from gate.config.settings import RegistrySettings
 from gate.runtime.bulkhead import Bulkhead
+from gate.runtime.jobs import renew_deadline
 from gate.runtime.lazy import Lazy
 from gate.schemas.encryption import with_rules
 from registry import clock
@@ -109,6 +110,7 @@ class StoreRegistry:
             raise UnavailableError(f"The registry's store is unavailable: {_WAITING}. Check registry.store.")
         with self._bulkhead.call():
             yield self._registry.get()
+        renew_deadline()
 
 
 def _stored_source(store: "Registry", id_: int) -> SchemaSource | None:
@@ -203,13 +205,15 @@ class RemoteRegistry:
             raise UnavailableError(_unavailable(_WAITING))
         try:
             with self._bulkhead.call():
-                return request()
+                answer: T | None = request()
         except SchemaRegistryError as error:
-            if error.error_code in _NOT_FOUND:
-                return None
-            raise RegistryRefusal(error.http_status_code) from None
+            if error.error_code not in _NOT_FOUND:
+                raise RegistryRefusal(error.http_status_code) from None
+            answer = None
         except NO_ANSWER + BAD_ADDRESS + _NOT_A_REGISTRY as error:
             raise UnavailableError(_unavailable(type(error).__name__)) from None
+        renew_deadline()  # A batch may name many schemas, and each answer is progress.
+        return answer
 
 
 def _unavailable(cause: str) -> str:

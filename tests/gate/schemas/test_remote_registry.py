@@ -10,6 +10,7 @@ import pytest
 
 from gate import Client
 from gate.decide.state import StreamState
+from gate.runtime.jobs import Job
 from gate.schemas.cache import SchemaCache, UnknownSchema, versioned_schema
 from gate.schemas.source import RemoteRegistry
 from registry.api import remote
@@ -191,3 +192,15 @@ def test_an_import_does_not_wait_for_ever(stub, monkeypatch, answers):
     stub.scripted["/subjects"] = list(answers)
     with pytest.raises(UnavailableError, match="Run the import again"):
         remote.fetch_snapshot(stub.url)
+
+
+def test_a_job_whose_many_look_ups_are_each_answered_is_not_overdue(stub, registry, clock):
+    def look_up():
+        for subject in "abc":
+            clock.advance(30)
+            registry.versions(subject)
+
+    clock.freeze()
+    job = Job(look_up, 40)
+    job.result()
+    assert job.deadline - clock.monotonic() == pytest.approx(40)
