@@ -37,11 +37,15 @@ _decode = msgspec.json.Decoder(_Searched).decode
 
 @dataclass(frozen=True)
 class Wanted:
-    """Events that have the words of `search`, and that concern the field at `path` and its column `name`."""
+    """Events that have the words of `search`, and that concern the field at `path` and its column `name`.
+
+    Unless the path `is_exact`, its case does not count, and a space stands for an underscore too.
+    """
 
     search: Search
     path: str | None = None
     name: str | None = None
+    is_exact: bool = True
 
     def __bool__(self) -> bool:
         return bool(self.search) or self.path is not None
@@ -62,10 +66,10 @@ class Wanted:
             return False
         parts = [*event.changes, *event.mappings, *event.edits]
         if self.path is not None and not (
-            event.path == self.path
+            self._concerns({"path": event.path})
             or any(map(self._concerns, parts))
             or any(map(self._alters, event.ddl))
-            or f"`{self.path}`" in event.summary
+            or self._folded(f"`{self.path}`") in self._folded(event.summary)
         ):
             return False
         about = event.stream, event.event, event.summary, event.by, event.reason
@@ -79,7 +83,10 @@ class Wanted:
     def _concerns(self, part: dict[str, Any]) -> bool:
         new_name = part.get("after") if part.get("kind") == Kind.RENAMED else None
         named = part.get("path"), part.get("to"), part.get("possible_rename"), new_name
-        return any(each and paths.overlap(each, self.path or "") for each in named)
+        return any(each and paths.overlap(self._folded(each), self._folded(self.path or "")) for each in named)
+
+    def _folded(self, text: str) -> str:
+        return text if self.is_exact else text.lower().replace(" ", "_")
 
     def _alters(self, statement: str) -> bool:
         return statement.startswith(_TABLE_DDL) and any(each in statement for each in self._spellings)
@@ -92,7 +99,8 @@ class Wanted:
     @cached_property
     def _spellings(self) -> list[str]:
         """The column's name where DDL defines, alters or describes it, and not where it is a table's."""
-        quoted = [quote(dialect, self.name) for dialect in ("postgres", "spark")] if self.name else []
+        names = {self.name, self._folded(self.name)} if self.name else ()
+        quoted = [quote(dialect, each) for each in names for dialect in ("postgres", "spark")]
         return [each for name in quoted for each in (f"({name} ", f" {name} ", f".{name} IS ")]
 
 

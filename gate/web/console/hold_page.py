@@ -1,5 +1,7 @@
 """Gathers what a hold's page shows: its cause, its records, its history and the forms that decide it."""
 
+from gate.changelog.events import Event, EventKind
+from gate.decide.state import StreamState
 from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
@@ -61,7 +63,8 @@ def hold_page(
     decided = decisions(services, [id_] if 0 <= id_ < 2**63 else [])[id_]
     hold = found_hold(services, id_)
     rejection, stream, removed = hold.rejection, stream_of(services, hold), is_removed(services, hold.stream)
-    advice = [] if removed else advised_approvals(id_, rejection, request.app.state.cached.state(stream))
+    state: StreamState = request.app.state.cached.state(stream)
+    advice = [] if removed else advised_approvals(id_, rejection, state)
     asked = choices.questions(rejection)
     is_kept = values is not None and action == "approve"
     form = choices.kept(asked, values or {}) if is_kept else choices.advised(asked, next(iter(advice), []))
@@ -93,6 +96,7 @@ def hold_page(
         signed={key: (values or {}).get(key, "") for key in ("reason", "by")},
         action=action,
         decided=decided,
+        latest=_latest(decided, state),
         closing=closing(decided) if hold.state != HoldState.OPEN else None,
         missed=error.missed if isinstance(error, OutOfDate) else (),
         problem=problem,
@@ -100,6 +104,13 @@ def hold_page(
         preview=preview,
         columns=first_rows(preview, start) if preview else None,
     )
+
+
+def _latest(decided: list[Event], state: StreamState) -> Event | None:
+    """Return the last decision while it is true. A revocation's says that rows wait for a rebuild."""
+    last = decided[-1] if decided else None
+    is_rebuilt = last and last.event == EventKind.REVOKED and all(a.hold != last.hold for a in state.revoked)
+    return None if is_rebuilt else last
 
 
 def _version(hold: Hold, subject: str) -> str | None:

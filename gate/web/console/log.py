@@ -47,7 +47,7 @@ def timeline(
     wanted = Wanted(Search(find))
     if column := column.strip():
         shape = request.app.state.cached.state(streams[stream]).shape if stream in streams else Shape()
-        wanted = Wanted(wanted.search, *_path_and_name(column, shape))
+        wanted = _of_column(wanted.search, column, shape)
     found = recent(services, PAGE_SIZE + 1, stream or None, before, wanted, event=kind or None, hold=hold)
     return page(
         request,
@@ -91,10 +91,10 @@ def recent(
     return [TimelineItem(key, read_event(body)) for key, body in bodies]
 
 
-def _path_and_name(typed: str, shape: Shape) -> tuple[str, str]:
-    """Return the path and the column that a person means by either of them."""
+def _of_column(search: Search, typed: str, shape: Shape) -> Wanted:
+    """Return what is wanted of the field that a person means by its path or by its column's name."""
     if column := shape.by_path.get(typed) or next((c for c in shape.columns if c.name == typed), None):
-        return column.path, column.name
+        return Wanted(search, column.path, column.name)
     path = paths.canonical(typed)
     holder = next((shape.by_path[each] for each in paths.ancestors(path) if each in shape.by_path), None)
-    return path, holder.name if holder else column_name(path, ())
+    return Wanted(search, path, holder.name if holder else column_name(path, ()), is_exact=False)

@@ -202,3 +202,12 @@ def test_a_search_on_postgres_folds_case_and_reads_past_its_first_batch(project,
         ["FeeB", "FeeC", "FeeD"],
         ["FeeA"],
     ]
+
+
+def test_a_columns_history_is_found_however_its_name_is_typed(project):
+    for each in ({"id": 1}, {"carrier_fee": 1}, {"carrier": 1}):
+        project.feed(each)
+    with console(project) as client:
+        for asked in ("column=carrier fee", "column=Carrier_Fee&stream=s"):
+            text = Page(client.get(f"log?{asked}")).text
+            assert (text.count("Evolved · s"), "carrier_fee added field" in text) == (1, True)

@@ -96,3 +96,12 @@ def test_a_choice_stays_with_its_field_when_later_records_add_a_question(tmp_pat
         page = Page(client.get("holds/1/preview", params=form))
     assert "the keys of a, b and c" in page.text
     assert "Preview: c lands as one JSON column, past limits.new_columns_per_batch and" in page.text
+
+
+def test_a_revocation_says_that_rows_remain_only_until_the_rebuild(project):
+    project.ask("approve", 1, "--convert", "amount=100", "--reason", "Cents")
+    project.ask("revoke", 1, "--reason", "Wrong factor")
+    with console(project) as client:
+        assert Page(client.get("holds/1")).notices == ["review"]
+        project.ask("rebuild", "s")
+        assert Page(client.get("holds/1")).notices == []
