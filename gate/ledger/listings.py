@@ -147,7 +147,7 @@ def events_having(
     query = query if before is None else query.where(events.c.position < before)
     # One cursor reads the log once. A query for each batch might read all of it each time.
     with connection.execute(query.execution_options(yield_per=_EVENTS_AT_ONCE)) as rows:
-        for batch in rows.tuples().partitions():
+        for batch in rows.partitions():
             yield from batch
 
 

@@ -83,7 +83,9 @@ class Wanted:
     def _concerns(self, part: dict[str, Any]) -> bool:
         new_name = part.get("after") if part.get("kind") == Kind.RENAMED else None
         named = part.get("path"), part.get("to"), part.get("possible_rename"), new_name
-        return any(each and paths.overlap(self._folded(each), self._folded(self.path or "")) for each in named)
+        return any(
+            each and paths.overlap(self._folded(each), self._folded(self.path or "")) for each in named
+        )
 
     def _folded(self, text: str) -> str:
         return text if self.is_exact else text.lower().replace(" ", "_")

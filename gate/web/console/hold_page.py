@@ -1,7 +1,5 @@
 """Gathers what a hold's page shows: its cause, its records, its history and the forms that decide it."""
 
-from gate.changelog.events import Event, EventKind
-from gate.decide.state import StreamState
 from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
@@ -15,7 +13,9 @@ from gate.actions.next_steps import next_note
 from gate.actions.removed_streams import is_removed, stream_of
 from gate.actions.replay import find_hold
 from gate.actions.status import hold_json, matrix_json, samples
+from gate.changelog.events import Event, EventKind
 from gate.decide.advice import advised_approvals
+from gate.decide.state import StreamState
 from gate.ledger.records import Hold, HoldState
 from gate.services import Services
 from gate.web.console import choices

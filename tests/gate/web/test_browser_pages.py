@@ -113,11 +113,11 @@ def test_a_new_projects_first_load_says_what_is_missing(tmp_path, quick_broker, 
 
 
 def test_a_dead_workers_lag_has_its_age(tmp_path, quick_broker, visit):
-    project, producer = Project(tmp_path, kafka=quick_broker, streams={"behind": {}}), Producer(quick_broker)
+    project, producer = Project(tmp_path, kafka=quick_broker, streams={"unread": {}}), Producer(quick_broker)
     for hours in (3.5, 1):
-        producer.produce("behind", b"{}", partition=0, timestamp=int((clock.time() - hours * 3600) * 1000))
+        producer.produce("unread", b"{}", partition=0, timestamp=int((clock.time() - hours * 3600) * 1000))
     producer.flush()
-    report_states(project, behind="landing", silent_for=900)
+    report_states(project, unread="landing", silent_for=900)
     with visit(project) as page:
         wait_until(lambda: page.reload() and "hours old" in text(page), "the lag has an age")
         assert page.inner_text("h1") == "1 stream has no worker"

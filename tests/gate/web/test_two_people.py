@@ -103,5 +103,5 @@ def test_a_revocation_says_that_rows_remain_only_until_the_rebuild(project):
     project.ask("revoke", 1, "--reason", "Wrong factor")
     with console(project) as client:
         assert Page(client.get("holds/1")).notices == ["review"]
-        project.ask("rebuild", "s")
+        project.ask("rebuild", "s", status=1)
         assert Page(client.get("holds/1")).notices == []
