@@ -1,5 +1,6 @@
 """Wires up the ledger, sink, archive and registry that a config names, and each stream's pipeline."""
 
+import logging
 import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
@@ -12,7 +13,6 @@ from gate.commit.committer import Committer, Listener
 from gate.commit.pending import PendingCommit
 from gate.config.load import Config
 from gate.config.streams import Stream, find_stream
-from gate.decode.framing import CONFLUENT
 from gate.ledger.database import Connection, Ledger
 from gate.ledger.records import LedgerSnapshot
 from gate.notify.notifier import Notifier
@@ -24,7 +24,9 @@ from gate.schemas.cache import SchemaCache
 from gate.schemas.source import open_registry
 from gate.sinks.open import check_warehouses, landing_warehouse, open_sink
 from registry import clock
-from registry.errors import InputError
+from registry.errors import DriftgateError, InputError
+
+log = logging.getLogger("driftgate")
 
 T = TypeVar("T")
 
@@ -32,9 +34,13 @@ _SQLITE = "sqlite:///"
 
 
 class Services(AbstractContextManager["Services"]):
-    """The resources of one process, each connected on first use. `run` names the process in the log."""
+    """The resources of one process, each connected on first use. `run` names the process in the log.
 
-    def __init__(self, config: Config) -> None:
+    A current table that trails its landing table is refreshed after each commit, unless the process
+    `refreshes_later` by itself.
+    """
+
+    def __init__(self, config: Config, *, refreshes_later: bool = False) -> None:
         check_warehouses(config)
         self.config = config
         self.landing = landing_warehouse(config)
@@ -48,6 +54,8 @@ class Services(AbstractContextManager["Services"]):
             config.notify, self._ledger.get, lambda: self.has_ledger, config.timeouts.call_seconds
         )
         self.on_commit: list[Listener] = [self._wake_notifier]
+        if not refreshes_later:
+            self.on_commit.append(self._refresh_current)
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -67,6 +75,13 @@ class Services(AbstractContextManager["Services"]):
 
     def _wake_notifier(self, pending: PendingCommit, _seconds: float) -> None:
         self.notifier.wake(has_news=bool(pending.events))
+
+    def _refresh_current(self, pending: PendingCommit, _seconds: float) -> None:
+        if pending.state.rules.current and pending.alters_table:
+            try:
+                self.sink.refresh_current(self.stream(pending.stream).table)
+            except DriftgateError as error:  # The commit stands, and must not be tried again.
+                log.warning("%s: its current table is behind until a worker runs: %s", pending.stream, error)
 
     @property
     def ledger(self) -> Ledger:
@@ -111,7 +126,7 @@ class Services(AbstractContextManager["Services"]):
         return Committer(stream, self.ledger, sink, self.run, self.on_commit)
 
     def router(self, stream: Stream) -> Router:
-        return Router(SchemaCache(self.registry, stream.subject), CONFLUENT)
+        return Router(SchemaCache(self.registry, stream.subject))
 
     def pipeline(self, stream: Stream) -> Pipeline:
         statements = partial(self.sink.statements, stream.table)

@@ -34,6 +34,7 @@ LONG = (
     "tests/chaos/",
     "tests/fuzz/",
     "tests/gate/audit/test_every_type.py",
+    "tests/gate/current/test_properties.py",
     "tests/gate/decode/avro/test_properties.py",
     "tests/gate/pipeline/test_properties.py",
     "tests/gate/web/test_browser_live.py",

@@ -69,7 +69,7 @@ def apply(
         before = replace(base.state, rules=upgraded(base.state.rules, new.rules))
         if new == before:  # Only an upgrade has changed the rules, and there is nothing to log.
             return None if dry_run else pending
-        pending.alters_table = bool(new.shape.columns)
+        pending.alters_table = bool(new.shape.columns) or base.live is not None
         pending.add_progress(edits=1)
         pending.progress = replace(pending.progress, configured_at=services.configured_at)
         event = _event(before, new, _ddl(services, stream, base, new) + layout_ddl, actor)

@@ -11,13 +11,11 @@ from typing import Any
 import pyarrow as pa
 
 from gate.actions.removed_streams import stream_of
-from gate.decode.avro.decoder import AvroDecoder
-from gate.decode.base import Decoder
-from gate.decode.framing import Unframed, header_values
+from gate.decode.framing import Framing, Unframed, header_values
 from gate.ledger import dead_letters, queries
 from gate.ledger.records import Hold
-from gate.pipeline.router import Router
-from gate.schemas.cache import UnknownSchema
+from gate.pipeline.decoding import framing_of
+from gate.schemas.cache import SchemaCache, UnknownSchema
 from gate.services import Services
 from gate.sources.files import LINE_HEADER
 from registry.errors import DriftgateError
@@ -32,7 +30,8 @@ def held_records(
     services: Services, hold: Hold, start: int = 0, limit: int | None = None
 ) -> Iterator[dict[str, Any]]:
     """Yield records in order of arrival. `base64` has a message's exact bytes wherever `value` differs."""
-    router = services.router(stream_of(services, hold))
+    stream = stream_of(services, hold)
+    framing, schemas = framing_of(stream.rules), SchemaCache(services.registry, stream.subject)
     for messages in _messages(services, hold, start, hold.records if limit is None else limit):
         partitions = set(messages["partition"].to_pylist())
         with services.ledger.reading() as connection:
@@ -40,7 +39,7 @@ def held_records(
         headers = header_values(messages, LINE_HEADER)
         lines = [None] * len(messages) if headers is None else headers.to_pylist()
         rows = messages.select(["partition", "offset", "reason", "value"]).to_pylist()
-        for row, line, text in zip(rows, lines, _readable_values(messages, router), strict=True):
+        for row, line, text in zip(rows, lines, _readable_values(messages, framing, schemas), strict=True):
             file, is_exact = names.get(row["partition"]), text is None or text.encode() == row["value"]
             yield row | {
                 "value": text,
@@ -92,22 +91,15 @@ def _messages(services: Services, hold: Hold, skipped: int, wanted: int) -> Iter
         skipped -= chunk.records
 
 
-def _readable_values(messages: pa.Table, router: Router) -> list[str | None]:
+def _readable_values(messages: pa.Table, framing: Framing, schemas: SchemaCache) -> list[str | None]:
     """Return each message's value as JSON if it decodes, else as text with other bytes escaped."""
     texts: list[str | None] = [None] * len(messages)
-    for group in router.framing.split(messages):
+    for group in framing.split(messages):
         decoded: list[str | None] = [None] * len(group.rows)
         if not isinstance(group.schema, Unframed):
             with suppress(UnknownSchema, DriftgateError):
-                decoded = _texts(router.schemas.resolve(group.schema).decoder, group.payloads)
+                decoded = schemas.resolve(group.schema).decoder.to_texts(group.payloads).to_pylist()
         for row, payload, text in zip(group.rows.tolist(), group.payloads.to_pylist(), decoded, strict=True):
             is_raw = text is None and payload is not None
             texts[row] = payload.decode(errors="backslashreplace") if is_raw else text
     return texts
-
-
-def _texts(decoder: Decoder, payloads: pa.Array) -> list[str | None]:
-    """Avro is decoded a column at a time, so one record of a wide schema costs as much as fifty."""
-    if isinstance(decoder, AvroDecoder):
-        return list(decoder.decode_texts(payloads).to_pylist())
-    return [decoder.to_text(each) for each in payloads.to_pylist()]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from gate.actions.actor import Actor
 from gate.actions.archive_reader import ArchiveReader
@@ -16,10 +17,12 @@ from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.decide.alterations import alterations
+from gate.decide.apply_config import applied
 from gate.decide.epochs import untouched_epochs
 from gate.decide.rebuild import at_end, at_start, with_declared_types
 from gate.decide.state import StreamState
 from gate.model.table import CommitConflict, TableName
+from gate.schemas.contract import load_contract
 from gate.services import Services
 from gate.sinks.base import AlterationRefused, RowsRefused
 from gate.sinks.sql.quoting import qualified
@@ -92,7 +95,11 @@ class _Rebuild:
         # Rows from before this epoch land as they did, and the rest are judged again. None keeps all.
         self._kept_epochs = 0 if options.afresh or options.with_ else untouched_epochs(first.state)
         self._state = at_start(first.state, options.without, options.with_)
-        if options.afresh:
+        # Under another `format` or `envelope` the messages have other fields, so no decision carries over.
+        self._starts_over = options.afresh and stream.rules.reading != first.state.rules.reading
+        if self._starts_over:
+            self._state = applied(None, stream.rules, load_contract(stream, services.registry))
+        elif options.afresh:
             self._state = with_declared_types(self._state)
 
     def run(self, actor: Actor) -> Rebuilt:
@@ -158,7 +165,10 @@ class _Rebuild:
                 "so the table is unchanged. Files may have expired meanwhile."
             )
         pending = self._committer.new_pending(base)
-        pending.state = at_end(self._state, base.state, self._kept_epochs)
+        if self._starts_over:
+            pending.state = replace(self._state, views=base.state.views)
+        else:
+            pending.state = at_end(self._state, base.state, self._kept_epochs)
         shadow.store(pending.state.shape)
         pending.replacement, pending.alters_table = (shadow.name, shadow.state.columns), True
         pending.add_progress(landed=shadow.landed - progress.landed, edits=1)

@@ -13,6 +13,7 @@ from gate.actions.next_steps import next_commands, next_note
 from gate.changelog.events import Event, changes_json, read_event
 from gate.config.streams import Stream, streams_for
 from gate.decide.matrix import Matrix
+from gate.decide.summaries import CURRENT_IS_OLDER
 from gate.kafka.lag import LagPoller, reads_kafka
 from gate.ledger import queries, states
 from gate.ledger.records import Hold, LedgerSnapshot, LoggedEvent
@@ -30,7 +31,10 @@ _LONGEST_SAMPLE = 2000
 
 @dataclass(frozen=True)
 class StreamStatus:
-    """One stream's state and counts. `lag` is None if Kafka was not asked, or did not answer."""
+    """One stream's state and counts. `lag` is None if Kafka was not asked, or did not answer.
+
+    `note` warns that the current table may be behind because of open holds.
+    """
 
     stream: str
     landed: int
@@ -42,6 +46,7 @@ class StreamStatus:
     state: str
     reason: str | None
     since: str | None
+    note: str | None = None
 
 
 def known_streams(services: Services) -> list[Stream]:
@@ -109,7 +114,8 @@ def stream_status(stream: Stream, snapshot: LedgerSnapshot, lag: int | None, hea
     holds, paused = len(snapshot.holds), sorted(snapshot.paused)
     since = datetime.fromtimestamp(health.since, UTC).isoformat() if health.since else None
     counts = landed, dead_lettered, columns, holds
-    return StreamStatus(stream.name, *counts, lag, paused, health.state.value, health.reason, since)
+    note = CURRENT_IS_OLDER if holds and stream.rules.current else None
+    return StreamStatus(stream.name, *counts, lag, paused, health.state.value, health.reason, since, note)
 
 
 def hold_json(hold: Hold) -> dict[str, Any]:

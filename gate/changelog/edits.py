@@ -52,6 +52,7 @@ def _verdict_edits(old: Policy, new: Policy) -> Iterable[Edit]:
 
 
 def _settings(rules: Rules) -> dict[str, str | None]:
+    current = rules.current
     return {
         "policy": rules.policy.name,
         "limits.new_columns_per_batch": str(rules.caps.per_batch),
@@ -61,7 +62,15 @@ def _settings(rules: Rules) -> dict[str, str | None]:
         "as_text": _joined(sorted(rules.text_paths)),
         "on_hold": "pause" if rules.pause_on_hold else "continue",
         "enforce_constraints": str(rules.enforce_constraints).lower(),
+        "format": rules.format,
+        "envelope": rules.envelope,
+        "current": str(current.name) if current else None,
+        "current.key": _joined(current.key if current else ()),
+        "current.order_by": _joined(current.order_by if current else ()),
+        "current.deleted": current.deleted if current else None,
         "key_format": rules.key_format,
+        "key_columns": str(rules.key_columns).lower(),
+        "header_columns": _joined(rules.header_columns),
         "partition_by": None if rules.partition_by is None else _joined(rules.partition_by) or "nothing",
         "partition_column": rules.partition_column,
     }

@@ -8,6 +8,7 @@ from gate.decide import summaries
 from gate.decide.alterations import LiveColumns, alterations
 from gate.decide.contract import placed_consumers, table_contract
 from gate.decide.decision import Decision, Evolution
+from gate.decide.hints import hint
 from gate.decide.state import StreamState
 from gate.model.shape import Shape
 from gate.model.table import Alteration, CreateTable
@@ -45,6 +46,7 @@ def landed_event(decision: Decision, before: Shape, ddl: list[str]) -> Event:
     kind, summary, plan = EventKind.EVOLVED, decision.summary, decision.plan
     if (columns := decision.state.shape.columns) and not before.columns:
         kind, summary = EventKind.CREATED, summaries.created(decision.label, len(columns))
+    summary = " ".join(filter(None, [summary, hint(before, decision.state)]))
     planned = {"plan": plan.to_json(), "fingerprint": plan.fingerprint} if plan else {}
     return judged(kind, decision.matrix, summary, label=decision.label, ddl=ddl, **planned)
 

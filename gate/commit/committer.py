@@ -130,10 +130,10 @@ class Committer:
                 entries.settle(connection, name, entry.head)
         renew_deadline()
         if self._sink and commit:
-            # A widening may rewrite the table. Only the sink can tell a busy warehouse from a silent one.
-            widens = any(isinstance(each, WidenColumn) for each in commit.alterations)
+            # A widening or a refill reads every row, and only the sink can tell busy from silent.
+            is_long = commit.refill or any(isinstance(each, WidenColumn) for each in commit.alterations)
             try:
-                with not_counted(math.inf if widens else 0):
+                with not_counted(math.inf if is_long else 0):
                     self._sink.commit(commit)
             except DriftgateError:
                 self._in_doubt = True

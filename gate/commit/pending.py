@@ -12,6 +12,7 @@ from gate.changelog.events import Event, EventKind, judged
 from gate.decide.alterations import LiveColumns
 from gate.decide.rejection import Rejection, overflow_rejection
 from gate.decide.state import StreamState
+from gate.decide.summaries import CURRENT_IS_OLDER
 from gate.ledger.dead_letters import PackedChunk, pack
 from gate.ledger.records import ArchivedFile, Hold, HoldState, IngestedFile, Progress, ReplayRecord
 from gate.model.messages import Batch, Bookmark, bookmarks, numbers
@@ -80,6 +81,8 @@ class PendingCommit:
         if rejection.key in open_holds:
             hold = open_holds[rejection.key]
             return replace(hold, rejection=hold.rejection.merged(rejection))
+        if self.state.rules.current:
+            rejection = replace(rejection, summary=f"{rejection.summary} {CURRENT_IS_OLDER}")
         hold = Hold(self.reserve_hold(rejection.key), self.stream, rejection, clock.now())
         self.holds[hold.id] = hold
         self.log_hold(EventKind.HELD, hold, rejection.summary)

@@ -9,6 +9,7 @@ from gate.commit.pending import PendingCommit
 from gate.commit.sink_errors import SinkErrors
 from gate.config.streams import Stream
 from gate.decide.alterations import LiveColumns, alterations, layout_of
+from gate.decide.current import current_table
 from gate.decide.epochs import with_epoch
 from gate.decide.state import StreamState
 from gate.decide.views import views
@@ -77,6 +78,10 @@ def _sink_commit(
     replacement, live = pending.replacement or (None, base.live)
     layout = layout_of(state.rules)
     commit = Commit(stream.table, base.table, head, rows=pending.rows, replacement=replacement, layout=layout)
+    if current := current_table(state):
+        before = current if state is base.state else current_table(base.state)
+        refill = replacement is not None or before is None or before.definition != current.definition
+        commit = dataclasses.replace(commit, current=current, refill=refill)
     if not pending.alters_table and live is not None:
         return commit, state
     ddl = alterations(live, state.shape.table_columns)

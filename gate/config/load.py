@@ -186,6 +186,10 @@ def _check_streams(config: Config) -> None:
         keys = ("streams", name)
         if stream.is_pattern and stream.table:
             raise ConfigError((*keys, "table"), "each topic that a pattern matches gets its own table.")
+        if stream.current and not stream.managed:
+            raise ConfigError((*keys, "current"), "the gate keeps no current table if `managed` is false.")
+        if stream.current_table and config.names.current.lower() == config.names.landing.lower():
+            raise ConfigError(("names", "current"), "it must differ from `names.landing`.")
         table = (stream.table or name).lower().removeprefix(f"{config.names.landing.lower()}.")
         for key, value in (("topic", stream.topic or name), ("table", table)):
             if (owner := owners.setdefault((key, value), name)) != name:

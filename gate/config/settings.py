@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
+from gate.model.current import PLACEHOLDER
 from gate.model.partitioning import canonical_partition
 from registry.errors import InputError
 from registry.model import paths
@@ -79,6 +80,7 @@ class Names(Section):
     changes: Name = "driftgate.changes"
     dead_letters: Name = "{topic}.dlq"
     landing: Name = "landing"
+    current: Name = "current"
     published: Name = "published"
 
 
@@ -185,6 +187,15 @@ class GroupStart(Section):
     group: Name
 
 
+class CurrentSettings(Section):
+    """How to tell a key's newest row. By default the key is the message's, and the order the source's."""
+
+    key: Annotated[list[str], FieldPaths] = []
+    order_by: Annotated[list[str], FieldPaths] = []
+    deleted: Annotated[str, AfterValidator(lambda path: _canonical_paths([path])[0])] | None = None
+    placeholder: Name = PLACEHOLDER
+
+
 class StreamSettings(Section):
     topic: Name | None = None
     table: Name | None = None
@@ -196,7 +207,12 @@ class StreamSettings(Section):
     json_columns: Annotated[list[str], FieldPaths] = []
     as_text: Annotated[list[str], FieldPaths] = []
     enforce_constraints: bool = False
+    format: Literal["auto", "connect_json"] = "auto"
+    envelope: Literal["debezium"] | None = None
+    current: bool | CurrentSettings | None = None
     key_format: KeyFormat = "auto"
+    key_columns: bool = False
+    header_columns: list[Name] = []
     lag_seconds: float = Field(default=300, gt=0)
     partition_by: list[Annotated[str, AfterValidator(canonical_partition)]] | None = None
     partition_column: Name | None = None
@@ -207,6 +223,14 @@ class StreamSettings(Section):
     @property
     def is_pattern(self) -> bool:
         return self.topic is not None and self.topic.startswith("^")
+
+    @property
+    def current_table(self) -> CurrentSettings | None:
+        """The settings of the current table, which a stream with an envelope has unless it says not."""
+        if isinstance(self.current, CurrentSettings):
+            return self.current
+        is_wanted = self.envelope is not None if self.current is None else self.current
+        return CurrentSettings() if is_wanted and self.managed else None
 
     @field_validator("topic")
     @classmethod

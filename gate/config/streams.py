@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gate.config.load import Config
 from gate.config.settings import ConsumerSettings, Limits, StreamSettings
+from gate.model.current import CurrentRules
 from gate.model.names import storable_name
 from gate.model.rules import Caps, Consumer, Rules
 from gate.model.table import TableName
@@ -109,7 +110,18 @@ def _stream(config: Config, name: str, settings: StreamSettings, key: str | None
             key_format=settings.key_format,
             partition_by=None if settings.partition_by is None else tuple(settings.partition_by),
             partition_column=settings.partition_column,
+            format=settings.format,
+            envelope=settings.envelope,
+            current=_current(settings, TableName(config.names.current, storable_name(name))),
+            key_columns=settings.key_columns,
+            header_columns=tuple(dict.fromkeys(settings.header_columns)),
         ),
         settings=settings,
         key=key or name,
     )
+
+
+def _current(settings: StreamSettings, name: TableName) -> CurrentRules | None:
+    if (given := settings.current_table) is None:
+        return None
+    return CurrentRules(name, tuple(given.key), tuple(given.order_by), given.deleted, given.placeholder)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from gate.decide.alterations import LiveColumns, adopt, incompatible_column
 from gate.decide.contract import placed_contract, table_contract
+from gate.decide.current import check_paths, with_change_columns
 from gate.decide.mappings import SameMeaning, When
 from gate.decide.plaintext import with_plaintext_columns
 from gate.decide.state import Approval, StreamState, VersionedSchema
@@ -34,7 +35,26 @@ def applied(
 
     With no `contract`, the present one stays. Raises `InputError` if the table cannot meet the new one.
     """
-    state = replace(state, rules=rules) if state else StreamState(rules)
+    if state and state.rules.reading != rules.reading:
+        if state.started:
+            raise InputError(
+                "`format` and `envelope` decide what a message's fields are, and rows have landed under the "
+                "old ones. To land them again under the new, run `driftgate rebuild` for it with --afresh."
+            )
+        state = replace(state, contract=None)
+    state = _with_contract(
+        replace(state, rules=rules) if state else StreamState(rules), contract, live, same_meaning
+    )
+    check_paths(state)
+    return state
+
+
+def _with_contract(
+    state: StreamState, contract: VersionedSchema | None, live: LiveColumns, same_meaning: Collection[str]
+) -> StreamState:
+    rules = state.rules
+    if (shape := with_change_columns(state.shape, rules)) is not state.shape:
+        state = replace(state, shape=shape)
     old, contract = state.contract, contract and replace(contract, schema=state.as_read(contract.schema))
     if contract and (old is None or old.schema.fingerprint != contract.schema.fingerprint):
         state = replace(state, contract=contract, tolerated=frozenset())

@@ -13,6 +13,7 @@ from gate.decide.matrix import Judgement, Matrix
 from gate.decide.rejection import Cause, Rejection
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import MAX_DECIMAL_DIGITS, column_type, item_type, leaves
+from gate.model.names import HEADER_PREFIX, KEY_PREFIX
 from gate.model.shape import Shape, type_conflict
 from gate.model.widening import join
 from registry.drift.changes import Change, Comparison
@@ -134,9 +135,13 @@ def with_counts(state: StreamState, fields: Iterable[tuple[str, Field]]) -> Stre
 
 def with_first_contract(state: StreamState) -> StreamState:
     """Give a stream that began with plain JSON the columns of its first batch as its contract."""
-    if state.contract or not state.shape.columns:
+    if state.contract:
         return state
-    schema = observed_schema((column.path, column.type) for column in state.shape.columns)
+    beside = (KEY_PREFIX,) * state.rules.key_columns + (HEADER_PREFIX,) * bool(state.rules.header_columns)
+    columns = [(each.path, each.type) for each in state.shape.columns if not each.name.startswith(beside)]
+    if not columns:
+        return state
+    schema = observed_schema(columns)
     return replace(state, contract=VersionedSchema(schema, decimal_numbers=True))
 
 

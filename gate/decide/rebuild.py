@@ -44,6 +44,7 @@ def at_start(state: StreamState, without: Collection[str], with_: Collection[str
     kept = Shape(
         tuple(column for column in before.columns if not state.omits(column.path)),
         {path: each for path, each in before.semantics.items() if not state.omits(path)},
+        state.shape.change_columns,
     )
     state = replace(state, shape=kept)
     return applied(state, state.rules, None) if first or with_ else state

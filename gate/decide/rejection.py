@@ -86,6 +86,9 @@ class RecordFault(Enum):
     INVALID = "they are not valid under {label}."
     NOT_JSON = "they are neither framed nor a JSON object."
     UNSTORABLE = "the table cannot store their values exactly."
+    NOT_A_CHANGE = "they are not Debezium's change events."
+    UNPLACED = "they have no usable key or position."
+    BASE64_DECIMAL = "they have a decimal in base64."
 
     def rejection(self, label: str | None = None, error: str = "") -> Rejection:
         key = digest("Records are set aside because " + self.value.format(label=label, error=error))

@@ -10,6 +10,7 @@ from gate.decide import caps
 from gate.decide.forms import Forms, encoded_paths, known_forms
 from gate.decide.mappings import AsJson, AsText, Mapping
 from gate.decide.matrix import ChangeKey
+from gate.model.envelope import row_schema
 from gate.model.rules import Rules
 from gate.model.shape import Shape
 from gate.model.table import TableName
@@ -23,16 +24,27 @@ class VersionedSchema(Value, frozen=True):
     """A schema, and its version in each subject. `decimal_numbers` is whether it writes numbers as text.
 
     `configured` marks a contract that the stream had before any data, so that it cannot have been inferred.
+    A schema that came with a change event has no version, but that change's `position` in the source's log.
     """
 
     schema: Schema
     versions: dict[str, int] = field(default_factory=dict)
     decimal_numbers: bool = field(name="is_json", default=False)
     configured: bool = False
+    position: bytes | None = None
 
     def older_than(self, other: "VersionedSchema | None") -> bool:
+        if not self.versions and self.position and other and other.position:
+            return self.position < other.position
         theirs = other.versions if other else {}
         return any(version < theirs.get(subject, 0) for subject, version in self.versions.items())
+
+
+class KeySchema(Value, frozen=True):
+    """The schema of a message's key, as `text` such as "{id: int64}", and the names of its `fields`."""
+
+    text: str
+    fields: frozenset[str] = frozenset()
 
 
 class Approval(Value, frozen=True):
@@ -79,6 +91,7 @@ class StreamState(Value, frozen=True, dict=True):
     `rounded`: paths of the float columns for which `precision_lost` has been logged.
     `counts`: for each path at which plain JSON's integers were read as times, the contract's type for them.
     `released_forms`: for a stream that release 0.1.0 began, each path that it knew and the sort of its type.
+    `key`: for a stream whose current table goes by its messages' keys, their schema.
     """
 
     rules: Rules
@@ -98,6 +111,7 @@ class StreamState(Value, frozen=True, dict=True):
     rounded: frozenset[str] = frozenset()
     released_forms: Forms | None = None
     counts: dict[str, Type] = field(default_factory=dict)
+    key: KeySchema | None = None
 
     def __post_init__(self) -> None:
         if self.released_forms is None:  # The state is new and empty, or release 0.1.0 stored it.
@@ -137,7 +151,8 @@ class StreamState(Value, frozen=True, dict=True):
         return any(paths.within(path, each) for each in self.text_paths)
 
     def as_read(self, schema: Schema) -> Schema:
-        """Return a schema with Connect's values left encoded where the table has them so."""
+        """Return a schema without its envelope, and with Connect's values in the forms that the table has."""
+        schema = (self.rules.envelope and row_schema(schema)) or schema
         encoded = encoded_paths(schema, self.released_forms, self.mappings)
         return as_encoded(schema, encoded) if encoded else schema
 

@@ -8,6 +8,7 @@ from registry.drift.kinds import Verdict
 from registry.model import paths
 from registry.wording import counted, listed, named, shortened
 
+CURRENT_IS_OLDER = "While a key's change is held, the current table may have an older row for it."
 RECORD_FAULTS = {
     "UNKNOWN_SCHEMA": "Records are set aside because they name a schema that the registry does not have.",
     "UNREADABLE_SCHEMA": "Records are set aside because their schema cannot be read: {error}",
@@ -15,6 +16,13 @@ RECORD_FAULTS = {
     "INVALID": "Records are set aside because they are not valid under {label}.",
     "NOT_JSON": "Records are set aside because they are neither framed nor a JSON object.",
     "UNSTORABLE": "Records are set aside because the table cannot store their values exactly.",
+    "NOT_A_CHANGE": "Records are set aside because they are not Debezium's change events.",
+    "UNPLACED": "Records are set aside because the current table needs a key and a position for each.",
+    "BASE64_DECIMAL": (
+        "Records are set aside because a decimal is in base64, and plain JSON does not give its scale. "
+        "Set decimal.handling.mode=string on the connector, or schemas.enable=true on its converter, "
+        "and take a new snapshot."
+    ),
 }
 
 

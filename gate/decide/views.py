@@ -33,12 +33,12 @@ def views(state: StreamState, schema: str, stream: str) -> list[View]:
     ]
     if any(leaf.path not in state.shape.by_path for leaf in promised):
         return []
-    found = []
+    found, source = [], state.rules.current.name if state.rules.current else None
     for consumer in placed_consumers(state, contract):
         read = (leaf for leaf in promised if consumer.reads_path(leaf.path))
         columns = tuple(each for leaf in read for each in _columns(leaf, consumer, state.shape, contract))
         if columns:
-            found.append(View(TableName(schema, view_name(consumer.name, stream)), columns))
+            found.append(View(TableName(schema, view_name(consumer.name, stream)), columns, source))
     return found
 
 

@@ -18,12 +18,15 @@ class Decoded:
 
     `misfits` are well-formed values that their array's type cannot hold, such as a time of 37 hours. They
     are given by path and index, as JSON would have them, and are null in `columns`.
+
+    `gate_columns` are the gate's own columns that come from an envelope, by name.
     """
 
     columns: dict[str, pa.Array] = field(default_factory=dict)
     rejected: dict[int, str] = field(default_factory=dict)
     records: list[Any] | None = None
     misfits: dict[str, dict[int, Any]] = field(default_factory=dict)
+    gate_columns: dict[str, pa.Array] = field(default_factory=dict)
 
 
 class Decoder(Protocol):
@@ -43,5 +46,5 @@ class Decoder(Protocol):
     def read_as(self, schema: Schema) -> "Decoder":
         """Return a decoder for this writer schema with some of its Kafka Connect values left encoded."""
 
-    def to_text(self, payload: bytes) -> str | None:
-        """Return a key or a sample as text: a string as itself, else as JSON. None if it does not decode."""
+    def to_texts(self, payloads: pa.Array) -> pa.Array:
+        """Return keys or samples as text: a string as itself, else as JSON. Null if one does not decode."""

@@ -1,6 +1,7 @@
 """Splits a batch into groups of messages that name the same writer schema."""
 
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Protocol, TypeAlias
@@ -70,17 +71,21 @@ class ConfluentFraming:
             for header, rows in _rows_by_value(headers):
                 frame = read_frame(header)
                 claim(frame[0] if frame else Unframed.BAD_HEADER, rows)
-        for magic, size in ((b"\x00", _ID_BYTES), (b"\x01", _GUID_BYTES)):
-            if unclaimed.any() and pc.any(framed := pc.starts_with(values, magic)).as_py():
-                prefixes = pc.if_else(framed, pc.binary_slice(values, 0, size), None)
-                for prefix, rows in _rows_by_value(prefixes):
-                    if frame := read_frame(prefix):
-                        claim(frame[0], rows, size)
+        for prefix, rows in frames(values) if unclaimed.any() else ():
+            if frame := read_frame(prefix):
+                claim(frame[0], rows, frame[1])
         claim(Unframed.PLAIN, np.flatnonzero(unclaimed))
         return sorted(groups, key=lambda group: group.rows[0])
 
 
 CONFLUENT: Framing = ConfluentFraming()
+
+
+def frames(values: pa.Array) -> Iterator[tuple[bytes, Rows]]:
+    """Yield each distinct prefix that may be a schema's id or GUID, with the indexes of the values."""
+    for magic, size in ((b"\x00", _ID_BYTES), (b"\x01", _GUID_BYTES)):
+        if pc.any(framed := pc.starts_with(values, magic)).as_py():
+            yield from _rows_by_value(pc.if_else(framed, pc.binary_slice(values, 0, size), None))
 
 
 def read_frame(data: bytes) -> tuple[int | uuid.UUID, int] | None:

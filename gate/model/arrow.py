@@ -1,8 +1,11 @@
 """The Arrow type of each column type."""
 
+from collections.abc import Iterable
+
 import pyarrow as pa
 
 from gate.model.columns import has_nanoseconds
+from gate.model.table import TableColumn
 from registry.model.types import (
     Binary,
     Boolean,
@@ -45,3 +48,7 @@ def arrow_type(type_: Type) -> pa.DataType:
             return pa.list_(arrow_type(item.type))
         case _:
             raise TypeError(f"{describe(type_)} is not a column type")
+
+
+def arrow_schema(columns: Iterable[TableColumn]) -> pa.Schema:
+    return pa.schema((each.name, arrow_type(each.type or String())) for each in columns)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from registry.model.types import Value
 
 Rows: TypeAlias = npt.NDArray[np.int64]
+Mask: TypeAlias = npt.NDArray[np.bool_]
 Headers: TypeAlias = Sequence[tuple[str, bytes | None]] | None
 
 MESSAGES = pa.schema(
@@ -106,3 +107,8 @@ def numbers(messages: pa.Table, column: str) -> Rows:
 
 def contiguous(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def as_mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
+    """Return Arrow's booleans as NumPy's, with false for null."""
+    return np.array(flags.fill_null(False), bool)

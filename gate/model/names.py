@@ -8,6 +8,7 @@ from registry.model import paths
 from registry.text import CONTROL_OR_DELETE
 
 MAX_NAME_BYTES = 63  # PostgreSQL's limit, the lowest among the sinks
+KEY_PREFIX, HEADER_PREFIX = "_key__", "_header__"
 _CONTROL = re.compile(f"[{CONTROL_OR_DELETE}]")
 
 # PostgreSQL keeps these for itself in every table.

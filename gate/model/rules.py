@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from gate.model.current import CurrentRules
 from registry.drift.policies import Policy
 from registry.model import paths
 from registry.model.types import Value
@@ -37,3 +38,17 @@ class Rules(Value, frozen=True):
     partition_by: tuple[str, ...] | None = None
     partition_column: str | None = None
     key_format: str = "auto"
+    format: str = "auto"
+    envelope: str | None = None
+    current: CurrentRules | None = None
+    key_columns: bool = False
+    header_columns: tuple[str, ...] = ()
+
+    @property
+    def reads_connect_json(self) -> bool:
+        return self.format == "connect_json" or self.envelope is not None
+
+    @property
+    def reading(self) -> tuple[str | None, bool]:
+        """The settings that decide what a message's fields are. One table cannot mix two readings."""
+        return self.envelope, self.reads_connect_json

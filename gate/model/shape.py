@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gate.model.columns import STORED_SECOND_DIGITS, has_nanoseconds, item_type
+from gate.model.current import CHANGE_COLUMNS
 from gate.model.names import column_name
 from gate.model.semantics import Semantics, conflicts, merged, without_repeats
 from gate.model.table import TableColumn, write_comment
@@ -61,10 +62,14 @@ class Column(Value, frozen=True):
 
 
 class Shape(Value, frozen=True, dict=True):
-    """A stream's columns, and the unit, meaning and time zone of each path, inside JSON columns too."""
+    """A stream's columns, and the unit, meaning and time zone of each path, inside JSON columns too.
+
+    `change_columns` names the gate's columns that the table has for change capture.
+    """
 
     columns: tuple[Column, ...] = ()
     semantics: dict[str, Semantics] = msgspec.field(default_factory=dict)
+    change_columns: tuple[str, ...] = ()
 
     @cached_property
     def by_path(self) -> dict[str, Column]:
@@ -77,7 +82,16 @@ class Shape(Value, frozen=True, dict=True):
 
     @cached_property
     def table_columns(self) -> tuple[TableColumn, ...]:
-        return (*(each for column in self.columns for each in self.physical(column)), *GATE_COLUMNS)
+        return (*(each for column in self.columns for each in self.physical(column)), *self.gate_columns)
+
+    @property
+    def gate_columns(self) -> tuple[TableColumn, ...]:
+        return (*GATE_COLUMNS, *(CHANGE_COLUMNS[name] for name in self.change_columns))
+
+    @property
+    def taken_names(self) -> set[str]:
+        """The names that no new column may have."""
+        return {column.name for column in self.table_columns}.union(self.change_columns and CHANGE_COLUMNS)
 
     def semantics_of(self, path: str) -> Semantics:
         """Return the unit, meaning and time zone of the values at a path.
@@ -130,7 +144,7 @@ def grow(
 ) -> Growth:
     """Add or widen columns so that each path can hold its type. A path in `former_names` gets that name."""
     columns = dict(shape.by_path)
-    taken = {column.name for column in shape.table_columns} | set(former_names.values())
+    taken = shape.taken_names | set(former_names.values())
     added, widened = [], []
     found = [
         each for path, new in semantics.items() for each in conflicts(path, shape.semantics_of(path), new)
@@ -148,7 +162,7 @@ def grow(
             columns[path] = _with_companion(replace(old, type=joined), taken)
             widened.append((old, columns[path]))
     stated = {path: merged(shape.semantics.get(path, Semantics()), new) for path, new in semantics.items()}
-    grown = Shape(tuple(columns.values()), shape.semantics | stated)
+    grown = replace(shape, columns=tuple(columns.values()), semantics=shape.semantics | stated)
     distinct = without_repeats({(change.path, change.kind): change for change in found})
     return Growth(shape if grown == shape else grown, tuple(added), tuple(widened), tuple(distinct))
 
@@ -157,7 +171,7 @@ def with_text_columns(shape: Shape, text_paths: Collection[str]) -> Shape:
     """Give each column at or below one of `text_paths` a companion for the values that it cannot hold."""
     if not text_paths:
         return shape
-    taken = {column.name for column in shape.table_columns}
+    taken = shape.taken_names
 
     def with_text(column: Column) -> Column:
         if column.text or not any(paths.within(column.path, each) for each in text_paths):

@@ -2,6 +2,7 @@
 
 import json
 from fractions import Fraction
+from functools import lru_cache
 from typing import TypeAlias
 
 from registry.model.types import Type, Value
@@ -65,10 +66,14 @@ class ViewColumn(Value, frozen=True):
 
 
 class View(Value, frozen=True):
-    """A consumer's view: some columns of one landing table, without the tombstones."""
+    """A consumer's view: some columns of one landing table, without the tombstones.
+
+    If the stream has a current table, the view reads that `source` instead.
+    """
 
     name: TableName
     columns: tuple[ViewColumn, ...]
+    source: TableName | None = None
 
 
 class Layout(Value, frozen=True):
@@ -78,6 +83,7 @@ class Layout(Value, frozen=True):
     partition_column: str | None = None
 
 
+@lru_cache(4096)
 def write_comment(unit: str | None, meaning: str | None) -> str | None:
     notes = {key: text for key, text in (("unit", unit), ("meaning", meaning)) if text is not None}
     return json.dumps(notes, ensure_ascii=False) if notes else None

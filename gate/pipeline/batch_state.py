@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from gate.decide import caps
 from gate.decide.alterations import AlterationBlocked, BlockedAlteration
@@ -35,6 +36,7 @@ class MappedColumns(NamedTuple):
     rounded: Mapping[str, list[int]] = {}
     schema_id: int | None = None
     fills: Mapping[str, Typed] = {}
+    gate_columns: Mapping[str, pa.Array] = {}
 
 
 class BatchState:

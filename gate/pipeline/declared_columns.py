@@ -15,9 +15,10 @@ from gate.model.arrow import arrow_type
 from gate.model.columns import Leaf, item_type, leaves
 from gate.model.messages import Rows
 from gate.pipeline.batch_state import BatchState, MappedColumns
-from gate.pipeline.decoding import PayloadChunk
-from gate.pipeline.flat_records import FlatRecords, RecordRules
+from gate.pipeline.chunks import PayloadChunk
+from gate.pipeline.flat_records import FlatRecords
 from gate.pipeline.inferred_json import decide_records
+from gate.pipeline.record_rules import RecordRules
 from gate.transform.mappings import remap_columns, remap_values
 from registry.formats.connect import is_number_as_text
 from registry.model.types import Decimal, List, Type

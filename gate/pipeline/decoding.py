@@ -1,95 +1,40 @@
-"""The decode step: looks up each group's writer schema, and decodes its payloads.
-
-Decoding depends a little on the stream's state, such as which paths land as JSON. A chunk keeps what it has
-decoded, so a retried commit decodes it again only if that part of the state has changed.
-"""
+"""The decode step: reads the keys, looks up each group's writer schema, and decodes its payloads."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 
 from gate.decide.rejection import RecordFault, Rejection
 from gate.decide.state import StreamState
-from gate.decode.base import Decoded, Decoder
+from gate.decode.connect.framing import CONNECT_JSON
 from gate.decode.decoders import PLAIN_JSON
-from gate.decode.framing import Group, SchemaReference, Unframed
-from gate.model.messages import Rows
-from gate.pipeline.flat_records import FlatRecords, RecordRules, flatten_records
-from gate.pipeline.isolation import decode_others, failing_payloads, is_message_fault
+from gate.decode.framing import CONFLUENT, Framing, Group, SchemaReference, Unframed
+from gate.model.current import POSITION
+from gate.model.messages import Mask, Rows
+from gate.model.rules import Rules
+from gate.pipeline.chunks import PayloadChunk
+from gate.pipeline.flat_records import FlatRecords
+from gate.pipeline.key_schemas import KeyedRows, by_key_schema
+from gate.pipeline.keys import read_keys
+from gate.pipeline.record_rules import RecordRules
 from gate.pipeline.row_status import SKIPPED
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from gate.schemas.reading import Readings
+from gate.transform.envelope import NOT_A_CHANGE
 from registry.errors import SchemaError
-
-# JSON values that fit no column take up to 35 times their text's memory. For a retry, a group keeps those of
-# its chunks until their payloads reach this size.
-_UNDECIDED_BYTES = 2**20
-
-
-class PayloadChunk:
-    """Messages that are decoded together. `rows` are their indexes in the batch as it was read.
-
-    `kept` is shared by a group's chunks, and has the size of each that keeps undecided JSON values.
-    """
-
-    def __init__(self, rows: Rows, payloads: pa.Array, kept: list[int]) -> None:
-        self.rows = rows
-        self._payloads = payloads
-        self._kept = kept
-        self._columns: dict[tuple[Decoder, frozenset[str]], Decoded] = {}
-        self._records: FlatRecords | None = None
-
-    def decode(self, state: StreamState, rules: RecordRules) -> Decoded | FlatRecords:
-        """Return the chunk's values as the stream needs them, decoding only if no earlier result will do."""
-        json_paths = rules.writer_json_paths(state)
-        if (rules.decoder, json_paths) in self._columns:
-            return self._columns[rules.decoder, json_paths]
-        if self._records and self._records.suits(state, rules):
-            return self._records
-        records = self._decode_isolating(json_paths, state, rules)
-        if isinstance(records, Decoded):
-            self._columns = {(rules.decoder, json_paths): records}
-            return records
-        self._records = None if records.undecided and sum(self._kept) >= _UNDECIDED_BYTES else records
-        if records.undecided:
-            self._kept.append(self._payloads.nbytes)
-        return records
-
-    def decode_again(self, json_paths: frozenset[str], state: StreamState, rules: RecordRules) -> Decoded:
-        """Decode a declared schema's columns with other paths as JSON. The result is not kept."""
-        decoded = self._decode_isolating(json_paths, state, rules)
-        assert isinstance(decoded, Decoded)
-        return decoded
-
-    def _decode_isolating(
-        self, json_paths: frozenset[str], state: StreamState, rules: RecordRules
-    ) -> Decoded | FlatRecords:
-        """Decode the payloads. One that causes an unexpected error is rejected alone."""
-
-        def decode(payloads: pa.Array) -> Decoded:
-            return rules.decoder.decode(payloads, json_paths)
-
-        def flattened(decoded: Decoded) -> Decoded | FlatRecords:
-            if decoded.records is None:
-                return decoded
-            return flatten_records(decoded.records, decoded.rejected, state, rules)
-
-        try:
-            return flattened(decode(self._payloads))
-        except BaseException as error:
-            if not is_message_fault(error):
-                raise
-        failing = failing_payloads(self._payloads, lambda some: flattened(decode(some)))
-        return flattened(decode_others(self._payloads, failing, decode))
+from registry.model import paths
 
 
 @dataclass(frozen=True)
 class DecodedGroup:
-    """The messages that name one schema. If that schema cannot be used, `rejection` and `reason` say why."""
+    """The messages that name one schema. If that schema cannot be used, `rejection` and `reason` say why.
+
+    With an envelope, their keys all have the `key_fields`. If the schema is new to the stream, `position` is
+    that of one of their changes in the source's log.
+    """
 
     schema: SchemaReference | Unframed
     rows: Rows
@@ -97,36 +42,105 @@ class DecodedGroup:
     chunks: tuple[PayloadChunk, ...] = ()
     rejection: Rejection | None = None
     reason: str | None = None
+    key_fields: frozenset[str] = frozenset()
+    position: bytes | None = None
 
 
 @dataclass(frozen=True)
 class DecodedBatch:
-    """Messages and their decoded groups. `index` leads from a group's rows to `messages`, or to `SKIPPED`."""
+    """Messages, read under some `rules`: their decoded groups, and the text of their `keys`.
+
+    `keyed` groups them by their keys' schemas, if the rules need that. `index` leads from a decoded group's
+    rows to `messages`, or to `SKIPPED`.
+    """
 
     messages: pa.Table
     groups: list[DecodedGroup]
     index: Rows
+    keys: pa.Array
+    keyed: list[KeyedRows]
+    rules: Rules
 
-    def filter(self, keep: npt.NDArray[np.bool_]) -> "DecodedBatch":
+    def filter(self, keep: Mask) -> "DecodedBatch":
         """Return the batch with only some of its messages. Nothing is decoded again."""
         moved = np.append(np.where(keep, keep.cumsum() - 1, SKIPPED), SKIPPED)
-        return dataclasses.replace(self, messages=self.messages.filter(keep), index=moved[self.index])
+        return dataclasses.replace(
+            self,
+            messages=self.messages.filter(keep),
+            index=moved[self.index],
+            keys=self.keys.filter(keep),
+            keyed=[each._replace(rows=moved[each.rows[keep[each.rows]]]) for each in self.keyed],
+        )
+
+    def suits(self, rules: Rules) -> bool:
+        """Tell whether the messages would be read alike under other rules."""
+        old, new = ((each.reading, each.key_format, _needs_key_schemas(each)) for each in (self.rules, rules))
+        return old == new
+
+
+def framing_of(rules: Rules) -> Framing:
+    return CONNECT_JSON if rules.reads_connect_json else CONFLUENT
 
 
 def decode_batch(
-    messages: pa.Table, groups: Iterable[Group], schemas: SchemaCache, readings: Readings, state: StreamState
+    messages: pa.Table, schemas: SchemaCache, readings: Readings, state: StreamState
 ) -> DecodedBatch:
     """Decode all that needs no new decision. The other chunks are decoded once the router has decided."""
-    resolved = [_resolve(group, schemas) for group in groups]
-    for group in resolved:
-        writer, mapped, fingerprint = readings.of(group.writer, state) if group.writer else (None, None, None)
-        # A schema that is not accepted yet may be held, and may have too many fields to decode.
-        if writer is None or fingerprint in state.accepted:
-            rules = RecordRules(state, writer, mapped)
-            for chunk in group.chunks:
-                if isinstance(values := chunk.decode(state, rules), FlatRecords) and values.undecided:
-                    break
-    return DecodedBatch(messages, resolved, np.arange(len(messages)))
+    rules = state.rules
+    keys = read_keys(messages, schemas, rules.key_format, connect_json=rules.reads_connect_json)
+    keyed = list(by_key_schema(keys)) if _needs_key_schemas(rules) else []
+    groups = [
+        _decoded(
+            dataclasses.replace(_resolve(part, schemas), key_fields=fields), part.payloads, readings, state
+        )
+        for group in framing_of(rules).split(messages)
+        for part, fields in _by_key_fields(group, keyed, rules)
+    ]
+    return DecodedBatch(messages, groups, np.arange(len(messages)), keys.texts, keyed, rules)
+
+
+def _needs_key_schemas(rules: Rules) -> bool:
+    return bool(rules.envelope or rules.current or rules.key_columns)
+
+
+def _by_key_fields(
+    group: Group, keyed: list[KeyedRows], rules: Rules
+) -> Iterator[tuple[Group, frozenset[str]]]:
+    """Split a group by the fields of its keys, which are all that an envelope keeps of a deleted row."""
+    left = np.ones(len(group.rows), bool)
+    named = (
+        frozenset(str(paths.steps(each)[0]) for each in rules.current.key) if rules.current else frozenset()
+    )
+    for each in keyed if rules.envelope and not named else ():
+        if (alike := np.isin(group.rows, each.rows)).all():
+            yield group, each.schema.fields
+            return
+        if alike.any():
+            left &= ~alike
+            yield Group(group.schema, group.rows[alike], group.payloads.filter(alike)), each.schema.fields
+    if left.any():
+        yield (
+            group if left.all() else Group(group.schema, group.rows[left], group.payloads.filter(left)),
+            named,
+        )
+
+
+def _decoded(group: DecodedGroup, payloads: pa.Array, readings: Readings, state: StreamState) -> DecodedGroup:
+    reading = readings.of(group.writer, state) if group.writer else None
+    if reading and reading.is_foreign:
+        rejection = RecordFault.NOT_A_CHANGE.rejection()
+        return DecodedGroup(group.schema, group.rows, rejection=rejection, reason=NOT_A_CHANGE)
+    rules = RecordRules.of(state, reading, group.key_fields)
+    # A schema that is not accepted yet may be held, and may have too many fields to decode.
+    if reading is None or reading.fingerprint in state.accepted:
+        for chunk in group.chunks:
+            if isinstance(values := chunk.decode(state, rules), FlatRecords) and values.undecided:
+                break
+    elif state.rules.envelope:
+        first = PayloadChunk(group.rows[:1], payloads[:1], []).decode(state, rules)
+        positions = first.gate_columns.get(POSITION.name)
+        return dataclasses.replace(group, position=positions[0].as_py() if positions else None)
+    return group
 
 
 def _resolve(group: Group, schemas: SchemaCache) -> DecodedGroup:

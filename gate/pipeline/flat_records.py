@@ -5,19 +5,17 @@ Approved mappings are applied here, before any decision, because a record is jud
 
 import decimal
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain
 from types import NoneType
 from typing import Any
 
-from gate.decide.contract import table_contract
-from gate.decide.inferred import is_inferred
-from gate.decide.mappings import Convert, Mapped, MappingStep, Move
+import pyarrow as pa
+
+from gate.decide.mappings import destination
 from gate.decide.state import StreamState
-from gate.decode.base import Decoder
-from gate.decode.decoders import PLAIN_JSON
+from gate.decode.base import Decoded
 from gate.decode.json.columns import MAX_DEPTH, JsonColumn, below, flatten, only
 from gate.decode.json.constraints import broken_constraints
 from gate.decode.json.misfits import has_no_type
@@ -25,92 +23,17 @@ from gate.decode.json.numbers import loses_precision
 from gate.decode.json.values import to_arrow
 from gate.decode.json.violations import violations
 from gate.model.columns import item_type
-from gate.schemas.cache import WriterSchema
-from gate.transform.connect_values import decode_connect_values
+from gate.pipeline.record_rules import RecordRules
+from gate.transform.connect_values import (
+    decode_connect_values,
+    decode_variable_scale_decimals,
+    take_base64_decimals,
+)
+from gate.transform.envelope import has_whole_row
 from gate.transform.mappings import Inexact, Typed, remap_records
 from registry.drift.changes import Change
 from registry.model import paths
-from registry.model.schema import fields_by_path, walk
-from registry.model.types import Field, Float, Type
-
-
-@dataclass(frozen=True)
-class RecordRules:
-    """The contract and the mappings that apply to the records of one writer schema.
-
-    `mapped` is the `writer` schema after the mappings. Both are None for plain JSON, which names no schema.
-    """
-
-    state: StreamState
-    writer: WriterSchema | None = None
-    mapped: Mapped | None = None
-
-    @cached_property
-    def contract(self) -> Mapped | None:
-        return table_contract(self.state)
-
-    @cached_property
-    def contract_fields(self) -> Mapping[str, Field]:
-        return fields_by_path(self.contract.schema) if self.contract else {}
-
-    @cached_property
-    def declared_fields(self) -> Mapping[str, Field]:
-        return fields_by_path(self.mapped.schema) if self.mapped else {}
-
-    def declares(self, path: str) -> bool:
-        """Tell whether a person chose the type at a path, in the writer schema or in the contract."""
-        return path in self.declared_fields or (path in self.contract_fields and self.contract_is_declared)
-
-    @cached_property
-    def contract_is_declared(self) -> bool:
-        return self.state.contract is not None and not is_inferred(self.state.contract)
-
-    @cached_property
-    def steps(self) -> list[MappingStep]:
-        """The schema's mappings, then those for undeclared fields, which state no unit and no meaning."""
-        undeclared = (
-            each
-            for each in self.state.mappings
-            if isinstance(each, Move | Convert) and not (each.when.unit or each.when.meaning)
-            if not (self.mapped and self.mapped.destination(each.path) in self.declared_fields)
-        )
-        return [*(self.mapped.steps if self.mapped else ()), *undeclared]
-
-    @property
-    def decoder(self) -> Decoder:
-        return self.writer.decoder if self.writer else PLAIN_JSON
-
-    @cached_property
-    def connect_fields(self) -> list[tuple[str, Field]]:
-        """The fields whose values arrive in Kafka Connect's encoding, by their paths before mapping."""
-        declared = self.writer.versioned if self.writer else self.state.contract
-        return [(path, each) for path, each in walk(declared.schema.root) if each.encoded] if declared else []
-
-    @property
-    def enforced(self) -> Field | None:
-        """The contract that each record is checked against. None if they have a declared schema."""
-        return self.contract.schema.root if not self.writer and self.contract else None
-
-    def writer_json_paths(self, state: StreamState) -> frozenset[str]:
-        """Return the writer schema's paths that land as JSON, as they are before mappings."""
-        if not (self.writer and self.mapped):
-            return frozenset()
-        return self.writer.paths.intersection(map(self.mapped.origin, state.json_paths))
-
-    def inputs(self, state: StreamState) -> tuple[object, ...]:
-        """Return what flattening depends on, apart from the table's columns."""
-        enforced = self.enforced
-        json_paths = state.json_paths & self.contract_fields.keys() if enforced else None
-        split = state.split_json_paths and (state.split_json_paths, len(state.shape.columns))
-        return (
-            self.steps,
-            self.connect_fields,
-            split,
-            enforced,
-            json_paths,
-            state.omitted,
-            state.rules.enforce_constraints,
-        )
+from registry.model.types import Float, Type
 
 
 @dataclass(frozen=True)
@@ -124,6 +47,7 @@ class FlatRecords:
     `out_of_bounds`: the reason for each record that breaks one of the contract's constraints.
     `empty_objects`: objects with nothing to make a column of, at paths that are no record yet.
     `rounded`: for each of the float `columns`, the records whose numbers lose precision in it.
+    `in_base64`: for each record with a decimal in base64, that decimal's path.
     """
 
     inputs: tuple[object, ...]
@@ -137,6 +61,8 @@ class FlatRecords:
     out_of_bounds: dict[int, str] = field(default_factory=dict)
     empty_objects: list[JsonColumn] = field(default_factory=list)
     rounded: dict[str, list[int]] = field(default_factory=dict)
+    in_base64: dict[int, str] = field(default_factory=dict)
+    gate_columns: dict[str, pa.Array] = field(default_factory=dict)
 
     def suits(self, state: StreamState, rules: RecordRules) -> bool:
         """Tell whether this result is still right for the stream's present state."""
@@ -148,12 +74,13 @@ class FlatRecords:
         )
 
 
-def flatten_records(
-    records: list[Any], rejected: dict[int, str], state: StreamState, rules: RecordRules
-) -> FlatRecords:
+def flatten_records(decoded: Decoded, state: StreamState, rules: RecordRules) -> FlatRecords:
     """Apply the mappings, convert the values that fit the table's columns, and check the contract."""
-    decode_connect_values(records, rules.connect_fields)
-    flat = FlatRecords(rules.inputs(state), rejected, inexact=remap_records(records, rules.steps))
+    records, rejected = decoded.records or [], decoded.rejected
+    flat = FlatRecords(rules.inputs(state), rejected, gate_columns=decoded.gate_columns)
+    _read_connect_values(records, flat, state, rules)
+    for row, found in remap_records(records, rules.steps).items():
+        flat.inexact.setdefault(row, []).extend(found)
     root = JsonColumn(paths.ROOT, range(len(records)), records)
     unmapped = {row for row, found in flat.inexact.items() if any(each.text is None for each in found)}
     if lost := rejected.keys() | unmapped:
@@ -183,6 +110,9 @@ def flatten_records(
             elif values.kinds != {NoneType}:
                 flat.undecided.append(values)
     if rules.enforced:
+        if (is_whole := has_whole_row(decoded)) is not None:
+            rows = [row for row in root.rows if is_whole[row]]
+            root = JsonColumn(paths.ROOT, rows, [records[row] for row in rows])
         # Nobody has promised the form of an object whose contract was inferred before it became JSON.
         unpromised = frozenset() if rules.contract_is_declared else state.split_json_paths
         for row, change in violations(rules.enforced, root, state.json_paths - unpromised):
@@ -190,6 +120,20 @@ def flatten_records(
         if state.rules.enforce_constraints:
             flat.out_of_bounds.update(broken_constraints(rules.enforced, root.rows, root.values))
     return flat
+
+
+def _read_connect_values(
+    records: list[Any], flat: FlatRecords, state: StreamState, rules: RecordRules
+) -> None:
+    """Decode Kafka Connect's values in place. A decimal whose scale is unknown can land only as text."""
+    decode_connect_values(records, rules.connect_fields)
+    if state.rules.envelope and not rules.writer:
+        decode_variable_scale_decimals(records, rules.contract_fields)
+    for row, path, text in take_base64_decimals(records, rules.base64_decimals):
+        if state.lands_as_text(landed := destination(path, rules.steps)) and landed in state.shape.by_path:
+            flat.inexact.setdefault(row, []).append(Inexact(f"`{path}` is in base64", landed, text))
+        else:
+            flat.in_base64[row] = path
 
 
 def _with_split_columns(found: Iterable[JsonColumn], state: StreamState) -> Iterator[JsonColumn]:

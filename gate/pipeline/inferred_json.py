@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from gate.decide import caps
 from gate.decide.inferred import LABEL, Need, decide_observed, dynamic_keys_rejection
 from gate.decide.matrix import key_of
+from gate.decide.rejection import UNSTORABLE, RecordFault
 from gate.decode.json.columns import JsonColumn, only
 from gate.decode.json.misfits import has_no_type, is_odd_time, spelled_out, why_not, why_unstorable
 from gate.decode.json.values import observe, to_arrow
@@ -16,10 +18,38 @@ from gate.model.columns import item_type
 from gate.model.messages import Rows
 from gate.model.widening import join
 from gate.pipeline.batch_state import BatchState, MappedColumns
-from gate.pipeline.flat_records import FlatRecords, RecordRules, rounded_in
+from gate.pipeline.flat_records import FlatRecords, rounded_in
+from gate.pipeline.record_rules import RecordRules
+from gate.transform.envelope import NOT_CHANGES
 from registry.drift.changes import Change
 from registry.model import paths
 from registry.model.types import Json, String, Type
+
+_OUT_OF_BOUNDS = replace(RecordFault.INVALID.rejection("the contract's constraints"), malformed=False)
+
+
+def reject_records(flat: FlatRecords, rows: Rows, rules: RecordRules, batch: BatchState) -> None:
+    """Dead-letter the records in which decoding, mapping or flattening has found a fault."""
+    is_foreign = {at: reason for at, reason in flat.rejected.items() if reason in NOT_CHANGES}
+    batch.rows.dead_letter(RecordFault.NOT_A_CHANGE.rejection(), rows, is_foreign)
+    fault = (
+        RecordFault.INVALID.rejection(rules.writer.label)
+        if rules.writer
+        else RecordFault.NOT_JSON.rejection()
+    )
+    batch.rows.dead_letter(fault, rows, flat.rejected)
+    if flat.in_base64:
+        rejection = replace(
+            RecordFault.BASE64_DECIMAL.rejection(), value_paths=frozenset(flat.in_base64.values())
+        )
+        reasons = {
+            at: f"`{path}` is in base64, and its scale is unknown" for at, path in flat.in_base64.items()
+        }
+        batch.rows.dead_letter(rejection, rows, reasons)
+    batch.rows.dead_letter(UNSTORABLE, rows, flat.unstorable)
+    batch.reject_inexact(flat.inexact, rows)
+    if not batch.context.lands_as_before:
+        batch.rows.dead_letter(_OUT_OF_BOUNDS, rows, flat.out_of_bounds)
 
 
 def decide_records(

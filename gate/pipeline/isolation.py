@@ -52,13 +52,15 @@ def decode_others(
     others: Rows = np.flatnonzero(~is_failing)
     decoded = decode(payloads.take(others))
     rejected = {int(others[index]): reason for index, reason in decoded.rejected.items()} | failing
+    picks = pa.array(np.cumsum(~is_failing) - 1, mask=is_failing)
+    own = {name: column.take(picks) for name, column in decoded.gate_columns.items()}
     if decoded.records is not None:
         found = iter(decoded.records)
-        return Decoded(rejected=rejected, records=[None if fails else next(found) for fails in is_failing])
-    picks = pa.array(np.cumsum(~is_failing) - 1, mask=is_failing)
+        records = [None if fails else next(found) for fails in is_failing]
+        return Decoded(rejected=rejected, records=records, gate_columns=own)
     columns = {path: column.take(picks) for path, column in decoded.columns.items()}
     misfits = {
         path: {int(others[index]): value for index, value in values.items()}
         for path, values in decoded.misfits.items()
     }
-    return Decoded(columns, rejected, misfits=misfits)
+    return Decoded(columns, rejected, misfits=misfits, gate_columns=own)

@@ -6,31 +6,33 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from gate.decide import caps
 from gate.decide.alterations import AlterationBlocked, adopt, incompatible_column
+from gate.decide.current import with_change_columns
 from gate.decide.decision import Decision, DecisionContext, Evolution
 from gate.decide.declared import decide_schema
 from gate.decide.inferred import with_configured_contract, with_counts, with_first_contract
 from gate.decide.mappings import Mapped
-from gate.decide.rejection import UNSTORABLE, Cause, RecordFault, Rejection, table_rejection
+from gate.decide.rejection import UNSTORABLE, Cause, Rejection, table_rejection
 from gate.decide.state import StreamState
 from gate.decode.base import Decoded
-from gate.decode.framing import CONFLUENT, Framing, Unframed
+from gate.decode.framing import Unframed
 from gate.model.messages import Rows
 from gate.model.shape import with_text_columns
 from gate.pipeline.batch_state import BatchState, MappedColumns
+from gate.pipeline.current_checks import check_changes
 from gate.pipeline.declared_columns import map_columns
 from gate.pipeline.decoding import DecodedBatch, DecodedGroup, decode_batch
-from gate.pipeline.flat_records import RecordRules
-from gate.pipeline.inferred_json import decide_records
+from gate.pipeline.inferred_json import decide_records, reject_records
+from gate.pipeline.key_columns import key_and_header_columns
+from gate.pipeline.record_rules import RecordRules
 from gate.pipeline.row_status import SKIPPED
-from gate.pipeline.rows import DeadLetters, dead_letters, table_rows
-from gate.schemas.cache import SchemaCache, WriterSchema
+from gate.pipeline.rows import DeadLetters, dead_letters, has_data, table_rows
+from gate.schemas.cache import MOST_SCHEMAS, SchemaCache, WriterSchema
 from gate.schemas.reading import Readings
-
-_OUT_OF_BOUNDS = replace(RecordFault.INVALID.rejection("the contract's constraints"), malformed=False)
 
 
 @dataclass(frozen=True)
@@ -58,15 +60,14 @@ class RoutedBatch:
 class Router:
     """Decodes and routes one stream's batches. It writes nothing, so a batch can be routed again."""
 
-    def __init__(self, schemas: SchemaCache, framing: Framing = CONFLUENT) -> None:
+    def __init__(self, schemas: SchemaCache) -> None:
         self.schemas = schemas
-        self.framing = framing
         self._readings = Readings()
-        self._decided: dict[WriterSchema, tuple[tuple[object, ...], Decision, Mapped]] = {}
+        self._decided: LRUCache[WriterSchema, tuple[object, Decision, Mapped]] = LRUCache(MOST_SCHEMAS)
 
     def decode(self, messages: pa.Table, state: StreamState) -> DecodedBatch:
         """Split the messages by writer schema, and decode each group."""
-        return decode_batch(messages, self.framing.split(messages), self.schemas, self._readings, state)
+        return decode_batch(messages, self.schemas, self._readings, state)
 
     def route(
         self, decoded: DecodedBatch, context: DecisionContext, refused: Mapping[int, str] = {}
@@ -75,12 +76,15 @@ class Router:
 
         Some facts show only late in a batch, and change earlier decisions. Routing then starts again.
         """
+        if not decoded.suits(context.start.rules):
+            decoded = self.decode(decoded.messages, context.start)
         while True:
             try:
                 batch = _begin(len(decoded.messages), context, refused)
                 parts = [part for group in _in_order(decoded) for part in self._route(group, decoded, batch)]
+                from_keys = key_and_header_columns(decoded.messages, decoded.keys, decoded.keyed, batch)
                 if not (scattered := _scattered_dynamic_keys(batch)):
-                    return self._finish(decoded.messages, parts, batch)
+                    return _finish(decoded, parts, from_keys, batch)
                 context = dataclasses.replace(context, dynamic_key_paths=batch.dynamic_key_paths | scattered)
             except AlterationBlocked as error:
                 blocked = (*context.blocked_alterations, error.blocked_alteration)
@@ -92,18 +96,19 @@ class Router:
         """Decide on one group's schema, then yield the columns of each chunk that may land."""
         if not len(rows := batch.rows.remaining(decoded.index[group.rows])):
             return
-        writer, mapped = group.writer and self._readings.of(group.writer, batch.state).writer, None
+        reading = self._readings.of(group.writer, batch.state) if group.writer else None
         if group.rejection:
             reasons = dict.fromkeys(range(len(rows)), group.reason) if group.reason else {}
             batch.rows.dead_letter(group.rejection, rows, reasons)
             batch.rows.hold(group.rejection, rows)
         elif group.schema is Unframed.TOMBSTONE:
             yield MappedColumns(rows, {})
-        elif writer:
-            decision, mapped = self._decide(writer, batch.state, batch.context)
+        elif reading and not reading.is_notice:
+            decision, mapped = self._decide(reading.writer, group.position, batch.state, batch.context)
             if not batch.apply_decision(decision, rows):
                 return
-        rules = RecordRules(batch.state, writer, mapped)
+            reading = reading._replace(mapped=mapped)
+        rules = RecordRules.of(batch.state, reading, group.key_fields)
         for chunk in group.chunks:
             rows = decoded.index[chunk.rows]
             if not len(batch.rows.remaining(rows)):
@@ -112,51 +117,55 @@ class Router:
             if isinstance(values, Decoded):
                 part = map_columns(chunk, values, rows, rules, batch)
             else:
-                fault = RecordFault.INVALID if writer else RecordFault.NOT_JSON
-                batch.rows.dead_letter(
-                    fault.rejection(writer.label if writer else None), rows, values.rejected
-                )
-                batch.rows.dead_letter(UNSTORABLE, rows, values.unstorable)
-                batch.reject_inexact(values.inexact, rows)
-                if not batch.context.lands_as_before:
-                    batch.rows.dead_letter(_OUT_OF_BOUNDS, rows, values.out_of_bounds)
+                reject_records(values, rows, rules, batch)
                 part = decide_records(values, rows, rules, batch)
-                if writer is None:
+                if reading is None:
                     batch.state = with_counts(batch.state, rules.connect_fields)
-            yield part._replace(schema_id=writer.id if writer else None)
+            yield part._replace(
+                schema_id=rules.writer.id if rules.writer else None, gate_columns=values.gate_columns
+            )
 
     def _decide(
-        self, writer: WriterSchema, state: StreamState, context: DecisionContext
+        self, writer: WriterSchema, position: bytes | None, state: StreamState, context: DecisionContext
     ) -> tuple[Decision, Mapped]:
         """Decide on a writer schema. A decision that changed no state is reused while its inputs stay."""
-        inputs = (context.live, tuple(context.blocked_alterations), context.rebuilding)
+        inputs = (context.live, tuple(context.blocked_alterations), context.rebuilding, position)
         last = self._decided.get(writer)
         if last and last[1].state is state and last[0] == inputs:
             return last[1:]
+        incoming = (
+            writer.versioned if writer.versioned.versions else replace(writer.versioned, position=position)
+        )
         located = self.schemas.with_contract_version(state, writer.versioned)
-        decision, mapped = decide_schema(writer.label, writer.versioned, located, context)
+        decision, mapped = decide_schema(writer.label, incoming, located, context)
         depends_on_time = decision.rejection and decision.rejection.cause == Cause.LIMIT
         if decision.state is state and not depends_on_time:
             self._decided[writer] = inputs, decision, mapped
         return decision, mapped
 
-    def _finish(self, messages: pa.Table, parts: list[MappedColumns], batch: BatchState) -> RoutedBatch:
-        rows, landed = table_rows(messages, parts, batch, self.schemas)
-        state = batch.state
-        if not state.started and messages["value"].take(landed).null_count < len(landed):
-            state = replace(state, started=True)
-        state = with_first_contract(with_configured_contract(state, batch.context.start))
-        if rounded := _rounded_paths(parts, batch) - state.rounded:
-            state = replace(state, rounded=state.rounded | rounded)
-        context = dataclasses.replace(batch.context, dynamic_key_paths=batch.dynamic_key_paths)
-        held = dead_letters(messages, batch)
-        return RoutedBatch(messages, state, context, batch.evolutions, rows, landed, held)
+
+def _finish(
+    decoded: DecodedBatch, parts: list[MappedColumns], from_keys: MappedColumns | None, batch: BatchState
+) -> RoutedBatch:
+    rows, landed = table_rows(decoded, parts, from_keys, batch)
+    if rows is not None:
+        rows, landed = check_changes(rows, landed, decoded.keyed, batch)
+    state = batch.state
+    if not state.started and rows is not None and has_data(rows):
+        state = replace(state, started=True)
+    state = with_first_contract(with_configured_contract(state, batch.context.start))
+    if rounded := _rounded_paths([*parts, *filter(None, [from_keys])], batch) - state.rounded:
+        state = replace(state, rounded=state.rounded | rounded)
+    context = dataclasses.replace(batch.context, dynamic_key_paths=batch.dynamic_key_paths)
+    held = dead_letters(decoded.messages, batch)
+    return RoutedBatch(decoded.messages, state, context, batch.evolutions, rows, landed, held)
 
 
 def _begin(count: int, context: DecisionContext, refused: Mapping[int, str]) -> BatchState:
     """Start a batch. If the live table cannot be written at all, every message is held."""
     state, everything = context.start, np.arange(count)
-    if (shape := adopt(with_text_columns(state.shape, state.text_paths), context.live)) is not state.shape:
+    shape = with_text_columns(with_change_columns(state.shape, state.rules), state.text_paths)
+    if (shape := adopt(shape, context.live)) is not state.shape:
         state = replace(state, shape=shape)
     batch = BatchState(count, state, context)
     of_table = (each for each in context.blocked_alterations if each.column is None)
@@ -167,13 +176,16 @@ def _begin(count: int, context: DecisionContext, refused: Mapping[int, str]) -> 
 
 
 def _in_order(decoded: DecodedBatch) -> list[DecodedGroup]:
-    """Sort the groups by the first of their messages that is still in the batch."""
+    """Sort the groups by the first of their messages that is still in the batch.
+
+    Partitions arrive in any order, so a source's new schemas come last, in the order in which it had them.
+    """
 
     def first_row(group: DecodedGroup) -> int:
         rows = decoded.index[group.rows]
         return int(rows[(rows != SKIPPED).argmax()])
 
-    return sorted(decoded.groups, key=first_row)
+    return sorted(decoded.groups, key=lambda group: (group.position or b"", first_row(group)))
 
 
 def _rounded_paths(parts: list[MappedColumns], batch: BatchState) -> set[str]:

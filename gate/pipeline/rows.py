@@ -9,15 +9,18 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from gate.decide.rejection import UNSTORABLE, Rejection
+from gate.decode.framing import Unframed
 from gate.decode.json.values import to_arrow
 from gate.model.arrow import arrow_type
 from gate.model.casts import widen
 from gate.model.columns import has_nanoseconds
+from gate.model.current import OLD_KEY, OP
+from gate.model.envelope import ROW_OPS
 from gate.model.messages import Rows, contiguous
 from gate.model.shape import stored_type
 from gate.pipeline.batch_state import BatchState, MappedColumns
-from gate.pipeline.keys import readable_keys
-from gate.schemas.cache import SchemaCache
+from gate.pipeline.decoding import DecodedBatch
+from gate.pipeline.key_schemas import old_keys
 from gate.transform.mappings import Typed
 from registry.model.types import Type
 
@@ -32,25 +35,34 @@ class DeadLetters(NamedTuple):
 
 
 def table_rows(
-    messages: pa.Table, parts: list[MappedColumns], batch: BatchState, schemas: SchemaCache
+    decoded: DecodedBatch, parts: list[MappedColumns], from_keys: MappedColumns | None, batch: BatchState
 ) -> tuple[pa.Table | None, Rows]:
     """Return the table's new rows in the order of their messages, and the index of each row's message."""
     columns = [_with_empties(_stored(part, batch), part, batch) for part in parts]
+    key_columns = _with_empties(_stored(from_keys, batch), from_keys, batch) if from_keys else {}
     if not len(landed := batch.rows.rows_with(None)):
         return None, landed
     tables = [
-        pa.table(each | {"_schema_id": pa.repeat(pa.scalar(part.schema_id, pa.int32()), len(part.rows))})
+        pa.table({**each, **part.gate_columns, "_schema_id": _schema_ids(part)})
         for part, each in zip(parts, columns, strict=True)
     ]
     rows = pa.concat_tables(tables, promote_options="default")
     sources = np.concatenate([part.rows for part in parts])
     if not np.array_equal(sources, landed):
-        positions = np.empty(len(messages) + 1, np.int64)  # The last is for `SKIPPED`.
+        positions = np.empty(len(decoded.messages) + 1, np.int64)  # The last is for `SKIPPED`.
         positions[sources] = np.arange(len(sources))
         rows = rows.take(positions[landed])
     data = dict(zip(rows.column_names, rows.columns, strict=True))
-    own = _gate_columns(messages, landed, schemas, batch.state.rules.key_format)
-    return pa.table(data | _text_columns(landed, batch) | own), landed
+    for name, values in key_columns.items():  # A field of the value that has the same name comes first.
+        data[name] = pc.coalesce(data[name], values.take(landed)) if name in data else values.take(landed)
+    return pa.table(data | _text_columns(landed, batch) | _gate_columns(decoded, landed, batch)), landed
+
+
+def has_data(rows: pa.Table) -> bool:
+    """Tell whether any row is a record, and no tombstone, delete or heartbeat."""
+    if OP.name in rows.column_names:
+        return bool(pc.any(pc.is_in(rows[OP.name], pa.array(ROW_OPS))).as_py())
+    return not pc.all(rows["_tombstone"]).as_py()
 
 
 def dead_letters(messages: pa.Table, batch: BatchState) -> list[DeadLetters]:
@@ -62,6 +74,10 @@ def dead_letters(messages: pa.Table, batch: BatchState) -> list[DeadLetters]:
         reasons = pa.array(map(status.reasons.get, rows.tolist()), pa.string(), size=len(rows))
         found.append(DeadLetters(rejection, messages.take(rows).append_column("reason", reasons)))
     return found
+
+
+def _schema_ids(part: MappedColumns) -> pa.Array:
+    return pa.repeat(pa.scalar(part.schema_id, pa.int32()), len(part.rows))
 
 
 def _stored(part: MappedColumns, batch: BatchState) -> dict[str, pa.Array]:
@@ -123,13 +139,15 @@ def _split_nanoseconds(array: pa.Array, type_: Type) -> tuple[pa.Array, pa.Array
     return stored, pa.array(rest, pa.int32(), mask=missing)
 
 
-def _gate_columns(
-    messages: pa.Table, landed: Rows, schemas: SchemaCache, key_format: str
-) -> dict[str, pa.Array]:
-    tombstones = messages["value"].is_null()
-    rest = messages.select(["partition", "offset", "timestamp", "key", "headers"])
+def _gate_columns(decoded: DecodedBatch, landed: Rows, batch: BatchState) -> dict[str, pa.Array]:
+    messages, tombstones = decoded.messages, np.zeros(len(decoded.messages) + 1, bool)
+    for group in decoded.groups:
+        tombstones[decoded.index[group.rows]] = group.schema is Unframed.TOMBSTONE
+    rest = messages.select(["partition", "offset", "timestamp"]).append_column("key", decoded.keys)
+    if OLD_KEY.name in batch.state.shape.change_columns:
+        rest = rest.append_column(OLD_KEY.name, old_keys(messages, decoded.keyed))
     if len(landed) < len(messages):
-        rest, tombstones = rest.take(landed), tombstones.take(landed)
+        rest = rest.take(landed)
     # A producer can put any number in a timestamp. One outside 1970 to 9999 is null; the archive keeps it.
     milliseconds = rest["timestamp"].cast(pa.int64())
     plausible = pc.and_(pc.greater_equal(milliseconds, 0), pc.less_equal(milliseconds, _LAST_MILLISECOND))
@@ -138,6 +156,7 @@ def _gate_columns(
         "_partition": contiguous(rest["partition"]),
         "_offset": contiguous(rest["offset"]),
         "_timestamp": timestamps.cast(pa.timestamp("us", "UTC")),
-        "_key": readable_keys(rest, schemas, key_format),
-        "_tombstone": contiguous(tombstones),
+        "_key": contiguous(rest["key"]),
+        "_tombstone": pa.array(tombstones[landed]),
+        **{name: contiguous(rest[name]) for name in rest.column_names if name == OLD_KEY.name},
     }

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from http import HTTPStatus
 
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 from msgspec.structs import replace
 
 from gate.decide.contract import is_the_contract, table_contract
 from gate.decide.mappings import Mapped, apply_mappings
 from gate.decide.state import StreamState, VersionedSchema
 from gate.decode.base import Decoder
+from gate.decode.connect.framing import CONNECT
+from gate.decode.connect.schema import as_avro
 from gate.decode.decoders import DECODERS
 from gate.decode.framing import SchemaReference
 from gate.schemas.encryption import EncryptedSource, with_ciphertext_marked
@@ -23,6 +25,8 @@ from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
 from registry.model.schema import fields_by_path
 
+# A stream keeps this many writer schemas compiled. Messages that carry their own may have any number.
+MOST_SCHEMAS = 500
 _UNKNOWN_SECONDS = 60
 _MOST_REMEMBERED = 10_000
 
@@ -54,7 +58,7 @@ class SchemaCache:
     def __init__(self, registry: SchemaRegistry, subject: str) -> None:
         self._registry = registry
         self._subject = subject
-        self._found: dict[SchemaReference, WriterSchema] = {}
+        self._found: LRUCache[SchemaReference, WriterSchema] = LRUCache(MOST_SCHEMAS)
         self.topic = subject.removesuffix("-value")
         self._keys: dict[SchemaReference, WriterSchema] = {}
         self._unknown_keys: TTLCache[SchemaReference, None] = TTLCache(
@@ -155,8 +159,11 @@ class SchemaCache:
         )
 
     def _look_up(self, reference: SchemaReference, own_subject: str) -> WriterSchema:
+        schema_type = None
         if isinstance(reference, SchemaSource):
-            registered: RegisteredSchema | None = RegisteredSchema(None, reference, {})
+            schema_type = reference.schema_type
+            source = as_avro(reference) if schema_type == CONNECT else reference
+            registered: RegisteredSchema | None = RegisteredSchema(None, source, {})
         else:
             registered = self._registry.find(reference, own_subject)
         if registered is None:
@@ -169,9 +176,9 @@ class SchemaCache:
         label = f"{subject} v{versions[subject]}" if subject else None
         versioned = versioned_schema(source, label, versions)
         label = label or f"Schema {versioned.schema.label}"
-        if source.schema_type not in DECODERS:
-            raise SchemaError(f"The gate has no decoder for {source.schema_type} messages.")
-        paths, decoder = frozenset(fields_by_path(versioned.schema)), DECODERS[source.schema_type](source)
+        if (schema_type := schema_type or source.schema_type) not in DECODERS:
+            raise SchemaError(f"The gate has no decoder for {schema_type} messages.")
+        paths, decoder = frozenset(fields_by_path(versioned.schema)), DECODERS[schema_type](source)
         return WriterSchema(label, registered.id, source, versioned, paths, decoder)
 
 

@@ -1,11 +1,16 @@
 """Loads the contract that a stream's config declares."""
 
+from msgspec.structs import replace
+
 from gate.config.streams import Stream
 from gate.decide.state import VersionedSchema
 from gate.schemas.cache import versioned_schema
 from gate.schemas.source import SchemaRegistry
 from registry.errors import InputError
-from registry.files import load_schema
+from registry.files import detect_source, load_schema, read_schema_text
+from registry.formats.source import SchemaSource
+from registry.model.schema import rewrite
+from registry.model.types import INT64, Binary, Date, Field, String, Time, Timestamp
 
 
 def load_contract(stream: Stream, registry: SchemaRegistry) -> VersionedSchema | None:
@@ -13,13 +18,29 @@ def load_contract(stream: Stream, registry: SchemaRegistry) -> VersionedSchema |
     if declared is None:
         return None
     if isinstance(declared, str):
-        return VersionedSchema(load_schema(declared))
+        contract = VersionedSchema(load_schema(declared))
+        source = detect_source(read_schema_text(declared)) if stream.rules.envelope else None
+        return _for_plain_json(contract, stream, source)
     source = registry.version(declared.subject, declared.version)
     if source is None:
         raise InputError(
             f"streams.{stream.name}.contract: the registry has no version {declared.version} of "
             f"`{declared.subject}`. Register it, or name another."
         )
-    return versioned_schema(
-        source, f"{declared.subject} v{declared.version}", {declared.subject: declared.version}
-    )
+    label, versions = f"{declared.subject} v{declared.version}", {declared.subject: declared.version}
+    return _for_plain_json(versioned_schema(source, label, versions), stream, source)
+
+
+def _for_plain_json(
+    contract: VersionedSchema, stream: Stream, source: SchemaSource | None
+) -> VersionedSchema:
+    """Mark how Debezium writes a contract's bytes in plain JSON, and its times if it says what they count."""
+    is_avro = source is not None and source.schema_type == "AVRO"
+
+    def marked(_: str, field: Field) -> Field:
+        if field.encoded is None and isinstance(field.type, Binary):
+            return replace(field, encoded=String())
+        is_count = is_avro and field.encoded is None and isinstance(field.type, Date | Time | Timestamp)
+        return replace(field, encoded=INT64) if is_count else field
+
+    return replace(contract, schema=rewrite(contract.schema, marked)) if stream.rules.envelope else contract

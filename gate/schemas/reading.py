@@ -3,45 +3,62 @@
 import dataclasses
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from gate.decide.forms import Forms, encoded_paths
 from gate.decide.mappings import Mapped, Mapping, apply_mappings
 from gate.decide.state import StreamState
-from gate.schemas.cache import WriterSchema
+from gate.model.envelope import field_names, is_notice, row_schema
+from gate.schemas.cache import MOST_SCHEMAS, WriterSchema
 from registry.formats.connect import as_encoded
-from registry.model.schema import fields_by_path
+from registry.model.schema import Schema, fields_by_path
+from registry.model.types import Field, Record
+
+_NO_FIELDS = Schema(Field("", Record(())))
 
 
 class Reading(NamedTuple):
-    """A `writer` schema in the forms that the table has, that schema `mapped`, and its `fingerprint` then."""
+    """A `writer` schema in the forms that the table has, that schema `mapped`, and its `fingerprint` then.
+
+    On a stream with an envelope the schema is the row's. That of a heartbeat or the like `is_notice`, and
+    has no fields. Any other `is_foreign`.
+    """
 
     writer: WriterSchema
     mapped: Mapped
     fingerprint: str
+    is_notice: bool = False
+    is_foreign: bool = False
 
 
 class Readings:
     """Each writer schema's reading under the newest state that it was asked for."""
 
     def __init__(self) -> None:
-        self._last: dict[WriterSchema, tuple[object, Reading]] = {}
+        self._last: LRUCache[WriterSchema, tuple[object, Reading]] = LRUCache(MOST_SCHEMAS)
 
     def of(self, writer: WriterSchema, state: StreamState) -> Reading:
-        inputs, last = (state.released_forms, state.mappings), self._last.get(writer)
+        inputs, last = (state.released_forms, state.mappings, state.rules.envelope), self._last.get(writer)
         if last is None or last[0] != inputs:
             last = self._last[writer] = inputs, _reading(writer, *inputs)
         return last[1]
 
 
-def _reading(writer: WriterSchema, released: Forms | None, mappings: tuple[Mapping, ...]) -> Reading:
-    if encoded := encoded_paths(writer.versioned.schema, released, mappings):
-        schema = as_encoded(writer.versioned.schema, encoded)
-        writer = dataclasses.replace(
-            writer,
-            versioned=replace(writer.versioned, schema=schema),
-            paths=frozenset(fields_by_path(schema)),
-            decoder=writer.decoder.read_as(schema),
-        )
+def _reading(
+    writer: WriterSchema, released: Forms | None, mappings: tuple[Mapping, ...], envelope: str | None
+) -> Reading:
+    schema, notice, foreign = writer.versioned.schema, False, False
+    if envelope:
+        row, notice = row_schema(schema), is_notice(field_names(schema))
+        writer, foreign = _with_schema(writer, row or _NO_FIELDS), not (row or notice)
+    elif encoded := encoded_paths(schema, released, mappings):
+        schema = as_encoded(schema, encoded)
+        writer = dataclasses.replace(_with_schema(writer, schema), decoder=writer.decoder.read_as(schema))
     mapped = apply_mappings(writer.versioned.schema, mappings)
-    return Reading(writer, mapped, mapped.schema.fingerprint)
+    return Reading(writer, mapped, mapped.schema.fingerprint, notice, foreign)
+
+
+def _with_schema(writer: WriterSchema, schema: Schema) -> WriterSchema:
+    versioned = replace(writer.versioned, schema=schema)
+    return dataclasses.replace(writer, versioned=versioned, paths=frozenset(fields_by_path(schema)))

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from gate.model.current import CurrentTable
 from gate.model.fault import Fault
 from gate.model.table import Alteration, CommitConflict, Head, Layout, TableColumn, TableName, View
 from registry.errors import InputError
@@ -22,11 +23,14 @@ class TableState:
 
 @dataclass(frozen=True)
 class Commit:
-    """One transaction's work, in this order: replace, alter, append, publish, move the head.
+    """One transaction's work, in order: replace, alter, append, update `current`, publish, move the head.
 
     `rows` holds some of the table's columns, by name; the others are null. `replacement` is a table
     whose columns and rows take the place of this table's, and which is gone afterwards. `views` are
     all the gate's views of the table: they are written when `publish` is set or a column is altered.
+
+    If the stream has a `current` table, the commit applies its rows to that, or with `refill`, all rows.
+    A sink may leave this to `refresh_current`.
 
     A table's first commit should create it. One that leaves no table still moves the head on DuckDB and
     PostgreSQL; Iceberg keeps the head in the table, and raises `AlterationRefused`.
@@ -42,6 +46,8 @@ class Commit:
     retired_views: Sequence[TableName] = ()
     replacement: TableName | None = None
     layout: Layout = field(default_factory=Layout)
+    current: CurrentTable | None = None
+    refill: bool = False
 
     @property
     def writes_views(self) -> bool:
@@ -119,6 +125,9 @@ class Sink(Protocol):
 
     def maintain(self, table: TableName) -> None:
         """Do housekeeping that changes no row and no head. A database that does its own needs none."""
+
+    def refresh_current(self, table: TableName) -> None:
+        """Bring a landing table's current table up to date, if this sink does not do so in each commit."""
 
     def diagnose(self, table: TableName, views: Sequence[TableName]) -> list[Fault]:
         """Return what would keep the gate, or other engines, from using a table. This changes nothing."""

@@ -26,7 +26,7 @@ from gate.worker.discovery import Discovery
 from gate.worker.outbox import Outbox
 from gate.worker.probes import Probes
 from gate.worker.stream_monitor import describe
-from gate.worker.upkeep import maintain
+from gate.worker.upkeep import maintain, refresh_current
 from gate.worker.waits import Waits
 from registry import clock
 from registry.errors import DriftgateError, UnavailableError
@@ -36,6 +36,7 @@ log = logging.getLogger("driftgate")
 PUBLISH_SECONDS = 0.5
 DISCOVER_SECONDS = 5.0
 MAINTENANCE_SECONDS = 60.0
+REFRESH_SECONDS = 10.0
 _SWEEP_SECONDS = 3600.0
 _REPORT_SECONDS = 0.25
 _CHECK_SECONDS = 0.2
@@ -56,7 +57,7 @@ class Worker(Service):
         self.ended = asyncio.Event()
         self.failure: Exception | None = None
         self._resources = ExitStack()
-        self._services = services = self._resources.enter_context(Services(config))
+        self._services = services = self._resources.enter_context(Services(config, refreshes_later=True))
         cluster = Cluster(config)
         self._waits = Waits(config.timeouts.call_seconds)
         self._batches = BatchLoop(services, cluster, until_idle=until_idle)
@@ -82,6 +83,7 @@ class Worker(Service):
         work = [
             self._run_batches(),
             self._every(MAINTENANCE_SECONDS, self._maintain),
+            self._every(REFRESH_SECONDS, self._refresh_current),
             *starmap(self._every, timers),
         ]
         self._work = [asyncio.create_task(each) for each in work]
@@ -122,7 +124,12 @@ class Worker(Service):
             self._services.notifier.start()
             self._serve_metrics()
             await self._add_first_streams()
-            await self._call(self._batches.run, math.inf)
+            try:
+                await self._call(self._batches.run, math.inf)
+            finally:  # Even if a stream has failed, the others' current tables must be complete.
+                failures = await self._refresh_current(is_last=True)
+            if failures:
+                raise failures[0]
         except Exception as error:
             if self._is_shutting_down:
                 _warn(error)
@@ -151,7 +158,7 @@ class Worker(Service):
                 raise UnavailableError(f"The worker's job `{name}` did not end in time, and was abandoned.")
         result.result()
 
-    async def _every(self, seconds: float, action: Callable[[], Awaitable[None]]) -> None:
+    async def _every(self, seconds: float, action: Callable[[], Awaitable[object]]) -> None:
         """Run `action` at each tick of a Faust timer, and back off while it fails.
 
         `app.timer` wraps the same timer, but crashes the app on an error and cancels a run at shutdown.
@@ -178,6 +185,19 @@ class Worker(Service):
     async def _beat(self) -> None:
         if self._heartbeat.is_due:
             await self._call(self._heartbeat.beat, self._waits.job)
+
+    async def _refresh_current(self, *, is_last: bool = False) -> list[Exception]:
+        """Refresh each current table that trails its landing table, and return the failures."""
+        tasks = [each for each in list(self._batches.tasks.values()) if each.stream.rules.current]
+        for task in tasks:
+            try:
+                refresh = partial(refresh_current, self._services, task.stream, is_last=is_last)
+                await self._call(refresh, self._waits.upkeep)
+                task.current_fault = None
+            except Exception as error:
+                _warn(error)
+                task.current_fault = error
+        return [each.current_fault for each in tasks if each.current_fault]
 
     async def _maintain(self) -> None:
         """Maintain one stream at a time, so that landing keeps the rest of the machine."""

@@ -92,6 +92,8 @@ class StreamMonitor:
             return State.NO_TOPIC, f"The topic {stream.topic} does not exist."
         if group.fault:
             return State.FAILING, group.fault
+        if task.current_fault:
+            return State.FAILING, f"Its current table is behind. {describe(task.current_fault)}"
         if task.backlog.stalled:
             return State.FAILING, self._stall_reason(group)
         if task.position.paused:

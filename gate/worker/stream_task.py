@@ -44,7 +44,8 @@ class StreamTask:
     """One stream's position, buffer and running job. Only the consumer's thread changes them.
 
     After any failure the task drops its buffer, and later reads again from the ledger's positions. The
-    failure stays its `fault` until a batch lands or there is none to land. `topic_fault` is the survey's.
+    failure stays its `fault` until a batch lands or there is none to land. `topic_fault` is the survey's, and
+    `current_fault` that of the last refresh of the current table.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class StreamTask:
         self.oldest_timestamp: float | None = None  # Of the last batch's first message.
         self.fault: BaseException | None = None
         self.topic_fault: UnavailableError | None = None
+        self.current_fault: Exception | None = None
         self._new_jobs = new_jobs
         self._jobs = new_jobs(stream)
         self._waits = waits

@@ -1,4 +1,4 @@
-"""A stream's maintenance, which one worker at a time does."""
+"""A stream's maintenance and the refresh of its current table, which one worker at a time does."""
 
 import logging
 from collections.abc import Callable
@@ -24,3 +24,10 @@ def maintain(services: Services, stream: Stream, *, sweep: bool) -> None:
                 step()
             except DriftgateError as error:
                 log.warning("%s: %s", stream.name, error, extra={"stream": stream.name})
+
+
+def refresh_current(services: Services, stream: Stream, *, is_last: bool) -> None:
+    """Refresh a current table, unless another worker is at it. The last refresh of a run leaves nothing."""
+    with services.ledger.locked(f"current {stream.name}", 0) as held:
+        if held or is_last:
+            services.sink.refresh_current(stream.table)

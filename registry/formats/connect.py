@@ -1,10 +1,12 @@
 """The types that Kafka Connect and Debezium name, which mean the same in every schema format."""
 
+import re
 from collections.abc import Container
 from typing import Any
 
 from msgspec.structs import replace
 
+from registry.formats.values import canonical_json
 from registry.model.schema import Schema, rewrite
 from registry.model.types import (
     INT32,
@@ -21,6 +23,9 @@ from registry.model.types import (
 
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
 VARIABLE_SCALE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
+ENUM = "io.debezium.data.Enum"
+# Marks, in the Avro form of a Connect schema, the record for an entry of a map whose keys are no strings.
+PAIR = "connect.pair"
 
 # By name: the type in which a value travels, and the type that it stands for.
 TIMES: dict[str, tuple[Type, Type]] = {
@@ -67,9 +72,18 @@ def standing_for(field: Field, type_: Type) -> Field:
     return field if type_ == field.type else replace(field, type=type_, encoded=field.type)
 
 
+def with_allowed_values(field: Field, name: Any, parameters: Any) -> Field:
+    """Give a text field the values that it may have, if it is Debezium's enum."""
+    allowed = parameters.get("allowed") if name == ENUM and isinstance(parameters, dict) else None
+    if not isinstance(allowed, str) or field.type != String():
+        return field
+    values = (each.replace("\\,", ",") for each in re.split(r"(?<!\\),", allowed))
+    return replace(field, enum=frozenset(map(canonical_json, values)), encoded=String())
+
+
 def is_number_as_text(field: Field) -> bool:
     """Tell whether a field is a decimal of any scale, whose type is text since no decimal type holds it."""
-    return field.encoded is not None and isinstance(field.type, String)
+    return field.encoded not in (None, String()) and isinstance(field.type, String)
 
 
 def as_encoded(schema: Schema, at: Container[str] | None = None) -> Schema:
@@ -78,7 +92,11 @@ def as_encoded(schema: Schema, at: Container[str] | None = None) -> Schema:
 
 
 def plain(field: Field) -> Field:
-    return replace(field, type=field.encoded, encoded=None) if field.encoded else field
+    if field.encoded is None:
+        return field
+    return replace(
+        field, type=field.encoded, encoded=None, enum=None if field.type == field.encoded else field.enum
+    )
 
 
 def _number(parameter: Any) -> int | None:

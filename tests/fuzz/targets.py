@@ -193,7 +193,7 @@ def avro(random, folder):
         column.validate(full=True)
         assert len(column) == len(payloads)
         assert column.equals(expected.columns[path]) or _text(column) == _text(expected.columns[path])
-    assert decoder.decode_texts(payloads).equals(slow.decode_texts(payloads))
+    assert decoder.to_texts(payloads).equals(slow.to_texts(payloads))
 
 
 def _text(column):

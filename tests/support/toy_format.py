@@ -56,8 +56,10 @@ class ToyDecoder:
     def read_as(self, schema):
         return self
 
-    def to_text(self, payload):
-        return payload.decode() if self._parse(payload) else None
+    def to_texts(self, payloads):
+        return pa.array(
+            [each.decode() if self._parse(each) else None for each in payloads.to_pylist()], "string"
+        )
 
     def _parse(self, payload):
         try:

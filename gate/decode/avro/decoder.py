@@ -20,7 +20,7 @@ from registry.formats.avro.reader import read_avro
 from registry.formats.connect import as_encoded
 from registry.formats.source import SchemaSource
 from registry.model.schema import Schema
-from registry.model.types import Integer, Json, String, Type
+from registry.model.types import Json, String, Type
 
 
 class AvroDecoder:
@@ -39,30 +39,17 @@ class AvroDecoder:
         return self._decode(payloads, {leaf.path: leaf.type for leaf in leaves(self._schema, json_paths)})
 
     def read_as(self, schema: Schema) -> "AvroDecoder":
-        return self if schema == self._schema else AvroDecoder(self._source, schema)
+        return self if schema == self._schema else type(self)(self._source, schema)
 
-    def decode_texts(self, payloads: pa.Array) -> pa.Array:
-        """Return each payload as `to_text` would, with null for one that does not decode."""
+    def to_texts(self, payloads: pa.Array) -> pa.Array:
+        """Return each datum as text, with null for one that does not decode."""
         if self._for_texts is not self:
-            return self._for_texts.decode_texts(payloads)
+            return self._for_texts.to_texts(payloads)
         as_text = String() if isinstance(self._root.type, String) else Json()
         decoded = self._decode(payloads, {self._root.path: as_text})
         rejected = np.zeros(len(payloads), bool)
         rejected[list(decoded.rejected)] = True
         return pc.if_else(rejected, None, decoded.columns[self._root.path].fill_null("null"))
-
-    def to_text(self, payload: bytes) -> str | None:
-        """Return a datum as text. A string or a long is read directly, without building Arrow arrays."""
-        try:
-            match self._root.encoding, self._root.type:
-                case "string", String():
-                    return str(self._single.read(payload), "utf-8")
-                case "long", Integer():
-                    return str(self._single.read(payload))
-        except (MalformedError, UnicodeDecodeError):
-            return None
-        text: str | None = self.decode_texts(pa.array([payload], pa.binary()))[0].as_py()
-        return text
 
     @cached_property
     def _for_texts(self) -> "AvroDecoder":

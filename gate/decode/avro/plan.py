@@ -1,7 +1,7 @@
 """A writer schema as a tree that says both how each value is encoded and what it means."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy.typing as npt
 from registry.formats.avro.logical_types import connect_digits
 from registry.formats.avro.names import resolve, type_name
 from registry.formats.avro.reader import read_avro
-from registry.formats.connect import is_number_as_text
+from registry.formats.connect import PAIR, is_number_as_text
 from registry.formats.source import SchemaSource
 from registry.model import paths
 from registry.model.paths import Inside
@@ -35,6 +35,7 @@ class PlanNode:
 
     `inner` holds a record's fields, a union's branches, an array's item or a map's (key, value) entry.
     A Connect decimal `as_text` has a `scale`, unless it is a record that carries its own.
+    A record `is_pair` if it is an entry of a Connect map, which Connect's JSON writes as a list.
     """
 
     encoding: Encoding
@@ -47,6 +48,7 @@ class PlanNode:
     target: "PlanNode | None" = None
     as_text: bool = False
     scale: int = 0
+    is_pair: bool = False
 
     @cached_property
     def zero_width(self) -> bool:
@@ -77,6 +79,7 @@ class RawColumns:
     index: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
 
 
+@lru_cache(16)
 def plan(source: SchemaSource, schema: Schema | None = None) -> PlanNode:
     """Build the tree for a writer schema, with each node's encoding and its type in the model's `schema`."""
     root, named = resolve(source)
@@ -94,7 +97,7 @@ class _Planner:
         definition = self._named.get(type_name(schema), {"type": type_name(schema)})
         size = definition["size"] if definition["type"] == "fixed" else _WIDTHS.get(definition["type"], 0)
         node = PlanNode(definition["type"], model.type, path, model.name, size=size)
-        node.as_text = is_number_as_text(model)
+        node.as_text, node.is_pair = is_number_as_text(model), PAIR in definition
         if node.as_text and node.encoding != "record":
             digits = connect_digits(definition if node.encoding == "fixed" else schema)
             node.scale = (

@@ -40,12 +40,8 @@ class JsonDecoder:
         """Return this decoder, since parsed records have every value as it was encoded."""
         return self
 
-    def to_text(self, payload: bytes) -> str | None:
-        try:
-            value = decode_exactly(payload)
-            return value if isinstance(value, str) else payload.decode()
-        except UNREADABLE:
-            return None
+    def to_texts(self, payloads: pa.Array) -> pa.Array:
+        return pa.array(map(_to_text, payloads.to_pylist()), pa.string(), size=len(payloads))
 
     def why_invalid(self, record: Any) -> str | None:
         """Return where and how a parsed record first breaks the schema, or None if it is valid."""
@@ -63,6 +59,14 @@ class JsonDecoder:
             return None
         error = next(self._validator.iter_errors(record))
         return f"at /{'/'.join(map(str, error.instance_path))}: {error.message}"
+
+
+def _to_text(payload: bytes) -> str | None:
+    try:
+        value = decode_exactly(payload)
+        return value if isinstance(value, str) else payload.decode()
+    except UNREADABLE:
+        return None
 
 
 def _as_floats(value: Any) -> Any:

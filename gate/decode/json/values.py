@@ -21,6 +21,7 @@ from gate.model.widening import decimal_of
 from registry.model.types import (
     FLOAT64,
     INT64,
+    Binary,
     Boolean,
     Date,
     Decimal,
@@ -38,7 +39,7 @@ from registry.model.types import (
 _NUMBER = re.compile(r"[+-]?\d{1,80}(\.\d{1,80})?([eE][+-]?\d{1,3})?", re.ASCII)
 _SURPLUS_ZEROS = re.compile(r"(\.\d{6,9}?)0+(?!\d)")
 # The Python types that Arrow either converts to each column type exactly, or refuses.
-_DIRECT: dict[type, set[type]] = {Boolean: {bool}, Integer: {int}, String: {str}}
+_DIRECT: dict[type, set[type]] = {Binary: {bytes}, Boolean: {bool}, Integer: {int}, String: {str}}
 
 
 class Unrepresentable(Exception):
@@ -89,6 +90,8 @@ def observe(value: Any, column: Type | None = None) -> Type | None:
             return FLOAT64
         case str():
             return _temporal_type(value, column) or String()
+        case bytes():
+            return Binary()
         case dict():
             return Record((), open=True)
         case list():
@@ -108,7 +111,7 @@ def as_text(value: Any) -> str:
     """Return a string, a boolean or a finite number as a text column holds it."""
     if type(value) is str:
         return value
-    if type(value) in (dict, list, NonFinite):
+    if type(value) in (dict, list, bytes, NonFinite):
         raise Unrepresentable
     return number_text(as_number(value) if type(value) is float and math.isfinite(value) else value)
 
@@ -133,6 +136,8 @@ def _fit(value: Any, type_: Type) -> Any:
             with suppress(TypeError, RecursionError):
                 return encode(value).decode()
         case Boolean() if kind is bool:
+            return value
+        case Binary() if kind is bytes:
             return value
         case String():
             return as_text(value)

@@ -10,6 +10,8 @@ from gate.model.table import CommentColumn, CreateTable, Head, TableColumn, Tabl
 from gate.sinks import row_checks
 from gate.sinks.base import AlterationRefused, Commit, RowsRefused, TableState, conflict
 from gate.sinks.duckdb import catalog
+from gate.sinks.duckdb.current import DuckDBTables, insert
+from gate.sinks.sql.current import keep_current, plan_tables
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.duckdb_engine import IN_RANGE
@@ -33,6 +35,7 @@ def run(connection: duckdb.DuckDBPyConnection, commit: Commit) -> TableState:
         rows = commit.rows if commit.rows is not None else pa.table({})
         refused = row_checks.invalid_rows(rows, columns or (), IN_RANGE) if rows.num_rows else {}
         if not refused and (not rows.num_rows or _append(connection, commit.table, rows) is None):
+            _keep_current(connection, commit)
             _publish(connection, commit, columns)
             catalog.write_head(connection, commit.table, commit.head, first=commit.expected.head == Head())
             connection.commit()
@@ -98,16 +101,19 @@ def _replace(connection: duckdb.DuckDBPyConnection, table: TableName, replacemen
 
 def _append(connection: duckdb.DuckDBPyConnection, table: TableName, rows: pa.Table) -> str | None:
     """Insert the rows. Return DuckDB's error message if it refused a value."""
-    names = ", ".join(quote("duckdb", name) for name in rows.column_names)
-    # A bare stream spares DuckDB the import of pyarrow.dataset, and its threads.
-    source = rows.rename_columns([f"c{index}" for index in range(rows.num_columns)]).__arrow_c_stream__()
-    connection.register("_driftgate_rows", source)
     try:
-        connection.execute(f"INSERT INTO {qualified('duckdb', table)} ({names}) FROM _driftgate_rows")
+        insert(connection, table, rows)
     except _BAD_VALUE as error:
         return _error_message(error)
-    connection.unregister("_driftgate_rows")
     return None
+
+
+def _keep_current(connection: duckdb.DuckDBPyConnection, commit: Commit) -> None:
+    tables = DuckDBTables(connection, commit.table)
+    try:
+        keep_current(tables, commit, plan_tables(tables, commit))
+    except (*_BAD_VALUE, *_BAD_DDL) as error:
+        raise AlterationRefused(None, f"the current table cannot follow: {_error_message(error)}") from error
 
 
 def _publish(

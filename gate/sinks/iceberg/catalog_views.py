@@ -18,6 +18,7 @@ from pyiceberg.view import View as CatalogView
 from pyiceberg.view.metadata import ViewVersion
 
 from gate.model.table import TableName, View
+from gate.sinks.base import AlterationRefused
 from gate.sinks.iceberg import compat, state
 from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.errors import Refused
@@ -30,24 +31,27 @@ _DIALECTS = ("spark", "trino")
 _OWNER = "driftgate.table"
 
 
-def stored_views(table: Table) -> list[View]:
-    """Return the table's views over its columns as other engines see them."""
-    stored, views = stored_schema(table), []
+def stored_views(client: CatalogClient, table: Table) -> list[View]:
+    """Return the table's views over the columns that other engines see, in it or in its current table."""
+    views = []
     for view in state.read_views(table).values():
+        if (source := client.load(view.source) if view.source else table) is None:
+            raise AlterationRefused(None, f"the view {view.name} reads {view.source}, which is not made yet")
+        stored = stored_schema(source)
         columns = []
         for column in over_live_columns(view, stored.columns).columns:
             field = stored.fields[column.name]
             type_ = model_type(field.field_type) if is_time(column.stored) else column.stored
             name = published_name(column)
             columns.append(replace(column, name=field.name, stored=type_ or column.stored, published_as=name))
-        views.append(View(view.name, tuple(columns)))
+        views.append(replace(view, columns=tuple(columns)))
     return views
 
 
 def publish(client: CatalogClient, name: TableName, table: Table) -> None:
     """Create, replace and drop the catalog's views. One that the gate did not make is left alone."""
     call, foreign = client.connection.call, []
-    for view in stored_views(table):
+    for view in stored_views(client, table):
         has_views, found = call(partial(_load, name=view.name))
         if not has_views:
             return

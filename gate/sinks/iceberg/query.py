@@ -83,8 +83,12 @@ def _resolve(client: CatalogClient, names: set[str] | None) -> tuple[Tables, Vie
         found = [v for v in state.read_views(table).values() if names is None or _lower(v.name) in wanted]
         if found or names is None or _lower(name) in wanted:
             tables[name] = table
-            views += [(name, view) for view in found]
+            views += [(view.source or name, view) for view in found]
             wanted -= {_lower(name), *(_lower(view.name) for view in found)}
+    for source in {source for source, _ in views} - tables.keys():
+        if (table := client.load(source)) is None:
+            raise InputError(f"The query failed: {source} is not made yet. Run `driftgate run --until-idle`.")
+        tables[source] = table
     return tables, views
 
 

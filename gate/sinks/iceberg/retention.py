@@ -22,6 +22,8 @@ _THINNED_AGE_MS = 25 * _HOUR_MS
 _ICEBERG_DEFAULT_AGE_MS = 5 * 24 * _HOUR_MS
 
 DEFAULTS = {_COUNT: "20", _AGE: str(_THINNED_AGE_MS)}
+# Each snapshot of a current table may be a whole copy, so it keeps only those that a query may still read.
+FOR_CURRENT = {_COUNT: "5", _AGE: str(10 * 60_000)}
 _DEFAULTS_OF_0_1 = {_COUNT: "20", _AGE: "1"}
 
 

@@ -17,11 +17,12 @@ from pyiceberg.table import Table
 
 from gate.model.fault import Fault
 from gate.model.partitioning import parse_partition
-from gate.model.table import Alteration, Layout, TableName, View
+from gate.model.table import Alteration, CommitConflict, Layout, TableName, View
 from gate.sinks.base import AlterationRefused, Commit, Sink, TableState
 from gate.sinks.iceberg import (
     catalog_views,
     cleanup,
+    current,
     grants,
     layout,
     maintenance,
@@ -39,7 +40,7 @@ from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.views import create_view
 from registry import clock
-from registry.errors import DriftgateError, InputError
+from registry.errors import DriftgateError, InputError, UnavailableError
 from registry.timeouts import CALL_SECONDS
 
 log = logging.getLogger("driftgate")
@@ -52,6 +53,7 @@ class _Known:
     """What this process remembers of a table. `lock` keeps its maintenance out of its commits."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
+    refreshing: threading.Lock = field(default_factory=threading.Lock)
     stored: StoredSchema = field(default_factory=lambda: StoredSchema(Schema()))
     views_written: bool = False
     swept_at: float = -math.inf
@@ -75,7 +77,9 @@ class IcebergSink(Sink):
         before, known.stored = known.stored, stored_schema(table)
         _warn_of_unused_partitions(commit, known)
         if commit.writes_views or commit.retired_views or before.schema != known.stored.schema:
-            self._write_views(commit.table, table)
+            known.views_written = False
+            if commit.current is None:  # Otherwise they wait for the current table's columns.
+                self._write_views(commit.table, table)
         with self._tidying(f"{commit.table} was committed, but not tidied"):
             if commit.replacement is not None:
                 self.drop(commit.replacement)
@@ -115,7 +119,7 @@ class IcebergSink(Sink):
     def stored_views(self, table: TableName) -> list[View]:
         found = self._load(table)
         try:
-            return catalog_views.stored_views(found) if found else []
+            return catalog_views.stored_views(self._client, found) if found else []
         except AlterationRefused as error:
             raise InputError(f"{error.reason}. Run `driftgate apply`.") from None
 
@@ -127,6 +131,23 @@ class IcebergSink(Sink):
 
     def tables(self, schema: str) -> list[TableName]:
         return self._client.tables(schema)
+
+    def refresh_current(self, table: TableName) -> None:
+        with self._known[table].refreshing, self._client.using_files():
+            for attempt in range(transaction.ATTEMPTS):
+                if (found := self._load(table)) is None or (wanted := state.read_current(found)) is None:
+                    return
+                try:
+                    current.refresh(self._client, table, found, wanted)
+                except CommitConflict:
+                    transaction.back_off(attempt)
+                    continue
+                except AlterationRefused as error:
+                    raise InputError(f"{wanted.definition.name} cannot be written: {error.reason}.") from None
+                if not self._known[table].views_written:
+                    self._write_views(table, found)
+                return
+        raise UnavailableError(f"Others keep committing to the current table of {table}. Try again.")
 
     def maintain(self, table: TableName) -> None:
         known = self._known[table]
@@ -142,6 +163,10 @@ class IcebergSink(Sink):
             if is_sweep_due:
                 known.swept_at = clock.monotonic()
                 cleanup.delete_orphans(found, reload)
+        if kept := state.read_current(found):
+            with known.refreshing:
+                self.maintain(kept.definition.name)
+                self.maintain(kept.definition.deletes)
 
     def diagnose(self, table: TableName, views: Sequence[TableName]) -> list[Fault]:
         found = self._client.load(table) if self._has_catalog() else None

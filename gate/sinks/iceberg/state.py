@@ -1,4 +1,4 @@
-"""What the gate keeps in an Iceberg table's metadata: the head and the views."""
+"""What the gate keeps in an Iceberg table's metadata: the head, the views and the current table."""
 
 from collections.abc import Collection, Iterable
 from fractions import Fraction
@@ -9,6 +9,7 @@ from pyiceberg.schema import Schema
 from pyiceberg.table import Table
 from pyiceberg.table.snapshots import ancestors_of
 
+from gate.model.current import CurrentTable
 from gate.model.table import Head, TableName, View
 from gate.sinks.base import TableState
 from gate.sinks.iceberg.stored_schema import stored_schema
@@ -16,6 +17,7 @@ from registry.errors import InputError
 
 _HEAD = "driftgate.head"
 _VIEWS = "driftgate.views"
+_CURRENT = "driftgate.current"
 _RETIRED_VIEWS = "driftgate.retired-views"
 
 # A catalog that cannot stage a creation first gets a table like this, which counts as no table.
@@ -66,3 +68,12 @@ def views_property(views: Iterable[View], retired: Collection[TableName]) -> dic
         _VIEWS: msgspec.json.encode(list(views), enc_hook=str).decode(),
         _RETIRED_VIEWS: msgspec.json.encode(sorted(retired, key=str)).decode(),
     }
+
+
+def read_current(table: Table) -> CurrentTable | None:
+    text = table.properties.get(_CURRENT, "null")
+    return None if text == "null" else msgspec.json.decode(text, type=CurrentTable)
+
+
+def current_property(current: CurrentTable | None) -> dict[str, str]:
+    return {_CURRENT: msgspec.json.encode(current).decode()}

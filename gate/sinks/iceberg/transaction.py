@@ -50,6 +50,8 @@ def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[obje
     if table is None:
         table, planned = _create(client, commit, planned, replacement)
     properties = state.head_property(commit.head) | planned.stored.properties | views
+    if commit.current != state.read_current(table):
+        properties |= state.current_property(commit.current)
     updates = [*planned.updates, update.SetPropertiesUpdate(updates=properties)]
 
     writer = DataFileWriter(table, planned.stored.schema, planned.spec)

@@ -33,18 +33,20 @@ def append(connection: Connection, table: TableName, rows: pa.Table, live: Seque
     # Without this, a deferred constraint would fail only at the commit, and name no row.
     connection.execute("SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT no_rows")
     refused = row_checks.invalid_rows(rows, columns, _IN_RANGE)
-    if not refused and _copy(connection, table, rows, live) is None:
+    if not refused and copy_rows(connection, table, rows, live) is None:
         return
 
     def attempt(some: pa.Table) -> str | None:
         connection.execute("ROLLBACK TO no_rows")
-        return _copy(connection, table, some, live)
+        return copy_rows(connection, table, some, live)
 
     with_nul = row_checks.invalid_rows(rows, columns, _has_nul)
     raise RowsRefused(row_checks.bisect(rows, attempt, with_nul | refused))
 
 
-def _copy(connection: Connection, table: TableName, rows: pa.Table, live: Sequence[LiveColumn]) -> str | None:
+def copy_rows(
+    connection: Connection, table: TableName, rows: pa.Table, live: Sequence[LiveColumn]
+) -> str | None:
     """Send the rows. Return the server's error message if it refused one."""
     names = ", ".join(quote("postgres", name) for name in rows.column_names)
     statement = f"COPY {qualified('postgres', table)} ({names}) FROM STDIN (FORMAT binary)"

@@ -46,6 +46,12 @@ _LOADERS: dict[str, type[Loader]] = {
 }
 
 
+def load_as_counts(cursor: psycopg.Cursor[Any]) -> None:
+    """Make a cursor give dates and timestamps as the counts that Arrow stores."""
+    for name, loader in _LOADERS.items():
+        cursor.adapters.register_loader(name, loader)
+
+
 @contextmanager
 def select(connection: Connection, sql: str) -> Iterator[pa.RecordBatchReader]:
     """Run a query through a cursor, which accepts only one SELECT. The transaction must be read-only."""
@@ -53,8 +59,7 @@ def select(connection: Connection, sql: str) -> Iterator[pa.RecordBatchReader]:
         raise InputError("A query cannot hold a NUL character.")
     try:
         with connection.cursor("result") as cursor:
-            for name, loader in _LOADERS.items():
-                cursor.adapters.register_loader(name, loader)
+            load_as_counts(cursor)
             cursor.execute(sql)
             yield _reader(cursor, _arrow_types(connection, cursor))
     except psycopg.Error as error:

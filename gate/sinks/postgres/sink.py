@@ -38,7 +38,7 @@ class PostgresSink(Sink):
     def commit(self, commit: Commit) -> TableState:
         for name in (commit.table, *(view.name for view in commit.views)):
             _check_name(name)
-        if commit.writes_views or commit.expected.head == Head():
+        if commit.writes_views or commit.refill or commit.expected.head == Head():
             with self._server.transaction() as connection:
                 transaction.prepare(connection, commit)
         with self._writing(commit.table) as connection:

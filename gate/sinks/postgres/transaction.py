@@ -11,7 +11,9 @@ from gate.model.table import AddColumn, Alteration, CommentColumn, CreateTable, 
 from gate.sinks.base import AlterationRefused, Commit, TableState, conflict
 from gate.sinks.postgres import catalog, copy, locks, privileges, row_size
 from gate.sinks.postgres.connections import error_message, is_outage
+from gate.sinks.postgres.current import PostgresTables
 from gate.sinks.postgres.privileges import TableAttributes
+from gate.sinks.sql.current import keep_current, plan_tables
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.postgres_casts import PostgresCasts
 from gate.sinks.sql.quoting import qualified, quote
@@ -24,6 +26,7 @@ _SHADOW_PREFIX = "_rebuild_"
 def prepare(connection: Connection, commit: Commit) -> None:
     """Create the schemas and the table of heads. All streams share them, so this commits by itself."""
     schemas = [catalog.HEADS.schema, commit.table.schema, *(view.name.schema for view in commit.views)]
+    schemas += [commit.current.definition.name.schema] if commit.current else []
     if not catalog.missing_schemas(connection, schemas) and catalog.find(connection, catalog.HEADS):
         return
     locks.take(connection, catalog.HEADS)
@@ -50,8 +53,11 @@ def run(connection: Connection, commit: Commit, lock_seconds: float) -> TableSta
     if commit.replacement is None and not table.name.startswith(_SHADOW_PREFIX):
         _check_row_size(commit)
     views = commit.views if commit.writes_views else ()
+    tables = PostgresTables(connection, table)
+    plans = plan_tables(tables, commit)
     with _refusing(None):
-        kept = _lock_out_readers(connection, commit, views, lock_seconds)
+        altered = [name for name, plan in plans.items() if plan.locks_out_readers]
+        kept = _lock_out_readers(connection, commit, views, altered, lock_seconds)
         if commit.replacement is not None:
             _replace(connection, table, commit.replacement)
     for alteration in commit.alterations:
@@ -60,6 +66,8 @@ def run(connection: Connection, commit: Commit, lock_seconds: float) -> TableSta
         live = catalog.live_columns(connection, table)
     if commit.rows is not None and commit.rows.num_rows:
         copy.append(connection, table, commit.rows, live or [])
+    with _refusing(None):
+        keep_current(tables, commit, plans)
     columns = catalog.table_columns(live)
     if columns is not None:
         for view in views:
@@ -87,7 +95,7 @@ def _check_row_size(commit: Commit) -> None:
 
 
 def _lock_out_readers(
-    connection: Connection, commit: Commit, views: Sequence[View], seconds: float
+    connection: Connection, commit: Commit, views: Sequence[View], altered: list[TableName], seconds: float
 ) -> dict[TableName, TableAttributes | None]:
     """Take every exclusive lock that the commit needs. Return what users have set on each view."""
     kept: dict[TableName, TableAttributes | None] = {}
@@ -100,8 +108,9 @@ def _lock_out_readers(
     steps: list[Callable[[], object]] = [partial(connection.execute, each) for each in retired]
     steps += [partial(stub_out, view.name) for view in views]
     changes_columns = any(not isinstance(each, CommentColumn) for each in commit.alterations)
-    if commit.expected.columns is not None and (changes_columns or commit.replacement is not None):
-        lock = f"LOCK TABLE {qualified('postgres', commit.table)} IN"
+    is_altered = commit.expected.columns is not None and (changes_columns or commit.replacement is not None)
+    for table in [*altered, *[commit.table] * is_altered]:
+        lock = f"LOCK TABLE {qualified('postgres', table)} IN"
         # This lock blocks no reader. Autovacuum gives way to it after a second, but not to a short attempt.
         connection.execute(f"{lock} SHARE UPDATE EXCLUSIVE MODE")
         steps.append(partial(connection.execute, f"{lock} ACCESS EXCLUSIVE MODE"))

@@ -24,7 +24,7 @@ def view_query(casts: Casts, table: TableName, view: View) -> str:
     dialect = casts.dialect
     columns = (f"{_expression(casts, c)} AS {quote(dialect, published_name(c))}" for c in view.columns)
     condition = casts.not_tombstone.format(quote(dialect, "_tombstone"))
-    return f"SELECT {', '.join(columns)} FROM {qualified(dialect, table)} WHERE {condition}"
+    return f"SELECT {', '.join(columns)} FROM {qualified(dialect, view.source or table)} WHERE {condition}"
 
 
 def published_name(column: ViewColumn) -> str:
@@ -40,7 +40,7 @@ def over_live_columns(view: View, columns: Sequence[TableColumn]) -> View:
         if name not in live:
             raise AlterationRefused(name, f"the view {view.name} needs the column {name}, which is missing")
     current = (msgspec.structs.replace(c, stored=live[c.name] or c.stored) for c in view.columns)
-    return View(view.name, tuple(current))
+    return msgspec.structs.replace(view, columns=tuple(current))
 
 
 def _expression(casts: Casts, column: ViewColumn) -> str:

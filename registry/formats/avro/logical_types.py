@@ -46,6 +46,7 @@ def scalar_field(node: Mapping[str, Any]) -> Field:
         logical_type(node) or (digits and _decimal(node, *digits)) or (travels_as == base and time) or base
     )
     field = Field("", type_, nullable=node["type"] == "null")
+    field = connect.with_allowed_values(field, node.get("connect.name"), node.get("connect.parameters"))
     if isinstance(type_, types.Decimal) and digits:
         digits = type_.precision, type_.scale
     return connect.standing_for(field, connect.decimal_type(*digits)) if digits else field

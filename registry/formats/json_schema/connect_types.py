@@ -20,4 +20,6 @@ def with_connect_type(field: Field, schemas: Sequence[Mapping[str, Any]]) -> Fie
                 return connect.standing_for(field, connect.decimal_type(*digits))
         elif title == connect.VARIABLE_SCALE_DECIMAL and connect.has_scale_and_value(field.type):
             return connect.standing_for(field, String())
+        elif title == connect.ENUM and field.enum is None:
+            return connect.with_allowed_values(field, title, schema.get("connect.parameters"))
     return field

@@ -53,6 +53,7 @@ def test_a_conversion_lands_the_hold_and_stays_in_force(cents):
         "state": "no_worker",
         "reason": ANY,
         "since": None,
+        "note": None,
         "landed": 5,
         "dead_lettered": 0,
         "columns": 3,

@@ -16,6 +16,7 @@ from sqlalchemy import select, update
 from gate.decode.avro.decoder import AvroDecoder
 from gate.ledger import tables
 from registry.formats import connect
+from registry.formats.avro.reader import read_avro
 from registry.formats.source import SchemaSource
 from tests.support.project import decimal, optional, record
 
@@ -192,7 +193,9 @@ def as_release_0_1_0(project):
         mock.patch.multiple(connect, standing_for=lambda field, _: field),
         mock.patch("registry.formats.avro.reader.standing_for", lambda field, _: field),
     ):
+        read_avro.cache_clear()
         yield
+    read_avro.cache_clear()
     with project.services() as services, services.ledger.writing() as connection:
         stored = connection.execute(select(tables.streams.c.knowledge)).scalar_one()
         state = json.loads(stored)

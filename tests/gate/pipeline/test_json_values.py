@@ -87,7 +87,7 @@ def test_an_outage_while_decoding_sets_nothing_aside(project, monkeypatch):
 
 def test_a_key_that_breaks_its_decoder_lands_as_hex(project, monkeypatch):
     key = project.register("string", "s-key")("k")
-    monkeypatch.setattr(AvroDecoder, "to_text", lambda self, payload: 1 / 0)
+    monkeypatch.setattr(AvroDecoder, "to_texts", lambda self, payload: 1 / 0)
     project.feed({"n": 1}, key=[key])
     assert project.column("_key") == [f"0x{key.hex()}"]
 

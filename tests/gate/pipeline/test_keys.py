@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from gate.pipeline.keys import readable_keys
+from gate.pipeline.keys import read_keys
 from gate.schemas.cache import SchemaCache
 from tests.support.project import batch_of, record
 
@@ -15,9 +15,9 @@ UUID = "00112233-4455-6677-8899-aabbccddeeff"
 def read(project, key, key_format="auto", **columns):
     with project.services() as services:
         messages = batch_of([b"{}", b"{}"], key=[key, None], **columns).messages
-        text, absent = readable_keys(
+        text, absent = read_keys(
             messages, SchemaCache(services.registry, "s-value"), key_format
-        ).to_pylist()
+        ).texts.to_pylist()
     assert absent is None
     return text
 
@@ -82,4 +82,4 @@ def test_many_unknown_ids_do_not_hide_a_known_one(project):
     with project.services() as services:
         schemas = SchemaCache(services.registry, "s-value")
         for keys in ([key], [*noise, key]):
-            assert readable_keys(batch_of(keys, key=keys).messages, schemas)[-1].as_py() == "k"
+            assert read_keys(batch_of(keys, key=keys).messages, schemas).texts[-1].as_py() == "k"

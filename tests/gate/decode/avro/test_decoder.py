@@ -328,5 +328,4 @@ def test_without_the_batch_reader_decoding_goes_on_with_a_warning(monkeypatch, c
 )
 def test_keys_become_text(schema, datum, expected):
     decoder = AvroDecoder(source_of(schema))
-    assert decoder.to_text(datum) == expected
-    assert decoder.decode_texts(pa.array([datum] * 2)).to_pylist() == [expected] * 2
+    assert decoder.to_texts(pa.array([datum] * 2)).to_pylist() == [expected] * 2

@@ -63,7 +63,7 @@ def test_a_schema_rejects_invalid_records_and_keeps_undeclared_fields():
     [(b'"k1"', "k1"), (b'{"id": 1}', '{"id": 1}'), (b"k1", None), (b"1e9" + b"9" * 30, None)],
 )
 def test_a_key_becomes_text(payload, text):
-    assert JsonDecoder().to_text(payload) == text
+    assert JsonDecoder().to_texts(pa.array([payload])).to_pylist() == [text]
 
 
 def test_objects_are_flattened_except_at_leaves():

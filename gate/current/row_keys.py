@@ -1,0 +1,91 @@
+"""Gives each row the key that identifies it, which is the same bytes however its message spelled it."""
+
+import hashlib
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gate.decode.json.parse import UNREADABLE, decode_exactly
+from gate.decode.json.values import Unrepresentable, as_number, to_arrow
+from gate.model.casts import number_text
+from gate.model.table import TableColumn
+from registry.model.types import Binary, String
+
+# PostgreSQL cannot index a long key, so a longer one is replaced by its hash.
+_LONGEST = 200
+# A text that is no object, or an object of one whole number or one plain string, has only one spelling.
+_HAS_ONE_SPELLING = r'(?s)^([^{\s].*|\{"\w+":(-?[1-9]\d*|"[^"\\]*")\})$'
+_encode = msgspec.json.Encoder(order="sorted", enc_hook=str).encode
+
+
+def of_messages(texts: pa.Array) -> pa.Array:
+    """Return the row keys for values of `_key`. Order of fields, spaces and surplus zeros do not count."""
+    is_other = pc.invert(pc.match_substring_regex(texts, _HAS_ONE_SPELLING)).fill_null(False)
+    keys = texts.cast(pa.binary())
+    if is_other.true_count:
+        others = keys.filter(is_other).dictionary_encode()
+        spelled = pa.array(map(_canonical, others.dictionary.to_pylist()), pa.binary())
+        keys = pc.replace_with_mask(keys, is_other, spelled.take(others.indices))
+    return _shortened(keys)
+
+
+def of_columns(columns: list[pa.Array]) -> pa.Array:
+    """Return the row keys for the values of the key's columns. A row that has none of them has no key."""
+    texts = [each if pa.types.is_binary(each.type) else each.cast(pa.string()) for each in columns]
+    parts = [_with_length(each.cast(pa.binary())) for each in texts]
+    keys = pc.binary_join_element_wise(*parts, b",", null_handling="replace")
+    return _shortened(pc.if_else(pc.equal(pc.binary_length(keys), len(parts) - 1), None, keys))
+
+
+def columns_in(texts: pa.Array, columns: tuple[TableColumn, ...]) -> list[pa.Array]:
+    """Read the key's columns from values of `_key`, for a message that has nothing else, as a tombstone."""
+    distinct = texts.dictionary_encode()
+    found = [_members(text, columns) for text in distinct.dictionary.to_pylist()]
+    return [
+        to_arrow([each.get(column.name) for each in found], column.type or String())[0].take(distinct.indices)
+        for column in columns
+    ]
+
+
+def _members(text: str, columns: tuple[TableColumn, ...]) -> dict[str, Any]:
+    value: Any = text
+    with suppress(*UNREADABLE):
+        value = decode_exactly(text.encode())
+    if isinstance(value, dict):
+        return {name.lower(): each for name, each in value.items()}
+    is_text = isinstance(columns[0].type, String | Binary)
+    return {columns[0].name: text if is_text else value} if len(columns) == 1 else {}
+
+
+def _canonical(text: bytes) -> bytes:
+    with suppress(*UNREADABLE):
+        if isinstance(value := decode_exactly(text), dict):
+            return _encode(_without_zeros(value))
+    return text
+
+
+def _without_zeros(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: _without_zeros(each) for name, each in value.items()}
+    if type(value) is list:
+        return list(map(_without_zeros, value))
+    if value is None or isinstance(value, int | str):
+        return value
+    with suppress(Unrepresentable):
+        whole, _, fraction = number_text(as_number(value)).partition(".")
+        return msgspec.Raw(f"{whole}.{fraction.rstrip('0')}".removesuffix("."))
+    return value
+
+
+def _with_length(values: pa.Array) -> pa.Array:
+    lengths = pc.binary_length(values).cast(pa.string()).cast(pa.binary())
+    return pc.binary_join_element_wise(lengths, values, b":")
+
+
+def _shortened(keys: pa.Array) -> pa.Array:
+    is_long = pc.greater(pc.binary_length(keys), _LONGEST).fill_null(False)
+    hashes = [b"\0" + hashlib.sha256(each).digest() for each in keys.filter(is_long).to_pylist()]
+    return pc.replace_with_mask(keys, is_long, pa.array(hashes, pa.binary())) if hashes else keys

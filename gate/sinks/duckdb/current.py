@@ -1,0 +1,87 @@
+"""A stream's landing and current tables, in an open DuckDB transaction."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import duckdb
+import pyarrow as pa
+
+from gate.current.layout import TablePlan
+from gate.decide.alterations import LiveColumns
+from gate.model.arrow import arrow_schema
+from gate.model.current import POSITION, ROW_KEY
+from gate.model.table import CreateTable, TableColumn, TableName
+from gate.sinks.duckdb import catalog
+from gate.sinks.sql.current import REFILL_ROWS
+from gate.sinks.sql.ddl import ddl
+from gate.sinks.sql.quoting import qualified, quote
+
+
+class DuckDBTables:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, landing: TableName) -> None:
+        self.landing = landing
+        self._connection = connection
+
+    def columns(self, table: TableName) -> LiveColumns:
+        return catalog.read_columns(self._connection, table)
+
+    def alter(self, table: TableName, plan: TablePlan, *, empty: bool) -> None:
+        name, statements = qualified("duckdb", table), ddl("duckdb", table, plan.alterations)
+        statements[:0] = (f"ALTER TABLE {name} DROP COLUMN {_quote(each)}" for each in plan.dropped)
+        if any(isinstance(each, CreateTable) for each in plan.alterations):
+            statements.insert(0, f"CREATE SCHEMA IF NOT EXISTS {_quote(table.schema)}")
+        elif empty:  # DuckDB cannot alter a table after deleting from it, in one transaction.
+            statements.append(f"DELETE FROM {name}")
+        for statement in statements:
+            self._connection.execute(statement)
+
+    def landing_rows(self, columns: Sequence[TableColumn]) -> Iterator[pa.Table]:
+        # A query's result cannot be read while other statements run, so each part is a query of its own.
+        starts = f"SELECT DISTINCT rowid // {REFILL_ROWS} FROM {qualified('duckdb', self.landing)} ORDER BY 1"
+        for (part,) in self._connection.execute(starts).fetchall():
+            first = part * REFILL_ROWS
+            yield self._select(self.landing, columns, f"rowid >= {first} AND rowid < {first + REFILL_ROWS}")
+
+    def find(
+        self, table: TableName, columns: Sequence[TableColumn], wanted: Mapping[str, pa.Array]
+    ) -> pa.Table:
+        with self._matching(wanted) as condition:
+            return self._select(table, columns, condition)
+
+    def replace(self, table: TableName, keys: pa.Array, rows: pa.Table, before: bytes | None = None) -> None:
+        name = qualified("duckdb", table)
+        if before is not None:
+            self._connection.execute(f"DELETE FROM {name} WHERE {POSITION.name} < ?", [before])
+        if len(keys):
+            with self._matching({ROW_KEY.name: keys}) as condition:
+                self._connection.execute(f"DELETE FROM {name} WHERE {condition}")
+        if len(rows):
+            insert(self._connection, table, rows)
+
+    def _select(self, table: TableName, columns: Sequence[TableColumn], condition: str) -> pa.Table:
+        names = ", ".join(_quote(each.name) for each in columns)
+        query = f"SELECT {names} FROM {qualified('duckdb', table)} WHERE {condition}"
+        return pa.table(self._connection.sql(query)).cast(arrow_schema(columns))
+
+    @contextmanager
+    def _matching(self, wanted: Mapping[str, pa.Array]) -> Iterator[str]:
+        """Yield the condition that one of some columns has one of its wanted values."""
+        views = {f"_driftgate_wanted_{at}": name for at, name in enumerate(wanted) if len(wanted[name])}
+        for view, name in views.items():
+            self._connection.register(view, pa.table({"value": wanted[name]}).__arrow_c_stream__())
+        yield " OR ".join(f"{_quote(name)} IN (FROM {view})" for view, name in views.items()) or "false"
+        for view in views:
+            self._connection.unregister(view)
+
+
+def insert(connection: duckdb.DuckDBPyConnection, table: TableName, rows: pa.Table) -> None:
+    names = ", ".join(map(_quote, rows.column_names))
+    # A bare stream spares DuckDB the import of pyarrow.dataset, and its threads.
+    source = rows.rename_columns([f"c{index}" for index in range(rows.num_columns)]).__arrow_c_stream__()
+    connection.register("_driftgate_rows", source)
+    connection.execute(f"INSERT INTO {qualified('duckdb', table)} ({names}) FROM _driftgate_rows")
+    connection.unregister("_driftgate_rows")
+
+
+def _quote(name: str) -> str:
+    return quote("duckdb", name)
