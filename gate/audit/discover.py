@@ -18,9 +18,10 @@ from gate.decide.apply_config import applied
 from gate.decide.decision import DecisionContext
 from gate.decide.mappings import put
 from gate.decide.state import StreamState, VersionedSchema
-from gate.decode.framing import CONFLUENT, Group, Unframed
+from gate.decode.framing import Group, Unframed
 from gate.model.live_table import LiveTable
 from gate.model.rules import Rules
+from gate.pipeline.decoding import framing_of
 from gate.pipeline.router import RoutedBatch, Router
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from registry import clock, wording
@@ -76,8 +77,8 @@ def table_drift(table: LiveTable, contract: Contract, rules: Rules) -> dict[str,
 
 def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: Rules) -> Discovered:
     """The newest schema that the messages name, with what their plain JSON adds to it."""
-    rules = replace(rules, consumers=())
-    groups = CONFLUENT.split(messages)
+    rules = replace(rules, consumers=(), current=None, key_columns=False, header_columns=())
+    groups = framing_of(rules).split(messages)
     declared, notes = _writers_of(groups, schemas)
     # Sorted together, plain records would be held to the first schema as their contract.
     plain = messages.take(next((each.rows for each in groups if each.schema is Unframed.PLAIN), np.arange(0)))
@@ -94,7 +95,7 @@ def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: 
     newest = max(
         reversed(declared), key=lambda each: max(each.versioned.versions.values(), default=0), default=None
     )
-    schema = newest.versioned.schema if newest else Schema(Field("", Record(())))
+    schema = StreamState(rules).as_read(newest.versioned.schema) if newest else Schema(Field("", Record(())))
     stated = fields_by_path(schema)
     for column in routed.state.shape.columns:
         if column.path not in stated:
@@ -103,7 +104,7 @@ def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: 
         notes.append(f"The sample has {len(declared)} schemas. This is the newest, {newest.label}.")
     text = field_list_text(name, schema)
     if newest and not _says_all(text, schema):
-        if schema == newest.versioned.schema and not newest.source.references:
+        if schema == StreamState(rules).as_read(newest.versioned.schema) and not newest.source.references:
             return Discovered(
                 json.dumps(json.loads(newest.source.text), indent=2, ensure_ascii=False) + "\n", notes
             )

@@ -13,7 +13,7 @@ from gate.audit.reads import spelling
 from gate.decide.contract import placed_contract, table_contract
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import column_type, leaves
-from gate.model.live_table import GATE_NAMES, CatalogColumn, LiveTable
+from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.names import column_name
 from gate.model.semantics import semantics_in
 from gate.model.shape import Shape, grow, stored_type
@@ -46,7 +46,7 @@ class Expected:
 def from_shape(state: StreamState) -> Expected:
     """Expect every column that the gate has made, which may be more and wider than the contract's."""
     columns = _physical(state.shape, state, state.contract.schema if state.contract else None)
-    own = (each for each in state.shape.table_columns if each.name in GATE_NAMES)
+    own = state.shape.gate_columns
     return Expected((*columns, *(CatalogColumn(each.name, each.type, required=True) for each in own)))
 
 
@@ -55,14 +55,14 @@ def from_loader(state: StreamState, contract: Contract, live: LiveTable) -> Expe
     made = tuple(_physical(state.shape, state, contract.schema))
     # Once it has admitted a schema, the gate has named each column's type, whatever the format can say.
     exact = dataclasses.replace(contract, editor=None) if state.started else contract
-    return Expected(_of_loader(made, exact, live), ignored=GATE_NAMES if live.is_landing else frozenset())
+    return Expected(_of_loader(made, exact, live), ignored=live.gate_names)
 
 
 def from_contract(contract: Contract, live: LiveTable, state: StreamState | None = None) -> Expected:
     """Expect a contract's columns. For a stream's table, `state` gives the mappings and the column names."""
     complete = contract.schema.complete
     if live.is_landing:
-        return Expected(_landed(contract.schema, live, state), complete, GATE_NAMES)
+        return Expected(_landed(contract.schema, live, state), complete, live.gate_names)
     if state:
         return Expected(_of_loader(_landed(contract.schema, live, state), contract, live), complete)
     return Expected(_declared(contract, live), complete)
@@ -89,7 +89,7 @@ def from_table(table: LiveTable, other: LiveTable) -> Expected:
     """Expect the columns of `table` in `other`, where their names may differ in letter case."""
     matcher = Matcher(other)
     expected = (matcher.match(replace(c, path=c.field_path, required=True)) for c in table.data_columns)
-    return Expected(tuple(expected), ignored=GATE_NAMES if other.is_landing else frozenset())
+    return Expected(tuple(expected), ignored=other.gate_names)
 
 
 def _physical(shape: Shape, state: StreamState | None, contract: Schema | None) -> Iterator[CatalogColumn]:

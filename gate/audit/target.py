@@ -48,6 +48,11 @@ class Target:
         """Tell whether the gate itself has made the table, and not a loader."""
         return bool(self.by_shape and self.stream and self.stream.settings.managed)
 
+    @property
+    def is_current(self) -> bool:
+        current = self.state.rules.current if self.state else None
+        return current is not None and self.table == current.name
+
     def expected(self, live: LiveTable) -> Expected | None:
         if self.state and self.is_own:
             return expectations.from_shape(self.state)
@@ -67,6 +72,10 @@ class Target:
 
     def missing(self) -> InputError:
         advice = "Check the name, and its letter case."
-        if self.stream and self.stream.settings.managed and self.table == self.stream.table:
+        if (
+            self.stream
+            and self.stream.settings.managed
+            and (self.table == self.stream.table or self.is_current)
+        ):
             advice = "It has been dropped." if self.state else "The stream has landed nothing yet."
         return InputError(f"{self.location} has no table {self.table}. {advice}")

@@ -99,6 +99,17 @@ class Targets:
     def own_table(self, stream: Stream) -> Target:
         return self._of_stream(stream, self.database(None), stream.table)
 
+    def as_current(self, target: Target) -> Target:
+        """Return the current table that a target is, or that its stream has. Else return the target."""
+        if target.location != self.database(None).location:
+            return target
+        for stream in [target.stream] if target.stream else known_streams(self.services):
+            state = self.services.snapshot(stream).state if stream.rules.current else None
+            current = state.rules.current if state else None
+            if current and (target.stream or target.table == current.name):
+                return Target(target.database, current.name, stream.rules, stream=stream, state=state)
+        return target
+
     def watched(self) -> tuple[list[Target], list[DriftgateError]]:
         """Return the gate's own tables and those of `live.tables`, and the error of each entry that fails."""
         found = {target.key: target for target in self.own()}

@@ -58,16 +58,21 @@ def reconcile(
     config: ConfigOption = DEFAULT_CONFIG,
     format: Annotated[ReconcileFormat, typer.Option("--format")] = ReconcileFormat.TEXT,
 ) -> None:
-    """Compare the rows of two tables, or prove that a stream's topic is its table plus its dead letters."""
+    """Compare the rows of two tables, or prove that a stream's topic is its table plus its dead letters.
+
+    With a stream and --source, compare the stream's table, or its current table, with that source.
+    """
     from gate.audit.reconcile import tables
     from gate.audit.reconcile.history import Scd2Columns
     from gate.audit.reconcile.sides import ReconcileRequest
     from gate.audit.reconcile.stream import reconcile_stream
 
     discard_report(output, contract, config)
+    if stream and (source or source_db) and not target:
+        stream, target, source = None, stream, source
     on_tables = any((ignore, source, target, db, source_db, target_db, contract, key, null_as, business_key))
     if bool(stream) == on_tables or (on_tables and not source):
-        raise InputError("Name either a stream alone, or two tables with --source and --target.")
+        raise InputError("Name a stream alone, a stream and its --source, or a --source and a --target.")
     history = Scd2Columns(listed(business_key), valid_from, valid_to, current)
     if not history.business_key and history != Scd2Columns([]):
         raise InputError("--valid-from, --valid-to and --current need --business-key.")
@@ -80,6 +85,8 @@ def reconcile(
         else:
             left = _end(targets, source or "", source_db or db, contract)
             right = _end(targets, target or source or "", target_db or db, contract)
+            if not (left.stream or contract):
+                right = targets.as_current(right)
             if left.key == right.key:
                 raise InputError("The source and the target are one table. Give --target or --target-db.")
             request = ReconcileRequest(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gate.model.current import CHANGE_COLUMNS, OLD_KEY, POSITION, ROW_KEY, SOURCE
 from gate.model.shape import GATE_COLUMNS
 from registry.formats.sql_types import UNBOUNDED
 from registry.model import paths
@@ -53,9 +54,15 @@ class LiveTable(Value, frozen=True):
         return self.by_name.keys() >= GATE_NAMES
 
     @property
+    def gate_names(self) -> frozenset[str]:
+        """The names of the gate's own columns in this table, if the gate has made it."""
+        names = self.by_name.keys()
+        has_changes = OLD_KEY.name in names or ROW_KEY.name in names or names >= {SOURCE.name, POSITION.name}
+        return GATE_NAMES.union(CHANGE_COLUMNS if has_changes else ()) if self.is_landing else frozenset()
+
+    @property
     def data_columns(self) -> list[CatalogColumn]:
-        """Return the columns without the gate's own."""
-        own = GATE_NAMES if self.is_landing else ()
+        own = self.gate_names
         return [column for column in self.columns if column.name not in own]
 
     @property

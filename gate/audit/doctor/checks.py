@@ -78,6 +78,7 @@ def _landing(config: Config) -> Iterator[Trial]:
             TableName(stream.view_schema, view_name(each.name, stream.name))
             for each in stream.rules.consumers
         ]
+        + ([stream.rules.current.name] if stream.rules.current else [])
         for stream in named_streams(config)
         if stream.settings.managed
     }

@@ -1,7 +1,7 @@
 """Pairs the columns of two tables, and writes the SQL that makes their values comparable (pure)."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -32,13 +32,17 @@ _CASTS = DuckDBCasts()
 
 @dataclass(frozen=True)
 class Side:
-    """One of the two tables. `label` is source or target, and `drift` is how it differs from `expected`."""
+    """One of the two tables. `label` is source or target, and `drift` is how it differs from `expected`.
+
+    `texts` has, for some columns, the one that holds as text the values that they cannot.
+    """
 
     label: str
     end: Target
     table: LiveTable
     expected: Expected
     drift: Sequence[Finding]
+    texts: Mapping[str, CatalogColumn] = field(default_factory=dict)
 
     def column(self, name: str) -> CatalogColumn | None:
         """Find a live column by its name, or by the path of its field."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gate.audit.contracts import Contract
 from gate.audit.expectations import Expected, from_contract, from_table
 from gate.audit.findings import differences
+from gate.audit.reconcile.current import converted_columns, sides_of_current
 from gate.audit.reconcile.history import Scd2Columns
 from gate.audit.reconcile.pairing import ColumnPair, Side
 from gate.audit.target import Target
@@ -43,6 +44,9 @@ class ReconcileRequest:
 def sides_of(request: ReconcileRequest, source: LiveTable, target: LiveTable) -> tuple[Side, Side]:
     contract, history = request.contract, request.history
     ignored = _ignored(request, source, target)
+    if request.target.is_current and request.target.state:
+        skipped = ignored | converted_columns(request.target.state)
+        return sides_of_current((request.source, request.target), source, target, skipped)
     undeclared = _undeclared(contract, source, request.source)
     promised = {path: each.type for path, each in fields_by_path(contract.as_sql).items()} if contract else {}
 
@@ -73,12 +77,19 @@ def not_compared(
 ) -> Iterator[dict[str, str]]:
     """Yield each of a side's columns whose values no check reads, with the reason."""
     read = {getattr(pair, side.label).name for pair in pairs}
+    read |= {each.name for each in side.texts.values()}
     periods = map(side.column, request.history.columns if request.history else ())
     read |= {each.name for each in periods if each}
     expected = {each.name for each in side.expected.columns}
     for column in (each for each in side.table.data_columns if each.name not in read):
         reason = "the other table lacks it"
-        if column.name in side.expected.ignored:
+        if (
+            request.target.is_current
+            and request.target.state
+            and column.name.lower() in converted_columns(request.target.state)
+        ):
+            reason = "an approval converts its values"
+        elif column.name in side.expected.ignored:
             reason = "--ignore names it"
         elif column.name not in expected and request.contract and request.contract.schema.complete:
             reason = "the contract lacks it"

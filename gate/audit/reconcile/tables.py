@@ -7,6 +7,7 @@ from typing import Any
 from gate.audit.findings import sentence
 from gate.audit.read_tables import read_table
 from gate.audit.reconcile import pairing, rows
+from gate.audit.reconcile.current import as_captured
 from gate.audit.reconcile.history import Scd2Columns, history_checks, periods
 from gate.audit.reconcile.pairing import Side
 from gate.audit.reconcile.sides import ReconcileRequest, not_compared, sides_of
@@ -129,6 +130,8 @@ class _Comparison:
         for at, pair in enumerate(self.pairs):
             ours = pairing.remediated(f"c{at}", pair.source, self.plans["source"], stand_ins.get(at))
             theirs = pairing.remediated(f"c{at}", pair.target, self.plans["target"], stand_ins.get(at))
+            if self._request.target.is_current:
+                ours, theirs = as_captured(pair.source, ours, theirs)
             values.append(pairing.comparable(ours, theirs, pair.name))
         return values
 
@@ -136,14 +139,17 @@ class _Comparison:
         """Copy a side's rows, create the view `SIDE_history` of their values, and return their number."""
         label = side.label
         tombstone = [side.table.by_name["_tombstone"]] if side.table.is_landing else []
-        columns = list(dict.fromkeys([*(getattr(pair, label) for pair in self.pairs), *extra, *tombstone]))
+        own = [getattr(pair, label) for pair in self.pairs]
+        columns = list(dict.fromkeys([*own, *extra, *tombstone, *side.texts.values()]))
         copy = work.table(f"{label}_rows")
         side.end.database.copy(side.end.table, columns, copy)
         # Values are compared as text, so the text of one that the copy cannot hold may take its place.
         as_text = work.filled(copy.name, r"c\d+_text")
         listed = ["rowid"]
         for at, value in enumerate(values):
-            whole = f"coalesce(c{at}_text, CAST({value} AS VARCHAR))" if f"c{at}_text" in as_text else value
+            texts = [f"c{at}_text"] if f"c{at}_text" in as_text else []
+            texts += [f"c{columns.index(each)}" for each in [side.texts.get(own[at].name)] if each]
+            whole = f"coalesce({', '.join(texts)}, CAST({value} AS VARCHAR))" if texts else value
             listed.append(f"{whole} AS v{at}")
         if extra:
             listed.append(periods([f"c{columns.index(c)}" for c in extra], list(map(copied_type, extra))))
