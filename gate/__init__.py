@@ -8,6 +8,7 @@ from registry.errors import DriftgateError, InputError, UnavailableError
 if TYPE_CHECKING:
     from gate.actions.ingest import IngestResult
     from gate.api.client import Client
+    from gate.api.columns import read_columns
     from gate.api.embedded import Gate
     from gate.model.check import Answer
     from gate.worker.app import attach
@@ -21,6 +22,7 @@ __all__ = [
     "InputError",
     "UnavailableError",
     "attach",
+    "read_columns",
 ]
 
 _MODULES = {
@@ -29,6 +31,7 @@ _MODULES = {
     "Gate": "gate.api.embedded",
     "IngestResult": "gate.actions.ingest",
     "attach": "gate.worker.app",
+    "read_columns": "gate.api.columns",
 }
 
 

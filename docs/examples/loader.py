@@ -1,10 +1,14 @@
-"""A loader that owns its DuckDB table and asks the gate before each write. Run: python loader.py
+"""A loader that owns its table and asks the gate before each write. Run: python loader.py [POSTGRES_URL]
 
-Against a running server, use `gate.Client("http://localhost:8081")` in place of `gate.Gate.open(config)`.
+Without a URL, the table is in an in-memory DuckDB. Against a running server, use
+`gate.Client("http://localhost:8081")` in place of `gate.Gate.open(config)`.
 """
 
+import sys
 import tempfile
+from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -20,43 +24,63 @@ streams:
 """
 
 
-def load(asked: gate.Gate, warehouse: duckdb.DuckDBPyConnection, batch: pa.Table) -> str:
+def load(asked: gate.Gate, warehouse: Any, dialect: str, batch: pa.Table) -> str:
     # With the table's present columns, the DDL is right even after a crash between asking and altering.
-    present = warehouse.execute(
-        "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = 'orders'"
+    present = gate.read_columns(
+        lambda sql: warehouse.execute(sql).fetchall(), "landing.orders", dialect=dialect
     )
-    answer = asked.admit("orders", batch.schema, dialect="duckdb", columns=dict(present.fetchall()))
+    answer = asked.admit("orders", batch.schema, dialect=dialect, columns=present)
     if not answer.allowed:
         return f"refused: {answer.summary}"
     if answer.mappings:
         return "refused: an approval asks for a mapping, and this loader does not apply any."
-    warehouse.begin()
+    names = {column.path: column.name for column in answer.columns}
+    columns = ", ".join('"' + names[path].replace('"', '""') + '"' for path in batch.column_names)
+    values = ", ".join(f"${n}" for n in range(1, batch.num_columns + 1))
+    warehouse.execute("BEGIN")
     for statement in answer.ddl:
         warehouse.execute(statement)
-    names = {column.path: column.name for column in answer.columns}
-    warehouse.register("batch", batch.rename_columns([names[path] for path in batch.column_names]))
-    warehouse.execute("INSERT INTO landing.orders BY NAME FROM batch")
-    warehouse.commit()
+    rows = [list(row.values()) for row in batch.to_pylist()]
+    warehouse.executemany(f"INSERT INTO landing.orders ({columns}) VALUES ({values})", rows)
+    warehouse.execute("COMMIT")
     return f"loaded: {answer.summary}"
 
 
-def orders(unit: str, **columns: list[object]) -> pa.Table:
-    table = pa.table(columns)
-    amount = table.schema.field("amount").with_metadata({"unit": unit})
-    return table.cast(table.schema.set(table.schema.get_field_index("amount"), amount))
+def order(number: int, amount: float, unit: str, **more: object) -> pa.Table:
+    table = pa.Table.from_pylist([{"id": number, "amount": amount, **more}])
+    return table.cast(table.schema.set(1, table.schema.field("amount").with_metadata({"unit": unit})))
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as warehouse:
+def connect(url: str | None) -> Any:
+    if url is None:
+        return duckdb.connect()
+    import psycopg
+
+    return psycopg.connect(url, autocommit=True, cursor_factory=psycopg.RawCursor)
+
+
+def main(url: str | None = None) -> None:
+    batches = [
+        order(1, 19.99, "USD", tax=Decimal("1.60")),
+        order(2, 5.0, "USD", tax=Decimal("0.4125"), coupon="SPRING"),
+        order(3, 700.0, "USD cents", tax=Decimal("0.5775"), coupon="SPRING"),
+    ]
+    with tempfile.TemporaryDirectory() as folder, connect(url) as connection:
         config = Path(folder, "driftgate.yml")
         config.write_text(CONFIG)
-        warehouse.execute("CREATE SCHEMA landing")
+        warehouse = connection.cursor()
+        warehouse.execute("CREATE SCHEMA IF NOT EXISTS landing")
         with gate.Gate.open(config) as asked:
-            print(load(asked, warehouse, orders("USD", id=[1], amount=[19.99])))
-            print(load(asked, warehouse, orders("USD", id=[2], amount=[5.0], coupon=["SPRING"])))
-            print(load(asked, warehouse, orders("USD cents", id=[3], amount=[700.0], coupon=["SPRING"])))
-        print("rows:", warehouse.execute("FROM landing.orders ORDER BY id").fetchall())
+            for batch in batches:
+                print(load(asked, warehouse, "postgres" if url else "duckdb", batch))
+        print(
+            "taxes:",
+            *(tax for (tax,) in warehouse.execute("SELECT tax FROM landing.orders ORDER BY id").fetchall()),
+        )
+        print(
+            "rows:", warehouse.execute("SELECT id, amount, coupon FROM landing.orders ORDER BY id").fetchall()
+        )
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

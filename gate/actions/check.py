@@ -1,10 +1,12 @@
 """Answers a loader, or a pull request: what would the gate do with this schema?"""
 
 import base64
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import msgspec
 import pyarrow as pa
+from msgspec.structs import replace
 
 from gate.actions.apply import apply_once
 from gate.changelog.events import changes_json
@@ -12,19 +14,19 @@ from gate.changelog.evolution import landed_event
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
-from gate.decide.alterations import LiveColumns, alterations
+from gate.decide.alterations import LiveColumns, adopt
 from gate.decide.apply_config import applied
 from gate.decide.decision import Decision, DecisionContext
 from gate.decide.declared import decide_schema
 from gate.decide.state import StreamState, VersionedSchema
-from gate.model.check import Answer, CheckRequest, TargetColumn
+from gate.model.check import Answer, CheckRequest, TargetColumn, table_name
 from gate.model.shape import GATE_COLUMNS, Shape
-from gate.model.table import TableColumn, read_comment
+from gate.model.table import TableColumn, TableName, read_comment
 from gate.schemas.cache import SchemaCache, UnknownSchema, versioned_schema
 from gate.schemas.contract import load_contract
 from gate.services import Services
-from gate.sinks.sql.ddl import ddl
-from gate.sinks.sql.types import read_type, type_of, write_type
+from gate.sinks.sql.loader_table import LoaderTable, loaders_ddl
+from gate.sinks.sql.types import type_of, write_type
 from registry import clock
 from registry.drift.report import policy_json
 from registry.errors import InputError, SchemaError
@@ -45,7 +47,7 @@ def check(services: Services, stream: Stream, request: CheckRequest) -> Answer:
 
 
 def check_schema(services: Services, stream: Stream, incoming: VersionedSchema) -> Decision:
-    asked = _Check(services, stream, incoming, services.landing.backend.dialect, None)
+    asked = _Check(services, stream, incoming, services.landing.backend.dialect, stream.table, None)
     return asked.decide(_state(services, stream))
 
 
@@ -92,28 +94,41 @@ class _Check:
     stream: Stream
     incoming: VersionedSchema
     dialect: str
-    present: LiveColumns
+    table: TableName
+    present: Mapping[str, str] | None
 
     @classmethod
     def of(cls, services: Services, stream: Stream, request: CheckRequest) -> "_Check":
         dialect = request.dialect or services.landing.backend.dialect
-        present = None
-        if (columns := request.present_columns) is not None:
-            # Most warehouses fold the case of names, and the gate's are all in lower case.
-            present = tuple(
-                TableColumn(name.lower(), read_type(dialect, text)) for name, text in columns.items()
-            )
-        return cls(services, stream, _incoming(services, stream, request), dialect, present)
+        table = stream.table if request.table is None else table_name(request.table)
+        incoming = _incoming(services, stream, request)
+        return cls(services, stream, incoming, dialect, table, request.present_columns)
 
     def decide(self, state: StreamState) -> Decision:
+        decision = self._decide(state, None)
+        if self.stream.settings.managed or not self.present or decision.rejection:
+            return decision
+        # What a reported name or type stands for depends on the columns that the schema needs.
+        live = self._described(state, decision.state.shape).live
+        decision = self._decide(state, live)
+        if decision.rejection and (adopted := adopt(state.shape, live)) is not state.shape:
+            # A column that is wider than the shape says may need a type that is wider than both.
+            widened = self._decide(replace(state, shape=adopted), live)
+            return decision if widened.rejection else widened
+        return decision
+
+    def _decide(self, state: StreamState, live: LiveColumns) -> Decision:
         schemas = SchemaCache(self.services.registry, self.stream.subject)
         located = schemas.with_contract_version(state, self.incoming)
-        live = None if self.stream.settings.managed else self.present or None
         label = self.incoming.schema.version or f"Schema {self.incoming.schema.label}"
         return decide_schema(label, self.incoming, located, DecisionContext(clock.now(), state, live))[0]
 
+    def _described(self, before: StreamState, shape: Shape) -> LoaderTable:
+        return LoaderTable(self.dialect, self.table, self.present or {}, before, shape)
+
     def answer(self, before: StreamState, decision: Decision, hold: int | None = None) -> Answer:
         matrix, shape = decision.matrix, decision.state.shape
+        described = self._described(before, shape)
         baseline = before.newest or before.contract or self.incoming
         return Answer(
             stream=self.stream.name,
@@ -128,10 +143,10 @@ class _Check:
             unjudged=[{"path": each.path, "keyword": each.keyword} for each in matrix.unjudged],
             plan=decision.plan.to_json() if decision.plan else None,
             consumers={each.name: each.status for each in matrix.consumers},
-            ddl=[] if decision.rejection else self._ddl(before, shape),
+            ddl=[] if decision.rejection else self._ddl(described),
             columns=[
                 TargetColumn(
-                    name=each.name,
+                    name=described.names[each.name],
                     type=write_type(self.dialect, type_of(each)),
                     path=column.path,
                     unit=read_comment(each.comment)[0],
@@ -141,22 +156,16 @@ class _Check:
                 for each in shape.physical(column)
             ],
             mappings=msgspec.to_builtins(list(decision.state.mappings)),
+            dialect=self.dialect,
             hold=hold,
         )
 
-    def _ddl(self, before: StreamState, shape: Shape) -> list[str]:
-        wanted = self._columns(shape)
-        if self.present is None:
-            exists = before.started or (self.stream.settings.managed and before.shape.columns)
-            live = self._columns(before.shape) if exists else None
-        else:
-            # A loader reports only types, so assume that its columns have the right comments.
-            comments = {each.name: each.comment for each in wanted}
-            live = (
-                tuple(TableColumn(each.name, each.type, comments.get(each.name)) for each in self.present)
-                or None
-            )
-        return ddl(self.dialect, self.stream.table, alterations(live, wanted))
+    def _ddl(self, described: LoaderTable) -> list[str]:
+        before, wanted = described.before, self._columns(described.shape)
+        if self.present is not None:
+            return described.ddl(wanted)
+        exists = before.started or (self.stream.settings.managed and before.shape.columns)
+        return loaders_ddl(self.dialect, self.table, self._columns(before.shape) if exists else None, wanted)
 
     def _columns(self, shape: Shape) -> tuple[TableColumn, ...]:
         managed = self.stream.settings.managed

@@ -21,12 +21,14 @@ class SchemaChecker(ABC):
         *,
         dialect: str | None = None,
         columns: Mapping[str, str] | None = None,
+        table: str | None = None,
     ) -> Answer:
         """Return what the gate would do with a schema, given as a registry id, as text or as an Arrow schema.
 
-        `columns` has the SQL type of each column that the loader's table has now.
+        `columns` has the SQL type of each column that the loader's table has now: see `read_columns`.
+        `table` is `schema.name`, for a table that is not called what the config calls it.
         """
-        return self._ask(stream, "check", check_request(schema, dialect, columns))
+        return self._ask(stream, "check", check_request(schema, dialect, columns, table))
 
     def admit(
         self,
@@ -35,9 +37,10 @@ class SchemaChecker(ABC):
         *,
         dialect: str | None = None,
         columns: Mapping[str, str] | None = None,
+        table: str | None = None,
     ) -> Answer:
         """Check a schema as `check` does, and record the decision. Repeating the call is safe."""
-        return self._ask(stream, "admit", check_request(schema, dialect, columns))
+        return self._ask(stream, "admit", check_request(schema, dialect, columns, table))
 
     @abstractmethod
     def close(self) -> None: ...

@@ -1,10 +1,12 @@
 """The gate over HTTP, for a loader in another process."""
 
+from collections import defaultdict
 from urllib.parse import quote
 
 import httpx
 
 from gate.api.base import SchemaChecker
+from gate.api.stale import AnswerCache
 from gate.model.check import Answer, CheckRequest
 from gate.runtime.retry import retrying
 from registry.errors import InputError, UnavailableError, is_outage
@@ -14,7 +16,7 @@ class Client(SchemaChecker):
     """Checks schemas against a running gate. A refusal is an answer whose `allowed` is false.
 
     If `attempts` requests get no answer, the call raises `UnavailableError`. With `allow_stale`, it returns
-    this client's last answer to the same request instead, if any, with `freshness` CACHE_STALE.
+    this client's last verdict on the same schema instead, with `freshness` CACHE_STALE, if that is safe.
     """
 
     def __init__(
@@ -36,21 +38,23 @@ class Client(SchemaChecker):
         headers = {b"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
         self._http = httpx.Client(base_url=address, headers=headers, timeout=timeout)
         self._attempts = attempts
-        self._cache: dict[tuple[str, str], Answer] | None = {} if allow_stale else None
+        self._allow_stale = allow_stale
+        self._caches: dict[tuple[str | None, ...], AnswerCache] = defaultdict(AnswerCache)
 
     def close(self) -> None:
         self._http.close()
 
     def _ask(self, stream: str, verb: str, request: CheckRequest) -> Answer:
         call = f"/gate/v1/streams/{quote(stream, safe='')}/{verb}", request.model_dump_json(exclude_none=True)
+        cache = self._caches[stream, request.dialect, request.table]
         try:
             answer = retrying(lambda: self._post(*call), self._attempts)
         except UnavailableError:
-            if self._cache and call in self._cache:
-                return self._cache[call].model_copy(update={"freshness": "CACHE_STALE"})
+            if stale := cache.stale(verb, request):
+                return stale
             raise
-        if self._cache is not None:
-            self._cache[call] = answer
+        if self._allow_stale:
+            cache.remember(verb, request, answer)
         return answer
 
     def _post(self, path: str, body: str) -> Answer:

@@ -5,8 +5,9 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from gate.model.table import TableName
 from registry.drift.policies import Status
 from registry.errors import InputError
 from registry.formats.base import FORMATS
@@ -14,13 +15,13 @@ from registry.formats.base import FORMATS
 if TYPE_CHECKING:
     import pyarrow as pa
 
-SchemaLike: TypeAlias = "int | str | Mapping[str, Any] | pa.Schema"
+SchemaLike: TypeAlias = "int | str | Mapping[str, Any] | list[Any] | pa.Schema"
 Dialect: TypeAlias = Literal["duckdb", "postgres", "spark", "snowflake", "bigquery"]
 _SchemaType: TypeAlias = Literal[(*sorted(FORMATS), "ARROW")]  # type: ignore[valid-type]
 
 
 class TargetColumn(BaseModel):
-    """A column that the table must have. `type` is SQL in the loader's dialect; `path` is its source."""
+    """A column that the table must have. `name` and `type` are the loader's; `path` is its source."""
 
     model_config = ConfigDict(frozen=True, extra="allow")
 
@@ -51,6 +52,7 @@ class Answer(BaseModel):
     ddl: list[str]
     columns: list[TargetColumn]
     mappings: list[dict[str, Any]]
+    dialect: str | None = None
     hold: int | None = None
     freshness: Literal["FRESH", "CACHE_STALE"] = "FRESH"
 
@@ -63,7 +65,8 @@ class PresentColumn(BaseModel):
 class CheckRequest(BaseModel):
     """A loader's schema, with its SQL dialect and its table's columns if it gives them.
 
-    `schema` is text in any format that Driftgate reads or, with `schemaType` ARROW, an IPC schema in base64.
+    `schema` is text or JSON in any format that Driftgate reads or, with `schemaType` ARROW, an IPC schema in
+    base64. `table` is `schema.name`, for a table that is not called what the config calls it.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
@@ -73,6 +76,15 @@ class CheckRequest(BaseModel):
     schema_id: int | None = Field(default=None, ge=0, lt=2**31)
     dialect: Dialect | None = None
     columns: dict[str, str] | list[PresentColumn] | None = None
+    table: str | None = None
+
+    @field_validator("text", mode="before", json_schema_input_type=str | dict[str, Any] | list[Any] | None)
+    @classmethod
+    def _as_text(cls, schema: object) -> object:
+        try:
+            return json.dumps(schema, default=dict) if isinstance(schema, Mapping | list) else schema
+        except (TypeError, ValueError, RecursionError):
+            raise ValueError("it has a value that is not JSON, or is nested too deeply") from None
 
     @model_validator(mode="after")
     def _names_one_schema(self) -> "CheckRequest":
@@ -86,13 +98,22 @@ class CheckRequest(BaseModel):
         return {each.name: each.type for each in columns} if isinstance(columns, list) else columns
 
 
-def check_request(schema: SchemaLike, dialect: str | None, columns: Mapping[str, str] | None) -> CheckRequest:
+def table_name(text: str) -> TableName:
+    schema, _, name = text.partition(".")
+    if not schema or not name or "." in name:
+        raise InputError(f"table: `{text}` is not a schema and a name. Write it like landing.orders.")
+    return TableName(schema, name)
+
+
+def check_request(
+    schema: SchemaLike, dialect: str | None, columns: Mapping[str, str] | None, table: str | None = None
+) -> CheckRequest:
     """Build a request from a registry id, a schema's text or parsed JSON, or an Arrow schema."""
     named: dict[str, Any]
     if isinstance(schema, int):
         named = {"schema_id": schema}
-    elif isinstance(schema, str | Mapping):
-        named = {"schema": schema if isinstance(schema, str) else json.dumps(schema)}
+    elif isinstance(schema, str | Mapping | list):
+        named = {"schema": schema}
     elif hasattr(schema, "serialize"):
         named = {"schema": base64.b64encode(schema.serialize()).decode(), "schemaType": "ARROW"}
     else:
@@ -100,7 +121,7 @@ def check_request(schema: SchemaLike, dialect: str | None, columns: Mapping[str,
             f"A {type(schema).__name__} is not a schema. Give an id, a schema's text or an Arrow schema."
         )
     try:
-        return CheckRequest.model_validate(named | {"dialect": dialect, "columns": columns})
+        return CheckRequest.model_validate(named | {"dialect": dialect, "columns": columns, "table": table})
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{first['loc'][0]}: {first['msg']}.") from None

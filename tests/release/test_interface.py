@@ -18,7 +18,7 @@ from schemas.generate import event_schema
 EXPORTS = {
     "registry": "Change DriftgateError InputError Kind Plan Policy Report Schema SchemaError Status Verdict"
     " diff load_schema",
-    "gate": "Answer Client DriftgateError Gate IngestResult InputError UnavailableError attach",
+    "gate": "Answer Client DriftgateError Gate IngestResult InputError UnavailableError attach read_columns",
 }
 SIGNATURES = {
     "registry.load_schema": lambda path: ...,
@@ -28,14 +28,15 @@ SIGNATURES = {
     "registry.Plan.to_json": lambda self: ...,
     "registry.Report.to_json": lambda self: ...,
     "gate.attach": lambda app, config="driftgate.yml": ...,
+    "gate.read_columns": lambda query, table, *, dialect: ...,
     "gate.Gate.open": lambda config="driftgate.yml": ...,
-    "gate.Gate.check": lambda self, stream, schema, *, dialect=None, columns=None: ...,
-    "gate.Gate.admit": lambda self, stream, schema, *, dialect=None, columns=None: ...,
+    "gate.Gate.check": lambda self, stream, schema, *, dialect=None, columns=None, table=None: ...,
+    "gate.Gate.admit": lambda self, stream, schema, *, dialect=None, columns=None, table=None: ...,
     "gate.Gate.ingest": lambda self, stream, *files, all_or_nothing=False: ...,
     "gate.Gate.close": lambda self: ...,
     "gate.Client": lambda url, *, token=None, attempts=4, timeout=30.0, allow_stale=False: ...,
-    "gate.Client.check": lambda self, stream, schema, *, dialect=None, columns=None: ...,
-    "gate.Client.admit": lambda self, stream, schema, *, dialect=None, columns=None: ...,
+    "gate.Client.check": lambda self, stream, schema, *, dialect=None, columns=None, table=None: ...,
+    "gate.Client.admit": lambda self, stream, schema, *, dialect=None, columns=None, table=None: ...,
     "gate.Client.close": lambda self: ...,
 }
 ATTRIBUTES = {
@@ -51,7 +52,7 @@ ATTRIBUTES = {
     "gate.Client": "__enter__ __exit__",
     "gate.IngestResult": "landed dead_lettered skipped holds",
     "gate.Answer": "stream allowed status summary baseline_version candidate_version policy coverage_complete"
-    " changes unjudged plan consumers ddl columns mappings hold freshness",
+    " changes unjudged plan consumers ddl columns mappings dialect hold freshness",
 }
 MEMBERS = {
     "registry.Status": "unchanged non_breaking review breaking",

@@ -113,6 +113,8 @@ def test_bad_questions_are_errors_and_not_refusals(asked):
         ("s", record(n="lnog"), {}, "lnog"),
         ("s", V1, {"dialect": "oracle"}, "dialect"),
         ("s", 1.5, {}, "not a schema"),
+        ("s", {"type": object()}, {}, "not JSON"),
+        ("s", V1, {"table": "orders"}, "like landing.orders"),
     ]:
         with pytest.raises(gate.InputError, match=message):
             asked.check(stream, schema, **options)
@@ -140,10 +142,12 @@ def test_admitting_needs_the_write_role(project):
 
 
 @pytest.mark.slow
-def test_the_example_loader_runs(tmp_path):
+@pytest.mark.parametrize("kind", ["duckdb", "postgres"])
+def test_the_example_loader_runs(tmp_path, request, kind):
     example = Path(__file__).parents[3] / "docs" / "examples" / "loader.py"
+    url = [request.getfixturevalue("postgres_url")] if kind == "postgres" else []
     output = subprocess.run(
-        [sys.executable, example], cwd=tmp_path, capture_output=True, text=True, check=True
+        [sys.executable, example, *url], cwd=tmp_path, capture_output=True, text=True, check=True
     ).stdout
-    assert [line.split(":")[0] for line in output.splitlines()] == ["loaded", "loaded", "refused", "rows"]
-    assert output.endswith("rows: [(1, 19.99, None), (2, 5.0, 'SPRING')]\n")
+    assert [line.split(":")[0] for line in output.splitlines()][:3] == ["loaded", "loaded", "refused"]
+    assert output.endswith("taxes: 1.6000 0.4125\nrows: [(1, 19.99, None), (2, 5.0, 'SPRING')]\n")

@@ -42,3 +42,27 @@ def test_a_column_type_of_any_depth_gets_an_answer(client, dialect, type_):
         ).status_code
         == 422
     )
+
+
+@pytest.mark.parametrize(
+    ("schema", "named"),
+    [
+        (record(n="int"), {}),
+        (record(n="int"), {"schemaType": "AVRO"}),
+        ([record(n="int")], {"schemaType": "AVRO"}),
+        ({"type": "object", "properties": {"n": {"type": "string"}}}, {"schemaType": "JSON"}),
+        ({"schema_id": "s", "version": 1, "fields": {"n": "int"}}, {}),
+    ],
+)
+def test_a_schema_as_json_is_answered_as_its_text_is(client, schema, named):
+    as_text = client.post(CHECK, json={"schema": json.dumps(schema), **named}, headers=TOKEN).json()
+    answer = client.post(CHECK, json={"schema": schema, **named}, headers=TOKEN)
+    assert answer.status_code == 200
+    assert answer.json() == as_text
+
+
+@pytest.mark.parametrize("schema", [{}, [], 7, {"type": "lnog"}])
+def test_json_that_is_no_arrow_schema_is_refused(client, schema):
+    assert (
+        client.post(CHECK, json={"schema": schema, "schemaType": "ARROW"}, headers=TOKEN).status_code == 422
+    )
