@@ -9,6 +9,7 @@ import psycopg
 import pyarrow as pa
 
 from gate.current.layout import TablePlan
+from gate.current.stored import KEY
 from gate.decide.alterations import LiveColumns
 from gate.model.arrow import arrow_schema
 from gate.model.current import OLD_KEY, POSITION, ROW_KEY
@@ -27,6 +28,7 @@ class PostgresTables:
     def __init__(self, connection: Connection, landing: TableName) -> None:
         self.landing = landing
         self._connection = connection
+        self._is_reading_landing = False
 
     def columns(self, table: TableName) -> LiveColumns:
         return catalog.table_columns(catalog.live_columns(self._connection, table))
@@ -42,11 +44,19 @@ class PostgresTables:
             self._connection.execute(statement)
 
     def landing_rows(self, columns: Sequence[TableColumn]) -> Iterator[pa.Table]:
+        # PostgreSQL cannot index a table on which a cursor is open, so see first whether a key was updated.
+        moved = (
+            f"SELECT 1 FROM {qualified('postgres', self.landing)} WHERE {OLD_KEY.name} IS NOT NULL LIMIT 1"
+        )
+        if self._connection.execute(moved).fetchone():
+            self._index_landing([KEY.name, OLD_KEY.name])
+        self._is_reading_landing = True
         with self._connection.cursor("landing") as cursor:
             query.load_as_counts(cursor)
             cursor.execute(_select(self.landing, columns))
             while page := cursor.fetchmany(REFILL_ROWS // 4):
                 yield _table(page, columns)
+        self._is_reading_landing = False
 
     def find(
         self, table: TableName, columns: Sequence[TableColumn], wanted: Mapping[str, pa.Array]
@@ -54,7 +64,7 @@ class PostgresTables:
         wanted = {name: values for name, values in wanted.items() if len(values)}
         if not wanted:
             return _table([], columns)
-        if table == self.landing:
+        if table == self.landing and not self._is_reading_landing:
             self._index_landing(list(wanted))
         condition = " OR ".join(f"{_quote(name)} = ANY(${at})" for at, name in enumerate(wanted, 1))
         cursor = self._run(f"{_select(table, columns)} WHERE {condition}", list(wanted.values()))
