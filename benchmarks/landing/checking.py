@@ -30,8 +30,9 @@ COMPARED = {
 }
 
 
-def read(sink: str, destination: str) -> pa.Table:
-    return {"duckdb": _read_duckdb, "postgres": _read_postgres, "iceberg": _read_iceberg}[sink](destination)
+def read(sink: str, destination: str, schema: str) -> pa.Table:
+    readers = {"duckdb": _read_duckdb, "postgres": _read_postgres, "iceberg": _read_iceberg}
+    return readers[sink](destination, schema)
 
 
 def check(landed: pa.Table, produced: pa.Table, count: int, spelled: Mapping[str, str]) -> None:
@@ -58,21 +59,21 @@ def _checksums(database: duckdb.DuckDBPyConnection, rows: str, spelled: Mapping[
     return dict(zip(COMPARED, database.execute(f"SELECT {sums} FROM {rows}").fetchone(), strict=True))
 
 
-def _read_duckdb(path: str) -> pa.Table:
+def _read_duckdb(path: str, schema: str) -> pa.Table:
     with duckdb.connect(path, read_only=True, config=NO_DOWNLOADS) as database:
-        return database.sql("FROM landing.orders").to_arrow_table()
+        return database.sql(f'FROM "{schema}".orders').to_arrow_table()
 
 
-def _read_postgres(url: str) -> pa.Table:
-    statement = "COPY (TABLE landing.orders) TO STDOUT (FORMAT csv, HEADER)"
+def _read_postgres(url: str, schema: str) -> pa.Table:
+    statement = f'COPY (TABLE "{schema}".orders) TO STDOUT (FORMAT csv, HEADER)'
     with psycopg.connect(url) as connection, connection.cursor().copy(statement) as copy:
         text = b"".join(map(bytes, copy))
     nulls = pyarrow.csv.ConvertOptions(strings_can_be_null=True, quoted_strings_can_be_null=False)
     return pyarrow.csv.read_csv(pa.BufferReader(text), convert_options=nulls)
 
 
-def _read_iceberg(warehouse: str) -> pa.Table:
+def _read_iceberg(warehouse: str, schema: str) -> pa.Table:
     """PyIceberg numbers its metadata files, and a Hadoop catalog leaves a hint."""
-    numbered = Path(warehouse).glob("landing*/orders/metadata/[0-9]*.metadata.json")
+    numbered = Path(warehouse).glob(f"{schema}*/orders/metadata/[0-9]*.metadata.json")
     newest = max(numbered, default=None) or metadata_file(Path(warehouse))
     return StaticTable.from_metadata(str(newest)).scan().to_arrow()

@@ -17,17 +17,24 @@ class Contestant:
 
 @dataclass(frozen=True)
 class Workload:
-    """`targets` has, for each peer, how many times its messages per CPU second the gate should reach."""
+    """`targets` has, for each peer, how many times its messages per CPU second the gate should reach.
+
+    `rate` is the changes a second that it should reach.
+    """
 
     title: str
     format: str
     sink: str
     targets: Mapping[str, tuple[float, ...]]
+    rate: int | None = None
 
     @property
     def contestants(self) -> list[str]:
         return ["gate", *self.targets]
 
+
+# The formats of Debezium's changes, of which a contestant keeps each key's newest row.
+CHANGES_AS_AVRO, CHANGES_AS_JSON = CHANGE_FORMATS = "debezium-avro", "debezium-json"
 
 _SHIP = {f"ship__{name}": f"ship.{name}" for name in ("city", "zip")}
 _QUIX = {name: f"ship ->> '{name[6:]}'" for name in _SHIP} | {"coupon": "nullif(coupon, '')"}
@@ -37,6 +44,7 @@ CONTESTANTS = {
     "floor": Contestant("The floor", ("floor",)),
     "loop": Contestant("Confluent's deserializer loop", ("usual_loop",), 0.1),
     "unchecked": Contestant("A loop that checks nothing", ("unchecked_loop",)),
+    "upserts": Contestant("A loop that upserts", ("upserting_loop",)),
     "dlt": Contestant("dlt, fed rows", ("with_dlt",), 0.1, True),
     "dlt-arrow": Contestant("dlt, fed Arrow", ("with_dlt", "arrow"), 0.4, True),
     "quix": Contestant("Quix Streams", ("with_quix",), 0.1, True, _QUIX),
@@ -53,4 +61,8 @@ WORKLOADS = {
     "avro-postgres": Workload("Avro to PostgreSQL", "avro", "postgres", {"quix": (5,)}),
     "json-iceberg": Workload("Plain JSON to Iceberg", "json", "iceberg", {"connect": (1, 2)}),
     "avro-iceberg": Workload("Avro to Iceberg", "avro", "iceberg", {"connect": (1, 2)}),
+    "changes-duckdb": Workload("Avro changes to DuckDB", CHANGES_AS_AVRO, "duckdb", {}, 100_000),
+    "changes-postgres": Workload("Avro changes to PostgreSQL", CHANGES_AS_AVRO, "postgres", {}, 50_000),
+    "changes-iceberg": Workload("Avro changes to Iceberg", CHANGES_AS_AVRO, "iceberg", {}),
+    "changes-json-duckdb": Workload("Connect's JSON to DuckDB", CHANGES_AS_JSON, "duckdb", {"upserts": (5,)}),
 }

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from benchmarks.landing import checking, connect, orders
+from benchmarks.landing import changes, checking, connect, orders
 from benchmarks.landing.contestants.job import Job
 from benchmarks.landing.contestants.tables import flat
-from benchmarks.landing.lineup import CONTESTANTS, Workload
+from benchmarks.landing.lineup import CHANGE_FORMATS, CHANGES_AS_AVRO, CONTESTANTS, Workload
 from benchmarks.landing.processes import ROOT, Cost, measure
 from benchmarks.landing.stage import DRIFTGATE, Stage, new_group
 
@@ -19,7 +19,7 @@ PEERS_PYTHON = ROOT / ".bench" / "peers" / "bin" / "python"
 
 
 class Course:
-    """The same orders in one topic for each format."""
+    """The same orders in one topic for each format, or changes that have their values."""
 
     def __init__(self, stage: Stage, messages: int, formats: set[str]) -> None:
         self._stage = stage
@@ -28,6 +28,7 @@ class Course:
         self._ready_made = stage.folder / f"{messages}.arrow"
         with pa.ipc.new_file(self._ready_made, self._produced.schema) as file:
             file.write(self._produced)
+        self._changes = changes.mixed(messages)
         self._topics = {each: self._fill(each, made) for each in sorted(formats)}
 
     def run(self, workload: Workload, name: str, messages: int) -> Cost:
@@ -50,8 +51,12 @@ class Course:
             before = stage.postgres_cpu() if on_server else 0
             cost = self._measure(name, workload.sink, job, folder)
             cost = replace(cost, server_cpu=stage.postgres_cpu() - before if on_server else 0)
-            landed = checking.read(workload.sink, job.destination)
-        checking.check(landed, self._produced, messages, CONTESTANTS[name].spelled)
+            has_changes = workload.format in CHANGE_FORMATS
+            landed = checking.read(workload.sink, job.destination, "current" if has_changes else "landing")
+        expected = changes.outcome(self._changes, self._produced) if has_changes else self._produced
+        checking.check(
+            landed, expected, len(expected) if has_changes else messages, CONTESTANTS[name].spelled
+        )
         return cost
 
     def _measure(self, name: str, sink: str, job: Job, folder: Path) -> Cost:
@@ -59,7 +64,8 @@ class Course:
             return connect.run(self._stage, job, folder)
         if name == "gate":
             landing = {"duckdb": f"duckdb:///{job.destination}", "iceberg": {"iceberg": {}}}
-            streams = {"orders": {"topic": job.topic}}
+            envelope = {"envelope": "debezium"} if job.format in CHANGE_FORMATS else {}
+            streams = {"orders": {"topic": job.topic} | envelope}
             self._stage.configure_gate(folder, streams=streams, landing=landing.get(sink, job.destination))
             return measure([DRIFTGATE, "run", "--until-idle"], folder)
         module, *arguments = CONTESTANTS[name].program
@@ -68,6 +74,10 @@ class Course:
         return measure([python, "-m", program, json.dumps(asdict(job)), *arguments], folder)
 
     def _fill(self, format: str, made: pa.Table) -> str:
+        if format in CHANGE_FORMATS:
+            connector = changes.Connector(self._stage, as_avro=format == CHANGES_AS_AVRO)
+            connector.send(self._changes, self._produced)
+            return connector.topic
         topic = self._stage.topic()
         if format == "avro":
             prefix, bodies = self._stage.register(topic, orders.avro_schema()), orders.as_avro(made)

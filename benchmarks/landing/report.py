@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.landing import chart
+from benchmarks.landing.changes import CHANGE_SHARE
 from benchmarks.landing.lineup import CONTESTANTS, WORKLOADS
 from benchmarks.landing.results import DEFAULT_FILE, Entry, Results, load
 
@@ -21,6 +22,7 @@ _FIGURES = (
     "Start-up s (wall / CPU)",
 )
 _TARGETS = ("Workload", "Against", "Per CPU second", "with start-up", "Per second", "with start-up", "Target")
+_RATES = ("Workload", "Changes a second", "with start-up", "Target")
 
 
 def markdown(results: Results) -> str:
@@ -38,6 +40,8 @@ def markdown(results: Results) -> str:
         "The gate's messages, as a multiple of each peer's:",
         table(_TARGETS, _targets(results)),
     ]
+    if rates := list(_rates(results)):
+        parts += ["The gate's changes, without their tombstones:", table(_RATES, rates)]
     return "\n\n".join(parts)
 
 
@@ -94,6 +98,15 @@ def _targets(results: Results) -> Iterator[list[str]]:
                 if workload.sink == "postgres":
                     cells = _compared(gate, peer, targets, "cpu", "server_cpu")
                     yield [workload.title, f"{title}, counting the server", *cells]
+
+
+def _rates(results: Results) -> Iterator[list[str]]:
+    for key, workload in WORKLOADS.items():
+        gate = results.get(key, {}).get("gate")
+        if workload.rate and gate and not gate.failure and min(seconds := gate.per_message("wall")) > 0:
+            rates = CHANGE_SHARE / median(seconds), CHANGE_SHARE * gate.messages / gate.whole("wall")
+            cells = (f"{each:,.0f}" for each in rates)
+            yield [workload.title, *cells, f"{workload.rate:,}: {verdict(workload.rate, *rates)}"]
 
 
 def _compared(gate: Entry, peer: Entry, targets: Sequence[float], *cpu_kinds: str) -> list[str]:

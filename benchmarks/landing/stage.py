@@ -4,7 +4,7 @@ import json
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +22,7 @@ from tests.support.registries import server_process, write_config
 DRIFTGATE = Path(sys.executable).with_name("driftgate")
 PARTITIONS = 4
 
-Keyed = tuple[str, bytes]
+Keyed = tuple[str | bytes, bytes | None]
 
 
 class Stage(ExitStack):
@@ -68,15 +68,21 @@ class Stage(ExitStack):
     def topic(self, partitions: int = PARTITIONS) -> str:
         return self.kafka.create_topic("orders", partitions)
 
-    def register(self, topic: str, schema: dict[str, Any], kind: str = "AVRO") -> bytes:
+    def register(self, topic: str, schema: dict[str, Any], kind: str = "AVRO", side: str = "value") -> bytes:
         """Returns the prefix of its messages."""
         body = {"schema": json.dumps(schema), "schemaType": kind}
-        answer = httpx.post(f"{self.registry}/subjects/{topic}-value/versions", json=body, timeout=PATIENCE)
+        answer = httpx.post(f"{self.registry}/subjects/{topic}-{side}/versions", json=body, timeout=PATIENCE)
         return answer.raise_for_status().json()["id"].to_bytes(5)
 
-    def produce(self, topic: str, messages: Iterable[Keyed], **settings: Any) -> Producer:
+    def produce(
+        self,
+        topic: str,
+        messages: Iterable[Keyed],
+        headers: Sequence[tuple[str, bytes]] = (),
+        **settings: Any,
+    ) -> Producer:
         """With a `transactional.id`, the transaction is left for the caller to commit."""
-        failures = []
+        failures, listed = [], list(headers) or None
         reports = {"delivery.report.only.error": True, "on_delivery": lambda error, _: failures.append(error)}
         producer = Producer(self.kafka.settings(**{"enable.idempotence": True} | reports | settings))
         producer.list_topics(topic, PATIENCE)
@@ -85,10 +91,10 @@ class Stage(ExitStack):
             producer.begin_transaction()
         for key, value in messages:
             try:
-                producer.produce(topic, value, key)
+                producer.produce(topic, value, key, headers=listed)
             except BufferError:
                 producer.flush(PATIENCE)
-                producer.produce(topic, value, key)
+                producer.produce(topic, value, key, headers=listed)
         if producer.flush(PATIENCE) or failures:
             raise KafkaException(*failures[:1])
         return producer

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 
-from benchmarks.landing import orders, report, results
+from benchmarks.landing import changes, orders, report, results
 from benchmarks.landing.checking import COMPARED, check
 from benchmarks.landing.contestants.tables import flat
 from benchmarks.landing.processes import Cost, Failure, measure
@@ -64,3 +64,18 @@ def test_partial_runs_merge_and_other_sizes_are_not_compared(tmp_path):
 def test_a_program_that_fails_is_not_a_result(tmp_path):
     with pytest.raises(Failure, match="exited with 1:\nno broker"):
         measure([sys.executable, "-c", "raise SystemExit('no broker')"], tmp_path)
+
+
+def test_the_outcome_of_changes_is_each_live_keys_last_values(produced):
+    made = [changes.Change(*each) for each in [("c", 1), ("c", 2), ("u", 1), ("d", 2), ("-", 2), ("c", 3)]]
+    rows = produced.to_pylist()
+    assert changes.outcome(made, produced).to_pylist() == [
+        rows[2] | {"order_id": 1},
+        rows[5] | {"order_id": 3},
+    ]
+    assert len(changes.outcome(changes.mixed(200), produced)) == 80 - 10
+
+
+def test_a_rate_of_changes_leaves_out_tombstones():
+    text = report.markdown({"changes-duckdb": {"gate": entry(2, 3)}})
+    assert "| Avro changes to DuckDB | 95,000 | 31,983 | 100,000: **not met** |" in text
