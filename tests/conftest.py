@@ -19,6 +19,7 @@ pytest_plugins = [
     "tests.support.s3",
     "tests.support.sinks",
     "tests.support.project",
+    "tests.support.loaders",
     "tests.support.console",
     "tests.support.topics",
 ]
@@ -33,6 +34,7 @@ CORE = ("tests/gate/decode/", "tests/gate/pipeline/test_decisions.py", "tests/ga
 LONG = (
     "tests/chaos/",
     "tests/fuzz/",
+    "tests/gate/api/test_loader_histories.py",
     "tests/gate/audit/test_every_type.py",
     "tests/gate/current/test_properties.py",
     "tests/gate/decode/avro/test_properties.py",

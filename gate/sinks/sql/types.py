@@ -25,7 +25,7 @@ _WRITTEN: dict[types.Type, tuple[str, ...]] = {
     types.String(): ("VARCHAR", "text", "STRING", "VARCHAR", "STRING"),
     types.Binary(): ("BLOB", "bytea", "BINARY", "BINARY", "BYTES"),
     types.Date(): ("DATE", "date", "DATE", "DATE", "DATE"),
-    _TIME: ("TIME", "time", "TIME(6)", "TIME(6)", "TIME"),
+    _TIME: ("TIME", "time", "STRING", "TIME(6)", "TIME"),
     _LOCAL: ("TIMESTAMP", "timestamp", "TIMESTAMP_NTZ", "TIMESTAMP_NTZ(6)", "DATETIME"),
     _ZONED: ("TIMESTAMPTZ", "timestamptz", "TIMESTAMP", "TIMESTAMP_TZ(6)", "TIMESTAMP"),
     types.Json(): ("JSON", "jsonb", "VARIANT", "VARIANT", "JSON"),

@@ -9,7 +9,6 @@ import gate
 from gate.config.load import load_config
 from gate.web.server import serving
 from tests.support.loader_histories import Loader
-from tests.support.loaders import warehouse  # noqa: F401
 
 HISTORIES = int(os.environ.get("DRIFTGATE_TEST_HISTORIES", 2))
 SEED = int(os.environ.get("DRIFTGATE_TEST_SEED", 0))
@@ -22,7 +21,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("warehouse", "style"), CASES, indirect=["warehouse"])
-def test_every_stored_value_survives(project, warehouse, style):  # noqa: F811
+def test_every_stored_value_survives(project, warehouse, style):
     streams = [f"s{n}" for n in range(HISTORIES * (3 if style == "not at all" else 1))]
     project.configure(streams={name: {"managed": False} for name in streams})
     seen = Counter()

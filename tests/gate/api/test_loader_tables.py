@@ -5,10 +5,7 @@ from decimal import Decimal as D
 import pytest
 
 import gate
-from tests.support.loaders import warehouse  # noqa: F401
 from tests.support.project import decimal, field, logical, optional, record
-
-# ruff: noqa: F811
 
 CENTS, FINE, FINER = decimal(12, 2), decimal(14, 4), decimal(16, 6)
 EVERY_TYPE = record(
@@ -64,6 +61,7 @@ def test_columns_are_those_of_the_one_table(warehouse):
         ("snowflake", {"type": "array", "items": "string"}, "ARRAY(VARCHAR(16777216))"),
         ("snowflake", {"type": "array", "items": "int"}, "ARRAY(NUMBER(10,0))"),
         ("snowflake", CENTS, "NUMBER"),
+        ("spark", logical("time-micros"), "string"),
         ("bigquery", "int", "INT64"),
         ("bigquery", "float", "FLOAT64"),
         ("bigquery", CENTS, "NUMERIC(12, 2)"),
