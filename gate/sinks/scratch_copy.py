@@ -11,6 +11,8 @@ from registry.model.schema import walk
 from registry.model.types import Decimal, Field, Json, List, Map, Record, Scalar, String, Type
 
 _TAGGED = re.compile(r"\b(UNION|VARIANT)\b")
+# These turn DuckDB's `-1 month 2 days` into PostgreSQL's `-1 mons +2 days`.
+_INTERVAL_SPELLINGS = (("month", "mon"), (r"(-1 [a-z]+)", r"\1s"), (r"(-\d+ [a-z]+ )(\d)", r"\1+\2"))
 
 
 def copied_type(column: CatalogColumn) -> Type:
@@ -30,6 +32,8 @@ def copied_values(columns: Sequence[CatalogColumn], values: Sequence[str]) -> st
     """Return a select list that casts DuckDB values to each column's `copied_type`."""
 
     def copied(column: CatalogColumn, value: str) -> str:
+        if column.sql_type in ("INTERVAL", "INTERVAL[]"):
+            return _as_postgres_prints(value, column.sql_type)
         # As plain text, a union's 1 and its '1' would be alike.
         is_tagged = column.type is None and _TAGGED.search(column.sql_type)
         value = f"to_json({value})" if is_tagged else value
@@ -44,6 +48,21 @@ def copied_values(columns: Sequence[CatalogColumn], values: Sequence[str]) -> st
                 return value
 
     return ", ".join(f"{copied(*pair)} AS c{at}" for at, pair in enumerate(zip(columns, values, strict=True)))
+
+
+def _as_postgres_prints(value: str, sql_type: str) -> str:
+    """Return SQL for a DuckDB interval, or a list of them, as the text that a copy from PostgreSQL has."""
+    if sql_type.endswith("[]"):
+        # PostgreSQL quotes only the items that have a space.
+        text = _as_postgres_prints("item", "INTERVAL")
+        item = (
+            f"coalesce(CASE WHEN contains({text}, ' ') THEN '\"' || {text} || '\"' ELSE {text} END, 'NULL')"
+        )
+        return f"'{{' || array_to_string(list_transform({value}, lambda item: {item}), ',') || '}}'"
+    text = f"CAST({value} AS VARCHAR)"
+    for pattern, replacement in _INTERVAL_SPELLINGS:
+        text = f"regexp_replace({text}, '{pattern}', '{replacement}', 'g')"
+    return text
 
 
 def _json_text(value: str, type_: Type, depth: int = 0) -> str:

@@ -1,4 +1,5 @@
 import json
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -412,3 +413,19 @@ def test_a_report_is_json_alone(here):
         "json",
     )
     assert json.loads(result.out)["summary"] == "main.a and main.b reconcile."
+
+
+@on_postgres
+def test_an_interval_is_the_same_in_both_engines(db, other):
+    steps = product((-14, -12, -1, 0, 1, 25), (-10, -1, 0, 1), ("-100:00:00", "0 s", "01:02:03.45"))
+    values = [f"INTERVAL '{m} months' + INTERVAL '{d} days' + INTERVAL '{t}'" for m, d, t in steps]
+    rows = [f"({at}, {each}, ARRAY[{each}, NULL])" for at, each in enumerate(values)]
+    rows += ["(-1, NULL, NULL)", "(-2, NULL, CAST(ARRAY[] AS interval[]))"]
+    columns = "id int, one interval, many interval[]"
+    db.make("t", columns, ", ".join(rows))
+    other.make("t", columns, ", ".join(rows))
+    assert failed(db.ask("reconcile", "--target-db", other.url, "--key", "id")) == {}
+
+    other.landing.execute("UPDATE shop.t SET one = -one, many = [] WHERE id = 0")
+    report = db.ask("reconcile", "--target-db", other.url, "--key", "id", status=1)
+    assert failed(report)["row_digests"]["summary"] == "The rows of 1 key differ, in `one` and `many`."
