@@ -66,6 +66,22 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.stream }} has met a {{ $labels.class }} change. See `driftgate log`."
+      - alert: DriftgateTableDrifted
+        expr: max by (database, table, class) (increase(driftgate_table_drift_total{class=~"semantic|destructive|ambiguous"}[1h])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.table }} has had a {{ $labels.class }} change. See `driftgate verify-live`."
+      - alert: DriftgateTableOffContract
+        expr: max by (database, table) (driftgate_table_findings) > 0
+        for: 1d
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.table }} has differed from its contract for a day. See `driftgate verify-live`."
+      - alert: DriftgateTableUnwatched
+        expr: max by (database, table) (driftgate_table_snapshot_failures) >= 3
+        labels: {severity: ticket}
+        annotations:
+          summary: "The last {{ $value }} snapshots of {{ $labels.table }} failed. `driftgate monitor` says why."
       - alert: DriftgatePlanChanged
         expr: max by (stream) (delta(plan_fingerprint_changed[1h])) > 0
         labels: {severity: info}

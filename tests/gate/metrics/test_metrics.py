@@ -155,7 +155,8 @@ def test_a_worker_serves_metrics_logs_json_and_notifies(tmp_path, kafka):
     rules = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
     used = {name for rule in rules for name in re.findall(r"\b(?:drift|schema|plan)\w+", rule["expr"])}
     assert "schema_halt_total" in used
-    assert used <= {key.split()[0] for key in found}
+    of_tables = {name for name in used if name.startswith("driftgate_table_")}  # test_tables.py has these.
+    assert used - of_tables <= {key.split()[0] for key in found}
 
 
 @pytest.fixture

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 from prometheus_client.parser import text_string_to_metric_families
 
 from gate.metrics.collector import Metrics
@@ -46,3 +49,8 @@ def test_a_watched_tables_drift_is_counted_and_stays_a_finding_until_it_is_mende
     assert history("snapshot_failures") == [0, 0, 0, 1]
     _, second, third, fourth = history("snapshot_timestamp_seconds")
     assert second + 3600 <= third == fourth
+
+    alerts = (Path(__file__).parents[3] / "docs" / "alerts.yml").read_text()
+    used = set(re.findall(r"driftgate_table_(\w+)", alerts))
+    assert used
+    assert used <= {name for name, _ in first}
