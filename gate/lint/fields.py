@@ -1,10 +1,11 @@
-"""Lints a contract's units and meanings, and the fields that its consumers read."""
+"""Lints a contract's units and meanings, and the fields that its stream's settings name."""
 
 import re
 from collections.abc import Iterator, Mapping
 
 from gate.lint.rules import Fault, LintRule
-from gate.model.rules import Consumer
+from gate.model.envelope import SOURCE
+from gate.model.rules import Consumer, Rules
 from registry.errors import InputError
 from registry.model import paths
 from registry.model.schema import Schema, children, fields_by_path, walk
@@ -73,8 +74,7 @@ def consumer_faults(contract: Schema, consumer: Consumer) -> Iterator[Fault]:
         for path in used:
             if _may_exist(path, fields) or not (contract.complete or key == "reads"):
                 continue
-            guess = suggestion_or_list(path, list(fields)[:_MOST_SUGGESTIONS], "Known")
-            step = f"correct the path, or add the field to the contract.{guess}".removesuffix(".")
+            step = _correction(path, fields)
             rule = LintRule.UNKNOWN_FIELD if contract.complete else LintRule.UNMATCHED_READ
             lacks = "contract does not have" if contract.complete else "partial contract does not list"
             yield Fault(rule, f"{who} {verb} `{path}`, which the {lacks}", step, path, (*place, key))
@@ -83,6 +83,24 @@ def consumer_faults(contract: Schema, consumer: Consumer) -> Iterator[Fault]:
             step = "move the consumer off it" if consumer.reads else "list the fields it needs in `reads`"
             message = f"{who} still reads `{path}`, which is deprecated"
             yield Fault(LintRule.DEPRECATED_READ, message, step, path, (*place, "reads"))
+
+
+def current_faults(contract: Schema, rules: Rules) -> Iterator[Fault]:
+    """Yield a fault for each path in `current` that a complete contract lacks."""
+    if not (current := rules.current) or not contract.complete:
+        return
+    fields = fields_by_path(contract)
+    in_source = rules.envelope and all(p.removeprefix("_").startswith(f"{SOURCE}.") for p in current.order_by)
+    order_by = [] if in_source else [path for path in current.order_by if path != "_timestamp"]
+    for key, used in (("key", current.key), ("order_by", order_by), ("deleted", [current.deleted])):
+        for path in (each for each in used if each and not _may_exist(each, fields)):
+            message = f"`current.{key}` has `{path}`, which the contract does not have"
+            yield Fault(LintRule.UNKNOWN_FIELD, message, _correction(path, fields), path, ("current", key))
+
+
+def _correction(path: str, fields: Mapping[str, Field]) -> str:
+    guess = suggestion_or_list(path, list(fields)[:_MOST_SUGGESTIONS], "Known")
+    return f"correct the path, or add the field to the contract.{guess}".removesuffix(".")
 
 
 def _may_exist(path: str, fields: Mapping[str, Field]) -> bool:

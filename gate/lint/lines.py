@@ -6,6 +6,7 @@ from typing import Self, TypeAlias
 
 import yaml
 
+from gate.model.envelope import AFTER, BEFORE
 from registry.documents import decode_text, read_bytes
 from registry.errors import InputError
 from registry.model import paths
@@ -43,6 +44,12 @@ class Lines:
 
     def of_path(self, path: str) -> int | None:
         return self.of_keys([step for step in paths.steps(path) if isinstance(step, str)])
+
+    def of_row_path(self, path: str) -> int | None:
+        """Return the line of a row's field in a change event's schema. Avro defines the row in `before`."""
+        steps = [step for step in paths.steps(path) if isinstance(step, str)]
+        named = (self._lines.get((side, *steps)) for side in (AFTER, BEFORE))
+        return next(filter(None, named), None) or self.of_keys([AFTER, *steps])
 
     def of_keys(self, keys: Sequence[str | int]) -> int | None:
         """Return the line of a name, or of its nearest parent if the file does not write the name out."""

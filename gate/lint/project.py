@@ -5,21 +5,23 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from gate.config.errors import ConfigError, Keys, PolicyError
+from gate.config.errors import ConfigError, PolicyError
 from gate.config.load import Config, has_variable, parse_without_secrets, read_config
-from gate.config.settings import SubjectVersion, WatchedTable
+from gate.config.settings import WatchedTable
 from gate.lint.edits import edit_faults
-from gate.lint.entries import ConfigEntry, as_stream, entries_of, predecessors
-from gate.lint.fields import annotation_faults, consumer_faults
+from gate.lint.entries import ConfigEntry, as_stream, entries_of
+from gate.lint.fields import annotation_faults, consumer_faults, current_faults
+from gate.lint.history import earlier_contracts
 from gate.lint.lineage import CHECK_BASELINE, lineage_warnings
 from gate.lint.lines import Lines
 from gate.lint.null_as import null_as_faults
 from gate.lint.revision import Revision
 from gate.lint.rules import Diagnostic, Fault, LintRule
 from gate.lint.watched import in_contracts_spelling, unchecked_reads, watched_faults, watched_rules
+from gate.model.envelope import row_schema
 from gate.model.rules import Rules
 from gate.sinks.open import check_warehouses
-from registry.documents import MissingFileError, document_from_bytes
+from registry.documents import MissingFileError
 from registry.drift.policies import build_policies
 from registry.errors import InputError
 from registry.files import detect_source, parse_schema, read_schema_text, schema_text
@@ -51,13 +53,21 @@ def _unreadable(rule: LintRule, file: Path, error: InputError) -> Diagnostic:
     return Diagnostic(Fault(rule, message), file, int(line[1]) if line else None)
 
 
+def _row_of(entry: ConfigEntry, contract: Schema) -> Schema | None:
+    """Return the row's schema, if the contract is that of the stream's whole envelope."""
+    has_envelope = not isinstance(entry.settings, WatchedTable) and entry.settings.envelope
+    return row_schema(contract) if has_envelope else None
+
+
 class _Linter:
     def __init__(self, file: Path, config: Config, revision: Revision | None) -> None:
         self._file = file
         self._config = config
         self._policies = build_policies(config.policies)
         self._revision = revision
-        self._earlier = _earlier_contracts(file, config, revision) if revision else {}
+        earlier = earlier_contracts(file, config, revision) if revision else {}
+        self._earlier, self._was_valid = earlier or {}, earlier is not None
+        self._envelopes: set[Path] = set()
         self._config_lines = Lines.of_config(file)
         self._schema_lines = cache(Lines.of_schema)
 
@@ -91,6 +101,9 @@ class _Linter:
         except InputError as error:
             yield _unreadable(LintRule.INVALID_SCHEMA, file, error)
             return
+        if row := _row_of(entry, contract):
+            contract = row
+            self._envelopes.add(file)
         # These concern the file alone, so entries that share it share the findings.
         yield from (self._in_contract(file, fault) for fault in annotation_faults(contract))
         if source := detect_source(text):
@@ -100,8 +113,10 @@ class _Linter:
             except InputError as error:
                 yield _unreadable(LintRule.INVALID_SCHEMA, file, error)
             for path, message, next_step in format_.ignored_types(source):
-                yield self._in_contract(file, Fault(LintRule.IGNORED_LOGICAL_TYPE, message, next_step, path))
+                fault = Fault(LintRule.IGNORED_LOGICAL_TYPE, message, next_step, path)
+                yield Diagnostic(fault, file, self._schema_lines(file).of_path(path))
         rules = self._rules(entry, contract)
+        yield from (self._in_config(entry, fault) for fault in current_faults(contract, rules))
         for consumer in rules.consumers:
             faults = (*consumer_faults(contract, consumer), *null_as_faults(contract, consumer, rules))
             yield from (self._in_config(entry, fault) for fault in faults)
@@ -123,9 +138,12 @@ class _Linter:
         if not isinstance(declared, str) or has_variable(declared):
             raise InputError("it was not a file in the repository.")
         data, name = self._revision.read(Path(declared)), Path(declared).name
+        if data is None and not self._was_valid:
+            raise InputError("the config was not valid then, and this file is new.")
         if data is None:
             return
         earlier = parse_schema(earlier_text := schema_text(data, name), name)
+        earlier = _row_of(entry, earlier) or earlier
         for warning in lineage_warnings(earlier_text, text):
             yield self._in_contract(file, Fault(LintRule.LINEAGE, warning, CHECK_BASELINE), entry.stream)
         edits = edit_faults(earlier, contract, self._rules(entry, earlier, contract))
@@ -142,16 +160,6 @@ class _Linter:
         return Diagnostic(fault, self._file, line, entry.stream)
 
     def _in_contract(self, file: Path, fault: Fault, stream: str | None = None) -> Diagnostic:
-        return Diagnostic(fault, file, self._schema_lines(file).of_path(fault.path or ""), stream)
-
-
-def _earlier_contracts(
-    file: Path, config: Config, revision: Revision
-) -> dict[Keys, str | SubjectVersion | None]:
-    """Return each entry's contract setting at the revision, or nothing if that config was invalid."""
-    try:
-        document = document_from_bytes(revision.read(file) or b"", file.name)
-        earlier = parse_without_secrets(document, file.resolve().parent)
-    except InputError:
-        return {}
-    return {keys: entry.settings.contract for keys, entry in predecessors(earlier, config).items()}
+        lines = self._schema_lines(file)
+        line_of = lines.of_row_path if file in self._envelopes else lines.of_path
+        return Diagnostic(fault, file, line_of(fault.path or ""), stream)

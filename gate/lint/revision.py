@@ -1,5 +1,6 @@
 """Reads files as they were at a git commit, and names them as their repository does."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -35,6 +36,12 @@ class Revision:
         if kind.endswith(b" missing") and not self._in_submodule(folder):
             return None
         raise InputError(f"git has no content for {name}.")
+
+    def deleted(self, *patterns: str) -> list[Path]:
+        """Return the files with such names that the commit has, and the working tree does not."""
+        options = ("--name-only", "--no-renames", "--diff-filter=D", "-z", self._commit, "--", *patterns)
+        names = _git(self._root, "diff", *options).stdout.split(b"\0")
+        return [self._root / os.fsdecode(name) for name in names if name]
 
     def _in_submodule(self, folder: Path) -> bool:
         inside = (each for each in (folder, *folder.parents) if self._root in each.parents)

@@ -131,6 +131,12 @@ def test_a_policy_is_a_name_or_a_file(diff, file, content, policy):
     assert (diff(WIDER).status, diff(WIDER, "--policy", policy).status) == (1, 0)
 
 
+@pytest.mark.parametrize("name", ["name:", 'name: ""', ""])
+def test_a_policy_without_a_name_takes_its_files(diff, name):
+    Path("ours.yml").write_text(f"{name}\nextends: strict")
+    assert json.loads(diff(SAFE, "--policy", "ours.yml", "--format", "json").out)["policy"]["name"] == "ours"
+
+
 def test_a_policy_may_be_written_as_a_report_prints_it(diff):
     printed = json.loads(diff(SAFE, "--format", "json").out)["policy"]
     for document, status in (

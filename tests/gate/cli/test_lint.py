@@ -10,6 +10,7 @@ import pytest
 
 from registry.documents import read_document
 from tests.support.in_process import driftgate
+from tests.support.project import field, record
 
 CONFIG = """\
 ledger: ${UNSET_LEDGER}
@@ -366,6 +367,63 @@ def test_an_earlier_contract_that_cannot_be_read_needs_review(file, then):
     commit()
     Path(file).write_text(now)
     assert lint("--against", "HEAD", "--strict") == (1, ["review_edit driftgate.yml:5"])
+
+
+@pytest.mark.parametrize("config", ["gate.yml", "../moved/driftgate.yml"])
+def test_a_moved_config_is_followed(config):
+    commit()
+    for old, new in (("driftgate.yml", Path(config)), ("orders.yml", Path(config).with_name("v2.yml"))):
+        new.parent.mkdir(exist_ok=True)
+        Path(old).rename(new)
+    edit(config, "orders.yml", "v2.yml")
+    assert lint("--against", "HEAD", "--strict", "--config", config) == (0, [])
+    edit(new, "amount: {type: int", "amount: {type: smallint")
+    status, [finding] = lint("--against", "HEAD", "--config", config)
+    assert (status, finding.split()[0]) == (1, "breaking_edit")
+
+
+def test_a_new_file_after_a_config_that_was_invalid_needs_review():
+    edit("driftgate.yml", "owner", "ownr")
+    commit()
+    Path("orders.yml").rename("v2.yml")
+    Path("driftgate.yml").write_text(CONFIG.replace("orders.yml", "v2.yml"))
+    assert lint("--against", "HEAD") == (0, ["review_edit driftgate.yml:5"])
+
+
+def envelope(**row):
+    value = record("Value", **row)
+    fields = {"before": ["null", value], "after": ["null", "Value"], "source": record("Source", lsn="long")}
+    Path("orders.yml").write_text(json.dumps(record(**fields, op="string", ts_ms="long"), indent=1))
+
+
+def test_a_contract_that_is_a_whole_envelope_is_linted_as_its_row():
+    edit("driftgate.yml", "orders.yml", "orders.yml\n    envelope: debezium")
+    envelope(amount=field("long", unit="USD", meaning="Paid"))
+    commit()
+    assert lint("--strict", "--against", "HEAD") == (0, [])
+    envelope(amount=field("int", unit="USD", meaning="Paid"))
+    line = [each.strip() for each in Path("orders.yml").read_text().splitlines()].index(
+        '"name": "amount",'
+    ) + 1
+    assert lint("--against", "HEAD") == (1, [f"breaking_edit orders.yml:{line}"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_found"),
+    [
+        ("current: {key: [items], order_by: [amount], deleted: note}", False),
+        ("current: {key: [item]}", True),
+        ("current: {order_by: [amount, version]}", True),
+        ("current: {deleted: gone}", True),
+        ("current: {order_by: [source.ts_ns]}", True),
+        ("current: {order_by: [source.ts_ns]}\n    envelope: debezium", False),
+    ],
+)
+def test_the_fields_of_current_are_in_the_contract(settings, is_found):
+    edit("driftgate.yml", "orders.yml", f"orders.yml\n    {settings}")
+    assert lint() == ((1, ["unknown_field driftgate.yml:6"]) if is_found else (0, []))
+    edit("orders.yml", "version: 1", "version: 1\ncompleteness: partial")
+    assert lint() == (0, [])
 
 
 def test_a_removed_contract_needs_review():
