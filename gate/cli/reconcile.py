@@ -68,8 +68,8 @@ def reconcile(
     from gate.audit.reconcile.stream import reconcile_stream
 
     discard_report(output, contract, config)
-    if stream and (source or source_db) and not target:
-        stream, target, source = None, stream, source
+    if has_source := bool(stream and (source or source_db) and not target):
+        stream, target = None, stream
     on_tables = any((ignore, source, target, db, source_db, target_db, contract, key, null_as, business_key))
     if bool(stream) == on_tables or (on_tables and not source):
         raise InputError("Name a stream alone, a stream and its --source, or a --source and a --target.")
@@ -84,7 +84,7 @@ def reconcile(
             subject = targets.own_table(targets.services.stream(stream))
         else:
             left = _end(targets, source or "", source_db or db, contract)
-            right = _end(targets, target or source or "", target_db or db, contract)
+            right = _end(targets, target or source or "", target_db or db, contract, is_stream=has_source)
             if not (left.stream or contract):
                 right = targets.as_current(right)
             if left.key == right.key:
@@ -111,8 +111,11 @@ def reconcile(
     finish(passed=report["passed"])
 
 
-def _end(targets: "Targets", name: str, db: str | None, contract: Path | None) -> "Target":
-    is_stream = db is None and name in targets.services.config.streams
+def _end(
+    targets: "Targets", name: str, db: str | None, contract: Path | None, *, is_stream: bool = False
+) -> "Target":
+    """A name may be a table's or a stream's. A pattern's stream counts only where a stream is expected."""
+    is_stream = db is None and (is_stream or name in targets.services.config.streams)
     return targets.one(name, None, None, contract) if is_stream else targets.one(None, db, name, contract)
 
 
