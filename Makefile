@@ -28,7 +28,7 @@ test: $(READY)
 test-long: $(READY)
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -m long
 
-test-peers: $(READY) .bench/engines/.ready .bench/engines-jars/.ready
+test-peers: $(READY) .bench/engines/.ready .bench/engines-jars/.ready .bench/debezium/.ready
 	$(BIN)/pytest tests/peers --override-ini "addopts=--import-mode=importlib --strict-markers -ra"
 
 .bench/engines/.ready: tests/peers/requirements.txt | $(BIN)/uv
@@ -39,6 +39,12 @@ test-peers: $(READY) .bench/engines/.ready .bench/engines-jars/.ready
 .bench/engines-jars/.ready: tests/peers/pom.xml
 	rm -rf $(@D)
 	mvn --batch-mode --quiet --file $< -DexcludeTransitive -DoutputDirectory="$(abspath $(@D))" \
+		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+	touch $@
+
+.bench/debezium/.ready: deploy/debezium/pom.xml
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< -DoutputDirectory="$(abspath $(@D))" \
 		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 	touch $@
 

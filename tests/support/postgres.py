@@ -27,13 +27,13 @@ class Postgres:
     """A throwaway server. `with Postgres() as server:` starts it, then stops it and removes its files.
 
     It keeps its port and data across `stop` and `start`. Pass `durable=True` to measure with fsync on,
-    and another server as `primary` to make a standby of it.
+    another server as `primary` to make a standby of it, and `options` for the server's command line.
     """
 
-    def __init__(self, durable=False, primary=None):
+    def __init__(self, durable=False, primary=None, options=()):
         self.port = free_port()
         self._programs = find_programs()
-        self._durable = durable
+        self._durable, self._options = durable, options
         self._numbers = itertools.count(1)
         # PostgreSQL refuses to run as root, and its own user cannot enter pytest's folders.
         self._user = "postgres" if os.geteuid() == 0 else None
@@ -68,7 +68,7 @@ class Postgres:
             "unix_socket_directories": "''",
             "fsync": "on" if self._durable else "off",
         }
-        options = " ".join(f"-c {name}={value}" for name, value in settings.items())
+        options = " ".join([*(f"-c {name}={value}" for name, value in settings.items()), *self._options])
         self._run("pg_ctl", "start", "--wait", "--log", self._folder / "log", "--options", options)
 
     def stop(self, mode="fast"):
