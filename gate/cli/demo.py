@@ -23,6 +23,7 @@ _ORDERS_BY_VERSION = """
     SELECT _schema_id AS schema_id, count(*) AS orders, sum(amount) AS amount, count(coupon) AS coupons
     FROM landing.orders GROUP BY 1 ORDER BY 1
 """
+_CURRENT_USERS = 'SELECT id, balance, bio FROM "current".users ORDER BY id'
 
 
 def demo(
@@ -86,6 +87,8 @@ def _produce(shop: "Shop") -> None:
         say(f"  orders  100 {story} (Avro v{version})")
     shop.send_corrupt_order()
     say("  orders    1 cut short")
+    shop.send_user_changes()
+    say("  users     5 in Debezium's form: a snapshot of two, an update, a delete, and a finer balance")
     shop.send_views(100)
     say("  views   100 as plain JSON")
     shop.send_views(500, keyed_by_visitor=True)
@@ -104,6 +107,9 @@ def _report(services: "Services") -> None:
         say(f"    next: {details['next']}")
     _heading("landing.orders")
     with services.sink.query(_ORDERS_BY_VERSION) as result:
+        print_rows(result, indent=2)
+    _heading("current.users")
+    with services.sink.query(_CURRENT_USERS) as result:
         print_rows(result, indent=2)
     _heading("Streams")
     rows = ((s.stream, s.landed, s.dead_lettered, s.columns) for s in status.statuses(services))

@@ -1,4 +1,4 @@
-"""The demo's producers: a shop's orders, in four versions, and its page views."""
+"""The demo's producers: a shop's orders, in four versions, its page views, and changes to its users."""
 
 import json
 import random
@@ -11,6 +11,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from gate.demo.changes import user_changes
 from registry import clock
 
 _DOLLARS = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}
@@ -56,6 +57,10 @@ class Shop:
                 view["seen_by"] = {f"visitor_{self._random.randrange(10**6)}": 1}
             self._send("views", json.dumps(view).encode())
 
+    def send_user_changes(self) -> None:
+        for key, value in user_changes():
+            self._send("users", value, key)
+
     def flush(self) -> None:
         self._producer.flush()
 
@@ -71,7 +76,7 @@ class Shop:
         }
         return self._serializers[version](order, SerializationContext("orders", MessageField.VALUE)) or b""
 
-    def _send(self, topic: str, value: bytes) -> None:
+    def _send(self, topic: str, value: bytes, key: bytes | None = None) -> None:
         # One partition keeps the messages in order.
-        self._producer.produce(topic, value, partition=0)
+        self._producer.produce(topic, value, key, partition=0)
         self.sent += 1

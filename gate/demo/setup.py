@@ -10,6 +10,7 @@ from gate.config.load import Config, load_config
 from gate.demo.producers import Shop, order_schema
 from gate.web.server import serving
 
+_TOPICS = ("orders", "users", "views")
 _CONFIG = """\
 kafka:
   bootstrap.servers: {bootstrap}
@@ -20,6 +21,7 @@ streams:
     consumers:
       finance: {{policy: strict, reads: [order_id, amount], owner: finance-data}}
       warehouse: {{policy: landing, reads: [order_id, quantity]}}
+  users: {{envelope: debezium}}
   views: {{}}
 """
 
@@ -34,7 +36,7 @@ def demo_environment(folder: Path, port: int = 0) -> Iterator[tuple[Config, Shop
     (folder / "driftgate.yml").write_text(_CONFIG.format(bootstrap=bootstrap))
     config = load_config(folder / "driftgate.yml")
     # The test broker makes a topic when a producer asks for it, and in no other way.
-    for topic in ("orders", "views", "orders.dlq", "views.dlq", config.names.changes):
+    for topic in (*_TOPICS, *(f"{each}.dlq" for each in _TOPICS), config.names.changes):
         host.list_topics(topic, timeout=10)
     with serving(config, port) as url:
         yield config, Shop(bootstrap, url), url

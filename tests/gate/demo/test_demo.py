@@ -26,6 +26,7 @@ def test_the_demo_shows_what_happened_and_leaves_nothing_behind(tmp_path):
         r"500 of views: .*look made from data",
         r"1 of orders: .*do not decode",
         r"orders +300 +101 +5",
+        r"current.users\n.*\n +1 +25.5000 +Writes compilers\n +3 +1.2345 +Counts fractions of a cent\n\n",
     ):
         assert re.search(expected, done.stdout), done.stdout
 
