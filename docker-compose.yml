@@ -57,6 +57,7 @@ services:
 
   postgres:
     image: postgres:17
+    command: [postgres, -c, wal_level=logical]
     restart: unless-stopped
     environment:
       POSTGRES_USER: driftgate
@@ -85,7 +86,27 @@ services:
       <<: *probing
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz')"]
 
+  # Starts only with `--profile change-capture`.
+  debezium:
+    profiles: [change-capture]
+    build: deploy/debezium
+    command: [connect.properties, shop.properties]
+    init: true
+    restart: unless-stopped
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    environment:
+      PGPASSWORD: ${POSTGRES_PASSWORD:?see docs/deploy.md}
+    working_dir: /etc/debezium
+    volumes:
+      - ./deploy/debezium:/etc/debezium:ro
+      - debezium:/var/lib/debezium
+    depends_on:
+      kafka: {condition: service_healthy}
+      postgres: {condition: service_healthy}
+
 volumes:
+  debezium:
   kafka:
   postgres:
   raw:

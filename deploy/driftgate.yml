@@ -18,3 +18,7 @@ streams:
     contract: orders.avsc
     consumers:
       finance: {policy: strict, reads: [order_id, amount]}
+  # A stream for each table that the service `debezium` captures.
+  shop:
+    topic: ^shop\.public\..*
+    envelope: debezium

@@ -18,7 +18,7 @@ from tests.support.postgres import find_programs
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 
 _VARIABLE = re.compile(r"\$\{(\w+):\?[^}]*\}")
-_HOST = re.compile(r"\b(kafka|postgres):(?=\d)")
+_HOST = re.compile(r"\b(kafka|postgres)(?=:\d)|(?<=hostname=)postgres\b")
 
 
 class Container:
@@ -33,7 +33,7 @@ class Container:
             self._paths[target] = str(self._mount(source))
 
     def localised(self, text):
-        text = _HOST.sub("127.0.0.1:", str(text)).replace("0.0.0.0", "127.0.0.1")
+        text = _HOST.sub("127.0.0.1", str(text)).replace("0.0.0.0", "127.0.0.1")
         text = re.sub(r"\b\d{4,5}\b", lambda port: str(self.ports.get(port[0], port[0])), text)
         return re.sub("|".join(self._paths), lambda path: self._paths[path[0]], text)
 
@@ -46,8 +46,8 @@ class Container:
         path = (Path(sys.executable).parent, find_programs(), os.environ["PATH"])
         return given | {"PATH": os.pathsep.join(map(str, path))}
 
-    def start(self, log):
-        command = ["driftgate", *map(self.localised, self.service["command"])]
+    def start(self, log, entry_point=("driftgate",)):
+        command = [*entry_point, *map(self.localised, self.service["command"])]
         return subprocess.Popen(command, stdout=log, stderr=log, **self._options)
 
     def exec(self, *command):

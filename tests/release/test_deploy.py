@@ -16,6 +16,7 @@ from tests.release import ROOT
 from tests.release.compose import SERVICES, Broker, Container, set_up_database
 from tests.support.kafka import KafkaMissingError, wait_until
 from tests.support.ports import free_port
+from tests.support.postgres import Postgres, find_programs
 
 SECRETS = {
     "POSTGRES_PASSWORD": "a p@ss/word:#%",
@@ -31,6 +32,7 @@ def test_ports_are_published_on_loopback_and_workers_can_be_scaled():
         "postgres": ["127.0.0.1:5432:5432"],
         "server": ["127.0.0.1:8081:8081"],
         "worker": None,
+        "debezium": None,
     }
 
 
@@ -49,6 +51,15 @@ def test_the_image_runs_driftgate_as_the_user_who_owns_the_archive():
 
 
 @pytest.fixture
+def postgres():
+    """A server of the stack's own, with the options of its service."""
+    if find_programs() is None:
+        pytest.skip("PostgreSQL is not installed (on Debian: apt-get install postgresql)")
+    with Postgres(options=SERVICES["postgres"]["command"][1:]) as server:
+        yield server
+
+
+@pytest.fixture
 def stack(tmp_path, postgres):
     """The broker, the server and two workers, once all are healthy. They must then stop cleanly."""
     *shared, first, second = (str(free_port()) for _ in range(6))
@@ -61,7 +72,6 @@ def stack(tmp_path, postgres):
     config.write_text(server.localised(config.read_text()))
     assert not any(each.is_healthy() for each in (kafka, server, *workers))
 
-    postgres.start()
     set_up_database(postgres, database.environment)
     try:
         broker = Broker(kafka)
