@@ -11,15 +11,15 @@ from msgspec.structs import replace
 
 from gate.actions.actor import Actor
 from gate.actions.archive_reader import ArchiveReader
+from gate.actions.replay import replay
 from gate.actions.shadow_table import ShadowTable
 from gate.changelog.events import Event, EventKind, judged
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.decide.alterations import alterations
-from gate.decide.apply_config import applied
 from gate.decide.epochs import untouched_epochs
-from gate.decide.rebuild import at_end, at_start, with_declared_types
+from gate.decide.rebuild import at_end, at_start, starting_over, with_declared_types
 from gate.decide.state import StreamState
 from gate.model.table import CommitConflict, TableName
 from gate.schemas.contract import load_contract
@@ -83,6 +83,7 @@ class _Rebuild:
     def __init__(
         self, services: Services, stream: Stream, archive: ArchiveReader, name: TableName, options: Options
     ) -> None:
+        self._services = services
         self._sink, self._stream, self._archive, self._options = services.sink, stream, archive, options
         self._committer = services.committer(stream)
         self._shadow = ShadowTable(services.sink, name, services.router(stream))
@@ -95,20 +96,22 @@ class _Rebuild:
         # Rows from before this epoch land as they did, and the rest are judged again. None keeps all.
         self._kept_epochs = 0 if options.afresh or options.with_ else untouched_epochs(first.state)
         self._state = at_start(first.state, options.without, options.with_)
-        # Under another `format` or `envelope` the messages have other fields, so no decision carries over.
         self._starts_over = options.afresh and stream.rules.reading != first.state.rules.reading
         if self._starts_over:
-            self._state = applied(None, stream.rules, load_contract(stream, services.registry))
+            self._state = starting_over(self._state, stream.rules, load_contract(stream, services.registry))
         elif options.afresh:
             self._state = with_declared_types(self._state)
 
     def run(self, actor: Actor) -> Rebuilt:
         committer, trust = self._committer, self._options.trust_ledger
+        outdated = list(committer.snapshot().holds.values()) if self._starts_over else []
         committer.commit(self._refuse_losses, trust_ledger=trust)
         for _ in range(2):  # Workers go on meanwhile. The second round leaves little for the swap.
             self._catch_up(committer.settle(trust_ledger=trust))
         pending = committer.commit(lambda base: self._swap(base, actor), trust_ledger=trust)
         assert pending is not None
+        for hold in outdated:  # They were judged by the fields of the old `format` or `envelope`.
+            replay(self._services, hold.id, actor)
         held = {pending.hold_for(each.rejection).id: each.records for each in self._shadow.held.values()}
         return Rebuilt(self._stream.name, self._shadow.landed, held, pending.events[-1].summary)
 
@@ -183,7 +186,7 @@ class _Rebuild:
         gone = [f"`{path}`" for path in before.shape.by_path if path not in after.shape.by_path]
         rows = wording.counted(self._shadow.landed, "row")
         summary = f"{actor.by} rebuilt {self._stream.table} from the raw archive with {rows}"
-        summary += f", without {wording.listed(gone)}" if gone else ""
+        summary += f", without {wording.listed(gone)}" if gone and not self._starts_over else ""
         summary += f"; held again: {wording.counted(held, 'row')}." if held else "."
         ddl = self._sink.statements(self._stream.table, alterations(None, after.shape.table_columns))
         return judged(EventKind.REBUILT, None, summary, ddl=ddl, **actor.details)

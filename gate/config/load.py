@@ -195,6 +195,10 @@ def _check_streams(config: Config) -> None:
             if (owner := owners.setdefault((key, value), name)) != name:
                 problem = f"stream `{owner}` already has `{value}`. Give each stream its own {key}."
                 raise ConfigError((*keys, key), problem)
+        for table in (name.lower(), f"_deletes_{name.lower()}") if stream.current_table else ():
+            if (owner := owners.setdefault(("current", table), name)) != name:
+                problem = f"stream `{owner}` already has the current table `{table}`. Rename one of them."
+                raise ConfigError(keys, problem)
         for consumer in stream.consumers:
             view, whose = view_name(consumer, name), f"consumer `{consumer}` of `{name}`"
             if (owner := owners.setdefault(("view", view), whose)) != whose:

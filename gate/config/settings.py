@@ -190,10 +190,10 @@ class GroupStart(Section):
 class CurrentSettings(Section):
     """How to tell a key's newest row. By default the key is the message's, and the order the source's."""
 
-    key: Annotated[list[str], FieldPaths] = []
-    order_by: Annotated[list[str], FieldPaths] = []
-    deleted: Annotated[str, AfterValidator(lambda path: _canonical_paths([path])[0])] | None = None
-    placeholder: Name = PLACEHOLDER
+    key: Annotated[list[Name], FieldPaths] = []
+    order_by: Annotated[list[Name], FieldPaths] = []
+    deleted: Annotated[Name, AfterValidator(lambda path: _canonical_paths([path])[0])] | None = None
+    placeholder: str = Field(default=PLACEHOLDER, min_length=8)
 
 
 class StreamSettings(Section):

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from gate.current import positions, row_keys
 from gate.model.arrow import arrow_type
 from gate.model.current import OLD_KEY, OP, POSITION, ROW_KEY, SOURCE, CurrentTable, Definition
+from gate.model.envelope import OPS
 from gate.model.messages import Mask, as_mask, contiguous, numbers
 from gate.model.table import TableColumn
 from registry.model.types import String
@@ -20,6 +21,8 @@ DELETES, OLD_ROW_KEY = "Deletes", "Old row key"
 FOLLOWS = "Follows"
 # The row key under which a truncate is remembered. No row has it.
 EVERY_KEY = b"\0"
+# The values of the `deleted` field that mean so: a flag, Debezium's `d`, or a time or number other than 0.
+_SAYS_DELETED = r"(?i)^(true|t|yes|y|d|0*[1-9][\d.]*|0*[1-9]\d*-\d\d-\d\d.*)$"
 
 
 def changes(rows: pa.Table, current: CurrentTable) -> pa.Table:
@@ -37,20 +40,27 @@ def changes(rows: pa.Table, current: CurrentTable) -> pa.Table:
         OLD_ROW_KEY: _row_keys(contiguous(rows[OLD_KEY.name]), definition),
     }
     found = pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | added)
-    usable = as_mask(keys.is_valid()) & as_mask(position.is_valid()) & _is_change(rows)
-    return found if usable.all() else found.filter(usable)
+    usable = as_mask(keys.is_valid()) & as_mask(position.is_valid()) & _is_change(rows, definition)
+    if not usable.all():
+        found = found.filter(usable)
+    # An update of a named key is also a delete of the old one. Debezium sends that only for its own key.
+    if len(moved := found.filter(_is_op(found, "u") & as_mask(found[OLD_ROW_KEY].is_valid()))):
+        implied = {ROW_KEY.name: moved[OLD_ROW_KEY], DELETES: pa.repeat(True, len(moved))}
+        kept = {name: moved[name] for name in (POSITION.name, FOLLOWS, "_timestamp")}
+        found = pa.concat_tables([found, pa.table(implied | kept)], promote_options="default")
+    return found
 
 
 def unusable(rows: pa.Table, current: CurrentTable) -> dict[int, str]:
     """Return the reason for each row, by index, that should change the current table but cannot."""
     definition = current.definition
     rows = _with_columns(rows, current.gate_columns)
-    is_change, may_follow = _is_change(rows), _deletes(rows, definition) & ~_is_op(rows, "t")
+    is_change, may_follow = _is_change(rows, definition), _deletes(rows, definition) & ~_is_op(rows, "t")
     if definition.has_envelope and not definition.order_by:
         may_follow = as_mask(rows["_tombstone"])
     no_order = np.flatnonzero(is_change & as_mask(_order(rows, definition).is_null()) & ~may_follow)
     keys = _keys(rows, definition) if definition.key else rows["_key"]
-    no_key = np.flatnonzero(is_keyed(rows) & as_mask(keys.is_null()))
+    no_key = np.flatnonzero(is_keyed(rows, definition) & as_mask(keys.is_null()))
     reasons = dict.fromkeys(no_order.tolist(), _why_no_order(definition))
     return reasons | dict.fromkeys(no_key.tolist(), _why_no_key(definition))
 
@@ -63,9 +73,11 @@ def _with_columns(rows: pa.Table, columns: Sequence[TableColumn]) -> pa.Table:
     )
 
 
-def is_keyed(rows: pa.Table) -> Mask:
-    """Mark the rows that change the current row of one key."""
-    return _is_change(rows) & ~_is_op(rows, "t")
+def is_keyed(rows: pa.Table, definition: Definition) -> Mask:
+    """Mark the rows that need a key. Debezium's tombstone does not, as a delete has come before it."""
+    if not definition.has_envelope:
+        return np.ones(len(rows), bool)
+    return _is_change(rows, definition) & ~_is_op(rows, "t") & ~as_mask(rows["_tombstone"])
 
 
 def _values(rows: pa.Table, column: TableColumn) -> pa.Array:
@@ -74,15 +86,15 @@ def _values(rows: pa.Table, column: TableColumn) -> pa.Array:
     return pa.nulls(len(rows), arrow_type(column.type or String()))
 
 
-def _is_change(rows: pa.Table) -> Mask:
+def _is_change(rows: pa.Table, definition: Definition) -> Mask:
     """Mark all but the heartbeats and the like, which have a `_source` and no `_op`."""
-    if OP.name not in rows.column_names:
+    if not definition.has_envelope:
         return np.ones(len(rows), bool)
-    return as_mask(rows[OP.name].is_valid()) | as_mask(rows["_tombstone"])
+    return _is_op(rows, *OPS) | as_mask(rows["_tombstone"])
 
 
-def _is_op(rows: pa.Table, op: str) -> Mask:
-    return as_mask(pc.equal(rows[OP.name], op)) if OP.name in rows.column_names else np.zeros(len(rows), bool)
+def _is_op(rows: pa.Table, *ops: str) -> Mask:
+    return as_mask(pc.is_in(_values(rows, OP), pa.array(ops)))
 
 
 def _keys(rows: pa.Table, definition: Definition) -> pa.Array:
@@ -92,7 +104,7 @@ def _keys(rows: pa.Table, definition: Definition) -> pa.Array:
         of_tombstones = _row_keys(pc.if_else(as_mask(rows["_tombstone"]), texts, None), definition)
         keys = pc.coalesce(keys, of_tombstones)
     else:
-        keys = row_keys.of_messages(texts)
+        keys = row_keys.of_messages(texts, definition.renamed)
     return pc.if_else(_is_op(rows, "t"), EVERY_KEY, keys)
 
 
@@ -100,8 +112,8 @@ def _row_keys(texts: pa.Array, definition: Definition) -> pa.Array:
     if texts.null_count == len(texts):
         return texts.cast(pa.binary())
     if definition.key:
-        return row_keys.of_columns(row_keys.columns_in(texts, definition.key))
-    return row_keys.of_messages(texts)
+        return row_keys.of_columns(row_keys.columns_in(texts, definition.key, definition.renamed))
+    return row_keys.of_messages(texts, definition.renamed)
 
 
 def _order(rows: pa.Table, definition: Definition) -> pa.Array:
@@ -118,11 +130,7 @@ def _deletes(rows: pa.Table, definition: Definition) -> Mask:
     found = as_mask(rows["_tombstone"]) | _is_op(rows, "d") | _is_op(rows, "t")
     if definition.deleted:
         flags = _values(rows, definition.deleted)
-        if pa.types.is_temporal(flags.type):
-            return found | as_mask(flags.is_valid())
-        return found | as_mask(
-            pc.is_in(pc.ascii_lower(flags.cast(pa.string())), pa.array(["true", "1", "d"]))
-        )
+        found |= as_mask(pc.match_substring_regex(flags.cast(pa.string()), _SAYS_DELETED))
     return found
 
 

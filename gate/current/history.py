@@ -1,4 +1,4 @@
-"""Reads the history of the keys whose stored row and delete may not say enough of their past."""
+"""Finds the keys whose new row depends on more than their stored row, and reads all their changes."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,7 +21,7 @@ def doubtful_keys(
     found = [row_keys(new).filter(as_mask(pc.less(new[POSITION.name], newest)))]
     found += [row_keys(moved), row_keys(stored.old_keys)]
     if definition.has_envelope or definition.deleted:
-        # A tombstone deletes nothing if it follows a repeated old delete, which is not stored.
+        # A tombstone that would delete a live row may belong to an old delete that was sent again.
         keys = row_keys(merged.deletes.filter(merged.deletes[FOLLOWS]))
         found.append(keys.filter(among(keys, row_keys(stored.rows)) & ~among(keys, row_keys(merged.rows))))
     return pa.concat_arrays(found).unique()

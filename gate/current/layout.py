@@ -1,6 +1,6 @@
 """Plans the DDL that gives a current table and its table of deletes the columns that they need."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from gate.decide.alterations import LiveColumns, alterations
@@ -30,9 +30,16 @@ class TablePlan(NamedTuple):
 
 
 def plan_table(
-    name: TableName, live: LiveColumns, wanted: Sequence[TableColumn], of_landing: Sequence[Alteration]
+    name: TableName,
+    live: LiveColumns,
+    wanted: Sequence[TableColumn],
+    of_landing: Sequence[Alteration],
+    removed: Container[str] = (),
 ) -> TablePlan:
-    """Plan a table's DDL. It stays whole only if that follows the DDL `of_landing`, in the same commit."""
+    """Plan a table's DDL. Its rows stay right only if the landing table has just had the same, `of_landing`.
+
+    A column that is not wanted stays, as someone may have added it, unless a rebuild has `removed` it.
+    """
     if live is None:
         return TablePlan([], alterations(None, wanted), is_whole=False)
     if all(each.name != ROW_KEY.name for each in live):
@@ -40,10 +47,9 @@ def plan_table(
     widened = {each.column.name for each in of_landing if isinstance(each, WidenColumn)}
     added = {each.column.name for each in of_landing if isinstance(each, AddColumn)}
     types = {each.name: each.type for each in wanted}
+    retyped = {each.name for each in live if each.type != types.get(each.name, each.type)} - widened
     kept = [
-        each
-        for each in live
-        if each.name in types and (each.type == types[each.name] or each.name in widened)
+        each for each in live if each.name not in retyped and (each.name in types or each.name not in removed)
     ]
     ddl = alterations(kept, wanted)
     is_whole = all(isinstance(each, WidenColumn | CommentColumn) or _adds(each, added) for each in ddl)

@@ -76,7 +76,10 @@ class _History:
         return pa.table(columns | {FILLED.name: filled})
 
     def _sources(self, some: Rows, lacks: Mask) -> Rows:
-        """Return the last change up to each of these that has a field's value, or at which its past ends."""
+        """For each of these, find the last change with a real value, going back through old keys.
+
+        If there is none, return a delete, or a change that `lacks` the value too.
+        """
         stops = ~lacks | self._is_moved | (np.diff(self._codes, prepend=-1) != 0)
         last_stop = np.maximum.accumulate(np.where(stops, np.arange(len(stops)), 0))
         sources: Rows = last_stop[some]

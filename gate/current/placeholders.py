@@ -49,7 +49,10 @@ def _spellings(placeholder: str) -> list[bytes]:
         base64.urlsafe_b64encode(data).decode(),
     ]
     values = [*texts, *([each] for each in (*texts, str(name))), {placeholder: placeholder}, list(data)]
-    as_json = (json.dumps(each, separators=(",", ":"), ensure_ascii=False) for each in values)
+    spacings = ((",", ":"), (", ", ": "))  # PostgreSQL gives JSON back with spaces.
+    as_json = (
+        json.dumps(each, separators=spacing, ensure_ascii=False) for each in values for spacing in spacings
+    )
     return [each.encode() for each in (*texts, str(name), *as_json)]
 
 

@@ -3,6 +3,9 @@
 A position is the change's order at the source, and then the place of its message, which breaks ties.
 """
 
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -13,9 +16,12 @@ from gate.decode.json.parse import decode_exactly
 from gate.model.messages import Rows
 
 PLACE_BYTES = 16
-# These come before a change's order. A delete that has none of its own, and follows nothing, comes first.
+# A change's order starts with `ORDERED`. A tombstone has `FIRST` until it is placed after other changes.
 FIRST, ORDERED = b"\x00", b"\x01"
 
+_NUMBER = re.compile(r"(-?\d{1,29})(?:\.(\d{1,9}))?", re.ASCII)
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[^.]*\.\d{6}(\d{1,3}))?.*", re.ASCII)
+_FIRST_MOMENT = datetime.min.replace(tzinfo=UTC)
 _SIGN = np.uint64(2**63)
 _PLACE = np.dtype([("file", ">u4"), ("offset", ">u8"), ("partition", ">i4")])
 
@@ -47,8 +53,13 @@ def partition_of(positions: pa.Array) -> pa.Array:
 
 def sortable(values: pa.Array) -> pa.Array:
     """Return bytes that sort as a column's values do, even if more bytes follow."""
-    if pa.types.is_string(values.type) or pa.types.is_binary(values.type):
-        return joined(pc.replace_substring(values.cast(pa.binary()), b"\0", b"\0\xff"), b"\0\0")
+    if pa.types.is_string(values.type):
+        distinct = values.dictionary_encode()
+        return pa.array(list(map(_sortable_text, distinct.dictionary.to_pylist())), pa.binary()).take(
+            distinct.indices
+        )
+    if pa.types.is_binary(values.type):
+        return joined(pc.replace_substring(values, b"\0", b"\0\xff"), b"\0\0")
     if pa.types.is_decimal(values.type):
         halves = np.frombuffer(values.buffers()[1], np.uint64).reshape(-1, 2)[values.offset :][: len(values)]
         bits = halves[:, ::-1] ^ np.array([_SIGN, 0], np.uint64)
@@ -66,9 +77,7 @@ def of_source_fields(sources: pa.Array, names: tuple[str, ...]) -> pa.Array:
     """Return the order that some fields of `_source` give. Each is a whole number or a text."""
 
     def part(value: Any) -> bytes | None:
-        if type(value) is int and abs(value) < 2**127:
-            return (value + 2**127).to_bytes(16)
-        return value.encode() + b"\0" if type(value) is str else None
+        return _sortable_text(str(value)) if type(value) in (int, str) else None
 
     def order(text: bytes | None) -> bytes | None:
         source = decode_exactly(text) if text else {}
@@ -76,6 +85,20 @@ def of_source_fields(sources: pa.Array, names: tuple[str, ...]) -> pa.Array:
         return b"".join(parts) if len(parts) == len(names) else None
 
     return pa.array(map(order, sources.cast(pa.binary()).to_pylist()), pa.binary(), size=len(sources))
+
+
+def _sortable_text(text: str) -> bytes:
+    """Return bytes that sort a number or an ISO 8601 time by its value, and after all other text."""
+    if number := _NUMBER.fullmatch(text):
+        return b"\1" + (int(number[1] + (number[2] or "").ljust(9, "0")) + 2**127).to_bytes(16)
+    if parts := _MOMENT.fullmatch(text):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+            microseconds = (
+                moment.replace(tzinfo=moment.tzinfo or UTC) - _FIRST_MOMENT
+            ) // datetime.resolution
+            return b"\2" + (max(microseconds, 0) * 1000 + int((parts[1] or "").ljust(3, "0"))).to_bytes(16)
+    return b"\0" + text.encode().replace(b"\0", b"\0\xff") + b"\0\0"
 
 
 def _as_bytes(values: np.ndarray, width: int) -> pa.Array:

@@ -41,7 +41,7 @@ class Stored(NamedTuple):
 
 
 def read_stored(tables: Tables, current: CurrentTable, keys: pa.Array, whole: pa.Array) -> Stored:
-    """Read the keys' rows and deletes as changes. Only the rows of the `whole` keys get their values."""
+    """Read the keys' rows and deletes as changes. Rows come with their values only for the `whole` keys."""
     name, others = current.definition.name, keys.filter(~among(keys, whole))
     rows = tables.find(name, (ROW_KEY, POSITION, FILLED), {ROW_KEY.name: others})
     if len(whole):

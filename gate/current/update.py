@@ -14,7 +14,7 @@ from gate.model.messages import as_mask, contiguous
 
 def update(tables: Tables, current: CurrentTable, landed: pa.Table) -> None:
     """Apply rows that the landing table has already. Applying a row a second time changes nothing."""
-    if not len(new := changes(landed, current)):
+    if not len(landed) or not len(new := changes(landed, current)):
         return
     lacking = _with_placeholders(new, current)
     stored = read_stored(tables, current, row_keys(new).unique(), row_keys(lacking).unique())

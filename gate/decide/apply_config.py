@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from gate.decide.alterations import LiveColumns, adopt, incompatible_column
 from gate.decide.contract import placed_contract, table_contract
-from gate.decide.current import check_paths, with_change_columns
+from gate.decide.current import check_settings, with_change_columns
 from gate.decide.mappings import SameMeaning, When
 from gate.decide.plaintext import with_plaintext_columns
 from gate.decide.state import Approval, StreamState, VersionedSchema
@@ -42,11 +42,11 @@ def applied(
                 "old ones. To land them again under the new, run `driftgate rebuild` for it with --afresh."
             )
         state = replace(state, contract=None)
-    state = _with_contract(
+    after = _with_contract(
         replace(state, rules=rules) if state else StreamState(rules), contract, live, same_meaning
     )
-    check_paths(state)
-    return state
+    check_settings(after, state)
+    return after
 
 
 def _with_contract(

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 from gate.decide.apply_config import applied
 from gate.decide.approval_request import WHOLE_RECORD
 from gate.decide.contract import table_contract
+from gate.decide.current import named_paths
 from gate.decide.epochs import merged_from
-from gate.decide.state import StreamState
+from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import item_type, leaves
+from gate.model.rules import Rules
 from gate.model.shape import Shape, grow, with_text_columns
 from gate.model.widening import join
 from registry.errors import InputError
@@ -30,6 +32,9 @@ def at_start(state: StreamState, without: Collection[str], with_: Collection[str
                 f"`{path}` also lands inside the JSON column of `{outer[0] or WHOLE_RECORD}`. A rebuild "
                 "cannot edit that. Revoke the approval that made that column, or leave out all of it."
             )
+        for setting, named in named_paths(state):
+            if paths.within(named, path):
+                raise InputError(f"`current.{setting}` needs `{named}`. Change that setting first.")
         for consumer in state.rules.consumers:
             if any(paths.overlap(read, path) for read in consumer.reads):
                 raise InputError(
@@ -48,6 +53,16 @@ def at_start(state: StreamState, without: Collection[str], with_: Collection[str
     )
     state = replace(state, shape=kept)
     return applied(state, state.rules, None) if first or with_ else state
+
+
+def starting_over(state: StreamState, rules: Rules, contract: VersionedSchema | None) -> StreamState:
+    """Return the state for landing all messages under another `format` or `envelope`.
+
+    They then have other fields, so no decision carries over, except that an omitted field stays out.
+    """
+    inner = {path.removeprefix("payload.") for path in state.omitted}
+    inner |= {path.removeprefix(side) for path in inner for side in ("before.", "after.")}
+    return applied(StreamState(rules, omitted=state.omitted | inner), rules, contract)
 
 
 def with_declared_types(state: StreamState) -> StreamState:

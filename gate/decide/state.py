@@ -41,10 +41,10 @@ class VersionedSchema(Value, frozen=True):
 
 
 class KeySchema(Value, frozen=True):
-    """The schema of a message's key, as `text` such as "{id: int64}", and the names of its `fields`."""
+    """The name of the type of a message's key, and if that is a record, of each field's type."""
 
-    text: str
-    fields: frozenset[str] = frozenset()
+    type: str
+    fields: dict[str, str] = field(default_factory=dict)
 
 
 class Approval(Value, frozen=True):

@@ -34,11 +34,14 @@ def views(state: StreamState, schema: str, stream: str) -> list[View]:
     if any(leaf.path not in state.shape.by_path for leaf in promised):
         return []
     found, source = [], state.rules.current.name if state.rules.current else None
+    only_rows = source is None and state.rules.envelope is not None
     for consumer in placed_consumers(state, contract):
         read = (leaf for leaf in promised if consumer.reads_path(leaf.path))
         columns = tuple(each for leaf in read for each in _columns(leaf, consumer, state.shape, contract))
         if columns:
-            found.append(View(TableName(schema, view_name(consumer.name, stream)), columns, source))
+            found.append(
+                View(TableName(schema, view_name(consumer.name, stream)), columns, source, only_rows)
+            )
     return found
 
 

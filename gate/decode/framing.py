@@ -59,7 +59,7 @@ class ConfluentFraming:
         def claim(schema: SchemaReference | Unframed, rows: Rows, prefix: int = 0) -> None:
             if len(rows := rows[unclaimed[rows]]):
                 unclaimed[rows] = False
-                own = values if len(rows) == len(values) else values.take(rows)
+                own = values.take(rows) if schema is Unframed.TOMBSTONE else _take(values, rows)
                 groups.append(Group(schema, rows, pc.binary_slice(own, prefix, 2**31 - 1) if prefix else own))
 
         if values.null_count:
@@ -109,6 +109,16 @@ def header_values(messages: pa.Table, name: str) -> pa.Array | None:
     picks = np.full(len(messages), -1)
     picks[pc.list_parent_indices(headers).to_numpy()[found]] = found
     return flat.field("value").take(pa.array(picks, mask=picks < 0))
+
+
+def _take(values: pa.Array, rows: Rows) -> pa.Array:
+    """Return some values that are not null. If only tombstones lie between, nothing is copied."""
+    _, bounds, data = values.buffers()
+    offsets = np.frombuffer(bounds, np.int32)[values.offset :]
+    if (offsets[rows[:-1] + 1] != offsets[rows[1:]]).any():
+        return values.take(rows)
+    kept = np.append(offsets[rows], offsets[rows[-1] + 1])
+    return pa.Array.from_buffers(values.type, len(rows), [None, pa.py_buffer(kept), data])
 
 
 def _where(mask: pa.Array) -> Rows:

@@ -1,5 +1,7 @@
 """The current table, which has the newest row of each key, and the columns that change capture adds."""
 
+from msgspec import field
+
 from gate.model.names import storable_name
 from gate.model.table import TableColumn, TableName
 from registry.model.types import Binary, Boolean, Json, String, Value
@@ -34,7 +36,7 @@ class Definition(Value, frozen=True):
 
     Without `key` columns, rows are told apart by their message's key. They are ordered by `source_fields`
     of the envelope, or else by the `order_by` columns, by the source's position, or by offset.
-    A column whose type is None has not landed yet.
+    A column whose type is None has not landed yet. `renamed` gives a key's fields the table's names.
     """
 
     name: TableName
@@ -44,6 +46,7 @@ class Definition(Value, frozen=True):
     source_fields: tuple[str, ...] = ()
     deleted: TableColumn | None = None
     placeholder: str = PLACEHOLDER
+    renamed: dict[str, str] = field(default_factory=dict)
 
     @property
     def is_by_offset(self) -> bool:
@@ -66,7 +69,7 @@ class CurrentTable(Value, frozen=True):
     def landing_columns(self) -> tuple[TableColumn, ...]:
         """The columns of the landing table that the current table follows from."""
         own = (each for each in self.gate_columns if each != SOURCE or self.definition.source_fields)
-        return (*(each for field in self.fields for each in field), *own)
+        return (*(each for columns in self.fields for each in columns), *own)
 
     @property
     def columns(self) -> tuple[TableColumn, ...]:

@@ -2,8 +2,12 @@
 
 from collections.abc import Collection
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
+from gate.model import current
+from gate.model.messages import Mask, as_mask
 from registry.model.schema import Schema
 from registry.model.types import Record
 
@@ -18,6 +22,13 @@ _NOTICES = ({"status", "id", "event_count"}, {OP, SOURCE, "message"}, {SOURCE, "
 def is_notice(names: Collection[str]) -> bool:
     """Tell whether a message with these fields is a heartbeat, or another that changes no row."""
     return set(names) == {"ts_ms"} or any(each.issubset(names) for each in _NOTICES)
+
+
+def are_records(rows: pa.Table, envelope: str | None) -> Mask:
+    """Mark the rows of a landing table that have values: no tombstone, delete, truncate or heartbeat."""
+    if envelope and current.OP.name in rows.column_names:
+        return as_mask(pc.is_in(rows[current.OP.name], pa.array(ROW_OPS)))
+    return ~as_mask(rows["_tombstone"])
 
 
 def field_names(schema: Schema) -> list[str]:

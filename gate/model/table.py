@@ -68,12 +68,14 @@ class ViewColumn(Value, frozen=True):
 class View(Value, frozen=True):
     """A consumer's view: some columns of one landing table, without the tombstones.
 
-    If the stream has a current table, the view reads that `source` instead.
+    If the stream has a current table, the view reads that `source` instead. Otherwise, with an envelope,
+    it has `only_rows`: no delete, truncate or heartbeat.
     """
 
     name: TableName
     columns: tuple[ViewColumn, ...]
     source: TableName | None = None
+    only_rows: bool = False
 
 
 class Layout(Value, frozen=True):

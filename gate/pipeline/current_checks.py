@@ -9,7 +9,7 @@ from gate.current.changes import is_keyed, unusable
 from gate.decide.current import current_table
 from gate.decide.keys import TEXT, key_rejection
 from gate.decide.rejection import RecordFault
-from gate.model.messages import Rows, as_mask
+from gate.model.messages import Mask, Rows, as_mask
 from gate.pipeline.batch_state import BatchState
 from gate.pipeline.key_schemas import KeyedRows
 
@@ -25,14 +25,19 @@ def check_changes(
         return rows, landed
     batch.rows.dead_letter(_UNPLACED, landed, unusable(rows, current))
     if not current.definition.key:
-        _hold_other_keys(rows, landed, keyed, batch)
+        _hold_other_keys(rows, landed, is_keyed(rows, current.definition), keyed, batch)
     if len(kept := batch.rows.remaining(landed)) == len(landed):
         return rows, landed
     return rows.filter(np.isin(landed, kept)) if len(kept) else None, kept
 
 
-def _hold_other_keys(rows: pa.Table, landed: Rows, keyed: list[KeyedRows], batch: BatchState) -> None:
-    counted, unread = landed[is_keyed(rows)], landed[as_mask(pc.starts_with(rows["_key"], "0x"))]
+def _hold_other_keys(
+    rows: pa.Table, landed: Rows, has_key: Mask, keyed: list[KeyedRows], batch: BatchState
+) -> None:
+    counted, unread = (
+        landed[has_key],
+        landed[as_mask(pc.starts_with(rows["_key"], "0x"))],
+    )
     groups = [(each.schema, batch.rows.remaining(each.rows[np.isin(each.rows, counted)])) for each in keyed]
     # The commonest schema of the first batch becomes the stream's, so that one bad key does not.
     for schema, some in sorted(groups, key=lambda group: -len(group[1])):

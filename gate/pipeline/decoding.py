@@ -25,15 +25,14 @@ from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from gate.schemas.reading import Readings
 from gate.transform.envelope import NOT_A_CHANGE
 from registry.errors import SchemaError
-from registry.model import paths
 
 
 @dataclass(frozen=True)
 class DecodedGroup:
     """The messages that name one schema. If that schema cannot be used, `rejection` and `reason` say why.
 
-    With an envelope, their keys all have the `key_fields`. If the schema is new to the stream, `position` is
-    that of one of their changes in the source's log.
+    With an envelope, their keys all have the `key_fields`, or are null. If the schema is new to the stream,
+    `position` is that of one of their changes in the source's log.
     """
 
     schema: SchemaReference | Unframed
@@ -42,7 +41,7 @@ class DecodedGroup:
     chunks: tuple[PayloadChunk, ...] = ()
     rejection: Rejection | None = None
     reason: str | None = None
-    key_fields: frozenset[str] = frozenset()
+    key_fields: frozenset[str] | None = None
     position: bytes | None = None
 
 
@@ -88,7 +87,7 @@ def decode_batch(
     """Decode all that needs no new decision. The other chunks are decoded once the router has decided."""
     rules = state.rules
     keys = read_keys(messages, schemas, rules.key_format, connect_json=rules.reads_connect_json)
-    keyed = list(by_key_schema(keys)) if _needs_key_schemas(rules) else []
+    keyed = list(by_key_schema(keys, rules.key_format)) if _needs_key_schemas(rules) else []
     groups = [
         _decoded(
             dataclasses.replace(_resolve(part, schemas), key_fields=fields), part.payloads, readings, state
@@ -105,24 +104,21 @@ def _needs_key_schemas(rules: Rules) -> bool:
 
 def _by_key_fields(
     group: Group, keyed: list[KeyedRows], rules: Rules
-) -> Iterator[tuple[Group, frozenset[str]]]:
-    """Split a group by the fields of its keys, which are all that an envelope keeps of a deleted row."""
-    left = np.ones(len(group.rows), bool)
-    named = (
-        frozenset(str(paths.steps(each)[0]) for each in rules.current.key) if rules.current else frozenset()
-    )
-    for each in keyed if rules.envelope and not named else ():
-        if (alike := np.isin(group.rows, each.rows)).all():
-            yield group, each.schema.fields
-            return
-        if alike.any():
-            left &= ~alike
-            yield Group(group.schema, group.rows[alike], group.payloads.filter(alike)), each.schema.fields
-    if left.any():
-        yield (
-            group if left.all() else Group(group.schema, group.rows[left], group.payloads.filter(left)),
-            named,
+) -> Iterator[tuple[Group, frozenset[str] | None]]:
+    """Split a group by the fields of its keys, which tell an envelope what to keep of a deleted row."""
+
+    def part(wanted: Mask) -> Group:
+        return (
+            group if wanted.all() else Group(group.schema, group.rows[wanted], group.payloads.filter(wanted))
         )
+
+    left = np.ones(len(group.rows), bool)
+    for each in keyed if rules.envelope else ():
+        if (alike := np.isin(group.rows, each.rows)).any():
+            left &= ~alike
+            yield part(alike), frozenset(each.schema.fields)
+    if left.any():
+        yield part(left), None
 
 
 def _decoded(group: DecodedGroup, payloads: pa.Array, readings: Readings, state: StreamState) -> DecodedGroup:

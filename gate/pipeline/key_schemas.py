@@ -1,5 +1,6 @@
 """Tells which schema each message's key has, and reads the old key of a row whose key was updated."""
 
+import base64
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,11 +13,12 @@ import pyarrow.compute as pc
 from gate.decide.keys import TEXT, declared_key, observed_key
 from gate.decide.state import KeySchema
 from gate.decode.framing import header_values
+from gate.decode.json.numbers import scaled_number
 from gate.decode.json.parse import UNREADABLE, decode_exactly, encode
 from gate.decode.json.times import count_text
 from gate.model.messages import Rows, as_mask
 from gate.pipeline.keys import Keys
-from registry.model.types import Date, Field, Record, Time, Timestamp
+from registry.model.types import Date, Decimal, Field, Record, Time, Timestamp, Type
 
 OLD_KEY_HEADER = "__debezium.oldkey"
 
@@ -29,14 +31,14 @@ class KeyedRows(NamedTuple):
     root: Field | None = None
 
 
-def by_key_schema(keys: Keys) -> Iterator[KeyedRows]:
+def by_key_schema(keys: Keys, key_format: str) -> Iterator[KeyedRows]:
     """Group the messages that have a key. A plain JSON object's schema is its names and their JSON types."""
     left = as_mask(keys.texts.is_valid())
     for writer, rows in keys.decoded:
         left[rows] = False
         root = writer.versioned.schema.root
         yield KeyedRows(declared_key(root), rows, root)
-    objects = np.flatnonzero(left & as_mask(pc.starts_with(keys.texts, "{")))
+    objects = np.flatnonzero(left & as_mask(pc.starts_with(keys.texts, "{")) & (key_format != "string"))
     found: defaultdict[tuple[tuple[str, ...], tuple[type, ...]], list[int]] = defaultdict(list)
     for row, text in zip(
         objects.tolist(), keys.texts.take(objects).cast(pa.binary()).to_pylist(), strict=True
@@ -71,8 +73,8 @@ def _old_key(header: bytes, group: KeyedRows) -> str | None:
     if type(key) is not dict:
         return None
     for field in group.root.type.fields if group.root and isinstance(group.root.type, Record) else ():
-        if type(count := key.get(field.name)) is int and isinstance(field.type, Date | Time | Timestamp):
-            key[field.name] = _time(count, field.type)
+        if field.name in key:
+            key[field.name] = _as_in_key(key[field.name], field.type)
     # A transform may have made the key's one field the whole key.
     if not group.schema.fields and len(key) == 1 and type(key := next(iter(key.values()))) is str:
         return key.replace("\0", "")
@@ -81,10 +83,14 @@ def _old_key(header: bytes, group: KeyedRows) -> str | None:
     return None
 
 
-def _time(count: int, type_: Date | Time | Timestamp) -> str | int:
-    if abs(count) >= 2**63:
-        return count
-    text = count_text(count, type_)
+def _as_in_key(value: Any, type_: Type) -> Any:
+    """Decode a header's value, which is encoded as in Connect's JSON."""
+    if type(value) is str and isinstance(type_, Decimal):
+        with suppress(ValueError):
+            return scaled_number(base64.b64decode(value, validate=True), type_.scale)
+    if not (type(value) is int and abs(value) < 2**63 and isinstance(type_, Date | Time | Timestamp)):
+        return value
+    text = count_text(value, type_)
     if isinstance(type_, Time):
         clock, _, fraction = text.partition(".")
         return f"{clock}.{fraction.ljust(type_.digits, '0')}"

@@ -6,13 +6,15 @@ from functools import cached_property
 
 from gate.decide.contract import table_contract
 from gate.decide.inferred import is_inferred
+from gate.decide.keys import renamed_fields
 from gate.decide.mappings import Convert, Mapped, MappingStep, Move
 from gate.decide.state import StreamState
 from gate.decode.base import Decoder
 from gate.decode.decoders import PLAIN_JSON
 from gate.schemas.cache import WriterSchema
 from gate.schemas.reading import Reading
-from gate.transform.envelope import Envelope
+from gate.transform.envelope import Envelope, KeyFields
+from registry.model import paths
 from registry.model.schema import fields_by_path, walk
 from registry.model.types import Decimal, Field
 
@@ -28,11 +30,13 @@ class RecordRules:
     state: StreamState
     writer: WriterSchema | None = None
     mapped: Mapped | None = None
-    key_fields: frozenset[str] = frozenset()
+    key_fields: frozenset[str] | None = None
     has_notices: bool = False
 
     @classmethod
-    def of(cls, state: StreamState, reading: Reading | None, key_fields: frozenset[str]) -> "RecordRules":
+    def of(
+        cls, state: StreamState, reading: Reading | None, key_fields: frozenset[str] | None
+    ) -> "RecordRules":
         if reading is None:
             return cls(state, key_fields=key_fields)
         return cls(state, reading.writer, reading.mapped, key_fields, reading.is_notice)
@@ -68,10 +72,14 @@ class RecordRules:
         )
         return [*(self.mapped.steps if self.mapped else ()), *undeclared]
 
-    @property
+    @cached_property
     def decoder(self) -> Decoder | Envelope:
-        decoder = self.writer.decoder if self.writer else PLAIN_JSON
-        return Envelope(decoder, self.key_fields, self.has_notices) if self.state.rules.envelope else decoder
+        decoder, rules = self.writer.decoder if self.writer else PLAIN_JSON, self.state.rules
+        if not rules.envelope:
+            return decoder
+        named = {str(paths.steps(each)[0]) for each in rules.current.key} if rules.current else set()
+        named |= {sent for sent, name in renamed_fields(self.state).items() if name in named}
+        return Envelope(decoder, KeyFields(self.key_fields, frozenset(named)), self.has_notices)
 
     @cached_property
     def connect_fields(self) -> list[tuple[str, Field]]:
@@ -106,6 +114,7 @@ class RecordRules:
         json_paths = state.json_paths & self.contract_fields.keys() if enforced else None
         split = state.split_json_paths and (state.split_json_paths, len(state.shape.columns))
         return (
+            self.decoder,
             self.steps,
             self.connect_fields,
             self.base64_decimals and state.text_paths,

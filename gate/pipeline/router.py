@@ -20,6 +20,7 @@ from gate.decide.rejection import UNSTORABLE, Cause, Rejection, table_rejection
 from gate.decide.state import StreamState
 from gate.decode.base import Decoded
 from gate.decode.framing import Unframed
+from gate.model.envelope import are_records
 from gate.model.messages import Rows
 from gate.model.shape import with_text_columns
 from gate.pipeline.batch_state import BatchState, MappedColumns
@@ -30,7 +31,7 @@ from gate.pipeline.inferred_json import decide_records, reject_records
 from gate.pipeline.key_columns import key_and_header_columns
 from gate.pipeline.record_rules import RecordRules
 from gate.pipeline.row_status import SKIPPED
-from gate.pipeline.rows import DeadLetters, dead_letters, has_data, table_rows
+from gate.pipeline.rows import DeadLetters, dead_letters, table_rows
 from gate.schemas.cache import MOST_SCHEMAS, SchemaCache, WriterSchema
 from gate.schemas.reading import Readings
 
@@ -151,7 +152,7 @@ def _finish(
     if rows is not None:
         rows, landed = check_changes(rows, landed, decoded.keyed, batch)
     state = batch.state
-    if not state.started and rows is not None and has_data(rows):
+    if not state.started and rows is not None and are_records(rows, state.rules.envelope).any():
         state = replace(state, started=True)
     state = with_first_contract(with_configured_contract(state, batch.context.start))
     if rounded := _rounded_paths([*parts, *filter(None, [from_keys])], batch) - state.rounded:

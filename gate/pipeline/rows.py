@@ -14,8 +14,7 @@ from gate.decode.json.values import to_arrow
 from gate.model.arrow import arrow_type
 from gate.model.casts import widen
 from gate.model.columns import has_nanoseconds
-from gate.model.current import OLD_KEY, OP
-from gate.model.envelope import ROW_OPS
+from gate.model.current import OLD_KEY
 from gate.model.messages import Rows, contiguous
 from gate.model.shape import stored_type
 from gate.pipeline.batch_state import BatchState, MappedColumns
@@ -55,14 +54,10 @@ def table_rows(
     data = dict(zip(rows.column_names, rows.columns, strict=True))
     for name, values in key_columns.items():  # A field of the value that has the same name comes first.
         data[name] = pc.coalesce(data[name], values.take(landed)) if name in data else values.take(landed)
-    return pa.table(data | _text_columns(landed, batch) | _gate_columns(decoded, landed, batch)), landed
-
-
-def has_data(rows: pa.Table) -> bool:
-    """Tell whether any row is a record, and no tombstone, delete or heartbeat."""
-    if OP.name in rows.column_names:
-        return bool(pc.any(pc.is_in(rows[OP.name], pa.array(ROW_OPS))).as_py())
-    return not pc.all(rows["_tombstone"]).as_py()
+    own = _gate_columns(decoded, landed, batch)
+    if OLD_KEY.name in data:  # The envelope has found some, where no header gives them.
+        own[OLD_KEY.name] = pc.coalesce(contiguous(data[OLD_KEY.name]), own[OLD_KEY.name])
+    return pa.table(data | _text_columns(landed, batch) | own), landed
 
 
 def dead_letters(messages: pa.Table, batch: BatchState) -> list[DeadLetters]:

@@ -19,7 +19,7 @@ def load_contract(stream: Stream, registry: SchemaRegistry) -> VersionedSchema |
         return None
     if isinstance(declared, str):
         contract = VersionedSchema(load_schema(declared))
-        source = detect_source(read_schema_text(declared)) if stream.rules.envelope else None
+        source = detect_source(read_schema_text(declared)) if _is_captured(stream) else None
         return _for_plain_json(contract, stream, source)
     source = registry.version(declared.subject, declared.version)
     if source is None:
@@ -43,4 +43,8 @@ def _for_plain_json(
         is_count = is_avro and field.encoded is None and isinstance(field.type, Date | Time | Timestamp)
         return replace(field, encoded=INT64) if is_count else field
 
-    return replace(contract, schema=rewrite(contract.schema, marked)) if stream.rules.envelope else contract
+    return replace(contract, schema=rewrite(contract.schema, marked)) if _is_captured(stream) else contract
+
+
+def _is_captured(stream: Stream) -> bool:
+    return stream.rules.reads_connect_json or stream.rules.current is not None

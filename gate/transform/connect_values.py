@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from gate.decode.json.columns import slots
 from gate.decode.json.numbers import scaled_number
 from gate.decode.json.times import count_text
 from gate.model.casts import number_text
-from gate.transform.mappings import slots
 from registry.model import paths
 from registry.model.types import Binary, Date, Decimal, Field, Integer, Record, String, Time, Timestamp
 

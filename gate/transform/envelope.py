@@ -3,9 +3,11 @@
 Of a deleted row only the key lands, since Debezium makes up the rest unless the source logs whole rows.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +16,7 @@ from gate.decode.base import Decoded, Decoder
 from gate.decode.json.parse import encode
 from gate.model import current
 from gate.model.envelope import AFTER, BEFORE, OP, OPS, ROW_OPS, SOURCE, is_notice
-from gate.model.messages import as_mask
+from gate.model.messages import Mask, as_mask
 from gate.transform.source_positions import source_positions
 from registry.model import paths
 
@@ -25,12 +27,38 @@ _UNKNOWN_OP = f"its `op` is none of {', '.join(OPS)}"
 NOT_CHANGES = (NOT_A_CHANGE, _UNKNOWN_OP)
 
 
+# What Debezium makes up for a column that may not be null.
+_MADE_UP = ("", "0")
+_encode_key = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
+
+
+class KeyFields(NamedTuple):
+    """The fields of the messages' keys, or None if they have no key, and those that `current.key` names."""
+
+    of_message: frozenset[str] | None
+    named: frozenset[str]
+
+    def keeps(self, name: str) -> bool:
+        """Tell whether a delete keeps a field. A source logs the whole row of a table that has no key."""
+        return name in self.named or (not self.named if self.of_message is None else name in self.of_message)
+
+    def doubts(self, name: str) -> bool:
+        """Tell whether a kept field may have a made-up value."""
+        return bool(self.of_message) and name not in (self.of_message or ())
+
+    def old_key(self, before: Mapping[str, Any], after: Mapping[str, Any]) -> bytes | None:
+        """Return the named key that a row had before an update, if it has another after it."""
+        old = {name: before[name] for name in sorted(self.named) if before.get(name) is not None}
+        is_real = not any(self.doubts(name) and str(value) in _MADE_UP for name, value in old.items())
+        return _encode_key(old) if is_real and any(after.get(name) != old[name] for name in old) else None
+
+
 @dataclass(frozen=True)
 class Envelope:
     """Unwraps what a `decoder` gives. `has_notices` says that its schema is a heartbeat's or the like."""
 
     decoder: Decoder
-    key_fields: frozenset[str]
+    key: KeyFields
     has_notices: bool = False
 
     def decode(self, payloads: pa.Array, json_paths: frozenset[str]) -> Decoded:
@@ -57,8 +85,8 @@ class Envelope:
             is_empty &= as_mask(values.is_null())
             is_empty[list(unfit)] = False
             old = _inside(BEFORE, path)
-            if steps and steps[0] in self.key_fields and old in decoded.columns and is_delete.any():
-                values = pc.if_else(is_delete, decoded.columns[old], values)
+            if steps and self.key.keeps(str(steps[0])) and old in decoded.columns and is_delete.any():
+                values = pc.if_else(is_delete, self._real(str(steps[0]), decoded.columns[old]), values)
                 unfit = unfit | {
                     row: each for row, each in decoded.misfits.get(old, {}).items() if is_delete[row]
                 }
@@ -69,7 +97,36 @@ class Envelope:
             np.flatnonzero(~as_mask(pc.is_in(ops, pa.array(OPS)))).tolist(), _UNKNOWN_OP
         )
         own = _gate_columns(ops, decoded.columns[SOURCE])
+        if self.key.named:
+            own[current.OLD_KEY.name] = self._old_keys(decoded.columns, as_mask(pc.equal(ops, "u")))
         return Decoded(columns, rejected | decoded.rejected, misfits=misfits, gate_columns=own)
+
+    def _real(self, name: str, values: pa.Array) -> pa.Array:
+        if self.key.doubts(name) and (pa.types.is_string(values.type) or pa.types.is_integer(values.type)):
+            return pc.if_else(pc.is_in(values.cast(pa.string()), pa.array(_MADE_UP)), None, values)
+        return values
+
+    def _old_keys(self, columns: Mapping[str, pa.Array], is_update: Mask) -> pa.Array:
+        """Return the old key of each update that changes a named key, which Debezium does not know as one."""
+        paths_of = (
+            (name, [_inside(side, paths.child(paths.ROOT, name)) for side in (BEFORE, AFTER)])
+            for name in self.key.named
+        )
+        pairs = {
+            name: (columns[old], columns[new])
+            for name, (old, new) in paths_of
+            if {old, new} <= columns.keys()
+        }
+        differs = [
+            as_mask(pc.not_equal(*pair)) for pair in pairs.values() if not pa.types.is_nested(pair[0].type)
+        ]
+        found = {
+            row: self.key.old_key(
+                *({name: pair[side][row].as_py() for name, pair in pairs.items()} for side in (0, 1))
+            )
+            for row in np.flatnonzero(is_update & np.any(differs, axis=0)).tolist()
+        }
+        return pa.array(map(found.get, range(len(is_update))), pa.string(), size=len(is_update))
 
     def _records(self, events: list[Any], decoded: Decoded) -> Decoded:
         rejected, parts = dict(decoded.rejected), []
@@ -80,6 +137,13 @@ class Envelope:
             parts.append(found if isinstance(found, tuple) else (None, None, None))
         ops, sources, rows = zip(*parts, strict=True) if parts else ((), (), ())
         own = _gate_columns(pa.array(ops, pa.string()), pa.array(sources, pa.string()))
+        if self.key.named:
+            updates = (
+                each if op == "u" and type(each.get(BEFORE)) is dict else None
+                for op, each in zip(ops, events, strict=True)
+            )
+            old_keys = [each and self.key.old_key(each[BEFORE], each[AFTER]) for each in updates]
+            own[current.OLD_KEY.name] = pa.array(old_keys, pa.string())
         return Decoded(rejected=rejected, records=list(rows), gate_columns=own)
 
     def _unwrapped(self, event: Any) -> tuple[str | None, bytes, dict[str, Any]] | str:
@@ -89,7 +153,11 @@ class Envelope:
                 return op, encode(source), row
             case {"op": "d" | "t" as op, "source": dict(source)}:
                 before = event.get(BEFORE) if op == "d" and type(event.get(BEFORE)) is dict else {}
-                return op, encode(source), {name: before[name] for name in before if name in self.key_fields}
+                kept = (name for name in before if self.key.keeps(name))
+                real = (
+                    name for name in kept if not (self.key.doubts(name) and str(before[name]) in _MADE_UP)
+                )
+                return op, encode(source), {name: before[name] for name in real}
             case dict() if is_notice(event):
                 return None, encode(event), {}
             case {"op": op, "source": dict()} if op not in OPS:

@@ -3,7 +3,7 @@
 import decimal
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from gate.decide.mappings import Convert, MappingStep, Move, When, destination
+from gate.decode.json.columns import slots
 from gate.decode.json.misfits import text_of
 from gate.decode.json.numbers import reads_back
 from gate.decode.json.parse import decode_exactly, encode
@@ -139,18 +140,6 @@ def _remap_json(texts: pa.Array, path: str, step: MappingStep) -> tuple[pa.Array
     return pa.array(values, pa.string()), {
         row: why[0].reason.replace("column", path, 1) for row, why in refused.items()
     }
-
-
-def slots(value: Any, route: Steps) -> Iterator[tuple[Any, Any]]:
-    """Yield the container and the key or index of each value at the path `route`."""
-    step = route[0]
-    keys: list[Any] = []
-    if step is Inside.ITEMS and isinstance(value, list):
-        keys = list(range(len(value)))
-    elif step is not Inside.ITEMS and isinstance(value, dict):
-        keys = list(value) if step is Inside.VALUES else [step] if step in value else []
-    for key in keys:
-        yield from slots(value[key], route[1:]) if route[1:] else [(value, key)]
 
 
 def _matches(when: When, value: Any) -> bool:

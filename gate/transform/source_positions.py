@@ -29,27 +29,27 @@ _pack = struct.Struct(">QQ?").pack
 def source_positions(sources: pa.Array, ops: pa.Array) -> pa.Array:
     """Return bytes that sort as each row's changes happened, with null where `source` does not tell."""
     positions: list[bytes | None] = []
-    for text, op in zip(sources.cast(pa.binary()).to_pylist(), ops.to_pylist(), strict=True):
+    for text, op in zip(
+        sources.cast(pa.binary()).to_pylist(), ops.cast(pa.binary()).to_pylist(), strict=True
+    ):
         try:
             source = _decode(text)
-            positions.append(_CONNECTORS[source.connector](source, op != "r") if op else None)
+            positions.append(_CONNECTORS[source.connector](source, op != b"r") if op else None)
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError, struct.error):
             positions.append(None)
     return pa.array(positions, pa.binary())
 
 
 def _postgres(source: _Source, is_streamed: bool) -> bytes:
-    """A transaction may write before a snapshot and commit after it, so the commit before it counts too.
+    """Order by the change's LSN, or by that of the commit before its transaction's, if that is greater.
 
-    `sequence` has that commit's LSN and then the change's own, which an incremental snapshot has only there.
+    So a transaction that wrote before a snapshot, and committed after it, comes after the snapshot.
+    `sequence` is `["COMMIT","CHANGE"]`. An incremental snapshot has its LSN only there.
     """
-    lsn, last_commit = source.lsn, 0
-    if source.sequence:
-        before, _, own = source.sequence[1:-1].replace('"', "").partition(",")
-        if lsn is None:
-            lsn = int(own)
-        if before.isdigit() and own == str(lsn):
-            last_commit = int(before)
+    lsn, parts = source.lsn, (source.sequence or "").split('"')
+    if lsn is None:
+        lsn = int(parts[-2])
+    last_commit = int(parts[1]) if len(parts) == 5 and parts[3] == str(lsn) else 0
     return _pack(max(lsn, last_commit), lsn, is_streamed)
 
 

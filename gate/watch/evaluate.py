@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import TypeAlias
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec import field
 from msgspec.structs import replace
 
 from gate.config.settings import Checks, ColumnChecks
 from gate.decide.state import StreamState
+from gate.model.envelope import are_records
 from gate.model.shape import Column
 from gate.model.value_drift import Drift, ValueCheck
 from gate.watch import codes, magnitude, nulls, summaries
@@ -61,8 +61,8 @@ class Watch:
 
     def check(self, rows: pa.Table) -> CheckResult:
         """Check a batch. Small batches add up to fill a window, but a check that holds runs at once."""
-        if pc.any(rows["_tombstone"]).as_py():
-            rows = rows.filter(pc.invert(rows["_tombstone"]))
+        if not (is_record := are_records(rows, self.state.rules.envelope)).all():
+            rows = rows.filter(is_record)
         if not len(rows):
             return CheckResult()
         batch = self._collect_stats(rows)

@@ -156,7 +156,7 @@ class Topic:
             is_avro = self.converter == "avro"
             translated = avro_schema(schema) if is_avro else _json_schema(schema)
             self._versions[text] = self._project.register(translated, subject, "AVRO" if is_avro else "JSON")
-        return self._versions[text](value if self.converter == "avro" else _as_json(schema, value, float))
+        return self._versions[text](value if self.converter == "avro" else _as_json(schema, value))
 
 
 def land(project, *batches):

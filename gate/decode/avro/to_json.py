@@ -118,11 +118,13 @@ def _patched(text: pa.Array, where: pa.Array, values: pa.Array, write: Callable[
 
 
 def _strings(values: pa.Array) -> pa.Array:
-    offsets, data = offsets_and_bytes(values)
-    special = np.flatnonzero((data < 0x20) | (data == ord('"')) | (data == ord("\\")))
-    escaped = np.zeros(len(values), bool)
-    escaped[np.searchsorted(offsets, special, "right") - 1] = True
-    return _patched(_join('"', values, '"'), pa.array(escaped), values, _quote)
+    (offsets, data), text = offsets_and_bytes(values), values
+    for special in '\\"':
+        if (data == ord(special)).any():
+            text = pc.replace_substring(text, special, f"\\{special}")
+    has_control = np.zeros(len(values), bool)
+    has_control[np.searchsorted(offsets, np.flatnonzero(data < 0x20), "right") - 1] = True
+    return _patched(_join('"', text, '"'), pa.array(has_control), values, _quote)
 
 
 def _floats(values: pa.Array) -> pa.Array:

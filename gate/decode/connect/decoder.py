@@ -19,7 +19,8 @@ from registry.model.schema import Schema
 from registry.model.types import Binary, Decimal
 
 _LONG = msgspec.Meta(ge=-(2**63), le=2**63 - 1)
-_FLOAT = float | Literal["NaN", "Infinity", "-Infinity"]
+_NOT_FINITE = Literal["NaN", "Infinity", "-Infinity"]
+_FLOAT = Annotated[float, msgspec.Meta(ge=-3.4028235e38, le=3.4028235e38)] | _NOT_FINITE
 _EXACT = decimal.Context(prec=2000, traps=[decimal.Inexact, decimal.InvalidOperation, decimal.Overflow])
 
 
@@ -79,9 +80,13 @@ def _python_type(node: PlanNode) -> Any:
         case "bytes" if not isinstance(node.type, Binary):
             scale = node.type.scale if isinstance(node.type, Decimal) else node.scale
             return type("Decimal", (_Unscaled,), {"scale": scale})
-    return {"boolean": bool, "string": str, "bytes": bytes, "float": _FLOAT, "double": _FLOAT}.get(
-        node.encoding, Annotated[int, _LONG]
-    )
+    return {
+        "boolean": bool,
+        "string": str,
+        "bytes": bytes,
+        "float": _FLOAT,
+        "double": float | _NOT_FINITE,
+    }.get(node.encoding, Annotated[int, _LONG])
 
 
 def _unscaled(type_: type[_Unscaled], value: Any) -> _Unscaled:

@@ -44,14 +44,16 @@ def by_schema(rows: Rows, texts: pa.Array) -> list[Group]:
         named = Unframed.PLAIN if schema in (None, _NULL) else SchemaSource(CONNECT, _text(schema))
         for reference, wanted in ((Unframed.TOMBSTONE, is_null), (named, ~is_null)):
             if wanted.any():
-                found[reference].append((rows[indexes[wanted]], payloads.filter(wanted)))
+                found[reference].append(
+                    (rows[indexes[wanted]], payloads if wanted.all() else payloads.filter(wanted))
+                )
     groups = []
     for name, parts in found.items():
         own, payloads = (
             np.concatenate([each[0] for each in parts]),
             pa.concat_arrays([each[1] for each in parts]),
         )
-        groups.append(Group(name, np.sort(own), payloads.take(np.argsort(own))))
+        groups.append(Group(name, np.sort(own), payloads.take(np.argsort(own)) if parts[1:] else payloads))
     return groups
 
 

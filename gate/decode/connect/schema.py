@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from registry.errors import SchemaError
+from registry.formats import connect
 from registry.formats.connect import PAIR
 from registry.formats.source import SchemaSource
 
@@ -59,6 +60,8 @@ class _Translator:
             case _Node(type="map", keys=_Node() as keys, values=_Node() as values):
                 entry = self._record([self._field("key", keys), self._field("value", values)])
                 return {"type": "array", "items": entry | {PAIR: True}}
+            case _Node(name=connect.DECIMAL) if not connect.decimal_digits(node.parameters):
+                raise SchemaError("It is not a Kafka Connect schema: a decimal has no usable `scale`.")
             case _ if node.type in _PRIMITIVES:
                 return {"type": _PRIMITIVES[node.type]} | named if named else _PRIMITIVES[node.type]
         raise SchemaError(

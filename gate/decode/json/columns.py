@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from registry.model import paths
+from registry.model.paths import Inside
 
 MAX_DEPTH = 64
 # Reading every key of every record beats a walk through the records unless most keys are missing.
@@ -77,6 +78,18 @@ def below(column: JsonColumn, path: str) -> JsonColumn:
         objects = only(column, lambda value: type(value) is dict)
         column = JsonColumn(paths.child(column.path, key), objects.rows, values_at(key, objects.values))
     return column._replace(kinds=set(map(type, column.values)) or {NoneType})
+
+
+def slots(value: Any, route: Sequence[str | Inside]) -> Iterator[tuple[Any, Any]]:
+    """Yield the container and the key or index of each value at the path `route`."""
+    step = route[0]
+    keys: list[Any] = []
+    if step is Inside.ITEMS and isinstance(value, list):
+        keys = list(range(len(value)))
+    elif step is not Inside.ITEMS and isinstance(value, dict):
+        keys = list(value) if step is Inside.VALUES else [step] if step in value else []
+    for key in keys:
+        yield from slots(value[key], route[1:]) if route[1:] else [(value, key)]
 
 
 def values_at(key: str, records: Sequence[dict[str, Any]]) -> list[Any]:

@@ -1,5 +1,6 @@
 """Parses JSON messages, and validates them against their JSON Schema if they name one."""
 
+import base64
 import math
 import sys
 from contextlib import suppress
@@ -8,10 +9,15 @@ from typing import Any
 import pyarrow as pa
 
 from gate.decode.base import Decoded
-from gate.decode.json.numbers import NonFinite
+from gate.decode.json.columns import slots
+from gate.decode.json.numbers import NonFinite, scaled_number
 from gate.decode.json.parse import UNREADABLE, as_printed_float, decode_exactly, parse
+from registry.formats import connect
+from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
-from registry.model.schema import Schema
+from registry.model import paths
+from registry.model.schema import Schema, walk
+from registry.model.types import Decimal
 
 
 class JsonDecoder:
@@ -22,13 +28,21 @@ class JsonDecoder:
 
     def __init__(self, source: SchemaSource | None = None) -> None:
         self._validator = None
+        self._decimals: list[tuple[list[str | paths.Inside], int]] = []
         if source:
             from registry.formats.json_schema.validator import build_validator  # slow to load
 
             self._validator = build_validator(source)
+            fields = walk(read_source(source).root) if connect.DECIMAL in repr(source) else ()
+            self._decimals = [
+                ([paths.Inside.ITEMS, *paths.steps(path)], each.type.scale)
+                for path, each in fields
+                if each.encoded and isinstance(each.type, Decimal)
+            ]
 
     def decode(self, payloads: pa.Array, json_paths: frozenset[str] = frozenset()) -> Decoded:
         records, rejected = parse(payloads)
+        self._read_base64_decimals(records)
         if self._validator:
             invalid = {row: why for row, record in enumerate(records) if (why := self.why_invalid(record))}
         else:
@@ -52,6 +66,14 @@ class JsonDecoder:
             return self._first_error(_as_floats(record))
         except (*UNREADABLE, StopIteration) as failure:  # The record is nested too deeply for the validator.
             return str(failure) or "it is not valid"
+
+    def _read_base64_decimals(self, records: list[Any]) -> None:
+        """Kafka Connect's converter may write a decimal in base64, although its schema says `number`."""
+        for route, scale in self._decimals:
+            for holder, key in slots(records, route):
+                if type(holder[key]) is str:
+                    with suppress(ValueError):
+                        holder[key] = scaled_number(base64.b64decode(holder[key], validate=True), scale)
 
     def _first_error(self, record: Any) -> str | None:
         assert self._validator

@@ -12,7 +12,7 @@ from gate.model.arrow import arrow_schema
 from gate.model.current import POSITION, ROW_KEY
 from gate.model.table import CreateTable, TableColumn, TableName
 from gate.sinks.duckdb import catalog
-from gate.sinks.sql.current import REFILL_ROWS
+from gate.sinks.sql.current import next_part
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.quoting import qualified, quote
 
@@ -37,10 +37,14 @@ class DuckDBTables:
 
     def landing_rows(self, columns: Sequence[TableColumn]) -> Iterator[pa.Table]:
         # A query's result cannot be read while other statements run, so each part is a query of its own.
-        starts = f"SELECT DISTINCT rowid // {REFILL_ROWS} FROM {qualified('duckdb', self.landing)} ORDER BY 1"
-        for (part,) in self._connection.execute(starts).fetchall():
-            first = part * REFILL_ROWS
-            yield self._select(self.landing, columns, f"rowid >= {first} AND rowid < {first + REFILL_ROWS}")
+        following = f"SELECT rowid FROM {qualified('duckdb', self.landing)} WHERE rowid >= ? LIMIT 1"
+        # Rows that this transaction has added have far greater ids than the others.
+        start, rows = 0, None
+        while first := self._connection.execute(following, [start]).fetchall():
+            start = first[0][0]
+            end = start + next_part(rows)
+            yield (rows := self._select(self.landing, columns, f"rowid >= {start} AND rowid < {end}"))
+            start = end
 
     def find(
         self, table: TableName, columns: Sequence[TableColumn], wanted: Mapping[str, pa.Array]

@@ -110,10 +110,17 @@ def _append(connection: duckdb.DuckDBPyConnection, table: TableName, rows: pa.Ta
 
 def _keep_current(connection: duckdb.DuckDBPyConnection, commit: Commit) -> None:
     tables = DuckDBTables(connection, commit.table)
+    keep_current(tables, commit, plan_tables(tables, commit), _refusing)
+
+
+@contextmanager
+def _refusing(column: str | None) -> Iterator[None]:
     try:
-        keep_current(tables, commit, plan_tables(tables, commit))
+        yield
     except (*_BAD_VALUE, *_BAD_DDL) as error:
-        raise AlterationRefused(None, f"the current table cannot follow: {_error_message(error)}") from error
+        raise AlterationRefused(
+            column, f"the current table cannot follow: {_error_message(error)}"
+        ) from error
 
 
 def _publish(

@@ -20,7 +20,7 @@ from gate.decide.alterations import alterations
 from gate.model.arrow import arrow_schema
 from gate.model.current import CurrentTable
 from gate.model.table import AddColumn, Head, Layout, TableColumn, TableName
-from gate.sinks.base import Commit
+from gate.sinks.base import Commit, conflict
 from gate.sinks.iceberg import retention, state, table_update, transaction
 from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.current_files import EditedFiles, Files, IcebergTables
@@ -33,11 +33,14 @@ _WATERMARK = "driftgate.watermark"
 _ROUND_BYTES = 64 << 20
 
 
-def refresh(client: CatalogClient, name: TableName, landing: Table, current: CurrentTable) -> None:
+def refresh(client: CatalogClient, name: TableName, current: CurrentTable) -> None:
     """Refresh the current table if it is behind. A lost race raises `CommitConflict`."""
-    definition, newest = current.definition, landing.current_snapshot()
-    # The deletes are loaded first, and committed first, so that they are never behind the rows.
-    deletes, table = client.load(definition.deletes), client.load(definition.name)
+    definition = current.definition
+    # The deletes are committed before the rows. So in this order, no table is behind one loaded before it.
+    table, deletes, landing = (client.load(each) for each in (definition.name, definition.deletes, name))
+    if landing is None or state.read_current(landing) != current:
+        raise conflict(name)
+    newest = landing.current_snapshot()
     known = state.read_state(table).columns
     since = _appends_since(landing, _watermark(table, current)) if deletes else None
     if newest is None or since == []:

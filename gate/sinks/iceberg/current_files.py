@@ -11,7 +11,7 @@ from pyiceberg.schema import Schema
 from pyiceberg.table import ALWAYS_TRUE, FileScanTask, Table, update
 from pyiceberg.table.snapshots import Operation
 
-from gate.current.stored import among
+from gate.current.stored import among, concat
 from gate.model.arrow import arrow_schema
 from gate.model.current import POSITION, ROW_KEY
 from gate.model.messages import Mask, as_mask
@@ -87,8 +87,8 @@ class EditedFiles(Files):
                     untouched.append(task)
             yield rows
 
-        schema = arrow_schema(self.stored.columns)
-        pieces = (each.select(schema.names).cast(schema) for each in remaining() if len(each))
+        empty = arrow_schema(self.stored.columns).empty_table()
+        pieces = (concat(empty, _typed(each, empty.schema)) for each in remaining() if len(each))
         self._writer.write(map(self.stored.to_stored, pieces))
         self.tasks = [*untouched, *map(FileScanTask, self._writer.files[written:])]
 
@@ -119,6 +119,10 @@ class EditedFiles(Files):
     @property
     def is_changed(self) -> bool:
         return self.tasks != self._before or bool(self._planned.updates)
+
+
+def _typed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    return rows.cast(pa.schema(map(schema.field, rows.column_names)))
 
 
 class IcebergTables:

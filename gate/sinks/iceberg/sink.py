@@ -15,6 +15,7 @@ import pyarrow as pa
 from pyiceberg.schema import Schema
 from pyiceberg.table import Table
 
+from gate.model.current import ROW_KEY
 from gate.model.fault import Fault
 from gate.model.partitioning import parse_partition
 from gate.model.table import Alteration, CommitConflict, Layout, TableName, View
@@ -138,7 +139,7 @@ class IcebergSink(Sink):
                 if (found := self._load(table)) is None or (wanted := state.read_current(found)) is None:
                     return
                 try:
-                    current.refresh(self._client, table, found, wanted)
+                    current.refresh(self._client, table, wanted)
                 except CommitConflict:
                     transaction.back_off(attempt)
                     continue
@@ -165,8 +166,9 @@ class IcebergSink(Sink):
                 cleanup.delete_orphans(found, reload)
         if kept := state.read_current(found):
             with known.refreshing:
-                self.maintain(kept.definition.name)
-                self.maintain(kept.definition.deletes)
+                for name in (kept.definition.name, kept.definition.deletes):
+                    if any(each.name == ROW_KEY.name for each in self.read(name).columns or ()):
+                        self.maintain(name)
 
     def diagnose(self, table: TableName, views: Sequence[TableName]) -> list[Fault]:
         found = self._client.load(table) if self._has_catalog() else None

@@ -17,7 +17,7 @@ from gate.model.table import CreateTable, TableColumn, TableName
 from gate.runtime.jobs import not_counted
 from gate.sinks.base import AlterationRefused
 from gate.sinks.postgres import catalog, copy, query
-from gate.sinks.sql.current import REFILL_ROWS
+from gate.sinks.sql.current import next_part
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.quoting import qualified, quote
 from registry.model.types import Json
@@ -37,7 +37,11 @@ class PostgresTables:
         name, statements = qualified("postgres", table), ddl("postgres", table, plan.alterations)
         statements[:0] = (f"ALTER TABLE {name} DROP COLUMN {_quote(each)}" for each in plan.dropped)
         if any(isinstance(each, CreateTable) for each in plan.alterations):
-            statements.append(f"CREATE INDEX ON {name} ({ROW_KEY.name})")
+            # Without an identity, no row could be deleted if the database publishes all of its tables.
+            statements += [
+                f"CREATE INDEX ON {name} ({ROW_KEY.name})",
+                f"ALTER TABLE {name} REPLICA IDENTITY FULL",
+            ]
         elif empty:  # Unlike TRUNCATE, this lets readers go on.
             statements.insert(0, f"DELETE FROM {name}")
         for statement in statements:
@@ -54,8 +58,11 @@ class PostgresTables:
         with self._connection.cursor("landing") as cursor:
             query.load_as_counts(cursor)
             cursor.execute(_select(self.landing, columns))
-            while page := cursor.fetchmany(REFILL_ROWS // 4):
-                yield _table(page, columns)
+            rows = None
+            while page := cursor.fetchmany(
+                next_part(rows) // 4 + 1
+            ):  # Python's values are larger than Arrow's.
+                yield (rows := _table(page, columns))
         self._is_reading_landing = False
 
     def find(

@@ -66,8 +66,7 @@ def run(connection: Connection, commit: Commit, lock_seconds: float) -> TableSta
         live = catalog.live_columns(connection, table)
     if commit.rows is not None and commit.rows.num_rows:
         copy.append(connection, table, commit.rows, live or [])
-    with _refusing(None):
-        keep_current(tables, commit, plans)
+    keep_current(tables, commit, plans, _refusing)
     columns = catalog.table_columns(live)
     if columns is not None:
         for view in views:

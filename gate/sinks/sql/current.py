@@ -1,6 +1,7 @@
 """Keeps a current table inside the transaction of a commit, in a database that has transactions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 import pyarrow as pa
@@ -9,11 +10,10 @@ from gate.current.layout import ForeignTable, TablePlan, plan_table
 from gate.current.stored import DELETE_COLUMNS, Tables
 from gate.current.update import update
 from gate.decide.alterations import LiveColumns
-from gate.model.table import TableColumn, TableName
+from gate.model.table import CreateTable, TableColumn, TableName
 from gate.sinks.base import AlterationRefused, Commit
 
-# A refill reads the landing table in parts of this many rows.
-REFILL_ROWS = 100_000
+_PART_BYTES, _MOST_ROWS = 32 << 20, 125_000
 
 
 class SqlTables(Tables, Protocol):
@@ -30,24 +30,45 @@ def plan_tables(tables: SqlTables, commit: Commit) -> dict[TableName, TablePlan]
     if (current := commit.current) is None:
         return {}
     wanted = {current.definition.name: current.columns, current.definition.deletes: DELETE_COLUMNS}
+    removed = {each.name for each in commit.expected.columns or ()} if commit.replacement else ()
     try:
         return {
-            name: plan_table(name, tables.columns(name), columns, commit.alterations)
+            name: plan_table(name, tables.columns(name), columns, commit.alterations, removed)
             for name, columns in wanted.items()
         }
     except ForeignTable as error:
         raise AlterationRefused(None, str(error)) from None
 
 
-def keep_current(tables: SqlTables, commit: Commit, plans: dict[TableName, TablePlan]) -> None:
-    """Apply the commit's rows, which the landing table has by now, or else refill from all of its rows."""
+def keep_current(
+    tables: SqlTables,
+    commit: Commit,
+    plans: dict[TableName, TablePlan],
+    refusing: Callable[[str | None], AbstractContextManager[None]],
+) -> None:
+    """Apply the commit's rows, which the landing table has by now, or else refill from all of its rows.
+
+    `refusing` turns the database's errors into `AlterationRefused`, for a column or for the whole table.
+    """
     if (current := commit.current) is None:
         return
     refill = commit.refill or not all(each.is_whole for each in plans.values())
     for name, plan in plans.items():
-        tables.alter(name, plan, empty=refill)
-    if refill:
+        with refusing(None):
+            tables.alter(name, plan._replace(alterations=[]), empty=False)
+        for each in plan.alterations:
+            with refusing(None if isinstance(each, CreateTable) else each.column.name):
+                tables.alter(name, TablePlan([], [each], plan.is_whole), empty=False)
+    with refusing(None):
+        if not refill:
+            update(tables, current, commit.rows or pa.table({}))
+            return
+        for name in plans:
+            tables.alter(name, TablePlan([], [], is_whole=False), empty=True)
         for rows in tables.landing_rows(current.landing_columns):
             update(tables, current, rows)
-    elif commit.rows is not None:
-        update(tables, current, commit.rows)
+
+
+def next_part(last: pa.Table | None) -> int:
+    """Return how many rows of the landing table a refill reads next, judging their size by the last ones."""
+    return min(len(last) * _PART_BYTES // (last.nbytes + 1) + 1, 8 * len(last), _MOST_ROWS) if last else 200

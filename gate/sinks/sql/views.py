@@ -7,11 +7,13 @@ from fractions import Fraction
 import msgspec
 
 from gate.model.columns import column_type
+from gate.model.current import OP
+from gate.model.envelope import ROW_OPS
 from gate.model.null_as import check_literal
 from gate.model.table import TableColumn, TableName, View, ViewColumn
 from gate.sinks.base import AlterationRefused
 from gate.sinks.sql.casts import Casts, SqlCast
-from gate.sinks.sql.quoting import qualified, quote
+from gate.sinks.sql.quoting import literal, qualified, quote
 from registry.errors import InputError
 from registry.model.types import Binary, List, Type, describe
 
@@ -24,6 +26,10 @@ def view_query(casts: Casts, table: TableName, view: View) -> str:
     dialect = casts.dialect
     columns = (f"{_expression(casts, c)} AS {quote(dialect, published_name(c))}" for c in view.columns)
     condition = casts.not_tombstone.format(quote(dialect, "_tombstone"))
+    if view.only_rows:
+        condition += (
+            f" AND {quote(dialect, OP.name)} IN ({', '.join(literal(dialect, op) for op in ROW_OPS)})"
+        )
     return f"SELECT {', '.join(columns)} FROM {qualified(dialect, view.source or table)} WHERE {condition}"
 
 

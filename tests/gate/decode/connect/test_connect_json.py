@@ -92,6 +92,7 @@ def test_an_enums_allowed_values_are_judged(connect):
     [
         (b'{"n":"1"}', "Expected `int | null`, got `str` - at `$.n`"),
         (b'{"n":2147483648}', "`n` does not fit in 32 bits"),
+        (b'{"f":1e300}', "at `$.f`"),
         (b'{"n":1,"more":2}', "unknown field `more`"),
         (b'{"m":"19.99"}', "at `$.m`"),
         (b'{"m":0.001}', "Expected a decimal with the scale 2"),
@@ -100,7 +101,7 @@ def test_an_enums_allowed_values_are_judged(connect):
 )
 @pytest.mark.parametrize("place", [0, 1])
 def test_a_payload_that_breaks_its_schema_is_a_dead_letter_alone(connect, payload, reason, place):
-    messages = [message({"n": INT, "m": money()}, n=1)]
+    messages = [message({"n": INT, "m": money(), "f": {"type": "float"}}, n=1)]
     messages.insert(place, messages[0].replace(b'{"n":1}', payload))
     connect.feed(*messages)
     assert connect.column("n") == [1]
