@@ -9,11 +9,11 @@ from gate.audit.reconcile.pairing import Side, SqlValue
 from gate.audit.target import Target
 from gate.decide.mappings import Convert, Move, destination
 from gate.decide.state import StreamState
-from gate.model.columns import item_type
+from gate.model.columns import item_type, list_of
 from gate.model.live_table import CatalogColumn, LiveTable
 from registry.formats.sql_types import UNBOUNDED
 from registry.model import paths
-from registry.model.types import INT64, Integer, List, String
+from registry.model.types import INT64, Integer, Json, List, String
 
 # Debezium counts a month as a twelfth of 365.25 days.
 _MONTH_MICROSECONDS = 2_629_800_000_000
@@ -66,6 +66,12 @@ def as_captured(source: CatalogColumn, ours: SqlValue, theirs: SqlValue) -> tupl
         interval = f"TRY_CAST({ours.sql} AS INTERVAL)"
         total = " + ".join(f"datepart('{part}', {interval}) * {size}" for part, size in _PARTS.items())
         return SqlValue(f"({total})", INT64), theirs
+    if source.sql_type.endswith("hstore"):
+        pairs = f"""replace(replace({ours.sql}, '"=>"', '":"'), '"=>NULL', '":null')"""
+        return SqlValue(f"('{{' || {pairs} || '}}')", Json()), theirs
+    if ours.type == Json() and theirs.type == list_of(String()):  # An array of JSON values.
+        items = f"array_to_string(list_transform({theirs.sql}, lambda item: coalesce(item, 'null')), ',')"
+        return ours, SqlValue(f"('[' || {items} || ']')", Json())
     if source.type and item_type(source.type) == UNBOUNDED and item_type(theirs.type) == String():
         if isinstance(theirs.type, List):
             return ours, SqlValue(f"list_transform({theirs.sql}, lambda n: {_trimmed('n')})", theirs.type)

@@ -10,7 +10,7 @@ from tests.support.debezium import INT, LONG, TEXT, Source, Topic, array, curren
 from tests.support.project import Project
 from tests.support.sinks import DuckDBLanding
 
-HISTORIES = int(os.environ.get("HISTORIES", "1"))
+HISTORIES = int(os.environ.get("DRIFTGATE_TEST_HISTORIES", "4"))
 UNWRAPPED = {"deleted": "__deleted"}
 STREAMS = {
     "connect": ("connect", {"envelope": "debezium"}),
@@ -111,12 +111,12 @@ def check(project, name, seed):
 
 
 @pytest.mark.parametrize("name", STREAMS)
-@pytest.mark.parametrize("seed", range(4 * HISTORIES))
+@pytest.mark.parametrize("seed", range(HISTORIES))
 def test_the_current_table_is_the_sources_however_its_changes_arrive(tmp_path, name, seed):
     check(Project(tmp_path, landing=DuckDBLanding(tmp_path).setting), name, seed)
 
 
-@pytest.mark.parametrize("seed", range(100, 100 + 2 * HISTORIES))
+@pytest.mark.parametrize("seed", range(100, 100 + HISTORIES // 2))
 def test_so_it_is_on_every_sink_and_after_a_rebuild(project_on, seed):
     source, columns = check(project_on, list(STREAMS)[seed % len(STREAMS)], seed)
     project_on.ask("rebuild", "s")
