@@ -1,41 +1,50 @@
 """Remembers a client's answers, and decides which of them may be given again while the gate is down."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gate.model.check import Answer, CheckRequest, TargetColumn
 from gate.sinks.sql.loader_types import is_type
+
+
+class _Remembered(NamedTuple):
+    """An answer, and the columns that had last been admitted when it came."""
+
+    request: CheckRequest
+    answer: Answer
+    admitted: list[TargetColumn] | None
 
 
 @dataclass
 class AnswerCache:
     """The answers for one table: the last for each schema and verb, and the columns last admitted."""
 
-    _answers: dict[tuple[str, str], tuple[CheckRequest, Answer]] = field(default_factory=dict)
+    _answers: dict[tuple[str, str], _Remembered] = field(default_factory=dict)
     _columns: list[TargetColumn] | None = None
 
     def remember(self, verb: str, request: CheckRequest, answer: Answer) -> None:
         schema, answer = _schema_of(request), answer.model_copy(deep=True)
         # A verdict is void once the mappings have changed, or the other verb has got another for its schema.
         self._answers = {
-            key: (asked, old)
-            for key, (asked, old) in self._answers.items()
-            if old.mappings == answer.mappings and (key[1] != schema or old.allowed == answer.allowed)
+            key: old
+            for key, old in self._answers.items()
+            if old.answer.mappings == answer.mappings
+            and (key[1] != schema or old.answer.allowed == answer.allowed)
         }
-        self._answers[verb, schema] = request, answer
         if verb == "admit":
             self._columns = answer.columns
+        self._answers[verb, schema] = _Remembered(request, answer, self._columns)
 
     def stale(self, verb: str, request: CheckRequest) -> Answer | None:
         """Return the last answer for this schema, or None if following it now could harm the table."""
         if not (remembered := self._answers.get((verb, _schema_of(request)))):
             return None
-        asked, answer = remembered
-        is_newest = self._columns in (None, answer.columns)
+        asked, answer, admitted = remembered
         columns = self._columns if verb == "admit" and self._columns is not None else answer.columns
         present = request.present_columns
         if not answer.allowed or present is None or _has(present, columns, answer.dialect):
             ddl = []
-        elif present == asked.present_columns and (is_newest or not answer.ddl):
+        elif present == asked.present_columns and (admitted == self._columns or not answer.ddl):
             ddl = answer.ddl  # It was made for the table exactly as it still is, so it has not run.
         else:
             return None

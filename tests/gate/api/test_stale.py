@@ -45,6 +45,15 @@ def test_with_columns_the_only_ddl_is_the_newest_for_a_table_that_has_not_run_it
             ask(schema, rate)
 
 
+def test_a_checks_ddl_stands_while_nothing_wider_is_admitted(project):
+    with until_it_is_down(project) as ask:
+        ask(NARROW), ask(MIDDLE, "12,2", "check"), ask(MIDDLE)
+        due = ask(WIDE, "14,4", "check").ddl
+    assert ask(WIDE, "14,4", "check").ddl == due != []
+    with pytest.raises(gate.UnavailableError):
+        ask(MIDDLE, "12,2", "check")
+
+
 def test_a_verdict_from_before_the_mappings_changed_is_not_repeated(project):
     dollars, cents = (record(rate=field("long", unit=unit)) for unit in ("USD", "USD cents"))
     with until_it_is_down(project) as ask:
