@@ -12,7 +12,7 @@ from gate.model.messages import Rows
 from gate.pipeline.flat_records import FlatRecords, flatten_records
 from gate.pipeline.isolation import decode_others, failing_payloads, is_message_fault
 from gate.pipeline.record_rules import RecordRules
-from gate.transform.envelope import Envelope
+from gate.transform.debezium.envelope import Envelope
 
 # JSON values that fit no column take up to 35 times their text's memory. For a retry, a group keeps those of
 # its chunks until their payloads reach this size.

@@ -23,7 +23,7 @@ from gate.pipeline.record_rules import RecordRules
 from gate.pipeline.row_status import SKIPPED
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from gate.schemas.reading import Readings
-from gate.transform.envelope import NOT_A_CHANGE
+from gate.transform.debezium.gate_columns import NOT_A_CHANGE
 from registry.errors import SchemaError
 
 

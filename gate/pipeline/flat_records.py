@@ -29,7 +29,7 @@ from gate.transform.connect_values import (
     decode_variable_scale_decimals,
     take_base64_decimals,
 )
-from gate.transform.envelope import has_whole_row
+from gate.transform.debezium.envelope import has_whole_row
 from gate.transform.mappings import Inexact, Typed, remap_records
 from registry.drift.changes import Change
 from registry.model import paths

@@ -20,7 +20,7 @@ from gate.model.widening import join
 from gate.pipeline.batch_state import BatchState, MappedColumns
 from gate.pipeline.flat_records import FlatRecords, rounded_in
 from gate.pipeline.record_rules import RecordRules
-from gate.transform.envelope import NOT_CHANGES
+from gate.transform.debezium.gate_columns import NOT_A_CHANGE, UNKNOWN_OP
 from registry.drift.changes import Change
 from registry.model import paths
 from registry.model.types import Json, String, Type
@@ -30,7 +30,7 @@ _OUT_OF_BOUNDS = replace(RecordFault.INVALID.rejection("the contract's constrain
 
 def reject_records(flat: FlatRecords, rows: Rows, rules: RecordRules, batch: BatchState) -> None:
     """Dead-letter the records in which decoding, mapping or flattening has found a fault."""
-    is_foreign = {at: reason for at, reason in flat.rejected.items() if reason in NOT_CHANGES}
+    is_foreign = {at: reason for at, reason in flat.rejected.items() if reason in (NOT_A_CHANGE, UNKNOWN_OP)}
     batch.rows.dead_letter(RecordFault.NOT_A_CHANGE.rejection(), rows, is_foreign)
     fault = (
         RecordFault.INVALID.rejection(rules.writer.label)

@@ -13,7 +13,8 @@ from gate.decode.base import Decoder
 from gate.decode.decoders import PLAIN_JSON
 from gate.schemas.cache import WriterSchema
 from gate.schemas.reading import Reading
-from gate.transform.envelope import Envelope, KeyFields
+from gate.transform.debezium.envelope import Envelope
+from gate.transform.debezium.key_fields import KeyFields
 from registry.model import paths
 from registry.model.schema import fields_by_path, walk
 from registry.model.types import Decimal, Field

@@ -5,7 +5,7 @@ import json
 import pyarrow as pa
 import pytest
 
-from gate.transform.source_positions import source_positions
+from gate.transform.debezium.positions import source_positions
 
 
 def sql_server(commit, change, serial):
