@@ -190,7 +190,9 @@ def test_a_key_keeps_its_text(project):
 def as_release_0_1_0(project):
     """Lands without Connect's names for these types, and then leaves the state as that release stored it."""
     with (
-        mock.patch.multiple(connect, standing_for=lambda field, _: field),
+        mock.patch.multiple(
+            connect, standing_for=lambda field, _: field, with_allowed_values=lambda field, *_: field
+        ),
         mock.patch("registry.formats.avro.reader.standing_for", lambda field, _: field),
     ):
         read_avro.cache_clear()
@@ -201,6 +203,18 @@ def as_release_0_1_0(project):
         state = json.loads(stored)
         del state["released_forms"]
         connection.execute(update(tables.streams).values(knowledge=json.dumps(state)))
+
+
+def test_an_enum_that_the_first_release_landed_as_text_is_still_not_judged(project):
+    def version(allowed):
+        named = {"connect.name": "io.debezium.data.Enum", "connect.parameters": {"allowed": allowed}}
+        return project.register(record(tier={"type": "string"} | named))
+
+    project.configure({"consumers": {"bi": {}}})
+    with as_release_0_1_0(project):
+        project.feed(version("free")(tier="free"))
+    project.feed(version("free,pro")(tier="pro"))
+    assert (project.column("tier"), project.kinds()) == (["free", "pro"], ["created"])
 
 
 def test_columns_that_the_first_release_made_keep_their_form(project):
