@@ -11,7 +11,6 @@ import uuid
 from collections import Counter
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from decimal import Decimal
 
 import pytest
 
@@ -54,14 +53,6 @@ _PRICE = {
     "since": ["null", {"type": "int", "connect.name": "io.debezium.time.Date"}],
     "terms": ["null", "string"],
 }
-_UNWRAPPED_PRICE = {
-    "id": {"type": "integer"},
-    "price": {"type": ["string", "null"]},
-    "since": {"type": ["integer", "null"], "title": "io.debezium.time.Date"},
-    "terms": {"type": ["string", "null"]},
-    "__source_lsn": {"type": "integer"},
-    "__deleted": {"type": "string"},
-}
 # Each stream's source table.
 SOURCES = {f"{SHOP}.public.{table}": table for table in COLUMNS} | {"plain": "prices", "flat": "prices"}
 _RENAMED = {"full_name": "name"}
@@ -74,7 +65,7 @@ class Gate(LiveProject):
     def __init__(self, folder, kafka, landing):
         super().__init__(folder, kafka, landing=landing)
         contract = self.write("price.avsc", record(**_PRICE))
-        unwrapped = self.write("unwrapped.json", {"type": "object", "properties": _UNWRAPPED_PRICE})
+        unwrapped = self.write("unwrapped.avsc", record(**_PRICE, __source_lsn="long", __deleted="string"))
         debezium = {"envelope": "debezium"}
         self.configure(
             streams={
@@ -244,8 +235,6 @@ def _comparable(value, type_):
     match value:
         case str() if type_ in ("json", "jsonb", "hstore"):
             return json.loads(value)
-        case str() if type_.startswith("numeric"):
-            return Decimal(value)
         case list():
             return [_comparable(each, type_.removesuffix("[]")) for each in value]
         case uuid.UUID():
@@ -285,9 +274,7 @@ def test_only_the_rename_and_the_drop_are_held_and_every_message_lands_once(capt
 def test_reconcile_finds_no_difference(capture, sink, table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     source = ("--source-db", capture.source.url, "--source", f"public.{table}")
-    # Debezium gives an hstore and an array of JSON other forms, which `reconcile` does not know.
-    ignored = ("--ignore", "pairs,docs") if table == "documents" else ()
-    result = capture.gates[sink].cli("reconcile", f"{SHOP}.public.{table}", *source, *ignored)
+    result = capture.gates[sink].cli("reconcile", f"{SHOP}.public.{table}", *source)
     assert result.status == 0, result.out + result.err
 
 
