@@ -35,10 +35,8 @@ def merge(changes: pa.Table, current: CurrentTable) -> Merged:
     truncated = pc.max(placed.filter(as_mask(pc.equal(changes[ROW_KEY.name], EVERY_KEY)))).as_py()
     history = _History(changes, np.flatnonzero(as_mask(pc.greater_equal(placed, truncated or b""))), current)
     newest = history.last_of_each_key(np.arange(len(history.order)))
-    live, deletes = (
-        newest[~history.deletes[newest]],
-        history.last_of_each_key(np.flatnonzero(history.deletes)),
-    )
+    live = newest[~history.deletes[newest]]
+    deletes = history.last_of_each_key(np.flatnonzero(history.deletes))
     return Merged(history.rows(live), history.order[live], changes.take(history.order[deletes]), truncated)
 
 

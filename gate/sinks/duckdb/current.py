@@ -6,11 +6,10 @@ from contextlib import contextmanager
 import duckdb
 import pyarrow as pa
 
-from gate.current.layout import TablePlan
 from gate.decide.alterations import LiveColumns
 from gate.model.arrow import arrow_schema
 from gate.model.current import POSITION, ROW_KEY
-from gate.model.table import CreateTable, TableColumn, TableName
+from gate.model.table import Alteration, CreateTable, TableColumn, TableName
 from gate.sinks.duckdb import catalog
 from gate.sinks.sql.current import next_part
 from gate.sinks.sql.ddl import ddl
@@ -18,6 +17,8 @@ from gate.sinks.sql.quoting import qualified, quote
 
 
 class DuckDBTables:
+    dialect = "duckdb"
+
     def __init__(self, connection: duckdb.DuckDBPyConnection, landing: TableName) -> None:
         self.landing = landing
         self._connection = connection
@@ -25,15 +26,14 @@ class DuckDBTables:
     def columns(self, table: TableName) -> LiveColumns:
         return catalog.read_columns(self._connection, table)
 
-    def alter(self, table: TableName, plan: TablePlan, *, empty: bool) -> None:
-        name, statements = qualified("duckdb", table), ddl("duckdb", table, plan.alterations)
-        statements[:0] = (f"ALTER TABLE {name} DROP COLUMN {_quote(each)}" for each in plan.dropped)
-        if any(isinstance(each, CreateTable) for each in plan.alterations):
-            statements.insert(0, f"CREATE SCHEMA IF NOT EXISTS {_quote(table.schema)}")
-        elif empty:  # DuckDB cannot alter a table after deleting from it, in one transaction.
-            statements.append(f"DELETE FROM {name}")
-        for statement in statements:
-            self._connection.execute(statement)
+    def execute(self, statement: str) -> None:
+        self._connection.execute(statement)
+
+    def alter(self, table: TableName, alteration: Alteration) -> None:
+        if isinstance(alteration, CreateTable):
+            self.execute(f"CREATE SCHEMA IF NOT EXISTS {_quote(table.schema)}")
+        for statement in ddl("duckdb", table, [alteration]):
+            self.execute(statement)
 
     def landing_rows(self, columns: Sequence[TableColumn]) -> Iterator[pa.Table]:
         # A query's result cannot be read while other statements run, so each part is a query of its own.

@@ -31,6 +31,7 @@ from registry.model.schema import digest
 _WATERMARK = "driftgate.watermark"
 # The new rows that are merged at once. Each such round reads the keys of the whole current table.
 _ROUND_BYTES = 64 << 20
+_KEEP_ROWS = (Operation.APPEND, Operation.REPLACE)
 
 
 def refresh(client: CatalogClient, name: TableName, current: CurrentTable) -> None:
@@ -85,10 +86,7 @@ def _appends_since(landing: Table, watermark: int | None) -> list[Snapshot] | No
     for snapshot in ancestors_of(landing.current_snapshot(), landing.metadata):
         if snapshot.snapshot_id == watermark:
             return found[::-1]
-        if snapshot.summary is None or snapshot.summary.operation not in (
-            Operation.APPEND,
-            Operation.REPLACE,
-        ):
+        if snapshot.summary is None or snapshot.summary.operation not in _KEEP_ROWS:
             return None
         if snapshot.summary.operation == Operation.APPEND:
             found.append(snapshot)

@@ -8,12 +8,11 @@ from typing import Any
 import psycopg
 import pyarrow as pa
 
-from gate.current.layout import TablePlan
 from gate.current.stored import KEY
 from gate.decide.alterations import LiveColumns
 from gate.model.arrow import arrow_schema
 from gate.model.current import OLD_KEY, POSITION, ROW_KEY
-from gate.model.table import CreateTable, TableColumn, TableName
+from gate.model.table import Alteration, CreateTable, TableColumn, TableName
 from gate.runtime.jobs import not_counted
 from gate.sinks.base import AlterationRefused
 from gate.sinks.postgres import catalog, copy, query
@@ -25,6 +24,8 @@ from registry.postgres import Connection
 
 
 class PostgresTables:
+    dialect = "postgres"
+
     def __init__(self, connection: Connection, landing: TableName) -> None:
         self.landing = landing
         self._connection = connection
@@ -33,19 +34,16 @@ class PostgresTables:
     def columns(self, table: TableName) -> LiveColumns:
         return catalog.table_columns(catalog.live_columns(self._connection, table))
 
-    def alter(self, table: TableName, plan: TablePlan, *, empty: bool) -> None:
-        name, statements = qualified("postgres", table), ddl("postgres", table, plan.alterations)
-        statements[:0] = (f"ALTER TABLE {name} DROP COLUMN {_quote(each)}" for each in plan.dropped)
-        if any(isinstance(each, CreateTable) for each in plan.alterations):
+    def execute(self, statement: str) -> None:
+        self._connection.execute(statement)
+
+    def alter(self, table: TableName, alteration: Alteration) -> None:
+        for statement in ddl("postgres", table, [alteration]):
+            self.execute(statement)
+        if isinstance(alteration, CreateTable):
+            self.execute(f"CREATE INDEX ON {qualified('postgres', table)} ({ROW_KEY.name})")
             # Without an identity, no row could be deleted if the database publishes all of its tables.
-            statements += [
-                f"CREATE INDEX ON {name} ({ROW_KEY.name})",
-                f"ALTER TABLE {name} REPLICA IDENTITY FULL",
-            ]
-        elif empty:  # Unlike TRUNCATE, this lets readers go on.
-            statements.insert(0, f"DELETE FROM {name}")
-        for statement in statements:
-            self._connection.execute(statement)
+            self.execute(f"ALTER TABLE {qualified('postgres', table)} REPLICA IDENTITY FULL")
 
     def landing_rows(self, columns: Sequence[TableColumn]) -> Iterator[pa.Table]:
         # PostgreSQL cannot index a table on which a cursor is open, so see first whether a key was updated.
@@ -59,9 +57,8 @@ class PostgresTables:
             query.load_as_counts(cursor)
             cursor.execute(_select(self.landing, columns))
             rows = None
-            while page := cursor.fetchmany(
-                next_part(rows) // 4 + 1
-            ):  # Python's values are larger than Arrow's.
+            # Python's values take several times the memory of Arrow's.
+            while page := cursor.fetchmany(next_part(rows) // 4 + 1):
                 yield (rows := _table(page, columns))
         self._is_reading_landing = False
 

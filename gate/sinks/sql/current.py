@@ -10,17 +10,21 @@ from gate.current.layout import ForeignTable, TablePlan, plan_table
 from gate.current.stored import DELETE_COLUMNS, Tables
 from gate.current.update import update
 from gate.decide.alterations import LiveColumns
-from gate.model.table import CreateTable, TableColumn, TableName
+from gate.model.table import Alteration, CreateTable, TableColumn, TableName
 from gate.sinks.base import AlterationRefused, Commit
+from gate.sinks.sql.quoting import qualified, quote
 
 _PART_BYTES, _MOST_ROWS = 32 << 20, 125_000
 
 
 class SqlTables(Tables, Protocol):
+    dialect: str
+
     def columns(self, table: TableName) -> LiveColumns: ...
 
-    def alter(self, table: TableName, plan: TablePlan, *, empty: bool) -> None:
-        """Create or alter a table. If it must be `empty`, delete its rows first."""
+    def execute(self, statement: str) -> None: ...
+
+    def alter(self, table: TableName, alteration: Alteration) -> None: ...
 
     def landing_rows(self, columns: Sequence[TableColumn]) -> Iterator[pa.Table]: ...
 
@@ -55,16 +59,18 @@ def keep_current(
     refill = commit.refill or not all(each.is_whole for each in plans.values())
     for name, plan in plans.items():
         with refusing(None):
-            tables.alter(name, plan._replace(alterations=[]), empty=False)
+            for column in plan.dropped:
+                table = qualified(tables.dialect, name)
+                tables.execute(f"ALTER TABLE {table} DROP COLUMN {quote(tables.dialect, column)}")
         for each in plan.alterations:
             with refusing(None if isinstance(each, CreateTable) else each.column.name):
-                tables.alter(name, TablePlan([], [each], plan.is_whole), empty=False)
+                tables.alter(name, each)
     with refusing(None):
         if not refill:
             update(tables, current, commit.rows or pa.table({}))
             return
-        for name in plans:
-            tables.alter(name, TablePlan([], [], is_whole=False), empty=True)
+        for name in plans:  # Unlike TRUNCATE, this lets readers go on.
+            tables.execute(f"DELETE FROM {qualified(tables.dialect, name)}")
         for rows in tables.landing_rows(current.landing_columns):
             update(tables, current, rows)
 
