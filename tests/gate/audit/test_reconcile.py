@@ -381,7 +381,7 @@ def test_rows_that_a_policy_hides_are_an_error_not_a_difference(db):
     ("arguments", "message"),
     [
         ([], "are one table"),
-        (["s"], "either a stream alone"),
+        (["s", "--target", "shop.u"], "Name a stream alone"),
         (["--target", "shop.none"], "has no table shop.none"),
         (["--target", "shop.u", "--key", "idd"], "Did you mean `id`?"),
         (["--target", "shop.u", "--ignore", "idd"], "neither table has a column `idd`"),
