@@ -1,7 +1,7 @@
 """The check-values step: runs the value watch on a batch's rows, and adds its results to the commit."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 
@@ -16,6 +16,7 @@ from gate.ledger.records import Hold
 from gate.model.value_drift import Alarm, Drift, ValueCheck
 from gate.pipeline.router import RoutedBatch
 from gate.watch import evaluate, summaries
+from gate.watch.codes import CodeSet
 from gate.watch.evaluate import Profiles, Watch, Window
 from registry import clock
 from registry.drift.policies import Status
@@ -74,6 +75,13 @@ class ValueChecks:
                 self._load()[0], alarm.drifts, self._checks, clock.time()
             )
             pending.value_profiles[_PROFILES] = _packed(profiles)
+
+    def forget(self, paths: Collection[str] | None, pending: PendingCommit) -> None:
+        """Drop every value that is remembered of these columns, or of all. The watch learns them again."""
+        profiles, _ = self._load()
+        for path in profiles.keys() if paths is None else profiles.keys() & paths:
+            profiles[path] = msgspec.structs.replace(profiles[path], code_set=CodeSet())
+        pending.value_profiles |= {_PROFILES: _packed(profiles), _WINDOW: _packed({})}
 
     def _rejection(self, drifts: Sequence[Drift], holds: Sequence[Hold], pending: PendingCommit) -> Rejection:
         for hold in holds:
