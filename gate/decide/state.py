@@ -25,6 +25,7 @@ class VersionedSchema(Value, frozen=True):
 
     `configured` marks a contract that the stream had before any data, so that it cannot have been inferred.
     A schema that came with a change event has no version, but that change's `position` in the source's log.
+    A writer schema has the full `name` of its record.
     """
 
     schema: Schema
@@ -32,6 +33,7 @@ class VersionedSchema(Value, frozen=True):
     decimal_numbers: bool = field(name="is_json", default=False)
     configured: bool = False
     position: bytes | None = None
+    name: str | None = None
 
     def older_than(self, other: "VersionedSchema | None") -> bool:
         if not self.versions and self.position and other and other.position:

@@ -32,11 +32,15 @@ class Unframed(Enum):
 
 @dataclass(frozen=True)
 class Group:
-    """The `rows` of a batch that name one schema, and their `payloads`: the values without their framing."""
+    """The `rows` of a batch that name one schema, and their `payloads`: the values without their framing.
+
+    With a `branch`, the schema is a union, and the payloads are those of its branch with that index.
+    """
 
     schema: SchemaReference | Unframed
     rows: Rows
     payloads: pa.Array
+    branch: int | None = None
 
 
 class Framing(Protocol):

@@ -43,6 +43,7 @@ class Rules(Value, frozen=True):
     current: CurrentRules | None = None
     key_columns: bool = False
     header_columns: tuple[str, ...] = ()
+    is_event_type: bool = False  # The stream has one type of a split stream's events.
 
     @property
     def reads_connect_json(self) -> bool:

@@ -1,7 +1,8 @@
 """The decode step: reads the keys, looks up each group's writer schema, and decodes its payloads."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ from gate.pipeline.key_schemas import KeyedRows, by_key_schema
 from gate.pipeline.keys import read_keys
 from gate.pipeline.record_rules import RecordRules
 from gate.pipeline.row_status import SKIPPED
+from gate.schemas.branches import split_by_branch
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from gate.schemas.reading import Readings
 from gate.transform.debezium.gate_columns import NOT_A_CHANGE
@@ -92,10 +94,29 @@ def decode_batch(
         _decoded(
             dataclasses.replace(_resolve(part, schemas), key_fields=fields), part.payloads, readings, state
         )
-        for group in framing_of(rules).split(messages)
+        for group in writer_groups(messages, schemas, rules, by_branch=rules.is_event_type)
         for part, fields in _by_key_fields(group, keyed, rules)
     ]
     return DecodedBatch(messages, groups, np.arange(len(messages)), keys.texts, keyed, rules)
+
+
+def writer_groups(
+    messages: pa.Table, schemas: SchemaCache, rules: Rules, *, by_branch: bool
+) -> Iterator[Group]:
+    """Group messages by writer schema. If `by_branch`, each record of a top-level union counts as one."""
+    for group in framing_of(rules).split(messages):
+        branches: Sequence[WriterSchema | None] = ()
+        with suppress(UnknownSchema, SchemaError):
+            branches = writer.branches if by_branch and (writer := writer_of(group, schemas)) else ()
+        yield from split_by_branch(branches, group) if branches else [group]
+
+
+def writer_of(group: Group, schemas: SchemaCache) -> WriterSchema | None:
+    """Return a group's writer schema, or None if it names none. Raises `UnknownSchema` or `SchemaError`."""
+    if group.schema is Unframed.BAD_HEADER:
+        raise UnknownSchema("the schema id header holds neither an id nor a GUID")
+    writer = None if isinstance(group.schema, Unframed) else schemas.resolve(group.schema)
+    return writer if writer is None or group.branch is None else writer.branches[group.branch]
 
 
 def _needs_key_schemas(rules: Rules) -> bool:
@@ -108,9 +129,9 @@ def _by_key_fields(
     """Split a group by the fields of its keys, which tell an envelope what to keep of a deleted row."""
 
     def part(wanted: Mask) -> Group:
-        return (
-            group if wanted.all() else Group(group.schema, group.rows[wanted], group.payloads.filter(wanted))
-        )
+        if wanted.all():
+            return group
+        return dataclasses.replace(group, rows=group.rows[wanted], payloads=group.payloads.filter(wanted))
 
     left = np.ones(len(group.rows), bool)
     for each in keyed if rules.envelope else ():
@@ -145,9 +166,7 @@ def _resolve(group: Group, schemas: SchemaCache) -> DecodedGroup:
     if schema is Unframed.TOMBSTONE:
         return DecodedGroup(schema, rows)
     try:
-        if schema is Unframed.BAD_HEADER:
-            raise UnknownSchema("the schema id header holds neither an id nor a GUID")
-        writer = None if isinstance(schema, Unframed) else schemas.resolve(schema)
+        writer = writer_of(group, schemas)
     except UnknownSchema as error:
         return DecodedGroup(schema, rows, rejection=RecordFault.UNKNOWN_SCHEMA.rejection(), reason=str(error))
     except SchemaError as error:

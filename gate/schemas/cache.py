@@ -51,6 +51,14 @@ class WriterSchema:
         """The subjects that hold it, without their context."""
         return frozenset(split_context(each)[1] for each in self.versioned.versions)
 
+    @cached_property
+    def branches(self) -> list["WriterSchema | None"]:
+        """For a top-level union, each branch that is a named record, with the union's id and versions."""
+        found = find_format(self.source.schema_type).branches(self.source)
+        return [
+            _compiled(self.id, each, self.label, self.versioned.versions) if each else None for each in found
+        ]
+
 
 class SchemaCache:
     """One stream's cache of the registry's schemas."""
@@ -103,7 +111,7 @@ class SchemaCache:
             search = contract.schema.fingerprint, subject, version
             if search in self._searched:
                 continue
-            if found := self._find_contract(state, subject, version):
+            if found := self._find_contract(state, subject, version, incoming.name):
                 located = replace(contract, versions=contract.versions | {subject: found})
                 state = replace(state, contract=located)
             else:
@@ -116,17 +124,21 @@ class SchemaCache:
             known: VersionedSchema | None = getattr(state, name)
             if known and incoming.older_than(known):
                 kept = dict(
-                    each for each in known.versions.items() if self._has_fields_of(known, *each, state)
+                    each
+                    for each in known.versions.items()
+                    if self._has_fields_of(known, *each, state, incoming.name)
                 )
                 if kept != known.versions:
                     self._is_contract.clear()
                     state = replace(state, **{name: replace(known, versions=kept)})
         return state
 
-    def _has_fields_of(self, known: VersionedSchema, subject: str, number: int, state: StreamState) -> bool:
+    def _has_fields_of(
+        self, known: VersionedSchema, subject: str, number: int, state: StreamState, name: str | None
+    ) -> bool:
         """Tell whether the registry has this version, with every field that the stream knows it to have."""
         try:
-            source = self._registry.version(subject, number)
+            source = self._version(subject, number, name)
             schema = source and state.as_read(read_source(source))
         except SchemaError:
             return False
@@ -135,7 +147,7 @@ class SchemaCache:
             path for each in forms for path in fields_by_path(each)
         }
 
-    def _find_contract(self, state: StreamState, subject: str, earliest: int) -> int | None:
+    def _find_contract(self, state: StreamState, subject: str, earliest: int, name: str | None) -> int | None:
         """Return the newest version, from `earliest` on, that is the contract. Each is compared only once."""
         contract = table_contract(state)
         assert contract
@@ -143,19 +155,30 @@ class SchemaCache:
         for number in reversed([each for each in self._registry.versions(subject) if each >= earliest]):
             key = fingerprint, subject, number
             if key not in self._is_contract:
-                self._is_contract[key] = self._equals(contract, subject, number, state)
+                self._is_contract[key] = self._equals(contract, subject, number, state, name)
             if self._is_contract[key]:
                 return number
         return None
 
-    def _equals(self, contract: Mapped, subject: str, number: int, state: StreamState) -> bool:
+    def _equals(
+        self, contract: Mapped, subject: str, number: int, state: StreamState, name: str | None
+    ) -> bool:
         try:
-            source = self._registry.version(subject, number)
+            source = self._version(subject, number, name)
             found = versioned_schema(source) if source else None
         except SchemaError:
             return False
         return found is not None and is_the_contract(
             replace(found, schema=state.as_read(found.schema)), contract
+        )
+
+    def _version(self, subject: str, number: int, name: str | None) -> SchemaSource | None:
+        """Return a version from the registry. Of a union that has a record called `name`, only that."""
+        if (source := self._registry.version(subject, number)) is None or name is None:
+            return source
+        format_ = find_format(source.schema_type)
+        return next(
+            (each for each in format_.branches(source) if each and format_.record_name(each) == name), source
         )
 
     def _look_up(self, reference: SchemaReference, own_subject: str) -> WriterSchema:
@@ -174,12 +197,23 @@ class SchemaCache:
             raise SchemaError("A rule in the registry encrypts its whole payload, and the gate has no key.")
         subject = min(versions, key=lambda each: (split_context(each)[1] != own_subject, each), default=None)
         label = f"{subject} v{versions[subject]}" if subject else None
-        versioned = versioned_schema(source, label, versions)
-        label = label or f"Schema {versioned.schema.label}"
-        if (schema_type := schema_type or source.schema_type) not in DECODERS:
-            raise SchemaError(f"The gate has no decoder for {schema_type} messages.")
-        paths, decoder = frozenset(fields_by_path(versioned.schema)), DECODERS[schema_type](source)
-        return WriterSchema(label, registered.id, source, versioned, paths, decoder)
+        return _compiled(registered.id, source, label, versions, schema_type)
+
+
+def _compiled(
+    id_: int | None,
+    source: SchemaSource,
+    label: str | None,
+    versions: dict[str, int],
+    sent_as: str | None = None,
+) -> WriterSchema:
+    """Read a schema, and make the decoder for messages in its format, or in the one they are `sent_as`."""
+    versioned = versioned_schema(source, label, versions)
+    versioned = replace(versioned, name=find_format(source.schema_type).record_name(source))
+    if (schema_type := sent_as or source.schema_type) not in DECODERS:
+        raise SchemaError(f"The gate has no decoder for {schema_type} messages.")
+    paths, decoder = frozenset(fields_by_path(versioned.schema)), DECODERS[schema_type](source)
+    return WriterSchema(label or f"Schema {versioned.schema.label}", id_, source, versioned, paths, decoder)
 
 
 def versioned_schema(

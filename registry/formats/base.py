@@ -78,6 +78,14 @@ class SchemaFormat(ABC):
         """Refuse a schema that `read` accepts, but that this registry must not take, except by import."""
         self.check_new(source)
 
+    def record_name(self, source: SchemaSource) -> str | None:
+        """Return the full name of the record that a valid schema describes, if it has one."""
+        return None
+
+    def branches(self, source: SchemaSource) -> Sequence[SchemaSource | None]:
+        """Return each branch of a top-level union as a schema, with None for one that is no named record."""
+        return ()
+
     def file_text(self, source: SchemaSource) -> str:
         """Return the schema as the text of one file, with its references inlined if the format can."""
         return source.text

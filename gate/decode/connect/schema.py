@@ -69,7 +69,7 @@ class _Translator:
         )
 
     def _record(self, fields: list[dict[str, Any]]) -> dict[str, Any]:
-        return {"type": "record", "name": next(self._names), "fields": fields}
+        return {"type": "record", "name": next(self._names), "connect.name": "", "fields": fields}
 
     def _field(self, name: str | None, node: _Node) -> dict[str, Any]:
         if name is None:

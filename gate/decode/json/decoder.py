@@ -50,6 +50,16 @@ class JsonDecoder:
             invalid = dict.fromkeys(others, "the JSON value is not an object")
         return Decoded(rejected=invalid | rejected, records=records)
 
+    def valid(self, payloads: pa.Array) -> list[bool]:
+        """Tell which payloads `decode` would accept, without finding out why the others fail."""
+        assert self.chunk_size
+        found = []
+        for start in range(0, len(payloads), self.chunk_size):
+            records, rejected = parse(payloads[start : start + self.chunk_size])
+            self._read_base64_decimals(records)
+            found += [row not in rejected and self._is_valid(each) for row, each in enumerate(records)]
+        return found
+
     def read_as(self, schema: Schema) -> "JsonDecoder":
         """Return this decoder, since parsed records have every value as it was encoded."""
         return self
@@ -66,6 +76,12 @@ class JsonDecoder:
             return self._first_error(_as_floats(record))
         except (*UNREADABLE, StopIteration) as failure:  # The record is nested too deeply for the validator.
             return str(failure) or "it is not valid"
+
+    def _is_valid(self, record: Any) -> bool:
+        assert self._validator
+        with suppress(*UNREADABLE):
+            return self._validator.is_valid(_as_floats(record))
+        return False
 
     def _read_base64_decimals(self, records: list[Any]) -> None:
         """Kafka Connect's converter may write a decimal in base64, although its schema says `number`."""

@@ -1,7 +1,7 @@
 """Avro's implementation of `SchemaFormat`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from registry.compatibility.levels import JsonPolicy
@@ -12,7 +12,7 @@ from registry.formats.avro.editor import AvroEditor
 from registry.formats.avro.ignored_types import ignored_types
 from registry.formats.avro.logical_types import PRIMITIVES
 from registry.formats.avro.names import INNER, NAMED, resolve
-from registry.formats.avro.reader import avro_definition, read_avro
+from registry.formats.avro.reader import avro_branches, avro_definition, read_avro, record_name
 from registry.formats.base import IgnoredType, Match, SchemaFormat
 from registry.formats.editor import Editor
 from registry.formats.json_text import compact_json, indented_json
@@ -46,6 +46,12 @@ class AvroFormat(SchemaFormat):
 
     def check_new(self, source: SchemaSource) -> None:
         resolve(source, new=True)
+
+    def record_name(self, source: SchemaSource) -> str | None:
+        return record_name(*resolve(source))
+
+    def branches(self, source: SchemaSource) -> Sequence[SchemaSource | None]:
+        return avro_branches(source)
 
     def file_text(self, source: SchemaSource) -> str:
         return indented_json(avro_definition(source))

@@ -1,5 +1,6 @@
 """Reads Avro schemas."""
 
+import json
 from collections import Counter
 from functools import lru_cache
 from typing import Any
@@ -28,7 +29,27 @@ def avro_definition(source: SchemaSource) -> Any:
 
     Every `name` is a full name. A named type is written out where it is first used, and named after that.
     """
+    return _definition(*resolve(source))
+
+
+def avro_branches(source: SchemaSource) -> list[SchemaSource | None]:
+    """Return each record of a top-level union as a schema of its own, with None for any other branch."""
     root, named = resolve(source)
+    return [
+        replace(source, text=json.dumps(_definition(each, named)), references=())
+        if record_name(each, named)
+        else None
+        for each in (root if isinstance(root, list) else ())
+    ]
+
+
+def record_name(node: Any, named: dict[str, dict[str, Any]]) -> str | None:
+    """Return the name that Kafka Connect has given a resolved record, or else its full name."""
+    definition = {} if isinstance(node, list) else named.get(type_name(node), {})
+    return str(definition.get("connect.name", definition["name"])) or None if "fields" in definition else None
+
+
+def _definition(root: Any, named: dict[str, dict[str, Any]]) -> Any:
     written: set[str] = set()
     budget = Budget()
 

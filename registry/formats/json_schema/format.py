@@ -1,6 +1,6 @@
 """JSON Schema's implementation of `SchemaFormat`. Modules that are slow to load are imported when needed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from registry.compatibility.levels import JsonPolicy
@@ -48,6 +48,16 @@ class JsonSchemaFormat(SchemaFormat):
         from registry.formats.json_schema.validator import build_validator
 
         build_validator(source)
+
+    def record_name(self, source: SchemaSource) -> str | None:
+        from registry.formats.json_schema.branches import record_name
+
+        return record_name(source)
+
+    def branches(self, source: SchemaSource) -> Sequence[SchemaSource | None]:
+        from registry.formats.json_schema.branches import branches
+
+        return branches(source)
 
     def file_text(self, source: SchemaSource) -> str:
         return indented_json(parse_json(source.text))
