@@ -8,11 +8,17 @@ import pyarrow as pa
 from gate.archive import Archive
 from gate.config.settings import BatchSettings
 from gate.decide.state import SchemaEpoch
-from gate.ledger import dead_letters, queries, replays
-from gate.ledger.database import Ledger
+from gate.ledger import dead_letters, queries, removed, replays
+from gate.ledger.database import Connection, Ledger
 from gate.model.messages import Rows, numbers
 
 _FILES_AT_ONCE = 1000
+
+
+def serials_without_rows(connection: Connection, stream: str, first: int, end: int) -> Rows:
+    """Return the serial numbers in the range [`first`, `end`) of dead letters and of removed messages."""
+    found = (each.serials_between(connection, stream, first, end) for each in (dead_letters, removed))
+    return np.concatenate(list(found))
 
 
 class ArchiveReader:
@@ -30,7 +36,7 @@ class ArchiveReader:
             starts = [*(min(file.first_serial, consumed) for file in files), consumed]
             gaps = zip([0, *(file.end for file in files)], starts, strict=True)
             return sum(
-                end - first - len(dead_letters.serials_between(connection, self._stream, first, end))
+                end - first - len(serials_without_rows(connection, self._stream, first, end))
                 for first, end in gaps
                 if first < end
             )
@@ -42,7 +48,7 @@ class ArchiveReader:
             if not tables:
                 return
             with self._ledger.reading() as connection:
-                dead = dead_letters.serials_between(connection, self._stream, first, self._next_serial)
+                dead = serials_without_rows(connection, self._stream, first, self._next_serial)
             messages = pa.concat_tables(tables)
             serials = numbers(messages, "serial")
             if (wanted := (serials >= first) & (serials < end) & ~np.isin(serials, dead)).any():

@@ -13,8 +13,19 @@ from gate.decide.alterations import LiveColumns
 from gate.decide.rejection import Rejection, overflow_rejection
 from gate.decide.state import StreamState
 from gate.decide.summaries import CURRENT_IS_OLDER
+from gate.ledger import removed
 from gate.ledger.dead_letters import PackedChunk, pack
-from gate.ledger.records import ArchivedFile, Hold, HoldState, IngestedFile, Progress, ReplayRecord
+from gate.ledger.records import (
+    ArchivedFile,
+    ErasedHashes,
+    Hold,
+    HoldState,
+    IngestedFile,
+    Progress,
+    Removal,
+    RemovedMessages,
+    ReplayRecord,
+)
 from gate.model.messages import Batch, Bookmark, bookmarks, numbers
 from gate.model.table import TableName
 from registry import clock
@@ -31,6 +42,7 @@ class PendingCommit:
     `alters_table`: whether the table and its views must be brought up to the shape.
     `released`, `retired`: the dead-letter chunks and the archive files that are no longer needed.
     `replacement`: a table that takes the place of the stream's, and its columns.
+    `deleted`: the places of the rows to delete.
     """
 
     stream: str
@@ -49,6 +61,9 @@ class PendingCommit:
     replacement: tuple[TableName, LiveColumns] | None = None
     replay: ReplayRecord | None = None
     value_profiles: dict[str, bytes] = field(default_factory=dict)
+    removed: list[RemovedMessages] = field(default_factory=list)
+    hashes: list[ErasedHashes] = field(default_factory=list)
+    deleted: pa.Table | None = None
 
     def set_progress(
         self, topic_id: str | None, positions: dict[int, int], marks: dict[int, Bookmark] | None = None
@@ -60,15 +75,16 @@ class PendingCommit:
         marks = self.progress.bookmarks | bookmarks(batch, batch.ends)
         self.set_progress(batch.topic_id, {**self.progress.positions, **batch.ends}, marks)
 
-    def add_progress(self, *, consumed: int = 0, landed: int = 0, files: int = 0, edits: int = 0) -> None:
-        was = self.progress
-        self.progress = replace(
-            was,
-            consumed=was.consumed + consumed,
-            landed=was.landed + landed,
-            files=was.files + files,
-            edits=was.edits + edits,
-        )
+    def add_progress(self, **counts: int) -> None:
+        """Add to some of the progress's counters, such as `consumed` and `landed`."""
+        totals = {name: getattr(self.progress, name) + count for name, count in counts.items()}
+        self.progress = replace(self.progress, **totals)
+
+    def remove(self, cause: Removal, messages: pa.Table) -> None:
+        """Count messages under their cause, and record them so that no rebuild lands them."""
+        if len(messages):
+            self.add_progress(**{cause.value: len(messages)})
+            self.removed.append(removed.pack(cause, messages))
 
     def hold_for(self, rejection: Rejection) -> Hold:
         """Return the open hold for a rejection. If there is none, open one and log that."""

@@ -66,6 +66,8 @@ def plan_commit(
         pending.replay,
         Traffic(int(now), max(0, landed), max(0, held), len(state.shape.columns)),
         pending.value_profiles,
+        tuple(pending.removed),
+        tuple(pending.hashes),
     )
     return entry, commit
 

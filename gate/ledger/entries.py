@@ -6,10 +6,10 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import asdict
 
-from gate.ledger import traffic, value_profiles
+from gate.ledger import erasures, traffic, value_profiles
 from gate.ledger.dead_letters import PackedChunk
 from gate.ledger.records import ArchivedFile, Entry, HoldState, Progress, to_json
-from gate.ledger.tables import archive, events, files, holds, letters, pending, replays, streams
+from gate.ledger.tables import archive, events, files, holds, letters, pending, removed, replays, streams
 from gate.ledger.upsert import upsert
 from gate.model.table import CommitConflict, Head
 from registry import clock
@@ -88,6 +88,9 @@ def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
     upsert(connection, files, ingested, replace=("partition", "name", "records"))
     if entry.replay:
         connection.execute(sa.insert(replays), asdict(entry.replay) | {"stream": stream})
+    for each in entry.removed:
+        connection.execute(sa.insert(removed), asdict(each) | {"stream": stream, "cause": each.cause.value})
+    erasures.write(connection, stream, entry.hashes)
     if logged := [asdict(each) | {"stream": stream, "published": False} for each in entry.events]:
         connection.execute(sa.insert(events), logged)
     for archived in entry.archived:

@@ -24,6 +24,9 @@ class Progress(Value, frozen=True):
     `edits`: how often a person has changed what lands. A new edit restarts a running rebuild.
     `configured_at`: the Unix time at which the last applied config was read.
     `bookmarks`: the last message that was consumed from each partition.
+    `erased`, `expired`: the messages that are neither a row nor a dead letter, for each of these causes.
+    `rows_expired_before`, `letters_expired_before`: a Unix time in milliseconds that is later than the
+    timestamp of each expired row, and of each expired dead letter.
     """
 
     table: TableName | None = None
@@ -37,10 +40,14 @@ class Progress(Value, frozen=True):
     events: int = 0
     log_hash: str = ""
     bookmarks: dict[int, Bookmark] = msgspec.field(default_factory=dict)
+    erased: int = 0
+    expired: int = 0
+    rows_expired_before: int = 0
+    letters_expired_before: int = 0
 
     @property
     def dead_lettered(self) -> int:
-        return self.consumed - self.landed
+        return self.consumed - self.landed - self.erased - self.expired
 
 
 class HoldState(StrEnum):
@@ -49,6 +56,7 @@ class HoldState(StrEnum):
     REPLAYED = auto()
     REJECTED = auto()
     REVOKED = auto()
+    ERASED = auto()
 
 
 class Hold(Value, frozen=True):
@@ -72,7 +80,10 @@ class LoggedEvent(Value, frozen=True):
 
 
 class ArchivedFile(Value, frozen=True):
-    """An archive file of `records` consecutive messages. `written_at` is the newest's Unix time."""
+    """An archive file of `records` consecutive messages, less any that were erased.
+
+    `written_at` is the newest's Unix time.
+    """
 
     name: str
     first_serial: int
@@ -112,6 +123,30 @@ class ReplayRecord(Value, frozen=True):
     content: bytes
 
 
+class Removal(StrEnum):
+    """Why a message is neither a row nor a dead letter of its stream."""
+
+    ERASED = auto()
+    EXPIRED = auto()
+
+
+class RemovedMessages(Value, frozen=True):
+    """Messages that a rebuild must leave out. `content` packs their serial numbers and places."""
+
+    cause: Removal
+    first_serial: int
+    last_serial: int
+    content: bytes
+
+
+class ErasedHashes(Value, frozen=True):
+    """The keyed hashes of some erased values of one field, or of one key that has several `paths`."""
+
+    number: int
+    paths: tuple[str, ...]
+    content: bytes
+
+
 class Entry(Value, frozen=True):
     """Everything that one commit changes in the ledger.
 
@@ -132,6 +167,8 @@ class Entry(Value, frozen=True):
     replay: ReplayRecord | None = None
     traffic: Traffic | None = None
     value_profiles: dict[str, bytes] = msgspec.field(name="memory", default_factory=dict)
+    removed: tuple[RemovedMessages, ...] = ()
+    hashes: tuple[ErasedHashes, ...] = ()
 
 
 @dataclass(frozen=True)

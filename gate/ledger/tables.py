@@ -55,6 +55,11 @@ files = _table("gate_files", {"stream": str, "digest": str}, partition=sa.Intege
 replays = _table(
     "gate_replays", {"stream": str, "follows": int}, first_serial=int, last_serial=int, content=bytes
 )
+erasures = _table("gate_erasures", {"stream": str, "number": int}, paths=str, content=bytes)
+removed = _table(
+    "gate_removed", {"id": int}, stream=str, cause=str, first_serial=int, last_serial=int, content=bytes
+)
+renames = _table("gate_renames", {"name": str}, new_name=str)
 first_runs = _table("gate_first_runs", {"name": str}, topics=str)
 series = _table(
     "gate_series",
