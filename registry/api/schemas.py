@@ -14,6 +14,7 @@ from registry.api.replies import MEDIA_TYPE, REFUSALS, Reply, schema_json, versi
 from registry.formats.base import FORMATS
 from registry.store import Registry
 from registry.store.errors import schema_not_found
+from registry.store.lookup import in_format
 from registry.store.records import Show, StoredSchema
 from registry.store.tables import Tables
 
@@ -24,6 +25,7 @@ router = APIRouter(tags=["schemas"])
 _BY_ID_PARAMETERS = [
     {"name": "id", "in": "path", "required": True, "schema": {"type": "integer"}},
     {"name": "fetchMaxId", "in": "query", "schema": {"type": "boolean"}},
+    {"name": "format", "in": "query", "schema": {"type": "string"}},
 ]
 
 
@@ -43,8 +45,10 @@ async def get_schema(request: Request) -> Response:
     if not (text.isascii() and text.isdigit() and len(text) <= 10):
         raise schema_not_found(text[:80])
     id = int(text)
-    if b"fetchmaxid=true" in request.scope["query_string"].lower().split(b"&"):
-        return await run_in_threadpool(_with_max_id, registry, id)
+    query = request.scope["query_string"].lower().split(b"&")
+    format_, with_max_id = "serialized" * (b"format=serialized" in query), b"fetchmaxid=true" in query
+    if format_ or with_max_id:
+        return await run_in_threadpool(_uncached, registry, id, format_, with_max_id)
     if (reply := recent.get(id)) is None:
         asked_at = clock.monotonic()
         reply, purges = await run_in_threadpool(_read, registry, id)
@@ -53,9 +57,9 @@ async def get_schema(request: Request) -> Response:
 
 
 @router.get("/schemas/ids/{id}/schema", dependencies=READ)
-def get_schema_text(store: Store, id: int) -> Response:
+def get_schema_text(store: Store, id: int, format: str = "") -> Response:
     with store.reading() as tables:
-        return Response(_with_id(tables, id).content.text, media_type=MEDIA_TYPE)
+        return Response(in_format(tables, _with_id(tables, id), format).content.text, media_type=MEDIA_TYPE)
 
 
 @router.get("/schemas/ids/{id}/subjects", dependencies=READ)
@@ -70,8 +74,10 @@ def list_versions_of_schema(store: Store, id: int, show: Seen, page: Paging) -> 
 
 
 @router.get("/schemas/guids/{guid}", dependencies=READ)
-def get_schema_by_guid(store: Store, guid: str) -> Reply:
-    return Reply(schema_json(_with_guid(store, guid)[0]))
+def get_schema_by_guid(store: Store, guid: str, format: str = "") -> Reply:
+    schema = _with_guid(store, guid)[0]
+    with store.reading() as tables:
+        return Reply(schema_json(in_format(tables, schema, format)))
 
 
 @router.get("/schemas/guids/{guid}/ids", dependencies=READ)
@@ -103,9 +109,10 @@ def _read(registry: Registry, id: int) -> tuple[bytes, int]:
         return msgspec.json.encode(schema_json(_with_id(tables, id))), tables.purges()
 
 
-def _with_max_id(registry: Registry, id: int) -> Reply:
+def _uncached(registry: Registry, id: int, format_: str, with_max_id: bool) -> Reply:
     with registry.reading() as tables:
-        return Reply(schema_json(_with_id(tables, id)) | {"maxId": tables.last_id()})
+        reply = schema_json(in_format(tables, _with_id(tables, id), format_))
+        return Reply(reply | ({"maxId": tables.last_id()} if with_max_id else {}))
 
 
 def _with_id(tables: Tables, id: int) -> StoredSchema:

@@ -1,5 +1,6 @@
 """The routes that list, read, register, check and delete subjects and their versions."""
 
+from dataclasses import replace
 from typing import Annotated
 from urllib.parse import unquote
 
@@ -11,7 +12,7 @@ from registry.errors import InputError, SchemaError
 from registry.store import Registry, deletion, lookup
 from registry.store.errors import schema_not_found
 from registry.store.identity import property_of
-from registry.store.records import Show, Submission
+from registry.store.records import Show, Submission, Version
 from registry.store.settings import real_name
 
 router = APIRouter(tags=["subjects"])
@@ -24,17 +25,25 @@ def list_subjects(store: Store, prefix: Prefix, show: Listed, page: Paging) -> R
 
 
 @router.post("/subjects/{subject}/versions", dependencies=WRITE)
-def register(store: Store, subject: Subject, submission: Submission, normalize: bool = False) -> Reply:
-    reply = version_json(store.register(subject, submission, normalize=normalize))
+def register(
+    store: Store, subject: Subject, submission: Submission, normalize: bool = False, format: str = ""
+) -> Reply:
+    reply = version_json(_in_format(store, store.register(subject, submission, normalize=normalize), format))
     del reply["subject"]
     return Reply(reply)
 
 
 @router.post("/subjects/{subject}", dependencies=READ)
 def look_up(
-    store: Store, subject: Subject, submission: Submission, show: Seen, normalize: bool = False
+    store: Store,
+    subject: Subject,
+    submission: Submission,
+    show: Seen,
+    normalize: bool = False,
+    format: str = "",
 ) -> Reply:
-    return Reply(version_json(store.look_up(subject, submission, normalize=normalize, show=show)))
+    version = store.look_up(subject, submission, normalize=normalize, show=show)
+    return Reply(version_json(_in_format(store, version, format)))
 
 
 @router.get("/subjects/{subject}/versions", dependencies=READ)
@@ -53,16 +62,19 @@ def list_versions(
 
 
 @router.get("/subjects/{subject}/versions/{version}", dependencies=READ)
-def get_version(store: Store, subject: Subject, number: VersionNumber, show: Seen) -> Reply:
+def get_version(store: Store, subject: Subject, number: VersionNumber, show: Seen, format: str = "") -> Reply:
     with store.reading() as tables:
-        return Reply(version_json(lookup.find_version(tables, real_name(tables, subject), number, show)))
+        version = lookup.find_version(tables, real_name(tables, subject), number, show)
+    return Reply(version_json(_in_format(store, version, format)))
 
 
 @router.get("/subjects/{subject}/versions/{version}/schema", dependencies=READ)
-def get_version_text(store: Store, subject: Subject, number: VersionNumber, show: Seen) -> Response:
+def get_version_text(
+    store: Store, subject: Subject, number: VersionNumber, show: Seen, format: str = ""
+) -> Response:
     with store.reading() as tables:
         version = lookup.find_version(tables, real_name(tables, subject), number, show)
-    return Response(version.schema.content.text, media_type=MEDIA_TYPE)
+    return Response(_in_format(store, version, format).schema.content.text, media_type=MEDIA_TYPE)
 
 
 @router.get("/subjects/{subject}/versions/{version}/referencedby", dependencies=READ)
@@ -79,6 +91,7 @@ def get_latest_with_metadata(
     show: Seen,
     key: Annotated[tuple[str, ...], Query()] = (),
     value: Annotated[tuple[str, ...], Query()] = (),
+    format: str = "",
 ) -> Reply:
     if len(key) != len(value):
         raise InputError("Give one `value` for each `key`.")
@@ -91,7 +104,11 @@ def get_latest_with_metadata(
         for wanted in (as_sent, decoded):
             for version in tables.newest_first(subject, show):
                 if all(property_of(version.schema.content, name) == text for name, text in wanted.items()):
-                    return Reply(version_json(version))
+                    return Reply(
+                        version_json(
+                            replace(version, schema=lookup.in_format(tables, version.schema, format))
+                        )
+                    )
     raise schema_not_found("with that metadata")
 
 
@@ -130,6 +147,13 @@ def check_against_version(
     verbose: bool = False,
 ) -> Reply:
     return _check(store, subject, submission, number, normalize, verbose)
+
+
+def _in_format(store: Registry, version: Version, format_: str) -> Version:
+    if not format_:
+        return version
+    with store.reading() as tables:
+        return replace(version, schema=lookup.in_format(tables, version.schema, format_))
 
 
 def _check(

@@ -7,6 +7,11 @@ from registry.model import paths
 from registry.model.paths import Inside
 
 _LENIENT = "set compatibilityPolicy to LENIENT"
+_NEW_NUMBER = "Keep the type, or add a field with a new number"
+
+
+def _both(remedy: str) -> tuple[str, str]:
+    return remedy, remedy
 
 
 class Reason(Enum):
@@ -76,6 +81,45 @@ class Reason(Enum):
         "is {written} in {writer} and {read} in {reader}",
         "Keep the keyword, or use anyOf",
         "Keep the keyword",
+    )
+    PACKAGE_CHANGED = (
+        "has the package {written} in {writer} and {read} in {reader}",
+        *_both("Keep the package"),
+    )
+    MESSAGE_REMOVED = (
+        "is a message in {writer}, but not in {reader}",
+        "Keep the message, even if no field uses it",
+        "Define the message in a file of its own, and import that",
+    )
+    FIELD_KIND_CHANGED = ("is {written} in {writer}, but {read} in {reader}", *_both(_NEW_NUMBER))
+    FIELD_SCALAR_KIND_CHANGED = (
+        "is {written} in {writer}, and {read} in {reader} is encoded differently",
+        *_both(_NEW_NUMBER),
+    )
+    FIELD_NAMED_TYPE_CHANGED = (
+        "is the message {written} in {writer}, but {read} in {reader}",
+        *_both(_NEW_NUMBER),
+    )
+    FIELD_NUMERIC_LABEL_CHANGED = (
+        "is {written} in {writer}, but {read} in {reader}",
+        *_both("Keep the label, or add a field with a new number"),
+    )
+    REQUIRED_FIELD_ADDED = ("is required in {reader}, and not in {writer}", "Make it optional", "Keep it")
+    REQUIRED_FIELD_REMOVED = ("is required in {writer}, and not in {reader}", "Keep it", "Make it optional")
+    ONEOF_FIELD_REMOVED = (
+        "is in the oneof {written} in {writer}, but not in {reader}",
+        "Keep it there",
+        "Add it outside the oneof",
+    )
+    MULTIPLE_FIELDS_MOVED_TO_ONEOF = (
+        "lets only one of {written} be set in {reader}, but {writer} may set them together",
+        "Move at most one field into a oneof",
+        "Keep them in the oneof",
+    )
+    FIELD_MOVED_TO_EXISTING_ONEOF = (
+        "has {written} in {reader}, which {writer} may set together with its other fields",
+        "Leave the field outside, or give it a new oneof",
+        "Keep it in the oneof",
     )
 
 

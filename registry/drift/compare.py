@@ -7,6 +7,7 @@ from msgspec.structs import astuple
 from registry.drift.changes import COMPLETENESS, Change, Comparison, Unjudged
 from registry.drift.constraints import constraint_changes, length_as_constraint
 from registry.drift.kinds import Kind
+from registry.drift.numbers import encoding_change, number_changes, type_name
 from registry.drift.pairing import likely_renames, pair_branches, pair_fields
 from registry.drift.type_changes import type_changes
 from registry.model import paths
@@ -44,11 +45,13 @@ class _Walk:
     def field(self, old: Field, new: Field, path: str, new_path: str) -> None:
         if old == new:
             return
-        kinds = type_changes(old.type, new.type)
+        kinds, names = type_changes(old.type, new.type), None
+        if recoded := encoding_change(old, new):
+            kinds, names = [recoded], (type_name(old), type_name(new))
         if kinds == [Kind.TYPE_NARROWED] and not self._sql_types and _both_text(old, new):
             # The column is unbounded text, so nothing narrows.
             kinds, old, new = [], length_as_constraint(old), length_as_constraint(new)
-        self.changes.update(Change(path, kind, describe(old.type), describe(new.type)) for kind in kinds)
+        self.changes.update(Change(path, kind, *(names or _described(old, new))) for kind in kinds)
         self.changes.update(_presence_changes(path, old, new), _annotation_changes(path, old, new))
         self.unjudged.update(_unjudged(path, old, new))
         # Rules about values of one type say nothing about values of another.
@@ -65,6 +68,7 @@ class _Walk:
 
     def _record(self, old: Record, new: Record, parent: str, new_parent: str) -> None:
         paired = pair_fields(old.fields, new.fields)
+        self.changes.update(number_changes(old, new, paired, parent))
         for field in old.fields:
             if successor := paired.get(field.name):
                 path, new_path = paths.child(parent, field.name), paths.child(new_parent, successor.name)
@@ -77,7 +81,8 @@ class _Walk:
         for field in added:
             path = paths.child(parent, field.name)
             self.changes.add(Change(path, Kind.ADDED_FIELD, None, describe(field.type)))
-        renames = likely_renames(removed, added)
+        # In Protobuf, a renamed field keeps its number, so there is nothing to guess.
+        renames = likely_renames(removed, added) if not _are_numbered(removed, added) else {}
         for field in removed:
             kind = Kind.REMOVED_REQUIRED if field.required else Kind.REMOVED_OPTIONAL
             guess = paths.child(new_parent, renames[field.name]) if renames else None
@@ -97,6 +102,14 @@ class _Walk:
             self.changes.add(Change(path, Kind.CONSTRAINT_TIGHTENED, _alternatives(old), _alternatives(new)))
         if len(paired) < len(new.branches):
             self.changes.add(Change(path, Kind.CONSTRAINT_LOOSENED, _alternatives(old), _alternatives(new)))
+
+
+def _described(old: Field, new: Field) -> tuple[str, str]:
+    return describe(old.type), describe(new.type)
+
+
+def _are_numbered(removed: list[Field], added: list[Field]) -> bool:
+    return all(any(each.number for each in fields) for fields in (removed, added))
 
 
 def _both_text(old: Field, new: Field) -> bool:

@@ -50,6 +50,8 @@ class Kind(StrEnum):
     CONSTRAINT_LOOSENED = auto()
     CONSTRAINT_TIGHTENED = auto()
     OLDER_VERSION = auto()
+    RENUMBERED = auto()
+    NUMBER_REUSED = auto()
 
     @property
     def change_class(self) -> ChangeClass:
@@ -159,4 +161,14 @@ KINDS: Mapping[Kind, KindInfo] = {
         ChangeClass.ADDITIVE, "tightens from {before} to {after}", (_OK, _OK, _OK)
     ),
     Kind.OLDER_VERSION: KindInfo(ChangeClass.ADDITIVE, "is as an older version had it", (_OK, _OK, _REVIEW)),
+    Kind.RENUMBERED: _destructive(
+        "changes its number from {before} to {after}",
+        producer_advice="keep its number",
+        excused_if_older=True,
+    ),
+    Kind.NUMBER_REUSED: _destructive(
+        "reuses a number: {before} is now {after}",
+        producer_advice="give the new field a number that was never used, and reserve the old one",
+        excused_if_older=True,
+    ),
 }

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from msgspec.structs import replace
 
 from registry.drift.kinds import Kind
+from registry.drift.numbers import may_be_renamed
 from registry.drift.type_changes import type_changes
 from registry.model.types import Field, Record, String
 
@@ -14,7 +15,7 @@ _MAX_NAME_COMPARISONS = 40_000
 
 
 def pair_fields(old: Sequence[Field], new: Sequence[Field]) -> dict[str, Field]:
-    """Map each old field's name to the new field that has that name, or lists it as an alias."""
+    """Map each old field's name to the new field with that name, with it as an alias, or with its number."""
     old_names = {field.name for field in old}
     paired = {field.name: field for field in new if field.name in old_names}
     for field in new:
@@ -22,6 +23,11 @@ def pair_fields(old: Sequence[Field], new: Sequence[Field]) -> dict[str, Field]:
             free = [alias for alias in field.aliases if alias in old_names and alias not in paired]
             if free:
                 paired[free[0]] = field
+    by_number = {field.number: field for field in new if field.number and field.name not in old_names}
+    for field in old:
+        successor = by_number.get(field.number or 0)
+        if successor and field.name not in paired and may_be_renamed(field, successor):
+            paired[field.name] = successor
     return paired
 
 

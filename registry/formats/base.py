@@ -18,6 +18,7 @@ from registry.wording import either
 FORMATS: dict[str, str] = {
     "JSON": "registry.formats.json_schema.format:JsonSchemaFormat",
     "AVRO": "registry.formats.avro.format:AvroFormat",
+    "PROTOBUF": "registry.formats.protobuf.format:ProtobufFormat",
 }
 DEFAULT_SCHEMA_TYPE = "AVRO"  # what an absent `schemaType` means to Confluent's registry
 
@@ -67,6 +68,14 @@ class SchemaFormat(ABC):
         An imported schema need not be valid, so what is not understood is kept as it is.
         """
 
+    def normal_form(self, source: SchemaSource, as_sent: str, referenced: Iterable[str]) -> str:
+        """Return the normalized text of a schema that a client has sent with the text `as_sent`."""
+        return self.canonical(source.text, normalize=True, referenced=referenced)
+
+    def serialized(self, source: SchemaSource) -> str:
+        """Return the text for a client that asks for `format=serialized`."""
+        return source.text
+
     @abstractmethod
     def problems(self, reader: SchemaSource, writer: SchemaSource, policy: JsonPolicy) -> list[Problem]:
         """Return the reasons why `reader` cannot read data that was written with `writer`."""
@@ -81,6 +90,10 @@ class SchemaFormat(ABC):
     def record_name(self, source: SchemaSource) -> str | None:
         """Return the full name of the record that a valid schema describes, if it has one."""
         return None
+
+    def record_names(self, source: SchemaSource, *, outermost: bool = False) -> Sequence[str]:
+        """Return the names that the source's `message` may have, or only those that no other one uses."""
+        return ()
 
     def branches(self, source: SchemaSource) -> Sequence[SchemaSource | None]:
         """Return each branch of a top-level union as a schema, with None for one that is no named record."""

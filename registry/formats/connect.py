@@ -92,7 +92,7 @@ def as_encoded(schema: Schema, at: Container[str] | None = None) -> Schema:
 
 
 def plain(field: Field) -> Field:
-    if field.encoded is None:
+    if field.encoded is None or field.encoding:  # Protobuf's values are never left encoded.
         return field
     return replace(
         field, type=field.encoded, encoded=None, enum=None if field.type == field.encoded else field.enum

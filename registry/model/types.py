@@ -81,11 +81,20 @@ class Map(Value, frozen=True, tag="map"):
     value: Field
 
 
+class Retired(Value, frozen=True):
+    """Protobuf field numbers that may not be used again, unless by a field with this `name`."""
+
+    first: int
+    last: int
+    name: str | None = None
+
+
 class Record(Value, frozen=True, tag="record"):
     """Named fields, in declared order. An `open` record may carry properties that it does not list."""
 
     fields: tuple[Field, ...]
     open: bool = False
+    retired: tuple[Retired, ...] = ()
 
 
 class Union(Value, frozen=True, tag="union"):
@@ -111,6 +120,7 @@ class Field(Value, frozen=True):
     `1`, `true` and `"1"` differ, and a default of null (`"null"`) differs from no default (None).
     `unjudged` holds the keywords that restrict values in ways that the diff cannot compare.
     `encoded` is the plainer type in which a Kafka Connect value travels, such as the bytes of a decimal.
+    A Protobuf field has a `number`, and an `encoding`, such as "sint32", unless it is a list or a record.
     """
 
     name: str
@@ -126,6 +136,8 @@ class Field(Value, frozen=True):
     unit: str | None = None
     meaning: str | None = None
     encoded: Type | None = None
+    number: int | None = None
+    encoding: str | None = None
 
 
 INT32 = Integer(32)

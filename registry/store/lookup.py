@@ -1,10 +1,13 @@
 """Finds versions and schemas, and raises errors that say whether the subject or the version is missing."""
 
+from dataclasses import replace
+
 from registry.errors import SchemaError
+from registry.formats.base import find_format
 from registry.formats.source import SchemaSource
 from registry.store.errors import subject_not_found, version_not_found
 from registry.store.names import LATEST
-from registry.store.records import Content, Reference, Show, Version
+from registry.store.records import Content, Reference, Show, StoredSchema, Version
 from registry.store.tables import Tables
 
 MAX_REFERENCES = 1000
@@ -27,6 +30,14 @@ def find_version(tables: Tables, subject: str, number: int, show: Show = Show.LI
 def require_subject(tables: Tables, subject: str, show: Show) -> None:
     if tables.newest(subject, show) is None:
         raise subject_not_found(subject)
+
+
+def in_format(tables: Tables, schema: StoredSchema, format_: str) -> StoredSchema:
+    """Return a schema with its text in the `format` that a client asks for. Only `serialized` changes it."""
+    if format_.lower() != "serialized":
+        return schema
+    text = find_format(schema.content.schema_type).serialized(source_of(tables, schema.content))
+    return replace(schema, content=schema.content.model_copy(update={"text": text}))
 
 
 def source_of(tables: Tables, content: Content) -> SchemaSource:

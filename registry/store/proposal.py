@@ -53,7 +53,7 @@ def propose(
     spellings = [as_sent]
     if settings.mode is not Mode.IMPORT:
         if normalize or settings.config.normalize:
-            spellings.append(_normalized(as_sent))
+            spellings.append(_normalized(tables, as_sent, submission.text))
         spellings += [inherit(each, previous, settings.config) for each in spellings]
     distinct = [each for index, each in enumerate(spellings) if each not in spellings[:index]]
     matches = [
@@ -126,8 +126,8 @@ def _pinned(tables: Tables, reference: Reference, schema_type: str) -> Reference
     return Reference(name=reference.name, subject=target.subject, version=target.number)
 
 
-def _normalized(content: Content) -> Content:
+def _normalized(tables: Tables, content: Content, as_sent: str) -> Content:
     names = [reference.name for reference in content.references]
-    text = find_format(content.schema_type).canonical(content.text, normalize=True, referenced=names)
+    text = find_format(content.schema_type).normal_form(lookup.source_of(tables, content), as_sent, names)
     references = sorted(set(content.references), key=lambda r: (r.name, r.subject, r.version))
     return content.model_copy(update={"text": text, "references": references})

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from registry.database import open_database, reading, writing
 from registry.diagnosis import check_database
 from registry.formats.base import find_format
-from registry.formats.read import read_source
+from registry.formats.read import other_messages, read_source
 from registry.formats.source import SchemaSource
 from registry.model.schema import Schema
 from registry.store import lookup
@@ -159,5 +159,8 @@ class Registry:
         if proposal.importing:
             return []
         find_format(proposal.source.schema_type).check_registration(proposal.source)
-        objection = self._veto(proposal.settings.subject, schema) if self._veto else None
-        return [objection] if objection else []
+        if not self._veto or not (objection := self._veto(proposal.settings.subject, schema)):
+            return []
+        # Any message of a Protobuf file may be the one that its topic carries.
+        others = (read_source(each) for each in other_messages(proposal.source))
+        return [objection] if all(self._veto(proposal.settings.subject, each) for each in others) else []

@@ -10,6 +10,7 @@ from tests.release import ROOT
 
 USED_WITHOUT_AN_IMPORT = {
     "aiokafka",  # Faust's, held back
+    "googleapis-common-protos",  # loaded by its modules' names
     "polars-avro",  # loaded by its file
     "pytz",  # DuckDB's
 }
@@ -25,6 +26,7 @@ def test_what_is_imported_is_declared_and_nothing_else():
                 modules.add(node.module)
     foreign = {name.partition(".")[0] for name in modules} - {"gate", "registry", *sys.stdlib_module_names}
     providers = packages_distributions()
+    providers["google"] = ["protobuf"]  # Several distributions share that namespace.
     imported = {canonicalize_name(providers[name][0]) for name in foreign}
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]

@@ -61,7 +61,7 @@ MEMBERS = {
         scale_widened integer_to_fractional widened_to_string type_narrowed scale_narrowed timezone_changed
         type_changed optional_to_required required_to_optional nonnullable_to_nullable nullable_to_nonnullable
         enum_values_added enum_values_removed unit_changed meaning_changed annotation_added annotation_removed
-        default_changed constraint_loosened constraint_tightened older_version""",
+        default_changed constraint_loosened constraint_tightened older_version renumbered number_reused""",
 }
 # What must be given comes first; what may be given is in brackets.
 COMMANDS = {

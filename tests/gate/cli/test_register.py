@@ -158,7 +158,7 @@ def test_import_from_an_older_registry_with_what_is_not_supported(driftgate, sil
         "/subjects": ["a", ":.staging:a"],
         "/subjects/a/versions": [3, 4, 5],
         "/subjects/a/versions/3": {"id": 20, "schema": '"int"'},
-        "/subjects/a/versions/4": {"id": 30, "schema": "message A {}", "schemaType": "PROTOBUF"},
+        "/subjects/a/versions/4": {"id": 30, "schema": "struct A {}", "schemaType": "THRIFT"},
         "/subjects/a/versions/5": {
             "id": 40,
             "schema": '"long"',

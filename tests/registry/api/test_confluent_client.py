@@ -124,7 +124,7 @@ def versions(registry):
     assert registry.get_versions("a/b") == [1, 2]
     assert registry.get_subjects(subject_prefix="a/") == registry.get_subjects_by_schema_id(2) == ["a/b"]
     assert [(each.subject, each.version) for each in registry.get_schema_versions(2)] == [("a/b", 2)]
-    assert sorted(registry.get_schema_types()) == ["AVRO", "JSON"]
+    assert sorted(registry.get_schema_types()) == ["AVRO", "JSON", "PROTOBUF"]
     assert registry.get_contexts() == ["."]
     assert registry.test_compatibility("a/b", second, 1) is True
     assert registry.test_compatibility("a/b", broken, verbose=True) is False

@@ -49,7 +49,7 @@ def test_the_default_context_may_be_named(api):
 @pytest.mark.parametrize(
     ("method", "path", "sent", "code"),
     [
-        ("POST", "/subjects/a/versions", {"schema": "message A {}", "schemaType": "PROTOBUF"}, 42201),
+        ("POST", "/subjects/a/versions", {"schema": "message A {}", "schemaType": "THRIFT"}, 42201),
         ("POST", "/subjects/:.staging:a/versions", body("int"), 42208),
         ("GET", "/contexts/.staging/subjects", None, 42208),
         ("POST", "/associations", {}, 42212),

@@ -33,6 +33,8 @@ default_changed          semantic     ok        review    review
 constraint_loosened      widening     ok        review    review
 constraint_tightened     additive     ok        ok        ok
 older_version            additive     ok        ok        review
+renumbered               destructive  breaking  breaking  breaking
+number_reused            destructive  breaking  breaking  breaking
 """
 ROWS = {
     name: rest for name, *rest in map(str.split, TABLE.replace(" ok", " non_breaking").strip().splitlines())

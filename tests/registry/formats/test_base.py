@@ -27,7 +27,11 @@ def test_the_strongest_match_decides_the_format(text, title):
 
 
 def test_messages_list_the_formats():
-    with pytest.raises(SchemaError, match=r"PROTOBUF schemas are not supported\. Use Avro or JSON Schema\."):
-        find_format("PROTOBUF")
-    with pytest.raises(SchemaError, match="Write an Avro schema, a JSON Schema or a field list in it"):
+    with pytest.raises(
+        SchemaError, match=r"THRIFT schemas are not supported\. Use Avro, JSON Schema or Protobuf\."
+    ):
+        find_format("THRIFT")
+    with pytest.raises(
+        SchemaError, match="Write an Avro schema, a JSON Schema, a Protobuf schema or a field list in it"
+    ):
         parse_schema("")
