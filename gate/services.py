@@ -3,7 +3,7 @@
 import logging
 import uuid
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
@@ -11,16 +11,22 @@ from typing import TypeVar
 from gate.archive import Archive
 from gate.commit.committer import Committer, Listener
 from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
 from gate.config.load import Config
-from gate.config.streams import Stream, find_stream
+from gate.config.streams import Stream, find_stream, type_stream, types_among
+from gate.decide.apply_config import applied
+from gate.decide.state import StreamState
+from gate.ledger import configs, queries
 from gate.ledger.database import Connection, Ledger
 from gate.ledger.records import LedgerSnapshot
 from gate.notify.notifier import Notifier
+from gate.pipeline.forwarding import Forwarder
 from gate.pipeline.pipeline import Pipeline
 from gate.pipeline.router import Router
 from gate.pipeline.value_checks import ValueChecks
 from gate.runtime.lazy import Lazy
 from gate.schemas.cache import SchemaCache
+from gate.schemas.contract import load_contract
 from gate.schemas.source import open_registry
 from gate.sinks.open import check_warehouses, landing_warehouse, open_sink
 from registry import clock
@@ -109,6 +115,11 @@ class Services(AbstractContextManager["Services"]):
     def stream(self, name: str) -> Stream:
         return find_stream(self.config, name)
 
+    def with_types(self, stream: Stream) -> list[Stream]:
+        """Return a stream and, if it is split, the streams of the types that it lists or has met."""
+        names = self.read_ledger(queries.stream_names, list[str]()) if stream.rules.split else []
+        return [stream, *types_among(self.config, stream, names)]
+
     def managed_stream(self, name: str) -> Stream:
         stream = self.stream(name)
         if not stream.settings.managed:
@@ -131,6 +142,38 @@ class Services(AbstractContextManager["Services"]):
     def pipeline(self, stream: Stream) -> Pipeline:
         statements = partial(self.sink.statements, stream.table)
         committer = self.committer(stream)
+        router = self.router(stream)
+        forwarder = Forwarder(stream.name, self.ledger, router.schemas, _TypeStreams(self, stream))
         return Pipeline(
-            committer, self.router(stream), self.archive, statements, ValueChecks(stream, self.ledger)
+            committer, router, self.archive, statements, ValueChecks(stream, self.ledger), forwarder
         )
+
+
+class _TypeStreams:
+    """The pipelines of a split stream's event types, each made when it is first needed."""
+
+    def __init__(self, services: Services, parent: Stream) -> None:
+        self._services = services
+        self._parent = parent
+        self._pipelines: dict[str, Pipeline] = {}
+
+    def pipeline(self, suffix: str) -> Pipeline:
+        if suffix not in self._pipelines:
+            self._pipelines[suffix] = self._services.pipeline(self._stream(suffix))
+        return self._pipelines[suffix]
+
+    def first_state(self, suffix: str, base: CommitBase) -> StreamState:
+        stream = self._stream(suffix)
+        try:
+            return applied(None, stream.rules, load_contract(stream, self._services.registry), base.live)
+        except InputError as error:
+            raise InputError(f"streams.{stream.name}: {error}") from None
+
+    def _stream(self, suffix: str) -> Stream:
+        """Return a type's stream by the config that was applied last, which may be newer than the process."""
+        services, parent = self._services, self._parent
+        with services.ledger.reading() as connection:
+            config = configs.updated(connection, services.config, services.configured_at)
+        with suppress(InputError):  # The stream may have left the config.
+            parent = find_stream(config, parent.name)
+        return type_stream(config, parent, suffix)

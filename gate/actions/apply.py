@@ -20,7 +20,7 @@ from gate.decide.declared import NO_CHANGE
 from gate.decide.state import StreamState
 from gate.decide.views import views
 from gate.ledger import configs
-from gate.model.table import Layout
+from gate.model.table import Layout, TableName
 from gate.schemas.contract import load_contract
 from gate.services import Services
 from registry import wording
@@ -61,7 +61,7 @@ def apply(
         except InputError as error:
             raise InputError(f"streams.{stream.name}: {error}") from None
         # Without a contract, a new stream and its table are created by its first batch.
-        if new == old or (old is None and contract is None):
+        if new == old or (old is None and contract is None and not new.was_split):
             result = Applied(stream.name)
             return None
         pending = committer.new_pending(base)
@@ -72,7 +72,7 @@ def apply(
         pending.alters_table = bool(new.shape.columns) or base.live is not None
         pending.add_progress(edits=1)
         pending.progress = replace(pending.progress, configured_at=services.configured_at)
-        event = _event(before, new, _ddl(services, stream, base, new) + layout_ddl, actor)
+        event = _event(before, new, stream.table, _ddl(services, stream, base, new) + layout_ddl, actor)
         pending.events.append(event)
         result = Applied(stream.name, True, event.summary, event.ddl)
         return None if dry_run else pending
@@ -86,7 +86,8 @@ def apply(
 
 def apply_for_hold(services: Services, id_: int, actor: Actor) -> None:
     """Apply the config to a hold's stream, since a config edit is often what fixes a hold's cause."""
-    apply(services, services.stream(find_hold(services, id_).stream), actor)
+    for stream in services.with_types(services.stream(find_hold(services, id_).stream)):
+        apply(services, stream, actor)
 
 
 def apply_once(services: Services, stream: Stream) -> None:
@@ -95,8 +96,9 @@ def apply_once(services: Services, stream: Stream) -> None:
     If another process has applied a config that it read later than this one, that config stays.
     """
     if stream.name not in services.applied:
-        if services.snapshot(stream).progress.configured_at <= services.configured_at:
-            apply(services, stream, Actor())
+        for each in services.with_types(stream):
+            if services.snapshot(each).progress.configured_at <= services.configured_at:
+                apply(services, each, Actor())
         services.applied.add(stream.name)
 
 
@@ -119,7 +121,7 @@ def _layout_ddl(services: Services, stream: Stream, base: CommitBase, new: Strea
     return services.sink.layout_statements(stream.table, first, layout)
 
 
-def _event(old: StreamState, new: StreamState, ddl: list[str], actor: Actor) -> Event:
+def _event(old: StreamState, new: StreamState, table: TableName, ddl: list[str], actor: Actor) -> Event:
     label = new.contract.schema.label if new.contract else None
     if new.shape.columns and not old.shape.columns:
         summary = summaries.created(f"The contract {label}", len(new.shape.columns))
@@ -131,5 +133,9 @@ def _event(old: StreamState, new: StreamState, ddl: list[str], actor: Actor) -> 
     edits = rule_edits(old.rules, new.rules)
     phrases = [*map(describe_change, comparison.changes), *(each.phrase for each in edits)]
     summary = f"The config is applied: {wording.listed(phrases) or f'the contract is {label}'}."
+    if old.started and new.rules.split and not old.rules.split:
+        summary += (
+            f" Earlier rows stay in {table}. From now on each event type has a table and views of its own."
+        )
     details = {"label": label, "ddl": ddl, "edits": [each._asdict() for each in edits]}
     return judged(EventKind.CONTRACT_CHANGED, matrix, summary, **details, **actor.details)

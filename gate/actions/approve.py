@@ -188,7 +188,9 @@ def _preview(
         approval = extended(earlier, approval)
     with services.ledger.reading() as connection:
         first = next(batches(dead_letters.of_hold(connection, id_), services.config.batch), None)
-    sample = pipeline.decode(held_messages(services, first)) if first else None
+    sample = (
+        pipeline.forwarder.untyped(pipeline.decode(held_messages(services, first)), state) if first else None
+    )
 
     def trial(approval: Approval) -> Preview:
         """Route the hold's first records as if the approval were in force."""

@@ -1,6 +1,7 @@
 """Answers a loader, or a pull request: what would the gate do with this schema?"""
 
 import base64
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.actions.apply import apply_once
+from gate.actions.type_streams import by_record
 from gate.changelog.events import changes_json
 from gate.changelog.evolution import landed_event
 from gate.commit.pending import PendingCommit
@@ -28,9 +30,10 @@ from gate.services import Services
 from gate.sinks.sql.loader_table import LoaderTable, loaders_ddl
 from gate.sinks.sql.types import type_of, write_type
 from registry import clock
+from registry.drift.policies import Status
 from registry.drift.report import policy_json
 from registry.errors import InputError, SchemaError
-from registry.files import format_of, parse_schema
+from registry.files import detect_source, format_of, parse_schema
 from registry.formats.arrow import read_arrow
 from registry.formats.source import SchemaSource
 
@@ -41,6 +44,8 @@ class NothingToCompare(InputError):
 
 def check(services: Services, stream: Stream, request: CheckRequest) -> Answer:
     """Decide on a schema without storing anything. The config counts even if it has not been applied yet."""
+    if stream.rules.split:
+        return _check_types(services, stream, request)
     asked = _Check.of(services, stream, request)
     state = _state(services, stream)
     return asked.answer(state, asked.decide(state))
@@ -53,6 +58,10 @@ def check_schema(services: Services, stream: Stream, incoming: VersionedSchema) 
 
 def admit(services: Services, stream: Stream, request: CheckRequest) -> Answer:
     """Decide on a schema, and store the result: grow the shape if it is accepted, else open a hold."""
+    if stream.rules.split:
+        raise InputError(
+            f"Stream {stream.name} is split. Name an event type's stream, as {stream.name}__TYPE."
+        )
     asked = _Check.of(services, stream, request)
     apply_once(services, stream)
     committer, answers = services.committer(stream), []
@@ -73,6 +82,26 @@ def admit(services: Services, stream: Stream, request: CheckRequest) -> Answer:
 
     committer.commit(prepare)
     return answers[-1]
+
+
+def _check_types(services: Services, stream: Stream, request: CheckRequest) -> Answer:
+    """Decide on each record of a schema in its event type's stream, and return the worst answer."""
+    incoming, answers = _incoming(services, stream, request), []
+    for own, source in by_record(services, stream, _source(services, stream, request)):
+        record = versioned_schema(source, incoming.schema.version, incoming.versions)
+        asked = dataclasses.replace(_Check.of(services, own, request), incoming=record)
+        # A new type has nothing to be compared with, and would start a table.
+        state = applied(services.snapshot(own).state, own.rules, load_contract(own, services.registry))
+        answers.append(asked.answer(state, asked.decide(state)))
+    return max(answers, key=lambda each: (not each.allowed, list(Status).index(each.status)))
+
+
+def _source(services: Services, stream: Stream, request: CheckRequest) -> SchemaSource | None:
+    if request.schema_id is not None:
+        return SchemaCache(services.registry, stream.subject).resolve(request.schema_id).source
+    if request.schema_type in (None, "ARROW"):
+        return None if request.schema_type else detect_source(request.text or "")
+    return SchemaSource(request.schema_type or "", request.text or "")
 
 
 def _state(services: Services, stream: Stream) -> StreamState:

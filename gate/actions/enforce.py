@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from gate.actions.check import NothingToCompare, check_schema
-from gate.config.streams import streams_for
+from gate.actions.type_streams import of_subject
+from gate.config.streams import Stream, streams_for
 from gate.decide.matrix import Matrix
 from gate.decide.state import VersionedSchema
+from gate.ledger import queries
 from gate.services import Services
 from registry import wording
 from registry.drift.changes import describe_change, describe_unjudged
@@ -16,8 +18,7 @@ from registry.store.registry import Veto
 
 def consumer_veto(services: Services) -> Veto:
     def veto(subject: str, schema: Schema) -> str | None:
-        streams = streams_for(services.config, [subject.removesuffix("-value")])
-        for stream in (each for each in streams if each.subject == subject):
+        for stream in _judges(services, subject):
             try:
                 matrix = check_schema(services, stream, VersionedSchema(schema)).matrix
             except NothingToCompare:
@@ -31,6 +32,17 @@ def consumer_veto(services: Services) -> Veto:
         return None
 
     return veto
+
+
+def _judges(services: Services, subject: str) -> Iterator[Stream]:
+    """Yield the streams that would judge the messages of a subject's schemas."""
+    split = any(each.split_by for each in services.config.streams.values())
+    known = services.read_ledger(queries.stream_names, list[str]()) if split else []
+    for stream in streams_for(services.config, {subject.removesuffix("-value"), *known}):
+        if stream.rules.split:
+            yield from of_subject(services, stream, subject)
+        elif stream.subject == subject:
+            yield stream
 
 
 def _objections(matrix: Matrix) -> Iterator[str]:

@@ -35,7 +35,7 @@ def held_records(
     for messages in _messages(services, hold, start, hold.records if limit is None else limit):
         partitions = set(messages["partition"].to_pylist())
         with services.ledger.reading() as connection:
-            names = queries.file_names(connection, hold.stream, partitions)
+            names = queries.file_names(connection, (stream.parent or stream).name, partitions)
         headers = header_values(messages, LINE_HEADER)
         lines = [None] * len(messages) if headers is None else headers.to_pylist()
         rows = messages.select(["partition", "offset", "reason", "value"]).to_pylist()

@@ -8,9 +8,10 @@ from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from gate.actions.apply import apply_once
-from gate.commit.pending import PendingCommit
+from gate.commit.pending import Delivered, PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.ledger import queries
@@ -42,6 +43,12 @@ class Ingester:
     """Lands files in one stream, and adds up their counts in `result`."""
 
     def __init__(self, services: Services, stream: Stream, *, all_or_nothing: bool = False) -> None:
+        if stream.parent:
+            raise InputError(
+                f"{stream.name} is an event type. Ingest into {stream.parent.name}, which splits."
+            )
+        if stream.rules.split and all_or_nothing:
+            raise InputError(f"{stream.name} lands each event type by itself. Leave out --all-or-nothing.")
         apply_once(services, stream)
         self.result = IngestResult()
         self._services = services
@@ -52,16 +59,15 @@ class Ingester:
         """Land a file, and after each batch yield how many of its bytes are done."""
         start, result = 0, self.result
         for records in self._batches(file):
+            if not start and self._pipeline.stream.rules.split:
+                retrying(partial(self._pipeline.committer.commit, partial(self._number, file)))
             prepare = self._preparer(file, records, start)
             pending = retrying(partial(self._pipeline.committer.commit, prepare))
-            landed = len(pending.rows) if pending and pending.rows is not None else 0
-            held = sum(chunk.records for chunk in pending.dead_letters) if pending else 0
-            result.landed += landed
-            result.dead_lettered += held
-            result.skipped += len(records) - landed - held
-            result.holds = sorted(
-                {*result.holds, *(chunk.hold for chunk in (pending.dead_letters if pending else ()))}
-            )
+            delivered = pending.delivered if pending else Delivered()
+            result.landed += delivered.landed
+            result.dead_lettered += delivered.held.total()
+            result.skipped += len(records) - delivered.landed - delivered.held.total()
+            result.holds = sorted({*result.holds, *delivered.held})
             start += len(records)
             yield file.position
 
@@ -96,21 +102,37 @@ class Ingester:
 
         @cache
         def decode(partition: int, done: int) -> DecodedBatch:
-            return pipeline.decode(_messages(file, records[done - start :], partition, done))
+            return pipeline.read(_messages(file, records[done - start :], partition, done))
 
         def prepare(base: CommitBase) -> PendingCommit | None:
-            with self._services.ledger.reading() as connection:
-                known = queries.ingested(connection, pipeline.stream.name, file.digest)
-            if (done := known.records if known else 0) >= end:
+            if (known := self._known(file, base)).records >= end:
                 return None
-            partition = known.partition if known else -1 - base.snapshot.progress.files
-            pending = pipeline.ingest(decode(partition, done), base, all_or_nothing=self._all_or_nothing)
-            pending.add_progress(files=0 if known else 1)
-            name = file.path.name.encode(errors="replace").decode()
-            pending.ingested.append(IngestedFile(file.digest, partition, name, end))
-            return pending
+            decoded = decode(known.partition, known.records)
+            pending = pipeline.ingest(decoded, base, all_or_nothing=self._all_or_nothing)
+            return _with_file(pending, replace(known, records=end))
 
         return prepare
+
+    def _number(self, file: DataFile, base: CommitBase) -> PendingCommit:
+        """Give a file its partition before event types take its records, or another file might get it."""
+        return _with_file(self._pipeline.committer.new_pending(base), self._known(file, base))
+
+    def _known(self, file: DataFile, base: CommitBase) -> IngestedFile:
+        """Return how much of a file is ingested. A new file gets the next negative partition."""
+        with self._services.ledger.reading() as connection:
+            known = queries.ingested(connection, self._pipeline.stream.name, file.digest)
+        name = file.path.name.encode(errors="replace").decode()
+        return (
+            replace(known, name=name)
+            if known
+            else IngestedFile(file.digest, -1 - base.snapshot.progress.files, name, 0)
+        )
+
+
+def _with_file(pending: PendingCommit, file: IngestedFile) -> PendingCommit:
+    pending.add_progress(files=int(-file.partition > pending.progress.files))
+    pending.ingested.append(file)
+    return pending
 
 
 def _messages(file: DataFile, records: list[NumberedRecord], partition: int, first: int) -> pa.Table:

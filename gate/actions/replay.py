@@ -1,5 +1,6 @@
 """Judges a hold's records again, a batch at a time. Running it again finishes an interrupted replay."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -94,7 +95,7 @@ class _Replay:
         self._pipeline = pipeline
         self._actor = actor
         self._result = Replayed(id_)
-        self._decode = lru_cache(1)(lambda chunks: pipeline.decode(held_messages(services, chunks)))
+        self._decode = lru_cache(1)(lambda chunks: pipeline.read(held_messages(services, chunks)))
 
     def run(self) -> Replayed:
         result, commit = self._result, self._pipeline.committer.commit
@@ -102,9 +103,8 @@ class _Replay:
         while result.hold not in result.held and (chunks := self._chunks()):
             for batch in batches(chunks, self._services.config.batch):
                 if pending := retrying(partial(commit, partial(self._judge, batch))):
-                    result.landed += 0 if pending.rows is None else len(pending.rows)
-                    for chunk in pending.dead_letters:
-                        result.held[chunk.hold] = result.held.get(chunk.hold, 0) + chunk.records
+                    result.landed += pending.delivered.landed
+                    result.held = dict(Counter(result.held) + pending.delivered.held)
         retrying(partial(commit, self._finish))
         return result
 

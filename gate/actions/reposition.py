@@ -1,6 +1,9 @@
 """Checks that a stream can go on in its topic, and moves its offsets when it cannot."""
 
+from collections import Counter
 from collections.abc import Mapping
+
+from msgspec.structs import replace
 
 from gate.actions.actor import Actor
 from gate.changelog.events import EventKind, judged
@@ -64,6 +67,10 @@ def reposition(
     With `latest` they go to their ends. With `keep_offsets` they stay, and the topic is accepted as it is.
     """
     stream = committer.stream
+    if stream.parent:
+        raise InputError(
+            f"{stream.name} is an event type. Reposition {stream.parent.name}, which reads its topic."
+        )
     if latest and keep_offsets:
         raise InputError("--latest moves the offsets and --keep-offsets keeps them. Give one of the two.")
 
@@ -95,6 +102,14 @@ def reposition(
             raise InputError(f"Stream {stream.name} can go on from where it is, so there is nothing to move.")
         pending = committer.new_pending(base)
         pending.set_progress(topic.id, positions, marks)
+        moved = [
+            each
+            for each in {*before, *positions}
+            if new_topic or positions[each] < before.get(each, 0) or each in changed.offsets
+        ]
+        pending.progress = replace(
+            pending.progress, moves=dict(Counter(progress.moves) + Counter([] if keep_offsets else moved))
+        )
         summary = f"{actor.by} moved {stream.name}: {wording.listed(moves)}."
         details = {"before": before, "after": positions, "new_topic": new_topic} | actor.details
         pending.events.append(judged(EventKind.REPOSITIONED, None, summary, status=Status.REVIEW, **details))

@@ -11,7 +11,7 @@ from typing import Any
 from gate.actions.held_records import held_records, place, reason_counts
 from gate.actions.next_steps import next_commands, next_note
 from gate.changelog.events import Event, changes_json, read_event
-from gate.config.streams import Stream, streams_for
+from gate.config.streams import Stream, streams_named
 from gate.decide.matrix import Matrix
 from gate.decide.summaries import CURRENT_IS_OLDER
 from gate.kafka.lag import LagPoller, reads_kafka
@@ -50,14 +50,17 @@ class StreamStatus:
 
 
 def known_streams(services: Services) -> list[Stream]:
-    """Return the config's named streams, and the streams of patterns that the ledger knows."""
-    return streams_for(services.config, services.read_ledger(states.known_streams, set[str]()))
+    """Return the config's named streams, and those of patterns and event types that the ledger knows."""
+    return streams_named(services.config, services.read_ledger(states.known_streams, set[str]()))
 
 
 def healths(services: Services, streams: Iterable[Stream]) -> dict[str, Health]:
-    """Return each stream's state, as its workers have reported it."""
+    """Return each stream's state, as its workers have reported it. An event type has its parent's."""
     reports, now = services.read_ledger(states.read, defaultdict[str, list[Report]](list)), clock.time()
-    return {each.name: health_of(reports[each.name], now, managed=each.settings.managed) for each in streams}
+    return {
+        each.name: health_of(reports[(each.parent or each).name], now, managed=each.settings.managed)
+        for each in streams
+    }
 
 
 def settle_all(services: Services) -> None:

@@ -35,6 +35,7 @@ class EventKind(StrEnum):
     STOPPED = auto()
     RESUMED = auto()
     RECONCILED = auto()
+    NEW_TYPE = auto()
 
 
 class Event(BaseModel):

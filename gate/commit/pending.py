@@ -34,6 +34,17 @@ from registry import clock
 MOST_HOLDS = 100
 
 
+@dataclass(frozen=True)
+class Delivered:
+    """How many messages became rows, and how many became dead letters in each hold."""
+
+    landed: int = 0
+    held: Counter[int] = field(default_factory=Counter)
+
+    def __add__(self, other: "Delivered") -> "Delivered":
+        return Delivered(self.landed + other.landed, self.held + other.held)
+
+
 @dataclass
 class PendingCommit:
     """The changes that one commit will make to the ledger and the table.
@@ -43,6 +54,7 @@ class PendingCommit:
     `released`, `retired`: the dead-letter chunks and the archive files that are no longer needed.
     `replacement`: a table that takes the place of the stream's, and its columns.
     `deleted`: the places of the rows to delete.
+    `forwarded`: what a split stream's types have committed just before.
     """
 
     stream: str
@@ -64,6 +76,13 @@ class PendingCommit:
     removed: list[RemovedMessages] = field(default_factory=list)
     hashes: list[ErasedHashes] = field(default_factory=list)
     deleted: pa.Table | None = None
+    forwarded: Delivered = field(default_factory=Delivered)
+
+    @property
+    def delivered(self) -> Delivered:
+        own = Delivered(0 if self.rows is None else len(self.rows))
+        held = (Delivered(0, Counter({each.hold: each.records})) for each in self.dead_letters)
+        return sum(held, own + self.forwarded)
 
     def set_progress(
         self, topic_id: str | None, positions: dict[int, int], marks: dict[int, Bookmark] | None = None

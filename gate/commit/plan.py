@@ -38,8 +38,10 @@ def plan_commit(
     """Return the ledger entry to stage, and the sink's transaction (None if a loader owns the table)."""
     snapshot, before, managed = base.snapshot, base.snapshot.progress, stream.settings.managed
     events, log_hash = [], before.log_hash
+    origin = {"stream": stream.name, "run": run}
+    origin |= {"split_from": stream.parent.name} if stream.parent else {}
     for number, event in enumerate(pending.events, before.events + 1):
-        body = event.model_copy(update={"stream": stream.name, "run": run}).model_dump_json()
+        body = event.model_copy(update=origin).model_dump_json()
         log_hash = next_log_hash(log_hash, body)
         events.append(LoggedEvent(number, body, log_hash))
     # The head includes the log's hash, so that `log --verify` can check the log against the warehouse.

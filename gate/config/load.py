@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gate.config.errors import ConfigError, Keys, PolicyError, UnknownKeyError, unknown_key, validated
+from gate.config.event_types import check_split, merged, type_settings
 from gate.config.locations import POSTGRES, absolute_path, absolute_url
 from gate.config.settings import RegistrySettings, Settings, StreamSettings, WatchedTable
+from gate.model.event_types import SEPARATOR, suffix_of, type_stream_name
 from gate.model.names import view_name
 from registry.documents import MissingFileError, read_document
 from registry.drift.policies import build_policies
@@ -102,6 +104,7 @@ def has_variable(value: Any) -> bool:
 def _validated(document: dict[str, Any], folder: Path) -> Config:
     config = validated(Config, document)
     _check_locations(config)
+    _check_splits(config)
     _check_policies(config)
     _check_streams(config)
     return _anchored(config, folder)
@@ -147,14 +150,8 @@ def _prepared(written: Any, *, keep_unset: bool) -> dict[str, Any]:
     document = {key: value for key, value in sections.items() if value is not None or key not in known}
     streams, defaults = document.get("streams"), document.get("defaults", {})
     if isinstance(streams, dict) and isinstance(defaults, dict):
-        document["streams"] = {name: _merge(defaults, stream) for name, stream in streams.items()}
+        document["streams"] = {name: merged(defaults, stream) for name, stream in streams.items()}
     return document
-
-
-def _merge(base: Any, override: Any) -> Any:
-    if isinstance(base, dict) and isinstance(override, dict):
-        return base | {key: _merge(base.get(key), value) for key, value in override.items()}
-    return base if override is None and isinstance(base, dict) else override
 
 
 def _check_locations(config: Config) -> None:
@@ -166,32 +163,57 @@ def _check_locations(config: Config) -> None:
             raise unknown_key(("registry", key), RegistrySettings.model_fields)
 
 
+def with_types(config: Config) -> Iterator[tuple[str, Keys, StreamSettings]]:
+    """Yield the name, the keys and the settings in force of each stream, and of each type that it lists."""
+    for name, stream in config.streams.items():
+        yield name, ("streams", name), stream
+        for listed, suffix in zip(stream.types, map(suffix_of, stream.types), strict=True):
+            yield (
+                type_stream_name(name, suffix),
+                ("streams", name, "types", listed),
+                type_settings(stream, suffix),
+            )
+
+
+def _check_splits(config: Config) -> None:
+    for name, stream in config.streams.items():
+        check_split(stream, ("streams", name))
+        prefixes = tuple(f"{each}{SEPARATOR}".lower() for each in (name, _table(config, name, stream)))
+        for other, its in config.streams.items() if stream.split_by else ():
+            if other.lower().startswith(prefixes[0]) or _table(config, other, its).startswith(prefixes[1]):
+                problem = f"its name or its table could be that of an event type of `{name}`. Rename it."
+                raise ConfigError(("streams", other), problem)
+
+
+def _table(config: Config, name: str, stream: StreamSettings) -> str:
+    return (stream.table or name).lower().removeprefix(f"{config.names.landing.lower()}.")
+
+
 def _check_policies(config: Config) -> None:
     try:
         policies = build_policies(config.policies)
     except InputError as error:
         raise PolicyError(("policies",), str(error)) from None
-    for name, stream in config.streams.items():
+    for _, within, stream in with_types(config):
         used: dict[Keys, str] = {(): stream.policy}
         used |= {("consumers", who): each.policy for who, each in stream.consumers.items()}
         for keys, policy in used.items():
             if policy not in policies:
                 advice = suggestion_or_list(policy, policies, "Known")
-                raise PolicyError(("streams", name, *keys, "policy"), f"no policy `{policy}`.{advice}")
+                raise PolicyError((*within, *keys, "policy"), f"no policy `{policy}`.{advice}")
 
 
 def _check_streams(config: Config) -> None:
     owners: dict[tuple[str, str], str] = {}
-    for name, stream in config.streams.items():
-        keys = ("streams", name)
+    for name, keys, stream in with_types(config):
         if stream.is_pattern and stream.table:
             raise ConfigError((*keys, "table"), "each topic that a pattern matches gets its own table.")
         if stream.current and not stream.managed:
             raise ConfigError((*keys, "current"), "the gate keeps no current table if `managed` is false.")
         if stream.current_table and config.names.current.lower() == config.names.landing.lower():
             raise ConfigError(("names", "current"), "it must differ from `names.landing`.")
-        table = (stream.table or name).lower().removeprefix(f"{config.names.landing.lower()}.")
-        for key, value in (("topic", stream.topic or name), ("table", table)):
+        topic = [("topic", stream.topic or name)] if name in config.streams else []
+        for key, value in (*topic, ("table", _table(config, name, stream))):
             if (owner := owners.setdefault((key, value), name)) != name:
                 problem = f"stream `{owner}` already has `{value}`. Give each stream its own {key}."
                 raise ConfigError((*keys, key), problem)
@@ -210,6 +232,9 @@ def _anchored(config: Config, folder: Path) -> Config:
     """Return the config with its paths made absolute. Each backend does so for its own addresses."""
 
     def anchored(section: _WithContract) -> _WithContract:
+        if isinstance(section, StreamSettings) and section.types:
+            types = {name: anchored(each) for name, each in section.types.items()}
+            section = section.model_copy(update={"types": types})
         if not isinstance(section.contract, str):
             return section
         return section.model_copy(update={"contract": absolute_path(section.contract, folder)})

@@ -4,7 +4,7 @@ import re
 from collections import ChainMap
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
@@ -34,6 +34,7 @@ def _canonical_paths(given: list[str] | dict[str, Any]) -> Any:
 
 
 FieldPaths = AfterValidator(_canonical_paths)
+FieldPath = Annotated[Name, AfterValidator(lambda path: _canonical_paths([path])[0])]
 
 
 class Section(BaseModel):
@@ -105,6 +106,7 @@ class Limits(Section):
     new_columns_per_batch: Count = 25
     new_columns_per_day: Count = 100
     columns: Count = 1000
+    types: Count = 50
 
 
 class ConsumerSettings(Section):
@@ -192,8 +194,23 @@ class CurrentSettings(Section):
 
     key: Annotated[list[Name], FieldPaths] = []
     order_by: Annotated[list[Name], FieldPaths] = []
-    deleted: Annotated[Name, AfterValidator(lambda path: _canonical_paths([path])[0])] | None = None
+    deleted: FieldPath | None = None
     placeholder: str = Field(default=PLACEHOLDER, min_length=8)
+
+
+class SplitBy(Section):
+    """Where a message says its type: in a field, or in a header."""
+
+    field: FieldPath | None = None
+    header: Name | None = None
+
+    @model_validator(mode="after")
+    def _names_one_value(self) -> Self:
+        if (self.field is None) == (self.header is None):
+            raise ValueError("give either `field` or `header`")
+        if not all(isinstance(step, str) for step in paths.steps(self.field or "")):
+            raise ValueError("a field inside a list or a map has more than one value")
+        return self
 
 
 class StreamSettings(Section):
@@ -210,6 +227,8 @@ class StreamSettings(Section):
     format: Literal["auto", "connect_json"] = "auto"
     envelope: Literal["debezium"] | None = None
     current: bool | CurrentSettings | None = None
+    split_by: Literal["record"] | SplitBy | None = None
+    types: "dict[Name, StreamSettings]" = {}
     key_format: KeyFormat = "auto"
     key_columns: bool = False
     header_columns: list[Name] = []
@@ -247,12 +266,12 @@ class StreamSettings(Section):
     def _times_are_utc(cls, start: Any) -> Any:
         return start.replace(tzinfo=UTC) if isinstance(start, datetime) and not start.tzinfo else start
 
-    @field_validator("consumers", mode="before")
+    @field_validator("consumers", "types", mode="before")
     @classmethod
-    def _bare_names_take_defaults(cls, consumers: Any) -> Any:
-        if not isinstance(consumers, dict):
-            return consumers
-        return {name: {} if settings is None else settings for name, settings in consumers.items()}
+    def _bare_names_take_defaults(cls, named: Any) -> Any:
+        if not isinstance(named, dict):
+            return named
+        return {name: {} if settings is None else settings for name, settings in named.items()}
 
 
 class WatchedTable(Section):

@@ -1,14 +1,17 @@
 """Resolves the config's `streams`, patterns included, to each stream's topic, table and rules."""
 
+import dataclasses
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from gate.config.event_types import split_of, type_settings
 from gate.config.load import Config
 from gate.config.settings import ConsumerSettings, Limits, StreamSettings
 from gate.model.current import CurrentRules
+from gate.model.event_types import SEPARATOR, suffix_of, type_stream_name
 from gate.model.names import storable_name
 from gate.model.rules import Caps, Consumer, Rules
 from gate.model.table import TableName
@@ -21,7 +24,10 @@ _DEFAULT_LIMITS = Limits()
 
 @dataclass(frozen=True)
 class Stream:
-    """One topic, with its table and rules. `key` is its entry in the config, which may be a pattern's."""
+    """One topic, with its table and rules. `key` is its entry in the config, which may be a pattern's.
+
+    The stream of one event type has the split stream as its `parent`, which reads the topic for it.
+    """
 
     name: str
     topic: str
@@ -30,6 +36,12 @@ class Stream:
     rules: Rules
     settings: StreamSettings
     key: str
+    parent: "Stream | None" = None
+
+    @property
+    def suffix(self) -> str | None:
+        """For the stream of an event type, what its name adds to its parent's."""
+        return self.name.removeprefix(type_stream_name(self.parent.name, "")) if self.parent else None
 
     @property
     def subject(self) -> str:
@@ -42,15 +54,45 @@ def named_streams(config: Config) -> list[Stream]:
 
 def streams_for(config: Config, topics: Iterable[str]) -> list[Stream]:
     """Return the named streams, and a stream for each of these topics that a pattern matches."""
-    matched = (_matched_stream(config, topic) for topic in sorted(topics))
+    matched = (_matched_stream(config, topic) for topic in sorted(topics) if not _type_named(config, topic))
     return named_streams(config) + [stream for stream in matched if stream]
+
+
+def streams_named(config: Config, names: Collection[str]) -> list[Stream]:
+    """Return the config's streams, and those of patterns and event types that are among `names`."""
+    types = filter(None, (_type_named(config, name) for name in names))
+    topics = {*names, *(each.parent.name for each in types if each.parent)}
+    return [
+        each
+        for stream in streams_for(config, topics)
+        for each in (stream, *types_among(config, stream, names))
+    ]
+
+
+def types_among(config: Config, stream: Stream, names: Collection[str]) -> list[Stream]:
+    """Return the streams of a split stream's types that have one of these names, or that it lists."""
+    if (split := stream.rules.split) is None:
+        return []
+    prefix = type_stream_name(stream.name, "")
+    suffixes = split.listed | {name.removeprefix(prefix) for name in names if name.startswith(prefix)}
+    return [type_stream(config, stream, each) for each in sorted(suffixes)]
+
+
+def type_stream(config: Config, parent: Stream, suffix: str) -> Stream:
+    settings = type_settings(parent.settings, suffix).model_copy(update={"topic": parent.topic})
+    stream = _stream(config, type_stream_name(parent.name, suffix), settings, parent.key)
+    beside = TableName(parent.table.schema, storable_name(type_stream_name(parent.table.name, suffix)))
+    rules = replace(stream.rules, is_event_type=True)
+    return dataclasses.replace(
+        stream, table=stream.table if settings.table else beside, rules=rules, parent=parent
+    )
 
 
 def find_stream(config: Config, name: str) -> Stream:
     settings = config.streams.get(name)
     if settings and not settings.is_pattern:
         return _stream(config, name, settings)
-    if stream := _matched_stream(config, name):
+    if stream := _type_named(config, name) or _matched_stream(config, name):
         return stream
     if settings:
         raise InputError(f"`{name}` is a pattern. Its streams are named after the topics that it matches.")
@@ -75,6 +117,21 @@ def rules_of(
         readers.append(Consumer(name, own_policy, tuple(each.reads), each.owner, each.blocking, each.null_as))
     caps = Caps(limits.new_columns_per_batch, limits.new_columns_per_day, limits.columns)
     return Rules(find_policy(policy, policies), caps, tuple(readers))
+
+
+def _type_named(config: Config, name: str) -> Stream | None:
+    """Return the event type's stream with this name, if it starts with the name of a split stream."""
+    for separator in re.finditer(f"(?={SEPARATOR}(.+))", name):
+        prefix, suffix = name[: separator.start()], separator[1]
+        settings = config.streams.get(prefix)
+        parent = (
+            _stream(config, prefix, settings)
+            if settings and not settings.is_pattern
+            else _matched_stream(config, prefix)
+        )
+        if parent and parent.rules.split and suffix == suffix_of(suffix):
+            return type_stream(config, parent, suffix)
+    return None
 
 
 def _matched_stream(config: Config, topic: str) -> Stream | None:
@@ -113,6 +170,7 @@ def _stream(config: Config, name: str, settings: StreamSettings, key: str | None
             format=settings.format,
             envelope=settings.envelope,
             current=_current(settings, TableName(config.names.current, storable_name(name))),
+            split=split_of(settings),
             key_columns=settings.key_columns,
             header_columns=tuple(dict.fromkeys(settings.header_columns)),
         ),

@@ -23,6 +23,7 @@ from registry.model.types import Decimal, Field, Float, Integer
 from registry.model.units import conversion_factor
 
 Options = list[tuple[str, ...]]
+_FEW_TYPES = 10
 
 
 def commands(hold: int, rejection: Rejection, state: StreamState) -> list[str]:
@@ -32,6 +33,8 @@ def commands(hold: int, rejection: Rejection, state: StreamState) -> list[str]:
         for options in advised_approvals(hold, rejection, state)
     ]
     replay, reject = f"driftgate replay {hold}", reject_command(hold)
+    if rejection.is_other_type or len(rejection.event_types) > _FEW_TYPES:
+        return [replay, *found]
     if _is_full(rejection):
         return [*found, replay]
     if found or rejection.cause != Cause.RECORD:
@@ -43,6 +46,10 @@ def before_replay(rejection: Rejection) -> str | None:
     """Say what a person must do before a replay can land a hold's records, where that is known."""
     if _is_full(rejection):
         return f"To give each field a column, raise `limits.{caps.IN_ALL}`, and then replay the hold."
+    if rejection.is_other_type:
+        return "To give each type of event its own table, set `split_by: record`, and then replay the hold."
+    if len(rejection.event_types) > _FEW_TYPES:
+        return "Check that `split_by` names a type and not an id, or raise `limits.types`. Then replay."
     if rejection.cause == Cause.TABLE:
         return "Remove what is in the way in the warehouse, and then replay the hold."
     return None
@@ -59,6 +66,8 @@ def advised_approvals(hold: int, rejection: Rejection, state: StreamState) -> li
     """
     if unplaced := sorted(path for path in rejection.value_paths if not state.lands_as_text(path)):
         return [[("--as-text", path) for path in unplaced]]
+    if rejection.event_types:
+        return [[]]
     approved = any(each.hold == hold for each in state.approvals)
     if rejection.alarm and not approved:
         return [[]]

@@ -46,7 +46,7 @@ def applied(
         replace(state, rules=rules) if state else StreamState(rules), contract, live, same_meaning
     )
     check_settings(after, state)
-    return after
+    return replace(after, was_split=True) if rules.split else after
 
 
 def _with_contract(

@@ -68,6 +68,7 @@ def draft(
         shape_before=state.shape,
         newest_before=state.newest,
         accepted_before=len(state.accepted),
+        event_types=rejection.event_types,
     )
 
 

@@ -13,6 +13,7 @@ DAY = timedelta(days=1)
 IN_ALL, PER_BATCH, PER_DAY = "columns", "new_columns_per_batch", "new_columns_per_day"
 ON_NEW_COLUMNS = frozenset([PER_BATCH, PER_DAY])
 ALL = ON_NEW_COLUMNS | {IN_ALL}
+TYPES = "types"  # The cap on a split stream's event types.
 
 Additions = tuple[tuple[datetime, int], ...]
 

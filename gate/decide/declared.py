@@ -6,8 +6,10 @@ from msgspec.structs import replace
 
 from gate.decide.contract import annotated_in, inherit, placed_consumers, placed_contract, table_contract
 from gate.decide.decision import Decision, DecisionContext, conclude, judge_all, plan_for
+from gate.decide.event_types import with_other_type
 from gate.decide.mappings import Convert, Mapped, Move, apply_mappings, put, remove
 from gate.decide.plaintext import with_plaintext_fields
+from gate.decide.rejection import Cause
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import Leaf, leaves
 from gate.model.semantics import effective, value_units
@@ -54,6 +56,11 @@ def decide_schema(
         (leaf.path, leaf.type) for leaf in (*leaves(schema, state.json_paths), *split_leaves(schema, state))
     ]
     decision = conclude(label, schema, needs, matrix, state, context)
+
+    if decision.rejection and decision.rejection.cause == Cause.SCHEMA:
+        decision = dataclasses.replace(
+            decision, rejection=with_other_type(decision.rejection, incoming, state)
+        )
 
     after = decision.state
     if not decision.rejection and not seen:

@@ -14,7 +14,7 @@ from registry.drift.policies import Status
 from registry.model.schema import Schema, digest
 from registry.model.types import Value
 
-_MOST_OBJECTS = 100
+MOST_NAMED = 100
 
 
 class Cause(StrEnum):
@@ -34,6 +34,8 @@ class Rejection(Value, frozen=True):
     `value_paths`: the paths with values that their columns cannot hold.
     `malformed`: the fault is in the messages' own bytes, so that judging them again cannot help.
     `alarm`: what a value check has found.
+    `event_types`: for a split stream's cap, the first of the types that would pass it.
+    `is_other_type`: the schema may be that of another type of event, and not a version of the table's.
     """
 
     cause: Cause
@@ -50,6 +52,8 @@ class Rejection(Value, frozen=True):
     objects: frozenset[str] = frozenset()
     caps: frozenset[str] = frozenset()
     malformed: bool = False
+    event_types: frozenset[str] = frozenset()
+    is_other_type: bool = False
 
     @property
     def dynamic_objects(self) -> list[str]:
@@ -57,6 +61,10 @@ class Rejection(Value, frozen=True):
 
     def merged(self, later: "Rejection") -> "Rejection":
         """Return this rejection with what a later one that has the same key adds to it."""
+        if new := sorted(later.event_types - self.event_types)[: MOST_NAMED - len(self.event_types)]:
+            names = sorted([*self.event_types, *new])
+            summary = summaries.too_many_types(names, is_all=len(names) < MOST_NAMED)
+            return replace(self, summary=summary, event_types=frozenset(names))
         if (
             later.value_paths <= self.value_paths
             and later.objects <= self.objects
@@ -67,7 +75,7 @@ class Rejection(Value, frozen=True):
             self,
             summary=self.summary if later.caps <= self.caps else later.summary,
             value_paths=self.value_paths | later.value_paths,
-            objects=self.objects if len(self.objects) >= _MOST_OBJECTS else self.objects | later.objects,
+            objects=self.objects if len(self.objects) >= MOST_NAMED else self.objects | later.objects,
             caps=self.caps | later.caps,
         )
         dynamic = both.dynamic_objects

@@ -53,6 +53,7 @@ class Approval(Value, frozen=True):
     """A person's acceptance of a hold's changes, made after `commit`. Revoking it restores `*_before`.
 
     `lifts_caps` marks the approval of a `limit` hold. It and `kept_caps` are how `lifted_caps` is stored.
+    `event_types` may pass a split stream's cap.
     """
 
     hold: int | None
@@ -64,10 +65,13 @@ class Approval(Value, frozen=True):
     newest_before: VersionedSchema | None = None
     accepted_before: int = 0
     kept_caps: frozenset[str] = frozenset()
+    event_types: frozenset[str] = frozenset()
 
     @property
     def lifted_caps(self) -> frozenset[str]:
         """The caps that the hold's own records may pass."""
+        if self.event_types:
+            return frozenset([caps.TYPES])
         return caps.ON_NEW_COLUMNS - self.kept_caps if self.lifts_caps else frozenset()
 
 
@@ -94,6 +98,8 @@ class StreamState(Value, frozen=True, dict=True):
     `counts`: for each path at which plain JSON's integers were read as times, the contract's type for them.
     `released_forms`: for a stream that release 0.1.0 began, each path that it knew and the sort of its type.
     `key`: for a stream whose current table goes by its messages' keys, their schema.
+    `event_type`: for the stream of an event type, that type's full name, once a message has had it.
+    `was_split`: whether the stream has ever had `split_by`, so that its types may have some of its messages.
     """
 
     rules: Rules
@@ -114,6 +120,8 @@ class StreamState(Value, frozen=True, dict=True):
     released_forms: Forms | None = None
     counts: dict[str, Type] = field(default_factory=dict)
     key: KeySchema | None = None
+    event_type: str | None = None
+    was_split: bool = False
 
     def __post_init__(self) -> None:
         if self.released_forms is None:  # The state is new and empty, or release 0.1.0 stored it.

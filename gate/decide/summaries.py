@@ -54,6 +54,17 @@ def dynamic_keys(objects: Sequence[str]) -> str:
     return f"Records are held: the keys of {names} look made from data, so land {which} as one JSON column."
 
 
+def too_many_types(names: Sequence[str], *, is_all: bool) -> str:
+    named = listed([f"`{shortened(each, 40)}`" for each in names])
+    count = counted(len(names), "new event type") if is_all else f"{len(names)} or more new event types"
+    return f"Records are held: {count} would pass the cap on tables (limits.types): {named}."
+
+
+def another_type(name: str, earlier: str | None) -> str:
+    other = f"`{shortened(earlier)}`" if earlier else "the table's"
+    return f"Its record is `{shortened(name)}`, not {other}, so it may be another type of event."
+
+
 def units_of_rename(old: str, old_unit: str, new: str, new_unit: str) -> str:
     return f"`{new}` is in {shortened(new_unit)}, and `{old}` in {shortened(old_unit)}."
 

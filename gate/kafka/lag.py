@@ -32,7 +32,7 @@ def lag(cluster: Cluster, name: str, offsets: Offsets) -> int | None:
 
 def reads_kafka(config: Config, stream: Stream, progress: Offsets) -> bool:
     """Return whether the stream consumes a topic. A project that only ingests files has no broker."""
-    return stream.settings.managed and bool(config.kafka or progress.topic_id)
+    return stream.settings.managed and not stream.parent and bool(config.kafka or progress.topic_id)
 
 
 class LagPoller:

@@ -53,6 +53,17 @@ def snapshot(connection: sa.Connection, stream: str, last: LedgerSnapshot | None
     return LedgerSnapshot(head, _decode_progress(row.progress), state, row.knowledge_id, by_key)
 
 
+def head(connection: sa.Connection, stream: str) -> Head:
+    row = connection.execute(sa.select(*streams.c["head_number", "head_id"]).where(streams.c.name == stream))
+    return Head(*row.first() or ())
+
+
+def ingested_records(connection: sa.Connection, stream: str) -> dict[int, int]:
+    """Return how many records of each ingested file have been consumed, by the file's partition."""
+    query = sa.select(*files.c["partition", "records"]).where(files.c.stream == stream)
+    return {row.partition: row.records for row in connection.execute(query)}
+
+
 def unsettled(connection: sa.Connection) -> set[str]:
     """Return the streams that have a pending entry: a commit is under way, or its worker died."""
     return set(connection.scalars(sa.select(pending.c.stream).distinct()))

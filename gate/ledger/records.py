@@ -14,6 +14,19 @@ from gate.model.table import Head, TableName
 from registry.model.types import Value
 
 
+class Receipt(Value, frozen=True):
+    """Messages that the stream of an event type has taken from its split stream. `content` packs their ids.
+
+    The ids are offsets in a `partition` that had had so many `moves`, or else dead letters' serial numbers.
+    """
+
+    partition: int | None
+    moves: int
+    first: int
+    last: int
+    content: bytes
+
+
 class Progress(Value, frozen=True):
     """A stream's counters and positions, as of one commit.
 
@@ -27,6 +40,9 @@ class Progress(Value, frozen=True):
     `erased`, `expired`: the messages that are neither a row nor a dead letter, for each of these causes.
     `rows_expired_before`, `letters_expired_before`: a Unix time in milliseconds that is later than the
     timestamp of each expired row, and of each expired dead letter.
+    `moves`: how often a person has moved each partition's position, after which its offsets may repeat.
+    `forwarded`: the dead letters that a replay has passed on to the streams of their event types.
+    `receipts`: for the stream of an event type, what it has taken that may come again.
     """
 
     table: TableName | None = None
@@ -44,10 +60,13 @@ class Progress(Value, frozen=True):
     expired: int = 0
     rows_expired_before: int = 0
     letters_expired_before: int = 0
+    moves: dict[int, int] = msgspec.field(default_factory=dict)
+    forwarded: int = 0
+    receipts: tuple[Receipt, ...] = ()
 
     @property
     def dead_lettered(self) -> int:
-        return self.consumed - self.landed - self.erased - self.expired
+        return self.consumed - self.landed - self.erased - self.expired - self.forwarded
 
 
 class HoldState(StrEnum):
@@ -128,6 +147,7 @@ class Removal(StrEnum):
 
     ERASED = auto()
     EXPIRED = auto()
+    FORWARDED = auto()
 
 
 class RemovedMessages(Value, frozen=True):

@@ -1,20 +1,17 @@
 """Records which messages landed through a replay, and when. All others landed as they were consumed."""
 
-import zlib
 from collections.abc import Iterator
 
-import numpy as np
 import sqlalchemy as sa
 
 from gate.ledger.records import ReplayRecord
 from gate.ledger.tables import replays
-from gate.model.messages import Rows
+from gate.model.messages import Rows, packed, unpacked
 
 
 def replay_of(commit: int, serials: Rows) -> ReplayRecord:
     """Return the record of a replay that follows `commit`. `serials` must be in ascending order."""
-    steps = np.diff(serials, prepend=0).astype("<i8")
-    return ReplayRecord(commit, int(serials[0]), int(serials[-1]), zlib.compress(steps.tobytes(), 1))
+    return ReplayRecord(commit, int(serials[0]), int(serials[-1]), packed(serials))
 
 
 def between(connection: sa.Connection, stream: str, first: int, end: int) -> Iterator[tuple[int, Rows]]:
@@ -22,4 +19,4 @@ def between(connection: sa.Connection, stream: str, first: int, end: int) -> Ite
     overlaps = (replays.c.last_serial >= first) & (replays.c.first_serial < end)
     query = sa.select(replays.c.follows, replays.c.content).where(replays.c.stream == stream, overlaps)
     for commit, content in connection.execute(query.order_by(replays.c.follows)):
-        yield commit, np.frombuffer(zlib.decompress(content), "<i8").cumsum()
+        yield commit, unpacked(content)

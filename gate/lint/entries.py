@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gate.audit.watched import table_parts
 from gate.config.errors import Keys
-from gate.config.load import Config
+from gate.config.load import Config, with_types
 from gate.config.settings import StreamSettings, WatchedTable
 from gate.config.streams import Stream, find_stream
 from registry.errors import InputError
@@ -30,10 +30,12 @@ class ConfigEntry(NamedTuple):
 
 
 def entries_of(config: Config) -> Iterator[ConfigEntry]:
-    for name, settings in config.streams.items():
-        table = as_stream(config, name).table
-        place = "", table.schema, table.name
-        yield ConfigEntry(name, ("streams", name), settings, place, settings.topic or name)
+    for name, keys, settings in with_types(config):
+        # A type's entry that has no contract of its own would be checked against another record's.
+        if name in config.streams or as_stream(config, str(keys[1])).settings.types[str(keys[-1])].contract:
+            table = as_stream(config, name).table
+            topic = (settings.topic or name) if name in config.streams else name
+            yield ConfigEntry(name, keys, settings, ("", table.schema, table.name), topic)
     for at, watched in enumerate(config.live.tables):
         parts = "", watched.table
         with suppress(InputError):  # `watched_faults` reports it.
@@ -44,7 +46,8 @@ def entries_of(config: Config) -> Iterator[ConfigEntry]:
 
 def as_stream(config: Config, name: str) -> Stream:
     """Return the stream of an entry. Without its topic, a pattern is a stream like any other."""
-    streams = {name: config.streams[name].model_copy(update={"topic": None})}
+    own = [name] if name in config.streams else [each for each in config.streams if name.startswith(each)]
+    streams = {each: config.streams[each].model_copy(update={"topic": None}) for each in own}
     return find_stream(config.model_copy(update={"streams": streams}), name)
 
 

@@ -12,7 +12,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from gate.changelog.events import OTHER_TABLES, EventKind, read_event
 from gate.commit.pending import PendingCommit
-from gate.config.streams import Stream, streams_for
+from gate.config.streams import Stream, streams_named
 from gate.decide.rejection import Cause
 from gate.kafka.lag import LagPoller, reads_kafka
 from gate.ledger import audit_state, notifications, queries, states
@@ -91,7 +91,8 @@ class Metrics:
         yield _ledger_up(value=1)
         now = clock.time()
         stored = {
-            each.name: health_of(reports[each.name], now, managed=each.settings.managed) for each in streams
+            each.name: health_of(reports[(each.parent or each).name], now, managed=each.settings.managed)
+            for each in streams
         }
         yield from _of_healths(stored | dict(own))
         snapshots = {each.name: self._snapshots.get(each.name, LedgerSnapshot()) for each in streams}
@@ -110,7 +111,7 @@ class Metrics:
         """Return the streams, and the number of events that each receiver is behind."""
         config = self._services.config
         if not self._services.has_ledger:
-            return streams_for(config, ()), dict.fromkeys(config.notify, 0)
+            return streams_named(config, ()), dict.fromkeys(config.notify, 0)
         with self._services.ledger.reading() as connection:
             names, ends = queries.stream_names(connection), notifications.log_ends(connection)
             for name in names:
@@ -119,7 +120,7 @@ class Metrics:
                 self._count_decisions(connection)
             cursors, known = notifications.read(connection), states.known_streams(connection)
         waiting = {name: notifications.behind(ends, cursors[name].sent) for name in config.notify}
-        return streams_for(config, known), waiting
+        return streams_named(config, known), waiting
 
     def _count_decisions(self, connection: Connection) -> None:
         for name, logged in list(queries.log(connection, after=self._counted)):

@@ -105,6 +105,15 @@ def numbers(messages: pa.Table, column: str) -> Rows:
     return np.asarray(messages[column].to_numpy(), dtype=np.int64)
 
 
+def packed(ascending: Rows) -> bytes:
+    """Compress serial numbers or offsets. The ledger stores this form, so it is permanent."""
+    return zlib.compress(np.diff(ascending, prepend=0).astype("<i8").tobytes(), 1)
+
+
+def unpacked(content: bytes) -> Rows:
+    return np.frombuffer(zlib.decompress(content), "<i8").cumsum()
+
+
 def contiguous(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 

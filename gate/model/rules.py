@@ -3,6 +3,7 @@
 from msgspec import field
 
 from gate.model.current import CurrentRules
+from gate.model.event_types import Split
 from registry.drift.policies import Policy
 from registry.model import paths
 from registry.model.types import Value
@@ -43,6 +44,7 @@ class Rules(Value, frozen=True):
     current: CurrentRules | None = None
     key_columns: bool = False
     header_columns: tuple[str, ...] = ()
+    split: Split | None = None
     is_event_type: bool = False  # The stream has one type of a split stream's events.
 
     @property

@@ -86,5 +86,6 @@ def _digest_lines(entries: list[tuple[str, list[str]]], noun: str) -> Iterator[s
 
 
 def _concerns(receiver: Receiver, event: Event) -> bool:
-    of_stream = not receiver.streams or event.stream in receiver.streams
+    names = {event.stream, getattr(event, "split_from", None)}
+    of_stream = not receiver.streams or not names.isdisjoint(receiver.streams)
     return of_stream and (not receiver.owners or not set(receiver.owners).isdisjoint(event.owners))

@@ -53,6 +53,8 @@ class DecodedBatch:
 
     `keyed` groups them by their keys' schemas, if the rules need that. `index` leads from a decoded group's
     rows to `messages`, or to `SKIPPED`.
+
+    Without `rules` nothing is decoded yet. The `withheld` rows are held as they are.
     """
 
     messages: pa.Table
@@ -60,7 +62,12 @@ class DecodedBatch:
     index: Rows
     keys: pa.Array
     keyed: list[KeyedRows]
-    rules: Rules
+    rules: Rules | None
+    withheld: tuple[Rejection, Rows] | None = None
+
+    @classmethod
+    def undecoded(cls, messages: pa.Table, withheld: tuple[Rejection, Rows] | None = None) -> "DecodedBatch":
+        return cls(messages, [], np.arange(len(messages)), pa.nulls(len(messages)), [], None, withheld)
 
     def filter(self, keep: Mask) -> "DecodedBatch":
         """Return the batch with only some of its messages. Nothing is decoded again."""
@@ -75,6 +82,8 @@ class DecodedBatch:
 
     def suits(self, rules: Rules) -> bool:
         """Tell whether the messages would be read alike under other rules."""
+        if self.rules is None:
+            return False
         old, new = ((each.reading, each.key_format, _needs_key_schemas(each)) for each in (self.rules, rules))
         return old == new
 

@@ -20,6 +20,16 @@ def is_message_fault(error: BaseException) -> bool:
     return isinstance(error, Exception) and not isinstance(error, UnavailableError | OSError | ImportError)
 
 
+def decode_isolating(payloads: pa.Array, decode: Callable[[pa.Array], Decoded]) -> Decoded:
+    """Decode payloads. One that causes an unexpected error is rejected alone."""
+    try:
+        return decode(payloads)
+    except BaseException as error:
+        if not is_message_fault(error):
+            raise
+    return decode_others(payloads, failing_payloads(payloads, decode), decode)
+
+
 def failing_payloads(payloads: pa.Array, attempt: Callable[[pa.Array], object]) -> dict[int, str]:
     """Return a reason for each payload, by index, on which `attempt` raises even when it has no other."""
     reasons: dict[int, str] = {}

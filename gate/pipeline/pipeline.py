@@ -1,7 +1,9 @@
 """The way of a batch: split, decode, decide, map, check values, plan, commit, settle. See `Pipeline.land`."""
 
 import dataclasses
+from functools import partial
 
+import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
@@ -13,11 +15,12 @@ from gate.commit.plan import CommitBase
 from gate.decide.decision import DecisionContext
 from gate.decide.rejection import dynamic_key_paths
 from gate.decide.state import StreamState
-from gate.ledger.records import ArchivedFile, Hold
+from gate.ledger.records import ArchivedFile, Hold, Removal
 from gate.ledger.replays import replay_of
 from gate.model.messages import Batch, numbered, numbers
 from gate.pipeline import offsets
 from gate.pipeline.decoding import DecodedBatch
+from gate.pipeline.forwarding import Forwarder
 from gate.pipeline.router import RoutedBatch, Router
 from gate.pipeline.value_checks import ValueChecks
 from registry import clock
@@ -33,6 +36,7 @@ class Pipeline:
         archive: Archive | None,
         statements: Statements,
         value_checks: ValueChecks,
+        forwarder: Forwarder,
     ) -> None:
         self.committer = committer
         self.stream = committer.stream
@@ -40,27 +44,36 @@ class Pipeline:
         self._archive = archive
         self._statements = statements
         self._value_checks = value_checks
+        self.forwarder = forwarder
 
     def land(self, batch: Batch) -> None:
         """Put each message that the stream has not consumed yet in the table or among the dead letters."""
         # Split and decode, once, before the stream is locked.
-        decoded = self.decode(batch.messages)
+        decoded = self.read(batch.messages)
+        if decoded.rules is None and self.committer.snapshot().progress.topic_id is None:
+            self.committer.commit(partial(self._adopt_topic, batch))
 
         # If a commit fails, the committer calls this again with the newest state.
         def prepare(base: CommitBase) -> PendingCommit | None:
             unread = offsets.unread(batch, base.snapshot)
             if not unread.ends:
                 return None
-            # Decide and map.
-            routed = self._route_new(
+            # A split stream passes each event type on to a pipeline of its own.
+            own, _ = self.forwarder.forward(
                 decoded if unread is batch else decoded.filter(offsets.within(unread)), base
             )
+            # Decide and map.
+            routed = self._route_new(own, base)
             # With `on_hold: pause`, what follows a dead letter stays in its partition and decides nothing.
             while base.state.rules.pause_on_hold and (
                 shorter := offsets.until_held(unread, routed.dead_letters)
             ):
                 unread = shorter
-                routed = self._route_new(decoded.filter(offsets.within(unread)), base, routed.context)
+                routed = self._route_new(
+                    own.filter(offsets.within(dataclasses.replace(unread, messages=own.messages))),
+                    base,
+                    routed.context,
+                )
             # Archive the messages, and check the values.
             pending = self._consume(routed, base)
             pending.advance(unread)
@@ -75,22 +88,32 @@ class Pipeline:
             messages, self.committer.snapshot().state or StreamState(self.stream.rules)
         )
 
+    def read(self, messages: pa.Table) -> DecodedBatch:
+        """Decode messages that are about to land. Those of a split stream are left to their types."""
+        state = self.committer.snapshot().state or StreamState(self.stream.rules)
+        return DecodedBatch.undecoded(messages) if state.rules.split else self._router.decode(messages, state)
+
     def ingest(self, decoded: DecodedBatch, base: CommitBase, *, all_or_nothing: bool) -> PendingCommit:
         """Prepare the commit of a file's records. With `all_or_nothing`, they all wait in the first hold."""
+        decoded, delivered = self.forwarder.forward(decoded, base)
         routed = self._route_new(decoded, base)
         if all_or_nothing and routed.dead_letters:
             reason = "another row of its file is held, and the file was ingested as all or nothing"
             routed = routed.hold_all(routed.dead_letters[0].rejection, reason)
-        return self._consume(routed, base)
+        return dataclasses.replace(self._consume(routed, base), forwarded=delivered)
 
     def replay(
         self, decoded: DecodedBatch, hold: Hold, base: CommitBase, *, published: bool
     ) -> PendingCommit:
         """Prepare the commit that judges a hold's dead letters again. If `published`, Kafka has them."""
-        routed = self.preview(decoded, base, replay_context(base, base.state, hold))
+        own, delivered = self.forwarder.forward(decoded, base, hold.id)
+        routed = self.preview(own, base, replay_context(base, base.state, hold))
         routed = self._value_checks.check_replay(routed, hold, base)
         pending = self.committer.new_pending(base)
-        pending.holds[hold.id] = replace(hold, records=hold.records - len(routed.messages))
+        pending.holds[hold.id] = replace(hold, records=hold.records - len(decoded.messages))
+        pending.forwarded = delivered
+        kept = np.isin(numbers(decoded.messages, "serial"), numbers(own.messages, "serial"))
+        pending.remove(Removal.FORWARDED, decoded.messages.filter(~kept))
         pending.add_progress(edits=1)
         self._add(routed, pending, base, published=published)
         if len(routed.landed):
@@ -101,6 +124,14 @@ class Pipeline:
     def preview(self, decoded: DecodedBatch, base: CommitBase, context: DecisionContext) -> RoutedBatch:
         """Route messages to rows and dead letters, and store nothing."""
         return self._router.route(decoded, context, base.sink_errors.refused_rows(decoded.messages))
+
+    def _adopt_topic(self, batch: Batch, base: CommitBase) -> PendingCommit | None:
+        """Record a split stream's topic before its types take offsets that would mean nothing in another."""
+        if base.snapshot.progress.topic_id is not None or batch.topic_id is None:
+            return None
+        pending = self.committer.new_pending(base)
+        pending.set_progress(batch.topic_id, base.snapshot.progress.positions)
+        return pending
 
     def _route_new(
         self, decoded: DecodedBatch, base: CommitBase, context: DecisionContext | None = None

@@ -78,10 +78,14 @@ class Router:
         Some facts show only late in a batch, and change earlier decisions. Routing then starts again.
         """
         if not decoded.suits(context.start.rules):
-            decoded = self.decode(decoded.messages, context.start)
+            decoded = dataclasses.replace(
+                self.decode(decoded.messages, context.start), withheld=decoded.withheld
+            )
         while True:
             try:
                 batch = _begin(len(decoded.messages), context, refused)
+                if decoded.withheld:
+                    batch.rows.hold(*decoded.withheld)
                 parts = [part for group in _in_order(decoded) for part in self._route(group, decoded, batch)]
                 from_keys = key_and_header_columns(decoded.messages, decoded.keys, decoded.keyed, batch)
                 if not (scattered := _scattered_dynamic_keys(batch)):

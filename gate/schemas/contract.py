@@ -2,12 +2,14 @@
 
 from msgspec.structs import replace
 
+from gate.config.event_types import own_settings
 from gate.config.streams import Stream
 from gate.decide.state import VersionedSchema
 from gate.schemas.cache import versioned_schema
 from gate.schemas.source import SchemaRegistry
 from registry.errors import InputError
 from registry.files import detect_source, load_schema, read_schema_text
+from registry.formats.base import find_format
 from registry.formats.source import SchemaSource
 from registry.model.schema import rewrite
 from registry.model.types import INT64, Binary, Date, Field, String, Time, Timestamp
@@ -18,9 +20,9 @@ def load_contract(stream: Stream, registry: SchemaRegistry) -> VersionedSchema |
     if declared is None:
         return None
     if isinstance(declared, str):
-        contract = VersionedSchema(load_schema(declared))
-        source = detect_source(read_schema_text(declared)) if _is_captured(stream) else None
-        return _for_plain_json(contract, stream, source)
+        needs_source = _is_captured(stream) or stream.parent
+        source = detect_source(read_schema_text(declared)) if needs_source else None
+        return _for_stream(VersionedSchema(load_schema(declared)), stream, source)
     source = registry.version(declared.subject, declared.version)
     if source is None:
         raise InputError(
@@ -28,7 +30,24 @@ def load_contract(stream: Stream, registry: SchemaRegistry) -> VersionedSchema |
             f"`{declared.subject}`. Register it, or name another."
         )
     label, versions = f"{declared.subject} v{declared.version}", {declared.subject: declared.version}
-    return _for_plain_json(versioned_schema(source, label, versions), stream, source)
+    return _for_stream(versioned_schema(source, label, versions), stream, source)
+
+
+def _for_stream(
+    contract: VersionedSchema, stream: Stream, source: SchemaSource | None
+) -> VersionedSchema | None:
+    """Fit a contract to an event type. Of a union it takes its record, and it inherits no other record's."""
+    if source and stream.parent and (split := stream.parent.rules.split) and split.by == "record":
+        format_ = find_format(source.schema_type)
+        records = filter(None, format_.branches(source) or [source])
+        own = next(
+            (each for each in records if split.suffix(format_.record_name(each) or "") == stream.suffix), None
+        )
+        if own is None and own_settings(stream.parent.settings, stream.suffix or "").contract is None:
+            return None
+        if own and own is not source:
+            contract = versioned_schema(own, contract.schema.version, contract.versions)
+    return _for_plain_json(contract, stream, source)
 
 
 def _for_plain_json(

@@ -45,4 +45,7 @@ class AppliedConfig:
 def _on_this_host(settings: StreamSettings) -> StreamSettings:
     """Leave out a contract's file that only the applying host has. The ledger's copy then stays in force."""
     is_elsewhere = isinstance(settings.contract, str) and not Path(settings.contract).exists()
-    return settings.model_copy(update={"contract": None}) if is_elsewhere else settings
+    types = {"types": {name: _on_this_host(each) for name, each in settings.types.items()}}
+    return settings.model_copy(
+        update=(types if settings.types else {}) | ({"contract": None} if is_elsewhere else {})
+    )

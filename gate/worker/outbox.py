@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from gate.config.load import Config
-from gate.config.streams import Stream, dead_letter_topic, streams_for
+from gate.config.streams import Stream, dead_letter_topic, streams_named
 from gate.kafka.clients import new_producer
 from gate.kafka.cluster import Cluster
 from gate.kafka.faults import explain
@@ -65,7 +65,7 @@ class Outbox:
         with ledger.reading() as connection:
             names, events = outbox.streams_with_dead_letters(connection), outbox.next_events(connection, 1)
         tasks: list[Callable[[], None]] = [partial(self._publish_events, ledger)] if events else []
-        streams = [each for each in streams_for(self._config, names) if each.name in names] if names else []
+        streams = [each for each in streams_named(self._config, names) if each.name in names] if names else []
         return tasks + [partial(self._publish_dead_letters, ledger, each) for each in streams]
 
     def _publish_events(self, ledger: Ledger) -> None:

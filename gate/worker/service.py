@@ -188,7 +188,11 @@ class Worker(Service):
 
     async def _refresh_current(self, *, is_last: bool = False) -> list[Exception]:
         """Refresh each current table that trails its landing table, and return the failures."""
-        tasks = [each for each in list(self._batches.tasks.values()) if each.stream.rules.current]
+        tasks = [
+            each
+            for each in list(self._batches.tasks.values())
+            if each.stream.rules.current or each.stream.rules.split
+        ]
         for task in tasks:
             try:
                 refresh = partial(refresh_current, self._services, task.stream, is_last=is_last)

@@ -6,6 +6,7 @@ from functools import partial
 
 from gate.actions.archive_maintenance import maintain_archive
 from gate.config.streams import Stream
+from gate.runtime.jobs import renew_deadline
 from gate.services import Services
 from registry.errors import DriftgateError
 
@@ -13,21 +14,25 @@ log = logging.getLogger("driftgate")
 
 
 def maintain(services: Services, stream: Stream, *, sweep: bool) -> None:
-    """Maintain the stream's archive and its table. If one fails, the other is still done."""
-    steps: list[Callable[[], None]] = [
-        partial(maintain_archive, services, stream, sweep=sweep),
-        partial(services.sink.maintain, stream.table),
-    ]
-    with services.ledger.locked(f"upkeep {stream.name}", 0) as held:
-        for step in steps if held else ():
-            try:
-                step()
-            except DriftgateError as error:
-                log.warning("%s: %s", stream.name, error, extra={"stream": stream.name})
+    """Maintain the archive and the table of a stream and of its event types. A failure stops no other."""
+    for each in services.with_types(stream):
+        steps: list[Callable[[], None]] = [
+            partial(maintain_archive, services, each, sweep=sweep),
+            partial(services.sink.maintain, each.table),
+        ]
+        with services.ledger.locked(f"upkeep {each.name}", 0) as held:
+            renew_deadline()
+            for step in steps if held else ():
+                try:
+                    step()
+                except DriftgateError as error:
+                    log.warning("%s: %s", each.name, error, extra={"stream": each.name})
 
 
 def refresh_current(services: Services, stream: Stream, *, is_last: bool) -> None:
-    """Refresh a current table, unless another worker is at it. The last refresh of a run leaves nothing."""
-    with services.ledger.locked(f"current {stream.name}", 0) as held:
-        if held or is_last:
-            services.sink.refresh_current(stream.table)
+    """Refresh current tables, unless another worker is at it. The last refresh of a run leaves nothing."""
+    for each in (each for each in services.with_types(stream) if each.rules.current):
+        with services.ledger.locked(f"current {each.name}", 0) as held:
+            renew_deadline()
+            if held or is_last:
+                services.sink.refresh_current(each.table)

@@ -158,7 +158,7 @@ EVENT_KEYS = {
 }
 EVENT_VALUES = {
     "event": "created evolved held approved rejected revoked replayed contract_changed rebuilt repositioned"
-    " table_drift value_drift precision_lost stopped resumed reconciled",
+    " table_drift value_drift precision_lost stopped resumed reconciled new_type",
     "status": "unchanged non_breaking review breaking",
     "route": "page channel",
 }

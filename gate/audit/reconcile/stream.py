@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from gate.actions.reposition import check_topic
 from gate.audit.read_tables import read_table
@@ -19,11 +20,13 @@ from gate.ledger import dead_letters, queries
 from gate.ledger.database import Connection
 from gate.ledger.records import Progress
 from gate.model.messages import MESSAGES
+from gate.services import Services
 from gate.sinks.inspection import WORK
 from registry import wording
 from registry.errors import InputError, UnavailableError
 
 _POSITIONS = pa.schema([MESSAGES.field(name) for name in ("partition", "offset", "timestamp")])
+_COUNTS = ("consumed", "landed", "erased", "expired", "forwarded", "edits")
 _SEEN = f"{WORK}.seen"
 _TOPIC, _TABLE, _DEAD_LETTERS = range(3)
 _LOST = "(records = 0 OR NOT is_same)"
@@ -48,19 +51,27 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
     """Reconcile a stream. A worker may go on landing; what it lands after the start is not judged."""
     services = targets.services
     stream = services.managed_stream(name)
-    committer = services.committer(stream)
-    if not services.has_ledger or not targets.reader.call(committer.settle).snapshot.progress.consumed:
+    stream = stream.parent or stream  # Only all event types together have the topic's messages.
+    name = stream.name
+
+    def settled() -> dict[str, Progress]:
+        committers = map(services.committer, services.with_types(stream))
+        return {each.stream.name: targets.reader.call(each.settle).snapshot.progress for each in committers}
+
+    if not services.has_ledger or not _in_all(settled()).consumed:
         raise InputError(f"Stream {name} has consumed nothing yet, so there is nothing to reconcile.")
     with workspace(locked=locked) as work:
         work.run(f"CREATE TABLE {_SEEN} (origin TINYINT, p INTEGER, o BIGINT, ms BIGINT)")
+        # The position comes first. The types then have at least the messages before it.
         with services.ledger.reading() as connection:
-            first = queries.snapshot(connection, name).progress
+            progress = queries.snapshot(connection, name).progress
             repositions = _repositions(connection, name)
-            for chunk in dead_letters.between(connection, name, 0, first.consumed):
-                if messages := dead_letters.read(connection, [chunk.id]):
-                    _insert(work, _DEAD_LETTERS, messages.select(_POSITIONS.names))
-        _insert_table(targets, work, stream)
-        last = targets.reader.call(committer.settle).snapshot.progress
+        family = services.with_types(stream)
+        first = _in_all({each.name: _insert_dead_letters(services, work, each) for each in family})
+        first = replace(first, topic_id=progress.topic_id, positions=progress.positions)
+        for each in family:
+            _insert_table(targets, work, each)
+        last = _in_all({key: each for key, each in settled().items() if key in {own.name for own in family}})
         if last.edits != first.edits or first.topic_id not in (None, last.topic_id):
             problem = f"A hold of {name} was closed, or it was rebuilt or moved, meanwhile."
             raise UnavailableError(f"{problem} Try again.")
@@ -70,6 +81,8 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
         if stream.settings.start != "earliest" and not repositions.before:
             starts = dict(work.rows(f"SELECT p, min(o) FROM {_SEEN} WHERE origin <> {_TOPIC} GROUP BY p"))
             repositions.skipped += [(p, range(starts.get(p, offsets.stop))) for p, offsets in ranges.items()]
+        if family[1:]:
+            _drop_forwarded_ahead(work, first, repositions)
         checks, uncompared = _offset_checks(work, repositions, first, last)
         checks.append(_totals(counts, first, last))
         from_files = work.count(f"{_SEEN} WHERE p < 0")
@@ -101,6 +114,30 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
     }
 
 
+def _in_all(family: Mapping[str, Progress]) -> Progress:
+    """Return the progress of the first stream, with the counts of its event types added."""
+    return replace(
+        next(iter(family.values())),
+        **{key: sum(getattr(each, key) for each in family.values()) for key in _COUNTS},
+    )
+
+
+def _insert_dead_letters(services: Services, work: Workspace, stream: Stream) -> Progress:
+    """Insert a stream's dead letters, and return its progress at the same moment."""
+    with services.ledger.reading() as connection:
+        progress = queries.snapshot(connection, stream.name).progress
+        for chunk in dead_letters.between(connection, stream.name, 0, progress.consumed):
+            if messages := dead_letters.read(connection, [chunk.id]):
+                _insert(work, _DEAD_LETTERS, messages.select(_POSITIONS.names))
+    return progress
+
+
+def _drop_forwarded_ahead(work: Workspace, progress: Progress, repositions: _Repositions) -> None:
+    """Leave out what event types have committed before the position moved. The totals still cover it."""
+    consumed = [(p, range(offset)) for p, offset in progress.positions.items()]
+    work.run(f"DELETE FROM {_SEEN} WHERE p >= 0 AND {_times_in([*consumed, *repositions.before])} = 0")
+
+
 def _insert(work: Workspace, origin: int, messages: pa.Table) -> None:
     milliseconds = messages["timestamp"].cast(pa.int64())
     work.connection.register("_messages", messages.set_column(2, "ms", milliseconds))
@@ -117,7 +154,9 @@ def _insert_table(targets: Targets, work: Workspace, stream: Stream) -> None:
         advice = f"Run `driftgate rebuild {stream.name}`."
         raise InputError(f"{stream.table} has lost its column {lost[0]}. {advice}")
     target.database.copy(stream.table, [live[name] for name in names], work.table("rows"))
-    work.run(f"INSERT INTO {_SEEN} SELECT {_TABLE}, c0, c1, epoch_ms(c2) FROM {WORK}.rows")
+    work.run(
+        f"INSERT INTO {_SEEN} SELECT {_TABLE}, c0, c1, epoch_ms(c2) FROM {WORK}.rows; DROP TABLE {WORK}.rows"
+    )
 
 
 def _insert_topic(

@@ -1,6 +1,6 @@
 """Reads what every page needs from the ledger, and keeps it between requests."""
 
-from gate.config.streams import Stream, streams_for
+from gate.config.streams import Stream, streams_named
 from gate.decide.state import StreamState
 from gate.ledger import listings, queries, states
 from gate.ledger.records import LedgerSnapshot
@@ -21,7 +21,7 @@ class Cached:
         config, known = self._services.config, self._services.read_ledger(states.known_streams, set[str]())
         if (cached := self._streams)[0] != (config, known):
             named = {name for name, each in config.streams.items() if not each.is_pattern}
-            self._streams = cached = (config, known), streams_for(config, known - named)
+            self._streams = cached = (config, known), streams_named(config, known - named)
         return cached[1]
 
     def rules(self, streams: list[Stream]) -> dict[str, Rules]:

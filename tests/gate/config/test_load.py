@@ -29,7 +29,7 @@ def test_only_streams_is_needed(load, tmp_path):
     assert config.raw == f"{tmp_path}/.driftgate/raw"
     orders = config.streams["orders"]
     assert (orders.policy, orders.on_hold, orders.start) == ("landing", "continue", "earliest")
-    assert [value for _, value in orders.limits] == [25, 100, 1000]
+    assert [value for _, value in orders.limits] == [25, 100, 1000, 50]
 
 
 def test_relative_paths_start_at_the_files_folder_and_others_stay(load, tmp_path):
