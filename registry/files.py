@@ -1,20 +1,33 @@
-"""Reads schema files. A file's content, never its name, decides its format."""
+"""Reads schema files. A file's content, never its name, decides its format.
+
+A `.proto` file may need the files that it imports, and `FILE#NAME` picks one of its messages. Its text is
+then a bundle: its `SchemaSource` as JSON, which can be stored and sent like any other schema's text.
+"""
 
 import io
 import json
-from pathlib import Path
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path, PurePath
 from typing import Any
+
+import msgspec
 
 from registry.documents import decode_text, parse_document, read_bytes, starts_as_json
 from registry.errors import SchemaError, located
 from registry.formats.base import Match, SchemaFormat, all_formats, find_format
 from registry.formats.field_list import is_field_list, read_field_list
-from registry.formats.read import read_source
+from registry.formats.protobuf.format import PROTOBUF, require_extra
+from registry.formats.read import other_messages, read_source
 from registry.formats.source import SchemaSource
 from registry.model.schema import Schema
 from registry.wording import either
 
 AVRO_MAGIC = b"Obj\x01"
+_BUNDLE = f'{{"schema_type":"{PROTOBUF}",'
+_MESSAGE_NAME = re.compile(r"[A-Za-z_.][\w.]*")
 
 
 def load_schema(path: str | Path) -> Schema:
@@ -34,7 +47,11 @@ def load_source(path: str | Path, *, check: bool = True) -> SchemaSource:
             read_source(source)
             find_format(source.schema_type).check_new(source)
     # JSON keeps its own text: rewritten, 0.00 would be 0.0, and the schema would differ from the producers'.
-    return SchemaSource(source.schema_type, text) if starts_as_json(text) else source
+    return (
+        SchemaSource(source.schema_type, text)
+        if starts_as_json(text) and not text.startswith(_BUNDLE)
+        else source
+    )
 
 
 def load_schema_text(path: str | Path) -> str:
@@ -46,7 +63,43 @@ def load_schema_text(path: str | Path) -> str:
 
 def read_schema_text(path: str | Path) -> str:
     """Return a schema file's text, unchecked."""
-    return schema_text(read_bytes(Path(path)), str(path))
+    file, _ = split_message(path)
+    return bundled(schema_text(read_bytes(file), str(file)), path, _read_if_there)
+
+
+def split_message(path: str | Path) -> tuple[Path, str | None]:
+    """Split `FILE#NAME`. A file that has a `#` in its own name stays whole."""
+    file, _, name = str(path).rpartition("#")
+    is_name = file and _MESSAGE_NAME.fullmatch(name) and not os.path.lexists(path)
+    return (Path(file), name) if is_name else (Path(path), None)
+
+
+def bundled(text: str, path: str | Path, read: Callable[[Path], bytes | None]) -> str:
+    """Return the text of the file at `path`, as a bundle if it needs to be one. `read` reads its imports."""
+    file, message = split_message(path)
+    with located(str(file)):
+        if not find_format(PROTOBUF).recognises(text):
+            if message:
+                raise SchemaError(f"`#{message}` picks a message, but this is no `.proto` file. Remove it.")
+            return text
+        require_extra()
+        from registry.formats.protobuf.imports import collect_imports
+
+        imports = collect_imports(text, partial(_imported, file.absolute().parent, read))
+    source = SchemaSource(PROTOBUF, text, tuple(imports.items()), message)
+    return msgspec.json.encode(source).decode() if imports or message else text
+
+
+def _imported(folder: Path, read: Callable[[Path], bytes | None], name: str) -> str | None:
+    """Look for an import in the importing file's folder, and then in each folder above it."""
+    if PurePath(name).anchor or ".." in PurePath(name).parts or not name.endswith(".proto"):
+        return None
+    found = (read(each / name) for each in (folder, *folder.parents))
+    return next((decode_text(data) for data in found if data is not None), None)
+
+
+def _read_if_there(file: Path) -> bytes | None:
+    return read_bytes(file) if os.path.isfile(file) else None  # noqa: PTH113
 
 
 def schema_text(data: bytes, name: str) -> str:
@@ -68,6 +121,17 @@ def detect_source(text: str) -> SchemaSource | None:
     return found if isinstance(found, SchemaSource) else None
 
 
+def choice_warning(text: str, name: str) -> str | None:
+    """Say which message a `.proto` file stands for, if it has others that could be meant."""
+    source = detect_source(text)
+    if not (source and (others := other_messages(source))):
+        return None
+    chosen = find_format(source.schema_type).record_name(source)
+    return (
+        f"{name} has several messages, and only `{chosen}` is judged. Pick one as {name}#{others[0].message}."
+    )
+
+
 def format_of(text: str) -> SchemaFormat | None:
     """Return the format in which `parse_schema` reads the text, or None for a field list."""
     source = detect_source(text)
@@ -76,6 +140,11 @@ def format_of(text: str) -> SchemaFormat | None:
 
 def _detect(text: str) -> SchemaSource | Any:
     """Return the text as a source, or the parsed document if the text is a field list."""
+    if text.startswith(_BUNDLE):
+        try:
+            return msgspec.json.decode(text, type=SchemaSource)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise SchemaError(f"it is not a bundle of `.proto` files: {error}.") from None
     formats = all_formats()
     for name, format_ in formats.items():
         if format_.recognises(text):

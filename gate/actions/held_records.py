@@ -11,10 +11,11 @@ from typing import Any
 import pyarrow as pa
 
 from gate.actions.removed_streams import stream_of
-from gate.decode.framing import Framing, Unframed, header_values
+from gate.decode.framing import header_values
 from gate.ledger import dead_letters, queries
 from gate.ledger.records import Hold
-from gate.pipeline.decoding import framing_of
+from gate.model.rules import Rules
+from gate.pipeline.decoding import framing_of, writer_groups, writer_of
 from gate.schemas.cache import SchemaCache, UnknownSchema
 from gate.services import Services
 from gate.sources.files import LINE_HEADER
@@ -31,7 +32,7 @@ def held_records(
 ) -> Iterator[dict[str, Any]]:
     """Yield records in order of arrival. `base64` has a message's exact bytes wherever `value` differs."""
     stream = stream_of(services, hold)
-    framing, schemas = framing_of(stream.rules), SchemaCache(services.registry, stream.subject)
+    schemas = SchemaCache(services.registry, stream.subject)
     for messages in _messages(services, hold, start, hold.records if limit is None else limit):
         partitions = set(messages["partition"].to_pylist())
         with services.ledger.reading() as connection:
@@ -39,7 +40,9 @@ def held_records(
         headers = header_values(messages, LINE_HEADER)
         lines = [None] * len(messages) if headers is None else headers.to_pylist()
         rows = messages.select(["partition", "offset", "reason", "value"]).to_pylist()
-        for row, line, text in zip(rows, lines, _readable_values(messages, framing, schemas), strict=True):
+        for row, line, text in zip(
+            rows, lines, _readable_values(messages, stream.rules, schemas), strict=True
+        ):
             file, is_exact = names.get(row["partition"]), text is None or text.encode() == row["value"]
             yield row | {
                 "value": text,
@@ -91,14 +94,18 @@ def _messages(services: Services, hold: Hold, skipped: int, wanted: int) -> Iter
         skipped -= chunk.records
 
 
-def _readable_values(messages: pa.Table, framing: Framing, schemas: SchemaCache) -> list[str | None]:
+def _readable_values(messages: pa.Table, rules: Rules, schemas: SchemaCache) -> list[str | None]:
     """Return each message's value as JSON if it decodes, else as text with other bytes escaped."""
     texts: list[str | None] = [None] * len(messages)
-    for group in framing.split(messages):
+    try:
+        groups = list(writer_groups(messages, schemas, rules, by_branch=False))
+    except DriftgateError:  # The records can be shown without the registry too.
+        groups = framing_of(rules).split(messages)
+    for group in groups:
         decoded: list[str | None] = [None] * len(group.rows)
-        if not isinstance(group.schema, Unframed):
-            with suppress(UnknownSchema, DriftgateError):
-                decoded = schemas.resolve(group.schema).decoder.to_texts(group.payloads).to_pylist()
+        with suppress(UnknownSchema, DriftgateError):
+            if writer := writer_of(group, schemas):
+                decoded = writer.decoder.to_texts(group.payloads).to_pylist()
         for row, payload, text in zip(group.rows.tolist(), group.payloads.to_pylist(), decoded, strict=True):
             is_raw = text is None and payload is not None
             texts[row] = payload.decode(errors="backslashreplace") if is_raw else text

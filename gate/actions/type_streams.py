@@ -7,6 +7,7 @@ from gate.decide.event_types import place_types, type_name
 from gate.services import Services
 from registry.errors import InputError
 from registry.formats.base import find_format
+from registry.formats.read import records_in
 from registry.formats.source import SchemaSource
 
 
@@ -17,7 +18,7 @@ def by_record(
     split, found = stream.rules.split, {}
     if split and split.by == "record" and source:
         format_ = find_format(source.schema_type)
-        for each in filter(None, format_.branches(source) or [source]):
+        for each in records_in(source, outermost=True):
             if name := format_.record_name(each):
                 found[type_name(name, stream.rules)] = each
     if not (split and found):

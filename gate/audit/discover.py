@@ -21,7 +21,7 @@ from gate.decide.state import StreamState, VersionedSchema
 from gate.decode.framing import Group, Unframed
 from gate.model.live_table import LiveTable
 from gate.model.rules import Rules
-from gate.pipeline.decoding import framing_of
+from gate.pipeline.decoding import writer_groups, writer_of
 from gate.pipeline.router import RoutedBatch, Router
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from registry import clock, wording
@@ -30,6 +30,8 @@ from registry.drift.policies import worst
 from registry.drift.report import change_json
 from registry.errors import InputError, SchemaError
 from registry.files import parse_schema
+from registry.formats.base import find_format
+from registry.formats.source import SchemaSource
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Field, Record
@@ -78,7 +80,7 @@ def table_drift(table: LiveTable, contract: Contract, rules: Rules) -> dict[str,
 def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: Rules) -> Discovered:
     """The newest schema that the messages name, with what their plain JSON adds to it."""
     rules = replace(rules, consumers=(), current=None, key_columns=False, header_columns=())
-    groups = framing_of(rules).split(messages)
+    groups = list(writer_groups(messages, schemas, rules, by_branch=False))
     declared, notes = _writers_of(groups, schemas)
     # Sorted together, plain records would be held to the first schema as their contract.
     plain = messages.take(next((each.rows for each in groups if each.schema is Unframed.PLAIN), np.arange(0)))
@@ -103,13 +105,21 @@ def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: 
     if newest and len(declared) > 1:
         notes.append(f"The sample has {len(declared)} schemas. This is the newest, {newest.label}.")
     text = field_list_text(name, schema)
-    if newest and not _says_all(text, schema):
+    # A field list would lose the numbers by which Protobuf's renames are known.
+    if newest and (newest.source.message or not _says_all(text, schema)):
         if schema == StreamState(rules).as_read(newest.versioned.schema) and not newest.source.references:
-            return Discovered(
-                json.dumps(json.loads(newest.source.text), indent=2, ensure_ascii=False) + "\n", notes
-            )
+            return _own_file(newest.source, notes)
         notes.append(f"A field list cannot say all that {newest.label} does. Consider that as the contract.")
     return Discovered(text, notes)
+
+
+def _own_file(source: SchemaSource, notes: list[str]) -> Discovered:
+    if source.message is None:
+        return Discovered(json.dumps(json.loads(source.text), indent=2, ensure_ascii=False) + "\n", notes)
+    format_ = find_format(source.schema_type)
+    if source.message != format_.record_name(replace(source, message=None)):
+        notes = [*notes, f"The file has several messages. Name it as FILE#{source.message}."]
+    return Discovered(format_.file_text(source), notes)
 
 
 def sample_drift(messages: pa.Table, schemas: SchemaCache, contract: Schema, rules: Rules) -> dict[str, Any]:
@@ -146,12 +156,11 @@ def _writers_of(groups: list[Group], schemas: SchemaCache) -> tuple[list[WriterS
     """Also returns a note on each schema that is not to be had."""
     found, notes = {}, []
     for group in groups:
-        if not isinstance(group.schema, Unframed):
-            try:
-                writer = schemas.resolve(group.schema)
+        try:
+            if writer := writer_of(group, schemas):
                 found[writer.label] = writer
-            except (UnknownSchema, SchemaError) as error:
-                notes.append(f"{wording.counted(len(group.rows), 'record')}: {str(error).rstrip('.')}.")
+        except (UnknownSchema, SchemaError) as error:
+            notes.append(f"{wording.counted(len(group.rows), 'record')}: {str(error).rstrip('.')}.")
     return list(found.values()), notes
 
 

@@ -11,10 +11,11 @@ from gate.cli.options import DEFAULT_CONFIG, ConfigOption, StreamArgument
 from gate.cli.output import finish
 from gate.cli.reports import ReportFormat, ReportFormatOption, print_report
 from gate.lint.lineage import lineage_warnings
+from gate.runtime.printable import printable
 from registry.documents import read_document
 from registry.drift.policies import BUILT_IN, Policy, build_policies, find_policy
 from registry.errors import InputError, located
-from registry.files import load_schema_text, parse_schema, read_schema_text
+from registry.files import choice_warning, load_schema_text, parse_schema, read_schema_text
 
 TOKEN_VARIABLE = "DRIFTGATE_TOKEN"
 
@@ -38,6 +39,7 @@ def diff(
         registry.diff(baseline, candidate, _policy(policy, config)),
         lineage_warnings(before, after),
     )
+    _warn_of_choice(after, new)
     print_report(report.to_json() | ({"warnings": warnings} if warnings else {}), format, new)
     finish(passed=report.status.passes)
 
@@ -60,8 +62,14 @@ def check(
     text = load_schema_text(schema)
     with gate.Client(url, token=os.environ.get(TOKEN_VARIABLE)) if url else gate.Gate.open(config) as asked:
         answer = asked.check(stream, text, dialect=dialect)
+    _warn_of_choice(text, schema)
     print_report(answer.model_dump(mode="json"), format, schema)
     finish(passed=answer.allowed)
+
+
+def _warn_of_choice(text: str, file: Path) -> None:
+    if warning := choice_warning(text, str(file)):
+        typer.echo(printable(f"warning: {warning}"), err=True)
 
 
 def _policy(wanted: str, config: Path) -> Policy:

@@ -12,11 +12,12 @@ import typer
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, optional_config
 from gate.cli.output import finish
 from gate.runtime.printable import printable
-from registry.errors import InputError, SchemaError
+from registry.errors import InputError, SchemaError, located
 
 if TYPE_CHECKING:
     from gate.config.load import Config
-    from registry.store.records import Submission
+    from registry.formats.source import SchemaSource
+    from registry.store.records import Reference, Submission
 
 TOKEN_VARIABLE = "DRIFTGATE_IMPORT_TOKEN"
 
@@ -25,7 +26,7 @@ _REFERENCE = re.compile(r"(?P<name>[^=]+)=(?P<subject>.+):(?P<version>[^:]+)")
 
 def register(
     subject: Annotated[str, typer.Argument(help="Such as orders-value.")],
-    schema: Annotated[Path, typer.Argument(help="An Avro or JSON Schema file.")],
+    schema: Annotated[Path, typer.Argument(help="An Avro, JSON Schema or Protobuf file.")],
     reference: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=SUBJECT:VERSION", help="A schema that this one refers to."),
@@ -39,7 +40,9 @@ def register(
 
     settings = optional_config(config)
     try:
-        result = _register(settings, subject, _submission(schema, reference or []), normalize)
+        result = _register(
+            settings, subject, _submission(settings, schema, reference or [], normalize), normalize
+        )
     except SchemaError as error:
         raise SchemaError(f"{schema}: {str(error).removeprefix(f'{schema}: ')}") from None
     except RegistryError as error:
@@ -71,7 +74,8 @@ def import_registry(
     finish(passed=not outcome.skipped)
 
 
-def _submission(path: Path, references: list[str]) -> "Submission":
+def _submission(config: "Config", path: Path, references: list[str], normalize: bool) -> "Submission":
+    """Read a schema file. The files that it imports are registered first, unless they are `references`."""
     from registry.files import load_source
     from registry.store.names import parse_version
     from registry.store.records import Reference, Submission
@@ -82,7 +86,31 @@ def _submission(path: Path, references: list[str]) -> "Submission":
             raise InputError(f"--reference {text!r} is not like com.shop.Address=address-value:latest.")
         parsed.append(Reference(name=match[1], subject=match[2], version=parse_version(match[3])))
     source = load_source(path, check=not parsed)
+    if source.references:
+        parsed = _register_imports(config, source, parsed, normalize)
     return Submission(text=source.text, schema_type=source.schema_type, references=parsed)
+
+
+def _register_imports(
+    config: "Config", source: "SchemaSource", given: list["Reference"], normalize: bool
+) -> list["Reference"]:
+    """Register each import under its own name, as Confluent's serializers do. Return the direct ones."""
+    from registry.formats.protobuf.imports import collect_imports, imports_of
+    from registry.store.records import Reference, Submission
+
+    known, found = {each.name: each for each in given}, dict(source.references)
+
+    def references_of(text: str) -> list[Reference]:
+        return [known[name] for name in imports_of(text) if name in known]
+
+    for name, text in collect_imports(
+        source.text, lambda name: None if name in known else found.get(name)
+    ).items():
+        submission = Submission(text=text, schema_type=source.schema_type, references=references_of(text))
+        with located(f"in its import {name}"):
+            number = _register(config, name, submission, normalize)["version"]
+        known[name] = Reference(name=name, subject=name, version=number)
+    return references_of(source.text)
 
 
 def _register(config: "Config", subject: str, submission: "Submission", normalize: bool) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from gate.lint.lineage import CHECK_BASELINE
 from gate.runtime.printable import printable
 from registry.drift.changes import COMPLETENESS, Change, Unjudged, describe_change, describe_unjudged
 from registry.drift.kinds import KINDS, Kind
+from registry.files import split_message
 
 
 class ReportFormat(StrEnum):
@@ -124,7 +125,7 @@ def _github(report: dict[str, Any], file: Path | None) -> Iterator[str]:
     from gate.lint.lines import Lines  # other formats need not wait for PyYAML to load
     from gate.lint.revision import from_repository_root
 
-    lines, file = Lines.of_schema(file), file and from_repository_root(file)
+    lines, file = Lines.of_schema(file), file and from_repository_root(split_message(file)[0])
     for warning in report.get("warnings", ()):
         yield annotation("warning", _LINEAGE, f"{warning}. Next: {CHECK_BASELINE}.", file)
     for row in _rows(report):

@@ -17,6 +17,7 @@ from gate.model.widening import holds, join
 from registry.drift.changes import Comparison
 from registry.drift.compare import compare
 from registry.drift.kinds import KINDS, Kind
+from registry.drift.numbers import with_retired_numbers
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
 
@@ -147,9 +148,12 @@ def _unmoved(incoming: VersionedSchema, mapped: Mapped, state: StreamState) -> V
 
 
 def _accept(state: StreamState, incoming: VersionedSchema, fingerprint: str) -> StreamState:
+    earlier, newest = state.newest or state.contract, incoming
+    if earlier:
+        newest = replace(incoming, schema=with_retired_numbers(incoming.schema, earlier.schema))
     return replace(
         state,
         accepted=(*state.accepted, fingerprint),
         contract=state.contract or incoming,
-        newest=state.newest if incoming.older_than(state.newest) else incoming,
+        newest=state.newest if incoming.older_than(state.newest) else newest,
     )

@@ -9,9 +9,17 @@ from gate.decode.connect.framing import CONNECT
 from gate.decode.json.decoder import JsonDecoder
 from registry.formats.source import SchemaSource
 
+
+def _protobuf(source: SchemaSource) -> Decoder:
+    from gate.decode.protobuf.decoder import ProtobufDecoder  # It needs the extra.
+
+    return ProtobufDecoder(source)
+
+
 DECODERS: dict[str, Callable[[SchemaSource], Decoder]] = {
     "AVRO": AvroDecoder,
     "JSON": JsonDecoder,
+    "PROTOBUF": _protobuf,
     CONNECT: ConnectDecoder,
 }
 PLAIN_JSON: Decoder = JsonDecoder()

@@ -28,6 +28,7 @@ class Unframed(Enum):
     TOMBSTONE = "tombstone"
     PLAIN = "plain"
     BAD_HEADER = "bad header"
+    BAD_INDEXES = "bad message indexes"
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,16 @@ class Group:
     """The `rows` of a batch that name one schema, and their `payloads`: the values without their framing.
 
     With a `branch`, the schema is a union, and the payloads are those of its branch with that index.
+    With a `message`, the schema is a Protobuf file, and the payloads are its message with that full name.
+    `header_tail` is what follows the schema's id, if that came in a header.
     """
 
     schema: SchemaReference | Unframed
     rows: Rows
     payloads: pa.Array
     branch: int | None = None
+    message: str | None = None
+    header_tail: bytes | None = None
 
 
 class Framing(Protocol):
@@ -60,21 +65,24 @@ class ConfluentFraming:
         values, unclaimed = contiguous(messages["value"]), np.ones(len(messages), dtype=bool)
         groups: list[Group] = []
 
-        def claim(schema: SchemaReference | Unframed, rows: Rows, prefix: int = 0) -> None:
+        def claim(
+            schema: SchemaReference | Unframed, rows: Rows, prefix: int = 0, tail: bytes | None = None
+        ) -> None:
             if len(rows := rows[unclaimed[rows]]):
                 unclaimed[rows] = False
                 own = values.take(rows) if schema is Unframed.TOMBSTONE else _take(values, rows)
-                groups.append(Group(schema, rows, pc.binary_slice(own, prefix, 2**31 - 1) if prefix else own))
+                payloads = pc.binary_slice(own, prefix, 2**31 - 1) if prefix else own
+                groups.append(Group(schema, rows, payloads, header_tail=tail))
 
         if values.null_count:
             claim(Unframed.TOMBSTONE, _where(values.is_null()))
         if messages["writer"].null_count < len(messages):
-            for text, rows in _rows_by_value(contiguous(messages["writer"])):
+            for text, rows in rows_by_value(contiguous(messages["writer"])):
                 claim(SchemaSource("AVRO", text), rows)
         if (headers := header_values(messages, VALUE_HEADER)) is not None:
-            for header, rows in _rows_by_value(headers):
-                frame = read_frame(header)
-                claim(frame[0] if frame else Unframed.BAD_HEADER, rows)
+            for header, rows in rows_by_value(headers):
+                schema, length = read_frame(header) or (Unframed.BAD_HEADER, 0)
+                claim(schema, rows, tail=header[length:])
         for prefix, rows in frames(values) if unclaimed.any() else ():
             if frame := read_frame(prefix):
                 claim(frame[0], rows, frame[1])
@@ -89,7 +97,7 @@ def frames(values: pa.Array) -> Iterator[tuple[bytes, Rows]]:
     """Yield each distinct prefix that may be a schema's id or GUID, with the indexes of the values."""
     for magic, size in ((b"\x00", _ID_BYTES), (b"\x01", _GUID_BYTES)):
         if pc.any(framed := pc.starts_with(values, magic)).as_py():
-            yield from _rows_by_value(pc.if_else(framed, pc.binary_slice(values, 0, size), None))
+            yield from rows_by_value(pc.if_else(framed, pc.binary_slice(values, 0, size), None))
 
 
 def read_frame(data: bytes) -> tuple[int | uuid.UUID, int] | None:
@@ -129,7 +137,7 @@ def _where(mask: pa.Array) -> Rows:
     return np.flatnonzero(mask.to_numpy(zero_copy_only=False))
 
 
-def _rows_by_value(array: pa.Array) -> list[tuple[Any, Rows]]:
+def rows_by_value(array: pa.Array) -> list[tuple[Any, Rows]]:
     """Return each distinct value that is not null, with the rows that have it."""
     encoded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
     codes = encoded.indices.fill_null(-1).to_numpy()

@@ -1,6 +1,7 @@
 """Finds the line on which a file names a field or a setting, so that a finding can be shown beside it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -9,6 +10,8 @@ import yaml
 from gate.model.envelope import AFTER, BEFORE
 from registry.documents import decode_text, read_bytes
 from registry.errors import InputError
+from registry.files import detect_source, read_schema_text
+from registry.formats.protobuf.format import PROTOBUF
 from registry.model import paths
 
 # The nodes inside one, each with the node that gives it a name, if it has one.
@@ -36,7 +39,10 @@ class Lines:
 
     @classmethod
     def of_schema(cls, file: Path | None) -> Self:
-        return cls(file, _fields)
+        lines = cls(file, _fields)
+        for path, line in _protobuf_lines(file).items() if file else ():
+            lines._lines[tuple(step for step in paths.steps(path) if isinstance(step, str))] = line
+        return lines
 
     @classmethod
     def of_config(cls, file: Path) -> Self:
@@ -56,6 +62,15 @@ class Lines:
         names = tuple(map(str, keys))
         enclosing = (self._lines.get(names[:length]) for length in range(len(names), 0, -1))
         return next(filter(None, enclosing), None)
+
+
+def _protobuf_lines(file: Path) -> dict[str, int]:
+    with suppress(InputError):
+        if (source := detect_source(read_schema_text(file))) and source.schema_type == PROTOBUF:
+            from registry.formats.protobuf.reader import declaring_lines
+
+            return declaring_lines(source)
+    return {}
 
 
 def _composed(file: Path) -> yaml.Node | None:

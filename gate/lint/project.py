@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from gate.sinks.open import check_warehouses
 from registry.documents import MissingFileError
 from registry.drift.policies import build_policies
 from registry.errors import InputError
-from registry.files import detect_source, parse_schema, read_schema_text, schema_text
+from registry.files import bundled, detect_source, parse_schema, read_schema_text, schema_text, split_message
 from registry.formats.base import find_format
 from registry.model.schema import Schema
 
@@ -49,6 +50,8 @@ def lint_project(file: Path, against: str | None = None) -> list[Diagnostic]:
 
 def _unreadable(rule: LintRule, file: Path, error: InputError) -> Diagnostic:
     message = str(error).removeprefix(f"{file}: ")
+    file = split_message(file)[0]
+    message = message.removeprefix(f"{file}: ")
     line = _LINE.match(message)
     return Diagnostic(Fault(rule, message), file, int(line[1]) if line else None)
 
@@ -137,17 +140,25 @@ class _Linter:
         declared = self._earlier.get(entry.keys) or str(file)
         if not isinstance(declared, str) or has_variable(declared):
             raise InputError("it was not a file in the repository.")
-        data, name = self._revision.read(Path(declared)), Path(declared).name
+        data, name = self._revision.read(split_message(declared)[0]), Path(declared).name
         if data is None and not self._was_valid:
             raise InputError("the config was not valid then, and this file is new.")
         if data is None:
             return
-        earlier = parse_schema(earlier_text := schema_text(data, name), name)
+        earlier = parse_schema(
+            earlier_text := bundled(schema_text(data, name), declared, self._imported), name
+        )
         earlier = _row_of(entry, earlier) or earlier
         for warning in lineage_warnings(earlier_text, text):
             yield self._in_contract(file, Fault(LintRule.LINEAGE, warning, CHECK_BASELINE), entry.stream)
         edits = edit_faults(earlier, contract, self._rules(entry, earlier, contract))
         yield from (self._in_contract(file, fault, entry.stream) for fault in edits)
+
+    def _imported(self, file: Path) -> bytes | None:
+        """Read a file that an earlier contract may import. One outside the repository has no past."""
+        with suppress(InputError):
+            return self._revision.read(file) if self._revision else None
+        return None
 
     def _not_compared(self, entry: ConfigEntry, cause: str) -> Diagnostic:
         ref = self._revision and self._revision.ref
@@ -162,4 +173,4 @@ class _Linter:
     def _in_contract(self, file: Path, fault: Fault, stream: str | None = None) -> Diagnostic:
         lines = self._schema_lines(file)
         line_of = lines.of_row_path if file in self._envelopes else lines.of_path
-        return Diagnostic(fault, file, line_of(fault.path or ""), stream)
+        return Diagnostic(fault, split_message(file)[0], line_of(fault.path or ""), stream)

@@ -90,7 +90,7 @@ def _convert(array: pa.Array, old: Type, new: Type) -> pa.Array:
         case Decimal(), Decimal():
             return _to_decimals(array, new)
         case Float(), Decimal():
-            return _parse_decimals(_texts(array), new)
+            return parse_decimals(_texts(array), new)
         case Decimal(), Float():
             texts = _texts(array)
             floats = texts.cast(target)
@@ -122,10 +122,10 @@ def _to_decimals(array: pa.Array, new: Decimal) -> pa.Array:
             return array.cast(arrow_type(new))
         except pa.ArrowInvalid:
             pass  # Some value is too large; the slower way finds out which.
-    return _parse_decimals(_texts(array), new)
+    return parse_decimals(_texts(array), new)
 
 
-def _parse_decimals(texts: pa.Array, new: Decimal) -> pa.Array:
+def parse_decimals(texts: pa.Array, new: Decimal) -> pa.Array:
     digits = rf"(0|\d{{1,{new.integer_digits}}})" if new.integer_digits > 0 else "0"
     places = rf"(\.\d{{1,{new.scale}}})?" if new.scale else ""
     return _keep(texts, pc.match_substring_regex(texts, f"^-?{digits}{places}$")).cast(arrow_type(new))

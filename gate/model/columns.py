@@ -38,10 +38,11 @@ def leaves(schema: Schema, json_paths: Collection[str] = ()) -> list[Leaf]:
     """Return the fields that land as columns.
 
     Records are flattened, unless they are in `json_paths`. A field that can only be null makes no column.
+    A Protobuf message without fields is JSON, since that it is there is all that it says.
     """
 
     def visit(path: str, field: Field) -> Iterator[Leaf]:
-        if path in json_paths:
+        if path in json_paths or (field.number and isinstance(field.type, Record) and not field.type.fields):
             yield Leaf(path, field, Json())
         elif isinstance(field.type, Record):
             for inner in children(field, path):

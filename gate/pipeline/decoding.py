@@ -1,7 +1,7 @@
 """The decode step: reads the keys, looks up each group's writer schema, and decodes its payloads."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -24,6 +24,7 @@ from gate.pipeline.record_rules import RecordRules
 from gate.pipeline.row_status import SKIPPED
 from gate.schemas.branches import split_by_branch
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
+from gate.schemas.messages import has_message_indexes, split_by_message
 from gate.schemas.reading import Readings
 from gate.transform.debezium.gate_columns import NOT_A_CHANGE
 from registry.errors import SchemaError
@@ -112,19 +113,29 @@ def decode_batch(
 def writer_groups(
     messages: pa.Table, schemas: SchemaCache, rules: Rules, *, by_branch: bool
 ) -> Iterator[Group]:
-    """Group messages by writer schema. If `by_branch`, each record of a top-level union counts as one."""
+    """Group messages by writer schema, of which each message of a Protobuf file is one.
+
+    If `by_branch`, so is each record of a top-level union.
+    """
     for group in framing_of(rules).split(messages):
-        branches: Sequence[WriterSchema | None] = ()
+        parts = [group]
         with suppress(UnknownSchema, SchemaError):
-            branches = writer.branches if by_branch and (writer := writer_of(group, schemas)) else ()
-        yield from split_by_branch(branches, group) if branches else [group]
+            if (writer := writer_of(group, schemas)) and has_message_indexes(writer):
+                parts = list(split_by_message(writer, group))
+            elif writer and by_branch and writer.branches:
+                parts = list(split_by_branch(writer.branches, group))
+        yield from parts
 
 
 def writer_of(group: Group, schemas: SchemaCache) -> WriterSchema | None:
     """Return a group's writer schema, or None if it names none. Raises `UnknownSchema` or `SchemaError`."""
     if group.schema is Unframed.BAD_HEADER:
         raise UnknownSchema("the schema id header holds neither an id nor a GUID")
+    if group.schema is Unframed.BAD_INDEXES:
+        raise UnknownSchema("its message indexes name no message of its Protobuf schema")
     writer = None if isinstance(group.schema, Unframed) else schemas.resolve(group.schema)
+    if writer and group.message:
+        return writer.message(group.message)
     return writer if writer is None or group.branch is None else writer.branches[group.branch]
 
 

@@ -15,6 +15,7 @@ from gate.decode.framing import KEY_HEADER, SchemaReference, Unframed, frames, h
 from gate.model.messages import Rows, as_mask, contiguous
 from gate.pipeline.isolation import failing_payloads, is_message_fault
 from gate.schemas.cache import SchemaCache, WriterSchema
+from gate.schemas.messages import by_message, has_message_indexes
 from registry.errors import SchemaError
 
 # Binary keys look framed, with ids that are not in the registry. A batch asks for no more of those than this.
@@ -72,13 +73,26 @@ def _framed(
     if headers is not None:
         for prefix, rows in frames(pc.if_else(keys.is_valid(), headers, None)):
             if (frame := read_frame(prefix)) and (writer := look_up(frame[0])):
-                yield writer, rows, keys.take(rows)
+                tails = pc.binary_slice(headers.take(rows), frame[1], 2**31 - 1)
+                yield from _by_message(writer, rows, keys.take(rows), tails)
         keys = pc.if_else(headers.is_null(), keys, None)
     for prefix, rows in frames(keys):
         if (frame := read_frame(prefix)) and (writer := look_up(frame[0])):
             if key_format == "auto":
                 rows = rows[_were_written_with(writer, schemas.topic, keys.take(rows))]
-            yield writer, rows, pc.binary_slice(keys.take(rows), frame[1], 2**31 - 1)
+            yield from _by_message(writer, rows, pc.binary_slice(keys.take(rows), frame[1], 2**31 - 1))
+
+
+def _by_message(
+    writer: WriterSchema, rows: Rows, payloads: pa.Array, header_tails: pa.Array | None = None
+) -> Iterator[tuple[WriterSchema, Rows, pa.Array]]:
+    """Split Protobuf keys by their message indexes, and leave out those that name no readable message."""
+    if not has_message_indexes(writer):
+        yield writer, rows, payloads
+        return
+    for name, own, bare in by_message(writer, payloads, header_tails):
+        with suppress(SchemaError):
+            yield from [(writer.message(name), rows[own], bare)] if name else ()
 
 
 def _were_written_with(writer: WriterSchema, topic: str, keys: pa.Array) -> np.ndarray:

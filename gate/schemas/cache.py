@@ -21,7 +21,7 @@ from gate.schemas.source import RegisteredSchema, RegistryRefusal, SchemaRegistr
 from registry import clock
 from registry.errors import SchemaError
 from registry.formats.base import find_format
-from registry.formats.read import read_source
+from registry.formats.read import narrowed, read_source
 from registry.formats.source import SchemaSource
 from registry.model.schema import fields_by_path
 
@@ -58,6 +58,18 @@ class WriterSchema:
         return [
             _compiled(self.id, each, self.label, self.versioned.versions) if each else None for each in found
         ]
+
+    def message(self, name: str) -> "WriterSchema":
+        """Return one message of a Protobuf file, with the file's id and versions."""
+        if name not in self._messages:
+            label = self.label if name == self.versioned.name else f"{self.label} ({name})"
+            source = replace(self.source, message=name)
+            self._messages[name] = _compiled(self.id, source, label, self.versioned.versions)
+        return self._messages[name]
+
+    @cached_property
+    def _messages(self) -> dict[str, "WriterSchema"]:
+        return {}
 
 
 class SchemaCache:
@@ -173,13 +185,9 @@ class SchemaCache:
         )
 
     def _version(self, subject: str, number: int, name: str | None) -> SchemaSource | None:
-        """Return a version from the registry. Of a union that has a record called `name`, only that."""
-        if (source := self._registry.version(subject, number)) is None or name is None:
-            return source
-        format_ = find_format(source.schema_type)
-        return next(
-            (each for each in format_.branches(source) if each and format_.record_name(each) == name), source
-        )
+        """Return a version from the registry. Of a union or a file with a record `name`, only that."""
+        source = self._registry.version(subject, number)
+        return narrowed(source, name) if source else None
 
     def _look_up(self, reference: SchemaReference, own_subject: str) -> WriterSchema:
         schema_type = None

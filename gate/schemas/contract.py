@@ -10,6 +10,7 @@ from gate.schemas.source import SchemaRegistry
 from registry.errors import InputError
 from registry.files import detect_source, load_schema, read_schema_text
 from registry.formats.base import find_format
+from registry.formats.read import records_in
 from registry.formats.source import SchemaSource
 from registry.model.schema import rewrite
 from registry.model.types import INT64, Binary, Date, Field, String, Time, Timestamp
@@ -39,7 +40,7 @@ def _for_stream(
     """Fit a contract to an event type. Of a union it takes its record, and it inherits no other record's."""
     if source and stream.parent and (split := stream.parent.rules.split) and split.by == "record":
         format_ = find_format(source.schema_type)
-        records = filter(None, format_.branches(source) or [source])
+        records = records_in(source)
         own = next(
             (each for each in records if split.suffix(format_.record_name(each) or "") == stream.suffix), None
         )

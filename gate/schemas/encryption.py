@@ -8,6 +8,7 @@ from msgspec.structs import astuple, replace
 
 from gate.model.encryption import CIPHERTEXT, as_ciphertext
 from gate.model.semantics import outermost
+from registry.formats.protobuf.format import PROTOBUF
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
 from registry.model.schema import Schema, rewrite, walk
@@ -65,7 +66,15 @@ def with_ciphertext_marked(schema: Schema, source: EncryptedSource) -> Schema:
 
 
 def _tagged_paths(source: EncryptedSource) -> set[str]:
-    """Read a copy in which tags are meanings, so that the format's reader follows names and references."""
+    """Return the paths of the tagged fields. Of JSON, it reads a copy in which tags are meanings."""
+
+    if source.schema_type == PROTOBUF:
+        from registry.formats.protobuf.reader import tagged_paths
+
+        def is_tagged(name: str, tags: set[str]) -> bool:
+            return bool(tags & source.tags) or _matches(name, source.tagged_names)
+
+        return set(tagged_paths(source, is_tagged))
 
     def copied(text: str) -> str:
         return json.dumps(_with_tags_as_meanings(json.loads(text), source))

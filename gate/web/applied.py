@@ -1,7 +1,6 @@
 """Follows what is applied, since the config that the server started with may be weeks old."""
 
 from contextlib import suppress
-from pathlib import Path
 
 from gate.config.load import Config
 from gate.config.settings import StreamSettings
@@ -9,6 +8,7 @@ from gate.ledger import configs
 from gate.ledger.database import Connection
 from gate.services import Services
 from registry.errors import DriftgateError
+from registry.files import split_message
 
 
 class AppliedConfig:
@@ -44,7 +44,7 @@ class AppliedConfig:
 
 def _on_this_host(settings: StreamSettings) -> StreamSettings:
     """Leave out a contract's file that only the applying host has. The ledger's copy then stays in force."""
-    is_elsewhere = isinstance(settings.contract, str) and not Path(settings.contract).exists()
+    is_elsewhere = isinstance(settings.contract, str) and not split_message(settings.contract)[0].exists()
     types = {"types": {name: _on_this_host(each) for name, each in settings.types.items()}}
     return settings.model_copy(
         update=(types if settings.types else {}) | ({"contract": None} if is_elsewhere else {})

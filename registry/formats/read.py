@@ -15,3 +15,17 @@ def other_messages(source: SchemaSource) -> list[SchemaSource]:
     """Return the outermost messages of a Protobuf file, apart from the one that it stands for by default."""
     names = () if source.message else find_format(source.schema_type).record_names(source, outermost=True)
     return [replace(source, message=name) for name in names[1:]]
+
+
+def records_in(source: SchemaSource, *, outermost: bool = False) -> list[SchemaSource]:
+    """Return a top-level union's named records, or a Protobuf file's messages, or else the schema."""
+    format_ = find_format(source.schema_type)
+    names = () if source.message else format_.record_names(source, outermost=outermost)
+    messages = [replace(source, message=name) for name in names]
+    return messages or list(filter(None, format_.branches(source) or [source]))
+
+
+def narrowed(source: SchemaSource, name: str | None) -> SchemaSource:
+    """Return the record with this full name, if the schema is a union or a file that has one."""
+    format_, records = find_format(source.schema_type), records_in(source) if name else []
+    return next((each for each in records if format_.record_name(each) == name), source)

@@ -3,6 +3,7 @@
 import base64
 import sys
 import tempfile
+import uuid
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -11,8 +12,12 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.type import date_pb2
 from grpc_tools import protoc
 
+from gate.config.load import load_config
 from registry.formats.protobuf.confluent_files import CONFLUENT_FILES
 from registry.formats.source import SchemaSource
+from registry.store import Registry
+from registry.store.records import Config, Submission
+from registry.store.settings import update_config
 
 MAIN = "main.proto"
 _INCLUDES = (files("grpc_tools") / "_proto", Path(date_pb2.__file__).parents[2])
@@ -82,3 +87,21 @@ def message_class(text, name="shop.Order", **imports):
 def framed(schema_id, message, indexes=b"\0"):
     payload = message if isinstance(message, bytes) else message.SerializeToString()
     return schema_id.to_bytes(5) + indexes + payload
+
+
+class Registered:
+    """A file in a project's registry. Calling it with fields makes a framed message of its first type."""
+
+    def __init__(self, project, text, subject="s-value", **body):
+        with Registry.open(load_config(project.config).registry.store) as registry:
+            with registry.writing() as tables:
+                update_config(tables, subject, Config(compatibility="NONE"))
+            submission = Submission.model_validate({"schema": text, "schemaType": "PROTOBUF"} | body)
+            schema = registry.register(subject, submission).schema
+        self.text, self.id, self.guid = text, schema.id, uuid.UUID(schema.guid).bytes
+
+    def bare(self, name="Order", /, **fields):
+        return message_class(self.text, f"shop.{name}")(**fields).SerializeToString()
+
+    def __call__(self, name="Order", indexes=b"\0", /, **fields):
+        return framed(self.id, self.bare(name, **fields), indexes)

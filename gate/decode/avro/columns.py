@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gate.decode.avro.plan import Integers, PlanNode, RawColumns
+from gate.decode.avro.plan import PlanNode, RawColumns
 from gate.decode.avro.to_json import of_items, of_rows, render
-from gate.decode.avro.values import Reject, number_texts, typed
+from gate.decode.avro.values import number_texts, typed
+from gate.decode.buffers import Integers, Reject
 from gate.decode.json.parse import decode_exactly
 from registry.model.types import Json, List, Null, Type
 

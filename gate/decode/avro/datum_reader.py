@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gate.decode.avro.plan import COLLECTIONS, SIZED, VARINTS, PlanNode, RawColumns
-from gate.decode.avro.size_limit import MAX_GROWTH, TOO_LARGE
+from gate.decode.buffers import MAX_GROWTH, TOO_LARGE
 
 MAX_DEPTH = 100
 MAX_ZERO_WIDTH_ITEMS = 1000

@@ -12,9 +12,10 @@ from gate.decode.avro.batch_reader import BatchReader
 from gate.decode.avro.columns import typed_columns, with_gaps
 from gate.decode.avro.datum_reader import MalformedError, SingleReader, to_columns
 from gate.decode.avro.find_malformed import suspects
-from gate.decode.avro.plan import Integers, RawColumns, plan
-from gate.decode.avro.size_limit import TOO_LARGE, oversized
+from gate.decode.avro.plan import RawColumns, plan
+from gate.decode.avro.size_limit import oversized
 from gate.decode.base import Decoded
+from gate.decode.buffers import TOO_LARGE, Integers
 from gate.model.columns import leaves
 from registry.formats.avro.reader import read_avro
 from registry.formats.connect import as_encoded

@@ -6,8 +6,8 @@ This takes one pass however many are bad. Bisecting would decode the batch again
 import numpy as np
 import pyarrow as pa
 
-from gate.decode.avro.plan import COLLECTIONS, SIZED, VARINTS, Integers, PlanNode
-from gate.decode.avro.values import offsets_and_bytes
+from gate.decode.avro.plan import COLLECTIONS, SIZED, VARINTS, PlanNode
+from gate.decode.buffers import Integers, offsets_and_bytes
 
 # A step costs about as much as reading this many list items one at a time.
 _FEWEST_WORTH_A_STEP = 16

@@ -5,8 +5,8 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-import numpy.typing as npt
 
+from gate.decode.buffers import Integers
 from registry.formats.avro.logical_types import connect_digits
 from registry.formats.avro.names import resolve, type_name
 from registry.formats.avro.reader import read_avro
@@ -21,7 +21,6 @@ Encoding: TypeAlias = Literal[
     "null", "boolean", "int", "long", "float", "double", "bytes", "string",
     "fixed", "enum", "record", "array", "map", "union", "recursion",
 ]  # fmt: skip
-Integers: TypeAlias = npt.NDArray[np.int64]
 
 _WIDTHS = {"boolean": 1, "float": 4, "double": 8}
 VARINTS = ("int", "long", "enum")

@@ -6,10 +6,8 @@ it. `SingleReader` keeps the same count as it reads.
 
 import numpy as np
 
-from gate.decode.avro.plan import COLLECTIONS, Integers, PlanNode, RawColumns
-
-MAX_GROWTH = 64 * 2**20
-TOO_LARGE = f"its lists and maps would take over {MAX_GROWTH >> 20} MiB once written out"
+from gate.decode.avro.plan import COLLECTIONS, PlanNode, RawColumns
+from gate.decode.buffers import MAX_GROWTH, Integers
 
 
 def oversized(root: PlanNode, raw: RawColumns) -> Integers:

@@ -1,9 +1,7 @@
 """Writes decoded Avro values as lossless, compact JSON text, a column at a time. See docs/avro.md."""
 
-import base64
-import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gate.decode.avro.datum_reader import to_columns
-from gate.decode.avro.plan import Integers, PlanNode, RawColumns
-from gate.decode.avro.values import MAX_DIGITS, Reject, exact_decimals, number_texts, offsets_and_bytes, typed
+from gate.decode.avro.plan import PlanNode, RawColumns
+from gate.decode.avro.values import MAX_DIGITS, exact_decimals, number_texts, typed
+from gate.decode.buffers import Integers, Reject
 from gate.decode.json.times import count_text
+from gate.decode.json_text import binaries, decimals, floats, join, patched, quote, strings
 from gate.model.columns import MAX_DECIMAL_DIGITS, has_nanoseconds
 from registry.model.types import Binary, Date, Decimal, Float, String, Time, Timestamp, Union
 
@@ -46,19 +46,11 @@ def of_rows(rows: Integers, reject: Reject) -> Reject:
     return lambda positions, reason: reject(rows[positions], reason)
 
 
-def _join(*parts: pa.Array | str) -> pa.Array:
-    return pc.binary_join_element_wise(*parts, "")
-
-
-def _quote(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
 def _records(node: PlanNode, raw: RawColumns, reject: Reject) -> pa.Array:
     parts: list[pa.Array | str] = []
     for field, values in zip(node.inner, raw.inner, strict=True):
-        parts += [f"{',' if parts else '{'}{_quote(field.name)}:", render(field, values, reject)]
-    return _join(*parts, "}") if parts else pa.repeat("{}", raw.length)
+        parts += [f"{',' if parts else '{'}{quote(field.name)}:", render(field, values, reject)]
+    return join(*parts, "}") if parts else pa.repeat("{}", raw.length)
 
 
 def _is_tagged(union: PlanNode, branch: PlanNode) -> bool:
@@ -70,7 +62,7 @@ def _unions(node: PlanNode, raw: RawColumns, reject: Reject) -> pa.Array:
     for number, (branch, values) in enumerate(zip(node.inner, raw.inner, strict=True)):
         rows = np.flatnonzero(raw.index == number)
         text = render(branch, values, of_rows(rows, reject))
-        texts.append(_join(f"{{{_quote(branch.name)}:", text, "}") if _is_tagged(node, branch) else text)
+        texts.append(join(f"{{{quote(branch.name)}:", text, "}") if _is_tagged(node, branch) else text)
         order[rows] = np.arange(done, done + len(rows))
         done += len(rows)
     return pa.concat_arrays(texts).take(order)
@@ -80,11 +72,11 @@ def _collections(node: PlanNode, raw: RawColumns, reject: Reject) -> pa.Array:
     item, items, reject = node.inner[0], raw.inner[0], of_items(raw, reject)
     if node.encoding == "map":
         keys, values = (render(*pair, reject) for pair in zip(item.inner, items.inner, strict=True))
-        texts = _join(keys, ":", values)
+        texts = join(keys, ":", values)
     else:
         texts = render(item, items, reject)
     opening, closing = _BRACKETS[node.encoding][0], _BRACKETS[node.encoding][1]
-    return _join(opening, pc.binary_join(pa.ListArray.from_arrays(raw.index, texts), ","), closing)
+    return join(opening, pc.binary_join(pa.ListArray.from_arrays(raw.index, texts), ","), closing)
 
 
 def _scalars(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
@@ -95,57 +87,28 @@ def _scalars(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
     values = typed(node, raw, reject)
     match node.type:
         case String():
-            return _strings(values)
+            return strings(values)
         case Binary():
-            return _join('"', pa.array(map(base64.b64encode, values.to_pylist()), pa.string()), '"')
+            return binaries(values)
         case Float():
-            return _floats(values)
+            return floats(values)
         case Decimal():
-            text = values.cast(pa.string())
-            return _patched(text, pc.match_substring(text, "E"), values, "{:f}".format)
+            return decimals(values)
         case Date() | Time() | Timestamp():
             return _times(node.type, values, raw)
         case _:
             return values.cast(pa.string())
 
 
-def _patched(text: pa.Array, where: pa.Array, values: pa.Array, write: Callable[[Any], str]) -> pa.Array:
-    """Replace the texts that Arrow writes wrongly, marked by `where`, with those that `write` gives."""
-    if not where.true_count:
-        return text
-    written = pa.array(map(write, values.filter(where).to_pylist()), pa.string())
-    return pc.replace_with_mask(text, where, written)
-
-
-def _strings(values: pa.Array) -> pa.Array:
-    (offsets, data), text = offsets_and_bytes(values), values
-    for special in '\\"':
-        if (data == ord(special)).any():
-            text = pc.replace_substring(text, special, f"\\{special}")
-    has_control = np.zeros(len(values), bool)
-    has_control[np.searchsorted(offsets, np.flatnonzero(data < 0x20), "right") - 1] = True
-    return _patched(_join('"', text, '"'), pa.array(has_control), values, _quote)
-
-
-def _floats(values: pa.Array) -> pa.Array:
-    text = values.cast(pa.string())
-    # Without a fraction, readers would take the number for an integer, and -0 for 0.
-    whole = pc.and_not(pc.equal(values, pc.floor(values)), pc.match_substring(text, "e"))
-    text = pc.if_else(whole, _join(text, ".0"), text)
-    return _patched(text, pc.invert(pc.is_finite(values)), values, lambda value: f'"{json.dumps(value)}"')
-
-
 def _times(type_: Date | Time | Timestamp, values: pa.Array, raw: pa.Array) -> pa.Array:
     """Write dates and times. One that is null in `values` fits no column, and is written from `raw`."""
 
     def from_raw(value: bytes | int) -> str:
-        return _quote(
-            value.decode(errors="replace") if isinstance(value, bytes) else count_text(value, type_)
-        )
+        return quote(value.decode(errors="replace") if isinstance(value, bytes) else count_text(value, type_))
 
     filled = values.fill_null(pa.scalar(0, values.type))
-    text = _join('"', filled.cast(pa.string()), '"') if isinstance(type_, Date) else _moments(type_, filled)
-    return _patched(text, values.is_null(), raw, from_raw)
+    text = join('"', filled.cast(pa.string()), '"') if isinstance(type_, Date) else _moments(type_, filled)
+    return patched(text, values.is_null(), raw, from_raw)
 
 
 def _moments(type_: Time | Timestamp, values: pa.Array) -> pa.Array:
@@ -156,10 +119,10 @@ def _moments(type_: Time | Timestamp, values: pa.Array) -> pa.Array:
         counts = values.view(pa.int64()).to_numpy()
         days, within = np.divmod(counts, 86_400 * 10 ** (9 if has_nanoseconds(type_) else 6))
         dates = pa.array(days.astype(np.int32)).view(pa.date32()).cast(pa.string())
-        text = _join(dates, "T", pa.array(within).view(pa.time64(values.type.unit)).cast(pa.string()))
+        text = join(dates, "T", pa.array(within).view(pa.time64(values.type.unit)).cast(pa.string()))
     if unused := (9 if has_nanoseconds(type_) else 6) - type_.digits:
         text = pc.utf8_slice_codeunits(text, 0, -unused if type_.digits else -unused - 1)
-    return _join('"', text, 'Z"' if isinstance(type_, Timestamp) and type_.zoned else '"')
+    return join('"', text, 'Z"' if isinstance(type_, Timestamp) and type_.zoned else '"')
 
 
 def _recursive(root: PlanNode, values: Sequence[Any], reject: Reject) -> pa.Array:
@@ -198,9 +161,9 @@ def _outline(node: PlanNode, value: Any) -> list[str | tuple[PlanNode, Any]]:
             branch = node.inner[value[0]]
             if not _is_tagged(node, branch):
                 return [(branch, value[1])]
-            members = [[f"{_quote(branch.name)}:", (branch, value[1])]]
+            members = [[f"{quote(branch.name)}:", (branch, value[1])]]
         case "record" if not node.as_text:
-            members = [[f"{_quote(pair[0].name)}:", pair] for pair in zip(node.inner, value, strict=True)]
+            members = [[f"{quote(pair[0].name)}:", pair] for pair in zip(node.inner, value, strict=True)]
         case "array":
             members = [[(node.inner[0], item)] for item in value]
         case "map":

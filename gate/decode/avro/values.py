@@ -2,15 +2,13 @@
 
 import decimal
 import uuid
-from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gate.decode.avro.plan import Integers, PlanNode, RawColumns
+from gate.decode.avro.plan import PlanNode, RawColumns
+from gate.decode.buffers import Reject, checked_text, offsets_and_bytes, signed_halves
 from gate.decode.json.numbers import scaled_number
 from gate.model.arrow import arrow_type
 from gate.model.casts import number_text
@@ -28,9 +26,6 @@ from registry.model.types import (
     Timestamp,
     describe,
 )
-
-Reject: TypeAlias = Callable[[Integers, str], None]
-"""A callback for the positions of bad values and the reason. Harmless values then take their place."""
 
 MAX_DIGITS = 1000
 
@@ -61,9 +56,9 @@ def typed(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
         case "fixed", String():
             return pa.array([str(uuid.UUID(bytes=value)) for value in raw.to_pylist()], target)
         case "string", String():
-            return _text(raw, refuse)
+            return checked_text(raw, refuse)
         case "string", Timestamp(zoned=True):
-            return _instants(_text(raw, refuse), target)
+            return _instants(checked_text(raw, refuse), target)
         case _:
             raise SchemaError(f"`{node.path}`: an Avro {node.encoding} cannot be a {describe(node.type)}.")
 
@@ -88,15 +83,6 @@ def number_texts(node: PlanNode, raw: RawColumns, reject: Reject) -> pa.Array:
             _naming(node, reject)(np.array([position]), str(error))
             texts.append("0")
     return pa.array(texts, pa.string())
-
-
-def offsets_and_bytes(binary: pa.Array) -> tuple[Integers, npt.NDArray[np.uint8]]:
-    if not len(binary):
-        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
-    binary = binary.cast(pa.binary())
-    _, bounds, data = binary.buffers()
-    offsets = np.frombuffer(bounds, np.int32)[binary.offset :][: len(binary) + 1].astype(np.int64)
-    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
 
 
 def _naming(node: PlanNode, reject: Reject) -> Reject:
@@ -134,25 +120,6 @@ def _count(node: PlanNode, values: np.ndarray, refuse: Reject) -> tuple[np.ndarr
     return scaled, _outside(values, first * day, end * day)
 
 
-def _text(raw: pa.Array, refuse: Reject) -> pa.Array:
-    try:
-        return raw.cast(pa.string())
-    except pa.ArrowInvalid:
-        bad = np.zeros(len(raw), bool)
-        bad[list(_not_utf8(raw))] = True
-        refuse(np.flatnonzero(bad), "is not valid UTF-8")
-        return pc.if_else(bad, b"", raw).cast(pa.string())
-
-
-def _not_utf8(raw: pa.Array) -> Iterator[int]:
-    beyond_ascii = pc.indices_nonzero(pc.invert(pc.string_is_ascii(raw.view(pa.string()))))
-    for position, value in zip(beyond_ascii.to_pylist(), raw.take(beyond_ascii).to_pylist(), strict=True):
-        try:
-            value.decode()
-        except UnicodeDecodeError:
-            yield position
-
-
 def _instants(text: pa.Array, target: pa.DataType) -> pa.Array:
     """Parse Debezium's zoned timestamps, which are ISO 8601 text. One with surplus digits is null."""
     text = pc.replace_substring_regex(text, r"(\.\d{6})0+([Z+-])", r"\1\2")
@@ -177,17 +144,9 @@ def _instant(text: pa.Scalar, target: pa.DataType) -> int | None:
 
 
 def _decimals(raw: pa.Array, declared: Decimal, target: pa.DataType, refuse: Reject) -> pa.Array:
-    offsets, data = offsets_and_bytes(raw)
-    sizes = np.diff(offsets)
     if declared.precision > MAX_DECIMAL_DIGITS or not len(raw):
         return _wide_decimals(raw, declared, target, refuse)
-    # Row i of `words` is the eight bytes from position i, so each half of a number is one look-up.
-    padded = np.concatenate([np.zeros(16, np.uint8), data])
-    words = np.ndarray(len(padded) - 7, ">i8", padded, strides=1)
-    low = _sign_extended(words[offsets[1:] + 8], sizes)
-    high = low >> 63
-    if sizes.max() > 8:
-        high = np.where(sizes > 8, _sign_extended(words[offsets[1:]], sizes - 8), high)
+    low, high, sizes = signed_halves(raw)
     halves = np.stack([low, high], axis=1)
     odd = np.flatnonzero((sizes == 0) | (sizes > 16))
     unscaled = _unscaled(raw.take(odd), declared, lambda at, problem: refuse(odd[at], problem))
@@ -201,12 +160,6 @@ def _decimals(raw: pa.Array, declared: Decimal, target: pa.DataType, refuse: Rej
         return values
     refuse(np.flatnonzero(bad), f"has more than {declared.precision} digits")
     return pc.if_else(bad, pa.scalar(0, target), values)
-
-
-def _sign_extended(words: np.ndarray, sizes: Integers) -> np.ndarray:
-    unused = 64 - 8 * np.clip(sizes, 1, 8)
-    extended: np.ndarray = (words.astype(np.int64) << unused) >> unused
-    return extended
 
 
 def _wide_decimals(raw: pa.Array, declared: Decimal, target: pa.DataType, refuse: Reject) -> pa.Array:

@@ -24,6 +24,7 @@ from registry.drift.compare import compare
 from registry.drift.kinds import Kind
 from registry.drift.policies import build_policies
 from registry.errors import InputError
+from registry.formats.read import narrowed
 from registry.formats.source import SchemaSource
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Field, Record, describe
@@ -77,7 +78,8 @@ def versions(
         if source is None:
             with or_not_found():
                 raise InputError(f"{subject} has no version `{name}`. Its page lists those that it has.")
-        return _version(source, subject, int(name))
+        record = state.newest.name if state and state.newest else None
+        return _version(narrowed(source, record), subject, int(name))
 
     values: dict[str, Any] = {"judged": None, "decision": None}
     if offered:

@@ -1,0 +1,1 @@
+"""Decodes Protobuf messages into columns, a batch at a time."""
