@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, fi
 
 from gate.model.current import PLACEHOLDER
 from gate.model.partitioning import canonical_partition
+from gate.model.value_drift import ValueCheck
 from registry.errors import InputError
 from registry.model import paths
 from registry.text import CONTROL
@@ -21,7 +22,7 @@ Address = str | dict[Any, Any]  # A warehouse's URL, or `{BACKEND: properties}`.
 Mode = Literal["notify", "hold", "off"]
 KeyFormat = Literal["auto", "string", "bytes", "int", "long", "uuid", "json", "framed"]
 
-_CHECKS = ("magnitude", "epoch", "new_code", "null_rate")
+_CHECKS = [each.value for each in ValueCheck]
 
 
 def _canonical_paths(given: list[str] | dict[str, Any]) -> Any:
@@ -124,6 +125,12 @@ class ColumnChecks(Section):
     epoch: Mode = "notify"
     new_code: Mode = "notify"
     null_rate: Mode = "notify"
+    scale: Mode = "notify"
+    sign: Mode = "notify"
+    relation: Mode = "notify"
+    constant: Mode = "notify"
+    missing_code: Mode = "notify"
+    pattern: Mode = "notify"
     min_factor: float = Field(default=30, ge=4, le=1e12)
     min_share: float = Field(default=0.03, gt=0, le=0.5)
     max_codes: int = Field(default=32, gt=0, le=1000)
@@ -135,6 +142,10 @@ class ColumnChecks(Section):
     @cached_property
     def holds(self) -> bool:
         return "hold" in map(self.mode, _CHECKS)
+
+    @cached_property
+    def is_off(self) -> bool:
+        return all(self.mode(each) == "off" for each in _CHECKS)
 
     @model_validator(mode="before")
     @classmethod
@@ -156,7 +167,7 @@ class Checks(ColumnChecks):
 
     @property
     def is_on(self) -> bool:
-        return any(each.mode(check) != "off" for each in (self, *self.columns.values()) for check in _CHECKS)
+        return not all(each.is_off for each in (self, *self.columns.values()))
 
     def of(self, path: str) -> ColumnChecks:
         if self.columns and path not in self._by_path:

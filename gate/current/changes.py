@@ -129,9 +129,13 @@ def _order(rows: pa.Table, definition: Definition) -> pa.Array:
 def _deletes(rows: pa.Table, definition: Definition) -> Mask:
     found = as_mask(rows["_tombstone"]) | _is_op(rows, "d") | _is_op(rows, "t")
     if definition.deleted:
-        flags = _values(rows, definition.deleted)
-        found |= as_mask(pc.match_substring_regex(flags.cast(pa.string()), _SAYS_DELETED))
+        found |= says_deleted(_values(rows, definition.deleted))
     return found
+
+
+def says_deleted(flags: pa.Array | pa.ChunkedArray) -> Mask:
+    """Mark the values of the `deleted` field that mean so."""
+    return as_mask(pc.match_substring_regex(flags.cast(pa.string()), _SAYS_DELETED))
 
 
 def _why_no_key(definition: Definition) -> str:
