@@ -10,7 +10,7 @@ FROM tools-${TARGETARCH} AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/driftgate \
-    && /opt/driftgate/bin/pip install --no-cache-dir --constraint requirements.lock ".[postgres,iceberg,glue]"
+    && /opt/driftgate/bin/pip install --no-cache-dir --constraint requirements.lock ".[postgres,iceberg,glue,protobuf]"
 
 FROM python:3.13-slim
 # A new volume takes the owner of the folder that it is mounted on.

@@ -28,7 +28,7 @@ test: $(READY)
 test-long: $(READY)
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -m long
 
-test-peers: $(READY) .bench/engines/.ready .bench/engines-jars/.ready .bench/debezium/.ready
+test-peers: $(READY) .bench/engines/.ready .bench/engines-jars/.ready .bench/debezium/.ready .bench/node/.ready
 	$(BIN)/pytest tests/peers --override-ini "addopts=--import-mode=importlib --strict-markers -ra"
 
 .bench/engines/.ready: tests/peers/requirements.txt | $(BIN)/uv
@@ -46,6 +46,11 @@ test-peers: $(READY) .bench/engines/.ready .bench/engines-jars/.ready .bench/deb
 	rm -rf $(@D)
 	mvn --batch-mode --quiet --file $< -DoutputDirectory="$(abspath $(@D))" \
 		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+	touch $@
+
+.bench/node/.ready: tests/peers/package.json
+	rm -rf $(@D) && mkdir -p $(@D) && cp $< $(@D)
+	npm install --prefix $(@D) --silent --ignore-scripts --no-audit --no-fund --no-package-lock
 	touch $@
 
 chaos: $(READY)

@@ -19,7 +19,8 @@ class Contestant:
 class Workload:
     """`targets` has, for each peer, how many times its messages per CPU second the gate should reach.
 
-    `rate` is the changes a second that it should reach.
+    `rate` is the changes a second that it should reach. `near` is another workload, and the most that its
+    CPU time for a message should be as a multiple of the gate's there.
     """
 
     title: str
@@ -27,6 +28,7 @@ class Workload:
     sink: str
     targets: Mapping[str, tuple[float, ...]]
     rate: int | None = None
+    near: tuple[str, float] | None = None
 
     @property
     def contestants(self) -> list[str]:
@@ -43,6 +45,8 @@ CONTESTANTS = {
     "gate": Contestant("Driftgate"),
     "floor": Contestant("The floor", ("floor",)),
     "loop": Contestant("Confluent's deserializer loop", ("usual_loop",), 0.1),
+    "protobuf-loop": Contestant("Confluent's deserializer loop", ("protobuf_loop", "registry"), 0.1),
+    "protobuf-loop-alone": Contestant("The same loop without a registry", ("protobuf_loop",), 0.2),
     "unchecked": Contestant("A loop that checks nothing", ("unchecked_loop",)),
     "upserts": Contestant("A loop that upserts", ("upserting_loop",)),
     "dlt": Contestant("dlt, fed rows", ("with_dlt",), 0.1, True),
@@ -55,6 +59,13 @@ _JSON_TARGETS = {"loop": (8,), "dlt": (8,), "dlt-arrow": (8,)}
 WORKLOADS = {
     "avro-duckdb": Workload(
         "Avro to DuckDB", "avro", "duckdb", {"floor": (0.5,), "loop": (10,), "dlt": (15,), "dlt-arrow": (15,)}
+    ),
+    "protobuf-duckdb": Workload(
+        "Protobuf to DuckDB",
+        "protobuf",
+        "duckdb",
+        {"protobuf-loop": (8,), "protobuf-loop-alone": (8,)},
+        near=("avro-duckdb", 1.3),
     ),
     "json-schema-duckdb": Workload("JSON Schema to DuckDB", "json-schema", "duckdb", _JSON_TARGETS),
     "json-duckdb": Workload("Plain JSON to DuckDB", "json", "duckdb", _JSON_TARGETS | {"unchecked": ()}),

@@ -11,6 +11,7 @@ import pyarrow as pa
 from benchmarks.landing.contestants.job import NO_DOWNLOADS
 from benchmarks.landing.contestants.tables import AS_AVRO
 from tests.support.project import decimal, field, logical, optional, record
+from tests.support.protobuf import message_class, meta, proto3
 
 SEED = 1
 STATUSES = ["placed", "paid", "shipped", "returned"]
@@ -38,6 +39,25 @@ JSON_SCHEMA = {
     "properties": _PROPERTIES,
     "required": [name for name in _PROPERTIES if name != "coupon"],
 }
+PROTO = proto3(f"""
+    message Order {{
+      int64 order_id = 1;
+      string customer = 2;
+      string email = 3;
+      Status status = 4;
+      confluent.type.Decimal amount = 5 {meta(precision=12, scale=2, unit="USD")};
+      string currency = 6;
+      int32 quantity = 7;
+      double weight = 8 {meta(unit="kg")};
+      bool gift = 9;
+      optional string coupon = 10;
+      google.protobuf.Timestamp placed_at = 11;
+      Address ship = 12;
+      repeated string tags = 13;
+    }}
+    message Address {{ string city = 1; string zip = 2; }}
+    enum Status {{ {" ".join(f"{name} = {number};" for number, name in enumerate(STATUSES))} }}
+""")
 
 # Each value is drawn from a hash of the seed, the row's number and a label.
 _MACROS = f"""
@@ -92,6 +112,19 @@ def as_avro(orders: pa.Table) -> list[bytes]:
     at = orders.schema.get_field_index("placed_at")
     plain = orders.set_column(at, "placed_at", orders["placed_at"].cast(pa.int64()))
     return list(encode(avro_schema(), (row for part in plain.to_batches(10_000) for row in part.to_pylist())))
+
+
+def as_protobuf(orders: pa.Table) -> Iterator[bytes]:
+    """Each with its message index."""
+    order = message_class(PROTO)
+    for row in (row for part in orders.to_batches(10_000) for row in part.to_pylist()):
+        cents = int(row["amount"] * 100)
+        amount = {
+            "value": cents.to_bytes(cents.bit_length() // 8 + 1),
+            "precision": len(str(cents)),
+            "scale": 2,
+        }
+        yield b"\0" + order(**row | {"amount": amount}).SerializeToString()
 
 
 def as_json(orders: pa.Table) -> list[bytes]:

@@ -81,6 +81,8 @@ class Course:
         topic = self._stage.topic()
         if format == "avro":
             prefix, bodies = self._stage.register(topic, orders.avro_schema()), orders.as_avro(made)
+        elif format == "protobuf":
+            prefix, bodies = self._stage.register(topic, orders.PROTO, "PROTOBUF"), orders.as_protobuf(made)
         else:
             # Plain JSON names no schema. Its subject is there for the loop to validate against.
             prefix, bodies = self._stage.register(topic, orders.JSON_SCHEMA, "JSON"), orders.as_json(made)

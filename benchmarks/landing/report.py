@@ -22,6 +22,7 @@ _FIGURES = (
     "Start-up s (wall / CPU)",
 )
 _TARGETS = ("Workload", "Against", "Per CPU second", "with start-up", "Per second", "with start-up", "Target")
+_MULTIPLES = ("Workload", "Against", "CPU a message", "with start-up", "Target")
 _RATES = ("Workload", "Changes a second", "with start-up", "Target")
 
 
@@ -42,6 +43,8 @@ def markdown(results: Results) -> str:
     ]
     if rates := list(_rates(results)):
         parts += ["The gate's changes, without their tombstones:", table(_RATES, rates)]
+    if multiples := list(_multiples(results)):
+        parts += ["The gate's CPU time, as a multiple of its own elsewhere:", table(_MULTIPLES, multiples)]
     return "\n\n".join(parts)
 
 
@@ -107,6 +110,17 @@ def _rates(results: Results) -> Iterator[list[str]]:
             rates = CHANGE_SHARE / median(seconds), CHANGE_SHARE * gate.messages / gate.whole("wall")
             cells = (f"{each:,.0f}" for each in rates)
             yield [workload.title, *cells, f"{workload.rate:,}: {verdict(workload.rate, *rates)}"]
+
+
+def _multiples(results: Results) -> Iterator[list[str]]:
+    for key, workload in WORKLOADS.items():
+        other, most = workload.near or ("", 0)
+        gate, base = (results.get(each, {}).get("gate") for each in (key, other))
+        if gate and base and not (gate.failure or base.failure) and gate.messages == base.messages:
+            found = ratios(base, gate, "cpu")
+            cells = (f"{each:.2f}" if each else _TOO_SHORT for each in found)
+            met = verdict(-most, *(each and -each for each in found))
+            yield [workload.title, WORKLOADS[other].title, *cells, f"at most {most:g}: {met}"]
 
 
 def _compared(gate: Entry, peer: Entry, targets: Sequence[float], *cpu_kinds: str) -> list[str]:

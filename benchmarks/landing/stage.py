@@ -68,9 +68,11 @@ class Stage(ExitStack):
     def topic(self, partitions: int = PARTITIONS) -> str:
         return self.kafka.create_topic("orders", partitions)
 
-    def register(self, topic: str, schema: dict[str, Any], kind: str = "AVRO", side: str = "value") -> bytes:
+    def register(
+        self, topic: str, schema: dict[str, Any] | str, kind: str = "AVRO", side: str = "value"
+    ) -> bytes:
         """Returns the prefix of its messages."""
-        body = {"schema": json.dumps(schema), "schemaType": kind}
+        body = {"schema": schema if isinstance(schema, str) else json.dumps(schema), "schemaType": kind}
         answer = httpx.post(f"{self.registry}/subjects/{topic}-{side}/versions", json=body, timeout=PATIENCE)
         return answer.raise_for_status().json()["id"].to_bytes(5)
 

@@ -79,3 +79,12 @@ def test_the_outcome_of_changes_is_each_live_keys_last_values(produced):
 def test_a_rate_of_changes_leaves_out_tombstones():
     text = report.markdown({"changes-duckdb": {"gate": entry(2, 3)}})
     assert "| Avro changes to DuckDB | 95,000 | 31,983 | 100,000: **not met** |" in text
+
+
+@pytest.mark.parametrize(
+    ("run", "cells"),
+    [(3.2, "1.20 | 1.07 | at most 1.3: met |"), (4, "2.00 | 1.33 | at most 1.3: **not met** |")],
+)
+def test_a_workload_is_compared_with_another(run, cells):
+    text = report.markdown({"avro-duckdb": {"gate": entry(2, 3)}, "protobuf-duckdb": {"gate": entry(2, run)}})
+    assert f"| Protobuf to DuckDB | Avro to DuckDB | {cells}" in text

@@ -1,4 +1,4 @@
-"""What a campaign breaks: a project with two streams, its traffic, its registry and its workers."""
+"""What a campaign breaks: a project with three streams, its traffic, its registry and its workers."""
 
 import signal
 import tempfile
@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.chaos.network import Network
+from tests.chaos.parcels import parcel_schema
 from tests.chaos.processes import Processes
 from tests.chaos.traffic import PARTITIONS, Traffic, order_schema
 from tests.support.ports import free_port
@@ -36,7 +37,9 @@ class Deployment(ExitStack):
         self.registry = self.operator = None
 
         self.project = project = LiveProject(folder, kafka, PARTITIONS)
-        self.topics = {"s": project.topic, "views": kafka.create_topic("views", PARTITIONS)}
+        self.topics = {"s": project.topic} | {
+            each: kafka.create_topic(each, PARTITIONS) for each in ("views", "parcels")
+        }
         orders = {
             "topic": project.topic,
             "contract": project.write("orders.avsc", order_schema()),
@@ -49,7 +52,12 @@ class Deployment(ExitStack):
             ),
             "limits": {"new_columns_per_batch": 3, "new_columns_per_day": VIEW_COLUMNS_A_DAY},
         }
-        project.configure(streams={"s": orders, "views": views}, batch={"seconds": 1 if gentle else 0.3})
+        parcels = {
+            "topic": self.topics["parcels"],
+            "contract": project.write("parcels.proto", parcel_schema()),
+        }
+        streams = {"s": orders, "views": views, "parcels": parcels}
+        project.configure(streams=streams, batch={"seconds": 1 if gentle else 0.3})
         if sink != "duckdb":
             url = postgres.create_database()
             project.configure(

@@ -19,10 +19,10 @@ STEPS = [
 FREEZE_SECONDS = 3
 # While a service is silent, these streams must be failing, for a reason that has one of these words.
 EXPLANATIONS = {
-    "broker": (["s", "views"], ["Kafka"]),
+    "broker": (["s", "views", "parcels"], ["Kafka"]),
     "registry": (["s"], ["registry"]),
-    "ledger": (["s", "views"], ["ledger", "database"]),
-    "warehouse": (["s", "views"], ["PostgreSQL", "warehouse"]),
+    "ledger": (["s", "views", "parcels"], ["ledger", "database"]),
+    "warehouse": (["s", "views", "parcels"], ["PostgreSQL", "warehouse"]),
 }
 
 

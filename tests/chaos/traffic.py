@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from confluent_kafka import Producer
 
+from tests.chaos.parcels import Parcels
 from tests.support.project import decimal, field, optional, record
 
 PARTITIONS = 4
@@ -50,6 +51,7 @@ class Traffic(threading.Thread):
             {unit: project.register(order_schema(added, unit)) for unit in ("USD", "USD cents", "EUR")}
             for added in range(MOST_VERSIONS)
         ]
+        self._parcels = Parcels(project, topics["parcels"])
 
     def run(self):
         number = 0
@@ -58,6 +60,7 @@ class Traffic(threading.Thread):
                 number += 1
                 self._send("s", self._order(number))
                 self._send("views", self._view(number))
+                self._send("parcels", Sent(*self._parcels.message(number, self.evolution, self._random)))
             self._producer.poll(0)
 
     def ends(self):

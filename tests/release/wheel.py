@@ -35,6 +35,8 @@ NEEDS_AN_EXTRA = [
     ({"landing": {"iceberg": {}}}, ["ingest", "orders", "orders.jsonl"], "iceberg"),
     ({}, ["discover", "--db", POSTGRES, "--table", "a.b"], "postgres"),
     ({}, ["discover", "--db", "iceberg+sqlite:///catalog.db", "--table", "a.b"], "iceberg"),
+    ({}, ["register", "orders-value", "order.proto"], "protobuf"),
+    ({}, ["diff", "order.proto", "order.proto"], "protobuf"),
 ]
 
 
@@ -101,6 +103,7 @@ def the_server_serves(user):
 
 
 def a_missing_extra_is_named(user):
+    (user.folder / "order.proto").write_text('syntax = "proto3"; message Order {}')
     for settings, command, extra in NEEDS_AN_EXTRA:
         (user.folder / "extra.json").write_text(json.dumps(settings | {"streams": {"orders": {}}}))
         message = user.run(*command, "--config", "extra.json", status=2)
