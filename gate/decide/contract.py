@@ -1,6 +1,7 @@
 """Adapts the contract to the table's mappings, and fills in from it what a producer's schema leaves out."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -55,7 +56,7 @@ def placed_consumers(state: StreamState, contract: Mapped | None) -> list[Consum
 
 
 def inherit(
-    versioned: VersionedSchema, contract: Mapped | None, not_inherited: Container[tuple[str, str]] = ()
+    versioned: VersionedSchema, contract: Mapped | None, not_inherited: Iterable[tuple[str, str]] = ()
 ) -> Schema:
     """Return a schema with the contract's unit and meaning on each field that states none.
 
@@ -64,7 +65,14 @@ def inherit(
     """
     if contract is None:
         return versioned.schema
-    in_contract, own = fields_by_path(contract.schema), fields_by_path(effective(versioned.schema))
+    return _inherit(versioned.schema, versioned.decimal_numbers, contract.schema, frozenset(not_inherited))
+
+
+@lru_cache(8)
+def _inherit(
+    schema: Schema, decimal_numbers: bool, contract: Schema, not_inherited: frozenset[tuple[str, str]]
+) -> Schema:
+    in_contract, own = fields_by_path(contract), fields_by_path(effective(schema))
 
     def filled(path: str, field: Field) -> Field:
         source = in_contract.get(path)
@@ -77,12 +85,12 @@ def inherit(
             if getattr(field, name) is None
             and (getattr(own[path], name) or (path, name) not in not_inherited)
         }
-        is_any_number = (versioned.decimal_numbers and field.type == FLOAT64) or is_number_as_text(field)
+        is_any_number = (decimal_numbers and field.type == FLOAT64) or is_number_as_text(field)
         if is_any_number and isinstance(source.type, Decimal):
             inherited["type"] = source.type
         return replace(field, **inherited)
 
-    return rewrite(versioned.schema, filled)
+    return rewrite(schema, filled)
 
 
 def annotated_in(schema: Schema, contract: Schema) -> frozenset[tuple[str, str]]:

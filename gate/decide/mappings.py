@@ -184,7 +184,7 @@ def put(schema: Schema, path: str, field: Field) -> Schema:
     fields = fields_by_path(schema)
     if path in fields:
         old = fields[path]
-        return rewrite(schema, lambda at, each: replace(field, name=old.name) if at == path else each)
+        return rewrite(schema, lambda *_: replace(field, name=old.name), only=path)
     parent = paths.parent(path)
     holder = fields.get(parent) or Field("", Record((), open=True), required=False, nullable=True)
     if not isinstance(holder.type, Record):
@@ -196,13 +196,13 @@ def put(schema: Schema, path: str, field: Field) -> Schema:
 def remove(schema: Schema, path: str) -> Schema:
     parent, name = paths.parent(path), paths.steps(path)[-1]
 
-    def without(at: str, field: Field) -> Field:
-        if at != parent or not isinstance(field.type, Record):
+    def without(_: str, field: Field) -> Field:
+        if not isinstance(field.type, Record):
             return field
         kept = tuple(inner for inner in field.type.fields if inner.name != name)
         return replace(field, type=replace(field.type, fields=kept))
 
-    return rewrite(schema, without)
+    return rewrite(schema, without, only=parent)
 
 
 def describe_mapping(mapping: Mapping) -> str:

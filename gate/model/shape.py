@@ -98,6 +98,13 @@ class Shape(Value, frozen=True, dict=True):
 
         A list or a map shares them with its items, and a column of numbers has the unit of its record.
         """
+        return self._of_columns[path] if path in self.by_path else self._semantics_of(path)
+
+    @cached_property
+    def _of_columns(self) -> dict[str, Semantics]:
+        return {path: self._semantics_of(path) for path in self.by_path}
+
+    def _semantics_of(self, path: str) -> Semantics:
         found = self.semantics.get(path, Semantics())
         outer = path
         while outer[-2:] in ("[]", "{}"):

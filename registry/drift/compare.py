@@ -1,6 +1,7 @@
 """Walks two schemas together and lists how they differ."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec.structs import astuple
 
@@ -21,6 +22,7 @@ ANY_VALUE = "any value"
 _MAX_BRANCH_PAIRS = 1_000_000
 
 
+@lru_cache(8)
 def compare(old: Schema, new: Schema) -> Comparison:
     walk = _Walk(sees_additions=old.complete, sees_removals=new.complete, sql_types=new.sql_types)
     walk.field(old.root, new.root, paths.ROOT, paths.ROOT)

@@ -28,9 +28,11 @@ class Inside(Enum):
 
 
 def child(parent: str, step: str | Inside) -> str:
-    if isinstance(step, Inside):
+    if not isinstance(step, str):
         return parent + step.value
-    name = step if _PLAIN_NAME.fullmatch(step) else json.dumps(step, ensure_ascii=False)
+    name = (
+        step if step.isidentifier() or _PLAIN_NAME.fullmatch(step) else json.dumps(step, ensure_ascii=False)
+    )
     return f"{parent}.{name}" if parent else name
 
 
@@ -72,7 +74,7 @@ def overlap(first: str, second: str) -> bool:
 
 def ancestors(path: str) -> list[str]:
     """Return the paths that enclose `path`, outermost first, without the root."""
-    return list(accumulate(steps(path)[:-1], child, initial=ROOT))[1:]
+    return [] if path.isidentifier() else list(accumulate(steps(path)[:-1], child, initial=ROOT))[1:]
 
 
 def rebase(path: str, old: str, new: str) -> str:

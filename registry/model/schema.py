@@ -12,6 +12,8 @@ from registry.model import paths
 from registry.model.paths import Inside
 from registry.model.types import Field, List, Map, Record, Type, Union, Value
 
+_CONTAINERS = (Record, List, Map, Union)
+
 
 class Schema(Value, frozen=True):
     """A schema of any format. `root` is usually a nameless record. A schema not `complete` omits fields."""
@@ -82,11 +84,14 @@ def with_children(field: Field, inner: tuple[Field, ...]) -> Field:
     return replace(field, type=type_)
 
 
-def rewrite(schema: Schema, edit: Callable[[str, Field], Field]) -> Schema:
-    """Return a copy in which `edit` has replaced every field, innermost first."""
+def rewrite(schema: Schema, edit: Callable[[str, Field], Field], only: str | None = None) -> Schema:
+    """Return a copy in which `edit` has replaced every field, innermost first, or `only` those at a path."""
 
     def visit(path: str, field: Field) -> Field:
-        inner = children(field, path)
-        return edit(path, with_children(field, tuple(visit(*pair) for pair in inner)) if inner else field)
+        if only is not None and not paths.within(only, path):
+            return field
+        if isinstance(field.type, _CONTAINERS) and (inner := children(field, path)):
+            field = with_children(field, tuple([visit(*pair) for pair in inner]))
+        return edit(path, field) if only is None or path == only else field
 
     return replace(schema, root=visit(paths.ROOT, schema.root))

@@ -12,6 +12,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from gate.decode.avro.batch_reader import native_source
 from gate.web.console import holds, log, pages, policies, schemas, sessions, streams
 from gate.web.console.lags import Lags
 from gate.web.console.reading import Cached
@@ -46,6 +47,7 @@ def console_on(app: FastAPI) -> Iterator[None]:
 def _warm_up(cached: Cached) -> None:
     """Do what the first visitor would otherwise wait for. A page reports an outage of the ledger itself."""
     pages.compile_templates()
+    native_source()
     with suppress(DriftgateError):
         cached.rules(cached.streams())
 

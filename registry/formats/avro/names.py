@@ -4,6 +4,7 @@ A fault that does not affect decoding is refused only in a new schema: other wri
 """
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from registry.errors import SchemaError, located
@@ -50,8 +51,12 @@ def type_name(node: Any) -> str:
     return node if isinstance(node, str) else str(node["type"])
 
 
+@lru_cache(8)
 def resolve(source: SchemaSource, *, new: bool = False) -> Resolved:
-    """Check a schema. If it is `new`, its own text must also keep the rules that decoding does not need."""
+    """Check a schema. If it is `new`, its own text must also keep the rules that decoding does not need.
+
+    Callers share the result, and must not change it.
+    """
     named: dict[str, dict[str, Any]] = {}
     for name, text in source.references:
         with located(f"in the reference {shown(name)}"):
