@@ -88,7 +88,7 @@ class _Scanner:
             chosen = np.flatnonzero(tags == tag)
             tags[chosen] = _FINISHED
             while len(chosen) >= FEWEST_TOGETHER and tag in self._tags and tag & 7 != GROUP_START:
-                chosen, following, starts = self._step(tag, chosen, ranges[chosen], values[chosen])
+                chosen, following, starts = self._step(tag, chosen, ranges.take(chosen), values.take(chosen))
                 tags[chosen], values[chosen] = following, starts
                 chosen = chosen[following == tag]
                 tags[chosen] = _FINISHED
@@ -106,7 +106,7 @@ class _Scanner:
         else:
             sizes, starts = self._buffer.varints(starts)
             ends = starts + np.minimum(sizes, PAST_ANY_END).view(np.int64)
-        limits = self._ends[ranges]
+        limits = self._ends.take(ranges)
         if not (fits := ends <= limits).all():
             chosen, ranges, starts, ends, limits = (
                 each[fits] for each in (chosen, ranges, starts, ends, limits)
@@ -118,7 +118,8 @@ class _Scanner:
     def _next_tags(self, positions: Integers, limits: Integers) -> tuple[Integers, Integers]:
         """Return the tag at each position, and where its value starts."""
         tags, starts = self._buffer.varints(positions)
-        return np.where(starts < limits, tags.view(np.int64), _FINISHED), starts
+        tags[starts >= limits] = _FINISHED
+        return tags.view(np.int64), starts
 
     def alone(self, refuse: _Refuse) -> None:
         """Read what is left of each range."""

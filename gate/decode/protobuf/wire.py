@@ -71,7 +71,7 @@ class Buffer:
 
     def varints(self, starts: Integers) -> tuple[Unsigned, Integers]:
         """Return the varints at these positions, and where each ends. One of over 64 bits never does."""
-        first = self.bytes[starts]
+        first = self.bytes.take(starts)
         if not len(first) or first.max() < 0x80:
             return first.astype(np.uint64), starts + 1
         words = self.fixed(starts, "<u8")

@@ -13,6 +13,7 @@ from google.protobuf.descriptor_pb2 import FeatureSet
 from registry.formats.protobuf import syntax
 from registry.formats.protobuf.defaults import default_text
 from registry.formats.protobuf.linked import EnumType, LinkedField, LinkedFile, MessageType
+from registry.formats.protobuf.meta import field_params
 from registry.formats.protobuf.options import as_whole, value_of
 from registry.formats.protobuf.syntax import (
     LARGEST_ENUM_NUMBER,
@@ -30,9 +31,9 @@ _PROTOBUFS_OWN = range(19_000, 20_000)
 
 
 def check_readable(file: LinkedFile) -> None:
+    """Check a file once all are linked, since any of them may extend its messages."""
     scopes = [file, *(messages := list(file.all_messages()))]
-    extendees = dict.fromkeys(each.extendee for scope in scopes for each in scope.extensions if each.extendee)
-    for message in dict.fromkeys([*messages, *extendees]):
+    for message in messages:
         _check_numbers(message)
         if message.node.is_map_entry:
             _check_entry(message)
@@ -126,6 +127,7 @@ def _check_message(message: MessageType, file: syntax.File) -> None:
 
 
 def _check_field(field: LinkedField, file: syntax.File) -> None:
+    field_params(field)
     name, line = field.node.name, field.node.line
     if field.number in _PROTOBUFS_OWN:
         raise line_fault(line, f"`{name}` has a number from 19000 to 19999, which Protobuf keeps. Change it.")

@@ -41,7 +41,7 @@ def built_in_file(data: bytes) -> File:
     return _Converter(FileDescriptorProto.FromString(data)).file()
 
 
-@lru_cache(32)
+@lru_cache(16)
 def _from_base64(text: str) -> File:
     try:
         described = file_descriptor_class().FromString(base64.b64decode(text))
@@ -91,10 +91,11 @@ class _Converter:
 
     def _options(self, described: Any) -> list[Option]:
         """Return a part's options. Every part passes here, so it also counts them against the limit."""
-        self._parts += 4
+        options = options_of(described)
+        self._parts += 4 * (1 + len(options))
         if self._parts > MAX_TOKENS:
             raise SchemaError(f"as text it has more than {MAX_TOKENS:,} tokens. Split it into several files.")
-        return options_of(described)
+        return options
 
     def _message(self, described: Any, scope: str, depth: int) -> Message:
         if depth > MAX_NESTING:

@@ -36,7 +36,7 @@ def compile_source(source: SchemaSource) -> LinkedFile:
     return _compile(source.text, source.references)
 
 
-@lru_cache(32)
+@lru_cache(16)
 def _compile(text: str, references: tuple[tuple[str, str], ...]) -> LinkedFile:
     files = _with_imports(text, dict(references))
     needs = {name: [each.name for each in file.imports if each.name in files] for name, file in files.items()}
@@ -45,13 +45,15 @@ def _compile(text: str, references: tuple[tuple[str, str], ...]) -> LinkedFile:
     except CycleError as error:
         circle = shortened(" -> ".join(reversed(error.args[1])))
         raise SchemaError(f"its imports form a circle: {circle}. Remove one.") from None
-    symbols = Symbols()
+    symbols, linked = Symbols(), dict[str | None, LinkedFile]()
     for name in order:
         with _inside(name):
-            linked = _Linker(files[name], symbols).link(name)
-            check_readable(linked)
-    linked.extension_names = symbols.extension_names
-    return linked
+            linked[name] = _Linker(files[name], symbols).link(name)
+    for name, file in linked.items():
+        with _inside(name):
+            check_readable(file)
+    linked[_ROOT].extension_names = symbols.extension_names
+    return linked[_ROOT]
 
 
 def _inside(name: str | None) -> AbstractContextManager[None]:

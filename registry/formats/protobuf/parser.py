@@ -13,7 +13,7 @@ _LABELS = ("optional", "required", "repeated")
 _VISIBILITIES = ("export", "local")
 
 
-@lru_cache(32)
+@lru_cache(16)
 def parse(text: str) -> File:
     return _Parser(Tokens(text)).file()
 

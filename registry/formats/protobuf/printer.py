@@ -52,7 +52,7 @@ def _sections(*sections: list[str]) -> str:
 
 
 def _indented(text: str) -> str:
-    return "".join(f"  {line}\n" for line in text.removesuffix("\n").split("\n"))
+    return "  " + text.removesuffix("\n").replace("\n", "\n  ") + "\n"
 
 
 def _block(head: str, *sections: list[str]) -> str:

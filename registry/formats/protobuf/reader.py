@@ -1,14 +1,16 @@
 """Reads one message of a Protobuf schema into the common model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from registry.errors import SchemaError
 from registry.formats.connect import standing_for
 from registry.formats.limits import Budget
 from registry.formats.protobuf import syntax
+from registry.formats.protobuf.cycles import endless_messages
 from registry.formats.protobuf.defaults import default_text
 from registry.formats.protobuf.linked import EnumType, LinkedField, MessageType
 from registry.formats.protobuf.linker import compile_source
@@ -56,36 +58,47 @@ class _Stated(NamedTuple):
 
 @lru_cache(16)
 def read_protobuf(source: SchemaSource) -> Schema:
-    return _Reader().schema(source)
+    return _read(source)[0]
 
 
 def tagged_paths(source: SchemaSource, is_tagged: Callable[[str, set[str]], bool]) -> Iterator[str]:
     """Yield the paths of the fields that `is_tagged` accepts, given each one's full name and its tags."""
-    (reader := _Reader()).schema(source)
-    return (path for path, field in reader.declared if is_tagged(field.full_name, field_tags(field)))
+    return (path for path, field in _read(source)[1] if is_tagged(field.full_name, field_tags(field)))
 
 
 def declaring_lines(source: SchemaSource) -> dict[str, int]:
     """Return the line of each path whose field is declared in the source's own text."""
-    (reader := _Reader()).schema(source)
     own = compile_source(source)
     scopes = {own.full_name, *(each.full_name for each in own.all_messages())}
-    return {path: field.node.line for path, field in reader.declared if field.scope in scopes}
+    return {path: field.node.line for path, field in _read(source)[1] if field.scope in scopes}
+
+
+def _read(source: SchemaSource) -> tuple[Schema, list[tuple[str, LinkedField]]]:
+    """Return the schema and each path's field. If it is too large, its recursive parts become JSON."""
+    if (root := chosen_message(source)) is None:
+        return Schema(Field("", Record(()))), []
+    try:
+        field = (reader := _Reader()).message(root, paths.ROOT)
+    except SchemaError:
+        endless, definitions = endless_messages(root)
+        if not endless:
+            raise
+        field = (reader := _Reader(endless, definitions)).message(root, paths.ROOT)
+    return Schema(field), reader.declared
 
 
 class _Reader:
-    def __init__(self) -> None:
+    """Reads the `opaque` messages as JSON. The hash of their `definitions` shows when they change."""
+
+    def __init__(self, opaque: Container[MessageType] = (), definitions: str = "") -> None:
+        self._opaque, self._definitions = opaque, definitions
         self.declared: list[tuple[str, LinkedField]] = []
         self._enclosing: list[MessageType] = []
         self._budget = Budget()
         # A message is read at each of its uses, but its options need to be read only once.
         self._stated, self._record, self._symbols = cache(_stated), cache(_empty_record), cache(_symbols)
 
-    def schema(self, source: SchemaSource) -> Schema:
-        message = chosen_message(source)
-        return Schema(self._message(message, paths.ROOT) if message else Field("", Record(())))
-
-    def _message(self, message: MessageType, path: str) -> Field:
+    def message(self, message: MessageType, path: str) -> Field:
         if message in self._enclosing:
             return Field("", Recursion(len(self._enclosing) - self._enclosing.index(message)))
         self._enclosing.append(message)
@@ -128,8 +141,10 @@ class _Reader:
             return Field("", SCALAR_TYPES[typed.kind], enum=names, encoding=typed.kind)
         field = Field("", Json(), encoding=typed.message.node.name)
         match well_known(typed.message):
+            case None if typed.message in self._opaque:
+                return replace(field, unjudged=(("definitions", canonical_json(self._definitions)),))
             case None:
-                return self._message(typed.message, path)
+                return self.message(typed.message, path)
             case WellKnown.TIMESTAMP:
                 return replace(field, type=TIMESTAMP)
             case WellKnown.DURATION:

@@ -27,6 +27,7 @@ class Symbols:
         self._exported: dict[str | None, set[str | None]] = {}
         self._file: str | None = None
         self._visible: set[str | None] = set()
+        self._visible_packages: dict[str, bool] = {}
         self._missing: list[str] = []
 
     def begin_file(self, name: str | None, file: File) -> list[str]:
@@ -35,6 +36,7 @@ class Symbols:
         known = [each for each in imports if each.name in self._exported]
         self._file, self._missing = name, [each.name for each in imports if each.name not in self._exported]
         self._visible = {name}.union(*(self._exported[each.name] for each in known))
+        self._visible_packages = {}
         public = (self._exported[each.name] for each in known if each.modifier == "public")
         self._exported[name] = {name}.union(*public)
         for package in accumulate(file.package.split("."), qualified):
@@ -73,4 +75,6 @@ class Symbols:
         return type_ if file in self._visible else None
 
     def _is_package(self, name: str) -> bool:
-        return name in self._packages and not self._visible.isdisjoint(self._packages[name])
+        if name in self._packages and name not in self._visible_packages:
+            self._visible_packages[name] = not self._visible.isdisjoint(self._packages[name])
+        return self._visible_packages.get(name, False)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from registry.errors import SchemaError
 from registry.wording import shortened
 
-MAX_TOKENS = 500_000
+MAX_TOKENS = 150_000
 MAX_NESTING = 32
 MAX_NAME_CHARACTERS = 1000
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from enum import Enum, auto
+from itertools import islice
 
 from registry.formats.protobuf.linked import MessageType
 from registry.model import types
@@ -50,7 +51,8 @@ def well_known(message: MessageType | None) -> WellKnown | None:
     if message is None or message.full_name not in _BY_NAME:
         return None
     sort, kinds = _BY_NAME[message.full_name]
-    found = [(each.number, each.kind + "[]" * each.is_repeated) for each in message.members.values()]
+    members = islice(message.members.values(), len(kinds))
+    found = [(each.number, each.kind + "[]" * each.is_repeated) for each in members]
     return sort if found == list(enumerate(kinds.split(), 1)) else None
 
 

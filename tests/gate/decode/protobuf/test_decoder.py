@@ -1,11 +1,15 @@
 """Bytes that no generated message has, and the limits."""
 
+import json
+
 import pyarrow as pa
 import pytest
 
+import registry
 from gate.decode.protobuf.decoder import ProtobufDecoder
 from gate.decode.protobuf.indexes import read_indexes
 from registry.formats.protobuf.linker import compile_source
+from registry.formats.read import read_source
 from tests.support.protobuf import message_class, order, proto3, source
 
 LONG_NAMES = " ".join(f"bool {'n' * 900}{number} = {number};" for number in range(1, 101))
@@ -102,3 +106,18 @@ def test_message_indexes():
         for message, rows, length in found
         for row in rows
     } == expected
+
+
+def test_messages_that_all_use_one_another_land_as_json_and_their_changes_show():
+    def clique(number_type):
+        links = " ".join(f"M{to} m{to} = {to + 2};" for to in range(70))
+        return order(
+            "int32 id = 1; M0 m0 = 2;",
+            "".join(f"message M{n} {{ {number_type} n = 1; {links} }}" for n in range(70)),
+        )
+
+    decoded = ProtobufDecoder(source(clique("int32"))).decode(pa.array([b"\x08\x01\x12\x04\x1a\x02\x08\x07"]))
+    assert list(decoded.columns) == ["id", "m0"]
+    assert json.loads(decoded.columns["m0"][0].as_py())["m1"]["n"] == 7
+    report = registry.diff(*(read_source(source(clique(each))) for each in ("int32", "sint32")))
+    assert (report.status, [each.path for each in report.unjudged]) == ("review", ["m0"])

@@ -206,7 +206,7 @@ def test_confluents_files_are_those_that_its_client_ships():
         pytest.param("message A {" * 10_000, "nests more than 32 levels", id="deep messages"),
         pytest.param("option a = " + "{a" * 10_000, "nests more than 32 levels", id="deep options"),
         pytest.param("package " + "a." * 10_000, "more than 1,000 characters", id="long name"),
-        pytest.param(";" * 600_000, "more than 500,000 tokens", id="many tokens"),
+        pytest.param(";" * 200_000, "more than 150,000 tokens", id="many tokens"),
         pytest.param(
             proto3(
                 "".join(f"message M{n} {{ M{n + 1} a = 1; M{n + 1} b = 2; }}" for n in range(40))
