@@ -6,15 +6,17 @@ from registry.formats.base import find_format
 from registry.formats.source import SchemaSource
 from registry.model.schema import Schema
 
+_MOST_MESSAGES = 100
+
 
 def read_source(source: SchemaSource, version: str | None = None) -> Schema:
     return replace(find_format(source.schema_type).read(source), version=version)
 
 
 def other_messages(source: SchemaSource) -> list[SchemaSource]:
-    """Return the outermost messages of a Protobuf file, apart from the one that it stands for by default."""
+    """Return the outermost messages of a Protobuf file, up to a limit, apart from its default one."""
     names = () if source.message else find_format(source.schema_type).record_names(source, outermost=True)
-    return [replace(source, message=name) for name in names[1:]]
+    return [replace(source, message=name) for name in names[1:_MOST_MESSAGES]]
 
 
 def records_in(source: SchemaSource, *, outermost: bool = False) -> list[SchemaSource]:

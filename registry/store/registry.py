@@ -161,6 +161,9 @@ class Registry:
         find_format(proposal.source.schema_type).check_registration(proposal.source)
         if not self._veto or not (objection := self._veto(proposal.settings.subject, schema)):
             return []
-        # Any message of a Protobuf file may be the one that its topic carries.
+        # Any message of a Protobuf file may be its topic's. The likeliest has the fewest faults.
         others = (read_source(each) for each in other_messages(proposal.source))
-        return [objection] if all(self._veto(proposal.settings.subject, each) for each in others) else []
+        nearest = min(
+            [objection, *(self._veto(proposal.settings.subject, each) or "" for each in others)], key=len
+        )
+        return [nearest] if nearest else []
