@@ -23,6 +23,7 @@ from gate.notify.notifier import Notifier
 from gate.pipeline.forwarding import Forwarder
 from gate.pipeline.pipeline import Pipeline
 from gate.pipeline.router import Router
+from gate.pipeline.secrets import StreamSecrets
 from gate.pipeline.value_checks import ValueChecks
 from gate.runtime.lazy import Lazy
 from gate.schemas.cache import SchemaCache
@@ -137,16 +138,21 @@ class Services(AbstractContextManager["Services"]):
         return Committer(stream, self.ledger, sink, self.run, self.on_commit)
 
     def router(self, stream: Stream) -> Router:
-        return Router(SchemaCache(self.registry, stream.subject))
+        return Router(SchemaCache(self.registry, stream.subject), self.secrets(stream))
+
+    def secrets(self, stream: Stream) -> StreamSecrets:
+        key = self.config.protect_key
+        return StreamSecrets(
+            stream, key.get_secret_value().encode(errors="surrogateescape") if key else None, self.ledger
+        )
 
     def pipeline(self, stream: Stream) -> Pipeline:
         statements = partial(self.sink.statements, stream.table)
         committer = self.committer(stream)
         router = self.router(stream)
         forwarder = Forwarder(stream.name, self.ledger, router.schemas, _TypeStreams(self, stream))
-        return Pipeline(
-            committer, router, self.archive, statements, ValueChecks(stream, self.ledger), forwarder
-        )
+        archive = self.archive if stream.settings.raw else None
+        return Pipeline(committer, router, archive, statements, ValueChecks(stream, self.ledger), forwarder)
 
 
 class _TypeStreams:

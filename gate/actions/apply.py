@@ -1,10 +1,12 @@
 """Makes an edited contract, policy or consumer take effect, views included."""
 
+import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from gate.actions import rename
 from gate.actions.actor import Actor
 from gate.actions.replay import find_hold
 from gate.changelog.edits import rule_edits
@@ -17,6 +19,7 @@ from gate.decide.alterations import alterations, layout_of
 from gate.decide.apply_config import applied, upgraded
 from gate.decide.decision import judge_all
 from gate.decide.declared import NO_CHANGE
+from gate.decide.protect import unprotected_note
 from gate.decide.state import StreamState
 from gate.decide.views import views
 from gate.ledger import configs
@@ -45,6 +48,10 @@ def apply(
     dry_run: bool = False,
     same_meaning: Collection[str] = (),
 ) -> Applied:
+    if due := rename.due_renames(services, stream.parent or stream):
+        if dry_run:
+            return Applied(stream.name, True, f"It would be renamed from {due[-1][0]}.")
+        rename.rename(services, stream.parent or stream, actor)
     contract = load_contract(stream, services.registry)
     committer = services.committer(stream)
     result = Applied(stream.name)
@@ -60,19 +67,29 @@ def apply(
             layout_ddl = _layout_ddl(services, stream, base, new)
         except InputError as error:
             raise InputError(f"streams.{stream.name}: {error}") from None
+        services.secrets(stream).key_for(new)
         # Without a contract, a new stream and its table are created by its first batch.
-        if new == old or (old is None and contract is None and not new.was_split):
+        # A renamed stream's views have new names.
+        has_old_views = (stream.parent or stream).settings.renamed_from and _view_names(stream, new) != set(
+            new.views
+        )
+        if (new == old and not has_old_views) or (old is None and contract is None and not new.was_split):
             result = Applied(stream.name)
             return None
         pending = committer.new_pending(base)
         pending.state = new
         before = replace(base.state, rules=upgraded(base.state.rules, new.rules))
-        if new == before:  # Only an upgrade has changed the rules, and there is nothing to log.
+        if new == before:  # Only an upgrade or a rename has changed something, and there is nothing to log.
+            pending.state, pending.alters_table = replace(new), bool(has_old_views)
             return None if dry_run else pending
         pending.alters_table = bool(new.shape.columns) or base.live is not None
         pending.add_progress(edits=1)
         pending.progress = replace(pending.progress, configured_at=services.configured_at)
         event = _event(before, new, stream.table, _ddl(services, stream, base, new) + layout_ddl, actor)
+        if new.unprotected - before.unprotected:
+            event = event.model_copy(
+                update={"summary": f"{event.summary} {unprotected_note(new, stream.name)}"}
+            )
         pending.events.append(event)
         result = Applied(stream.name, True, event.summary, event.ddl)
         return None if dry_run else pending
@@ -81,6 +98,8 @@ def apply(
     if not dry_run:
         with services.ledger.writing() as connection:
             configs.record(connection, services.config, services.configured_at)
+    if due:
+        return dataclasses.replace(result, changed=True, summary=f"It is renamed from {due[-1][0]}.")
     return result
 
 
@@ -96,10 +115,19 @@ def apply_once(services: Services, stream: Stream) -> None:
     If another process has applied a config that it read later than this one, that config stays.
     """
     if stream.name not in services.applied:
+        rename.rename(services, stream.parent or stream, Actor())
         for each in services.with_types(stream):
             if services.snapshot(each).progress.configured_at <= services.configured_at:
                 apply(services, each, Actor())
         services.applied.add(stream.name)
+
+
+def _view_names(stream: Stream, state: StreamState) -> set[TableName]:
+    return (
+        {each.name for each in views(state, stream.view_schema, stream.name)}
+        if stream.settings.managed
+        else set()
+    )
 
 
 def _ddl(services: Services, stream: Stream, base: CommitBase, new: StreamState) -> list[str]:

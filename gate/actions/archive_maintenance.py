@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 import pyarrow as pa
 
@@ -10,7 +11,7 @@ from gate.commit.committer import Committer
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
-from gate.ledger import archive_files, dead_letters, queries
+from gate.ledger import archive_files, dead_letters, queries, renames
 from gate.ledger.records import ArchivedFile
 from gate.services import Services
 from registry import clock
@@ -32,7 +33,8 @@ MERGED_SECONDS = 3600
 
 def maintain_archive(services: Services, stream: Stream, *, sweep: bool = True) -> None:
     """Expire and merge a stream's files. With `sweep`, also list them all to find orphans."""
-    archive, keep_days = services.archive, services.config.raw_keep_days
+    archive, own_days = services.archive, stream.settings.raw_keep_days
+    keep_days = services.config.raw_keep_days if own_days is None else own_days
     if archive is None:
         return
     committer, now = services.committer(stream), clock.time()
@@ -40,10 +42,11 @@ def maintain_archive(services: Services, stream: Stream, *, sweep: bool = True) 
         _expire(services, committer, now - keep_days * DAY_SECONDS)
     if sweep:
         _sweep(services, archive, stream.name, now - DAY_SECONDS)
+    edits = committer.snapshot().progress.edits
     for group in _groups(_files(services, stream)):
         readable = dict(_read(archive, group))
         for run in _groups(list(readable)):
-            _merge(services, archive, committer, run, [readable[file] for file in run])
+            _merge(services, archive, committer, run, [readable[file] for file in run], edits)
     with services.ledger.reading() as connection:
         names = archive_files.names(connection, stream.name, now - GRACE_SECONDS)
     for name in names:
@@ -51,6 +54,14 @@ def maintain_archive(services: Services, stream: Stream, *, sweep: bool = True) 
     if names:
         with services.ledger.writing() as connection:
             archive_files.forget(connection, stream.name, now - GRACE_SECONDS)
+
+
+def list_files(services: Services, stream: str) -> list[tuple[str, datetime]]:
+    """List the files in a stream's folders, also under its former names, and whether whole or not."""
+    with services.ledger.reading() as connection:
+        names = [stream, *renames.former_names(connection, stream)]
+    archive = services.archive
+    return [each for name in names for each in archive.list(name, partial=True)] if archive else []
 
 
 def _files(services: Services, stream: Stream) -> list[ArchivedFile]:
@@ -84,7 +95,7 @@ def _expire(services: Services, committer: Committer, before: float) -> None:
 
 def _sweep(services: Services, archive: Archive, name: str, before: float) -> None:
     """Delete the orphans, which a worker leaves if it dies between writing a file and staging its entry."""
-    listed = archive.list(name)
+    listed = list_files(services, name)
     with services.ledger.reading() as connection:
         known = set(archive_files.names(connection, name))
         settled = name not in queries.unsettled(connection)
@@ -129,15 +140,21 @@ def _merge(
     committer: Committer,
     group: list[ArchivedFile],
     read: list[pa.Table],
+    edits: int,
 ) -> None:
     messages = pa.concat_tables(read).unify_dictionaries()
     written = archive.write(committer.stream.name, messages)
     merged = ArchivedFile(
-        written.name, group[0].first_serial, written.records, written.size, group[-1].written_at
+        written.name,
+        group[0].first_serial,
+        group[-1].end - group[0].first_serial,
+        written.size,
+        group[-1].written_at,
     )
 
     def prepare(base: CommitBase) -> PendingCommit | None:
-        if not set(group) <= set(_files(services, committer.stream)):
+        # An erasure is an edit, and deletes the files that are not committed yet.
+        if base.snapshot.progress.edits != edits or not set(group) <= set(_files(services, committer.stream)):
             return None
         pending = committer.new_pending(base)
         pending.archived, pending.retired = [merged], [file.name for file in group]

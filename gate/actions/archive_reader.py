@@ -22,24 +22,39 @@ def serials_without_rows(connection: Connection, stream: str, first: int, end: i
 
 
 class ArchiveReader:
-    def __init__(self, ledger: Ledger, archive: Archive, stream: str, limits: BatchSettings) -> None:
+    def __init__(self, ledger: Ledger, archive: Archive | None, stream: str, limits: BatchSettings) -> None:
         self._ledger = ledger
         self._archive = archive
         self._stream = stream
         self._limits = limits
         self._next_serial = 0
 
-    def missing(self, consumed: int) -> int:
-        """Count the rows, among the stream's first `consumed` messages, that the archive does not have."""
+    def missing(self, consumed: int, first_serial: int = 0) -> int:
+        """Count the rows from `first_serial` on, among the `consumed` messages, that the archive lacks."""
         with self._ledger.reading() as connection:
-            files = queries.archived(connection, self._stream)
+            files = queries.archived(connection, self._stream, first_serial) if self._archive else []
             starts = [*(min(file.first_serial, consumed) for file in files), consumed]
-            gaps = zip([0, *(file.end for file in files)], starts, strict=True)
+            gaps = zip([first_serial, *(file.end for file in files)], starts, strict=True)
             return sum(
                 end - first - len(serials_without_rows(connection, self._stream, first, end))
                 for first, end in gaps
                 if first < end
             )
+
+    def lacks_since(self, epoch: SchemaEpoch, consumed: int) -> bool:
+        """Tell whether the archive lacks a row that landed in this schema epoch or a later one."""
+        with self._ledger.reading() as connection:
+            files = queries.archived(connection, self._stream) if self._archive else []
+            found = replays.between(connection, self._stream, 0, epoch.serial)
+            replayed = np.concatenate(
+                [np.empty(0, np.int64), *(each for at, each in found if at >= epoch.commit)]
+            )
+            replayed = np.setdiff1d(replayed, serials_without_rows(connection, self._stream, 0, epoch.serial))
+        ends = np.array([0, *(each.end for each in files)])
+        is_archived = (
+            replayed < ends[np.searchsorted([each.first_serial for each in files], replayed, "right")]
+        )
+        return not is_archived.all() or self.missing(consumed, epoch.serial) > 0
 
     def read_until(self, end: int) -> Iterator[pa.Table]:
         """Yield batches of landed messages, from where the last call stopped up to the serial `end`."""
@@ -66,6 +81,8 @@ class ArchiveReader:
         return begun
 
     def _read_files(self, end: int) -> list[pa.Table]:
+        if self._archive is None:
+            return []
         with self._ledger.reading() as connection:
             files = queries.archived(connection, self._stream, self._next_serial, _FILES_AT_ONCE)
         tables: list[pa.Table] = []

@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from gate.actions.masking import Masking, shown_reason
 from gate.actions.removed_streams import stream_of
 from gate.decode.framing import header_values
 from gate.ledger import dead_letters, queries
@@ -30,9 +31,12 @@ _POSITION = re.compile(r" \(byte \d+\)|: line \d+ column \d+ \(char \d+\)")
 def held_records(
     services: Services, hold: Hold, start: int = 0, limit: int | None = None
 ) -> Iterator[dict[str, Any]]:
-    """Yield records in order of arrival. `base64` has a message's exact bytes wherever `value` differs."""
+    """Yield records in order of arrival. `base64` has a message's exact bytes wherever `value` differs.
+
+    On a stream with `protect`, no protected value is shown, and so nothing of a message that does not parse.
+    """
     stream = stream_of(services, hold)
-    schemas = SchemaCache(services.registry, stream.subject)
+    schemas, masking = SchemaCache(services.registry, stream.subject), masking_of(services, hold)
     for messages in _messages(services, hold, start, hold.records if limit is None else limit):
         partitions = set(messages["partition"].to_pylist())
         with services.ledger.reading() as connection:
@@ -40,16 +44,21 @@ def held_records(
         headers = header_values(messages, LINE_HEADER)
         lines = [None] * len(messages) if headers is None else headers.to_pylist()
         rows = messages.select(["partition", "offset", "reason", "value"]).to_pylist()
-        for row, line, text in zip(
-            rows, lines, _readable_values(messages, stream.rules, schemas), strict=True
-        ):
+        texts = _readable_values(messages, stream.rules, schemas, masking)
+        for row, line, text in zip(rows, lines, texts, strict=True):
             file, is_exact = names.get(row["partition"]), text is None or text.encode() == row["value"]
             yield row | {
                 "value": text,
-                "base64": None if is_exact else base64.b64encode(row["value"]).decode(),
+                "reason": shown_reason(row["reason"]) if masking else row["reason"],
+                "base64": None if is_exact or masking else base64.b64encode(row["value"]).decode(),
                 "file": file,
                 "line": int(line) if file and line else None,
             }
+
+
+def masking_of(services: Services, hold: Hold) -> Masking:
+    stream = stream_of(services, hold)
+    return Masking(services.snapshot(stream).state, stream.rules.protect, hold.rejection)
 
 
 def json_lines(services: Services, hold: Hold) -> Iterator[str]:
@@ -69,13 +78,14 @@ def place(record: dict[str, Any]) -> str:
 
 def reason_counts(services: Services, hold: Hold) -> list[dict[str, Any]]:
     """Count the first records that have a reason of their own by that reason, the commonest first."""
-    counts: Counter[str] = Counter()
+    counts, masking = Counter[str](), masking_of(services, hold)
     with services.ledger.reading() as connection:
         for chunk in dead_letters.of_hold(connection, hold.id, _COUNTED_CHUNKS):
             messages = dead_letters.read(connection, [chunk.id])
             found = messages["reason"].drop_null().value_counts().to_pylist() if messages else []
             for each in found:
-                counts[_POSITION.sub("", each["values"])] += each["counts"]
+                reason = shown_reason(each["values"]) if masking else each["values"]
+                counts[_POSITION.sub("", reason or "")] += each["counts"]
             if not found or counts.total() >= _COUNTED_RECORDS:
                 break
     return [{"reason": reason, "records": count} for reason, count in counts.most_common()]
@@ -94,7 +104,9 @@ def _messages(services: Services, hold: Hold, skipped: int, wanted: int) -> Iter
         skipped -= chunk.records
 
 
-def _readable_values(messages: pa.Table, rules: Rules, schemas: SchemaCache) -> list[str | None]:
+def _readable_values(
+    messages: pa.Table, rules: Rules, schemas: SchemaCache, masking: Masking
+) -> list[str | None]:
     """Return each message's value as JSON if it decodes, else as text with other bytes escaped."""
     texts: list[str | None] = [None] * len(messages)
     try:
@@ -103,10 +115,13 @@ def _readable_values(messages: pa.Table, rules: Rules, schemas: SchemaCache) -> 
         groups = framing_of(rules).split(messages)
     for group in groups:
         decoded: list[str | None] = [None] * len(group.rows)
+        schema = None
         with suppress(UnknownSchema, DriftgateError):
             if writer := writer_of(group, schemas):
-                decoded = writer.decoder.to_texts(group.payloads).to_pylist()
+                decoded, schema = writer.decoder.to_texts(group.payloads).to_pylist(), writer.versioned.schema
         for row, payload, text in zip(group.rows.tolist(), group.payloads.to_pylist(), decoded, strict=True):
             is_raw = text is None and payload is not None
             texts[row] = payload.decode(errors="backslashreplace") if is_raw else text
+            if masking:
+                texts[row] = masking.masked(texts[row], schema)
     return texts

@@ -31,7 +31,7 @@ MOST_BYTES_AT_ONCE = 2**30
 
 @dataclass
 class IngestResult:
-    """Counts of rows. `skipped` rows were ingested before. `holds` are the holds that gained records."""
+    """Counts of rows. `skipped` rows were ingested before, or are erased. `holds` have gained records."""
 
     landed: int = 0
     dead_lettered: int = 0
@@ -40,9 +40,14 @@ class IngestResult:
 
 
 class Ingester:
-    """Lands files in one stream, and adds up their counts in `result`."""
+    """Lands files in one stream, and adds up their counts in `result`.
 
-    def __init__(self, services: Services, stream: Stream, *, all_or_nothing: bool = False) -> None:
+    With `skip_repeated`, it leaves out the start of a file that is a whole file which it has landed before.
+    """
+
+    def __init__(
+        self, services: Services, stream: Stream, *, all_or_nothing: bool = False, skip_repeated: bool = False
+    ) -> None:
         if stream.parent:
             raise InputError(
                 f"{stream.name} is an event type. Ingest into {stream.parent.name}, which splits."
@@ -54,10 +59,24 @@ class Ingester:
         self._services = services
         self._pipeline = services.pipeline(stream)
         self._all_or_nothing = all_or_nothing
+        self._skip_repeated = skip_repeated
+        self._skipped = 0
+
+    def repeated_start(self, file: DataFile) -> IngestedFile | None:
+        """Return the longest ingested file with which a new one begins, as a log that has grown does."""
+        name = self._pipeline.stream.name
+        with self._services.ledger.reading() as connection:
+            is_new = queries.ingested(connection, name, file.digest) is None
+            smaller = queries.ingested_smaller(connection, name, file.size) if is_new else []
+        digests = file.first_digests(each.size or 0 for each in smaller)
+        found = (each for each in smaller if digests[each.size or 0] == each.digest)
+        return max(found, key=lambda each: each.records, default=None)
 
     def ingest(self, file: DataFile) -> Iterator[int]:
         """Land a file, and after each batch yield how many of its bytes are done."""
         start, result = 0, self.result
+        repeated = self.repeated_start(file) if self._skip_repeated else None
+        self._skipped = repeated.records if repeated else 0
         for records in self._batches(file):
             if not start and self._pipeline.stream.rules.split:
                 retrying(partial(self._pipeline.committer.commit, partial(self._number, file)))
@@ -123,9 +142,9 @@ class Ingester:
             known = queries.ingested(connection, self._pipeline.stream.name, file.digest)
         name = file.path.name.encode(errors="replace").decode()
         return (
-            replace(known, name=name)
+            replace(known, name=name, size=file.size)
             if known
-            else IngestedFile(file.digest, -1 - base.snapshot.progress.files, name, 0)
+            else IngestedFile(file.digest, -1 - base.snapshot.progress.files, name, self._skipped, file.size)
         )
 
 

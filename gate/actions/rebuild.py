@@ -9,26 +9,31 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
+from gate.actions import rebuild_checks
 from gate.actions.actor import Actor
 from gate.actions.archive_reader import ArchiveReader
+from gate.actions.carry_over import CarryOver
 from gate.actions.replay import replay
-from gate.actions.shadow_table import ShadowTable
+from gate.actions.shadow_table import RebuildInvalidated, ShadowTable, shadow_prefix
 from gate.changelog.events import Event, EventKind, judged
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.decide.alterations import alterations
+from gate.decide.apply_config import applied
 from gate.decide.epochs import untouched_epochs
+from gate.decide.protect import no_longer_hashed, with_protection
 from gate.decide.rebuild import at_end, at_start, starting_over, with_declared_types
-from gate.decide.state import StreamState
-from gate.model.table import CommitConflict, TableName
+from gate.decide.state import SchemaEpoch, StreamState
+from gate.ledger.records import Removal
+from gate.model.table import TableName
+from gate.pipeline.personal_data import with_key_check
 from gate.schemas.contract import load_contract
 from gate.services import Services
 from gate.sinks.base import AlterationRefused, RowsRefused
-from gate.sinks.sql.quoting import qualified
+from gate.transform.protected import Secrets
 from registry import wording
 from registry.errors import InputError, UnavailableError
-from registry.model.schema import digest
 
 _ATTEMPTS = 3
 
@@ -47,26 +52,20 @@ class Rebuilt:
 class Options:
     """How to rebuild. Rows land as before, unless judged `afresh` or they came after a revoked approval.
 
-    With `trust_ledger`, the table is replaced even if it disagrees with the ledger, or is gone.
+    With `trust_ledger`, the table is replaced even if it disagrees with the ledger, or is gone. With
+    `restore_deleted`, the rows that someone has deleted from it come back.
     """
 
     without: Collection[str] = ()
     with_: Collection[str] = ()
     afresh: bool = False
     trust_ledger: bool = False
-
-
-class RebuildInvalidated(Exception):
-    """Someone approved, replayed or applied something that the shadow table does not reflect."""
+    restore_deleted: bool = False
 
 
 def rebuild(services: Services, stream: Stream, options: Options, actor: Actor) -> Rebuilt:
-    if services.archive is None:
-        raise InputError("A rebuild needs the raw archive, and the config has `raw: false`.")
-    sink, prefix = services.sink, f"_rebuild_{digest(stream.name)[:12]}_"
-    for abandoned in sink.tables(stream.table.schema):
-        if abandoned.name.startswith(prefix):
-            sink.drop(abandoned)
+    sink, prefix = services.sink, shadow_prefix(stream.name)
+    sink.drop_shadows(stream.table, prefix)
     for _ in range(_ATTEMPTS):
         name = TableName(stream.table.schema, prefix + uuid.uuid4().hex[:8])
         archive = ArchiveReader(services.ledger, services.archive, stream.name, services.config.batch)
@@ -92,22 +91,33 @@ class _Rebuild:
             raise InputError(
                 f"The ledger knows nothing of stream {stream.name}, so there is nothing to rebuild."
             )
-        self._edits = first.snapshot.progress.edits
+        rebuild_checks.refuse_unfinished_erasure(stream, first)
+        self._first, self._deleted = first.snapshot.progress, 0
+        self._carry_over = CarryOver(services, stream, first, archive, trusts_table=not options.trust_ledger)
         # Rows from before this epoch land as they did, and the rest are judged again. None keeps all.
         self._kept_epochs = 0 if options.afresh or options.with_ else untouched_epochs(first.state)
-        self._state = at_start(first.state, options.without, options.with_)
+        self._state = at_start(self._protected(first.state), options.without, options.with_)
         self._starts_over = options.afresh and stream.rules.reading != first.state.rules.reading
         if self._starts_over:
             self._state = starting_over(self._state, stream.rules, load_contract(stream, services.registry))
         elif options.afresh:
+            if no_longer_hashed(first.state, self._state):
+                self._state = applied(
+                    self._state, self._state.rules, load_contract(stream, services.registry)
+                )
             self._state = with_declared_types(self._state)
+        self._why_not_carried = self._obstacle_to_carrying(first)
 
     def run(self, actor: Actor) -> Rebuilt:
         committer, trust = self._committer, self._options.trust_ledger
         outdated = list(committer.snapshot().holds.values()) if self._starts_over else []
-        committer.commit(self._refuse_losses, trust_ledger=trust)
-        for _ in range(2):  # Workers go on meanwhile. The second round leaves little for the swap.
+        committer.commit(self._check_table, trust_ledger=trust)
+        self._catch_up(committer.settle(trust_ledger=trust))
+        with self._carry_over.old_rows() as old_rows:
+            # Workers go on meanwhile. This second round leaves little for the swap.
             self._catch_up(committer.settle(trust_ledger=trust))
+            for rows in old_rows:
+                self._carry(rows)
         pending = committer.commit(lambda base: self._swap(base, actor), trust_ledger=trust)
         assert pending is not None
         for hold in outdated:  # They were judged by the fields of the old `format` or `envelope`.
@@ -115,35 +125,53 @@ class _Rebuild:
         held = {pending.hold_for(each.rejection).id: each.records for each in self._shadow.held.values()}
         return Rebuilt(self._stream.name, self._shadow.landed, held, pending.events[-1].summary)
 
-    def _refuse_losses(self, base: CommitBase) -> None:
-        table, progress = self._stream.table, base.snapshot.progress
-        if missing := self._archive.missing(progress.consumed):
+    def _protected(self, state: StreamState) -> StreamState:
+        """Return a state with the config's `protect`. Only `afresh` can undo a hash, or change its key."""
+        new = with_protection(state, self._stream.rules.protect)
+        if not self._options.afresh and (unhashed := no_longer_hashed(state, new)):
             raise InputError(
-                f"A rebuild would lose {wording.counted(missing, 'row')} of {table}: their messages "
-                "have expired from the raw archive, or came while it was off. The table is unchanged."
+                f"`protect` no longer hashes `{unhashed[0]}`. To land its originals, add --afresh."
             )
-        if base.live is None or self._options.trust_ledger:
-            return
-        own = {column.name for column in base.state.shape.table_columns}
-        foreign = [f"the column `{column.name}`" for column in base.live if column.name not in own]
-        with self._sink.query(f"SELECT count(*) FROM {qualified('duckdb', table)}") as result:
-            surplus = result.read_all()[0][0].as_py() - progress.landed
-        if self._sink.read(table) != base.table:
-            raise CommitConflict("rows were added while they were counted")
-        if foreign := foreign + [wording.counted(surplus, "row")] * (surplus > 0):
-            raise InputError(
-                f"A rebuild would lose {wording.listed(foreign)} of {table}, which did not come through "
-                "the gate. Copy what you need, then run it again with --trust-ledger."
+        new = replace(new, key_check=None) if self._options.afresh else new
+        return with_key_check(new, Secrets(self._services.secrets(self._stream).key_for(new)))
+
+    def _obstacle_to_carrying(self, first: CommitBase) -> str | None:
+        """Say why a row that is not in the archive cannot stay as it is, if so."""
+        old, new, kept = first.state, self._state, untouched_epochs(first.state)
+        if self._starts_over:
+            return "they cannot be read in another `format` or `envelope`"
+        if no_longer_hashed(old, new) or (old.key_check and new.key_check not in (None, old.key_check)):
+            return "their hashes cannot be undone"
+        if kept is not None and self._archive.lacks_since(
+            old.epochs[kept - 1] if kept else SchemaEpoch(0, 0), self._first.consumed
+        ):
+            return "those that came after a revoked approval cannot be judged again"
+        return None
+
+    def _check_table(self, base: CommitBase) -> None:
+        if base.live is not None and not self._options.trust_ledger:
+            may_restore = self._options.restore_deleted
+            self._deleted = rebuild_checks.deleted_by_hand(
+                self._sink, self._stream, base, may_restore=may_restore
             )
 
+    def _carry(self, rows: pa.Table) -> None:
+        if self._why_not_carried:
+            raise rebuild_checks.unarchived_error(self._stream, self._why_not_carried)
+        try:
+            self._shadow.store(self._state.shape, self._carry_over.fitted(rows, self._state))
+        except (AlterationRefused, RowsRefused) as error:
+            raise InputError(f"The new table cannot be built: {error}. The old one is unchanged.") from None
+
     def _catch_up(self, base: CommitBase) -> None:
-        if base.snapshot.progress.edits != self._edits:
+        if base.snapshot.progress.edits != self._first.edits:
             raise RebuildInvalidated
         if self._kept_epochs is None:
-            self._state = at_start(base.state, self._options.without, ())
+            self._state = at_start(self._protected(base.state), self._options.without, ())
         try:
             for messages in self._archive.read_until(base.snapshot.progress.consumed):
-                self._land(messages, base)
+                if len(wanted := self._carry_over.unexpired(messages)):
+                    self._land(wanted, base)
         except (AlterationRefused, RowsRefused) as error:
             raise InputError(f"The new table cannot be built: {error}. The old one is unchanged.") from None
 
@@ -161,25 +189,31 @@ class _Rebuild:
             reason = base.sink_errors.blocked_alterations[0].reason
             raise InputError(f"{table} cannot be replaced: {reason}. It is unchanged.")
         self._catch_up(base)
-        found = shadow.landed + sum(each.records for each in shadow.held.values())
-        if found != progress.landed:
+        held = sum(each.records for each in shadow.held.values())
+        surplus = (found := shadow.landed + held + len(shadow.erased)) - progress.landed
+        # Rows that have expired meanwhile are back until the next expiry. Some deleted ones may be gone.
+        expired = progress.expired - (0 if self._options.trust_ledger else self._first.expired)
+        if not -self._deleted <= surplus <= expired:
             raise InputError(
-                f"The raw archive has {found:,} of the {progress.landed:,} rows of {table}, "
-                "so the table is unchanged. Files may have expired meanwhile."
+                f"The rebuild has found {found:,} of the {progress.landed:,} rows of {table}, so the table "
+                "is unchanged. The others are not in the raw archive: they have expired from it, or came "
+                "while it was off. If that was during the rebuild, stop the workers and try again."
             )
         pending = self._committer.new_pending(base)
         if self._starts_over:
             pending.state = replace(self._state, views=base.state.views)
         else:
-            pending.state = at_end(self._state, base.state, self._kept_epochs)
+            pending.state = at_end(self._state, self._protected(base.state), self._kept_epochs)
         shadow.store(pending.state.shape)
         pending.replacement, pending.alters_table = (shadow.name, shadow.state.columns), True
         pending.add_progress(landed=shadow.landed - progress.landed, edits=1)
+        pending.add_progress(expired=-max(surplus, 0), erased=-min(surplus, 0))
+        pending.remove(Removal.ERASED, shadow.erased)
         for each in shadow.held.values():
             hold = pending.hold_for(each.rejection)
             chunks = [chunk._replace(hold=hold.id) for chunk in each.chunks]
             pending.add_to_hold(hold, chunks, each.partitions)
-        pending.events.append(self._event(base.state, pending.state, progress.landed - shadow.landed, actor))
+        pending.events.append(self._event(base.state, pending.state, held, actor))
         return pending
 
     def _event(self, before: StreamState, after: StreamState, held: int, actor: Actor) -> Event:
@@ -187,6 +221,8 @@ class _Rebuild:
         rows = wording.counted(self._shadow.landed, "row")
         summary = f"{actor.by} rebuilt {self._stream.table} from the raw archive with {rows}"
         summary += f", without {wording.listed(gone)}" if gone and not self._starts_over else ""
+        if carried := self._carry_over.count:
+            summary += f"; carried over from the old table: {wording.counted(carried, 'row')}"
         summary += f"; held again: {wording.counted(held, 'row')}." if held else "."
         ddl = self._sink.statements(self._stream.table, alterations(None, after.shape.table_columns))
         return judged(EventKind.REBUILT, None, summary, ddl=ddl, **actor.details)

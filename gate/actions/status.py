@@ -13,6 +13,7 @@ from gate.actions.next_steps import next_commands, next_note
 from gate.changelog.events import Event, changes_json, read_event
 from gate.config.streams import Stream, streams_named
 from gate.decide.matrix import Matrix
+from gate.decide.protect import unprotected_note
 from gate.decide.summaries import CURRENT_IS_OLDER
 from gate.kafka.lag import LagPoller, reads_kafka
 from gate.ledger import queries, states
@@ -27,13 +28,14 @@ from registry.wording import shortened
 SAMPLES = 5
 _KAFKA_SECONDS = 3.0
 _LONGEST_SAMPLE = 2000
+_UNFINISHED = "An erasure has not finished. If it was interrupted, run it again."
 
 
 @dataclass(frozen=True)
 class StreamStatus:
     """One stream's state and counts. `lag` is None if Kafka was not asked, or did not answer.
 
-    `note` warns that the current table may be behind because of open holds.
+    `note` warns that the current table may be behind because of open holds, or of work left half done.
     """
 
     stream: str
@@ -47,6 +49,8 @@ class StreamStatus:
     reason: str | None
     since: str | None
     note: str | None = None
+    erased: int = 0
+    expired: int = 0
 
 
 def known_streams(services: Services) -> list[Stream]:
@@ -117,8 +121,17 @@ def stream_status(stream: Stream, snapshot: LedgerSnapshot, lag: int | None, hea
     holds, paused = len(snapshot.holds), sorted(snapshot.paused)
     since = datetime.fromtimestamp(health.since, UTC).isoformat() if health.since else None
     counts = landed, dead_lettered, columns, holds
-    note = CURRENT_IS_OLDER if holds and stream.rules.current else None
-    return StreamStatus(stream.name, *counts, lag, paused, health.state.value, health.reason, since, note)
+    notes = [CURRENT_IS_OLDER if holds and stream.rules.current else None]
+    if state := snapshot.state:
+        notes.append(unprotected_note(state, stream.name))
+        notes.append(_UNFINISHED if state.erasures and state.erasures.is_unfinished else None)
+    note, removed = (
+        " ".join(filter(None, notes)) or None,
+        (snapshot.progress.erased, snapshot.progress.expired),
+    )
+    return StreamStatus(
+        stream.name, *counts, lag, paused, health.state.value, health.reason, since, note, *removed
+    )
 
 
 def hold_json(hold: Hold) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from registry.timeouts import CALL_SECONDS
 FORMAT_VERSION = 1
 
 _VERSION_KEY = b"driftgate.archive.version"
-_NAME = re.compile(r"[a-z0-9_][a-z0-9_.~-]*/\d{8}T\d{12}Z-[0-9a-f]{32}\.parquet")
+_NAME = re.compile(r"[a-z0-9_][a-z0-9_.~-]*/\d{8}T\d{12}Z-[0-9a-f]{32}\.(parquet|partial)")
 
 
 class ArchiveFile(Value, frozen=True):
@@ -67,12 +67,19 @@ class Archive:
         with self._outages("changed"), suppress(FileNotFoundError):
             self._storage.remove(_checked(name))
 
-    def list(self, stream: str) -> list[tuple[str, datetime]]:
-        """Return the stream's files and when each was written, oldest first. Unknown names are skipped."""
+    def list(self, stream: str, *, partial: bool = False) -> list[tuple[str, datetime]]:
+        """Return the stream's files and when each was written, oldest first. Unknown names are skipped.
+
+        With `partial`, include the files that are being written, or whose writer died.
+        """
         folder = _folder(stream)
         with self._outages("listed"), suppress(FileNotFoundError):
             found = ((f"{folder}/{name}", at) for name, at in self._storage.modified(folder).items())
-            return sorted((name, at) for name, at in found if _NAME.fullmatch(name))
+            return sorted(
+                (name, at)
+                for name, at in found
+                if _NAME.fullmatch(name) and (partial or name.endswith(".parquet"))
+            )
         return []
 
     @contextmanager

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from gate.actions.archive_maintenance import DAY_SECONDS
 from gate.audit import events
 from gate.audit.baselines import as_read_today, gate_ddl, since_snapshot
 from gate.audit.coverage import coverage_gaps
@@ -23,7 +24,7 @@ from gate.ledger import audit_state
 from gate.ledger.audit_state import AuditState, StoredAuditState
 from gate.model.live_table import LiveTable
 from gate.services import Services
-from registry import wording
+from registry import clock, wording
 from registry.drift.policies import Status
 from registry.errors import DriftgateError, InputError
 
@@ -132,6 +133,8 @@ def monitor(
             results.append(result)
         with services.ledger.writing() as connection:
             audit_state.store(connection, old, new)
+            if (days := services.config.live.snapshot_keep_days) is not None:
+                audit_state.expire(connection, clock.time() - days * DAY_SECONDS)
     return results
 
 

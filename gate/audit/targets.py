@@ -9,6 +9,7 @@ from msgspec import structs
 
 from gate.actions.status import known_streams
 from gate.audit.contracts import Contract
+from gate.audit.moves import follow_move
 from gate.audit.reader import CatalogReader
 from gate.audit.target import Target
 from gate.audit.watched import covers, is_pattern, table_name
@@ -54,6 +55,7 @@ class Targets:
         key = f"{warehouse.backend.name} {warehouse.location!r}"
         if key not in self._databases:
             self._databases[key] = open_inspector(warehouse, is_landing=warehouse == landing)
+            follow_move(self.services, self._databases[key].location)
         return self._databases[key]
 
     def rules(self, policy: str = "landing") -> Rules:

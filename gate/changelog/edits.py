@@ -71,6 +71,7 @@ def _settings(rules: Rules) -> dict[str, str | None]:
         "split_by": str(rules.split) if rules.split else None,
         "limits.types": str(rules.split.most_types) if rules.split else None,
         "types": _joined(sorted(rules.split.listed if rules.split else ())),
+        "protect": _joined(f"{path}: {mode}" for path, mode in sorted(rules.protect.items())),
         "key_format": rules.key_format,
         "key_columns": str(rules.key_columns).lower(),
         "header_columns": _joined(rules.header_columns),

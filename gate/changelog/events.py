@@ -36,6 +36,9 @@ class EventKind(StrEnum):
     RESUMED = auto()
     RECONCILED = auto()
     NEW_TYPE = auto()
+    ERASED = auto()
+    EXPIRED = auto()
+    RENAMED = auto()
 
 
 class Event(BaseModel):

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, StreamArgument, open_services
-from gate.cli.output import finish, print_json, say
+from gate.cli.output import finish, print_json, say, warn
 from gate.runtime.printable import printable
+from registry.wording import counted
 
 
 def ingest(
@@ -18,6 +19,9 @@ def ingest(
     ],
     all_or_nothing: Annotated[
         bool, typer.Option("--all-or-nothing", help="Land no row of a file that has any held.")
+    ] = False,
+    skip_repeated: Annotated[
+        bool, typer.Option("--skip-repeated", help="If a file begins with an ingested one, skip that part.")
     ] = False,
     config: ConfigOption = DEFAULT_CONFIG,
     format: FormatOption = Format.TEXT,
@@ -34,10 +38,16 @@ def ingest(
     with open_services(config) as services:
         target = services.managed_stream(stream)
         opened = [open_file(path) for path in files]
-        ingester = Ingester(services, target, all_or_nothing=all_or_nothing)
+        ingester = Ingester(services, target, all_or_nothing=all_or_nothing, skip_repeated=skip_repeated)
         console = Console(stderr=True)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             for file in opened:
+                if not skip_repeated and (earlier := ingester.repeated_start(file)):
+                    warn(
+                        f"{file.path} begins with all of {earlier.name}, which was ingested before, so "
+                        f"{counted(earlier.records, 'record')} of it will be there twice. --skip-repeated "
+                        "leaves out such a part."
+                    )
                 task = progress.add_task(escape(printable(file.path.name)), total=file.size)
                 for position in ingester.ingest(file):
                     progress.update(task, completed=position)

@@ -13,6 +13,7 @@ from gate.cli.demo import demo
 from gate.cli.diff import check, diff
 from gate.cli.discover import discover
 from gate.cli.doctor import doctor
+from gate.cli.erase import erase, expire
 from gate.cli.ingest import ingest
 from gate.cli.init import init
 from gate.cli.lint import lint
@@ -34,7 +35,7 @@ _PANELS: dict[str, list[Any]] = {
     "Start": [demo, init, doctor],
     "Land": [run, ingest, serve],
     "Look": [status, holds, log, query, views],
-    "Act": [approve, replay, reject, revoke, apply, rebuild, reposition, notify],
+    "Act": [approve, replay, reject, revoke, apply, rebuild, reposition, erase, expire, notify],
     "Schemas": [diff, check, lint, register, import_registry],
     "Live tables": [verify_live, sync_from_live, discover, monitor, reconcile],
 }

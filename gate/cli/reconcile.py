@@ -54,6 +54,9 @@ def reconcile(
     valid_to: Annotated[str, typer.Option(metavar="COLUMN", help="Where a period ends.")] = "valid_to",
     current: Annotated[str | None, typer.Option(metavar="COLUMN", help="Flags the current row.")] = None,
     locked: Annotated[bool, typer.Option("--locked", help="Leave every raw value out.")] = False,
+    values: Annotated[
+        bool, typer.Option("--values", help="Compare a stream's rows with their messages.")
+    ] = False,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report here.")] = None,
     config: ConfigOption = DEFAULT_CONFIG,
     format: Annotated[ReconcileFormat, typer.Option("--format")] = ReconcileFormat.TEXT,
@@ -73,6 +76,8 @@ def reconcile(
     on_tables = any((ignore, source, target, db, source_db, target_db, contract, key, null_as, business_key))
     if bool(stream) == on_tables or (on_tables and not source):
         raise InputError("Name a stream alone, a stream and its --source, or a --source and a --target.")
+    if values and not stream:
+        raise InputError("--values is for a stream alone. Two tables are always compared by value.")
     history = Scd2Columns(listed(business_key), valid_from, valid_to, current)
     if not history.business_key and history != Scd2Columns([]):
         raise InputError("--valid-from, --valid-to and --current need --business-key.")
@@ -80,7 +85,7 @@ def reconcile(
         raise InputError("--null-as takes COLUMN=VALUE.")
     with open_targets(config) as targets:
         if stream:
-            report = reconcile_stream(targets, stream, locked=locked)
+            report = reconcile_stream(targets, stream, locked=locked, values=values)
             subject = targets.own_table(targets.services.stream(stream))
         else:
             left = _end(targets, source or "", source_db or db, contract)
@@ -89,6 +94,11 @@ def reconcile(
                 right = targets.as_current(right)
             if left.key == right.key:
                 raise InputError("The source and the target are one table. Give --target or --target-db.")
+            # A hashed column differs from its source, and no protected value may be shown.
+            states = [each.state for each in (left, right) if each.state and each.state.rules.protect]
+            hashed = [
+                c.name for s in states for c in s.shape.columns if s.protection.inside(c.path).changes_values
+            ]
             request = ReconcileRequest(
                 left,
                 right,
@@ -97,8 +107,8 @@ def reconcile(
                 listed(key),
                 history if history.business_key else None,
                 dict(each.split("=", 1) for each in null_as or ()),
-                locked,
-                listed(ignore),
+                locked or bool(states),
+                listed(ignore) + hashed,
                 halt,
             )
             report = tables.reconcile(targets, request)

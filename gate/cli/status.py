@@ -36,6 +36,8 @@ def status(config: ConfigOption = DEFAULT_CONFIG, format: FormatOption = Format.
     for each in found:
         if each.reason and each.since and each.state != "paused":
             say(f"{each.stream}: {each.state} since {each.since[:19].replace('T', ' ')} UTC. {each.reason}")
+        if each.erased or each.expired:
+            say(f"{each.stream}: {each.erased:,} erased, {each.expired:,} expired.")
         if each.note:
             say(f"{each.stream}: {each.note}")
         if partitions := ", ".join(map(str, each.paused)):

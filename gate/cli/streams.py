@@ -32,6 +32,9 @@ def apply(
         results = [action.apply(services, each, who, dry_run=True, same_meaning=reworded) for each in streams]
         if not dry_run:
             results = [action.apply(services, each, who, same_meaning=reworded) for each in streams]
+            # The event types of a renamed stream are known only now.
+            renamed = (each for each in known_streams(services) if each not in streams)
+            results += [action.apply(services, each, who, same_meaning=reworded) for each in renamed]
     if format == Format.JSON:
         print_json([asdict(each) for each in results])
         return
@@ -52,6 +55,9 @@ def rebuild(
     trust_ledger: Annotated[
         bool, typer.Option("--trust-ledger", help="Replace the table even if it is not the ledger's.")
     ] = False,
+    restore_deleted: Annotated[
+        bool, typer.Option("--restore-deleted", help="Bring back the rows that someone deleted by hand.")
+    ] = False,
     reason: OptionalReason = None,
     by: ByOption = None,
     config: ConfigOption = DEFAULT_CONFIG,
@@ -61,7 +67,7 @@ def rebuild(
     from gate.actions import rebuild as action
 
     omit, restore = list(map(paths.canonical, without or ())), list(map(paths.canonical, with_ or ()))
-    options = action.Options(omit, restore, afresh, trust_ledger)
+    options = action.Options(omit, restore, afresh, trust_ledger, restore_deleted)
     with open_services(config) as services:
         result = action.rebuild(services, services.managed_stream(stream), options, actor(reason, by))
     report_landing(format, result, stream=stream)

@@ -76,20 +76,20 @@ class Committer:
                     base, conflicts = self.settle(trust_ledger=trust_ledger), conflicts + 1
                 except (AlterationRefused, RowsRefused) as error:
                     pending = pending or self.new_pending(base)
-                    base.sink_errors.record(error, pending.state.shape, pending.rows)
+                    base.sink_errors.record(error, pending.state, pending.rows)
         raise UnavailableError(f"Other writers keep changing {self.stream.table}. Try again.")
 
     def settle(self, *, trust_ledger: bool = False) -> CommitBase:
         """Bring the ledger up to the sink's head. Raises `Stopped` if they disagree."""
         if self._sink is None:
-            snapshot = self.snapshot()
+            snapshot = self._unless_renamed()
             return self._base(snapshot, TableState(snapshot.head, None))
         live = self._sink.read(self.stream.table)
         while True:
-            if (snapshot := self.snapshot()).head != live.head:
+            if (snapshot := self._unless_renamed()).head != live.head:
                 with self._ledger.writing() as connection:
                     entries.settle(connection, self.stream.name, live.head)
-                snapshot = self.snapshot()
+                snapshot = self._unless_renamed()
             problem = _disagreement(snapshot, live, self.stream.table)
             if problem is None:
                 return self._base(snapshot, live)
@@ -112,6 +112,20 @@ class Committer:
         holds = {hold.id: hold for hold in base.snapshot.holds.values()}
         return PendingCommit(self.stream.name, base.state, base.snapshot.progress, holds, self._reserve_hold)
 
+    def _unless_renamed(self) -> LedgerSnapshot:
+        """Read the stream from the ledger. Raises `Stopped` if it has another name by now."""
+        snapshot, name = self.snapshot(), self.stream.name
+        new_name = snapshot.progress.renamed_to
+        if not snapshot.head.number:
+            with self._ledger.reading() as connection:
+                new_name = queries.new_name(connection, name)
+        if new_name:
+            raise Stopped(
+                f"Stream {name} is stopped: it has been renamed to {new_name}. Use a config that has that "
+                f"stream, with `renamed_from: {name}`. A new stream needs a name that none has had."
+            )
+        return snapshot
+
     def _base(self, snapshot: LedgerSnapshot, live: TableState) -> CommitBase:
         return CommitBase(snapshot, live, snapshot.state or StreamState(self.stream.rules))
 
@@ -130,8 +144,12 @@ class Committer:
                 entries.settle(connection, name, entry.head)
         renew_deadline()
         if self._sink and commit:
-            # A widening or a refill reads every row, and only the sink can tell busy from silent.
-            is_long = commit.refill or any(isinstance(each, WidenColumn) for each in commit.alterations)
+            # A widening, a deletion or a refill reads every row, and only the sink can tell busy from silent.
+            is_long = (
+                commit.refill
+                or commit.deleted is not None
+                or any(isinstance(each, WidenColumn) for each in commit.alterations)
+            )
             try:
                 with not_counted(math.inf if is_long else 0):
                     self._sink.commit(commit)

@@ -81,11 +81,19 @@ def _sink_commit(
     state = pending.state
     replacement, live = pending.replacement or (None, base.live)
     layout = layout_of(state.rules)
-    commit = Commit(stream.table, base.table, head, rows=pending.rows, replacement=replacement, layout=layout)
+    commit = Commit(
+        stream.table,
+        base.table,
+        head,
+        rows=pending.rows,
+        replacement=replacement,
+        layout=layout,
+        deleted=pending.deleted,
+    )
     if current := current_table(state):
         before = current if state is base.state else current_table(base.state)
         refill = replacement is not None or before is None or before.definition != current.definition
-        commit = dataclasses.replace(commit, current=current, refill=refill)
+        commit = dataclasses.replace(commit, current=current, refill=refill or pending.deleted is not None)
     if not pending.alters_table and live is not None:
         return commit, state
     ddl = alterations(live, state.shape.table_columns)

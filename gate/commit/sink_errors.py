@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from gate.decide.alterations import BlockedAlteration
-from gate.model.shape import Shape
+from gate.decide.state import StreamState
 from gate.sinks.base import AlterationRefused, RowsRefused
 from registry.errors import UnavailableError
 
@@ -18,13 +18,21 @@ class SinkErrors:
     blocked_alterations: list[BlockedAlteration] = field(default_factory=list)
     refused: dict[tuple[int, int], str] = field(default_factory=dict)
 
-    def record(self, error: AlterationRefused | RowsRefused, shape: Shape, rows: pa.Table | None) -> None:
+    def record(
+        self, error: AlterationRefused | RowsRefused, state: StreamState, rows: pa.Table | None
+    ) -> None:
         """Add a refusal. A column that is refused twice blocks the whole table, so that attempts end."""
         if isinstance(error, RowsRefused):
             assert rows is not None
             places = _places(rows.take(list(error.reasons)), "_partition", "_offset")
             self.refused.update(zip(places, error.reasons.values(), strict=True))
             return
+        shape = state.shape
+        if error.lossy and any(
+            each.name == error.column and state.is_protected(each.path) for each in shape.columns
+        ):
+            reason = f"a stored value of {error.column} would not survive the change of type"
+            error = AlterationRefused(error.column, reason, lossy=True)
         type_ = next((each.type for each in shape.table_columns if each.name == error.column), None)
         for blocked_alteration in (
             BlockedAlteration(error.reason, error.column, type_, error.lossy),

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from gate.config.errors import ConfigError, Keys, PolicyError, UnknownKeyError, unknown_key, validated
 from gate.config.event_types import check_split, merged, type_settings
 from gate.config.locations import POSTGRES, absolute_path, absolute_url
+from gate.config.protect import check_protect
 from gate.config.settings import RegistrySettings, Settings, StreamSettings, WatchedTable
 from gate.model.event_types import SEPARATOR, suffix_of, type_stream_name
 from gate.model.names import view_name
@@ -208,6 +209,19 @@ def _check_streams(config: Config) -> None:
     for name, keys, stream in with_types(config):
         if stream.is_pattern and stream.table:
             raise ConfigError((*keys, "table"), "each topic that a pattern matches gets its own table.")
+        check_protect(stream, keys)
+        if (old := stream.renamed_from) and (stream.is_pattern or old in config.streams):
+            problem = (
+                "a pattern's streams are named after their topics."
+                if stream.is_pattern
+                else f"the config still has `{old}`. Remove that stream."
+            )
+            raise ConfigError((*keys, "renamed_from"), problem)
+        if old and (owner := owners.setdefault(("renamed_from", old), name)) != name:
+            raise ConfigError((*keys, "renamed_from"), f"stream `{owner}` is renamed from `{old}` already.")
+        for each in stream.types if stream.split_by else ():
+            own = type_settings(stream, suffix_of(each)).model_copy(update={"split_by": stream.split_by})
+            check_protect(own, (*keys, "types", each))
         if stream.current and not stream.managed:
             raise ConfigError((*keys, "current"), "the gate keeps no current table if `managed` is false.")
         if stream.current_table and config.names.current.lower() == config.names.landing.lower():

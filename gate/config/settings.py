@@ -17,6 +17,8 @@ from registry.text import CONTROL
 
 Name = Annotated[str, Field(min_length=1, pattern=f"^[^{CONTROL}]+$")]
 Count = Annotated[int, Field(ge=0)]
+_MOST_DAYS = 1_000_000
+Days = Annotated[float, Field(ge=0, le=_MOST_DAYS)] | None
 Literals = str | bool | int | float
 Address = str | dict[Any, Any]  # A warehouse's URL, or `{BACKEND: properties}`.
 Mode = Literal["notify", "hold", "off"]
@@ -49,6 +51,7 @@ class RegistrySettings(Section):
 
     store: str = Field(default="sqlite:///.driftgate/registry.db", repr=False)
     url: str | None = Field(default=None, repr=False)
+    context: str | None = Field(default=None, pattern=r"^\.[^:]*$")
     enforce_on_register: bool = False
 
     def __repr_args__(self) -> list[tuple[str, bool]]:
@@ -243,6 +246,13 @@ class StreamSettings(Section):
     key_format: KeyFormat = "auto"
     key_columns: bool = False
     header_columns: list[Name] = []
+    protect: Annotated[dict[str, Literal["hash", "drop", "keep"]], FieldPaths] = {}
+    raw: bool = True
+    raw_keep_days: Days = None
+    dead_letter_keep_days: Days = None
+    keep_days: Annotated[float, Field(gt=0, le=_MOST_DAYS)] | None = None
+    snapshot_keep_days: Days = None
+    renamed_from: Name | None = None
     lag_seconds: float = Field(default=300, gt=0)
     partition_by: list[Annotated[str, AfterValidator(canonical_partition)]] | None = None
     partition_column: Name | None = None
@@ -305,6 +315,7 @@ class LiveSettings(Section):
     attempts: int = Field(default=4, gt=0)
     concurrent_calls: int = Field(default=4, gt=0)
     cache_seconds: float = Field(default=30, ge=0)
+    snapshot_keep_days: Days = None
 
     @field_validator("monitor_cron")
     @classmethod
@@ -330,6 +341,7 @@ class Settings(Section):
     raw: Name | Literal[False] = ".driftgate/raw"
     raw_options: ObjectStoreSettings = ObjectStoreSettings()
     raw_keep_days: float | None = Field(default=None, ge=0)
+    protect_key: SecretStr | None = None
     sync_policy: Literal["allow", "fail_closed"] = "allow"
     names: Names = Names()
     batch: BatchSettings = BatchSettings()

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from gate.config.event_types import split_of, type_settings
 from gate.config.load import Config
+from gate.config.protect import protect_of
 from gate.config.settings import ConsumerSettings, Limits, StreamSettings
 from gate.model.current import CurrentRules
 from gate.model.event_types import SEPARATOR, suffix_of, type_stream_name
@@ -46,6 +47,11 @@ class Stream:
     @property
     def subject(self) -> str:
         return f"{self.topic}-value"
+
+    @property
+    def table_names(self) -> list[str]:
+        """The names of its landing table and of any current table."""
+        return [str(self.table), *([str(self.rules.current.name)] if self.rules.current else [])]
 
 
 def named_streams(config: Config) -> list[Stream]:
@@ -171,6 +177,7 @@ def _stream(config: Config, name: str, settings: StreamSettings, key: str | None
             envelope=settings.envelope,
             current=_current(settings, TableName(config.names.current, storable_name(name))),
             split=split_of(settings),
+            protect=protect_of(settings),
             key_columns=settings.key_columns,
             header_columns=tuple(dict.fromkeys(settings.header_columns)),
         ),

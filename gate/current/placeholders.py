@@ -20,13 +20,21 @@ def placeholders(rows: pa.Table, current: CurrentTable) -> dict[tuple[TableColum
     found = {}
     for field in current.fields:
         columns = (contiguous(rows[each.name]) for each in field)
-        masks = [mask for each in columns if (mask := _marked(each, current.definition.placeholder)).any()]
+        masks = [
+            mask
+            for each in columns
+            if (mask := marked_placeholders(each, current.definition.placeholder)).any()
+        ]
         if masks:
             found[field] = np.logical_or.reduce(masks)
     return found
 
 
-def _marked(values: pa.Array, placeholder: str) -> Mask:
+def is_placeholder(text: bytes, placeholder: str) -> bool:
+    return text in _spellings(placeholder)
+
+
+def marked_placeholders(values: pa.Array, placeholder: str) -> Mask:
     if pa.types.is_list(values.type):
         return _marked_lists(values, placeholder)
     if not (pa.types.is_string(values.type) or pa.types.is_binary(values.type)):
@@ -61,7 +69,7 @@ def _marked_lists(lists: pa.Array, placeholder: str) -> Mask:
     data = np.frombuffer(placeholder.encode(), np.int8)
     lengths = pc.list_value_length(lists)
     single, spread = (as_mask(pc.equal(lengths, length)) for length in (1, len(data)))
-    single[single] = _marked(lists.filter(single).flatten(), placeholder)
+    single[single] = marked_placeholders(lists.filter(single).flatten(), placeholder)
     if spread.any():
         numbers = _numbers(lists.filter(spread).flatten()).reshape(-1, len(data))
         # A conversion, or a finer unit of time, multiplies them all by one factor.

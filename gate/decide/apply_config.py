@@ -9,6 +9,7 @@ from gate.decide.contract import placed_contract, table_contract
 from gate.decide.current import check_settings, with_change_columns
 from gate.decide.mappings import SameMeaning, When
 from gate.decide.plaintext import with_plaintext_columns
+from gate.decide.protect import check_edit, with_protection
 from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.model.columns import item_type, leaves
 from gate.model.rules import Rules
@@ -42,6 +43,8 @@ def applied(
                 "old ones. To land them again under the new, run `driftgate rebuild` for it with --afresh."
             )
         state = replace(state, contract=None)
+    if state:
+        check_edit(state, state := with_protection(state, rules.protect))
     after = _with_contract(
         replace(state, rules=rules) if state else StreamState(rules), contract, live, same_meaning
     )
@@ -55,7 +58,10 @@ def _with_contract(
     rules = state.rules
     if (shape := with_change_columns(state.shape, rules)) is not state.shape:
         state = replace(state, shape=shape)
-    old, contract = state.contract, contract and replace(contract, schema=state.as_read(contract.schema))
+    if contract:
+        state = state.with_aliases([schema := state.as_read(contract.schema)])
+        contract = replace(contract, schema=state.protected(schema))
+    old = state.contract
     if contract and (old is None or old.schema.fingerprint != contract.schema.fingerprint):
         state = replace(state, contract=contract, tolerated=frozenset())
         if old:

@@ -33,8 +33,10 @@ def decide_schema(
     """Return the decision, and the schema as it lands: mapped, and with the contract's units and meanings."""
     as_sent = state.as_read(incoming.schema)
     mapped = apply_mappings(as_sent, state.mappings)
+    fingerprint = mapped.schema.fingerprint  # An accepted schema stays so when `protect` is edited.
+    if state.rules.protect:
+        mapped = apply_mappings(as_sent := state.protected(as_sent), state.mappings)
     incoming = replace(incoming, schema=mapped.schema)
-    fingerprint = mapped.schema.fingerprint
     seen = fingerprint in state.accepted
     contract = table_contract(state)
 

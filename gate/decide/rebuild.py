@@ -58,11 +58,18 @@ def at_start(state: StreamState, without: Collection[str], with_: Collection[str
 def starting_over(state: StreamState, rules: Rules, contract: VersionedSchema | None) -> StreamState:
     """Return the state for landing all messages under another `format` or `envelope`.
 
-    They then have other fields, so no decision carries over, except that an omitted field stays out.
+    They then have other fields, so no decision carries over, except what is omitted or erased.
     """
     inner = {path.removeprefix("payload.") for path in state.omitted}
     inner |= {path.removeprefix(side) for path in inner for side in ("before.", "after.")}
-    return applied(StreamState(rules, omitted=state.omitted | inner), rules, contract)
+    kept = StreamState(
+        rules,
+        omitted=state.omitted | inner,
+        aliases=state.renames,
+        key_check=state.key_check,
+        erasures=state.erasures,
+    )
+    return applied(kept, rules, contract)
 
 
 def with_declared_types(state: StreamState) -> StreamState:
@@ -113,6 +120,8 @@ def at_end(rebuilt: StreamState, current: StreamState, untouched: int | None) ->
         additions=current.additions,
         views=current.views,
         revoked=(),
+        unprotected=frozenset(),
+        aliases=rebuilt.aliases | current.aliases,
         epochs=current.epochs if untouched is None else merged_from(rebuilt.epochs, untouched, shape),
         # A later revocation must not bring back a column that this rebuild has removed.
         approvals=tuple(

@@ -1,17 +1,20 @@
 """The stream state that decisions read. The ledger stores it as JSON, so its encoded names are permanent."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 
 from msgspec import field
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from gate.decide import caps
 from gate.decide.forms import Forms, encoded_paths, known_forms
-from gate.decide.mappings import AsJson, AsText, Mapping
+from gate.decide.mappings import AsJson, AsText, Mapping, Move
 from gate.decide.matrix import ChangeKey
 from gate.model.envelope import row_schema
+from gate.model.protection import DROP, Protection, protected_schema
 from gate.model.rules import Rules
+from gate.model.selectors import Rename, aliases_in, overlaps, selector_of, with_renames
 from gate.model.shape import Shape
 from gate.model.table import TableName
 from registry.formats.connect import as_encoded
@@ -83,6 +86,18 @@ class SchemaEpoch(Value, frozen=True):
     paths: tuple[str, ...] = ()
 
 
+class Erasures(Value, frozen=True):
+    """The erasures in force: the first `count` records of hashes in the ledger, all made with one `salt`.
+
+    The first `inherited` records are those of the split stream from which this one has its messages.
+    """
+
+    salt: bytes
+    count: int = 0
+    inherited: int = 0
+    is_unfinished: bool = False
+
+
 class StreamState(Value, frozen=True, dict=True):
     """Everything that a stream's decisions depend on.
 
@@ -100,6 +115,9 @@ class StreamState(Value, frozen=True, dict=True):
     `key`: for a stream whose current table goes by its messages' keys, their schema.
     `event_type`: for the stream of an event type, that type's full name, once a message has had it.
     `was_split`: whether the stream has ever had `split_by`, so that its types may have some of its messages.
+    `aliases`: the former and the new path of each field that an accepted schema has renamed with an alias.
+    `key_check`: a hash of the `protect_key` with which fields have been hashed.
+    `unprotected`: the paths of the columns that have rows from before they were protected.
     """
 
     rules: Rules
@@ -122,6 +140,10 @@ class StreamState(Value, frozen=True, dict=True):
     key: KeySchema | None = None
     event_type: str | None = None
     was_split: bool = False
+    aliases: frozenset[Rename] = frozenset()
+    key_check: str | None = None
+    unprotected: frozenset[str] = frozenset()
+    erasures: Erasures | None = None
 
     def __post_init__(self) -> None:
         if self.released_forms is None:  # The state is new and empty, or release 0.1.0 stored it.
@@ -157,6 +179,35 @@ class StreamState(Value, frozen=True, dict=True):
         """At and below these paths, a value that its column cannot hold lands as text beside it."""
         return self.rules.text_paths | {each.path for each in self.mappings if isinstance(each, AsText)}
 
+    @cached_property
+    def renames(self) -> frozenset[Rename]:
+        """The pairs of paths that are one field's, by an alias or by an approval, even a revoked one."""
+        mappings = (mapping for each in (*self.approvals, *self.revoked) for mapping in each.mappings)
+        return self.aliases | {(each.path, each.to) for each in mappings if isinstance(each, Move)}
+
+    @cached_property
+    def protection(self) -> Protection:
+        return Protection.of(self.rules.protect, self.renames if self.rules.protect else ())
+
+    def is_protected(self, path: str) -> bool:
+        """Tell whether a column's values, or some inside them, must never be quoted or remembered."""
+        return bool(self.rules.protect) and self.protection.touches(path)
+
+    def protected(self, schema: Schema) -> Schema:
+        return protected_schema(schema, self.protection) if self.rules.protect else schema
+
+    def with_aliases(self, schemas: Iterable[Schema]) -> "StreamState":
+        """Remember the schemas' aliases, so that a field stays protected or erased after they are removed."""
+        if not (self.rules.protect or self.erasures):
+            return self
+        aliases = self.aliases.union(*map(aliases_in, schemas))
+        return self if aliases == self.aliases else replace(self, aliases=aliases)
+
+    def is_about(self, path: str, others: Iterable[str]) -> bool:
+        """Tell whether a path overlaps one of some others, under any of their names."""
+        selectors = with_renames(map(selector_of, others), self.renames)
+        return any(overlaps(selector_of(path), each) for each in selectors)
+
     def lands_as_text(self, path: str) -> bool:
         return any(paths.within(path, each) for each in self.text_paths)
 
@@ -174,4 +225,6 @@ class StreamState(Value, frozen=True, dict=True):
         return next((each for each in self.approvals if each.hold == hold), None)
 
     def omits(self, path: str) -> bool:
+        if self.rules.protect and self.protection.mode(path) == DROP:
+            return True
         return any(paths.within(path, omitted) for omitted in self.omitted)

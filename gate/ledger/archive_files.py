@@ -1,5 +1,7 @@
 """Queries on archive files that have been retired: merged into another file, expired or never committed."""
 
+from collections.abc import Iterable
+
 import sqlalchemy as sa
 
 from gate.ledger.tables import archive
@@ -17,3 +19,8 @@ def forget(connection: sa.Connection, stream: str, retired_before: float) -> Non
     connection.execute(
         sa.delete(archive).where(archive.c.stream == stream, archive.c.retired_at < retired_before)
     )
+
+
+def forget_named(connection: sa.Connection, names: Iterable[str]) -> None:
+    for name in names:
+        connection.execute(sa.delete(archive).where(archive.c.name == name))

@@ -1,7 +1,7 @@
 """The audit's state for each live table. The ledger stores it as JSON, so encoded names are permanent."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -127,6 +127,35 @@ def store(
     upsert(connection, live_tables, written, replace=("read_at", "snapshot_at", "content"))
     if taken:
         connection.execute(sa.insert(snapshots), taken)
+
+
+def locations(connection: sa.Connection) -> list[str]:
+    return list(connection.scalars(sa.select(live_tables.c.place).distinct()))
+
+
+def relocate(connection: sa.Connection, old: str, new: str) -> None:
+    for stored in (live_tables, snapshots):
+        connection.execute(sa.update(stored).where(stored.c.place == old).values(place=new))
+
+
+def expire(connection: sa.Connection, before: float, tables: Collection[str] | None = None) -> None:
+    """Delete the snapshots of some tables, or of all, from before a Unix time.
+
+    A table's last one with content stays, since the later ones only say that it has not changed.
+    """
+    old = (snapshots.c.taken_at < before) & (sa.true() if tables is None else snapshots.c.name.in_(tables))
+    last = sa.select(sa.func.max(snapshots.c.id)).where(old, snapshots.c.content.is_not(None))
+    last = last.group_by(snapshots.c.place, snapshots.c.name).correlate(None)
+    connection.execute(sa.delete(snapshots).where(old, snapshots.c.id.not_in(last)))
+
+
+def forget(connection: sa.Connection, tables: Collection[str], is_erased: Callable[[str], bool]) -> None:
+    """Delete those snapshots and states of some tables whose JSON text `is_erased`."""
+    for stored in (snapshots, live_tables):
+        query = sa.select(*stored.primary_key, stored.c.content).where(stored.c.name.in_(tables))
+        for *key, content in connection.execute(query.where(stored.c.content.is_not(None))).all():
+            if is_erased(content):
+                connection.execute(sa.delete(stored).where(sa.tuple_(*stored.primary_key) == tuple(key)))
 
 
 def _in_groups(keys: Collection[Key]) -> list[sa.ColumnElement[bool]]:

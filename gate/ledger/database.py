@@ -1,7 +1,8 @@
 """Opens the ledger."""
 
+import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,6 +12,7 @@ from gate.ledger.locks import WAIT_SECONDS, end_frozen_writers, locked
 from gate.ledger.tables import metadata
 from registry.database import Locked, open_database, reading, writing
 from registry.diagnosis import check_database
+from registry.errors import UnavailableError
 from registry.timeouts import CALL_SECONDS
 
 # For annotations outside this package, which pass a connection on and run no SQL themselves.
@@ -45,6 +47,20 @@ class Ledger:
 
     def locked(self, name: str, seconds: float = WAIT_SECONDS) -> AbstractContextManager[bool]:
         return locked(self._engine, name, seconds)
+
+    def compact(self) -> None:
+        """Leave nothing that was deleted in a SQLite ledger's free pages, or in its write-ahead log."""
+        if self._engine.dialect.name != "sqlite":
+            return
+        try:
+            with closing(self._engine.raw_connection()) as connection:
+                (cursor := connection.cursor()).execute("VACUUM")
+                cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                problem = "another program keeps reading it" if cursor.fetchall()[0][0] else None
+        except sqlite3.Error as error:
+            problem = str(error)
+        if problem:
+            raise UnavailableError(f"The ledger cannot be compacted: {problem}. Try again.")
 
     def close(self) -> None:
         self._engine.dispose()

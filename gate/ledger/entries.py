@@ -6,7 +6,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import asdict
 
-from gate.ledger import erasures, traffic, value_profiles
+from gate.ledger import erasures, queries, traffic, value_profiles
 from gate.ledger.dead_letters import PackedChunk
 from gate.ledger.records import ArchivedFile, Entry, HoldState, Progress, to_json
 from gate.ledger.tables import archive, events, files, holds, letters, pending, removed, replays, streams
@@ -66,6 +66,8 @@ def locked_head(connection: sa.Connection, stream: str) -> Head:
         connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{_FROZEN_SECONDS}s'")
     query = sa.select(streams.c.head_number, streams.c.head_id).where(streams.c.name == stream)
     while (row := connection.execute(query.with_for_update()).first()) is None:
+        if queries.new_name(connection, stream):
+            raise CommitConflict(f"{stream} has been renamed")
         first = {"name": stream, "head_number": 0, "head_id": "", "knowledge_id": ""}
         upsert(connection, streams, [first | {"progress": to_json(Progress())}])
     return Head(*row)
@@ -85,7 +87,7 @@ def _apply(connection: sa.Connection, stream: str, entry: Entry) -> None:
     for name in entry.retired:
         connection.execute(sa.update(archive).where(archive.c.name == name).values(retired_at=clock.time()))
     ingested = [asdict(file) | {"stream": stream} for file in entry.ingested]
-    upsert(connection, files, ingested, replace=("partition", "name", "records"))
+    upsert(connection, files, ingested, replace=("partition", "name", "records", "size"))
     if entry.replay:
         connection.execute(sa.insert(replays), asdict(entry.replay) | {"stream": stream})
     for each in entry.removed:

@@ -16,7 +16,18 @@ from gate.ledger.records import (
     LoggedEvent,
     Progress,
 )
-from gate.ledger.tables import STATE_LOG, archive, events, events_of, files, holds, matching, pending, streams
+from gate.ledger.tables import (
+    STATE_LOG,
+    archive,
+    events,
+    events_of,
+    files,
+    holds,
+    matching,
+    pending,
+    renames,
+    streams,
+)
 from gate.model.table import Head
 
 _LARGEST_ID = 2**63 - 1
@@ -62,6 +73,12 @@ def ingested_records(connection: sa.Connection, stream: str) -> dict[int, int]:
     """Return how many records of each ingested file have been consumed, by the file's partition."""
     query = sa.select(*files.c["partition", "records"]).where(files.c.stream == stream)
     return {row.partition: row.records for row in connection.execute(query)}
+
+
+def new_name(connection: sa.Connection, stream: str) -> str | None:
+    """Return the present name of a stream that has been renamed."""
+    found: str | None = connection.scalar(sa.select(renames.c.new_name).where(renames.c.name == stream))
+    return found
 
 
 def unsettled(connection: sa.Connection) -> set[str]:
@@ -112,6 +129,15 @@ def ingested(connection: sa.Connection, stream: str, digest: str) -> IngestedFil
     query = sa.select(*files.c[IngestedFile.__struct_fields__])
     row = connection.execute(query.where(files.c.stream == stream, files.c.digest == digest)).first()
     return IngestedFile(*row) if row else None
+
+
+def ingested_smaller(connection: sa.Connection, stream: str, size: int) -> list[IngestedFile]:
+    """Return the ingested files that have fewer bytes than this."""
+    query = sa.select(*files.c[IngestedFile.__struct_fields__])
+    return [
+        IngestedFile(*row)
+        for row in connection.execute(query.where(files.c.stream == stream, files.c.size < size))
+    ]
 
 
 def file_names(connection: sa.Connection, stream: str, partitions: Collection[int]) -> dict[int, str]:

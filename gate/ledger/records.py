@@ -40,6 +40,7 @@ class Progress(Value, frozen=True):
     `erased`, `expired`: the messages that are neither a row nor a dead letter, for each of these causes.
     `rows_expired_before`, `letters_expired_before`: a Unix time in milliseconds that is later than the
     timestamp of each expired row, and of each expired dead letter.
+    `renamed_to`: the stream's new name, while it is being renamed. It takes no commit under this one.
     `moves`: how often a person has moved each partition's position, after which its offsets may repeat.
     `forwarded`: the dead letters that a replay has passed on to the streams of their event types.
     `receipts`: for the stream of an event type, what it has taken that may come again.
@@ -60,6 +61,7 @@ class Progress(Value, frozen=True):
     expired: int = 0
     rows_expired_before: int = 0
     letters_expired_before: int = 0
+    renamed_to: str | None = None
     moves: dict[int, int] = msgspec.field(default_factory=dict)
     forwarded: int = 0
     receipts: tuple[Receipt, ...] = ()
@@ -116,12 +118,16 @@ class ArchivedFile(Value, frozen=True):
 
 
 class IngestedFile(Value, frozen=True):
-    """An ingested file, identified by its content's digest. Its first `records` have been consumed."""
+    """An ingested file, identified by its content's digest. Its first `records` have been consumed.
+
+    Its `size` is in bytes, and None if release 0.1.0 ingested it.
+    """
 
     digest: str
     partition: int
     name: str
     records: int
+    size: int | None = None
 
 
 class Traffic(Value, frozen=True):

@@ -51,7 +51,9 @@ archive = _table(
     written_at=float,
     retired_at=float,
 )
-files = _table("gate_files", {"stream": str, "digest": str}, partition=sa.Integer, name=str, records=int)
+files = _table(
+    "gate_files", {"stream": str, "digest": str}, partition=sa.Integer, name=str, records=int, size=int
+)
 replays = _table(
     "gate_replays", {"stream": str, "follows": int}, first_serial=int, last_serial=int, content=bytes
 )

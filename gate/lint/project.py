@@ -16,6 +16,7 @@ from gate.lint.history import earlier_contracts
 from gate.lint.lineage import CHECK_BASELINE, lineage_warnings
 from gate.lint.lines import Lines
 from gate.lint.null_as import null_as_faults
+from gate.lint.personal import personal_faults
 from gate.lint.revision import Revision
 from gate.lint.rules import Diagnostic, Fault, LintRule
 from gate.lint.watched import in_contracts_spelling, unchecked_reads, watched_faults, watched_rules
@@ -120,6 +121,8 @@ class _Linter:
                 yield Diagnostic(fault, file, self._schema_lines(file).of_path(path))
         rules = self._rules(entry, contract)
         yield from (self._in_config(entry, fault) for fault in current_faults(contract, rules))
+        if not isinstance(entry.settings, WatchedTable) and entry.settings.managed:
+            yield from (self._in_config(entry, fault) for fault in personal_faults(contract, source, rules))
         for consumer in rules.consumers:
             faults = (*consumer_faults(contract, consumer), *null_as_faults(contract, consumer, rules))
             yield from (self._in_config(entry, fault) for fault in faults)

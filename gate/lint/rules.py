@@ -32,6 +32,8 @@ class LintRule(StrEnum):
     UNMATCHED_READ = auto()
     UNCHECKED_READS = auto()
     LINEAGE = auto()
+    UNPROTECTED_FIELD = auto()
+    UNMATCHED_PROTECT = auto()
 
     @property
     def severity(self) -> Severity:
@@ -49,6 +51,8 @@ _SEVERITIES = {
     LintRule.UNMATCHED_READ: Severity.WARNING,
     LintRule.UNCHECKED_READS: Severity.NOTICE,
     LintRule.LINEAGE: Severity.WARNING,
+    LintRule.UNPROTECTED_FIELD: Severity.WARNING,
+    LintRule.UNMATCHED_PROTECT: Severity.WARNING,
 }
 
 

@@ -184,6 +184,8 @@ def _of_snapshots(streams: Iterable[Stream], snapshots: Mapping[str, LedgerSnaps
         "records_consumed_total": ("Messages consumed.", lambda own: own.progress.consumed),
         "records_landed": ("Rows in the table.", lambda own: own.progress.landed),
         "records_dead_lettered": ("Dead letters kept.", lambda own: own.progress.dead_lettered),
+        "records_erased_total": ("Messages erased.", lambda own: own.progress.erased),
+        "records_expired": ("Rows and dead letters that have expired.", lambda own: own.progress.expired),
         "records_held": (
             "Dead letters in open holds.",
             lambda own: sum(each.records for each in own.holds.values()),

@@ -90,13 +90,13 @@ def _convert(array: pa.Array, old: Type, new: Type) -> pa.Array:
         case Decimal(), Decimal():
             return _to_decimals(array, new)
         case Float(), Decimal():
-            return parse_decimals(_texts(array), new)
+            return parse_decimals(number_texts(array), new)
         case Decimal(), Float():
-            texts = _texts(array)
+            texts = number_texts(array)
             floats = texts.cast(target)
-            return _keep(floats, pc.equal(_texts(floats), texts))
+            return _keep(floats, pc.equal(number_texts(floats), texts))
         case Boolean() | Integer() | Float() | Decimal(), String():
-            return _texts(array)
+            return number_texts(array)
         case _:
             raise TypeError(f"{describe(old)} does not widen to {describe(new)}")
 
@@ -122,7 +122,7 @@ def _to_decimals(array: pa.Array, new: Decimal) -> pa.Array:
             return array.cast(arrow_type(new))
         except pa.ArrowInvalid:
             pass  # Some value is too large; the slower way finds out which.
-    return parse_decimals(_texts(array), new)
+    return parse_decimals(number_texts(array), new)
 
 
 def parse_decimals(texts: pa.Array, new: Decimal) -> pa.Array:
@@ -131,7 +131,7 @@ def parse_decimals(texts: pa.Array, new: Decimal) -> pa.Array:
     return _keep(texts, pc.match_substring_regex(texts, f"^-?{digits}{places}$")).cast(arrow_type(new))
 
 
-def _texts(array: pa.Array) -> pa.Array:
+def number_texts(array: pa.Array) -> pa.Array:
     """Return the `number_text` of each value. Arrow writes most; Python writes those that Arrow misspells."""
     if pa.types.is_floating(array.type):
         array = array.cast(pa.float64())

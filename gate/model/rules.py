@@ -46,6 +46,7 @@ class Rules(Value, frozen=True):
     header_columns: tuple[str, ...] = ()
     split: Split | None = None
     is_event_type: bool = False  # The stream has one type of a split stream's events.
+    protect: dict[str, str] = field(default_factory=dict)
 
     @property
     def reads_connect_json(self) -> bool:

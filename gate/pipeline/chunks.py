@@ -7,12 +7,11 @@ chunk again only if that part of the state has changed.
 import pyarrow as pa
 
 from gate.decide.state import StreamState
-from gate.decode.base import Decoded, Decoder
+from gate.decode.base import Decoded
 from gate.model.messages import Rows
 from gate.pipeline.flat_records import FlatRecords, flatten_records
 from gate.pipeline.isolation import decode_others, failing_payloads, is_message_fault
 from gate.pipeline.record_rules import RecordRules
-from gate.transform.debezium.envelope import Envelope
 
 # JSON values that fit no column take up to 35 times their text's memory. For a retry, a group keeps those of
 # its chunks until their payloads reach this size.
@@ -29,7 +28,7 @@ class PayloadChunk:
         self.rows = rows
         self._payloads = payloads
         self._kept = kept
-        self._columns: dict[tuple[Decoder | Envelope, frozenset[str]], Decoded] = {}
+        self._columns: dict[tuple[object, frozenset[str]], Decoded] = {}
         self._records: FlatRecords | None = None
 
     def decode(self, state: StreamState, rules: RecordRules) -> Decoded | FlatRecords:

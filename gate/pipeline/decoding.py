@@ -27,6 +27,7 @@ from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from gate.schemas.messages import has_message_indexes, split_by_message
 from gate.schemas.reading import Readings
 from gate.transform.debezium.gate_columns import NOT_A_CHANGE
+from gate.transform.protected import NO_SECRETS, Secrets
 from registry.errors import SchemaError
 
 
@@ -55,7 +56,8 @@ class DecodedBatch:
     `keyed` groups them by their keys' schemas, if the rules need that. `index` leads from a decoded group's
     rows to `messages`, or to `SKIPPED`.
 
-    Without `rules` nothing is decoded yet. The `withheld` rows are held as they are.
+    Without `rules` nothing is decoded yet. The `withheld` rows are held as they are. `secrets` and
+    `privacy` are what erasures and protection went by, and `erased_keys` marks what they found in the keys.
     """
 
     messages: pa.Table
@@ -65,6 +67,9 @@ class DecodedBatch:
     keyed: list[KeyedRows]
     rules: Rules | None
     withheld: tuple[Rejection, Rows] | None = None
+    secrets: Secrets = NO_SECRETS
+    privacy: object = None
+    erased_keys: Mask | None = None
 
     @classmethod
     def undecoded(cls, messages: pa.Table, withheld: tuple[Rejection, Rows] | None = None) -> "DecodedBatch":
@@ -78,13 +83,15 @@ class DecodedBatch:
             messages=self.messages.filter(keep),
             index=moved[self.index],
             keys=self.keys.filter(keep),
+            erased_keys=None if self.erased_keys is None else self.erased_keys[keep],
             keyed=[each._replace(rows=moved[each.rows[keep[each.rows]]]) for each in self.keyed],
         )
 
-    def suits(self, rules: Rules) -> bool:
-        """Tell whether the messages would be read alike under other rules."""
-        if self.rules is None:
+    def suits(self, state: StreamState) -> bool:
+        """Tell whether the messages would be read alike in another state."""
+        if self.rules is None or self.privacy != _privacy(state):
             return False
+        rules = state.rules
         old, new = ((each.reading, each.key_format, _needs_key_schemas(each)) for each in (self.rules, rules))
         return old == new
 
@@ -94,7 +101,7 @@ def framing_of(rules: Rules) -> Framing:
 
 
 def decode_batch(
-    messages: pa.Table, schemas: SchemaCache, readings: Readings, state: StreamState
+    messages: pa.Table, schemas: SchemaCache, readings: Readings, state: StreamState, secrets: Secrets
 ) -> DecodedBatch:
     """Decode all that needs no new decision. The other chunks are decoded once the router has decided."""
     rules = state.rules
@@ -102,12 +109,17 @@ def decode_batch(
     keyed = list(by_key_schema(keys, rules.key_format)) if _needs_key_schemas(rules) else []
     groups = [
         _decoded(
-            dataclasses.replace(_resolve(part, schemas), key_fields=fields), part.payloads, readings, state
+            dataclasses.replace(_resolve(part, schemas), key_fields=fields),
+            part.payloads,
+            readings,
+            state,
+            secrets,
         )
         for group in writer_groups(messages, schemas, rules, by_branch=rules.is_event_type)
         for part, fields in _by_key_fields(group, keyed, rules)
     ]
-    return DecodedBatch(messages, groups, np.arange(len(messages)), keys.texts, keyed, rules)
+    index = np.arange(len(messages))
+    return DecodedBatch(messages, groups, index, keys.texts, keyed, rules, None, secrets, _privacy(state))
 
 
 def writer_groups(
@@ -139,6 +151,12 @@ def writer_of(group: Group, schemas: SchemaCache) -> WriterSchema | None:
     return writer if writer is None or group.branch is None else writer.branches[group.branch]
 
 
+def _privacy(state: StreamState) -> object:
+    if not (state.rules.protect or state.erasures):
+        return None
+    return state.protection, state.key_check, state.erasures, state.renames, state.rules.current
+
+
 def _needs_key_schemas(rules: Rules) -> bool:
     return bool(rules.envelope or rules.current or rules.key_columns)
 
@@ -162,12 +180,14 @@ def _by_key_fields(
         yield part(left), None
 
 
-def _decoded(group: DecodedGroup, payloads: pa.Array, readings: Readings, state: StreamState) -> DecodedGroup:
+def _decoded(
+    group: DecodedGroup, payloads: pa.Array, readings: Readings, state: StreamState, secrets: Secrets
+) -> DecodedGroup:
     reading = readings.of(group.writer, state) if group.writer else None
     if reading and reading.is_foreign:
         rejection = RecordFault.NOT_A_CHANGE.rejection()
         return DecodedGroup(group.schema, group.rows, rejection=rejection, reason=NOT_A_CHANGE)
-    rules = RecordRules.of(state, reading, group.key_fields)
+    rules = RecordRules.of(state, reading, group.key_fields, secrets)
     # A schema that is not accepted yet may be held, and may have too many fields to decode.
     if reading is None or reading.fingerprint in state.accepted:
         for chunk in group.chunks:

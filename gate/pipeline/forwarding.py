@@ -18,7 +18,7 @@ from gate.ledger.receipts import Source
 from gate.ledger.records import LedgerSnapshot
 from gate.model.event_types import type_stream_name
 from gate.model.messages import Mask
-from gate.model.table import CommitConflict, Head
+from gate.model.table import CommitConflict
 from gate.pipeline.decoding import DecodedBatch
 from gate.pipeline.event_types import NO_TYPE, EventTypes, event_types
 from gate.schemas.cache import SchemaCache
@@ -85,7 +85,7 @@ class Forwarder:
         for name, suffix in placed.items():
             own = fresh & (found.codes == arriving[name])
             try:
-                pending = self._send(name, suffix, messages.filter(own), source, base.snapshot.head)
+                pending = self._send(name, suffix, messages.filter(own), source, base)
             except _Overtaken:
                 raise CommitConflict(f"{self._stream} has moved on") from None
             kept &= ~own
@@ -118,9 +118,9 @@ class Forwarder:
         return Source(progress.positions | files, progress.moves, held, range(first, last + 1), is_replay)
 
     def _send(
-        self, name: str, suffix: str, messages: pa.Table, source: Source, head: Head
+        self, name: str, suffix: str, messages: pa.Table, source: Source, split: CommitBase
     ) -> PendingCommit | None:
-        pipeline = self._types.pipeline(suffix)
+        pipeline, head = self._types.pipeline(suffix), split.snapshot.head
         decoded = pipeline.decode(messages)
 
         def prepare(base: CommitBase) -> PendingCommit | None:
@@ -136,6 +136,9 @@ class Forwarder:
                 return None
             if base.snapshot.state is None:
                 base = dataclasses.replace(base, state=self._types.first_state(suffix, base))
+            if (erasures := split.state.erasures) and base.state.erasures is None:
+                inherited = replace(erasures, inherited=erasures.count, is_unfinished=False)
+                base = dataclasses.replace(base, state=replace(base.state, erasures=inherited))
             own = decoded.filter(~received) if received.any() else decoded
             pending = pipeline.ingest(own, base, all_or_nothing=False)
             pending.progress = replace(pending.progress, receipts=source.with_messages(receipts, messages))

@@ -1,6 +1,7 @@
 """Finds the messages on which a decoder fails unexpectedly, so that they do not stop the others."""
 
 import logging
+import traceback
 from collections.abc import Callable
 
 import numpy as np
@@ -43,7 +44,9 @@ def failing_payloads(payloads: pa.Array, attempt: Callable[[pa.Array], object]) 
                 raise
             if end - start == 1:
                 if not reasons:
-                    log.warning("Decoding a message failed unexpectedly, so it is set aside.", exc_info=True)
+                    # The error's own text may quote a value, so only the dead letter has that.
+                    where = "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
+                    log.warning("Decoding a message failed unexpectedly, so it is set aside.\n%s", where)
                 reasons[start] = f"decoding it failed unexpectedly, with {error!r}"
                 return
         middle = (start + end) // 2

@@ -15,12 +15,16 @@ from gate.decode.json.parse import UNREADABLE, decode_exactly
 from gate.model.columns import item_type, leaves
 from gate.model.messages import Rows
 from gate.model.names import HEADER_PREFIX, KEY_PREFIX
+from gate.model.protection import HASH, hashed_type
 from gate.model.widening import holds
 from gate.pipeline.batch_state import BatchState, MappedColumns
 from gate.pipeline.flat_records import flatten_records
 from gate.pipeline.inferred_json import decide_records
 from gate.pipeline.key_schemas import KeyedRows
 from gate.pipeline.record_rules import RecordRules
+from gate.pipeline.secrets import hasher_of
+from gate.transform.hashing import protect_values
+from gate.transform.protected import Secrets
 from registry.formats.connect import as_encoded
 from registry.model import paths
 from registry.model.schema import Schema
@@ -32,7 +36,7 @@ _NUMBER_FORMATS = ("int", "long")
 
 
 def key_and_header_columns(
-    messages: pa.Table, texts: pa.Array, keyed: list[KeyedRows], batch: BatchState
+    messages: pa.Table, texts: pa.Array, keyed: list[KeyedRows], secrets: Secrets, batch: BatchState
 ) -> MappedColumns | None:
     """Return these columns for all the messages, or None if the stream has none."""
     rules, rows = batch.state.rules, np.arange(len(messages))
@@ -43,12 +47,15 @@ def key_and_header_columns(
         _declare(list(_declared_columns(group)), group.rows, batch)
         is_json = bool(group.schema.fields) or rules.key_format in _NUMBER_FORMATS or _is_typed(group)
         for row, text in zip(group.rows.tolist(), texts.take(group.rows).to_pylist(), strict=True):
-            records[row] = _key_fields(text, is_json=is_json)
+            records[row] = {} if text is None else _key_fields(text, is_json=is_json)
     for name in rules.header_columns:
         _declare([(_path(HEADER_PREFIX + name), String())], rows, batch)
         if (values := header_values(messages, name)) is not None:
-            for record, value in zip(records, values.to_pylist(), strict=True):
-                record[HEADER_PREFIX + name] = None if value is None else _header_text(value)
+            sent = [None if each is None else _header_text(each) for each in values.to_pylist()]
+            inside = batch.state.protection.inside(_path(HEADER_PREFIX + name))
+            landed = protect_values(sent, inside, hasher_of(batch.state, secrets)) if inside else sent
+            for record, value in zip(records, landed, strict=True):
+                record[HEADER_PREFIX + name] = value
     if batch.context.lands_as_before:  # Rows from before these columns stay without them.
         known = batch.state.shape.by_path.keys() | batch.state.shape.records
         records = [{name: each[name] for name in each if _path(name) in known} for each in records]
@@ -69,6 +76,9 @@ def _declare(columns: list[Need], rows: Rows, batch: BatchState) -> None:
     """Add or widen columns before their values are read, so that they get their declared types."""
     state, rows = batch.state, batch.rows.remaining(rows)
     known = state.shape.by_path
+    columns = [
+        (at, hashed_type(type_) if state.protection.mode(at) == HASH else type_) for at, type_ in columns
+    ]
     needs = [
         (path, type_)
         for path, type_ in columns

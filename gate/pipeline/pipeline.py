@@ -144,8 +144,12 @@ class Pipeline:
         """Archive new messages, check their values, and gather the commit's rows, dead letters and events."""
         pending, first = self.committer.new_pending(base), base.snapshot.progress.consumed
         if self._archive and len(routed.messages):
-            file = self._archive.write(self.stream.name, routed.messages)
-            pending.archived.append(ArchivedFile(file.name, first, file.records, file.size, clock.time()))
+            count, messages = len(routed.messages), routed.messages
+            kept = (
+                messages.take(np.delete(np.arange(count), routed.erased)) if len(routed.erased) else messages
+            )
+            file = self._archive.write(self.stream.name, kept)
+            pending.archived.append(ArchivedFile(file.name, first, count, file.size, clock.time()))
         pending.add_progress(consumed=len(routed.messages))
         routed, drifts = self._value_checks.check(routed, pending, base)
         self._add(routed, pending, base)
@@ -157,6 +161,8 @@ class Pipeline:
     ) -> None:
         pending.state, pending.rows = routed.state, routed.rows
         pending.add_progress(landed=len(routed.landed))
+        if len(routed.erased):
+            pending.remove(Removal.ERASED, routed.messages.take(routed.erased))
         pending.alters_table = routed.rows is not None or bool(routed.evolutions)
         if pending.alters_table:
             pending.events += evolution_events(

@@ -11,12 +11,15 @@ from gate.decide.mappings import Convert, Mapped, MappingStep, Move
 from gate.decide.state import StreamState
 from gate.decode.base import Decoder
 from gate.decode.decoders import PLAIN_JSON
+from gate.pipeline.secrets import hasher_of
 from gate.schemas.cache import WriterSchema
 from gate.schemas.reading import Reading
 from gate.transform.debezium.envelope import Envelope
 from gate.transform.debezium.key_fields import KeyFields
+from gate.transform.protected import NO_SECRETS, Protected, Secrets
+from gate.transform.without_erased import WithoutErased
 from registry.model import paths
-from registry.model.schema import fields_by_path, walk
+from registry.model.schema import Schema, fields_by_path, walk
 from registry.model.types import Decimal, Field
 
 
@@ -25,7 +28,8 @@ class RecordRules:
     """What applies to the records of one writer schema.
 
     `mapped` is the `writer` schema after the mappings. Both are None for plain JSON, which names no schema.
-    `key_fields` and `has_notices` are for the stream's `Envelope`, if it has one.
+    `key_fields` and `has_notices` are for the stream's `Envelope`, if it has one. `sent` is the writer
+    schema before it is protected, and `whole` also has its envelope.
     """
 
     state: StreamState
@@ -33,14 +37,18 @@ class RecordRules:
     mapped: Mapped | None = None
     key_fields: frozenset[str] | None = None
     has_notices: bool = False
+    secrets: Secrets = NO_SECRETS
+    sent: Schema | None = None
+    whole: Schema | None = None
 
     @classmethod
     def of(
-        cls, state: StreamState, reading: Reading | None, key_fields: frozenset[str] | None
+        cls, state: StreamState, reading: Reading | None, key_fields: frozenset[str] | None, secrets: Secrets
     ) -> "RecordRules":
         if reading is None:
-            return cls(state, key_fields=key_fields)
-        return cls(state, reading.writer, reading.mapped, key_fields, reading.is_notice)
+            return cls(state, key_fields=key_fields, secrets=secrets)
+        schemas = reading.sent.versioned.schema, reading.whole
+        return cls(state, reading.writer, reading.mapped, key_fields, reading.is_notice, secrets, *schemas)
 
     @cached_property
     def contract(self) -> Mapped | None:
@@ -74,8 +82,19 @@ class RecordRules:
         return [*(self.mapped.steps if self.mapped else ()), *undeclared]
 
     @cached_property
-    def decoder(self) -> Decoder | Envelope:
-        decoder, rules = self.writer.decoder if self.writer else PLAIN_JSON, self.state.rules
+    def decoder(self) -> Decoder | WithoutErased | Envelope | Protected:
+        """The format's decoder, and around it what rejects erased records, unwraps and protects."""
+        state, decoder = self.state, self._unwrapping_decoder
+        if not state.protection.changes_values:
+            return decoder
+        return Protected(decoder, self.sent, state.protection, hasher_of(state, self.secrets))
+
+    @property
+    def _unwrapping_decoder(self) -> Decoder | WithoutErased | Envelope:
+        own, rules = self.writer.decoder if self.writer else PLAIN_JSON, self.state.rules
+        decoder: Decoder | WithoutErased = own
+        if erased := self.secrets.erased:
+            decoder = WithoutErased(own, self.whole, erased, self.state.renames, bool(rules.envelope))
         if not rules.envelope:
             return decoder
         named = {str(paths.steps(each)[0]) for each in rules.current.key} if rules.current else set()

@@ -1,7 +1,7 @@
 """The decide and map steps: routes each message of a decoded batch to a row or to a dead letter."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,18 +29,22 @@ from gate.pipeline.declared_columns import map_columns
 from gate.pipeline.decoding import DecodedBatch, DecodedGroup, decode_batch
 from gate.pipeline.inferred_json import decide_records, reject_records
 from gate.pipeline.key_columns import key_and_header_columns
+from gate.pipeline.personal_data import hold_erased_keys, split_erased, with_key_check, with_private_keys
 from gate.pipeline.record_rules import RecordRules
 from gate.pipeline.row_status import SKIPPED
 from gate.pipeline.rows import DeadLetters, dead_letters, table_rows
+from gate.pipeline.secrets import without_secrets
 from gate.schemas.cache import MOST_SCHEMAS, SchemaCache, WriterSchema
 from gate.schemas.reading import Readings
+from gate.transform.protected import Secrets
 
 
 @dataclass(frozen=True)
 class RoutedBatch:
     """Where each of the `messages` goes: those at the indexes `landed` are `rows`, the rest `dead_letters`.
 
-    `state` is the stream's after the batch, and `context` includes what routing has found out.
+    `state` is the stream's after the batch, and `context` includes what routing has found out. The messages
+    at the indexes `erased` go nowhere.
     """
 
     messages: pa.Table
@@ -50,25 +54,32 @@ class RoutedBatch:
     rows: pa.Table | None
     landed: Rows
     dead_letters: list[DeadLetters]
+    erased: Rows = dataclasses.field(default_factory=lambda: np.empty(0, np.int64))
 
     def hold_all(self, rejection: Rejection, reason: str) -> "RoutedBatch":
         """Turn the rows into dead letters too. As nothing lands, the stream's state stays as it was."""
         rest = self.messages.take(self.landed).append_column("reason", pa.repeat(reason, len(self.landed)))
         held = [*self.dead_letters, *([DeadLetters(rejection, rest)] if len(rest) else ())]
-        return RoutedBatch(self.messages, self.context.start, self.context, [], None, self.landed[:0], held)
+        return RoutedBatch(
+            self.messages, self.context.start, self.context, [], None, self.landed[:0], held, self.erased
+        )
 
 
 class Router:
     """Decodes and routes one stream's batches. It writes nothing, so a batch can be routed again."""
 
-    def __init__(self, schemas: SchemaCache) -> None:
+    def __init__(
+        self, schemas: SchemaCache, secrets: Callable[[StreamState], Secrets] = without_secrets
+    ) -> None:
         self.schemas = schemas
+        self.secrets = secrets
         self._readings = Readings()
         self._decided: LRUCache[WriterSchema, tuple[object, Decision, Mapped]] = LRUCache(MOST_SCHEMAS)
 
     def decode(self, messages: pa.Table, state: StreamState) -> DecodedBatch:
         """Split the messages by writer schema, and decode each group."""
-        return decode_batch(messages, self.schemas, self._readings, state)
+        decoded = decode_batch(messages, self.schemas, self._readings, state, self.secrets(state))
+        return with_private_keys(decoded, self.schemas, state)
 
     def route(
         self, decoded: DecodedBatch, context: DecisionContext, refused: Mapping[int, str] = {}
@@ -77,23 +88,35 @@ class Router:
 
         Some facts show only late in a batch, and change earlier decisions. Routing then starts again.
         """
-        if not decoded.suits(context.start.rules):
-            decoded = dataclasses.replace(
-                self.decode(decoded.messages, context.start), withheld=decoded.withheld
-            )
         while True:
+            if not decoded.suits(context.start):
+                decoded = dataclasses.replace(
+                    self.decode(decoded.messages, context.start), withheld=decoded.withheld
+                )
             try:
                 batch = _begin(len(decoded.messages), context, refused)
+                hold_erased_keys(decoded, batch)
                 if decoded.withheld:
                     batch.rows.hold(*decoded.withheld)
                 parts = [part for group in _in_order(decoded) for part in self._route(group, decoded, batch)]
-                from_keys = key_and_header_columns(decoded.messages, decoded.keys, decoded.keyed, batch)
+                if (aliases := batch.state.aliases) != context.start.aliases:
+                    context = dataclasses.replace(context, start=replace(context.start, aliases=aliases))
+                    continue
+                from_keys = key_and_header_columns(
+                    decoded.messages, decoded.keys, decoded.keyed, decoded.secrets, batch
+                )
                 if not (scattered := _scattered_dynamic_keys(batch)):
-                    return _finish(decoded, parts, from_keys, batch)
+                    return self._without_erased(_finish(decoded, parts, from_keys, batch), decoded.secrets)
                 context = dataclasses.replace(context, dynamic_key_paths=batch.dynamic_key_paths | scattered)
             except AlterationBlocked as error:
                 blocked = (*context.blocked_alterations, error.blocked_alteration)
                 context = dataclasses.replace(context, blocked_alterations=blocked)
+
+    def _without_erased(self, routed: RoutedBatch, secrets: Secrets) -> RoutedBatch:
+        """Take out the erased messages, which by now are all among the dead letters."""
+        state = with_key_check(routed.state, secrets)
+        kept, erased = split_erased(routed.messages, routed.dead_letters, self.schemas, state, secrets)
+        return dataclasses.replace(routed, state=state, dead_letters=kept, erased=erased)
 
     def _route(
         self, group: DecodedGroup, decoded: DecodedBatch, batch: BatchState
@@ -109,11 +132,12 @@ class Router:
         elif group.schema is Unframed.TOMBSTONE:
             yield MappedColumns(rows, {})
         elif reading and not reading.is_notice:
-            decision, mapped = self._decide(reading.writer, group.position, batch.state, batch.context)
+            decision, mapped = self._decide(reading.sent, group.position, batch.state, batch.context)
             if not batch.apply_decision(decision, rows):
                 return
+            batch.state = batch.state.with_aliases([reading.sent.versioned.schema])
             reading = reading._replace(mapped=mapped)
-        rules = RecordRules.of(batch.state, reading, group.key_fields)
+        rules = RecordRules.of(batch.state, reading, group.key_fields, decoded.secrets)
         for chunk in group.chunks:
             rows = decoded.index[chunk.rows]
             if not len(batch.rows.remaining(rows)):

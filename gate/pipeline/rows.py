@@ -16,14 +16,14 @@ from gate.model.casts import widen
 from gate.model.columns import has_nanoseconds
 from gate.model.current import OLD_KEY
 from gate.model.messages import Rows, contiguous
+from gate.model.places import LAST_MILLISECOND
 from gate.model.shape import stored_type
 from gate.pipeline.batch_state import BatchState, MappedColumns
 from gate.pipeline.decoding import DecodedBatch
 from gate.pipeline.key_schemas import old_keys
+from gate.pipeline.secrets import hasher_of, protected_keys
 from gate.transform.mappings import Typed
 from registry.model.types import Type
-
-_LAST_MILLISECOND = 253_402_300_799_999  # of the year 9999
 
 
 class DeadLetters(NamedTuple):
@@ -140,12 +140,13 @@ def _gate_columns(decoded: DecodedBatch, landed: Rows, batch: BatchState) -> dic
         tombstones[decoded.index[group.rows]] = group.schema is Unframed.TOMBSTONE
     rest = messages.select(["partition", "offset", "timestamp"]).append_column("key", decoded.keys)
     if OLD_KEY.name in batch.state.shape.change_columns:
-        rest = rest.append_column(OLD_KEY.name, old_keys(messages, decoded.keyed))
+        sent, hasher = old_keys(messages, decoded.keyed), hasher_of(batch.state, decoded.secrets)
+        rest = rest.append_column(OLD_KEY.name, protected_keys(sent, batch.state, hasher))
     if len(landed) < len(messages):
         rest = rest.take(landed)
     # A producer can put any number in a timestamp. One outside 1970 to 9999 is null; the archive keeps it.
     milliseconds = rest["timestamp"].cast(pa.int64())
-    plausible = pc.and_(pc.greater_equal(milliseconds, 0), pc.less_equal(milliseconds, _LAST_MILLISECOND))
+    plausible = pc.and_(pc.greater_equal(milliseconds, 0), pc.less_equal(milliseconds, LAST_MILLISECOND))
     timestamps = contiguous(pc.if_else(plausible, rest["timestamp"], None))
     return {
         "_partition": contiguous(rest["partition"]),

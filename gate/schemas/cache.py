@@ -151,7 +151,7 @@ class SchemaCache:
         """Tell whether the registry has this version, with every field that the stream knows it to have."""
         try:
             source = self._version(subject, number, name)
-            schema = source and state.as_read(read_source(source))
+            schema = source and state.protected(state.as_read(read_source(source)))
         except SchemaError:
             return False
         forms = (schema, apply_mappings(schema, state.mappings).schema) if schema else ()
@@ -181,7 +181,7 @@ class SchemaCache:
         except SchemaError:
             return False
         return found is not None and is_the_contract(
-            replace(found, schema=state.as_read(found.schema)), contract
+            replace(found, schema=state.protected(state.as_read(found.schema))), contract
         )
 
     def _version(self, subject: str, number: int, name: str | None) -> SchemaSource | None:

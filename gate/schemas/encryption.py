@@ -65,6 +65,11 @@ def with_ciphertext_marked(schema: Schema, source: EncryptedSource) -> Schema:
     return rewrite(schema, marked)
 
 
+def paths_with_tags(source: SchemaSource, tags: frozenset[str]) -> set[str]:
+    """Return the paths of the fields to which a schema's own text gives one of these tags."""
+    return _tagged_paths(EncryptedSource(source.schema_type, source.text, source.references, tags=tags))
+
+
 def _tagged_paths(source: EncryptedSource) -> set[str]:
     """Return the paths of the tagged fields. Of JSON, it reads a copy in which tags are meanings."""
 

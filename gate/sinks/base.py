@@ -23,14 +23,14 @@ class TableState:
 
 @dataclass(frozen=True)
 class Commit:
-    """One transaction's work, in order: replace, alter, append, update `current`, publish, move the head.
+    """One transaction's work: replace, alter, delete, append, update `current`, publish, move the head.
 
     `rows` holds some of the table's columns, by name; the others are null. `replacement` is a table
     whose columns and rows take the place of this table's, and which is gone afterwards. `views` are
     all the gate's views of the table: they are written when `publish` is set or a column is altered.
 
     If the stream has a `current` table, the commit applies its rows to that, or with `refill`, all rows.
-    A sink may leave this to `refresh_current`.
+    A sink may leave this to `refresh_current`. The rows at the places in `deleted` are deleted.
 
     A table's first commit should create it. One that leaves no table still moves the head on DuckDB and
     PostgreSQL; Iceberg keeps the head in the table, and raises `AlterationRefused`.
@@ -48,6 +48,7 @@ class Commit:
     layout: Layout = field(default_factory=Layout)
     current: CurrentTable | None = None
     refill: bool = False
+    deleted: pa.Table | None = None
 
     @property
     def writes_views(self) -> bool:
@@ -116,6 +117,19 @@ class Sink(Protocol):
 
     def drop(self, table: TableName) -> None:
         """Remove a rebuild's shadow table and its head. The table need not exist."""
+
+    def drop_shadows(self, table: TableName, prefix: str) -> None:
+        """Remove the shadow tables beside a table, whose names start with `prefix`."""
+        for each in self.tables(table.schema):
+            if each.name.startswith(prefix):
+                self.drop(each)
+
+    def rename(self, table: TableName, new: TableName) -> None:
+        """Give a table and its head another name, which must be free. The table need not exist."""
+
+    def purge(self, table: TableName) -> list[str]:
+        """Remove the older versions of a table and of its current table. Describe any that must stay."""
+        return []
 
     def tables(self, schema: str) -> list[TableName]:
         """List the tables in a schema."""

@@ -76,6 +76,16 @@ class DataFile:
                 yield from group
         self.position = self.size
 
+    def first_digests(self, sizes: Iterable[int]) -> dict[int, str]:
+        """Return, for each size, the `digest` that the file would have if it ended after that many bytes."""
+        found, digest = {}, hashlib.sha256()
+        with self._explained(), self.path.open("rb") as file:
+            for size in sorted(set(sizes)):
+                while data := file.read(min(size - file.tell(), 2**20)):
+                    digest.update(data)
+                found[size] = digest.hexdigest()
+        return found
+
     @contextmanager
     def _open(self) -> Iterator[tuple[io.BufferedReader, io.BufferedReader | gzip.GzipFile]]:
         with self.path.open("rb") as file:

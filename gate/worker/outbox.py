@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
+from gate.actions.masking import shown_reason
 from gate.config.load import Config
 from gate.config.streams import Stream, dead_letter_topic, streams_named
 from gate.kafka.clients import new_producer
@@ -82,13 +83,15 @@ class Outbox:
         topic = dead_letter_topic(self._config, stream.topic)
         with ledger.reading() as connection:
             chunks = dead_letters.unpublished(connection, stream.name)
+            state = queries.snapshot(connection, stream.name).state
+        is_protected = bool(stream.rules.protect or (state and state.rules.protect))
         for chunk in chunks:
             with ledger.reading() as connection:
                 hold = queries.find_hold(connection, chunk.hold)
                 messages = dead_letters.read(connection, [chunk.id])
             if hold and messages:
                 for some in messages.drop_columns(["timestamp", "writer"]).to_batches(_DEAD_LETTERS_AT_ONCE):
-                    self._send(topic, (_dead_letter(hold, row) for row in some.to_pylist()))
+                    self._send(topic, (_dead_letter(hold, row, is_protected) for row in some.to_pylist()))
             with ledger.writing() as connection:
                 outbox.mark_dead_letters(connection, chunk.id)
 
@@ -136,8 +139,11 @@ def _event(stream: str, body: str) -> _Outgoing:
     return _Outgoing(stream.encode(), body.encode(), [], shortened)
 
 
-def _dead_letter(hold: Hold, row: dict[str, Any]) -> _Outgoing:
-    """Return the original message with the gate's headers. Its substitute only points to the hold."""
+def _dead_letter(hold: Hold, row: dict[str, Any], is_protected: bool) -> _Outgoing:
+    """Return the original message with the gate's headers. Its substitute only points to the hold.
+
+    For a stream that protects fields, return that substitute.
+    """
     own = {
         "id": f"{hold.stream}:{row['serial']}",
         "hold": hold.id,
@@ -146,8 +152,8 @@ def _dead_letter(hold: Hold, row: dict[str, Any]) -> _Outgoing:
         "offset": row["offset"],
     }
     headers = [(f"driftgate.{name}", str(value).encode()) for name, value in own.items()]
-    if row["reason"]:
-        reason = row["reason"].encode()[:_REASON_BYTES].decode(errors="ignore")
+    if reason := shown_reason(row["reason"]) if is_protected else row["reason"]:
+        reason = reason.encode()[:_REASON_BYTES].decode(errors="ignore")
         headers.append(("driftgate.reason", reason.encode()))
 
     def pointer() -> _Outgoing:
@@ -155,5 +161,7 @@ def _dead_letter(hold: Hold, row: dict[str, Any]) -> _Outgoing:
         note = own | {"stream": hold.stream, "bytes": size, "see": f"driftgate holds {hold.id}"}
         return _Outgoing(None, json.dumps(note).encode(), [*headers, ("driftgate.pointer", b"true")])
 
+    if is_protected:
+        return pointer()
     original = [(each["key"], each["value"]) for each in row["headers"] or ()]
     return _Outgoing(row["key"], row["value"], [*original, *headers], pointer)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from gate.actions.archive_maintenance import maintain_archive
+from gate.actions.retention import expire
 from gate.config.streams import Stream
 from gate.runtime.jobs import renew_deadline
 from gate.services import Services
@@ -16,8 +17,9 @@ log = logging.getLogger("driftgate")
 def maintain(services: Services, stream: Stream, *, sweep: bool) -> None:
     """Maintain the archive and the table of a stream and of its event types. A failure stops no other."""
     for each in services.with_types(stream):
-        steps: list[Callable[[], None]] = [
+        steps: list[Callable[[], object]] = [
             partial(maintain_archive, services, each, sweep=sweep),
+            *[partial(expire, services, each)] * sweep,
             partial(services.sink.maintain, each.table),
         ]
         with services.ledger.locked(f"upkeep {each.name}", 0) as held:

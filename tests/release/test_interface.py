@@ -68,7 +68,7 @@ COMMANDS = {
     "demo": "[--serve --port]",
     "init": "[--from-registry --config]",
     "run": "[--until-idle --metrics-port --metrics-host --log-format --config]",
-    "ingest": "STREAM FILE [--all-or-nothing --config --format]",
+    "ingest": "STREAM FILE [--all-or-nothing --skip-repeated --config --format]",
     "serve": "[--host --port --insecure --log-format --config]",
     "status": "[--config --format]",
     "holds": "[ID --all --records --config --format]",
@@ -80,7 +80,10 @@ COMMANDS = {
     "reject": "ID --reason [--by --config --format]",
     "revoke": "ID --reason [--by --config --format]",
     "apply": "[--dry-run --same-meaning --reason --by --config --format]",
-    "rebuild": "STREAM [--without --with --afresh --trust-ledger --reason --by --config --format]",
+    "rebuild": "STREAM [--without --with --afresh --trust-ledger --restore-deleted --reason --by --config"
+    " --format]",
+    "erase": "STREAM [--where --from --reason --dry-run --by --config --format]",
+    "expire": "STREAM [--config --format]",
     "reposition": "STREAM --reason [--latest --keep-offsets --by --config --format]",
     "notify": "[--test --config --format]",
     "doctor": "[--config --format]",
@@ -96,7 +99,7 @@ COMMANDS = {
     "monitor": "[STREAM --db --table --contract --baseline --fail-on --config --format]",
     "reconcile": "[STREAM --source --source-table --target --target-table --db --source-db --target-db"
     " --contract --key --policy --null-as --business-key --valid-from --valid-to --current --locked --output"
-    " --config --format]",
+    " --values --config --format]",
 }
 ROUTES = """
     /                                              GET
@@ -158,7 +161,7 @@ EVENT_KEYS = {
 }
 EVENT_VALUES = {
     "event": "created evolved held approved rejected revoked replayed contract_changed rebuilt repositioned"
-    " table_drift value_drift precision_lost stopped resumed reconciled new_type",
+    " table_drift value_drift precision_lost stopped resumed reconciled new_type erased expired renamed",
     "status": "unchanged non_breaking review breaking",
     "route": "page channel",
 }

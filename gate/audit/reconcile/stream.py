@@ -1,4 +1,4 @@
-"""Proves, offset by offset, that each message of a topic is a row or a dead letter, and only one."""
+"""Proves, offset by offset, that each message of a topic is one row or dead letter, or was removed."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -10,15 +10,16 @@ from msgspec.structs import replace
 
 from gate.actions.reposition import check_topic
 from gate.audit.read_tables import read_table
+from gate.audit.reconcile.values import values_check
 from gate.audit.reconcile.workspace import SAMPLES, CheckReport, Workspace, fault_check, workspace
 from gate.audit.targets import Targets
 from gate.changelog.events import EventKind
 from gate.config.streams import Stream
 from gate.kafka.cluster import Cluster
 from gate.kafka.range_reader import find_topic, read_offset_ranges
-from gate.ledger import dead_letters, queries
+from gate.ledger import dead_letters, queries, removed
 from gate.ledger.database import Connection
-from gate.ledger.records import Progress
+from gate.ledger.records import Progress, Removal
 from gate.model.messages import MESSAGES
 from gate.services import Services
 from gate.sinks.inspection import WORK
@@ -27,13 +28,17 @@ from registry.errors import InputError, UnavailableError
 
 _POSITIONS = pa.schema([MESSAGES.field(name) for name in ("partition", "offset", "timestamp")])
 _COUNTS = ("consumed", "landed", "erased", "expired", "forwarded", "edits")
+_EXPIRED_BEFORE = ("rows_expired_before", "letters_expired_before")
 _SEEN = f"{WORK}.seen"
-_TOPIC, _TABLE, _DEAD_LETTERS = range(3)
+_TOPIC, _TABLE, _DEAD_LETTERS, _ERASED = range(4)
 _LOST = "(records = 0 OR NOT is_same)"
 _NEVER_CONSUMED = "due + earlier = 0 OR p IS NULL OR o IS NULL"
 # For each check: what it counts, and the condition that finds those offsets in the table `anomalies`.
 _FAULTS = {
-    "missing": ("Messages that are neither a row nor a dead letter", f"sent = 1 AND NOT skipped AND {_LOST}"),
+    "missing": (
+        "Messages that are neither a row nor a dead letter",
+        f"sent = 1 AND NOT skipped AND NOT may_have_expired AND {_LOST}",
+    ),
     "duplicated": ("Messages that are there more than once", "records > 1 AND records > due + earlier"),
     "unexpected": ("Records at offsets that were never consumed", _NEVER_CONSUMED),
 }
@@ -47,8 +52,10 @@ class _Repositions:
     before: list[tuple[int, range]] = field(default_factory=list)
 
 
-def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> dict[str, Any]:
-    """Reconcile a stream. A worker may go on landing; what it lands after the start is not judged."""
+def reconcile_stream(
+    targets: Targets, name: str, *, locked: bool = False, values: bool = False
+) -> dict[str, Any]:
+    """Reconcile a stream's offsets, and maybe its `values`. What lands meanwhile is not judged."""
     services = targets.services
     stream = services.managed_stream(name)
     stream = stream.parent or stream  # Only all event types together have the topic's messages.
@@ -72,8 +79,13 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
         for each in family:
             _insert_table(targets, work, each)
         last = _in_all({key: each for key, each in settled().items() if key in {own.name for own in family}})
-        if last.edits != first.edits or first.topic_id not in (None, last.topic_id):
-            problem = f"A hold of {name} was closed, or it was rebuilt or moved, meanwhile."
+        if (last.edits, last.expired) != (first.edits, first.expired) or first.topic_id not in (
+            None,
+            last.topic_id,
+        ):
+            problem = (
+                f"A hold of {name} was closed, or it was rebuilt, moved, erased from or expired, meanwhile."
+            )
             raise UnavailableError(f"{problem} Try again.")
         ranges, lag = _insert_topic(targets, work, stream, first)
         counts = dict(work.rows(f"SELECT origin, count(*) FROM {_SEEN} GROUP BY origin"))
@@ -85,11 +97,14 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
             _drop_forwarded_ahead(work, first, repositions)
         checks, uncompared = _offset_checks(work, repositions, first, last)
         checks.append(_totals(counts, first, last))
+        checks += [values_check(services, work, family)] if values else []
         from_files = work.count(f"{_SEEN} WHERE p < 0")
     messages_, landed, held = (counts.get(origin, 0) for origin in (_TOPIC, _TABLE, _DEAD_LETTERS))
     failed = [check.name for check in checks if not check.passed]
     verdict = f"does not reconcile ({', '.join(failed)} failed)" if failed else "reconciles"
     extras = {
+        "erased": first.erased,
+        "expired": first.expired,
         "from files": from_files,
         "no longer in the topic": uncompared["no_longer_in_topic"],
         "skipped on purpose": uncompared["skipped"],
@@ -103,6 +118,8 @@ def reconcile_stream(targets: Targets, name: str, *, locked: bool = False) -> di
         "messages": messages_,
         "landed": landed,
         "dead_lettered": held,
+        "erased": first.erased,
+        "expired": first.expired,
         "from_files": from_files,
         "lag": lag,
         **uncompared,
@@ -119,16 +136,19 @@ def _in_all(family: Mapping[str, Progress]) -> Progress:
     return replace(
         next(iter(family.values())),
         **{key: sum(getattr(each, key) for each in family.values()) for key in _COUNTS},
+        **{key: max(getattr(each, key) for each in family.values()) for key in _EXPIRED_BEFORE},
     )
 
 
 def _insert_dead_letters(services: Services, work: Workspace, stream: Stream) -> Progress:
-    """Insert a stream's dead letters, and return its progress at the same moment."""
+    """Insert a stream's dead letters and erased messages, and return its progress at the same moment."""
     with services.ledger.reading() as connection:
         progress = queries.snapshot(connection, stream.name).progress
         for chunk in dead_letters.between(connection, stream.name, 0, progress.consumed):
             if messages := dead_letters.read(connection, [chunk.id]):
                 _insert(work, _DEAD_LETTERS, messages.select(_POSITIONS.names))
+        for erased in removed.read(connection, stream.name, Removal.ERASED):
+            _insert(work, _ERASED, erased.select(_POSITIONS.names))
     return progress
 
 
@@ -204,17 +224,22 @@ def _offset_checks(
     at_first = [(p, range(offset)) for p, offset in first.positions.items()]
     consumed = [(p, range(offset)) for p, offset in last.positions.items()]
     in_topic, kept, anomalies = f"origin = {_TOPIC}", f"origin <> {_TOPIC}", f"{WORK}.anomalies"
+    last_expired = max(getattr(first, each) for each in _EXPIRED_BEFORE) - 1
     work.in_passes(
         anomalies,
         f"SELECT p, o, count(*) FILTER ({in_topic}) AS sent, count(*) FILTER ({kept}) AS records,"
         f" {_times_in(before)} AS earlier, (p < 0 OR {_times_in(consumed)} > 0)::INTEGER AS due,"
         f" {_times_in(skipped)} > 0 AS skipped, {_times_in(at_first)} > 0 AS old,"
+        f" coalesce(max(ms) FILTER ({in_topic}) BETWEEN 0 AND {last_expired}, false) AS may_have_expired,"
         f" earlier = 0 OR coalesce(list_contains(list(ms) FILTER ({kept} AND {_times_in(before)} > 0),"
         f" max(ms) FILTER ({in_topic})), false) OR count(ms) < count(*) AS is_same"
         f" FROM {_SEEN} WHERE {{pass}} GROUP BY p, o HAVING sent <> 1 OR records <> 1 OR NOT is_same",
         work.count(_SEEN),
         by="o",
     )
+    # The ledger only counts the expired messages, so there may be no more such gaps than that.
+    if work.count(f"{anomalies} WHERE may_have_expired AND NOT skipped AND {_LOST}") > first.expired:
+        work.run(f"UPDATE {anomalies} SET may_have_expired = false")
     checks = []
     for name, (problem, where) in _FAULTS.items():
         count = work.count(f"{anomalies} WHERE {where}")

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gate.model.fault import Fault
 from gate.model.table import Alteration, Head, TableName, View
-from gate.sinks.base import Commit, Sink, TableState, conflict
+from gate.sinks.base import AlterationRefused, Commit, Sink, TableState, conflict
 from gate.sinks.duckdb import catalog, transaction
 from gate.sinks.duckdb.file import CATALOG, STORAGE_VERSION, attached
 from gate.sinks.duckdb.lease import Attachment, Lease
@@ -58,6 +58,14 @@ class DuckDBSink(Sink):
                 file.connection.execute(f"DROP TABLE IF EXISTS {qualified('duckdb', table)}")
                 catalog.delete_head(file.connection, table)
                 file.connection.commit()
+
+    def rename(self, table: TableName, new: TableName) -> None:
+        if self.read(table).columns is not None:
+            with self._lease.use(write=True) as file:
+                file.states.clear()
+                if catalog.read_columns(file.connection, new) is not None:
+                    raise AlterationRefused(None, f"{new} exists")
+                transaction.rename(file.connection, table, new)
 
     def tables(self, schema: str) -> list[TableName]:
         if not self._path.exists():

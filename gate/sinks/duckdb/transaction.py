@@ -13,6 +13,7 @@ from gate.sinks.duckdb import catalog
 from gate.sinks.duckdb.current import DuckDBTables, insert
 from gate.sinks.sql.current import keep_current, plan_tables
 from gate.sinks.sql.ddl import ddl
+from gate.sinks.sql.deletion import delete_at
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
 from gate.sinks.sql.duckdb_engine import IN_RANGE
 from gate.sinks.sql.quoting import qualified, quote
@@ -32,6 +33,8 @@ def run(connection: duckdb.DuckDBPyConnection, commit: Commit) -> TableState:
     """Run a commit in one transaction. The caller has checked that the table is as the commit expects."""
     with transaction(connection):
         columns = _alter(connection, commit)
+        if commit.deleted is not None:
+            _delete(connection, commit.table, commit.deleted)
         rows = commit.rows if commit.rows is not None else pa.table({})
         refused = row_checks.invalid_rows(rows, columns or (), IN_RANGE) if rows.num_rows else {}
         if not refused and (not rows.num_rows or _append(connection, commit.table, rows) is None):
@@ -97,6 +100,22 @@ def _replace(connection: duckdb.DuckDBPyConnection, table: TableName, replacemen
         statements += ddl("duckdb", table, [CommentColumn(column) for column in columns if column.comment])
     _execute_ddl(connection, statements)
     catalog.delete_head(connection, replacement)
+
+
+def rename(connection: duckdb.DuckDBPyConnection, table: TableName, new: TableName) -> None:
+    with transaction(connection):
+        head = catalog.read_state(connection, table).head
+        _create_schema(connection, new)
+        _replace(connection, new, table)
+        if head != Head():
+            catalog.write_head(connection, new, head, first=True)
+        connection.commit()
+
+
+def _delete(connection: duckdb.DuckDBPyConnection, table: TableName, places: pa.Table) -> None:
+    connection.register("_driftgate_places", places.__arrow_c_stream__())
+    _execute_ddl(connection, [delete_at("duckdb", table, "_driftgate_places")])
+    connection.unregister("_driftgate_places")
 
 
 def _append(connection: duckdb.DuckDBPyConnection, table: TableName, rows: pa.Table) -> str | None:

@@ -121,6 +121,14 @@ class CatalogClient:
         self._call(partial(drop, purge=True))
         return False
 
+    def rename(self, name: TableName, new: TableName) -> None:
+        def rename(catalog: Catalog) -> None:
+            with suppress(*_MISSING):
+                catalog.rename_table((name.schema, name.name), (new.schema, new.name))
+
+        self.create_schema(new.schema)
+        self._call(rename)
+
     def schemas(self) -> list[str]:
         return sorted(".".join(each) for each in self._call(lambda catalog: catalog.list_namespaces()))
 

@@ -71,6 +71,31 @@ def delete_orphans(table: Table, reload: Reload) -> None:
         storage.discard(table.io, (location for location in old if _base_name(location) not in known))
 
 
+def own_and_marked(table: Table) -> set[str]:
+    """Return the files that the gate has written for a table, and those that its markers list."""
+    listed, markers = storage.files_in(table.io, table.location(), recursive=True), _markers(table)
+    own = {location for location in listed if _prefix(table) in _base_name(location)}
+    inside = table.location().rstrip("/") + "/"
+    marked = {each for each in _marked(table, markers) if each.startswith(inside) and "/../" not in each}
+    return (own | marked) - markers.keys()
+
+
+def delete_unused(table: Table, files: Iterable[str]) -> None:
+    """Delete at once those of the files that no snapshot lists. A failure raises."""
+    in_use = set(map(_base_name, _reachable(table)))
+    for location in files:
+        if _base_name(location) not in in_use:
+            with suppress(FileNotFoundError):
+                table.io.delete(location)
+
+
+def delete_folders(table: Table, prefix: str) -> None:
+    """Delete the files in the folders beside a table's whose names start with `prefix`."""
+    for folder in storage.folders_in(table.io, table.location().rstrip("/").rpartition("/")[0]):
+        if _base_name(folder).startswith(prefix):
+            storage.discard(table.io, storage.files_in(table.io, folder, recursive=True))
+
+
 def delete_all(table: Table) -> None:
     """Delete the files of a table that has been dropped."""
     markers = _markers(table)

@@ -28,7 +28,6 @@ from gate.sinks.iceberg.stored_schema import stored_schema
 from registry.errors import InputError
 from registry.model.schema import digest
 
-_WATERMARK = "driftgate.watermark"
 # The new rows that are merged at once. Each such round reads the keys of the whole current table.
 _ROUND_BYTES = 64 << 20
 _KEEP_ROWS = (Operation.APPEND, Operation.REPLACE)
@@ -67,14 +66,14 @@ def refresh(client: CatalogClient, name: TableName, current: CurrentTable) -> No
     properties = retention.FOR_CURRENT if known is None else {}
     if edited[definition.deletes].is_changed or known is None:
         edited[definition.deletes].commit(client, head | properties, head)
-    watermark = {_WATERMARK: f"{newest.snapshot_id}:{digest(definition)}"}
+    watermark = {state.WATERMARK: f"{newest.snapshot_id}:{digest(definition)}"}
     edited[definition.name].commit(client, head | properties, head | watermark)
 
 
 def _watermark(table: Table | None, current: CurrentTable) -> int | None:
     """Return the last snapshot of the landing table that a current table of this definition reflects."""
     for snapshot in ancestors_of(table.current_snapshot(), table.metadata) if table else ():
-        if snapshot.summary is not None and (watermark := snapshot.summary[_WATERMARK]):
+        if snapshot.summary is not None and (watermark := snapshot.summary[state.WATERMARK]):
             snapshot_id, _, definition = watermark.partition(":")
             return int(snapshot_id) if definition == digest(current.definition) else None
     return None

@@ -75,7 +75,12 @@ def _commit(
         ):
             return False
         affected = _manifests_listing(builder.manifests, entries, removed)
-        if affected is None or attempt == ATTEMPTS or writer.is_stale:
+        if (
+            affected is None
+            or attempt == ATTEMPTS
+            or writer.is_stale
+            or state.was_purged(writer.table, table)
+        ):
             return False
         small = _small_manifests([each for each in builder.manifests if each not in affected])
         if not removed and not small and len(expiring) < EXPIRED_AT_ONCE:

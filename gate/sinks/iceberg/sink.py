@@ -28,6 +28,7 @@ from gate.sinks.iceberg import (
     layout,
     maintenance,
     partitions,
+    purge,
     query,
     state,
     transaction,
@@ -129,6 +130,26 @@ class IcebergSink(Sink):
         if (found := self._client.load(table)) and self._client.drop(table):
             with self._tidying(f"{table} was dropped, but its files are left"):
                 cleanup.delete_all(found)
+
+    def drop_shadows(self, table: TableName, prefix: str) -> None:
+        """Also delete the files of one that a killed rebuild had not yet created, or not fully dropped."""
+        super().drop_shadows(table, prefix)
+        with self._client.using_files():
+            if found := self._load(table):
+                cleanup.delete_folders(found, prefix)
+
+    def rename(self, table: TableName, new: TableName) -> None:
+        if self._load(table):
+            if self._client.load(new):
+                raise AlterationRefused(None, f"{new} exists")
+            self._client.rename(table, new)
+
+    def purge(self, table: TableName) -> list[str]:
+        self.refresh_current(table)
+        with self._client.using_files():
+            kept = state.read_current(found) if (found := self._load(table)) else None
+            names = [table, *((kept.definition.name, kept.definition.deletes) if kept else ())]
+            return [note for name in names if found for note in purge.purge(self._client, name)]
 
     def tables(self, schema: str) -> list[TableName]:
         return self._client.tables(schema)

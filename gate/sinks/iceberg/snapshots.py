@@ -81,6 +81,12 @@ class SnapshotBuilder:
         self._removed += [entry.data_file for entry in live if entry.data_file.file_path in without]
         self._write(self._carried(entry, entry.data_file.file_path in without) for entry in live)
 
+    def remove(self, entries: Entries, files: set[str]) -> None:
+        """Remove some data files. Only the manifests that list one are written anew."""
+        data = (each for each in self.manifests if each.content == ManifestContent.DATA)
+        listing = [each for each in data if any(e.data_file.file_path in files for e in entries(each))]
+        self.merge(listing, entries, files)
+
     def clear(self, entries: Entries) -> None:
         """Remove every row, and with them the delete files that other engines wrote."""
         self.manifests = [each for each in self.manifests if each.content == ManifestContent.DATA]

@@ -16,6 +16,9 @@ from gate.sinks.iceberg.stored_schema import stored_schema
 from registry.errors import InputError
 
 _HEAD = "driftgate.head"
+WATERMARK = "driftgate.watermark"
+# Changes with each purge, which deletes every file that is written but not committed.
+PURGE = "driftgate.purge"
 _VIEWS = "driftgate.views"
 _CURRENT = "driftgate.current"
 _RETIRED_VIEWS = "driftgate.retired-views"
@@ -45,6 +48,17 @@ def read_head(table: Table) -> Head:
 
 def head_property(head: Head) -> dict[str, str]:
     return {_HEAD: f"{head.number}:{head.id}"}
+
+
+def carried_summary(table: Table) -> dict[str, str]:
+    """Return the head and any watermark, for a snapshot that outlives the one which has them."""
+    summaries = (each.summary for each in ancestors_of(table.current_snapshot(), table.metadata))
+    watermark = next(filter(None, (each[WATERMARK] for each in summaries if each is not None)), None)
+    return head_property(read_head(table)) | ({WATERMARK: watermark} if watermark else {})
+
+
+def was_purged(before: Table, after: Table) -> bool:
+    return before.properties.get(PURGE) != after.properties.get(PURGE)
 
 
 def read_views(table: Table) -> dict[TableName, View]:

@@ -53,12 +53,20 @@ class _SyncedWriter(io.BufferedWriter):
 
 def files_in(files: FileIO, folder: str, *, recursive: bool = False) -> dict[str, float]:
     """Return the location of each file in a folder, with the time at which it was written."""
+    return {at: info.mtime_ns / 1e9 for at, info in _listed(files, folder, recursive).items() if info.is_file}
+
+
+def folders_in(files: FileIO, folder: str) -> list[str]:
+    return [location for location, info in _listed(files, folder, False).items() if not info.is_file]
+
+
+def _listed(files: FileIO, folder: str, recursive: bool) -> dict[str, fs.FileInfo]:
     arrow = files if isinstance(files, PyArrowFileIO) else PyArrowFileIO(files.properties)
     folder = folder.rstrip("/")
     scheme, netloc, path = arrow.parse_location(folder, arrow.properties)
     selector = fs.FileSelector(path, allow_not_found=True, recursive=recursive)
     found = arrow.fs_by_scheme(scheme, netloc).get_file_info(selector)
-    return {folder + info.path.removeprefix(path): info.mtime_ns / 1e9 for info in found if info.is_file}
+    return {folder + info.path.removeprefix(path): info for info in found}
 
 
 def discard(files: FileIO, locations: Iterable[str]) -> None:

@@ -15,7 +15,7 @@ from gate.model.casts import widen
 from gate.model.table import CommitConflict, CreateTable, TableColumn
 from gate.sinks import row_checks
 from gate.sinks.base import AlterationRefused, Commit, RowsRefused, conflict
-from gate.sinks.iceberg import datafiles, snapshots, state, storage, table_update
+from gate.sinks.iceberg import datafiles, deletion, snapshots, state, storage, table_update
 from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.compat import Updates
 from gate.sinks.iceberg.datafiles import DataFileWriter
@@ -55,7 +55,10 @@ def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[obje
     updates = [*planned.updates, update.SetPropertiesUpdate(updates=properties)]
 
     writer = DataFileWriter(table, planned.stored.schema, planned.spec)
+    replaced: set[str] = set()
     try:
+        if commit.deleted is not None:
+            replaced = deletion.write_without(table, commit.deleted, writer)
         if planned.rewrites and source is not None:
             writer.write(map(planned.stored.to_stored, _stored_rows(source, columns)))
         if commit.rows is not None:
@@ -64,7 +67,7 @@ def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[obje
         storage.discard(table.io, writer.locations)
         raise
     with lock:
-        return _swap(client, commit, writer, updates, rewrites=planned.rewrites)
+        return _swap(client, commit, writer, updates, replaced, rewrites=planned.rewrites)
 
 
 def back_off(attempt: int) -> None:
@@ -122,7 +125,13 @@ def _stored_rows(source: Table, columns: Sequence[TableColumn]) -> Iterator[pa.T
 
 
 def _swap(
-    client: CatalogClient, commit: Commit, writer: DataFileWriter, updates: Updates, *, rewrites: bool
+    client: CatalogClient,
+    commit: Commit,
+    writer: DataFileWriter,
+    updates: Updates,
+    replaced: set[str],
+    *,
+    rewrites: bool,
 ) -> Table:
     """Commit the snapshot. After losing to maintenance, which does not move the head, retry on top of it.
 
@@ -134,8 +143,10 @@ def _swap(
         builder = snapshots.SnapshotBuilder(table, writer.schema, writer.spec)
         if rewrites:
             builder.clear(entries)
+        elif replaced:
+            builder.remove(entries, replaced)
         builder.add(writer.files)
-        operation = Operation.OVERWRITE if rewrites else Operation.APPEND
+        operation = Operation.OVERWRITE if rewrites or replaced else Operation.APPEND
         snapshot = builder.finish(operation, state.head_property(commit.head))
         if writer.is_stale:
             storage.discard(table.io, [*builder.locations, *writer.locations])
@@ -180,7 +191,9 @@ def _can_retry(commit: Commit, base: Table, fresh: Table, rewrites: bool) -> boo
     same_table = (old.table_uuid, old.schemas) == (new.table_uuid, new.schemas)
     if not same_table or old.partition_specs != new.partition_specs:
         return False
-    if state.read_state(fresh) != commit.expected:
+    if state.read_state(fresh) != commit.expected or state.was_purged(base, fresh):
+        return False
+    if commit.deleted is not None:  # Its rows may be in other files now.
         return False
     if not rewrites:
         return True

@@ -58,6 +58,11 @@ class PostgresSink(Sink):
             catalog.delete_head(connection, table)
             connection.commit()
 
+    def rename(self, table: TableName, new: TableName) -> None:
+        _check_name(new)
+        with self._writing(table) as connection:
+            transaction.rename(connection, table, new)
+
     def tables(self, schema: str) -> list[TableName]:
         with self._server.transaction(SNAPSHOT) as connection:
             return catalog.list_tables(connection, schema)

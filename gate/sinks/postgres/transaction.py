@@ -5,9 +5,19 @@ from contextlib import contextmanager
 from functools import partial
 
 import psycopg
+import pyarrow as pa
 
 from gate.model.names import MAX_NAME_BYTES
-from gate.model.table import AddColumn, Alteration, CommentColumn, CreateTable, TableName, View, WidenColumn
+from gate.model.table import (
+    AddColumn,
+    Alteration,
+    CommentColumn,
+    CreateTable,
+    Head,
+    TableName,
+    View,
+    WidenColumn,
+)
 from gate.sinks.base import AlterationRefused, Commit, TableState, conflict
 from gate.sinks.postgres import catalog, copy, locks, privileges, row_size
 from gate.sinks.postgres.connections import error_message, is_outage
@@ -15,6 +25,7 @@ from gate.sinks.postgres.current import PostgresTables
 from gate.sinks.postgres.privileges import TableAttributes
 from gate.sinks.sql.current import keep_current, plan_tables
 from gate.sinks.sql.ddl import ddl
+from gate.sinks.sql.deletion import delete_at
 from gate.sinks.sql.postgres_casts import PostgresCasts
 from gate.sinks.sql.quoting import qualified, quote
 from gate.sinks.sql.views import create_view, over_live_columns, published_name
@@ -64,6 +75,9 @@ def run(connection: Connection, commit: Commit, lock_seconds: float) -> TableSta
         _alter(connection, table, alteration)
     if commit.alterations or commit.replacement is not None:
         live = catalog.live_columns(connection, table)
+    if commit.deleted is not None:
+        with _refusing(None):
+            _delete(connection, table, commit.deleted)
     if commit.rows is not None and commit.rows.num_rows:
         copy.append(connection, table, commit.rows, live or [])
     keep_current(tables, commit, plans, _refusing)
@@ -76,6 +90,31 @@ def run(connection: Connection, commit: Commit, lock_seconds: float) -> TableSta
     catalog.write_head(connection, table, commit.head)
     connection.commit()
     return TableState(commit.head, columns)
+
+
+def rename(connection: Connection, table: TableName, new: TableName) -> None:
+    locks.take(connection, table)
+    if not catalog.find(connection, table):
+        return
+    head = catalog.read_head(connection, table)
+    with _refusing(None):
+        for schema in catalog.missing_schemas(connection, [new.schema]):
+            connection.execute(f"CREATE SCHEMA {quote('postgres', schema)}")
+        _move(connection, table, new)
+    catalog.delete_head(connection, table)
+    if head != Head():
+        catalog.write_head(connection, new, head)
+    connection.commit()
+
+
+def _delete(connection: Connection, table: TableName, places: pa.Table) -> None:
+    counts = places.set_column(2, "_timestamp", places["_timestamp"].cast(pa.int64()))
+    source = (
+        "(SELECT p AS _partition, o AS _offset, timestamptz 'epoch' + (t || ' microseconds')::interval"
+        " AS _timestamp FROM unnest($1::integer[], $2::bigint[], $3::bigint[]) AS given(p, o, t))"
+    )
+    arrays = [each.to_pylist() for each in counts.columns]
+    psycopg.RawCursor(connection).execute(delete_at("postgres", table, source), arrays)
 
 
 def _check_row_size(commit: Commit) -> None:
@@ -149,15 +188,19 @@ def _replace(connection: Connection, table: TableName, replacement: TableName) -
     if old and old.dependents:
         raise AlterationRefused(None, f"replacing {table} would lose its {', '.join(old.dependents)}")
     connection.execute(f"DROP TABLE IF EXISTS {qualified('postgres', table)}")
-    if replacement.schema != table.schema:
-        source = qualified("postgres", replacement)
-        connection.execute(f"ALTER TABLE {source} SET SCHEMA {quote('postgres', table.schema)}")
-    if replacement.name != table.name:
-        moved = qualified("postgres", TableName(table.schema, replacement.name))
-        connection.execute(f"ALTER TABLE {moved} RENAME TO {quote('postgres', table.name)}")
+    _move(connection, replacement, table)
     if old:
         privileges.restore(connection, "TABLE", table, old, {each.column.name for each in live})
     catalog.delete_head(connection, replacement)
+
+
+def _move(connection: Connection, table: TableName, new: TableName) -> None:
+    if table.schema != new.schema:
+        source = qualified("postgres", table)
+        connection.execute(f"ALTER TABLE {source} SET SCHEMA {quote('postgres', new.schema)}")
+    if table.name != new.name:
+        moved = qualified("postgres", TableName(new.schema, table.name))
+        connection.execute(f"ALTER TABLE {moved} RENAME TO {quote('postgres', new.name)}")
 
 
 def _stub_out(connection: Connection, view: TableName) -> TableAttributes | None:

@@ -14,6 +14,7 @@ from gate.transform.debezium.columns import unwrap_columns
 from gate.transform.debezium.gate_columns import gate_columns
 from gate.transform.debezium.key_fields import KeyFields
 from gate.transform.debezium.records import unwrap_records
+from gate.transform.without_erased import WithoutErased
 from registry.model import paths
 
 
@@ -21,7 +22,7 @@ from registry.model import paths
 class Envelope:
     """Unwraps what a `decoder` gives. `has_notices` says that its schema is a heartbeat's or the like."""
 
-    decoder: Decoder
+    decoder: Decoder | WithoutErased
     key: KeyFields
     has_notices: bool = False
 

@@ -127,21 +127,21 @@ def test_what_happens_during_a_rebuild_is_in_its_result(project):
     assert project.rows() == [{"n": 1, "new": None}, {"n": 2, "new": None}, {"n": 3, "new": 1}]
 
 
-def test_expiry_spares_open_holds_and_a_rebuild_refuses_to_lose_rows(project, maintain):
+def test_expiry_spares_open_holds_and_a_rebuild_loses_no_row(project, maintain):
     project.configure(raw_keep_days=7).feed({"n": 1})
     project.feed({"n": 2}, b"junk")
     assert (maintain(days=6), maintain(days=8)) == (2, 1)
     result = project.cli("rebuild", "s")
-    assert (result.status, "would lose 1 row" in result.err, project.column("n")) == (2, True, [1, 2])
+    assert (result.status, "the old table: 1 row" in result.out, project.column("n")) == (0, True, [1, 2])
     project.ask("reject", 1, "--reason", "junk")
     assert maintain(days=8) == 0
 
 
 def test_rows_that_came_while_the_archive_was_off_are_not_lost(project):
     project.configure(raw=False).feed({"n": 1})
-    assert "raw: false" in project.cli("rebuild", "s").err
+    assert project.ask("rebuild", "s")["landed"] == 1
     project.configure(raw="raw").feed({"n": 2})
-    assert "would lose 1 row" in project.cli("rebuild", "s").err
+    assert (project.ask("rebuild", "s")["landed"], project.column("n")) == (2, [1, 2])
 
 
 def test_small_files_on_an_object_store_are_merged_and_rebuilt_from(project, maintain, s3):

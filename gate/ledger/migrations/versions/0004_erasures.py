@@ -1,4 +1,4 @@
-"""The hashes of erased values, the messages that were removed, and the former names of streams."""
+"""The hashes of erased values, the removed messages, streams' former names, and files' sizes."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,7 @@ _ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
+    op.add_column("gate_files", sa.Column("size", sa.BigInteger))
     op.create_table(
         "gate_erasures",
         sa.Column("stream", sa.Text, primary_key=True),

@@ -1,0 +1,118 @@
+"""Removes what erased records leave behind in files and summaries, and names what cannot be removed."""
+
+import re
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from gate.actions.erasure_request import Request
+from gate.actions.erasure_search import Findings
+from gate.actions.shadow_table import shadow_prefix
+from gate.commit.pending import PendingCommit
+from gate.commit.plan import CommitBase
+from gate.config.streams import Stream, dead_letter_topic
+from gate.decide.rejection import Rejection
+from gate.ledger import archive_files as files
+from gate.ledger import audit_state, queries
+from gate.ledger.records import to_json
+from gate.model.current import ROW_KEY
+from gate.model.names import storable_name
+from gate.model.protection import DROP, HASH
+from gate.model.table import TableName
+from gate.services import Services
+from gate.transform.erased_values import DISTINCTIVE_BYTES, ErasedValues
+from registry.wording import counted
+
+_HASH = re.compile("[0-9a-f]{64}")
+_FREE_SPACE = {
+    "duckdb": "The free space of the DuckDB file. COPY FROM DATABASE makes a file without it.",
+    "postgres": "PostgreSQL's free space and write-ahead log. VACUUM FULL frees a table's old rows.",
+    "iceberg": "The disk's free space, or the versions of deleted files that a bucket keeps.",
+}
+
+
+def remove(
+    services: Services, stream: Stream, base: CommitBase, erased: ErasedValues, listed: set[str]
+) -> list[str]:
+    """Delete old files, shadow tables, snapshots and free pages. Describe what the warehouse must keep.
+
+    `listed` are the archive's files from before the last commit. One that is not live by now never will be.
+    """
+    if archive := services.archive:
+        with services.ledger.reading() as connection:
+            live = {each.name for each in queries.archived(connection, stream.name)}
+            unused = (listed | set(files.names(connection, stream.name))) - live
+        for name in unused:
+            archive.delete(name)
+        with services.ledger.writing() as connection:
+            files.forget_named(connection, unused)
+    services.sink.drop_shadows(stream.table, shadow_prefix(stream.name))
+    kept = services.sink.purge(stream.table)
+    with services.ledger.locked(audit_state.LOCK), services.ledger.writing() as connection:
+        audit_state.forget(connection, stream.table_names, lambda text: _quotes(text, erased))
+    services.ledger.compact()
+    return kept
+
+
+def mask_holds(services: Services, pending: PendingCommit, erased: ErasedValues) -> None:
+    """Take erased values out of what the stream's holds say, such as a value check's new codes."""
+    with services.ledger.reading() as connection:
+        stored = queries.list_holds(connection, pending.stream, closed=True)
+    for hold in (pending.holds.get(each.id, each) for each in stored):
+        text = to_json(hold.rejection)
+        if (masked := erased.masked(text, DISTINCTIVE_BYTES)) != text:
+            rejection = replace(hold.rejection, summary=erased.masked(hold.rejection.summary), alarm=None)
+            with suppress(msgspec.MsgspecError):  # The value is also one of the gate's own words or numbers.
+                rejection = replace(msgspec.json.decode(masked, type=Rejection), key=rejection.key)
+            pending.holds[hold.id] = replace(hold, rejection=rejection)
+
+
+def beyond_reach(
+    services: Services,
+    stream: Stream,
+    base: CommitBase,
+    erased: ErasedValues,
+    found: Findings,
+    request: Request,
+) -> list[str]:
+    """Return a sentence on each place where the person's values may remain."""
+    config, protection = services.config, base.state.protection
+    with services.ledger.reading() as connection:
+        quoting = sum(_quotes(each.body, erased) for _, each in queries.log(connection, stream.name))
+        archived = sum(each.records for each in queries.archived(connection, stream.name))
+    notes = [
+        f"Kafka's topics {stream.topic} and {dead_letter_topic(config, stream.topic)}.",
+        "Backups, copies of the tables, and the files that were ingested.",
+        _FREE_SPACE.get(services.landing.backend.name, "The warehouse's own free space."),
+    ]
+    if not config.ledger.startswith("sqlite") and services.landing.backend.name != "postgres":
+        notes.append(_FREE_SPACE["postgres"])
+    if quoting:
+        notes.append(
+            f"The change log, which cannot be edited, quotes a value in {counted(quoting, 'event')}."
+        )
+    if found.unreadable:
+        notes.append(f"{counted(found.unreadable, 'other dead letter')} could only be searched as bytes.")
+    if left := _former_current_table(services, stream):
+        notes.append(f"{left}, which the stream no longer keeps up to date. Drop it.")
+    for path, values in request.items():
+        if protection.mode(path) == HASH and any(map(_HASH.fullmatch, values)):
+            notes.append(
+                f"Later messages, if you have named `{path}` by its hash. Name the original value too."
+            )
+        if (
+            protection.mode(path) == DROP or base.state.omits(path)
+        ) and archived < base.snapshot.progress.consumed:
+            notes.append(f"Rows whose messages are not in the raw archive, since the table lacks `{path}`.")
+    return notes
+
+
+def _former_current_table(services: Services, stream: Stream) -> TableName | None:
+    name = TableName(services.config.names.current, storable_name(stream.name))
+    columns = () if stream.rules.current else services.sink.read(name).columns or ()
+    return name if any(each.name == ROW_KEY.name for each in columns) else None
+
+
+def _quotes(text: str, erased: ErasedValues) -> bool:
+    return erased.masked(text, DISTINCTIVE_BYTES) != text

@@ -1,0 +1,70 @@
+"""`driftgate erase` and `expire`, which remove a stream's records for good."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, StreamArgument, open_services
+from gate.cli.output import finish, print_result, print_summary
+from gate.cli.resolve import ByOption, OptionalReason, actor
+from registry.errors import InputError
+
+
+def erase(
+    stream: StreamArgument,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH=VALUE", help="Erase the records with this value. Repeat it: any may match."
+        ),
+    ] = None,
+    from_: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="A file with PATH=VALUE on each line.", readable=False),
+    ] = None,
+    reason: OptionalReason = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the records and change nothing.")] = False,
+    by: ByOption = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Remove a person's records for good, and keep them out. Exits 1 if an archive file cannot be read."""
+    from gate.actions import erase as action
+    from gate.actions.erasure_request import parse_request
+
+    if reason is None and not dry_run:
+        raise InputError('Say why with --reason "...", or look first with --dry-run.')
+    request, who = parse_request(where or (), from_), actor(reason, by)
+    with open_services(config) as services:
+        target = services.managed_stream(stream)
+        action.check_paths(services, services.with_types(target), request)
+        results = action.erase_with_types(services, target, request, None if dry_run else who)
+    counts = {
+        name: sum(getattr(each, name) for each in results) for name in ("rows", "dead_letters", "archived")
+    }
+    notes = list(dict.fromkeys(note for each in results for note in each.beyond_reach))
+    faults = [fault for each in results for fault in each.faults]
+    summary = (
+        f"{'Dry run: it would erase' if dry_run else 'Erased'} {action.counts_phrase(**counts)} of {stream}."
+    )
+    facts = {"stream": stream, "dry_run": dry_run, **counts, "beyond_reach": notes, "faults": faults}
+    lines = [summary, *(f"Not searched: {each}" for each in faults), "Beyond the gate's reach:"]
+    print_result(format, facts | {"summary": summary}, [*lines, *(f"  {each}" for each in notes)])
+    finish(passed=not faults)
+
+
+def expire(
+    stream: StreamArgument, config: ConfigOption = DEFAULT_CONFIG, format: FormatOption = Format.TEXT
+) -> None:
+    """Delete what is past a stream's retention now. A worker does so by itself."""
+    from gate.actions.apply import apply_once
+    from gate.actions.retention import expire_now
+    from registry.wording import counted
+
+    with open_services(config) as services:
+        apply_once(services, target := services.managed_stream(stream))
+        results = [expire_now(services, each) for each in services.with_types(target)]
+    rows, letters = (sum(each) for each in zip(*results, strict=True))
+    summary = f"Expired {counted(rows, 'row')} and {counted(letters, 'dead letter')} of {stream}."
+    print_summary(format, summary, stream=stream, rows=rows, dead_letters=letters)
