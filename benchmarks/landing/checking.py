@@ -61,7 +61,14 @@ def _checksums(database: duckdb.DuckDBPyConnection, rows: str, spelled: Mapping[
 
 def _read_duckdb(path: str, schema: str) -> pa.Table:
     with duckdb.connect(path, read_only=True, config=NO_DOWNLOADS) as database:
-        return database.sql(f'FROM "{schema}".orders').to_arrow_table()
+        listed = "SELECT table_name FROM duckdb_tables() WHERE schema_name = ? AND table_name ~ ?"
+        tables = [
+            f'FROM "{schema}".{name}'
+            for (name,) in database.execute(listed, [schema, "orders(__order.)?"]).fetchall()
+        ]
+        return database.sql(
+            " UNION ALL BY NAME ".join(tables or [f'FROM "{schema}".orders'])
+        ).to_arrow_table()
 
 
 def _read_postgres(url: str, schema: str) -> pa.Table:

@@ -38,6 +38,9 @@ class Workload:
 # The formats of Debezium's changes, of which a contestant keeps each key's newest row.
 CHANGES_AS_AVRO, CHANGES_AS_JSON = CHANGE_FORMATS = "debezium-avro", "debezium-json"
 
+# Avro orders under ten record names in turn, which the gate splits.
+TEN_TYPES = "avro-types"
+
 _SHIP = {f"ship__{name}": f"ship.{name}" for name in ("city", "zip")}
 _QUIX = {name: f"ship ->> '{name[6:]}'" for name in _SHIP} | {"coupon": "nullif(coupon, '')"}
 
@@ -67,6 +70,7 @@ WORKLOADS = {
         {"protobuf-loop": (8,), "protobuf-loop-alone": (8,)},
         near=("avro-duckdb", 1.3),
     ),
+    "types-duckdb": Workload("Ten Avro types to DuckDB", TEN_TYPES, "duckdb", {}, near=("avro-duckdb", 1.5)),
     "json-schema-duckdb": Workload("JSON Schema to DuckDB", "json-schema", "duckdb", _JSON_TARGETS),
     "json-duckdb": Workload("Plain JSON to DuckDB", "json", "duckdb", _JSON_TARGETS | {"unchecked": ()}),
     "avro-postgres": Workload("Avro to PostgreSQL", "avro", "postgres", {"quix": (5,)}),

@@ -4,6 +4,7 @@ import json
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict, replace
+from itertools import cycle
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow as pa
 from benchmarks.landing import changes, checking, connect, orders
 from benchmarks.landing.contestants.job import Job
 from benchmarks.landing.contestants.tables import flat
-from benchmarks.landing.lineup import CHANGE_FORMATS, CHANGES_AS_AVRO, CONTESTANTS, Workload
+from benchmarks.landing.lineup import CHANGE_FORMATS, CHANGES_AS_AVRO, CONTESTANTS, TEN_TYPES, Workload
 from benchmarks.landing.processes import ROOT, Cost, measure
 from benchmarks.landing.stage import DRIFTGATE, Stage, new_group
 
@@ -65,7 +66,8 @@ class Course:
         if name == "gate":
             landing = {"duckdb": f"duckdb:///{job.destination}", "iceberg": {"iceberg": {}}}
             envelope = {"envelope": "debezium"} if job.format in CHANGE_FORMATS else {}
-            streams = {"orders": {"topic": job.topic} | envelope}
+            split = {"split_by": "record"} if job.format == TEN_TYPES else {}
+            streams = {"orders": {"topic": job.topic} | envelope | split}
             self._stage.configure_gate(folder, streams=streams, landing=landing.get(sink, job.destination))
             return measure([DRIFTGATE, "run", "--until-idle"], folder)
         module, *arguments = CONTESTANTS[name].program
@@ -79,7 +81,11 @@ class Course:
             connector.send(self._changes, self._produced)
             return connector.topic
         topic = self._stage.topic()
-        if format == "avro":
+        if format == TEN_TYPES:
+            types = (orders.avro_schema() | {"name": f"Order{number}"} for number in range(10))
+            prefixes = cycle([self._stage.register(topic, each) for each in types])
+            prefix, bodies = b"", (next(prefixes) + body for body in orders.as_avro(made))
+        elif format == "avro":
             prefix, bodies = self._stage.register(topic, orders.avro_schema()), orders.as_avro(made)
         elif format == "protobuf":
             prefix, bodies = self._stage.register(topic, orders.PROTO, "PROTOBUF"), orders.as_protobuf(made)

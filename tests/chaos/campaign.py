@@ -89,6 +89,8 @@ class Campaign(Deployment):
         self.run_until_idle()
         for hold in self._cents_holds():
             self.project.cli("approve", hold, "--convert", "amount", "--reason", "the end")
+        for hold in (each for each in self.project.holds() if "limits.types" in each["summary"]):
+            self.project.cli("approve", hold["id"], "--reason", "the end")  # This finishes a killed replay.
         self.run_until_idle()
         self.surprises["tracebacks"] += self.log.read_text().count("Traceback")
         self.surprises["messages not produced"] += self.traffic.undelivered

@@ -18,8 +18,9 @@ def problems(project, topics, sent, most_view_columns):
     found = Counter()
     letters, events = _dead_letters(project), project.events()
     for stream, topic in topics.items():
-        rows = project.query(f"SELECT * FROM landing.{stream} WHERE _partition >= 0")
-        dead = [each for each in letters if each["stream"] == stream]
+        tables = {name: _rows(project, name) for name in {stream, *_types(events, stream)}}
+        rows = [row for each in tables.values() for row in each]
+        dead = [each for each in letters if each["stream"].partition("__")[0] == stream]
         expected = {place[1:]: message for place, message in sent.items() if place[0] == stream}
         found.update(_misplaced(expected, rows, dead))
 
@@ -30,15 +31,29 @@ def problems(project, topics, sent, most_view_columns):
         found["dead letter not on its topic"] += len(
             {(each["partition"], each["offset"]) for each in dead} - on_topic
         )
-        columns = {name for name in rows[0] if not name.startswith("_")}
-        found["columns beyond the caps"] += (
-            max(0, len(columns) - most_view_columns) if stream == "views" else 0
-        )
-        found["columns that the log does not match"] += len(columns ^ _logged_columns(events, stream, found))
+        for table, own in ((name, each) for name, each in tables.items() if each):
+            columns = {name for name in own[0] if not name.startswith("_")}
+            found["columns beyond the caps"] += (
+                max(0, len(columns) - most_view_columns) if table == "views" else 0
+            )
+            found["columns that the log does not match"] += len(
+                columns ^ _logged_columns(events, table, found)
+            )
+            found["in another type's table"] += sum(
+                row.get("kind", "") != table.partition("__")[2] for row in own
+            )
     published = {json.loads(each.value())["id"] for each in project.kafka.read(project.changes)}
     found["events that the topic does not match"] += len(published ^ {each["id"] for each in events})
     found["broken change log"] += project.cli("log", "--verify").status
     return +found
+
+
+def _types(events, stream):
+    return [each["stream"] for each in events if each["event"] == "new_type" and each["split_from"] == stream]
+
+
+def _rows(project, table):
+    return project.query(f"SELECT * FROM landing.{table} WHERE _partition >= 0")
 
 
 def _misplaced(expected, rows, dead):

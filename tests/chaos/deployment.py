@@ -1,4 +1,4 @@
-"""What a campaign breaks: a project with three streams, its traffic, its registry and its workers."""
+"""What a campaign breaks: a project with four streams, its traffic, its registry and its workers."""
 
 import signal
 import tempfile
@@ -38,7 +38,7 @@ class Deployment(ExitStack):
 
         self.project = project = LiveProject(folder, kafka, PARTITIONS)
         self.topics = {"s": project.topic} | {
-            each: kafka.create_topic(each, PARTITIONS) for each in ("views", "parcels")
+            each: kafka.create_topic(each, PARTITIONS) for each in ("views", "parcels", "events")
         }
         orders = {
             "topic": project.topic,
@@ -56,7 +56,13 @@ class Deployment(ExitStack):
             "topic": self.topics["parcels"],
             "contract": project.write("parcels.proto", parcel_schema()),
         }
-        streams = {"s": orders, "views": views, "parcels": parcels}
+        events = {
+            "topic": self.topics["events"],
+            "split_by": {"field": "kind"},
+            "types": {"a": None, "b": None},
+            "limits": {"types": 0},
+        }
+        streams = {"s": orders, "views": views, "parcels": parcels, "events": events}
         project.configure(streams=streams, batch={"seconds": 1 if gentle else 0.3})
         if sink != "duckdb":
             url = postgres.create_database()
@@ -80,7 +86,7 @@ class Deployment(ExitStack):
     def __enter__(self):
         try:
             for stream in self.topics:
-                self.project.wait_for(100, stream)
+                self.project.wait_for(*((40, "events__a") if stream == "events" else (100, stream)))
         except BaseException:
             self.close()
             raise

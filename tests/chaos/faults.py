@@ -19,10 +19,10 @@ STEPS = [
 FREEZE_SECONDS = 3
 # While a service is silent, these streams must be failing, for a reason that has one of these words.
 EXPLANATIONS = {
-    "broker": (["s", "views", "parcels"], ["Kafka"]),
+    "broker": (["s", "views", "parcels", "events"], ["Kafka"]),
     "registry": (["s"], ["registry"]),
-    "ledger": (["s", "views", "parcels"], ["ledger", "database"]),
-    "warehouse": (["s", "views", "parcels"], ["PostgreSQL", "warehouse"]),
+    "ledger": (["s", "views", "parcels", "events"], ["ledger", "database"]),
+    "warehouse": (["s", "views", "parcels", "events"], ["PostgreSQL", "warehouse"]),
 }
 
 
@@ -147,7 +147,10 @@ class Faults:
         listed = self._on.project.cli("holds", "--all", "--format", "json")
         holds = [each for each in json.loads(listed.out or "[]") if "cents" in each["summary"]]
         approved = [each["id"] for each in holds if each["state"] == "approved"]
-        commands = {"rebuild": ["rebuild", "s"]}
+        commands = {"rebuild": ["rebuild", "s"], "rebuild a type": ["rebuild", "events__a"]}
+        for each in json.loads(listed.out or "[]"):
+            if "limits.types" in each["summary"] and each["state"] == "open":
+                commands["approve types"] = ["approve", each["id"]]
         if open_holds := [each["id"] for each in holds if each["state"] == "open"]:
             commands["approve"] = ["approve", open_holds[0], "--convert", "amount"]
         elif approved:

@@ -26,6 +26,7 @@ FAULTS = {
     "iceberg": [
         ("kill at a step", "after commit"),
         ("restart the registry",),
+        ("operate", "approve types"),
         ("black hole", "broker"),
         ("freeze at a step", "before commit"),
         ("operate", "rebuild"),

@@ -60,6 +60,7 @@ class Traffic(threading.Thread):
                 number += 1
                 self._send("s", self._order(number))
                 self._send("views", self._view(number))
+                self._send("events", self._event(number))
                 self._send("parcels", Sent(*self._parcels.message(number, self.evolution, self._random)))
             self._producer.poll(0)
 
@@ -99,6 +100,15 @@ class Traffic(threading.Thread):
         if fate < 0.2:
             row["k" + "x" * self._random.randint(0, min(2 * self.evolution, MOST_KEYS))] = number
         return Sent(json.dumps(row).encode(), row, may_wait=len(row) > 1)
+
+    def _event(self, number):
+        """The types `a` and `b` are in the config. Any other is past the cap until it is approved."""
+        fate = self._random.random()
+        if fate < 0.04:
+            return Sent(None, {}) if fate < 0.02 else Sent(b'{"kind": "a", "id": %d' % number, None)
+        kind = self._random.choices(["a", "b", f"late{self.evolution // 12}", None], [50, 40, 5, 5])[0]
+        row = {"id": number} | ({"kind": kind, f"of_{kind}": number} if kind else {})
+        return Sent(json.dumps(row).encode(), row, may_wait=kind not in ("a", "b", None))
 
     def _send(self, stream, message):
         def note(error, delivered):
