@@ -11,6 +11,7 @@ from gate.commit.committer import Committer, Stopped
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
+from gate.decide.declaration import with_offsets_ended
 from gate.kafka.cluster import NO_TOPIC_ID, Cluster, Topic
 from gate.kafka.continuity import divergence
 from gate.ledger.records import Progress
@@ -102,6 +103,8 @@ def reposition(
             raise InputError(f"Stream {stream.name} can go on from where it is, so there is nothing to move.")
         pending = committer.new_pending(base)
         pending.set_progress(topic.id, positions, marks)
+        if new_topic:
+            pending.state = with_offsets_ended(base.state, progress.consumed)
         moved = [
             each
             for each in {*before, *positions}

@@ -39,6 +39,8 @@ class EventKind(StrEnum):
     ERASED = auto()
     EXPIRED = auto()
     RENAMED = auto()
+    ACCEPTED = auto()
+    DECLARED = auto()
 
 
 class Event(BaseModel):

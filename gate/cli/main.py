@@ -13,6 +13,7 @@ from gate.cli.demo import demo
 from gate.cli.diff import check, diff
 from gate.cli.discover import discover
 from gate.cli.doctor import doctor
+from gate.cli.drifts import accept, declare, drifts
 from gate.cli.erase import erase, expire
 from gate.cli.ingest import ingest
 from gate.cli.init import init
@@ -34,8 +35,21 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 _PANELS: dict[str, list[Any]] = {
     "Start": [demo, init, doctor],
     "Land": [run, ingest, serve],
-    "Look": [status, holds, log, query, views],
-    "Act": [approve, replay, reject, revoke, apply, rebuild, reposition, erase, expire, notify],
+    "Look": [status, holds, drifts, log, query, views],
+    "Act": [
+        approve,
+        replay,
+        reject,
+        accept,
+        declare,
+        revoke,
+        apply,
+        rebuild,
+        reposition,
+        erase,
+        expire,
+        notify,
+    ],
     "Schemas": [diff, check, lint, register, import_registry],
     "Live tables": [verify_live, sync_from_live, discover, monitor, reconcile],
 }

@@ -105,17 +105,24 @@ def reject(
 
 
 def revoke(
-    id_: HoldArgument,
+    id_: Annotated[
+        int, typer.Argument(metavar="ID", help="A hold, or an answer as `driftgate drifts` lists it.")
+    ],
     reason: ReasonOption,
     by: ByOption = None,
     config: ConfigOption = DEFAULT_CONFIG,
     format: FormatOption = Format.TEXT,
 ) -> None:
-    """Withdraw a hold's approval. The next rebuild holds its records again."""
+    """Withdraw a hold's approval, or an answer to a drift. The next rebuild undoes its effect."""
+    from gate.actions import answers
     from gate.actions import approve as action
 
     with open_services(config) as services:
-        print_summary(format, action.revoke(services, id_, actor(reason, by)), hold=id_)
+        if stream := answers.stream_of_answer(services, id_):
+            summary = answers.revoke(services, services.stream(stream), id_, actor(reason, by))
+            print_summary(format, summary, answer=id_)
+        else:
+            print_summary(format, action.revoke(services, id_, actor(reason, by)), hold=id_)
 
 
 def actor(reason: str | None, by: str | None) -> "Actor":

@@ -11,6 +11,7 @@ from gate.decide import caps
 from gate.decide.forms import Forms, encoded_paths, known_forms
 from gate.decide.mappings import AsJson, AsText, Mapping, Move
 from gate.decide.matrix import ChangeKey
+from gate.model.correction import Correction
 from gate.model.envelope import row_schema
 from gate.model.protection import DROP, Protection, protected_schema
 from gate.model.rules import Rules
@@ -118,6 +119,7 @@ class StreamState(Value, frozen=True, dict=True):
     `aliases`: the former and the new path of each field that an accepted schema has renamed with an alias.
     `key_check`: a hash of the `protect_key` with which fields have been hashed.
     `unprotected`: the paths of the columns that have rows from before they were protected.
+    `corrections`: the conversions that people have declared for some records, oldest first.
     """
 
     rules: Rules
@@ -144,6 +146,7 @@ class StreamState(Value, frozen=True, dict=True):
     key_check: str | None = None
     unprotected: frozenset[str] = frozenset()
     erasures: Erasures | None = None
+    corrections: tuple[Correction, ...] = ()
 
     def __post_init__(self) -> None:
         if self.released_forms is None:  # The state is new and empty, or release 0.1.0 stored it.

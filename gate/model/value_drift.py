@@ -31,6 +31,11 @@ class ValueCheck(StrEnum):
         """Whether the check works on a column's profile. The others work on samples of whole records."""
         return self in (self.MAGNITUDE, self.EPOCH, self.NEW_CODE, self.NULL_RATE)
 
+    @property
+    def is_about_size(self) -> bool:
+        """Whether a conversion could mend what the check finds."""
+        return self in (self.MAGNITUDE, self.SCALE, self.SIGN, self.RELATION)
+
 
 class Source(Value, frozen=True):
     """The schemas or partitions that a drift comes from, also in `words`, and their `share` of records."""

@@ -24,6 +24,7 @@ from gate.model.envelope import are_records
 from gate.model.messages import Rows
 from gate.model.shape import with_text_columns
 from gate.pipeline.batch_state import BatchState, MappedColumns
+from gate.pipeline.corrections import corrected
 from gate.pipeline.current_checks import check_changes
 from gate.pipeline.declared_columns import map_columns
 from gate.pipeline.decoding import DecodedBatch, DecodedGroup, decode_batch
@@ -44,7 +45,7 @@ class RoutedBatch:
     """Where each of the `messages` goes: those at the indexes `landed` are `rows`, the rest `dead_letters`.
 
     `state` is the stream's after the batch, and `context` includes what routing has found out. The messages
-    at the indexes `erased` go nowhere.
+    at the indexes `erased` go nowhere. `labels` names the writer schemas, by id.
     """
 
     messages: pa.Table
@@ -55,6 +56,7 @@ class RoutedBatch:
     landed: Rows
     dead_letters: list[DeadLetters]
     erased: Rows = dataclasses.field(default_factory=lambda: np.empty(0, np.int64))
+    labels: Mapping[int, str] = dataclasses.field(default_factory=dict)
 
     def hold_all(self, rejection: Rejection, reason: str) -> "RoutedBatch":
         """Turn the rows into dead letters too. As nothing lands, the stream's state stays as it was."""
@@ -177,6 +179,8 @@ def _finish(
     decoded: DecodedBatch, parts: list[MappedColumns], from_keys: MappedColumns | None, batch: BatchState
 ) -> RoutedBatch:
     rows, landed = table_rows(decoded, parts, from_keys, batch)
+    if rows is not None and batch.state.corrections:
+        rows, landed = corrected(rows, landed, decoded.messages, batch)
     if rows is not None:
         rows, landed = check_changes(rows, landed, decoded.keyed, batch)
     state = batch.state
@@ -187,7 +191,9 @@ def _finish(
         state = replace(state, rounded=state.rounded | rounded)
     context = dataclasses.replace(batch.context, dynamic_key_paths=batch.dynamic_key_paths)
     held = dead_letters(decoded.messages, batch)
-    return RoutedBatch(decoded.messages, state, context, batch.evolutions, rows, landed, held)
+    writers = (group.writer for group in decoded.groups)
+    labels = {each.id: each.label for each in writers if each and each.id is not None}
+    return RoutedBatch(decoded.messages, state, context, batch.evolutions, rows, landed, held, labels=labels)
 
 
 def _begin(count: int, context: DecisionContext, refused: Mapping[int, str]) -> BatchState:

@@ -1,31 +1,31 @@
 """The check-values step: runs the value watch on a batch's rows, and adds its results to the commit."""
 
-import zlib
 from collections.abc import Collection, Sequence
 
-import msgspec
+from msgspec.structs import replace
 
 from gate.changelog.events import Event, EventKind, read_event
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
 from gate.decide.rejection import Cause, Rejection
-from gate.ledger import queries, value_profiles
+from gate.decide.state import StreamState
+from gate.ledger import queries
 from gate.ledger.database import Ledger
 from gate.ledger.records import Hold
 from gate.model.value_drift import Alarm, Drift, ValueCheck
 from gate.pipeline.router import RoutedBatch
-from gate.watch import evaluate, summaries
+from gate.pipeline.value_memory import ValueMemory
+from gate.watch import evaluate, reported, summaries
+from gate.watch.batch import BatchWatch
 from gate.watch.codes import CodeSet
-from gate.watch.evaluate import Profiles, Watch, Window
+from gate.watch.evaluate import Watch
 from registry import clock
 from registry.drift.policies import Status
+from registry.model.paths import overlap
 from registry.model.schema import digest
 
-_PROFILES, _WINDOW = "profiles", "window"
 _REASON = "values of its batch have drifted"
-_decode_profiles = msgspec.msgpack.Decoder(Profiles).decode
-_decode_window = msgspec.msgpack.Decoder(Window).decode
 
 
 class ValueChecks:
@@ -47,48 +47,72 @@ class ValueChecks:
             return routed, ()
         holds = [each for each in base.snapshot.holds.values() if not base.state.approval_of(each.id)]
         holding = [drift for each in holds if each.rejection.alarm for drift in each.rejection.alarm.drifts]
-        watch = Watch(self._checks, routed.state, *self._load(), clock.time(), holding)
-        result = watch.check(routed.rows)
-        if result.held:
-            return routed.hold_all(self._rejection(result.held, holds, pending), _REASON), ()
-        parts = {_PROFILES: result.profiles, _WINDOW: result.window}
-        pending.value_profiles |= {name: _packed(part) for name, part in parts.items() if part is not None}
-        return routed, result.reported
+        memory = ValueMemory(
+            self._ledger, self._stream.name, whole=len(routed.rows) >= self._checks.window_records
+        )
+        watch = Watch(self._checks, routed.state, memory.profiles, memory.window, clock.time(), holding)
+        outcome = BatchWatch(watch, memory.earlier, routed.labels).check(routed.rows)
+        if outcome.held:
+            return routed.hold_all(self._rejection(outcome.held, holds, pending), _REASON), ()
+        memory.store(pending, outcome.profiled.profiles, outcome.profiled.window, outcome.history)
+        if outcome.history:
+            memory.drop_samples(pending)
+        elif outcome.sample:
+            memory.add_sample(pending, outcome.sample, watch.waiting)
+        return routed, outcome.reported
 
     def report(self, drifts: Sequence[Drift], pending: PendingCommit) -> None:
-        """Add an event for each check. Call this last: another event of the commit may explain a drift."""
-        for check in ValueCheck:
-            if found := [each for each in drifts if each.check == check]:
-                pending.events.append(_event(self._alarm(found, pending)))
+        """Add an event for each cause. Call this last: another event of the commit may explain a drift."""
+        for group in summaries.by_cause(drifts):
+            pending.events.append(_event(self._alarm(group, pending)))
 
     def check_replay(self, routed: RoutedBatch, hold: Hold, base: CommitBase) -> RoutedBatch:
-        """Keep a value hold's rows held until it is approved, or its checks are no longer set to `hold`."""
+        """Keep a value hold's rows held until it is approved, they are converted, or no check holds."""
         alarm = None if base.state.approval_of(hold.id) else hold.rejection.alarm
-        if alarm and any(self._checks.of(each.path).mode(each.check) == "hold" for each in alarm.drifts):
+        drifts = _not_converted(alarm.drifts, base.state) if alarm else ()
+        if any(self._checks.of(each.path).mode(each.check) == "hold" for each in drifts):
             return routed.hold_all(hold.rejection, _REASON)
         return routed
 
     def accept(self, hold: Hold, pending: PendingCommit) -> None:
         """Make the values of an approved hold the columns' new baseline."""
         if alarm := hold.rejection.alarm:
-            profiles = evaluate.with_approved_drifts(
-                self._load()[0], alarm.drifts, self._checks, clock.time()
-            )
-            pending.value_profiles[_PROFILES] = _packed(profiles)
+            drifts, now = _not_converted(alarm.drifts, pending.state), clock.time()
+            memory = ValueMemory(self._ledger, self._stream.name)
+            profiles = evaluate.with_approved_drifts(memory.profiles, drifts, self._checks, now)
+            memory.store(pending, profiles, history=reported.accepted(memory.earlier()[0], drifts, now))
+
+    def accept_latest(self, paths: Collection[str], pending: PendingCommit) -> None:
+        """Keep the drifts that were last reported in these columns from being reported again."""
+        memory = ValueMemory(self._ledger, self._stream.name)
+        memory.store(pending, history=reported.latest_accepted(memory.earlier()[0], paths))
+
+    def reopen(self, paths: Collection[str], pending: PendingCommit) -> None:
+        """Take back the acceptance of these columns' drifts."""
+        memory = ValueMemory(self._ledger, self._stream.name)
+        profiles = evaluate.without_reported_jumps(memory.profiles, paths)
+        memory.store(pending, profiles, history=reported.reopened(memory.earlier()[0], paths))
 
     def forget(self, paths: Collection[str] | None, pending: PendingCommit) -> None:
-        """Drop every value that is remembered of these columns, or of all. The watch learns them again."""
-        profiles, _ = self._load()
-        for path in profiles.keys() if paths is None else profiles.keys() & paths:
-            profiles[path] = msgspec.structs.replace(profiles[path], code_set=CodeSet())
-        pending.value_profiles |= {_PROFILES: _packed(profiles), _WINDOW: _packed({})}
+        """Drop every value that is remembered of these columns, or of all. Their statistics stay."""
+        memory = ValueMemory(self._ledger, self._stream.name)
+
+        def is_named(path: str) -> bool:
+            return paths is None or any(overlap(path, each) for each in paths)
+
+        profiles = {
+            path: replace(each, code_set=CodeSet()) if is_named(path) else each
+            for path, each in memory.profiles.items()
+        }
+        memory.store(pending, profiles, {}, memory.earlier()[0].without_values(is_named))
+        memory.drop_samples(pending)
 
     def _rejection(self, drifts: Sequence[Drift], holds: Sequence[Hold], pending: PendingCommit) -> Rejection:
         for hold in holds:
             if hold.rejection.alarm and all(map(hold.rejection.alarm.covers, drifts)):
                 return hold.rejection
         alarm = self._alarm(drifts, pending)
-        key = digest(sorted([each.path, each.check, each.shift, each.codes] for each in drifts))
+        key = digest(sorted(map(_identity, drifts)))
         summary = summaries.summary("Records are held, as their values have drifted", alarm)
         rejection = Rejection(Cause.RECORD, key, summary, Status.REVIEW, alarm=alarm)
         is_open = {each.id for each in pending.holds.values()}
@@ -106,15 +130,16 @@ class ValueChecks:
             events = (read_event(logged.body) for _, logged in queries.log(connection, self._stream.name))
             return [event for event in events if event]
 
-    def _load(self) -> tuple[Profiles, Window]:
-        with self._ledger.reading() as connection:
-            stored = value_profiles.read(connection, self._stream.name)
-        profiles = _decode_profiles(zlib.decompress(stored[_PROFILES])) if _PROFILES in stored else {}
-        return profiles, _decode_window(zlib.decompress(stored[_WINDOW])) if _WINDOW in stored else {}
+
+def _not_converted(drifts: Sequence[Drift], state: StreamState) -> list[Drift]:
+    """Leave out the drifts in columns for which a person has declared a conversion."""
+    declared = {each.path for each in state.corrections}
+    return [each for each in drifts if each.path not in declared or not each.check.is_about_size]
 
 
-def _packed(part: object) -> bytes:
-    return zlib.compress(msgspec.msgpack.encode(part), 1)
+def _identity(drift: Drift) -> list[object]:
+    more = [] if drift.check.reads_profile else [drift.evidence.subject, drift.evidence.step]
+    return [drift.path, drift.check, drift.shift, drift.codes, *more]
 
 
 def _event(alarm: Alarm, hold: int | None = None) -> Event:

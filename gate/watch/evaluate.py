@@ -1,7 +1,7 @@
 """Checks one batch's values against the stream's profiles, and returns drifts and updated profiles."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -12,14 +12,15 @@ from msgspec.structs import replace
 
 from gate.config.settings import Checks, ColumnChecks
 from gate.decide.state import StreamState
-from gate.model.envelope import are_records
 from gate.model.shape import Column
 from gate.model.value_drift import Drift, ValueCheck
 from gate.watch import codes, magnitude, nulls, summaries
+from gate.watch.arrays import Floats
 from gate.watch.magnitude import Magnitudes
-from gate.watch.statistics import ColumnStats, collect_stats
+from gate.watch.measures import is_named_like_an_id
+from gate.watch.statistics import ColumnStats, collect_stats, item_stats
 from registry.model.schema import fields_by_path
-from registry.model.types import Decimal, Float, Integer, String, Timestamp, Value
+from registry.model.types import FLOAT64, Decimal, Float, Integer, String, Timestamp, Value
 
 
 class Profile(Value, frozen=True, array_like=True, gc=False):
@@ -59,30 +60,41 @@ class Watch:
     now: float
     open_drifts: Sequence[Drift] = ()
 
-    def check(self, rows: pa.Table) -> CheckResult:
-        """Check a batch. Small batches add up to fill a window, but a check that holds runs at once."""
-        if not (is_record := are_records(rows, self.state.rules.envelope)).all():
-            rows = rows.filter(is_record)
-        if not len(rows):
-            return CheckResult()
-        batch = self._collect_stats(rows)
+    @cached_property
+    def columns(self) -> Sequence[Column]:
+        """The columns whose values may be looked at. Of a protected one, only the nulls are counted."""
+        return [each for each in self.state.shape.columns if not self.state.is_protected(each.path)]
+
+    @property
+    def waiting(self) -> int:
+        """The number of records in the window."""
+        return max((each.records for each in self.window.values()), default=0)
+
+    def check(self, rows: pa.Table, items: Mapping[str, Floats] = {}) -> CheckResult:
+        """Check a batch, and the numbers in its lists, which are `items`.
+
+        Small batches add up to fill a window, but a check that holds runs at once.
+        """
+        batch = self._collect_stats(rows) | item_stats(items, len(rows))
+        columns = [*self.state.shape.columns, *(Column(path, path, FLOAT64) for path in items)]
         window = dict(batch)
         for path in batch.keys() & self.window.keys():
             window[path] = self.window[path].plus(batch[path], self.checks.of(path).max_codes)
-        if held := list(self._held(batch, window)):
+        if held := list(self._held(columns, batch, window)):
             return CheckResult(held=held)
-        if max((each.records for each in window.values()), default=0) < self.checks.window_records:
+        if self.waiting + len(rows) < self.checks.window_records:
             return CheckResult(window=window)
-        profiles: Profiles = {}
+        of_lists = (path for path in self.profiles if "[]" in path and not self.state.is_protected(path))
+        profiles = {path: self.profiles[path] for path in of_lists}  # A window may have only empty lists.
         reported: list[Drift] = []
-        for column in self.state.shape.columns:
+        for column in columns:
             profiles[column.path], drifts = self._check_column(column, window[column.path])
             reported += (each for each in drifts if self._mode(each) == "notify")
         return CheckResult(profiles, {} if self.window else None, reported)
 
     def _collect_stats(self, rows: pa.Table) -> Window:
         columns, numbers, coded, unsampled = self.state.shape.columns, [], {}, set()
-        for column in columns:
+        for column in self.columns:
             if _may_have_codes(column) and self.profiles.get(column.path, _NEW).code_set.known is not None:
                 checks = self.checks.of(column.path)
                 if checks.new_code != "off":
@@ -95,11 +107,11 @@ class Watch:
         found = collect_stats(rows, names, numbers=numbers, codes=coded, unsampled=frozenset(unsampled))
         return {column.path: found[column.name] for column in columns}
 
-    def _held(self, batch: Window, window: Window) -> Iterator[Drift]:
+    def _held(self, columns: Sequence[Column], batch: Window, window: Window) -> Iterator[Drift]:
         """Yield the drifts that hold the batch, which then leaves the profiles unchanged."""
         lasting = [each for each in self.open_drifts if self._persists(each, batch.get(each.path))]
         yield from lasting
-        for column in self.state.shape.columns:
+        for column in columns:
             if self.checks.of(column.path).holds:
                 for drift in self._check_column(column, window[column.path])[1]:
                     if self._mode(drift) == "hold" and not any(each.covers(drift) for each in lasting):
@@ -108,7 +120,7 @@ class Watch:
     def _persists(self, drift: Drift, seen: ColumnStats | None) -> bool:
         """Return whether the drift of an open hold shows in this batch too, however small the batch is."""
         profile, checks = self.profiles.get(drift.path), self.checks.of(drift.path)
-        if profile is None or seen is None or self._mode(drift) != "hold":
+        if profile is None or seen is None or self._mode(drift) != "hold" or not drift.check.reads_profile:
             return False
         if drift.check == ValueCheck.NEW_CODE:
             return not set(drift.codes).isdisjoint(codes.new_codes(profile.code_set, seen))
@@ -122,6 +134,8 @@ class Watch:
     def _check_column(self, column: Column, seen: ColumnStats) -> tuple[Profile, list[Drift]]:
         """Return the column's next profile, in which its drifts count as accepted, and those drifts."""
         path, old, checks = column.path, self.profiles.get(column.path, _NEW), self.checks.of(column.path)
+        if self.state.is_protected(path):  # It may not always have been.
+            old, seen = Profile(old.records, old.null_rate), ColumnStats(seen.records, seen.rows, seen.nulls)
         records, is_new = old.records + seen.records, old.records < self.checks.learn_records
         drifts = []
 
@@ -135,6 +149,8 @@ class Watch:
 
         code_set = old.code_set
         if seen.codes:
+            if not is_new and checks.new_code != "hold":
+                seen = codes.without_stragglers(code_set, seen)
             code_set = codes.updated(code_set, seen, checks.max_codes)
             if not is_new and (new := self._undeclared(path, codes.new_codes(old.code_set, seen))):
                 drifts.append(summaries.code_drift(path, old.code_set.known or (), new))
@@ -150,7 +166,7 @@ class Watch:
     ) -> tuple[Magnitudes, Drift | None]:
         is_integer, factor, share = isinstance(column.type, Integer), checks.min_factor, checks.min_share
         jump = None
-        if not is_new:
+        if not is_new and not (is_integer and is_named_like_an_id(column.path)):
             jump = magnitude.find_jump(usual, seen, is_integer=is_integer, factor=factor, share=share)
         if jump is None:
             return magnitude.updated(usual, seen, self.now, share, keep_outliers=is_new), None
@@ -163,7 +179,9 @@ class Watch:
 
     def _undeclared(self, path: str, values: tuple[str, ...]) -> tuple[str, ...]:
         """Return the values that the schema's enum lacks. The schema check has already judged the others."""
-        return tuple(each for each in values if each not in self._enums.get(path, ()))
+        current = self.state.rules.current
+        declared = {*self._enums.get(path, ()), *([current.placeholder] if current else ())}
+        return tuple(each for each in values if each not in declared)
 
     @cached_property
     def _enums(self) -> Mapping[str, set[str]]:
@@ -176,7 +194,7 @@ class Watch:
 def with_approved_drifts(profiles: Profiles, drifts: Iterable[Drift], checks: Checks, now: float) -> Profiles:
     """Return the profiles as they are after a person has approved these drifts."""
     profiles = dict(profiles)
-    for drift in drifts:
+    for drift in (each for each in drifts if each.check.reads_profile):
         old = profiles.get(drift.path, _NEW)
         if drift.check == ValueCheck.NEW_CODE:
             most = checks.of(drift.path).max_codes
@@ -193,3 +211,10 @@ def _may_have_codes(column: Column) -> bool:
     if isinstance(column.type, Integer):
         return codes.is_named_like_a_code(column.path)
     return isinstance(column.type, String)
+
+
+def without_reported_jumps(profiles: Profiles, paths: Collection[str]) -> Profiles:
+    return {
+        path: replace(each, magnitudes=replace(each.magnitudes, reported=None)) if path in paths else each
+        for path, each in profiles.items()
+    }

@@ -96,14 +96,17 @@ def updated(
     if not stats.bins:
         return usual
     bins, bounds = stats.bins, usual.bounds
-    enough = _enough(bins, share)
-    if sum(bins.values()) >= 2 * enough:
-        bounds = _widened(bounds, _nth(bins, enough), _nth(bins, enough, from_top=True))
-    if bounds and not keep_outliers and sum(usual.bins.values()) >= _FEWEST_KNOWN:
-        bins = {each: n for each, n in bins.items() if bounds[0] - _MARGIN <= each <= bounds[1] + _MARGIN}
+    if bounds is None or min(bins) < bounds[0] or max(bins) > bounds[1]:
+        enough = _enough(bins, share)
+        if sum(bins.values()) >= 2 * enough:
+            bounds = _widened(bounds, _nth(bins, enough), _nth(bins, enough, from_top=True))
+        if bounds and not keep_outliers and sum(usual.bins.values()) >= _FEWEST_KNOWN:
+            low, high = bounds[0] - _MARGIN, bounds[1] + _MARGIN
+            bins = {each: n for each, n in bins.items() if low <= each <= high}
     bins = added(usual.bins, bins)
     total = sum(bins.values())
-    bounds = _widened(bounds, _nth(bins, total * _TAIL), _nth(bins, total * _TAIL, from_top=True))
+    if bounds is None or min(bins) < bounds[0] or max(bins) > bounds[1]:
+        bounds = _widened(bounds, _nth(bins, total * _TAIL), _nth(bins, total * _TAIL, from_top=True))
     if total > _MOST_COUNTED:
         bins = {each: (count + 1) // 2 for each, count in bins.items()}
     is_recent = usual.reported and now - usual.reported.last < REARMS_SECONDS

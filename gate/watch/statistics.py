@@ -1,13 +1,16 @@
 """Computes the statistics of a batch's columns, from a sample of its rows."""
 
-from collections import defaultdict
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import repeat
 from typing import TypeAlias
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
+from gate.watch.arrays import PARTS, Array, Floats, counts, float_keys, log_table, matrix_of, spread
 from registry.model.types import Value
 
 SAMPLE_ROWS = 1024
@@ -15,8 +18,6 @@ LONGEST_CODE = 64
 # Bin n has the absolute values nearest to 10 ** (n / BINS_PER_DECADE).
 BINS_PER_DECADE = 10
 _LAST_BIN = 300
-# Spreads a sample evenly, with no fixed stride that could match producers which alternate.
-_SPREAD = np.arange(SAMPLE_ROWS) + np.arange(SAMPLE_ROWS) * (5**0.5 - 1) / 2 % 1
 
 Bins: TypeAlias = dict[int, int]
 
@@ -27,6 +28,7 @@ class ColumnStats(Value, frozen=True, array_like=True, gc=False):
     `bins`: a histogram of the magnitudes of its finite numbers other than zero.
     `rises`: the number of values that exceed the previous value, less the number that do not.
     `codes`: its distinct values, cut off just above the most that a set of codes may have.
+    `counts`: how often each of those came. Release 0.1.0 did not store that.
     """
 
     records: int = 0
@@ -35,15 +37,25 @@ class ColumnStats(Value, frozen=True, array_like=True, gc=False):
     bins: Bins = msgspec.field(default_factory=dict)
     rises: int = 0
     codes: tuple[str, ...] = ()
+    counts: tuple[int, ...] = ()
+
+    @property
+    def by_code(self) -> dict[str, int]:
+        return dict(zip(self.codes, self.counts or repeat(1), strict=False))
 
     def plus(self, other: "ColumnStats", most_codes: int) -> "ColumnStats":
+        codes = self.by_code if self.codes else {}
+        for code, count in other.by_code.items() if other.codes else ():
+            if code in codes or len(codes) <= most_codes:
+                codes[code] = codes.get(code, 0) + count
         return ColumnStats(
             self.records + other.records,
             self.rows + other.rows,
             self.nulls + other.nulls,
             added(self.bins, other.bins),
             self.rises + other.rises,
-            tuple(dict.fromkeys(self.codes + other.codes))[: most_codes + 1] if other.codes else self.codes,
+            tuple(codes),
+            tuple(codes.values()),
         )
 
 
@@ -64,47 +76,64 @@ def collect_stats(
     `codes` has the most distinct values to keep for a column. For `unsampled` columns, they come from all
     rows.
     """
-    sample = rows
-    if len(rows) > SAMPLE_ROWS:
-        sample = rows.take((_SPREAD * len(rows) / SAMPLE_ROWS).astype(np.int64))
-    columns = dict(zip(sample.column_names, sample.columns, strict=True))
-    binned = dict(_binned({name: columns[name] for name in numbers if name in columns}))
-    records, size, stats = len(rows), len(sample), {}
+    columns, chosen = dict(zip(rows.column_names, rows.columns, strict=True)), spread(len(rows), SAMPLE_ROWS)
+    binned = dict(_binned({name: columns[name] for name in numbers if name in columns}, chosen))
+    records, size, indexes, stats = len(rows), len(chosen), pa.array(chosen), {}
     for name in names:
         column = columns.get(name)
-        if column is None:
-            stats[name] = ColumnStats(records, size, size)
-        elif name in codes:
-            found = _distinct(rows[name] if name in unsampled else column, codes[name])
-            stats[name] = ColumnStats(records, size, column.null_count, codes=found)
+        nulls = size if column is None else round(column.null_count * size / records)
+        if column is not None and name in codes:
+            # Counting a few thousand values is quicker than picking some of them.
+            is_whole = name in unsampled or records <= 2 * SAMPLE_ROWS
+            found = _distinct(column if is_whole else column.take(indexes), codes[name])
+            stats[name] = ColumnStats(records, size, nulls, codes=tuple(found), counts=tuple(found.values()))
         else:
-            stats[name] = ColumnStats(records, size, column.null_count, *binned.get(name, ()))
+            stats[name] = ColumnStats(records, size, nulls, *binned.get(name, ()))
     return stats
 
 
-def _binned(columns: Mapping[str, pa.ChunkedArray]) -> Iterator[tuple[str, tuple[Bins, int]]]:
-    """Yield each column's `bins` and `rises`. Columns of one type share NumPy calls, which are the cost."""
-    by_type = defaultdict(list)
-    for name, column in columns.items():
-        by_type[column.type].append(name)
-    for type_, names in by_type.items():
-        joined = pa.concat_arrays([chunk for name in names for chunk in columns[name].chunks])
-        joined = joined.view(pa.int64()) if pa.types.is_timestamp(type_) else joined
-        values = joined.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False).reshape(len(names), -1)
-        rises = (values[:, 1:] > values[:, :-1]).sum(1) - (values[:, 1:] <= values[:, :-1]).sum(1)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            bin_numbers = np.rint(np.log10(np.abs(values)) * BINS_PER_DECADE)
-        width = 2 * _LAST_BIN + 1
-        cells = bin_numbers.clip(-_LAST_BIN, _LAST_BIN) + _LAST_BIN + np.arange(len(names))[:, None] * width
-        counts = np.bincount(cells[np.isfinite(bin_numbers)].astype(np.int64))
-        used = np.flatnonzero(counts)
-        bins: list[Bins] = [{} for _ in names]
-        for cell, count in zip(used.tolist(), counts[used].tolist(), strict=True):
-            bins[cell // width][cell % width - _LAST_BIN] = count
-        yield from zip(names, zip(bins, rises.tolist(), strict=True), strict=True)
+def item_stats(items: Mapping[str, Floats], records: int) -> dict[str, ColumnStats]:
+    """Return the statistics of numbers from inside lists. NaN stands for no item, which is not a null."""
+    if not items:
+        return {}
+    chosen = spread(len(next(iter(items.values()))), 4 * SAMPLE_ROWS)
+    binned = _binned({path: pa.chunked_array([values]) for path, values in items.items()}, chosen)
+    return {path: ColumnStats(records, len(chosen), 0, *found) for path, found in binned}
 
 
-def _distinct(column: pa.ChunkedArray, most: int) -> tuple[str, ...]:
-    """Return the distinct values as text. A long value is cut one letter above the longest code."""
-    values = (column if len(column) <= most else column.unique()[: most + 2]).to_pylist()
-    return tuple(dict.fromkeys(str(each)[: LONGEST_CODE + 1] for each in values if each is not None))
+def _binned(columns: Mapping[str, pa.ChunkedArray], chosen: Array) -> Iterator[tuple[str, tuple[Bins, int]]]:
+    """Yield each column's `bins` and `rises`. All columns share NumPy calls, which are the cost."""
+    if not columns:
+        return
+    values, names = matrix_of(list(columns.values()), chosen), list(columns)
+    rises = counts(values[:, 1:] > values[:, :-1]) - counts(values[:, 1:] <= values[:, :-1])
+    width = 2 * _LAST_BIN + 2
+    cells = _cells().take(float_keys(values))
+    cells += np.arange(len(names))[:, None] * width
+    sizes = np.bincount(cells.ravel(), minlength=len(names) * width).reshape(-1, width)[:, :-1]
+    rows, used = np.nonzero(sizes)
+    found, numbers = sizes[rows, used].tolist(), (used - _LAST_BIN).tolist()
+    ends = np.searchsorted(rows, np.arange(len(names) + 1)).tolist()
+    for name, start, end, rise in zip(names, ends, ends[1:], rises.tolist(), strict=False):
+        yield name, (dict(zip(numbers[start:end], found[start:end], strict=True)), rise)
+
+
+@cache
+def _cells() -> Array:
+    """Return each float key's bin, counted from the lowest. Zero, infinity and NaN come after the highest."""
+    bins = np.rint(log_table() / PARTS / math.log(10) * BINS_PER_DECADE).clip(-_LAST_BIN, _LAST_BIN)
+    return np.where(bins == bins, bins + _LAST_BIN, 2 * _LAST_BIN + 1).astype(np.int64)
+
+
+def _distinct(column: pa.ChunkedArray, most: int) -> dict[str, int]:
+    """Count the distinct values as text. A long value is cut one letter above the longest code."""
+    if len(column) <= most:
+        values, sizes = column.to_pylist(), [1] * len(column)
+    else:
+        values, sizes = (each.to_pylist() for each in column.value_counts()[: most + 2].flatten())
+    found: dict[str, int] = {}
+    for value, count in zip(values, sizes, strict=True):
+        if value is not None:
+            code = str(value)[: LONGEST_CODE + 1]
+            found[code] = found.get(code, 0) + count
+    return found

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from gate.changelog.events import Event, EventKind
 from gate.model.rules import Consumer
-from gate.model.value_drift import Alarm, Drift, ValueCheck
+from gate.model.value_drift import Alarm, Drift, Evidence, ValueCheck
+from gate.watch.formulas import REVERSED
 from gate.watch.magnitude import Jump, Magnitudes
 from gate.watch.statistics import BINS_PER_DECADE
 from registry.drift.kinds import Kind
@@ -64,19 +65,26 @@ def jump_drift(path: str, usual: Magnitudes, jump: Jump, unit: str | None, *, is
         check, factor, cause = ValueCheck.EPOCH, 1000.0**thousands, f"Unix time in {new} instead of {old}"
     else:
         check, (factor, cause) = ValueCheck.MAGNITUDE, _likely_unit(jump.shift, unit)
-    return Drift(path, check, _about(before), _about(before * factor), cause, jump.share, jump.shift)
+    words, evidence = (_about(before), _about(before * factor)), Evidence(factor=factor)
+    return Drift(path, check, *words, cause, jump.share, jump.shift, evidence=evidence)
 
 
 def code_drift(path: str, known: Sequence[str], new: tuple[str, ...]) -> Drift:
     cause = "a code that no schema declares"
     if spelled := [each for each in known if _plain(each) in map(_plain, new)]:
         cause = f"another spelling of {_quoted(spelled)}"
-    return Drift(path, ValueCheck.NEW_CODE, _quoted(sorted(known)), _quoted(new), cause, codes=new)
+    evidence = Evidence(measure="share of the new codes")
+    return Drift(
+        path, ValueCheck.NEW_CODE, _quoted(sorted(known)), _quoted(new), cause, codes=new, evidence=evidence
+    )
 
 
 def null_drift(path: str, usual: float, seen: float) -> Drift:
     cause = f"{'its producers have' if seen == 1 else 'a producer has'} stopped filling it"
-    return Drift(path, ValueCheck.NULL_RATE, f"{usual:.0%} null", f"{seen:.0%} null", cause, seen)
+    evidence = Evidence(rates=(usual, seen), measure="share of nulls")
+    return Drift(
+        path, ValueCheck.NULL_RATE, f"{usual:.0%} null", f"{seen:.0%} null", cause, seen, evidence=evidence
+    )
 
 
 def with_null_causes(drifts: Iterable[Drift], log: Sequence[Event]) -> list[Drift]:
@@ -110,12 +118,49 @@ def summary(opening: str, alarm: Alarm) -> str:
 
 
 def _phrase(drift: Drift) -> str:
-    what = f"goes from {drift.before} to {drift.after}"
+    what, source = f"goes from {drift.before} to {drift.after}", drift.evidence.source
     if drift.check == ValueCheck.NEW_CODE:
         what = f"has {drift.after} after only {drift.before}"
-    elif drift.shift and drift.share and drift.share < 1:
+    elif drift.shift and drift.share and drift.share < 1 and not source:
         what += f" in about {drift.share:.0%} of records"
-    return f"`{drift.path}` {what} (likely cause: {drift.cause})"
+    elif drift.check == ValueCheck.RELATION and drift.after == REVERSED:
+        what = "is out of order"
+    if source:
+        what += f" {source.words}" + (
+            f", which has {source.share:.0%} of records" if source.share < 1 else ""
+        )
+    sentence = f"{drift.evidence.sentence}; " if drift.evidence.sentence else ""
+    return f"`{drift.path}` {what} ({sentence}likely cause: {drift.cause})"
+
+
+def by_cause(drifts: Sequence[Drift]) -> list[list[Drift]]:
+    """Group the drifts that seem to have one cause, since each group makes one event."""
+    groups: list[list[Drift]] = []
+    for drift in sorted(drifts, key=lambda each: list(ValueCheck).index(each.check)):
+        related = [group for group in groups if any(_share_a_cause(drift, each) for each in group)]
+        if not related:
+            groups.append([drift])
+            continue
+        related[0] += [*(each for group in related[1:] for each in group), drift]
+        groups = [group for group in groups if not any(group is each for each in related[1:])]
+    return groups
+
+
+def _share_a_cause(first: Drift, second: Drift) -> bool:
+    mine, theirs = first.evidence, second.evidence
+    if first.path == second.path or (
+        mine.source and mine.source == theirs.source and mine.source.by == "schema"
+    ):
+        return True
+    if first.check.reads_profile and first.check == second.check:
+        return True
+    if mine.factor and theirs.factor:
+        is_alike = abs(math.log(abs(mine.factor / theirs.factor))) < 0.05 + 0.1 * abs(
+            math.log(abs(mine.factor))
+        )
+    else:
+        is_alike = (first.check, first.cause) == (second.check, second.cause)
+    return is_alike and (mine.source and mine.source.ids) == (theirs.source and theirs.source.ids)
 
 
 def _likely_unit(shift: int, unit: str | None) -> tuple[float, str]:

@@ -84,6 +84,10 @@ COMMANDS = {
     " --format]",
     "erase": "STREAM [--where --from --reason --dry-run --by --config --format]",
     "expire": "STREAM [--config --format]",
+    "drifts": "STREAM [--config --format]",
+    "accept": "STREAM PATH --reason [--by --config --format]",
+    "declare": "STREAM PATH [--schema --offsets --file --unit --to --factor --add --hours --round --dry-run"
+    " --reason --by --config --format]",
     "reposition": "STREAM --reason [--latest --keep-offsets --by --config --format]",
     "notify": "[--test --config --format]",
     "doctor": "[--config --format]",
@@ -161,7 +165,8 @@ EVENT_KEYS = {
 }
 EVENT_VALUES = {
     "event": "created evolved held approved rejected revoked replayed contract_changed rebuilt repositioned"
-    " table_drift value_drift precision_lost stopped resumed reconciled new_type erased expired renamed",
+    " table_drift value_drift precision_lost stopped resumed reconciled new_type erased expired renamed"
+    " accepted declared",
     "status": "unchanged non_breaking review breaking",
     "route": "page channel",
 }

@@ -19,7 +19,7 @@ from gate.actions.decisions import OutOfDate
 from gate.decide.approval_request import Refused
 from gate.ledger import listings
 from gate.services import Services
-from gate.web.console import text
+from gate.web.console import drifts, text
 from registry.api.access import SIGNED_IN, Role, authorize
 from registry.errors import InputError, UnavailableError
 from registry.store.errors import Code, RegistryError
@@ -67,6 +67,8 @@ _FILTERS = (
 _templates.filters |= {each.__name__: each for each in _FILTERS}
 _templates.globals |= {
     "query": text.query,
+    "drift_drawing": drifts.drift_drawing,
+    "drift_answers": drifts.drift_answers,
     "assets_version": sha256(b"".join(content for content, _ in _ASSETS.values())).hexdigest()[:12],
 }
 

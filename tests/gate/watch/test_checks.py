@@ -1,6 +1,5 @@
-"""What each check finds, and what it lets pass."""
+"""What each check on a column's profile finds, and what it lets pass."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -10,18 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gate.config.settings import Checks
-from gate.decide.state import StreamState
-from gate.model.rules import Caps, Rules
 from gate.model.semantics import Semantics
-from gate.model.shape import Column, Shape
-from gate.watch.evaluate import Watch
-from registry.drift.policies import build_policies
-from registry.formats.arrow import read_arrow
-from registry.model.schema import fields_by_path
+from gate.model.value_drift import ValueCheck
+from tests.support import watched
 
 HOUR, DAY = 3600, 86_400
-RULES = Rules(build_policies({})["landing"], Caps(0, 0, 0))
+ONLY_ON_PROFILES = {each.value: "off" for each in ValueCheck if not each.reads_profile}
 
 
 class Watched:
@@ -30,19 +23,19 @@ class Watched:
     def __init__(self, first, path="x", unit=None, **checks):
         first = pa.array(first)
         self.type, self.path = first.type, path
-        column = Column(path, "x", fields_by_path(read_arrow(pa.schema({"x": self.type})))["x"].type)
-        state = StreamState(RULES, Shape((column,), {path: Semantics(unit)}))
-        self.watch = Watch(Checks(**checks), state, {}, {}, 0)
+        table = pa.table({path: first})
+        self.stream = watched.Watched.of(table, {path: Semantics(unit)}, **ONLY_ON_PROFILES | checks)
         assert self.feed(first) == []
+
+    @property
+    def watch(self):
+        return self.stream.watch
 
     def feed(self, values, after=1, tombstones=0):
         values = pa.concat_arrays([pa.array(values, self.type), pa.nulls(tombstones, self.type)])
-        rows = pa.table({"x": values, "_tombstone": np.arange(len(values)) >= len(values) - tombstones})
-        watch = replace(self.watch, now=self.watch.now + after)
-        result = watch.check(rows)
-        news = {"profiles": result.profiles, "window": result.window}
-        self.watch = replace(watch, **{name: each for name, each in news.items() if each is not None})
-        return list(result.reported)
+        rows = pa.table({self.path: values, "_tombstone": np.arange(len(values)) >= len(values) - tombstones})
+        self.stream = self.stream.after(rows, self.watch.now + after)
+        return list(self.stream.drifts)
 
     def checks(self, *arguments, **options):
         return [each.check for each in self.feed(*arguments, **options)]

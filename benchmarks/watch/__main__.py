@@ -1,0 +1,91 @@
+"""Measures the value watch on real tables: faults caught, and false alarms. `rule.py` has the rules.
+
+Exits 1 if under 90% of the visible faults of some kind are caught, or there is a false alarm in 1,000
+column-batches. With --cost it times the watch instead, and exits 1 if that takes 10% of landing's CPU.
+"""
+
+import argparse
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from benchmarks.watch import data, rule
+from benchmarks.watch.accuracy import Results, Trial, measure
+
+
+def _rate(trials: Sequence[Trial], name: str = "is_caught") -> float:
+    return sum(getattr(each, name) for each in trials) / len(trials) if trials else 1.0
+
+
+def _cell(trials: Sequence[Trial], name: str = "is_caught") -> str:
+    return f"{_rate(trials, name):.1%} of {len(trials):,}" if trials else ""
+
+
+def _report(results: Results, *, with_peer: bool, verbose: bool) -> bool:
+    groups = defaultdict[str, list[Trial]](list)
+    for trial in sorted(results.trials, key=lambda each: each.fault.kind):
+        groups[f"**{trial.fault.kind}**"].append(trial)
+        size = f", batches of {trial.size:,}" if trial.fault.kind == "side by side" else ""
+        groups[trial.fault.name + size].append(trial)
+    print(
+        "| Fault | Visible | Others | All | Right columns and source | The peer, of all |\n"
+        + "|---" * 6
+        + "|"
+    )
+    for title, trials in groups.items():
+        visible, others = ([each for each in trials if each.is_visible == wanted] for wanted in (True, False))
+        precise = f"{_rate([each for each in trials if each.is_caught], 'is_precise'):.0%}"
+        peer = f"{_rate(trials, 'peer_caught'):.0%}" if with_peer else ""
+        print(f"| {title} | {_cell(visible)} | {_cell(others)} | {_rate(trials):.0%} | {precise} | {peer} |")
+        if verbose and not title.startswith("*"):
+            counted = trials if trials[0].fault.kind == "side by side" else visible
+            print("    missed:", dict(Counter(each.fault.column for each in counted if not each.is_caught)))
+            print(
+                "    imprecise:",
+                dict(Counter(each.fault.column for each in trials if each.is_caught and not each.is_precise)),
+            )
+
+    false, total = results.false_alarms, results.column_batches
+    by_check = Counter(each.check for _, each in false).most_common()
+    print(
+        f"\nFalse alarms in {total:,} column-batches: {len(false)}, {len(false) / total * 1000:.2f} in 1,000"
+    )
+    print(", ".join(f"{count} {check}" for check, count in by_check))
+    if with_peer:
+        print(f"The peer's: {results.peer_false_alarms:,}, or {results.peer_false_alarms / total:.0%}")
+    for place, each in false if verbose else ():
+        print(f"  {place}: {each.check} {each.path}: {each.before[:50]} -> {each.after} ({each.cause})")
+
+    kinds = [trials for title, trials in groups.items() if title.startswith("*")]
+    rates = (_rate([each for each in trials if each.is_visible]) for trials in kinds)
+    is_quiet = len(false) / total < rule.MOST_FALSE and total >= rule.FEWEST_COLUMN_BATCHES
+    return is_quiet and all(rate >= rule.LEAST_CAUGHT for rate in rates)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--part", choices=rule.PARTS, default="reporting")
+    parser.add_argument("--tables", nargs="+", choices=data.TABLES, default=list(data.TABLES))
+    parser.add_argument("--sizes", type=int, nargs="+", default=[500, 2000, 10_000], help="of the batches")
+    parser.add_argument("--starts", type=int, default=8, help="of each fault, in each table and size")
+    parser.add_argument("--kinds", nargs="+", default=(), help="of fault; default: all")
+    parser.add_argument("--no-peer", action="store_true", help="leave out the statistical tests")
+    parser.add_argument("--verbose", action="store_true", help="list the misses and the false alarms")
+    parser.add_argument("--cost", action="store_true")
+    options = parser.parse_args()
+    if options.cost:
+        from benchmarks.watch.cost import cost
+
+        return int(not cost())
+    results = Results()
+    for name in options.tables:
+        table = data.load(name, options.part)
+        for size in options.sizes:
+            measure(name, table, size, options.starts, options.kinds, not options.no_peer, results)
+    return int(not _report(results, with_peer=not options.no_peer, verbose=options.verbose))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,149 @@
+"""Runs all the checks on one batch: those on each column's profile, and those on samples of whole records."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from gate.model.shape import Column
+from gate.model.value_drift import Drift, ValueCheck
+from gate.watch import judge, small_batches
+from gate.watch.arrays import Floats
+from gate.watch.evaluate import CheckResult, Watch
+from gate.watch.history import History
+from gate.watch.records import watched_rows
+from gate.watch.review import Review
+from gate.watch.sample import Sample, take_samples
+from gate.watch.small_batches import StoredSample
+
+# A large batch is judged in a few windows. A new stream's is cut finer, so that one file gives a history.
+_LARGE_WINDOW, _MOST_WINDOWS = 40_000, 4
+_SMALL_WINDOW, _FIRST_WINDOWS = 250, 8
+# A quarter of a window is sampled, within these bounds. The lower one falls for a wide table.
+_SAMPLED, _LEAST_SAMPLED, _CELLS = (2048, 4096), 512, 65_536
+_JUMP = 25
+
+Earlier = Callable[[], tuple[History, Sequence[StoredSample]]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The drifts to report or to hold, and what to store. What is None is unchanged.
+
+    A batch that fills no window leaves its `sample` for later. A new `history` has used up all samples.
+    """
+
+    reported: Sequence[Drift] = ()
+    held: Sequence[Drift] = ()
+    profiled: CheckResult = field(default_factory=CheckResult)
+    history: History | None = None
+    sample: StoredSample | None = None
+
+
+@dataclass(frozen=True)
+class BatchWatch:
+    """`earlier` reads the history and the waiting samples, which a small batch does not need."""
+
+    watch: Watch
+    earlier: Earlier
+    labels: Mapping[int, str] = field(default_factory=dict)
+
+    def check(self, rows: pa.Table) -> Outcome:
+        watch = self.watch
+        if not len(rows := watched_rows(rows, watch.state)):
+            return Outcome()
+        with np.errstate(all="ignore"):  # No value is too large, too small or too odd to land.
+            is_full = len(rows) + watch.waiting >= watch.checks.window_records
+            lasting = [
+                each
+                for each in watch.open_drifts
+                if not each.check.reads_profile and self._mode(each) == "hold"
+            ]
+            history, waiting = self.earlier() if is_full or lasting else (History(), ())
+            samples = self._samples(rows, history if is_full else None)
+            profiled = watch.check(rows, _items(samples))
+            reviews = (
+                [Review(each, history, watch.state.shape, watch.now) for each in samples] if lasting else []
+            )
+            lasting = [each for each in lasting if any(judge.persists(review, each) for review in reviews)]
+            if not is_full:
+                held = [*profiled.held, *lasting]
+                kept = small_batches.stored(samples[0]) if watch.waiting < _SAMPLED[0] else None
+                return Outcome(held=held) if held else Outcome(profiled=profiled, sample=kept)
+            if waiting:
+                samples[0] = small_batches.joined(waiting, samples[0], self._is_watched)
+            history, drifts = self._judged(samples, history, profiled)
+        held = [
+            each
+            for each in drifts
+            if self._mode(each) == "hold" and not any(old.covers(each) for old in lasting)
+        ]
+        if held := [*lasting, *(each for each in held if not any(old.path == each.path for old in lasting))]:
+            return Outcome(held=held)
+        return Outcome(drifts, (), profiled, history)
+
+    def _samples(self, rows: pa.Table, history: History | None) -> list[Sample]:
+        count = min(len(rows) // _LARGE_WINDOW, _MOST_WINDOWS)
+        if history and history.windows < _FIRST_WINDOWS:
+            count = min(len(rows) // _SMALL_WINDOW, _FIRST_WINDOWS)
+        count = max(count, 1)
+        least = max(_LEAST_SAMPLED, min(_SAMPLED[0], _CELLS // max(1, len(self._columns))))
+        size = max(least, min(len(rows) // count // 4, _SAMPLED[1]))
+        current = self.watch.state.rules.current
+        samples = take_samples(rows, self._columns, self.labels, count=count, size=size)
+        return [each.without_text(current.placeholder) if current else each for each in samples]
+
+    def _judged(
+        self, samples: Sequence[Sample], history: History, profiled: CheckResult
+    ) -> tuple[History, list[Drift]]:
+        watch, drifts, profiles = self.watch, list[Drift](), profiled.profiles or self.watch.profiles
+        if watch.state.rules.protect and any(map(watch.state.is_protected, history.modes.keys)):
+            history = history.without(watch.state.is_protected)
+        others = [*profiled.held, *profiled.reported]
+
+        def mode(drift: Drift) -> str:
+            is_learning = history.records < watch.checks.learn_records and not drift.check.reads_profile
+            return "off" if is_learning else self._mode(drift)
+
+        relate = any(each.relation != "off" for each in (watch.checks, *watch.checks.columns.values()))
+        for sample in samples:
+            review = Review(sample, history, watch.state.shape, watch.now)
+            found = judge.judge(
+                review, others if sample is samples[-1] else (), profiles, mode, relate=relate
+            )
+            drifts += [each for each in found if not any(map(each.covers, drifts))]
+            history = review.history
+        return history, drifts
+
+    def _mode(self, drift: Drift) -> str:
+        checks = self.watch.checks.of(drift.path)
+        # A jump that the settings of `magnitude` let pass is not reported under another name.
+        if drift.check == ValueCheck.SCALE and not drift.evidence.subject:
+            factor = math.exp(min(abs(drift.evidence.step), 700))
+            if _JUMP < factor < (math.inf if checks.magnitude == "off" else checks.min_factor - 5):
+                return "off"
+        return checks.mode(drift.check)
+
+    @cached_property
+    def _columns(self) -> list[Column]:
+        checks = self.watch.checks
+        return [each for each in self.watch.columns if not checks.columns or not checks.of(each.path).is_off]
+
+    def _is_watched(self, path: str) -> bool:
+        return not self.watch.checks.of(path).is_off and not self.watch.state.is_protected(path)
+
+
+def _items(samples: Sequence[Sample]) -> dict[str, Floats]:
+    """Return the numbers from inside lists, by path."""
+    inside = [
+        {path: row for path, row in zip(*each.numbers, strict=True) if "[]" in path} for each in samples
+    ]
+    return {
+        path: np.concatenate(
+            [own.get(path, np.full(len(each), np.nan)) for own, each in zip(inside, samples, strict=True)]
+        )
+        for path in inside[-1]
+    }

@@ -1,0 +1,216 @@
+"""Compares each schema or partition with the rest at the same moment, which takes the season out.
+
+A segment that always differs has a `usual` difference, and one that wavers has a `variance` beyond that of
+sampling. A schema that is new to a stream has neither, so it must agree with the others from the start.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gate.model.value_drift import Dimension
+from gate.watch.arrays import PARTS, Array, Floats, ratio
+from gate.watch.history import Segments, Table
+from gate.watch.measures import FEWEST_WINDOWS, Moments
+
+_KEPT = 4
+# `weight` and `certainty` are the inverse variances of `usual` and of `variance`.
+# The last windows' `contrasts` have `weights`, newest first.
+DIFFERENCE = np.dtype(
+    [
+        ("windows", "<f4"),
+        ("usual", "<f4"),
+        ("weight", "<f4"),
+        ("variance", "<f4"),
+        ("certainty", "<f4"),
+        ("contrasts", "<f4", _KEPT),
+        ("weights", "<f4", _KEPT),
+    ]
+)
+
+_MOST = {"schema": 8, "partition": 64}
+_FEWEST_VALUES = 12
+_STANDARD_ERRORS = 4.4
+# A new schema is tried only a few times, and is a likely place for a fault.
+_STANDARD_ERRORS_WHILE_NEW, _NEW_WINDOWS = 3.7, 6
+_SUSPICIOUS = 2.5
+_REMEMBERED = 32
+_SAME_MOMENT_SECONDS = 300
+
+
+class Difference(NamedTuple):
+    """The segments at `places` are `size` above the others, and have a `share` of the values."""
+
+    places: Array
+    size: float
+    share: float
+
+
+class Comparison:
+    """One window's segments of one dimension. `places` has each record's, and -1 for a record in none.
+
+    After `compare`, a series differs between segments if its `strength` is 1 or more.
+    """
+
+    def __init__(
+        self, by: Dimension, known: Segments, ids: Array, keys: tuple[str, ...], window: int
+    ) -> None:
+        self.by, self._known, self._keys = by, known, keys
+        found = np.unique(ids).tolist() if (ids != ids[0]).any() else [int(ids[0])]
+        present = [each for each in found if each >= 0 or by == "schema"][-_MOST[by] :]
+        new = [each for each in present if each not in known.ids]
+        if by == "partition":
+            new = new[: _MOST[by] - len(known.ids)]
+        self.ids, self.came = (*known.ids, *new), (*known.came, *[window] * len(new))
+        self.table = known.table.rows(keys, DIFFERENCE, len(known.ids)) if known.ids else _empty(keys, 0)
+        if new:
+            self._add(len(new), present, window)
+        self.places = np.full(len(ids), -1)
+        self.present = [self.ids.index(each) for each in present if each in self.ids]
+        for place in self.present:
+            self.places[ids == self.ids[place]] = place
+        self.strength = np.zeros(len(keys))
+        self.expected = np.zeros(len(keys))
+        if len(self.present) == 1:
+            self.expected += self.table["usual"][:, self.present[0]]
+        self._is_compared = False
+        is_new = by == "schema" and max(self.came) >= max(FEWEST_WINDOWS, window - _NEW_WINDOWS)
+        self._limit = _STANDARD_ERRORS_WHILE_NEW if is_new else _STANDARD_ERRORS
+
+    def _add(self, count: int, present: list[int], window: int) -> None:
+        added = _empty(self._keys, count)
+        if self.by == "schema" and self._known.ids and window >= FEWEST_WINDOWS:
+            added["usual"] = self.table["usual"][:, -1:]
+            for each in (added, self.table):
+                each["weight"][each["windows"] == 0] = np.inf
+                each["windows"][each["windows"] == 0] = FEWEST_WINDOWS
+        unused = [place for place, id_ in enumerate(self.ids) if id_ not in present]
+        dropped = unused[: max(0, len(self.ids) - _MOST[self.by])]
+        self.table = np.delete(np.hstack([self.table, added]), dropped, axis=1)
+        self.ids, self.came = (tuple(np.delete(each, dropped).tolist()) for each in (self.ids, self.came))
+
+    def usual_parts(self) -> Floats:
+        """Return the usual difference of each record's segment, in `PARTS`."""
+        usual = np.hstack([self.table["usual"], np.zeros((len(self.table), 1))])
+        found: Floats = np.rint(usual * PARTS).take(self.places, axis=1)
+        return found
+
+    def compare(self, moments: Moments, values: Floats, seconds: Array, least: Floats, drift: Floats) -> None:
+        """Compare `values`, which are deviations. `drift` is each series' typical step between windows."""
+        table, members = self.table, (self.places[:, None] == np.arange(len(self.ids))).astype(np.float64)
+        self._count = count = moments.valid @ members
+        sums, total = values @ members / PARTS, count.sum(1)[:, None]
+        self.expected = ratio((count * table["usual"]).sum(1), total[:, 0])
+        self._residuals = residuals = ratio(sums, count) - table["usual"]
+        rest = total - count
+        contrast = residuals - ratio((count * residuals).sum(1)[:, None] - count * residuals, rest)
+
+        squares = np.einsum("ij,ij->i", values, values) / PARTS**2 + 1e-9
+        within = ratio(np.maximum(squares - ratio(sums**2, count).sum(1), 0), total[:, 0]) + 1e-6
+        # Where both the values and the segments come in runs, the records say less than their number.
+        sizes = members.sum(0)
+        mixed = len(self.places) * (1 - ((sizes / len(self.places)) ** 2).sum())
+        apart = max(0.0, 1 - np.count_nonzero(self.places[1:] != self.places[:-1]) / mixed)
+        alike = np.einsum("ij,ij->i", values[:, 1:], values[:, :-1]) / PARTS**2
+        alike = apart * np.clip(
+            (alike - apart * (squares - within * total[:, 0])) / (within * np.maximum(total[:, 0], 1)),
+            0,
+            0.98,
+        )
+        variance = (within * (1 + alike) / (1 - alike))[:, None] * (ratio(1, count) + ratio(1, rest))
+        variance += (apart**2 * drift**2)[:, None]
+        usable = (count >= _FEWEST_VALUES) & (rest >= _FEWEST_VALUES)
+        if apart > 0.8:
+            moments_ = ratio(np.rint(seconds - seconds[0]) @ members, sizes)[self.present]
+            usable &= np.ptp(moments_) < _SAME_MOMENT_SECONDS
+
+        self._contrast, self._weight = contrast * usable, usable / variance
+        self._oldest = table["contrasts"][..., -1].copy(), table["weights"][..., -1].copy()
+        self._is_known = table["windows"] >= FEWEST_WINDOWS
+        for name, newest in (("contrasts", self._contrast), ("weights", self._weight * self._is_known)):
+            table[name][..., 1:] = table[name][..., :-1]
+            table[name][..., 0] = newest
+        weights = table["weights"].cumsum(-1, dtype=np.float64) + 1e-9
+        self._means = (table["contrasts"] * table["weights"]).cumsum(-1, dtype=np.float64) / weights
+        own = table["variance"] - 1.5 / np.sqrt(table["certainty"] + 1e-9)
+        certainty = table["certainty"].sum(1, dtype=np.float64)[:, None] + 1e-9
+        shared = (table["variance"] * table["certainty"]).sum(1)[:, None] / certainty - 1 / np.sqrt(certainty)
+        wavers = np.maximum(np.maximum(own, shared), 0) * (1.5 + 8 / np.maximum(table["windows"], 1))
+        self._doubt = wavers + 1 / np.maximum(table["weight"], 1e-9)
+        self._scores = abs(self._means) / np.sqrt(1 / weights + self._doubt[..., None])
+        self._scores *= (usable & self._is_known)[..., None] & (abs(self._means) >= least[:, None, None])
+        self._scores *= self._means * contrast[..., None] > 0.3 * self._means**2
+        self._scores /= self._limit
+        self.strength = self._scores.max((1, 2))
+        self._least, self._is_compared = least, True
+
+    def run(self, row: int) -> int:
+        """Count the windows that show a series' difference."""
+        return int(self._scores[row].max(0).argmax()) + 1
+
+    def difference(self, row: int, step: float) -> Difference:
+        """Return the segments that have moved in one series, whose level as a whole has taken this `step`."""
+        count, residuals = self._count[row], self._residuals[row]
+        place, run = np.unravel_index(self._scores[row].argmax(), self._scores[row].shape)
+        size = float(self._means[row, place, run])
+        others = (count > 0) & (np.arange(len(count)) != place)
+        farthest = (residuals[others] * np.sign(size)).min() * np.sign(size)
+        alike = others & (abs(residuals - residuals[place]) < 0.35 * abs(residuals[place] - farthest))
+        alike &= self._scores[row].max(1) > 0.6
+        inside = (count > 0) & ~others | alike
+        outside = (count > 0) & ~inside
+        if alike.any():
+            inner, outer = (np.average(residuals[each], weights=count[each]) for each in (inside, outside))
+            size = float(inner - outer)
+        share = float(count[inside].sum() / count.sum())
+        came = np.array(self.came)
+        if self.by == "schema" and came[inside].min() != came[outside].min() and came.max() >= FEWEST_WINDOWS:
+            is_inside = came[inside].min() > came[outside].min()
+        else:  # The whole moves by a segment's step times its share. In doubt, blame the smaller part.
+            is_inside = step / size > share - 0.5 + 0.5 * (share - 0.5)
+        if is_inside:
+            return Difference(np.flatnonzero(inside), size, share)
+        return Difference(np.flatnonzero(outside), -size, 1 - share)
+
+    def move(self, row: int, difference: Difference) -> None:
+        """Make a difference the usual one."""
+        self.table["usual"][row, difference.places] += difference.size
+        self.expected[row] += difference.size * difference.share
+
+    def learned(self, ignored: Array) -> Segments:
+        """Take in the window, but for the series that are `ignored`, whose last windows are dropped too."""
+        table = self.table
+        if self._is_compared:
+            contrast, weight, is_known = self._contrast, self._weight, self._is_known
+            usable = (weight > 0) & ~ignored[:, None]
+            # A known segment's variance is learned late, once no alarm has come of a contrast.
+            old, old_weight = (
+                np.where(is_known, *each) for each in zip(self._oldest, (contrast, weight), strict=True)
+            )
+            has_old = (old_weight > 0) & (table["windows"] > 0) & ~ignored[:, None]
+            excess = old**2 - 1 / np.maximum(old_weight, 1e-9) - 1 / np.maximum(table["weight"], 1e-9)
+            gained = (
+                has_old
+                * 0.5
+                / (1 / np.maximum(old_weight, 1e-9) + 1 / np.maximum(table["weight"], 1e-9)) ** 2
+            )
+            certainty = np.where(
+                has_old, np.minimum(table["certainty"], _REMEMBERED * gained) + gained, table["certainty"]
+            )
+            table["variance"] += (excess - table["variance"]) * gained / (certainty + 1e-9)
+            table["certainty"] = certainty
+
+            is_odd = contrast**2 > _SUSPICIOUS**2 * (1 / np.maximum(weight, 1e-9) + self._doubt)
+            learns = usable & ~(is_known & is_odd & (abs(contrast) > 0.7 * self._least[:, None]))
+            total = np.minimum(table["weight"], _REMEMBERED * weight) + weight
+            rest = 1 - ratio(self._count, self._count.sum(1)[:, None])
+            table["usual"] += learns * contrast * rest * weight / np.maximum(total, 1e-9)
+            table["weight"] = np.where(learns, total, table["weight"])
+            table["windows"] += usable
+        table["weights"][ignored] = 0
+        kept = self._known.table if self.ids == self._known.ids else Table()
+        return Segments(self.ids, self.came, kept.updated(self._keys, table))
+
+
+def _empty(keys: tuple[str, ...], width: int) -> Array:
+    return np.zeros((len(keys), width), DIFFERENCE)
