@@ -63,7 +63,9 @@ def apply(
             if base.sink_errors.blocked_alterations:
                 reason = base.sink_errors.blocked_alterations[0].reason
                 raise InputError(f"{reason.rstrip('.')}. Fix that, then apply again.")
-            new = applied(old, stream.rules, contract, base.live, same_meaning)
+            new = applied(
+                old, stream.rules, contract, base.live, same_meaning, base.snapshot.progress.consumed
+            )
             layout_ddl = _layout_ddl(services, stream, base, new)
         except InputError as error:
             raise InputError(f"streams.{stream.name}: {error}") from None

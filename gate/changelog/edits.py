@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gate.model.rules import Consumer, Rules
 from registry.drift.kinds import Kind
 from registry.drift.policies import Policy
+from registry.model.schema import digest
 from registry.wording import shortened
 
 
@@ -63,6 +64,7 @@ def _settings(rules: Rules) -> dict[str, str | None]:
         "on_hold": "pause" if rules.pause_on_hold else "continue",
         "enforce_constraints": str(rules.enforce_constraints).lower(),
         "format": rules.format,
+        "format.bare": digest(rules.bare[-1].source)[:12] if rules.bare and rules.bare[-1].source else None,
         "envelope": rules.envelope,
         "current": str(current.name) if current else None,
         "current.key": _joined(current.key if current else ()),

@@ -9,11 +9,12 @@ from operator import getitem
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gate.config.bare import read_bare_files
 from gate.config.errors import ConfigError, Keys, PolicyError, UnknownKeyError, unknown_key, validated
 from gate.config.event_types import check_split, merged, type_settings
 from gate.config.locations import POSTGRES, absolute_path, absolute_url
 from gate.config.protect import check_protect
-from gate.config.settings import RegistrySettings, Settings, StreamSettings, WatchedTable
+from gate.config.settings import BareFormat, RegistrySettings, Settings, StreamSettings, WatchedTable
 from gate.model.event_types import SEPARATOR, suffix_of, type_stream_name
 from gate.model.names import view_name
 from registry.documents import MissingFileError, read_document
@@ -50,6 +51,7 @@ def load_config(path: str | Path, *, optional: bool = False) -> Config:
     document = read_config(path, optional=optional)
     with errors_in(path):
         config = parse_config(document, path.resolve().parent)
+        read_bare_files(config.streams)
     config._file = path
     return config
 
@@ -249,6 +251,9 @@ def _anchored(config: Config, folder: Path) -> Config:
         if isinstance(section, StreamSettings) and section.types:
             types = {name: anchored(each) for name, each in section.types.items()}
             section = section.model_copy(update={"types": types})
+        if isinstance(section, StreamSettings) and isinstance(bare := section.format, BareFormat):
+            bare = bare.model_copy(update={"bare": absolute_path(bare.bare, folder)})
+            section = section.model_copy(update={"format": bare})
         if not isinstance(section.contract, str):
             return section
         return section.model_copy(update={"contract": absolute_path(section.contract, folder)})

@@ -12,6 +12,7 @@ from gate.model.current import PLACEHOLDER
 from gate.model.partitioning import canonical_partition
 from gate.model.value_drift import ValueCheck
 from registry.errors import InputError
+from registry.formats.source import SchemaSource
 from registry.model import paths
 from registry.text import CONTROL
 
@@ -197,6 +198,20 @@ class Receiver(Section):
 class SubjectVersion(Section):
     subject: Name
     version: int = Field(gt=0)
+    message: Name | None = None
+
+
+class BareFormat(Section):
+    """The schema file of messages that name no schema."""
+
+    bare: Name
+    message: Name | None = None
+    _source: SchemaSource | None = None
+
+    @property
+    def source(self) -> SchemaSource | None:
+        """The file's schema, if the config was loaded from its own file."""
+        return self._source
 
 
 class GroupStart(Section):
@@ -238,7 +253,7 @@ class StreamSettings(Section):
     json_columns: Annotated[list[str], FieldPaths] = []
     as_text: Annotated[list[str], FieldPaths] = []
     enforce_constraints: bool = False
-    format: Literal["auto", "connect_json"] = "auto"
+    format: Literal["auto", "connect_json"] | BareFormat = "auto"
     envelope: Literal["debezium"] | None = None
     current: bool | CurrentSettings | None = None
     split_by: Literal["record"] | SplitBy | None = None

@@ -11,6 +11,7 @@ from gate.config.event_types import split_of, type_settings
 from gate.config.load import Config
 from gate.config.protect import protect_of
 from gate.config.settings import ConsumerSettings, Limits, StreamSettings
+from gate.model.bare import BareSchema
 from gate.model.current import CurrentRules
 from gate.model.event_types import SEPARATOR, suffix_of, type_stream_name
 from gate.model.names import storable_name
@@ -85,7 +86,9 @@ def types_among(config: Config, stream: Stream, names: Collection[str]) -> list[
 
 
 def type_stream(config: Config, parent: Stream, suffix: str) -> Stream:
-    settings = type_settings(parent.settings, suffix).model_copy(update={"topic": parent.topic})
+    settings = type_settings(parent.settings, suffix).model_copy(
+        update={"topic": parent.topic, "format": parent.settings.format}
+    )
     stream = _stream(config, type_stream_name(parent.name, suffix), settings, parent.key)
     beside = TableName(parent.table.schema, storable_name(type_stream_name(parent.table.name, suffix)))
     rules = replace(stream.rules, is_event_type=True)
@@ -173,7 +176,8 @@ def _stream(config: Config, name: str, settings: StreamSettings, key: str | None
             key_format=settings.key_format,
             partition_by=None if settings.partition_by is None else tuple(settings.partition_by),
             partition_column=settings.partition_column,
-            format=settings.format,
+            format=settings.format if isinstance(settings.format, str) else "bare",
+            bare=() if isinstance(settings.format, str) else (BareSchema(settings.format.source),),
             envelope=settings.envelope,
             current=_current(settings, TableName(config.names.current, storable_name(name))),
             split=split_of(settings),

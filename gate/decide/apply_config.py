@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from gate.decide.alterations import LiveColumns, adopt, incompatible_column
+from gate.decide.bare import with_bare_history
 from gate.decide.contract import placed_contract, table_contract
 from gate.decide.current import check_settings, with_change_columns
 from gate.decide.mappings import SameMeaning, When
@@ -31,11 +32,14 @@ def applied(
     contract: VersionedSchema | None,
     live: LiveColumns = None,
     same_meaning: Collection[str] = (),
+    consumed: int | None = None,
 ) -> StreamState:
     """Return the state with these rules and this contract, and a column for each of the contract's fields.
 
     With no `contract`, the present one stays. Raises `InputError` if the table cannot meet the new one.
+    A new `bare` file is taken only with the number of messages that were `consumed` before it.
     """
+    rules = with_bare_history(rules, state, consumed)
     if state and state.rules.reading != rules.reading:
         if state.started:
             raise InputError(

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from gate.config.bare import read_bare
 from gate.config.errors import ConfigError, PolicyError
 from gate.config.load import Config, has_variable, parse_without_secrets, read_config
-from gate.config.settings import WatchedTable
+from gate.config.settings import BareFormat, WatchedTable
 from gate.lint.edits import edit_faults
 from gate.lint.entries import ConfigEntry, as_stream, entries_of
 from gate.lint.fields import annotation_faults, consumer_faults, current_faults
@@ -83,6 +84,13 @@ class _Linter:
                 if faults:
                     continue
                 yield from (self._in_config(entry, fault) for fault in unchecked_reads(entry.settings))
+            elif isinstance(bare := entry.settings.format, BareFormat) and not has_variable(bare.bare):
+                try:
+                    read_bare(bare.bare, bare.message)
+                except InputError as error:
+                    yield self._in_config(
+                        entry, Fault(LintRule.INVALID_SCHEMA, str(error), setting=("format",))
+                    )
             contract = entry.settings.contract
             if isinstance(contract, str) and not has_variable(contract):
                 yield from self._with_file(entry, Path(contract))

@@ -101,6 +101,10 @@ def numbered(messages: pa.Table, first: int) -> pa.Table:
     )
 
 
+def unnumbered(messages: pa.Table) -> pa.Table:
+    return messages.set_column(0, MESSAGES[0], pa.nulls(len(messages), pa.int64()))
+
+
 def numbers(messages: pa.Table, column: str) -> Rows:
     return np.asarray(messages[column].to_numpy(), dtype=np.int64)
 

@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from gate.model.bare import BareSchema
 from gate.model.current import CurrentRules
 from gate.model.event_types import Split
 from registry.drift.policies import Policy
@@ -47,6 +48,7 @@ class Rules(Value, frozen=True):
     split: Split | None = None
     is_event_type: bool = False  # The stream has one type of a split stream's events.
     protect: dict[str, str] = field(default_factory=dict)
+    bare: tuple[BareSchema, ...] = ()  # Oldest first.
 
     @property
     def reads_connect_json(self) -> bool:

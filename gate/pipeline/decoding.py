@@ -22,6 +22,7 @@ from gate.pipeline.key_schemas import KeyedRows, by_key_schema
 from gate.pipeline.keys import read_keys
 from gate.pipeline.record_rules import RecordRules
 from gate.pipeline.row_status import SKIPPED
+from gate.schemas.bare import BareFraming
 from gate.schemas.branches import split_by_branch
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from gate.schemas.messages import has_message_indexes, split_by_message
@@ -92,7 +93,10 @@ class DecodedBatch:
         if self.rules is None or self.privacy != _privacy(state):
             return False
         rules = state.rules
-        old, new = ((each.reading, each.key_format, _needs_key_schemas(each)) for each in (self.rules, rules))
+        old, new = (
+            (each.reading, each.bare, each.key_format, _needs_key_schemas(each))
+            for each in (self.rules, rules)
+        )
         return old == new
 
 
@@ -129,7 +133,8 @@ def writer_groups(
 
     If `by_branch`, so is each record of a top-level union.
     """
-    for group in framing_of(rules).split(messages):
+    framing = BareFraming(rules.bare, framing_of(rules), schemas) if rules.bare else framing_of(rules)
+    for group in framing.split(messages):
         parts = [group]
         with suppress(UnknownSchema, SchemaError):
             if (writer := writer_of(group, schemas)) and has_message_indexes(writer):

@@ -17,7 +17,7 @@ from gate.ledger.database import Ledger
 from gate.ledger.receipts import Source
 from gate.ledger.records import LedgerSnapshot
 from gate.model.event_types import type_stream_name
-from gate.model.messages import Mask
+from gate.model.messages import Mask, unnumbered
 from gate.model.table import CommitConflict
 from gate.pipeline.decoding import DecodedBatch
 from gate.pipeline.event_types import NO_TYPE, EventTypes, event_types
@@ -121,7 +121,7 @@ class Forwarder:
         self, name: str, suffix: str, messages: pa.Table, source: Source, split: CommitBase
     ) -> PendingCommit | None:
         pipeline, head = self._types.pipeline(suffix), split.snapshot.head
-        decoded = pipeline.decode(messages)
+        decoded = pipeline.decode(unnumbered(messages))  # The type's stream has serials of its own.
 
         def prepare(base: CommitBase) -> PendingCommit | None:
             # The type's receipts are complete only as long as the split stream is still at this head.

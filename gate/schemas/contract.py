@@ -10,6 +10,7 @@ from gate.schemas.source import SchemaRegistry
 from registry.errors import InputError
 from registry.files import detect_source, load_schema, read_schema_text
 from registry.formats.base import find_format
+from registry.formats.protobuf.format import PROTOBUF
 from registry.formats.read import records_in
 from registry.formats.source import SchemaSource
 from registry.model.schema import rewrite
@@ -30,6 +31,10 @@ def load_contract(stream: Stream, registry: SchemaRegistry) -> VersionedSchema |
             f"streams.{stream.name}.contract: the registry has no version {declared.version} of "
             f"`{declared.subject}`. Register it, or name another."
         )
+    if declared.message:
+        if source.schema_type != PROTOBUF:
+            raise InputError(f"streams.{stream.name}.contract: `message` is only for Protobuf. Remove it.")
+        source = replace(source, message=declared.message)
     label, versions = f"{declared.subject} v{declared.version}", {declared.subject: declared.version}
     return _for_stream(versioned_schema(source, label, versions), stream, source)
 

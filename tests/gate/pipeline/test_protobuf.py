@@ -172,3 +172,10 @@ def test_a_field_that_a_rule_encrypts_is_held(project):
     rule = {"name": "e", "kind": "TRANSFORM", "mode": "WRITEREAD", "type": "ENCRYPT", "tags": ["PII"]}
     project.feed(Registered(project, text, ruleSet={"domainRules": [rule]})(email="Y2lwaGVy"))
     assert (project.column("email"), project.held()) == (["a@example.com"], [("schema", 1)])
+
+
+def test_a_contract_from_the_registry_names_its_message(project):
+    Registered(project, proto3("message Key { string id = 1; } message Order { int32 n = 1; }"))
+    project.configure({"contract": {"subject": "s-value", "version": 1, "message": "Order"}})
+    project.ask("apply")
+    assert project.column("n") == []
