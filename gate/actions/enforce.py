@@ -36,6 +36,10 @@ def consumer_veto(services: Services) -> Veto:
 
 def _judges(services: Services, subject: str) -> Iterator[Stream]:
     """Yield the streams that would judge the messages of a subject's schemas."""
+    if context := services.config.registry.context:
+        if not subject.startswith(f":{context}:"):
+            return
+        subject = subject.removeprefix(f":{context}:")
     split = any(each.split_by for each in services.config.streams.values())
     known = services.read_ledger(queries.stream_names, list[str]()) if split else []
     for stream in streams_for(services.config, {subject.removesuffix("-value"), *known}):

@@ -1,17 +1,15 @@
-"""Reads schemas from Driftgate's own registry store, or from any Confluent-compatible registry."""
+"""What the gate needs of a schema registry, and the reading of any Confluent-compatible one."""
 
 import math
 import re
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from gate.config.settings import RegistrySettings
 from gate.runtime.bulkhead import Bulkhead
 from gate.runtime.jobs import renew_deadline
-from gate.runtime.lazy import Lazy
 from gate.schemas.encryption import with_rules
 from registry import clock
 from registry.errors import SchemaError, UnavailableError
@@ -23,7 +21,6 @@ from registry.wording import listed
 if TYPE_CHECKING:
     from confluent_kafka.schema_registry import Schema
 
-    from registry.store import Registry
 
 T = TypeVar("T")
 
@@ -31,7 +28,7 @@ _NOT_FOUND = (40401, 40402, 40403)  # Any other 404 is about the route.
 _NO_ROUTE = (404, 405, 501)
 _CONTEXT = re.compile(r"(:\.[^:]*:)?(.*)", re.DOTALL)
 _ROUTE_SECONDS = 60
-_WAITING = "it has not answered earlier requests"
+WAITING = "it has not answered earlier requests"
 # What the client raises for a 200 whose JSON is not a registry's answer.
 _NOT_A_REGISTRY = (TypeError, AttributeError, KeyError)
 
@@ -67,9 +64,14 @@ class SchemaRegistry(Protocol):
 
 
 def open_registry(settings: RegistrySettings, call_seconds: float = CALL_SECONDS) -> SchemaRegistry:
+    registry: SchemaRegistry
     if settings.url:
-        return RemoteRegistry({"url": settings.url, **(settings.model_extra or {})}, call_seconds)
-    return StoreRegistry(settings.store, call_seconds)
+        registry = RemoteRegistry({"url": settings.url, **(settings.model_extra or {})}, call_seconds)
+    else:
+        from gate.schemas.store import StoreRegistry
+
+        registry = StoreRegistry(settings.store, call_seconds)
+    return registry if settings.context is None else InContext(registry, settings.context)
 
 
 def split_context(subject: str) -> tuple[str, str]:
@@ -78,47 +80,34 @@ def split_context(subject: str) -> tuple[str, str]:
     return context, name
 
 
-class StoreRegistry:
-    def __init__(self, url: str, call_seconds: float = CALL_SECONDS) -> None:
-        from registry.store import Registry
+class InContext:
+    """One context of a registry, whose subjects it names without that context."""
 
-        self._registry = Lazy(lambda: Registry.open(url, call_seconds=call_seconds))
-        self._bulkhead = Bulkhead()
+    def __init__(self, registry: SchemaRegistry, name: str) -> None:
+        self._registry = registry
+        self._context = f":{name}:"
 
     def find(self, reference: int | uuid.UUID, subject: str) -> RegisteredSchema | None:
-        with self._store() as store:
-            id_ = reference if isinstance(reference, int) else store.id_by_guid(str(reference))
-            if id_ is None or (source := _stored_source(store, id_)) is None:
-                return None
-            return RegisteredSchema(id_, source, store.versions_of(id_))
+        # An id needs only its context, and need not be in the topic's own subject.
+        found = self._registry.find(
+            reference, self._context + ("" if isinstance(reference, int) else subject)
+        )
+        versions = found.versions.items() if found else ()
+        return found and replace(
+            found, versions={name.removeprefix(self._context): each for name, each in versions}
+        )
 
     def versions(self, subject: str) -> list[int]:
-        with self._store() as store:
-            return sorted(store.ids_in(subject))
+        return self._registry.versions(self._qualified(subject))
 
     def version(self, subject: str, number: int) -> SchemaSource | None:
-        with self._store() as store:
-            id_ = store.id_at(subject, number)
-            return None if id_ is None else _stored_source(store, id_)
+        return self._registry.version(self._qualified(subject), number)
 
     def close(self) -> None:
         self._registry.close()
 
-    @contextmanager
-    def _store(self) -> Iterator["Registry"]:
-        if self._bulkhead.is_full:
-            raise UnavailableError(f"The registry's store is unavailable: {_WAITING}. Check registry.store.")
-        with self._bulkhead.call():
-            yield self._registry.get()
-        renew_deadline()
-
-
-def _stored_source(store: "Registry", id_: int) -> SchemaSource | None:
-    from registry.store.lookup import source_of
-
-    with store.reading() as tables:
-        stored = tables.schema(id_)
-        return with_rules(source_of(tables, stored.content), stored.content.to_json()) if stored else None
+    def _qualified(self, subject: str) -> str:
+        return subject if split_context(subject)[0] else self._context + subject
 
 
 class RemoteRegistry:
@@ -202,7 +191,7 @@ class RemoteRegistry:
         from registry.api.client import BAD_ADDRESS, NO_ANSWER
 
         if self._bulkhead.is_full:
-            raise UnavailableError(_unavailable(_WAITING))
+            raise UnavailableError(_unavailable(WAITING))
         try:
             with self._bulkhead.call():
                 answer: T | None = request()

@@ -13,7 +13,7 @@ from registry.formats.read import read_source
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Field, Record, describe
 from registry.store import Registry, lookup
-from registry.store.names import parse_subject, parse_version
+from registry.store.names import context_of, parse_subject, parse_version, qualified
 from registry.store.records import Show, Version
 from registry.store.settings import real_name
 
@@ -46,14 +46,19 @@ def diff_versions(
     """Compare two versions. `version` is the baseline, and `other` the candidate."""
     judge = find_policy(policy, request.app.state.policies)
     _, baseline = _read(store, subject, number, show)
-    _, candidate = _read(store, parse_subject(other_subject or subject), parse_version(other), show)
+    _, candidate = _read(
+        store,
+        parse_subject(qualified(other_subject or subject, context_of(subject))),
+        parse_version(other),
+        show,
+    )
     return Reply(diff(baseline, candidate, judge).to_json())
 
 
 def _read(store: Registry, subject: str, number: int, show: Show) -> tuple[Version, Schema]:
     with store.reading() as tables:
         version = lookup.find_version(tables, real_name(tables, subject), number, show)
-        source = lookup.source_of(tables, version.schema.content)
+        source = lookup.source_of(tables, version.schema.content, version.schema.context)
     return version, read_source(source, f"{version.subject} v{version.number}")
 
 

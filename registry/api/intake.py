@@ -8,13 +8,15 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from registry.api.access import CHECKS_ITS_OWN, authenticate
-from registry.api.replies import error_reply
+from registry.api.replies import MEDIA_TYPE, error_reply
 from registry.store.errors import Code, RegistryError
-from registry.store.names import unsupported_context
+from registry.store.names import DEFAULT_CONTEXT, parse_context
 
+CONTEXT = "driftgate.context"  # The key of a request's scope that has the context which its path named.
 MAX_BODY_BYTES = 8 * 2**20
 
 _ROOTS = ("subjects", "schemas", "compatibility", "config", "mode", "contexts", "associations")
+_OLDER_TYPES = ("application/vnd.schemaregistry+json", "application/json")
 _READ_AS_JSON = ("", "application/json", "application/octet-stream")
 
 
@@ -26,6 +28,7 @@ class RequestNormalizer:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
+            send = _in_accepted_type(scope, send)
             try:
                 receive = await _prepare(scope, receive)
             except RegistryError as error:
@@ -37,7 +40,7 @@ class RequestNormalizer:
 async def _prepare(scope: Scope, receive: Receive) -> Receive:
     ours = scope["path"].lstrip("/").partition("/")[0] in _ROOTS
     if ours:
-        scope["path"] = _route_path(scope["raw_path"].decode("latin-1"))
+        scope[CONTEXT], scope["path"] = _route_path(scope["raw_path"].decode("latin-1"))
     if scope["method"] in ("GET", "HEAD"):
         return receive
     # FastAPI parses a body before it runs a route's checks, and no stranger may make it do that work.
@@ -54,14 +57,31 @@ async def _prepare(scope: Scope, receive: Receive) -> Receive:
     return replay
 
 
-def _route_path(raw: str) -> str:
-    """Return the path without its context. It stays percent-encoded, because a subject may hold a slash."""
-    steps = [step for step in raw.split("/") if step]
+def _route_path(raw: str) -> tuple[str, str]:
+    """Split a path into its context and the rest, which stays percent-encoded: a subject may hold a slash."""
+    steps, context = [step for step in raw.split("/") if step], DEFAULT_CONTEXT
     if steps[0] == "contexts" and len(steps) > 2:
-        if (context := unquote(steps[1]).strip(":")) != ".":
-            raise unsupported_context(context)
-        steps = steps[2:]
-    return "/" + "/".join(steps)
+        context, steps = parse_context(unquote(steps[1])), steps[2:]
+    return context, "/" + "/".join(steps)
+
+
+def _in_accepted_type(scope: Scope, send: Send) -> Send:
+    """Label replies with an older media type, for a client that accepts one and not the newest."""
+    accepted = Headers(scope=scope).get("accept", "").lower()
+    wanted = (
+        None if MEDIA_TYPE in accepted else next((each for each in _OLDER_TYPES if each in accepted), None)
+    )
+    if wanted is None:
+        return send
+
+    async def relabelled(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(scope=message)
+            if headers.get("content-type") == MEDIA_TYPE:
+                headers["content-type"] = wanted
+        await send(message)
+
+    return relabelled
 
 
 async def _read_body(scope: Scope, receive: Receive) -> bytes:

@@ -6,9 +6,18 @@ from urllib.parse import unquote
 from fastapi import Depends, Query, Request
 
 from registry.api.access import Role, requires
+from registry.api.intake import CONTEXT
 from registry.store import Registry
 from registry.store.errors import Code, RegistryError
-from registry.store.names import MAX_NUMBER, parse_scope, parse_subject, parse_version
+from registry.store.names import (
+    DEFAULT_CONTEXT,
+    EVERY_CONTEXT,
+    MAX_NUMBER,
+    parse_scope,
+    parse_subject,
+    parse_version,
+    qualified,
+)
 from registry.store.records import Show
 
 READ = [Depends(requires(Role.READ))]
@@ -27,16 +36,39 @@ def _decoded(subject: str) -> str:
         raise RegistryError(Code.INVALID_SUBJECT, "The subject is not UTF-8. Encode it as such.") from None
 
 
-async def _subject(subject: str) -> str:
-    return parse_subject(_decoded(subject))
+def in_context(request: Request, subject: str) -> str:
+    """Put a subject or a prefix in the context that the request's path names, unless it names its own."""
+    return qualified(subject, request.scope.get(CONTEXT, DEFAULT_CONTEXT))
+
+
+async def _subject(request: Request, subject: str) -> str:
+    return parse_subject(in_context(request, _decoded(subject)))
 
 
 async def _scope(request: Request) -> str:
-    return parse_scope(_decoded(request.path_params.get("subject", "")))
+    return parse_scope(in_context(request, _decoded(request.path_params.get("subject", ""))))
 
 
-async def _prefix(prefix: Annotated[str, Query(alias="subjectPrefix")] = "") -> str:
-    return parse_scope(prefix)
+async def _hint(request: Request, subject: str = "") -> str:
+    return subject_hint(request, subject)
+
+
+def subject_hint(request: Request, subject: str) -> str:
+    """Return the subject that comes with an id. Since it only chooses a context, it need not be valid."""
+    try:
+        return parse_scope(in_context(request, subject))
+    except RegistryError:
+        return in_context(request, "")
+
+
+async def _prefix(
+    request: Request, prefix: Annotated[str | None, Query(alias="subjectPrefix")] = None
+) -> str:
+    """Without a prefix or a context, `/subjects` covers every context, and `/schemas` the default one."""
+    if prefix is None and request.scope["raw_path"].strip(b"/") == b"subjects":
+        return EVERY_CONTEXT
+    every = EVERY_CONTEXT if prefix and prefix.startswith(EVERY_CONTEXT) else ""
+    return every + parse_scope(in_context(request, prefix or ""))
 
 
 async def _version(version: str) -> int:
@@ -64,7 +96,8 @@ async def _page(
 
 Store = Annotated[Registry, Depends(_registry)]
 Subject = Annotated[str, Depends(_subject)]
-SubjectOrGlobal = Annotated[str, Depends(_scope)]
+SubjectHint = Annotated[str, Depends(_hint)]
+SubjectOrContext = Annotated[str, Depends(_scope)]
 Prefix = Annotated[str, Depends(_prefix)]
 VersionNumber = Annotated[int, Depends(_version)]
 Seen = Annotated[Show, Depends(_seen)]

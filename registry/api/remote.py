@@ -13,7 +13,14 @@ from registry import clock
 from registry.errors import InputError, UnavailableError, is_outage
 from registry.store.copying import RemoteSnapshot, RemoteVersion
 from registry.store.errors import RegistryError
-from registry.store.names import GLOBAL, MAX_NUMBER, parse_subject
+from registry.store.names import (
+    DEFAULT_CONTEXT,
+    GLOBAL_CONTEXT,
+    MAX_NUMBER,
+    context_of,
+    parse_context,
+    parse_subject,
+)
 from registry.store.records import Config
 from registry.timeouts import CALL_SECONDS
 
@@ -61,22 +68,23 @@ class _Remote:
         subjects = self._list("/subjects", str, deleted=True)
         if subjects is None:
             raise LookupError("/subjects")
-        for subject in subjects:
+        # Some registries list only the default context's subjects, unless they are asked for another's.
+        contexts = list(filter(None, map(parse_context, self._list("/contexts", str) or ())))
+        for context in contexts:
+            subjects += self._list("/subjects", str, deleted=True, subjectPrefix=context) or ()
+        for subject in dict.fromkeys(subjects):
             try:
-                parse_subject(subject)
+                self._add_versions(snapshot, parse_subject(subject))
             except RegistryError as error:
                 snapshot.left_out.append(f"{subject}: {error}")
                 continue
-            self._add_versions(snapshot, subject)
             self._add_config(snapshot, subject)
-        self._add_config(snapshot, GLOBAL)
-        for name in self._list("/contexts", str) or ():
-            if name != ".":
-                snapshot.left_out.append(f"{name}: contexts other than the default are not supported.")
-        if snapshot.versions:
-            reply = self._get(f"/schemas/ids/{snapshot.versions[0].id}", fetchMaxId=True) or {}
-            snapshot.last_id = max(snapshot.last_id, int(reply.get("maxId") or 0))
-        snapshot.last_id = min(snapshot.last_id, MAX_NUMBER)
+        for scope in (DEFAULT_CONTEXT, *contexts, *([GLOBAL_CONTEXT] if contexts else ())):
+            self._add_config(snapshot, scope)
+        for context, id in {context_of(each.subject): each.id for each in snapshot.versions}.items():
+            hint = {"subject": context} if context else {}
+            reply = self._get(f"/schemas/ids/{id}", fetchMaxId=True, **hint) or {}
+            _use_id(snapshot, context, int(reply.get("maxId") or 0))
         return snapshot
 
     def _add_versions(self, snapshot: RemoteSnapshot, subject: str) -> None:
@@ -87,7 +95,7 @@ class _Remote:
         for number in numbers:
             if (reply := self._get(f"{path}/{number}", deleted=True)) is None:
                 continue
-            snapshot.last_id = max(snapshot.last_id, int(reply["id"]))
+            _use_id(snapshot, context_of(subject), int(reply["id"]))
             place = {"subject": subject, "version": number, "deleted": number not in live}
             try:
                 snapshot.versions.append(RemoteVersion.model_validate(reply | place))
@@ -139,6 +147,10 @@ class _Remote:
                 )
             time.sleep(max(asked or 0, _FIRST_WAIT_SECONDS * 2**attempt))
         return self._client.get(path, params=query)
+
+
+def _use_id(snapshot: RemoteSnapshot, context: str, id: int) -> None:
+    snapshot.last_ids[context] = min(max(snapshot.last_ids.get(context, 0), id), MAX_NUMBER)
 
 
 def _retry_after(response: httpx.Response) -> float | None:

@@ -8,13 +8,16 @@ from starlette.concurrency import run_in_threadpool
 
 from registry import clock
 from registry.api.access import Role, authorize
-from registry.api.parameters import READ, Paging, Prefix, Seen, Store
+from registry.api.intake import CONTEXT
+from registry.api.parameters import READ, Paging, Prefix, Seen, Store, SubjectHint, subject_hint
 from registry.api.recent import ReplyCache
 from registry.api.replies import MEDIA_TYPE, REFUSALS, Reply, schema_json, version_json
 from registry.formats.base import FORMATS
 from registry.store import Registry
+from registry.store.contexts import schemas_with_id
 from registry.store.errors import schema_not_found
 from registry.store.lookup import in_format
+from registry.store.names import context_name, context_of
 from registry.store.records import Show, StoredSchema
 from registry.store.tables import Tables
 
@@ -25,6 +28,7 @@ router = APIRouter(tags=["schemas"])
 _BY_ID_PARAMETERS = [
     {"name": "id", "in": "path", "required": True, "schema": {"type": "integer"}},
     {"name": "fetchMaxId", "in": "query", "schema": {"type": "boolean"}},
+    {"name": "subject", "in": "query", "schema": {"type": "string"}},
     {"name": "format", "in": "query", "schema": {"type": "string"}},
 ]
 
@@ -44,33 +48,31 @@ async def get_schema(request: Request) -> Response:
     text = request.path_params["id"]
     if not (text.isascii() and text.isdigit() and len(text) <= 10):
         raise schema_not_found(text[:80])
-    id = int(text)
-    query = request.scope["query_string"].lower().split(b"&")
-    format_, with_max_id = "serialized" * (b"format=serialized" in query), b"fetchmaxid=true" in query
-    if format_ or with_max_id:
-        return await run_in_threadpool(_uncached, registry, id, format_, with_max_id)
-    if (reply := recent.get(id)) is None:
+    asked = int(text), request.scope.get(CONTEXT), request.scope["query_string"]
+    if (reply := recent.get(asked)) is None:
         asked_at = clock.monotonic()
-        reply, purges = await run_in_threadpool(_read, registry, id)
-        recent.put(id, reply, purges, asked_at)
+        reply, purges = await run_in_threadpool(_read, registry, int(text), request)
+        if purges is not None:
+            recent.put(asked, reply, purges, asked_at)
     return Response(reply, media_type=MEDIA_TYPE)
 
 
 @router.get("/schemas/ids/{id}/schema", dependencies=READ)
-def get_schema_text(store: Store, id: int, format: str = "") -> Response:
+def get_schema_text(store: Store, id: int, subject: SubjectHint, format: str = "") -> Response:
     with store.reading() as tables:
-        return Response(in_format(tables, _with_id(tables, id), format).content.text, media_type=MEDIA_TYPE)
+        schema = in_format(tables, _with_id(tables, id, subject), format)
+    return Response(schema.content.text, media_type=MEDIA_TYPE)
 
 
 @router.get("/schemas/ids/{id}/subjects", dependencies=READ)
-def list_subjects_of_schema(store: Store, id: int, show: Seen, page: Paging) -> Reply:
-    return Reply(sorted({subject for subject, _ in _holders(store, id, show)})[page])
+def list_subjects_of_schema(store: Store, id: int, subject: SubjectHint, show: Seen, page: Paging) -> Reply:
+    return Reply(sorted({name for name, _ in _holders(store, id, subject, show)})[page])
 
 
 @router.get("/schemas/ids/{id}/versions", dependencies=READ)
-def list_versions_of_schema(store: Store, id: int, show: Seen, page: Paging) -> Reply:
-    holders = _holders(store, id, show)[page]
-    return Reply([{"subject": subject, "version": number} for subject, number in holders])
+def list_versions_of_schema(store: Store, id: int, subject: SubjectHint, show: Seen, page: Paging) -> Reply:
+    holders = _holders(store, id, subject, show)[page]
+    return Reply([{"subject": name, "version": number} for name, number in holders])
 
 
 @router.get("/schemas/guids/{guid}", dependencies=READ)
@@ -82,7 +84,9 @@ def get_schema_by_guid(store: Store, guid: str, format: str = "") -> Reply:
 
 @router.get("/schemas/guids/{guid}/ids", dependencies=READ)
 def list_ids_of_guid(store: Store, guid: str) -> Reply:
-    return Reply([{"context": ".", "id": schema.id} for schema in _with_guid(store, guid)])
+    return Reply(
+        [{"context": context_name(schema.context), "id": schema.id} for schema in _with_guid(store, guid)]
+    )
 
 
 @router.get("/schemas/types", dependencies=READ)
@@ -104,19 +108,26 @@ def list_schemas(
         return Reply([version_json(version) for version in tables.search(prefix, show, latest_only, page)])
 
 
-def _read(registry: Registry, id: int) -> tuple[bytes, int]:
+def _read(registry: Registry, id: int, request: Request) -> tuple[bytes, int | None]:
+    """Return the reply to a read by id and, if it may be cached, the store's count of purges."""
+    query = {key.lower(): value for key, value in request.query_params.items()}
+    subject = subject_hint(request, query.get("subject", ""))
     with registry.reading() as tables:
-        return msgspec.json.encode(schema_json(_with_id(tables, id))), tables.purges()
+        schema = _with_id(tables, id, subject)
+        reply = schema_json(in_format(tables, schema, query.get("format", "")))
+        if query.get("fetchmaxid", "").lower() == "true":
+            return msgspec.json.encode(reply | {"maxId": tables.last_id(schema.context)}), None
+        # A subject without a context may come to hold this id in another context than it does now.
+        is_final = (
+            context_of(subject)
+            or not (subject and tables.contexts())
+            or tables.versions_holding(subject, schema)
+        )
+        return msgspec.json.encode(reply), tables.purges() if is_final else None
 
 
-def _uncached(registry: Registry, id: int, format_: str, with_max_id: bool) -> Reply:
-    with registry.reading() as tables:
-        reply = schema_json(in_format(tables, _with_id(tables, id), format_))
-        return Reply(reply | ({"maxId": tables.last_id()} if with_max_id else {}))
-
-
-def _with_id(tables: Tables, id: int) -> StoredSchema:
-    if schema := tables.schema(id):
+def _with_id(tables: Tables, id: int, subject: str) -> StoredSchema:
+    for schema in schemas_with_id(tables, id, subject):
         return schema
     raise schema_not_found(id)
 
@@ -128,7 +139,7 @@ def _with_guid(registry: Registry, guid: str) -> list[StoredSchema]:
     raise schema_not_found(guid[:80])
 
 
-def _holders(registry: Registry, id: int, show: Show) -> list[tuple[str, int]]:
+def _holders(registry: Registry, id: int, subject: str, show: Show) -> list[tuple[str, int]]:
     with registry.reading() as tables:
-        holders = tables.holders(_with_id(tables, id).id)
-    return [(subject, number) for subject, number, deleted in holders if show is Show.ALL or not deleted]
+        holders = tables.holders(_with_id(tables, id, subject))
+    return [(name, number) for name, number, deleted in holders if show is Show.ALL or not deleted]

@@ -2,12 +2,15 @@
 
 from importlib.metadata import version
 from typing import Annotated
+from urllib.parse import unquote
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 
 from registry.api.parameters import READ, WRITE, Paging, Store
 from registry.api.replies import Reply
+from registry.store import contexts
 from registry.store.errors import Code, RegistryError
+from registry.store.names import DEFAULT_CONTEXT, context_name, parse_context
 
 router = APIRouter(tags=["service"])
 
@@ -34,8 +37,19 @@ def get_cluster_id(store: Store) -> Reply:
 
 
 @router.get("/contexts", dependencies=READ)
-async def list_contexts(page: Paging, prefix: Annotated[str, Query(alias="contextPrefix")] = "") -> Reply:
-    return Reply(["."][page] if prefix in ("", ".") else [])
+def list_contexts(
+    store: Store, page: Paging, prefix: Annotated[str, Query(alias="contextPrefix")] = ""
+) -> Reply:
+    with store.reading() as tables:
+        names = map(context_name, [DEFAULT_CONTEXT, *tables.contexts()])
+    return Reply([each for each in names if each.startswith(prefix)][page])
+
+
+@router.delete("/contexts/{context}", dependencies=WRITE, status_code=204)
+def delete_context(store: Store, context: str) -> Response:
+    with store.writing() as tables:
+        contexts.delete_context(tables, parse_context(unquote(context)))
+    return Response(status_code=204)
 
 
 @router.get("/associations/resources/{namespace}/{name}", dependencies=READ)

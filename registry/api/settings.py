@@ -1,15 +1,15 @@
-"""The routes for the config and mode of a subject, or of the whole registry."""
+"""The routes for the config and mode of a subject, or of a context."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from pydantic import BeforeValidator
 
-from registry.api.parameters import READ, WRITE, Store, SubjectOrGlobal
+from registry.api.parameters import READ, WRITE, Store, SubjectOrContext
 from registry.api.replies import Reply
 from registry.store import settings
 from registry.store.errors import Code, RegistryError
-from registry.store.names import GLOBAL
+from registry.store.names import DEFAULT_CONTEXT
 from registry.store.records import Config, ConfluentModel, Mode
 
 router = APIRouter(tags=["settings"])
@@ -31,10 +31,10 @@ class ModeChange(ConfluentModel):
 
 @router.get("/config", dependencies=READ)
 @router.get("/config/{subject}", dependencies=READ, openapi_extra=_SUBJECT)
-def get_config(store: Store, scope: SubjectOrGlobal, or_global: OrGlobal = False) -> Reply:
+def get_config(store: Store, scope: SubjectOrContext, or_global: OrGlobal = False) -> Reply:
     with store.reading() as tables:
         found = settings.settings_of(tables, scope)
-    if or_global or scope == GLOBAL:
+    if or_global or scope == DEFAULT_CONTEXT:
         return _config_reply(found.config, found)
     if found.own_config is None:
         message = f"Subject '{scope}' does not have subject-level compatibility configured."
@@ -44,7 +44,7 @@ def get_config(store: Store, scope: SubjectOrGlobal, or_global: OrGlobal = False
 
 @router.put("/config", dependencies=WRITE)
 @router.put("/config/{subject}", dependencies=WRITE, openapi_extra=_SUBJECT)
-def update_config(store: Store, scope: SubjectOrGlobal, changes: Config) -> Reply:
+def update_config(store: Store, scope: SubjectOrContext, changes: Config) -> Reply:
     with store.writing() as tables:
         stored = settings.update_config(tables, scope, changes)
     return Reply(stored.to_json())
@@ -52,7 +52,7 @@ def update_config(store: Store, scope: SubjectOrGlobal, changes: Config) -> Repl
 
 @router.delete("/config", dependencies=WRITE)
 @router.delete("/config/{subject}", dependencies=WRITE, openapi_extra=_SUBJECT)
-def delete_config(store: Store, scope: SubjectOrGlobal) -> Reply:
+def delete_config(store: Store, scope: SubjectOrContext) -> Reply:
     with store.writing() as tables:
         old = settings.delete_config(tables, scope)
     return _config_reply(old.own_config or old.config, old)
@@ -60,10 +60,10 @@ def delete_config(store: Store, scope: SubjectOrGlobal) -> Reply:
 
 @router.get("/mode", dependencies=READ)
 @router.get("/mode/{subject}", dependencies=READ, openapi_extra=_SUBJECT)
-def get_mode(store: Store, scope: SubjectOrGlobal, or_global: OrGlobal = False) -> Reply:
+def get_mode(store: Store, scope: SubjectOrContext, or_global: OrGlobal = False) -> Reply:
     with store.reading() as tables:
         found = settings.settings_of(tables, scope)
-    if or_global or scope == GLOBAL:
+    if or_global or scope == DEFAULT_CONTEXT:
         return Reply({"mode": found.mode})
     if found.own_mode is None:
         message = f"Subject '{scope}' does not have subject-level mode configured."
@@ -74,7 +74,7 @@ def get_mode(store: Store, scope: SubjectOrGlobal, or_global: OrGlobal = False) 
 @router.put("/mode", dependencies=WRITE)
 @router.put("/mode/{subject}", dependencies=WRITE, openapi_extra=_SUBJECT)
 def set_mode(
-    request: Request, store: Store, scope: SubjectOrGlobal, change: ModeChange, force: bool = False
+    request: Request, store: Store, scope: SubjectOrContext, change: ModeChange, force: bool = False
 ) -> Reply:
     with store.writing() as tables:
         settings.set_mode(tables, scope, change.mode, force=force)
@@ -84,7 +84,7 @@ def set_mode(
 
 @router.delete("/mode", dependencies=WRITE)
 @router.delete("/mode/{subject}", dependencies=WRITE, openapi_extra=_SUBJECT)
-def delete_mode(store: Store, scope: SubjectOrGlobal) -> Reply:
+def delete_mode(store: Store, scope: SubjectOrContext) -> Reply:
     with store.writing() as tables:
         old = settings.delete_mode(tables, scope)
     return Reply({"mode": old})

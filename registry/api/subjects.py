@@ -10,6 +10,7 @@ from registry.api.parameters import READ, WRITE, Listed, Paging, Prefix, Seen, S
 from registry.api.replies import MEDIA_TYPE, Reply, version_json
 from registry.errors import InputError, SchemaError
 from registry.store import Registry, deletion, lookup
+from registry.store.contexts import in_any_context
 from registry.store.errors import schema_not_found
 from registry.store.identity import property_of
 from registry.store.records import Show, Submission, Version
@@ -64,7 +65,9 @@ def list_versions(
 @router.get("/subjects/{subject}/versions/{version}", dependencies=READ)
 def get_version(store: Store, subject: Subject, number: VersionNumber, show: Seen, format: str = "") -> Reply:
     with store.reading() as tables:
-        version = lookup.find_version(tables, real_name(tables, subject), number, show)
+        version = lookup.find_version(
+            tables, in_any_context(tables, real_name(tables, subject)), number, show
+        )
     return Reply(version_json(_in_format(store, version, format)))
 
 
@@ -73,7 +76,9 @@ def get_version_text(
     store: Store, subject: Subject, number: VersionNumber, show: Seen, format: str = ""
 ) -> Response:
     with store.reading() as tables:
-        version = lookup.find_version(tables, real_name(tables, subject), number, show)
+        version = lookup.find_version(
+            tables, in_any_context(tables, real_name(tables, subject)), number, show
+        )
     return Response(_in_format(store, version, format).schema.content.text, media_type=MEDIA_TYPE)
 
 
@@ -104,11 +109,7 @@ def get_latest_with_metadata(
         for wanted in (as_sent, decoded):
             for version in tables.newest_first(subject, show):
                 if all(property_of(version.schema.content, name) == text for name, text in wanted.items()):
-                    return Reply(
-                        version_json(
-                            replace(version, schema=lookup.in_format(tables, version.schema, format))
-                        )
-                    )
+                    return Reply(version_json(_in_format(store, version, format)))
     raise schema_not_found("with that metadata")
 
 

@@ -1,11 +1,12 @@
 """Copies another registry's versions into this one, keeping their ids, numbers and GUIDs."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
 from registry.errors import InputError, SchemaError
 from registry.formats.read import read_source
-from registry.store.names import GLOBAL, parse_scope, parse_subject
+from registry.store.names import DEFAULT_CONTEXT, context_of, parse_scope, parse_subject, qualified
 from registry.store.proposal import Proposal, propose
 from registry.store.records import Config, Mode, Submission
 from registry.store.registration import import_version
@@ -22,11 +23,11 @@ class RemoteVersion(Submission):
 
 @dataclass
 class RemoteSnapshot:
-    """Another registry's content. `last_id` counts deleted schemas too. `left_out` lists the unreadable."""
+    """Another registry's content. Each context's `last_ids` count deleted schemas too."""
 
     versions: list[RemoteVersion] = field(default_factory=list)
     configs: dict[str, Config] = field(default_factory=dict)
-    last_id: int = 0
+    last_ids: dict[str, int] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
 
 
@@ -44,9 +45,13 @@ def copy_into(registry: Registry, snapshot: RemoteSnapshot) -> CopyResult:
     """Copy a snapshot. Each version has its own transaction, so a second run finishes an interrupted one."""
     outcome = CopyResult(skipped=list(snapshot.left_out))
     with registry.writing() as tables:
-        settings_of(tables, GLOBAL).require_writable()
+        settings_of(tables, DEFAULT_CONTEXT).require_writable()
         # Messages carry the ids of skipped and deleted schemas too, so no new schema may get one.
-        tables.use_ids_up_to(max([snapshot.last_id, *(each.id for each in snapshot.versions)]))
+        last_ids = Counter(snapshot.last_ids)
+        for each in snapshot.versions:
+            last_ids |= Counter({context_of(each.subject): each.id})
+        for context, id in last_ids.items():
+            tables.use_ids_up_to(id, context)
         for scope, config in snapshot.configs.items():
             store_config(tables, parse_scope(scope), config)
     for original in _dependencies_first(snapshot.versions):
@@ -84,7 +89,13 @@ def _copy(registry: Registry, original: RemoteVersion) -> Proposal | None:
 
 def _dependencies_first(versions: list[RemoteVersion]) -> list[RemoteVersion]:
     by_place = {(each.subject, each.version): each for each in versions}
-    needs = {place: [(to.subject, to.version) for to in each.references] for place, each in by_place.items()}
+    needs = {
+        place: [
+            (qualified(to.subject, context_of(each.subject)).removeprefix(":.:"), to.version)
+            for to in each.references
+        ]
+        for place, each in by_place.items()
+    }
     try:
         return [by_place[place] for place in TopologicalSorter(needs).static_order() if place in by_place]
     except CycleError as error:

@@ -32,9 +32,9 @@ def confluent_guid(content: Content) -> str:
     return str(uuid.UUID(bytes=hashlib.md5(b"".join(parts), usedforsecurity=False).digest()))
 
 
-def distinct_guid(content: Content) -> str:
+def distinct_guid(content: Content, context: str) -> str:
     """Compute a GUID for a schema whose Confluent GUID already names another schema."""
-    return str(uuid.UUID(digest(content.to_json())[:32]))
+    return str(uuid.UUID(digest([context, content.to_json()])[:32]))
 
 
 def inherit(content: Content, latest: Content | None, config: Config) -> Content:

@@ -6,7 +6,7 @@ from registry.errors import SchemaError
 from registry.formats.base import find_format
 from registry.formats.source import SchemaSource
 from registry.store.errors import subject_not_found, version_not_found
-from registry.store.names import LATEST
+from registry.store.names import LATEST, parse_subject, qualified
 from registry.store.records import Content, Reference, Show, StoredSchema, Version
 from registry.store.tables import Tables
 
@@ -36,25 +36,39 @@ def in_format(tables: Tables, schema: StoredSchema, format_: str) -> StoredSchem
     """Return a schema with its text in the `format` that a client asks for. Only `serialized` changes it."""
     if format_.lower() != "serialized":
         return schema
-    text = find_format(schema.content.schema_type).serialized(source_of(tables, schema.content))
+    text = find_format(schema.content.schema_type).serialized(
+        source_of(tables, schema.content, schema.context)
+    )
     return replace(schema, content=schema.content.model_copy(update={"text": text}))
 
 
-def source_of(tables: Tables, content: Content) -> SchemaSource:
+def source_of(tables: Tables, content: Content, context: str) -> SchemaSource:
     """Return a schema's text with that of all its references, each once and dependencies first."""
     texts: dict[str, str] = {}
     seen: set[Reference] = set()
     size = len(content.text)
-    pending: list[tuple[Reference, Content | None]] = [(each, None) for each in reversed(content.references)]
+    pending: list[tuple[Reference, Content | None]] = _targets(content, context)
     while pending:
         reference, expanded = pending.pop()
         if expanded:
             texts.setdefault(reference.name, expanded.text)
         elif reference not in seen:
             seen.add(reference)
-            target = find_version(tables, reference.subject, reference.version, Show.ALL).schema.content
-            size += len(target.text)
+            target = find_version(tables, reference.subject, reference.version, Show.ALL).schema
+            size += len(target.content.text)
             if len(seen) > MAX_REFERENCES or size > MAX_TEXT_WITH_REFERENCES:
                 raise SchemaError(TOO_MANY_REFERENCES)
-            pending += [(reference, target), *((each, None) for each in reversed(target.references))]
+            pending += [(reference, target.content), *_targets(target.content, target.context)]
     return SchemaSource(content.schema_type, content.text, tuple(texts.items()))
+
+
+def target_of(reference: Reference, context: str) -> str:
+    """Return the subject that a reference means in a schema of this context."""
+    return parse_subject(qualified(reference.subject, context))
+
+
+def _targets(content: Content, context: str) -> list[tuple[Reference, Content | None]]:
+    return [
+        (each.model_copy(update={"subject": target_of(each, context)}), None)
+        for each in reversed(content.references)
+    ]

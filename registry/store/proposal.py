@@ -9,9 +9,9 @@ from registry.errors import SchemaError
 from registry.formats.base import DEFAULT_SCHEMA_TYPE, FORMATS, find_format
 from registry.formats.source import SchemaSource
 from registry.store import lookup
+from registry.store.contract_rules import reserved_field_problems
 from registry.store.errors import Code, RegistryError
 from registry.store.identity import inherit, property_of
-from registry.store.names import parse_subject
 from registry.store.records import Content, Mode, Reference, Show, Submission, Version
 from registry.store.settings import SubjectSettings
 from registry.store.tables import Tables
@@ -49,36 +49,44 @@ def propose(
 ) -> Proposal:
     latest = tables.newest(settings.subject)
     previous = latest.schema.content if latest else None
-    as_sent = _content(tables, submission, previous)
+    as_sent = _content(tables, submission, previous, settings.context)
     spellings = [as_sent]
     if settings.mode is not Mode.IMPORT:
         if normalize or settings.config.normalize:
-            spellings.append(_normalized(tables, as_sent, submission.text))
+            spellings.append(_normalized(tables, as_sent, submission.text, settings.context))
         spellings += [inherit(each, previous, settings.config) for each in spellings]
     distinct = [each for index, each in enumerate(spellings) if each not in spellings[:index]]
     matches = [
         version
         for each in distinct
-        for schema in tables.schemas_like(each)
+        for schema in tables.schemas_like(each, settings.context)
         for version in tables.versions_holding(settings.subject, schema)
     ]
     matches.sort(key=lambda version: -version.number)
-    return Proposal(submission, settings, spellings[-1], lookup.source_of(tables, spellings[-1]), matches)
+    source = lookup.source_of(tables, spellings[-1], settings.context)
+    return Proposal(submission, settings, spellings[-1], source, matches)
 
 
 def conflicts(tables: Tables, proposal: Proposal, against: Version | None = None) -> list[str]:
     """Return why the proposal is incompatible with `against`, or with the versions that the level covers."""
-    config, level = proposal.settings.config, proposal.settings.level
+    config, level, found = proposal.settings.config, proposal.settings.level, []
+    if config.validate_fields:
+        latest = against or tables.newest(proposal.settings.subject)
+        found = reserved_field_problems(
+            proposal.content, proposal.source, latest.schema.content if latest else None
+        )
     if level is Level.NONE:
-        return []
+        return found
     peers = iter([against]) if against else tables.newest_first(proposal.settings.subject)
     if group := config.compatibility_group:
         own_group = property_of(proposal.content, group)
         peers = (each for each in peers if property_of(each.schema.content, group) == own_group)
     covered = islice(peers, None if level.transitive else 1)
-    earlier = ((each.number, lookup.source_of(tables, each.schema.content)) for each in covered)
+    earlier = (
+        (each.number, lookup.source_of(tables, each.schema.content, each.schema.context)) for each in covered
+    )
     policy = config.compatibility_policy or JsonPolicy.STRICT
-    return incompatibilities(proposal.source, earlier, level, policy)
+    return found + incompatibilities(proposal.source, earlier, level, policy)
 
 
 def history_of(tables: Tables, settings: SubjectSettings) -> dict[int, int]:
@@ -89,7 +97,7 @@ def history_of(tables: Tables, settings: SubjectSettings) -> dict[int, int]:
     return {latest.number: latest.schema.id} if latest else {}
 
 
-def _content(tables: Tables, submission: Submission, previous: Content | None) -> Content:
+def _content(tables: Tables, submission: Submission, previous: Content | None, context: str) -> Content:
     attached = {"metadata": submission.metadata, "rule_set": submission.rule_set}
     if not submission.text.strip():
         if previous is None:
@@ -110,24 +118,29 @@ def _content(tables: Tables, submission: Submission, previous: Content | None) -
     return Content(
         schema_type=schema_type,
         text=find_format(schema_type).canonical(submission.text, normalize=False),
-        references=[_pinned(tables, reference, schema_type) for reference in submission.references],
+        references=[_pinned(tables, reference, schema_type, context) for reference in submission.references],
     ).model_copy(update=attached)
 
 
-def _pinned(tables: Tables, reference: Reference, schema_type: str) -> Reference:
+def _pinned(tables: Tables, reference: Reference, schema_type: str, context: str) -> Reference:
     """Replace `latest` in a reference by a number, so that a schema id never changes its meaning."""
     its_reference = f"Its reference {reference.name!r}"
     try:
-        target = lookup.find_version(tables, parse_subject(reference.subject), reference.version, Show.ALL)
+        target = lookup.find_version(
+            tables, lookup.target_of(reference, context), reference.version, Show.ALL
+        )
     except RegistryError as error:
         raise SchemaError(f"{its_reference} leads nowhere: {error} Register it first.") from None
     if target.schema.content.schema_type != schema_type:
         raise SchemaError(f"{its_reference} is not {schema_type}. Refer to a schema that is.")
-    return Reference(name=reference.name, subject=target.subject, version=target.number)
+    subject = reference.subject if context else target.subject
+    return Reference(name=reference.name, subject=subject, version=target.number)
 
 
-def _normalized(tables: Tables, content: Content, as_sent: str) -> Content:
+def _normalized(tables: Tables, content: Content, as_sent: str, context: str) -> Content:
     names = [reference.name for reference in content.references]
-    text = find_format(content.schema_type).normal_form(lookup.source_of(tables, content), as_sent, names)
+    text = find_format(content.schema_type).normal_form(
+        lookup.source_of(tables, content, context), as_sent, names
+    )
     references = sorted(set(content.references), key=lambda r: (r.name, r.subject, r.version))
     return content.model_copy(update={"text": text, "references": references})

@@ -129,7 +129,7 @@ class Show(Enum):
 
 
 class Content(ConfluentModel):
-    """Everything that identifies a schema. Equal contents share an id."""
+    """Everything that identifies a schema. Equal contents share an id within a context."""
 
     schema_type: str
     text: Annotated[str, Field(alias="schema")]
@@ -143,6 +143,7 @@ class StoredSchema:
     id: int
     guid: str
     content: Content
+    context: str
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,13 @@ from registry.formats.read import other_messages, read_source
 from registry.formats.source import SchemaSource
 from registry.model.schema import Schema
 from registry.store import lookup
+from registry.store.contexts import in_any_context
 from registry.store.errors import schema_not_found, version_not_found
-from registry.store.names import LATEST, MAX_NUMBER, parse_subject
+from registry.store.names import DEFAULT_CONTEXT, LATEST, MAX_NUMBER, parse_subject
 from registry.store.proposal import Proposal, conflicts, history_of, propose
 from registry.store.records import Show, Submission, Version
 from registry.store.registration import add_version, import_version
-from registry.store.settings import real_name, through_alias
+from registry.store.settings import real_name, settings_of, through_alias
 from registry.store.tables import TABLE_NAMES, Tables
 from registry.timeouts import CALL_SECONDS
 
@@ -67,19 +68,19 @@ class Registry:
             tables.lock()
             yield tables
 
-    def source_by_id(self, id: int) -> SchemaSource | None:
+    def source_by_id(self, id: int, context: str = DEFAULT_CONTEXT) -> SchemaSource | None:
         with self.reading() as tables:
-            schema = tables.schema(id)
-            return lookup.source_of(tables, schema.content) if schema else None
+            schema = tables.schema(id, context)
+            return lookup.source_of(tables, schema.content, context) if schema else None
 
-    def id_by_guid(self, guid: str) -> int | None:
+    def id_by_guid(self, guid: str, context: str = DEFAULT_CONTEXT) -> int | None:
         with self.reading() as tables:
-            return next((schema.id for schema in tables.schemas_with_guid(guid)), None)
+            return next((each.id for each in tables.schemas_with_guid(guid) if each.context == context), None)
 
-    def versions_of(self, id: int) -> dict[str, int]:
+    def versions_of(self, id: int, context: str = DEFAULT_CONTEXT) -> dict[str, int]:
         """Return each subject that holds the id, even soft-deleted, with its newest such version."""
         with self.reading() as tables:
-            holders = tables.holders(id) if tables.schema(id) else []
+            holders = tables.holders(schema) if (schema := tables.schema(id, context)) else []
         return {subject: number for subject, number, _ in holders}
 
     def ids_in(self, subject: str) -> dict[int, int]:
@@ -126,13 +127,16 @@ class Registry:
         self, subject: str, submission: Submission, *, normalize: bool = False, show: Show = Show.LIVE
     ) -> Version:
         with self.reading() as tables:
-            settings = through_alias(tables, parse_subject(subject))
+            settings = settings_of(tables, in_any_context(tables, real_name(tables, parse_subject(subject))))
             lookup.require_subject(tables, settings.subject, show)
+            if not (submission.text.strip() or submission.metadata or submission.rule_set):
+                raise schema_not_found(f"in subject '{settings.subject}'")
             proposal = propose(tables, settings, submission, normalize=normalize)
         if proposal.registered:
             return proposal.registered
         if show is Show.ALL and proposal.matches:
             return proposal.matches[0]
+        read_source(proposal.source)  # An invalid schema is an error of its own.
         raise schema_not_found(f"in subject '{settings.subject}'")
 
     def check(

@@ -29,6 +29,7 @@ from registry.formats.source import SchemaSource
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Field, Record, describe
 from registry.store import Registry
+from registry.store.names import EVERY_CONTEXT
 from registry.store.records import Show
 from registry.wording import suggestion
 
@@ -113,7 +114,7 @@ def _stored_subjects(request: Request, services: Services) -> set[str]:
         return set()
     registry: Registry = request.app.state.registry
     with registry.reading() as tables:
-        return set(tables.subjects("", Show.LIVE))
+        return set(tables.subjects(EVERY_CONTEXT, Show.LIVE))
 
 
 def _decision(

@@ -199,12 +199,12 @@ def qualified(name: str, namespace: str) -> str:
 
 
 def _full_name(node: dict[str, Any], enclosing: str, path: str) -> str:
-    name, namespace = node.get("name"), node.get("namespace", enclosing)
+    name, namespace = node.get("name"), node.get("namespace")
     if not isinstance(name, str) or not name.rpartition(".")[2]:
         raise fault(path, f"an Avro {node['type']} needs a `name`.")
     if not isinstance(namespace, str | None):
         raise fault(path, f"`namespace` must be text, not {shown(namespace)}.")
-    full_name = qualified(name, namespace or "")
+    full_name = qualified(name, enclosing if namespace is None else namespace)
     if full_name in (*PRIMITIVES, *INNER):
         raise _reserved_name(name, path)
     return full_name

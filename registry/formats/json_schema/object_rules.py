@@ -32,10 +32,11 @@ def object_problems(
         else:
             yield from compare(reading, writing, name)
     reading, writing = _additional(reader), _additional(writer)
-    if reading is not NOTHING:
+    if reading is NOTHING:
+        if writing is not NOTHING and not lenient:
+            yield Problem(Reason.ADDITIONAL_PROPERTIES_REMOVED)
+    elif not (lenient and writing is ANYTHING):
         yield from compare(reading, writing, Inside.VALUES)
-    elif writing is not NOTHING and not lenient:
-        yield Problem(Reason.ADDITIONAL_PROPERTIES_REMOVED)
     yield from _dependency_problems(reader, writer, compare)
 
 

@@ -50,7 +50,6 @@ class _Splitter:
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._unknown = set() if document.draft.since_2019 else _SINCE_2019
         self._parts: dict[int, Part] = {}
         # Each schema is kept beside its parts, so that Python does not reuse its id for another object.
         self._splits: dict[int, tuple[Any, list[Part]]] = {}
@@ -76,7 +75,8 @@ class _Splitter:
         def inner(schema: Any) -> Part:
             return self.part(self._document.inner(node, schema, ROOT))
 
-        schema = {keyword: value for keyword, value in node.schema.items() if keyword not in self._unknown}
+        unknown = () if node.draft.since_2019 else _SINCE_2019
+        schema = {keyword: value for keyword, value in node.schema.items() if keyword not in unknown}
         if "type" in schema:
             kinds = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
             yield _combined("anyOf", [Part(kind, schema, inner=inner) for kind in kinds])

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from registry.formats.connect import as_encoded, plain
 from registry.formats.json_schema.allowed import allowed_types, allowed_values, json_type_of, merged_scalars
 from registry.formats.json_schema.connect_types import with_connect_type
+from registry.formats.json_schema.expansion import expanded_size
 from registry.formats.json_schema.keywords import UNJUDGED, constraints_of, stated
 from registry.formats.json_schema.refs import Document, Subschema
 from registry.formats.limits import Budget, check_branches
@@ -31,6 +32,8 @@ _Identity = frozenset[int]
 def read_json_schema(source: SchemaSource) -> Schema:
     budget = Budget()
     document = Document(source, budget)
+    if "$ref" in source.text:  # A few lines can stand for billions of fields. Say so before reading any.
+        Budget().spend(expanded_size(document))
     return Schema(_JsonSchemaReader(document, budget).field([document.root], paths.ROOT))
 
 

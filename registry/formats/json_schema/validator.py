@@ -9,8 +9,8 @@ from urllib.parse import unquote
 import jsonschema_rs
 
 from registry.errors import SchemaError
-from registry.formats.json_schema.drafts import draft_of
 from registry.formats.json_schema.patterns import BACKTRACKING, LINEAR, Patterns, patterns_in
+from registry.formats.json_schema.respelling import address_of, for_validator
 from registry.formats.source import SchemaSource
 
 _LONGEST_SEARCHED = 100_000
@@ -19,23 +19,22 @@ _LONGEST_SEARCHED = 100_000
 def build_validator(source: SchemaSource) -> jsonschema_rs.Validator:
     """Compile a validator. It ignores `format`, and fails a value that exceeds a pattern's caps."""
     try:
-        root = _document(source.text)
-        references = {name: _document(text) for name, text in source.references}
+        root, references = for_validator(source)
         return jsonschema_rs.Draft7Validator(root) if isinstance(root, bool) else _validator(root, references)
     except (ValueError, RecursionError, jsonschema_rs.ReferencingError) as error:
         cause = str(error).partition("\n")[0]
         raise SchemaError(
-            f"The JSON Schema cannot validate records: {cause}{_place(source.text)}. Correct the schema."
+            f"The JSON Schema cannot validate records: {cause}{_place(source)}. Correct the schema."
         ) from None
 
 
-def _place(text: str) -> str:
+def _place(source: SchemaSource) -> str:
     """Return where the schema first breaks its draft's rules, or "" if that is not quick to find."""
     from jsonschema import exceptions, validators  # slow to load, and only a refusal needs it
 
     try:
-        if len(text) <= _LONGEST_SEARCHED:
-            document = _document(text)
+        if len(source.text) <= _LONGEST_SEARCHED:
+            document, _ = for_validator(source)
             validators.validator_for(document).check_schema(document, None)  # type: ignore[call-arg]
     except exceptions.SchemaError as error:
         return f" (at /{'/'.join(map(str, error.absolute_path))})"
@@ -99,23 +98,15 @@ class _CappedKeys:
         return (self._validator if self._keys.is_valid(instance) else self._keys).iter_errors(instance)
 
 
-def _document(text: str) -> Any:
-    """Parse a schema, and set a `$schema` that the validator knows and so will not try to fetch."""
-    document = json.loads(text)
-    if isinstance(document, bool):
-        return document
-    if not isinstance(document, dict):
-        raise ValueError("it is neither an object nor a boolean")
-    return document | {"$schema": draft_of(document).value}
-
-
 def _retrieve(uri: str, references: dict[str, Any]) -> Any:
-    """Return the reference for `uri`, an absolute `$ref` that equals or ends with the reference's name."""
+    """Return the reference for `uri`, an absolute `$ref` that is its `$id`, or ends with its name."""
+    by_address = [each for each in references.values() if address_of(each) == uri]
+    if len(by_address) == 1:
+        return by_address[0]
     for name in sorted(references, key=len, reverse=True):
         tail = name.rstrip("#").rpartition("../")[2].removeprefix("./").lstrip("/")
         if f"/{unquote(uri)}".endswith(f"/{unquote(tail)}"):
             return references[name]
-    for document in references.values():
-        if isinstance(document, dict) and str(document.get("$id", document.get("id"))).rstrip("#") == uri:
-            return document
+    if by_address:
+        return by_address[0]
     raise LookupError("it is not among the schema's references")

@@ -155,7 +155,7 @@ def test_import_takes_a_token_and_overwrites_nothing(driftgate, other, monkeypat
 def test_import_from_an_older_registry_with_what_is_not_supported(driftgate, silent_url, monkeypatch):
     """It gives no `schemaType` for Avro, no GUID and no highest id, and it ignores paging."""
     replies = {
-        "/subjects": ["a", ":.staging:a"],
+        "/subjects": ["a", "__EMPTY"],
         "/subjects/a/versions": [3, 4, 5],
         "/subjects/a/versions/3": {"id": 20, "schema": '"int"'},
         "/subjects/a/versions/4": {"id": 30, "schema": "struct A {}", "schemaType": "THRIFT"},
@@ -173,7 +173,7 @@ def test_import_from_an_older_registry_with_what_is_not_supported(driftgate, sil
     status, printed = driftgate("import-registry", silent_url, "--format", "json")
     outcome = json.loads(printed)
     assert (status, outcome["copied"]) == (1, 1)
-    assert sorted(each.partition(": ")[0] for each in outcome["skipped"]) == [":.staging:a", "a v4", "a v5"]
+    assert sorted(each.partition(": ")[0] for each in outcome["skipped"]) == ["__EMPTY", "a v4", "a v5"]
     assert driftgate("register", "a", file({"type": "double"})) == (0, "a version 4 has id 41.\n")
 
 

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from gate.actions.status import known_streams
 from gate.config.load import load_config
 from registry.store import Registry
 from registry.store.records import Config, Submission
@@ -17,7 +18,9 @@ SHIPPED = record("shop.Shipped", id="long", carrier="string")
 
 
 def counts(project):
-    return {each["stream"]: (each["landed"], each["dead_lettered"]) for each in project.ask("status")}
+    with project.services() as services:
+        found = {each.name: services.snapshot(each).progress for each in known_streams(services)}
+    return {name: (each.landed, each.dead_lettered) for name, each in found.items()}
 
 
 def follow_advice(project, hold):

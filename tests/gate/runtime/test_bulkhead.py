@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from gate.schemas.source import StoreRegistry
+from gate.schemas.store import StoreRegistry
 from gate.sinks.postgres.connections import Server, Timeouts
 from registry.errors import UnavailableError
 from registry.store import Registry

@@ -50,8 +50,6 @@ def test_the_default_context_may_be_named(api):
     ("method", "path", "sent", "code"),
     [
         ("POST", "/subjects/a/versions", {"schema": "message A {}", "schemaType": "THRIFT"}, 42201),
-        ("POST", "/subjects/:.staging:a/versions", body("int"), 42208),
-        ("GET", "/contexts/.staging/subjects", None, 42208),
         ("POST", "/associations", {}, 42212),
         ("DELETE", "/associations/resources/1", None, 42212),
         ("PUT", "/mode", {"mode": "FORWARD"}, 42204),
