@@ -29,7 +29,8 @@ _ROW_GROUP_ROWS = 122_880
 _BACKLOG_BYTES = 16 * 2**20
 # DuckDB keeps what it writes in memory for as long as the file is attached.
 _MOST_KEPT_BYTES = 64 * 2**20
-_SETTINGS = {"threads": "1", "max_vacuum_tasks": "1"}
+# Letting go of the file checkpoints it. An earlier checkpoint would compress small commits' rows twice.
+_SETTINGS = {"threads": "1", "max_vacuum_tasks": "1", "checkpoint_threshold": f"{3 * _MOST_KEPT_BYTES}B"}
 
 
 @dataclass
