@@ -27,6 +27,7 @@ from registry.formats.protobuf.tokens import line_fault
 from registry.wording import shortened
 
 _MAP_KEYS = (*syntax.INTEGERS, "bool", "string")
+_SHIPPED = ("google/protobuf/", "google/type/", "confluent/")  # Clients send no reference for these.
 _PROTOBUFS_OWN = range(19_000, 20_000)
 
 
@@ -47,10 +48,9 @@ def check_readable(file: LinkedFile) -> None:
 
 def check_strictly(file: LinkedFile) -> None:
     # An import that is missing does no harm if it only defines options, which need not be understood.
-    if file.missing and not any(each.name[0].startswith("(") for each in _options(file)):
-        raise line_fault(
-            0, f"its import {shortened(file.missing[0])} is missing. Supply that as a reference."
-        )
+    missing = [each for each in file.missing if not each.startswith(_SHIPPED)]
+    if missing and not any(part.startswith("(") for each in _options(file) for part in each.name):
+        raise line_fault(0, f"its import {shortened(missing[0])} is missing. Supply that as a reference.")
     for option in (each for each in _options(file) if each.name[0] == "features"):
         _check_features(as_whole(option), file.node)
     extension_ranges: dict[MessageType, list[Range]] = {}

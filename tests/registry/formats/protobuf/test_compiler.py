@@ -237,6 +237,7 @@ def test_options_need_no_definition_as_at_confluent():
     text = proto3('import "rules.proto"; message A { string a = 1 [(rules.text).min = 1]; }')
     assert "[(rules.text).min = 1]" in PROTOBUF.canonical(text, normalize=True)
     assert not accepted(text).dependency
+    assert accepted('edition = "2023"; import "google/protobuf/go_features.proto"; message A {}')
 
 
 def test_a_damaged_schema_is_refused_or_loads_in_upb():
