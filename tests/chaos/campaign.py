@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 from unittest import mock
 
-from tests.chaos.checker import problems
+from tests.chaos.checker import ERASED_IDS, problems
 from tests.chaos.deployment import VIEW_COLUMNS_A_DAY, Deployment
 from tests.chaos.faults import Faults
 from tests.chaos.liveness import Liveness
@@ -75,6 +75,10 @@ class Campaign(Deployment):
             self.liveness.check(overlap=OVERLAP_SECONDS)
         self._report(self.surprises + self.liveness.found)
 
+    def erase_command(self):
+        people = self.project.write("people.txt", "".join(f"id={each}\n" for each in ERASED_IDS))
+        return ["erase", "views", "--from", people]
+
     def verdict(self):
         self.replace_dead_workers()
         self.liveness.check()
@@ -92,6 +96,8 @@ class Campaign(Deployment):
         for hold in (each for each in self.project.holds() if "limits.types" in each["summary"]):
             self.project.cli("approve", hold["id"], "--reason", "the end")  # This finishes a killed replay.
         self.run_until_idle()
+        if any("erasure" in (each["note"] or "") for each in self.project.ask("status")):
+            self.project.ask(*self.erase_command(), "--reason", "the end")
         self.surprises["tracebacks"] += self.log.read_text().count("Traceback")
         self.surprises["messages not produced"] += self.traffic.undelivered
         found = problems(self.project, self.topics, self.traffic.sent, 1 + VIEW_COLUMNS_A_DAY)

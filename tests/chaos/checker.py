@@ -11,18 +11,29 @@ import sqlalchemy as sa
 from gate.config.load import load_config
 
 _ADDED = re.compile(r'(?:\(|, |ADD COLUMNS? \(?)["`]([^"`_][^"`]*)["`] [A-Za-z]')
+# The views that an erasure names, most of them before they are sent.
+ERASED_IDS = range(7, 300_000, 10)
+_ID = re.compile(rb'"id": (\d+)')
 
 
 def problems(project, topics, sent, most_view_columns):
     """The kinds of fault, with how often each was found. Empty if the gate kept its promises."""
     found = Counter()
     letters, events = _dead_letters(project), project.events()
+    statuses = {each["stream"]: each for each in project.ask("status")}
     for stream, topic in topics.items():
         tables = {name: _rows(project, name) for name in {stream, *_types(events, stream)}}
         rows = [row for each in tables.values() for row in each]
         dead = [each for each in letters if each["stream"].partition("__")[0] == stream]
         expected = {place[1:]: message for place, message in sent.items() if place[0] == stream}
+        consumed, status = len(expected), statuses[stream]
+        if any(each["event"] == "erased" and each["stream"] == stream for each in events):
+            expected = {
+                at: each for at, each in expected.items() if int(_ID.search(each.value)[1]) not in ERASED_IDS
+            }
         found.update(_misplaced(expected, rows, dead))
+        counts = status["dead_lettered"], status["erased"] + status["expired"]
+        found["counts that are not true"] += counts != (len(dead), consumed - len(expected))
 
         on_topic = {
             (int(headers["driftgate.partition"]), int(headers["driftgate.offset"]))
@@ -64,7 +75,7 @@ def _misplaced(expected, rows, dead):
         (_, (partition, first)), *rest = run
         yield f"lost: {1 + len(rest)} from offset {first} of partition {partition}"
     yield from ("repeated" for count in places.values() if count > 1)
-    yield from ("never sent" for place in places if place not in expected)
+    yield from ("never sent, or erased" for place in places if place not in expected)
     for row in rows:
         values = {
             name: value for name, value in row.items() if value is not None and not name.startswith("_")

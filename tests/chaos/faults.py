@@ -141,7 +141,7 @@ class Faults:
             self._on.postgres.start()
 
     def operate(self, command=None):
-        """Starts the next of approve, revoke and rebuild, which then runs through the faults that follow."""
+        """Starts the next of approve, revoke, rebuild and erase, which runs through the faults that follow."""
         if self._on.operator and self._on.operator.is_alive():
             return False
         listed = self._on.project.cli("holds", "--all", "--format", "json")

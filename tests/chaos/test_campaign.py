@@ -25,6 +25,7 @@ FAULTS = {
     ],
     "iceberg": [
         ("kill at a step", "after commit"),
+        ("operate", "erase"),
         ("restart the registry",),
         ("operate", "approve types"),
         ("black hole", "broker"),

@@ -19,6 +19,7 @@ from tests.release.story import order
 from tests.support.debezium import INT, TEXT, Source, Topic, current, land
 from tests.support.markers import MARKER, files_with, tables_with
 from tests.support.project import batch_of, field, optional, record
+from tests.support.statuses import status_of
 
 WAREHOUSE = (".duckdb", ".duckdb.wal")  # A database's own free space is beyond the gate's reach.
 BOB = "bob@example.com"
@@ -40,7 +41,7 @@ def erase(project, *where, stream="s", status=0):
 
 
 def counts(project, stream="s"):
-    [status] = (each for each in project.ask("status") if each["stream"] == stream)
+    status = status_of(project, stream)
     return status["landed"], status["dead_lettered"], status["erased"]
 
 
@@ -243,7 +244,7 @@ def test_an_erasure_that_is_killed_at_any_step_is_finished_by_the_next(project_o
     erase(project, f"email={MARKER}")
 
     assert counts(project) == (1, 0, 6)
-    assert project.ask("status")[0]["note"] is None
+    assert status_of(project)["note"] is None
     assert traces(project, "landing.s") == set()
 
 

@@ -93,3 +93,20 @@ def test_query_prints_exact_json_and_only_reads(project):
         "]",
     ]
     assert (project.cli("query", "DELETE FROM landing.s").status, project.column("n")) == (2, [1])
+
+
+def test_a_file_that_begins_with_an_ingested_one_is_noticed(project):
+    def ingest(count, *options):
+        return project.cli(
+            "ingest",
+            "s",
+            project.write(f"{count}.jsonl", "".join(f'{{"n": {n}}}\n' for n in range(count))),
+            *options,
+        )
+
+    ingest(2)
+    assert ingest(3, "--skip-repeated").out == "1 landed, 0 dead-lettered, 2 skipped.\n"
+    assert ingest(4, "--skip-repeated").out == "1 landed, 0 dead-lettered, 3 skipped.\n"
+    assert sorted(project.column("n")) == [0, 1, 2, 3]
+    assert ingest(4).err == ""
+    assert "begins with all of 4.jsonl, which was ingested before, so 4 records" in ingest(5).err

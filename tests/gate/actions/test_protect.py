@@ -11,6 +11,7 @@ from gate.commit.committer import Stopped
 from tests.support.debezium import INT, TEXT, Source, Topic, current, land
 from tests.support.markers import MARKER, files_with
 from tests.support.project import field, logical, optional, record
+from tests.support.statuses import status_of
 
 KEY = "a key for tests"
 ORIGINALS = {"raw.parquet", "ledger.gate_letters", "ledger.db", "ledger.db-wal"}
@@ -25,7 +26,6 @@ def leaks(project, *commands):
     holds = [str(each["id"]) for each in project.ask("holds", "--all")]
     commands += (
         ("log",),
-        ("status",),
         *(("holds", each, *more) for each in holds for more in ((), ("--records",))),
     )
     results = {command: project.cli(*command, "--format", "json") for command in commands}
@@ -150,13 +150,13 @@ def test_protecting_fields_that_have_landed_says_what_a_rebuild_mends(project_on
     [applied] = project.configure(settings | {"raw": False}).ask("apply")
     note = "in `_key`, `email`, `extra`, `id`, `phone`. `driftgate rebuild s` hashes or drops them."
     assert applied["summary"].endswith(note)
-    assert project.ask("status")[0]["note"].endswith(note)
+    assert status_of(project)["note"].endswith(note)
     project.feed(person, key=[MARKER.encode()])
     assert project.ask("rebuild", "s")["summary"].endswith("carried over from the old table: 2 rows.")
 
     assert project.rows() == [{"id": hashed(7), "email": hashed(MARKER), "extra": "{}"}] * 3
     assert project.column("_key") == [hashed(MARKER)] * 3
-    assert project.ask("status")[0]["note"] is None
+    assert status_of(project)["note"] is None
     assert project.ask("erase", "s", "--where", f"email={MARKER}", "--reason", "Asked")["rows"] == 3
 
 

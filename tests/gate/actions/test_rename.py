@@ -2,6 +2,7 @@
 
 import pytest
 
+from gate.actions.status import known_streams
 from gate.commit.committer import Stopped
 from gate.ledger import renames
 from tests.support.markers import MARKER, files_with
@@ -62,7 +63,8 @@ def test_a_split_streams_types_are_renamed_with_it(project):
         {"kind": "a", "id": 1}, {"kind": "a", "id": 2}, stream="t", start=0
     )
     assert project.column("id", "t__a") == [1, 2]
-    assert [each["stream"] for each in project.ask("status")] == ["t", "t__a"]
+    with project.services() as services:
+        assert [each.name for each in known_streams(services)] == ["t", "t__a"]
 
 
 def test_a_rename_that_would_mix_or_miss_messages_is_refused(project):

@@ -14,6 +14,7 @@ from gate.worker.upkeep import maintain
 from tests.gate.current.test_properties import STREAMS, history
 from tests.support.debezium import Topic, current, land
 from tests.support.project import batch_of, field, record
+from tests.support.statuses import status_of
 
 DAY = 86_400
 
@@ -23,7 +24,7 @@ def feed(project, clock, *values, **columns):
 
 
 def counts(project):
-    [status] = project.ask("status")
+    status = status_of(project)
     return status["landed"], status["dead_lettered"], status["expired"]
 
 
@@ -44,7 +45,7 @@ def test_old_rows_and_closed_holds_expire_and_no_rebuild_brings_them_back(projec
     assert project.column("id") == [2, 3]
     assert counts(project) == (2, 1, 2)
     assert project.ask("erase", "s", "--where", "id=1", "--reason", "Asked")["archived"] == 2
-    assert (counts(project), project.ask("status")[0]["erased"]) == ((2, 0, 2), 1)
+    assert (counts(project), status_of(project)["erased"]) == ((2, 0, 2), 1)
     assert [(each["rows"], each["dead_letters"]) for each in project.events("expired")] == [(1, 0), (0, 1)]
     assert project.cli("log", "--verify").status == 0
 

@@ -138,3 +138,36 @@ def test_a_stream_of_files_needs_no_broker(project):
     assert project.ask("reconcile", "s")["from_files"] == 2
     [record] = [each for each in project.ask("log", "s") if each["event"] == "reconciled"]
     assert (record["passed"], record["table"], record["landed"]) == (True, "landing.s", 2)
+
+
+@on_duckdb
+def test_erased_and_expired_messages_are_accounted_for(flow, clock):
+    flow.project.configure({"topic": flow.topic, "keep_days": 1, "dead_letter_keep_days": 0})
+    flow.send(1, 2, b"junk")
+    flow.land()
+    flow.project.ask("erase", "s", "--where", "id=2", "--reason", "Asked")
+    flow.send(2, 3)
+    flow.land()
+    assert flow.faults() == {}
+    flow.project.ask("reject", 1, "--reason", "Junk")
+    clock.advance(2 * 86_400)
+    flow.project.ask("expire", "s")
+    report = flow.project.ask("reconcile", "s")
+    assert [report[name] for name in ("messages", "landed", "dead_lettered", "erased", "expired")] == [
+        5,
+        0,
+        0,
+        2,
+        3,
+    ]
+
+
+@pytest.mark.parametrize("landing", ["duckdb", "postgres"], indirect=True)
+def test_values_are_compared_on_request(flow, landing):
+    flow.send(b'{"id": 1, "legs": [{"to": "a", "km": 1e3}], "tags": ["x"]}', b'{"id": 2, "note": "n"}')
+    flow.land()
+    assert flow.project.ask("reconcile", "s", "--values")["checks"][-1]["compared"] == 2
+    landing.execute("UPDATE landing.s SET id = 7, note = NULL WHERE id = 2")
+    assert flow.faults() == {}
+    check = flow.project.ask("reconcile", "s", "--values", status=1)["checks"][-1]
+    assert check["values"] == [{"partition": 0, "offset": 1, "columns": ["id", "note"]}]
