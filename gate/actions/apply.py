@@ -24,6 +24,7 @@ from gate.decide.state import StreamState
 from gate.decide.views import views
 from gate.ledger import configs
 from gate.model.table import Layout, TableName
+from gate.pipeline.value_checks import ValueChecks
 from gate.schemas.contract import load_contract
 from gate.services import Services
 from registry import wording
@@ -86,6 +87,9 @@ def apply(
             return None if dry_run else pending
         pending.alters_table = bool(new.shape.columns) or base.live is not None
         pending.add_progress(edits=1)
+        if new.protection != before.protection:
+            protected = [path for path in new.shape.by_path if new.is_protected(path)]
+            ValueChecks(stream, services.ledger).forget(protected, pending)
         pending.progress = replace(pending.progress, configured_at=services.configured_at)
         event = _event(before, new, stream.table, _ddl(services, stream, base, new) + layout_ddl, actor)
         if new.unprotected - before.unprotected:

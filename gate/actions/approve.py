@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gate.actions.actor import Actor
 from gate.actions.decisions import OutOfDate, require_unchanged
+from gate.actions.masking import without_kept_values
 from gate.actions.removed_streams import require_configured, stream_of
 from gate.actions.replay import Replayed, batches, find_hold, held_messages, replay, unfinished_hold
 from gate.changelog.events import EventKind
@@ -200,6 +201,7 @@ def _preview(
         if sample:
             routed = pipeline.preview(sample, base, context)
             after, rows, rejections = routed.state, routed.rows, [each for each, _ in routed.dead_letters]
+            rows = without_kept_values(rows, after) if rows and after.protection.kept else rows
         elif hold.rejection.schema:  # A loader asked about a schema, and kept the records.
             incoming = VersionedSchema(hold.rejection.schema)
             decision, _ = decide_schema(hold.rejection.label or "", incoming, after, context)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from gate.actions.archive_reader import ArchiveReader
-from gate.actions.rebuild_checks import unarchived_error
+from gate.actions.rebuild_checks import awaited_corrections, unarchived_error
 from gate.actions.shadow_table import RebuildInvalidated
 from gate.actions.table_rows import read_rows
 from gate.commit.plan import CommitBase
@@ -42,6 +43,7 @@ class CarryOver:
         self._shape, self._consumed, self._trusts_table = first.state.shape, progress.consumed, trusts_table
         self._expired_before = progress.rows_expired_before if first.live and trusts_table else 0
         self._archived = PlaceSet() if first.live and archive.missing(progress.consumed) else None
+        self._corrections = awaited_corrections(services, stream.name) if self._archived else []
         self._unexpired = PlaceSet()
         if self._expired_before:
             with read_rows(services.sink, stream.table, GATE_COLUMNS[:3], self._expired_before) as parts:
@@ -74,6 +76,17 @@ class CarryOver:
 
     def fitted(self, rows: pa.Table, state: StreamState) -> pa.Table:
         """Return old rows as the new table, which has this state, must have them."""
+        schema_ids = rows["_schema_id"].fill_null(-1).to_numpy()
+        places = (
+            numbers(rows, "_partition"),
+            numbers(rows, "_offset"),
+            schema_ids,
+            np.zeros(len(rows), np.int64),
+        )
+        for each in (each for each in self._corrections if each.covers(*places).any()):
+            raise unarchived_error(
+                self._stream, f"it is not known which of them answer {each.id} has converted"
+            )
         hasher = hasher_of(state, self._secrets(state), once=True)
         try:
             rows = carried_rows(

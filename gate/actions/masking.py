@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from gate.decide.rejection import Rejection
 from gate.decide.state import StreamState
 from gate.decode.json.misfits import text_of
 from gate.decode.json.parse import UNREADABLE, decode_exactly
+from gate.model.current import OLD_KEY
 from gate.model.envelope import AFTER, BEFORE
 from gate.model.protection import Protection
 from gate.model.selectors import Selector, in_schema
@@ -16,6 +20,7 @@ from gate.transform.field_values import slots
 from registry.model.schema import Schema
 
 _HIDDEN = "(protected)"
+_UNREAD = "(not shown, since it may have a protected value)"
 _NOT_SHOWN = "its reason is not shown, since it may quote a protected value"
 # The reasons that the gate words itself, from paths and types. Others come from a parser or a warehouse.
 _OWN_REASON = re.compile(r"(the value of )?`|its? |another row |values of its |the JSON value |objects are ")
@@ -26,6 +31,17 @@ def shown_reason(reason: str | None) -> str | None:
     if reason is None or _OWN_REASON.match(reason):
         return reason
     return f"{place[0]}: {_NOT_SHOWN}" if (place := _PLACE.match(reason)) else _NOT_SHOWN
+
+
+def without_kept_values(rows: pa.Table, state: StreamState) -> pa.Table:
+    """Hide the columns of a preview that have a value which lands as it is, and is protected."""
+    columns = [each for each in state.shape.columns if state.protection.inside(each.path).kept]
+    names = {name for each in columns for name in (each.name, each.nanos, each.text)}
+    in_key = state.protection.of_key.kept
+    if in_key and (() in in_key or pc.any(pc.match_substring(rows["_key"], "{")).as_py()):
+        names |= {"_key", OLD_KEY.name}
+    hidden = pa.repeat(_HIDDEN, len(rows))
+    return pa.table({name: hidden if name in names else rows[name] for name in rows.column_names})
 
 
 class Masking:
@@ -42,12 +58,12 @@ class Masking:
         return bool(self._selectors)
 
     def masked(self, text: str | None, schema: Schema | None) -> str | None:
-        """Return a message's JSON with its protected values hidden, or None if it is no JSON object."""
+        """Return a message's JSON with its protected values hidden, or a note if it is no object."""
         record: Any = None
         with suppress(*UNREADABLE):
             record = decode_exactly((text or "").encode())
         if type(record) is not dict:
-            return None
+            return text and _UNREAD
         # A record may be held just because it has an envelope that the stream does not expect.
         sides: Sequence[Selector] = ((), (BEFORE,), (AFTER,))
         outer = (*sides, *(("payload", *each) for each in sides))

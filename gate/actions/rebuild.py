@@ -106,6 +106,7 @@ class _Rebuild:
                     self._state, self._state.rules, load_contract(stream, services.registry)
                 )
             self._state = with_declared_types(self._state)
+        self._hides_originals = bool(self._state.unprotected)
         self._why_not_carried = self._obstacle_to_carrying(first)
 
     def run(self, actor: Actor) -> Rebuilt:
@@ -120,6 +121,8 @@ class _Rebuild:
                 self._carry(rows)
         pending = committer.commit(lambda base: self._swap(base, actor), trust_ledger=trust)
         assert pending is not None
+        if self._hides_originals:  # Older snapshots of the table have them too.
+            self._sink.purge(self._stream.table)
         for hold in outdated:  # They were judged by the fields of the old `format` or `envelope`.
             replay(self._services, hold.id, actor)
         held = {pending.hold_for(each.rejection).id: each.records for each in self._shadow.held.values()}

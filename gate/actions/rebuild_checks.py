@@ -1,9 +1,18 @@
 """Refuses a rebuild that would lose something, or bring back something that was removed."""
 
+import json
+
+import msgspec
+
+from gate.actions.answers import logged_answers
 from gate.actions.table_rows import count_rows
+from gate.changelog.events import EventKind
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
+from gate.ledger import answers
+from gate.model.correction import Correction
 from gate.model.table import CommitConflict
+from gate.services import Services
 from gate.sinks.base import Sink
 from registry.errors import InputError
 from registry.wording import counted, listed
@@ -35,6 +44,18 @@ def deleted_by_hand(sink: Sink, stream: Stream, base: CommitBase, *, may_restore
             "To have the rows back, add --restore-deleted."
         )
     return -surplus
+
+
+def awaited_corrections(services: Services, stream: str) -> list[Correction]:
+    """Return the conversions that were declared or revoked since the last rebuild, and that cover rows."""
+    awaited = {each.answer for each in logged_answers(services, stream) if each.awaits_rebuild}
+    with services.ledger.reading() as connection:
+        events = map(json.loads, answers.events_of(connection, stream, [EventKind.DECLARED]))
+    return [
+        msgspec.convert(each["conversion"], Correction)
+        for each in events
+        if each.get("answer") in awaited and "conversion" in each
+    ]
 
 
 def unarchived_error(stream: Stream, problem: str) -> InputError:

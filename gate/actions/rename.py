@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from gate.actions.actor import Actor
 from gate.actions.shadow_table import shadow_prefix
 from gate.changelog.events import EventKind, judged
+from gate.commit.committer import Stopped
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream, type_stream
@@ -52,7 +53,11 @@ def rename(services: Services, stream: Stream, actor: Actor) -> None:
         for old, each in reversed(due):  # The split stream stops first, and then passes nothing on.
             if (snapshot := _snapshot(services, old)).progress.renamed_to is None:
                 former = dataclasses.replace(each, name=old, table=snapshot.progress.table or each.table)
-                services.committer(former).commit(partial(_end_name, services, former, each, actor))
+                try:
+                    services.committer(former).commit(partial(_end_name, services, former, each, actor))
+                except Stopped:  # That commit may have been made already, by a process that then died.
+                    if _snapshot(services, old).progress.renamed_to != each.name:
+                        raise
         for old, each in due:
             _move(services, old, each)
 

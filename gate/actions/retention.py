@@ -14,6 +14,7 @@ from gate.actions.table_rows import read_rows
 from gate.changelog.events import EventKind, judged
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
+from gate.config.load import Config
 from gate.config.streams import Stream
 from gate.current.expiry import needed_places
 from gate.decide.current import current_table
@@ -27,6 +28,7 @@ from registry import clock
 from registry.errors import InputError
 from registry.wording import counted
 
+_SETTINGS = ("keep_days", "raw_keep_days", "dead_letter_keep_days", "snapshot_keep_days")
 _ROWS_AT_ONCE = 2_000_000
 # Rows expire in steps of this share of `keep_days`, and at least daily, since each step reads the table.
 _STEP = 1 / 24
@@ -35,6 +37,16 @@ _STEP = 1 / 24
 class Expired(NamedTuple):
     rows: int
     dead_letters: int
+
+
+def has_retention(config: Config, stream: Stream) -> bool:
+    """Tell whether anything of a stream, or of one of its event types, ever expires."""
+    days = (
+        getattr(each, name)
+        for each in (stream.settings, *stream.settings.types.values())
+        for name in _SETTINGS
+    )
+    return any(each is not None for each in (config.raw_keep_days, *days))
 
 
 def expire_now(services: Services, stream: Stream) -> Expired:

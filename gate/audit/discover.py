@@ -79,7 +79,7 @@ def table_drift(table: LiveTable, contract: Contract, rules: Rules) -> dict[str,
 
 def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: Rules) -> Discovered:
     """The newest schema that the messages name, with what their plain JSON adds to it."""
-    rules = replace(rules, consumers=(), current=None, key_columns=False, header_columns=())
+    rules = replace(rules, consumers=(), current=None, key_columns=False, header_columns=(), protect={})
     groups = list(writer_groups(messages, schemas, rules, by_branch=False))
     declared, notes = _writers_of(groups, schemas)
     # Sorted together, plain records would be held to the first schema as their contract.

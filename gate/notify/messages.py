@@ -34,7 +34,7 @@ def message_for(receiver: Receiver, event: Event) -> Notification | None:
     """Return the receiver's notification of an event, if any."""
     # Drift that holds data is logged as both `held` and `value_drift`. Only the first is sent.
     is_repeat = event.event == EventKind.VALUE_DRIFT and event.hold is not None
-    is_routine = event.event == EventKind.RECONCILED and event.status.passes
+    is_routine = event.event in (EventKind.RECONCILED, EventKind.EXPIRED) and event.status.passes
     routes = {event.route, "page"} if event.event == EventKind.RESUMED else {event.route}  # Those paged, too.
     if is_repeat or is_routine or routes.isdisjoint(receiver.routes) or not _concerns(receiver, event):
         return None

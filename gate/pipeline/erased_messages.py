@@ -35,10 +35,7 @@ class MessageSearch:
 
     def find(self, messages: pa.Table) -> Mask:
         """Mark the messages that have an erased value. In one that is corrupt, any of its bytes count."""
-        found, is_read = self.by_keys(messages, *self._keys(messages)), as_mask(messages["value"].is_null())
-        for rows, fields in self._decoded(messages):
-            found[rows[fields.erased_rows(self._erased)]] = True
-            is_read[np.delete(rows, list(fields.decoded.rejected))] = True
+        found, is_read = self._by_fields(messages)
         if len(unread := np.flatnonzero(~is_read)):
             found[unread] |= self._by_bytes(messages.take(unread))
             self.unreadable += int((~found[unread]).sum())
@@ -52,14 +49,27 @@ class MessageSearch:
         return found
 
     def identities(self, messages: pa.Table) -> set[bytes]:
-        """Return the keys of the rows that some changes are about."""
-        if (field := identity(self._state)) is None or not len(messages):
+        """Return the keys of the rows that some erased changes are about.
+
+        A corrupt message may have the value by chance, or as a part of another, so its key does not count.
+        """
+        if (field := identity(self._state)) is None:
+            return set()
+        if not len(messages := messages.filter(self._by_fields(messages)[0])):
             return set()
         tombstones = as_mask(messages["value"].is_null())
         found = [each for _, fields in self._decoded(messages) for each in fields.values(field)]
         for texts in self._key_texts(messages, *self._keys(messages)):
             found += key_values(texts, tombstones, field, self._state)
         return {text for each in found for text in each.texts.to_pylist()}
+
+    def _by_fields(self, messages: pa.Table) -> tuple[Mask, Mask]:
+        """Mark the messages that have an erased value in its own field, and those that could be read."""
+        found, is_read = self.by_keys(messages, *self._keys(messages)), as_mask(messages["value"].is_null())
+        for rows, fields in self._decoded(messages):
+            found[rows[fields.erased_rows(self._erased)]] = True
+            is_read[np.delete(rows, list(fields.decoded.rejected))] = True
+        return found, is_read
 
     def _keys(self, messages: pa.Table) -> tuple[pa.Array, list[KeyedRows]]:
         rules = self._state.rules

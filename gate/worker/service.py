@@ -10,6 +10,7 @@ from itertools import starmap
 
 from mode import Service
 
+from gate.actions.retention import has_retention
 from gate.audit.targets import Targets
 from gate.config.load import Config
 from gate.config.streams import named_streams
@@ -128,6 +129,8 @@ class Worker(Service):
                 await self._call(self._batches.run, math.inf)
             finally:  # Even if a stream has failed, the others' current tables must be complete.
                 failures = await self._refresh_current(is_last=True)
+            if self._until_idle:  # A short run ends before the timer of maintenance comes round.
+                await self._maintain(is_last=True)
             if failures:
                 raise failures[0]
         except Exception as error:
@@ -203,14 +206,18 @@ class Worker(Service):
                 task.current_fault = error
         return [each.current_fault for each in tasks if each.current_fault]
 
-    async def _maintain(self) -> None:
-        """Maintain one stream at a time, so that landing keeps the rest of the machine."""
-        if sweep := clock.monotonic() - self._swept_at > _SWEEP_SECONDS:
+    async def _maintain(self, *, is_last: bool = False) -> None:
+        """Maintain one stream at a time, so that landing keeps the rest of the machine.
+
+        At the end of a run, only the streams that have a retention need it.
+        """
+        if sweep := is_last or clock.monotonic() - self._swept_at > _SWEEP_SECONDS:
             self._swept_at = clock.monotonic()
         for task in list(self._batches.tasks.values()):
             if self.ended.is_set() or self.should_stop:
                 return
-            if task.stream.settings.managed and not task.fault:
+            is_due = not is_last or has_retention(self._services.config, task.stream)
+            if is_due and task.stream.settings.managed and not task.fault:
                 work = partial(maintain, self._services, task.stream, sweep=sweep)
                 try:
                     await self._call(work, self._waits.upkeep)

@@ -26,13 +26,13 @@ def problems(project, topics, sent, most_view_columns):
         rows = [row for each in tables.values() for row in each]
         dead = [each for each in letters if each["stream"].partition("__")[0] == stream]
         expected = {place[1:]: message for place, message in sent.items() if place[0] == stream}
-        consumed, status = len(expected), statuses[stream]
+        consumed, family = len(expected), [statuses[name] for name in tables]
         if any(each["event"] == "erased" and each["stream"] == stream for each in events):
             expected = {
                 at: each for at, each in expected.items() if int(_ID.search(each.value)[1]) not in ERASED_IDS
             }
         found.update(_misplaced(expected, rows, dead))
-        counts = status["dead_lettered"], status["erased"] + status["expired"]
+        counts = sum(s["dead_lettered"] for s in family), sum(s["erased"] + s["expired"] for s in family)
         found["counts that are not true"] += counts != (len(dead), consumed - len(expected))
 
         on_topic = {

@@ -141,13 +141,14 @@ class Faults:
             self._on.postgres.start()
 
     def operate(self, command=None):
-        """Starts the next of approve, revoke, rebuild and erase, which runs through the faults that follow."""
+        """Starts a command, such as a rebuild or an erasure, which runs through the faults that follow."""
         if self._on.operator and self._on.operator.is_alive():
             return False
         listed = self._on.project.cli("holds", "--all", "--format", "json")
         holds = [each for each in json.loads(listed.out or "[]") if "cents" in each["summary"]]
         approved = [each["id"] for each in holds if each["state"] == "approved"]
         commands = {"rebuild": ["rebuild", "s"], "rebuild a type": ["rebuild", "events__a"]}
+        commands["erase"] = self._on.erase_command()
         for each in json.loads(listed.out or "[]"):
             if "limits.types" in each["summary"] and each["state"] == "open":
                 commands["approve types"] = ["approve", each["id"]]

@@ -23,6 +23,14 @@ def project(tmp_path_factory):
     project.feed(*[{"level": None}] * 200, stream="readings")
     project.ask("accept", "readings", "level", "--reason", "The sensor is off")
     project.ask("declare", "readings", "level", "--offsets", "0:0-9", "--factor", "2", "--reason", "Halves")
+    streams = {"visits": {"keep_days": 1}, "parts": {"renamed_from": "shares", "topic": "shares"}}
+    streams |= {"clicks": {"split_by": {"field": "kind"}}}
+    del project.settings["streams"]["shares"]
+    project.configure(streams=project.settings["streams"] | streams).ask("apply")
+    project.feed({"kind": "left"}, stream="clicks")
+    project.feed({"page": "d"}, stream="visits", timestamp=[1])
+    project.ask("erase", "visits", "--where", "page=a", "--reason", "Asked")
+    project.ask("expire", "visits")
     broker = Producer({"test.mock.num.brokers": 1, "log_level": 2})
     [node] = broker.list_topics("orders", timeout=30).brokers.values()
     project.configure(kafka={"bootstrap.servers": f"{node.host}:{node.port}"})

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gate.actions.archive_reader import ArchiveReader
+from gate.actions.rebuild_checks import awaited_corrections
 from gate.actions.shadow_table import routed_as_before
 from gate.actions.table_rows import read_rows
 from gate.audit.reconcile.workspace import SAMPLES, CheckReport, Workspace
@@ -48,9 +49,9 @@ def _compare(services: Services, work: Workspace, stream: Stream) -> tuple[int, 
     committer = services.committer(stream)
     if not (base := committer.settle()).live:
         return 0, 0
-    if base.state.revoked or base.state.unprotected:
+    if base.state.revoked or base.state.unprotected or awaited_corrections(services, stream.name):
         raise InputError(
-            f"Some rows of {stream.table} landed under a revoked approval or an earlier `protect`, so they "
+            f"Some rows of {stream.table} landed before a revocation, a declaration or a `protect`, so they "
             f"differ from their messages. Run `driftgate rebuild {stream.name}` first."
         )
     live = {each.name for each in base.live}

@@ -299,8 +299,10 @@ def test_a_new_event_type_inherits_the_erasures_of_its_stream(project):
 
 
 def test_a_short_value_takes_only_the_corrupt_records_that_have_it_as_a_word(project):
-    project.feed({"id": 7}, {"id": 17}, b'{"id": 7,', b'{"id": 17,', b'{"id": 70')
+    values = {"id": 7}, {"id": 17}, b'{"id": 17, "n": 7,', b'{"id": 17,', b'{"id": 70'
+    project.configure({"current": True}).feed(*values, key=[b"a", b"b", b"b", b"b", b"c"])
     assert erase(project, "id=7") == (1, 1, 2)
+    assert current(project) == [{"id": 17}]
 
 
 def test_the_report_names_what_is_beyond_reach(project):

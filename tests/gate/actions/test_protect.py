@@ -84,7 +84,9 @@ def test_json_is_protected_by_every_route(project_on, caplog):
     samples = [
         each["value"] for hold in project.holds() for each in project.ask("holds", hold["id"])["samples"]
     ]
-    assert sorted(samples, key=str) == [None, None, '{"email":"(protected)"}']
+    assert sorted(samples, key=str) == ["(not shown, since it may have a protected value)"] * 2 + [
+        '{"email":"(protected)"}'
+    ]
 
 
 def test_avro_is_protected_through_unions_aliases_and_renames(project):
@@ -123,6 +125,23 @@ def test_avro_is_protected_through_unions_aliases_and_renames(project):
     assert leaks(project, ("query", "SELECT * FROM landing.s")) == set()
 
 
+def test_a_kept_field_lands_and_is_never_quoted(project):
+    schema = {"type": "object", "properties": {"name": {"type": "string", "maxLength": 20}}}
+    contract = {"type": "object", "properties": {"name": {"enum": ["ann"]}}}
+    checks = {"learn_records": 20, "window_records": 10}
+    project.configure(
+        {"protect": {"name": "keep"}, "contract": project.write("c.json", contract), "checks": checks}
+    )
+    framed = project.register(schema, kind="JSON")
+    project.feed(*[{"name": "ann"}] * 40)
+    project.feed(*[{"name": MARKER}] * 20, framed(name=MARKER * 2))
+    project.feed({"name": MARKER, "seen": {f"tenant_{each}": each for each in range(30)}})
+
+    assert project.column("name").count(MARKER) == 20
+    assert leaks(project, ("approve", "2", "--as-json", "seen", "--dry-run")) <= {"warehouse.duckdb.duckdb"}
+    assert project.ask("holds", 1)["samples"][0]["reason"].startswith("at /name: its reason is not shown")
+
+
 @pytest.mark.parametrize("converter", ["avro", "connect"])
 def test_a_hashed_key_and_a_hashed_large_value_keep_the_current_table_right(project, converter):
     project.configure({"envelope": "debezium", "protect": {"email": "hash", "bio": "hash"}}, protect_key=KEY)
@@ -157,6 +176,7 @@ def test_protecting_fields_that_have_landed_says_what_a_rebuild_mends(project_on
     assert project.rows() == [{"id": hashed(7), "email": hashed(MARKER), "extra": "{}"}] * 3
     assert project.column("_key") == [hashed(MARKER)] * 3
     assert status_of(project)["note"] is None
+    assert not {"warehouse.parquet", "warehouse.avro"} & files_with(MARKER, project.folder)
     assert project.ask("erase", "s", "--where", f"email={MARKER}", "--reason", "Asked")["rows"] == 3
 
 

@@ -11,7 +11,7 @@ from gate.actions.actor import Actor
 from gate.actions.apply import apply_once
 from gate.actions.approve import reject
 from gate.worker.upkeep import maintain
-from tests.gate.current.test_properties import STREAMS, history
+from tests.gate.current.test_properties import STREAMS, history, with_repeats
 from tests.support.debezium import Topic, current, land
 from tests.support.project import batch_of, field, record
 from tests.support.statuses import status_of
@@ -55,9 +55,8 @@ def test_the_current_table_is_the_sources_however_many_rows_expire(project, cloc
     draw = random.Random(seed)
     converter, settings = STREAMS[["connect", "by its fields", "unwrapped by offset"][seed % 3]]
     source = history(draw, has_truncates=converter != "unwrapped")
-    if converter == "unwrapped":  # Without an envelope, nothing orders the changes of two partitions.
-        source.events = [each for each in source.events if each.op]
-    messages = Topic(project.configure(settings | {"keep_days": 1}), converter).send(source.events)
+    events = with_repeats(draw, source.events, converter)
+    messages = Topic(project.configure(settings | {"keep_days": 1}), converter).send(events)
     step = len(messages) // 3 + 1
     for start in range(0, len(messages), step):
         land(project, messages[start : start + step])
@@ -73,7 +72,9 @@ def test_the_current_table_is_the_sources_however_many_rows_expire(project, cloc
 
 def test_a_stream_with_every_retention_stops_growing(project, clock):
     days = ("keep_days", "raw_keep_days", "dead_letter_keep_days", "snapshot_keep_days")
-    project.configure(dict.fromkeys(days, 30) | {"current": True})
+    project.configure(
+        dict.fromkeys(days, 30) | {"current": True, "checks": {"learn_records": 2, "window_records": 2}}
+    )
 
     def sizes():
         with closing(sqlite3.connect(project.folder / ".driftgate/ledger.db")) as ledger:
@@ -154,3 +155,9 @@ def test_a_rebuild_does_not_bring_back_rows_that_were_deleted_by_hand(project_on
     landing.execute("DELETE FROM landing.s WHERE id = 2")
     project.ask("rebuild", "s", "--restore-deleted")
     assert project.column("id") == [2, 3]
+
+
+def test_a_declared_conversion_is_not_passed_over_for_a_carried_row(project):
+    project.configure({"raw": False}).feed({"km": 1000}, {"km": 2})
+    project.ask("declare", "s", "km", "--offsets", "0:0-0", "--factor", "0.001", "--reason", "Metres")
+    assert "answer 1 has converted" in project.cli("rebuild", "s").err
