@@ -104,15 +104,12 @@ class BatchWatch:
             history = history.without(watch.state.is_protected)
         others = [*profiled.held, *profiled.reported]
 
-        def mode(drift: Drift) -> str:
-            is_learning = history.records < watch.checks.learn_records and not drift.check.reads_profile
-            return "off" if is_learning else self._mode(drift)
-
         relate = any(each.relation != "off" for each in (watch.checks, *watch.checks.columns.values()))
         for sample in samples:
-            review = Review(sample, history, watch.state.shape, watch.now)
+            is_learning = history.records < watch.checks.learn_records
+            review = Review(sample, history, watch.state.shape, watch.now, is_learning=is_learning)
             found = judge.judge(
-                review, others if sample is samples[-1] else (), profiles, mode, relate=relate
+                review, others if sample is samples[-1] else (), profiles, self._mode, relate=relate
             )
             drifts += [each for each in found if not any(map(each.covers, drifts))]
             history = review.history

@@ -94,7 +94,8 @@ class Reported(Value, frozen=True, array_like=True):
 class History(msgspec.Struct, array_like=True):
     """All that is known after so many `windows` and `records`, as of the Unix time `at`.
 
-    `mix` has each partition's usual share of a window, and `widest_mix` how far a window has been from that.
+    `mix` has each partition's usual share of a window, and `largest_mix` its largest. `longest` is the
+    most records that a window has had.
     `starts` has the first offsets of the last windows, and `seconds` the last one's time in Kafka.
     """
 
@@ -115,7 +116,8 @@ class History(msgspec.Struct, array_like=True):
     searched: int = 0
     reported: tuple[Reported, ...] = ()
     mix: dict[int, float] = msgspec.field(default_factory=dict)
-    widest_mix: float = 0.0
+    largest_mix: dict[int, float] = msgspec.field(default_factory=dict)
+    longest: int = 0
     starts: tuple[dict[int, int], ...] = ()
     seconds: float = 0.0
 

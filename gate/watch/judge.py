@@ -119,7 +119,7 @@ def _located(review: Review, drift: Drift) -> Drift:
         if not source and drift.check == ValueCheck.CONSTANT:  # The value may be new.
             source = sources.locate(review, marks, 0)
     return drift.with_evidence(
-        source=source or sources.new_schema(review), offsets=drift.evidence.offsets or review.offsets()
+        source=source or sources.new_writer(review), offsets=drift.evidence.offsets or review.offsets()
     )
 
 

@@ -39,7 +39,7 @@ def items_of_json(path: str, column: pa.ChunkedArray) -> dict[str, Floats]:
         values = msgspec.json.decode(
             f"[{','.join(each or 'null' for each in column.take(rows).to_pylist())}]"
         )
-        for inner, numbers in _numbers(path, values, _DEEPEST, in_list=False):
+        for inner, numbers in _numbers(path, values, (rows * GOLDEN % 1).tolist(), _DEEPEST, in_list=False):
             if len(found) < _MOST_PATHS:
                 filled = np.full(len(column), np.nan)
                 filled[rows] = numbers
@@ -47,16 +47,18 @@ def items_of_json(path: str, column: pa.ChunkedArray) -> dict[str, Floats]:
     return found
 
 
-def _numbers(path: str, values: Sequence[Any], depth: int, in_list: bool) -> Iterator[tuple[str, list[Any]]]:
+def _numbers(
+    path: str, values: Sequence[Any], places: Sequence[float], depth: int, in_list: bool
+) -> Iterator[tuple[str, list[Any]]]:
     kinds = set(map(type, values))
     if in_list and kinds & {int, float}:
         yield path, [each if type(each) in (int, float) else np.nan for each in values]
     if list in kinds and depth:
         items = [
-            each[int(row * GOLDEN % 1 * len(each))] if each and type(each) is list else None
-            for row, each in enumerate(values)
+            each[int(place * len(each))] if each and type(each) is list else None
+            for place, each in zip(places, values, strict=True)
         ]
-        yield from _numbers(paths.child(path, Inside.ITEMS), items, depth - 1, in_list=True)
+        yield from _numbers(paths.child(path, Inside.ITEMS), items, places, depth - 1, in_list=True)
     if dict in kinds and depth:
         objects = [each if type(each) is dict else {} for each in values]
         probes, counts = [each for each in objects if each][:32], defaultdict[str, int](int)
@@ -65,5 +67,5 @@ def _numbers(path: str, values: Sequence[Any], depth: int, in_list: bool) -> Ite
         common = [key for key, count in counts.items() if count >= max(2, _LEAST_SHARE * len(probes))]
         for key in common[:_MOST_PATHS]:
             yield from _numbers(
-                paths.child(path, key), [each.get(key) for each in objects], depth - 1, in_list
+                paths.child(path, key), [each.get(key) for each in objects], places, depth - 1, in_list
             )

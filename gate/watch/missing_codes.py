@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gate.model.value_drift import Drift, Evidence, ValueCheck
+from gate.model.value_drift import Drift, Evidence, Source, ValueCheck
 from gate.watch import shares, sources
 from gate.watch.arrays import Array, Floats, counts, ratio
 from gate.watch.measures import FEWEST_WINDOWS, Measures, named_like_ids
@@ -14,7 +14,7 @@ CODE = np.dtype([("hash", "<f8"), ("share", shares.SHARE), ("absent", "<f4"), ("
 
 _MOST_CODES = 64
 _COMMON = 0.02
-_ENOUGH_OWED = 14
+_ENOUGH_OWED, _ENOUGH_OWED_IN_A_SEGMENT = 14, 12
 _PATIENCE = 3
 _CHOSEN_EVERY = 32
 
@@ -34,12 +34,8 @@ def check(review: Review) -> list[Drift]:
         counts(review.measures.hashes[rows, None] == table["hash"][:, :used, None]), count
     )
     learns = (table["hash"] != 0) & (count >= shares.FEWEST_VALUES)
-    is_steady = (
-        learns
-        & (usual["low"] > 0.15 * usual["mean"])
-        & (usual["mean"] > 0.7 * _COMMON)
-        & (usual["mean"] < 0.98)
-    )
+    is_steady = learns & (usual["low"] > 0.15 * usual["mean"]) & (usual["mean"] > 0.7 * _COMMON)
+    is_steady &= usual["mean"] < 0.98
     is_steady &= usual["windows"] >= min(max(before.windows - FEWEST_WINDOWS, FEWEST_WINDOWS), 16)
 
     # Values that come in runs say only as much as there are runs.
@@ -50,15 +46,17 @@ def check(review: Review) -> list[Drift]:
     table["absent"] = (table["absent"] + 1) * is_absent
     learns &= ~is_absent | (table["absent"] > _PATIENCE)
     drifts = []
-    for row, slot in np.argwhere(is_steady & (share < 0.85 * usual["low"])).tolist():
+    is_scarce = share < (usual["mean"] if sources.new_schemas(review) else 0.85 * usual["low"])
+    for row, slot in np.argwhere(is_steady & is_scarce).tolist():
         code, (_, mean, low, high) = table[row, slot], usual[row, slot].tolist()
         if review.is_excused(paths[row], ValueCheck.MISSING_CODE, share[row, slot], low, high):
             learns[row, slot] = True
             continue
-        drift = _drift(review, paths[row], table[row], share[row], slot)
-        if code["owed"] >= _ENOUGH_OWED or _has_left_a_segment(review, drift, mean):
+        source = None if is_absent[row, slot] else _left(review, rows[row], code["hash"], mean)
+        if source or code["owed"] >= _ENOUGH_OWED:
             learns[row, slot] = False
-            drifts.append(drift.with_evidence(offsets=review.offsets(max(1, int(code["absent"])))))
+            drift, run = _drift(review, paths[row], table[row], share[row], slot), max(1, int(code["absent"]))
+            drifts.append(drift.with_evidence(source=source, offsets=review.offsets(run)))
     shares.learn(usual, share, learns, review.fading)
     review.history.codes = review.history.codes.updated(paths, table)
     return drifts
@@ -85,16 +83,21 @@ def _choose(review: Review) -> None:
     history.names, history.codes = names, history.codes.updated(chosen, table).only(names.__contains__)
 
 
-def _has_left_a_segment(review: Review, drift: Drift, usual: float) -> bool:
-    if all(
-        (each == each[0]).all() for each in (sources.ids_of(review.sample, by) for by in sources.DIMENSIONS)
-    ):
-        return False
-    found = marks(review.measures, drift)
-    if found is None or not (source := sources.locate(review, found, 1 - usual)):
-        return False
-    own = found[sources.rows_of(review.sample, source) & (found == found)]
-    return bool(own.all() and usual * len(own) >= _ENOUGH_OWED)
+def _left(review: Review, row: int, code: float, usual: float) -> Source | None:
+    """Return the schemas or partitions that lack a code which the rest have about as often as usual."""
+    hashes, variety = review.measures.hashes[row], review.measures.texts
+    valid = hashes == hashes
+    for by in sources.DIMENSIONS:
+        ids, places = np.unique(
+            sources.ids_of(review.sample, by)[review.sample.text_rows][valid], return_inverse=True
+        )
+        sizes, hits = np.bincount(places), np.bincount(places, hashes[valid] == code)
+        free = min(1.0, variety.changes[row] / max(1.0, variety.size[row] * (1 - variety.share[row])))
+        lacking = (hits == 0) & (sizes * usual * free >= _ENOUGH_OWED_IN_A_SEGMENT) & (ids >= 0)
+        rest = usual * sizes[~lacking].sum()
+        if lacking.any() and rest and abs(hits.sum() - rest) < 2.5 * np.sqrt(rest):
+            return sources.source_of(review, by, ids[lacking].tolist())
+    return None
 
 
 def _drift(review: Review, path: str, codes: Array, share: Floats, slot: int) -> Drift:

@@ -30,6 +30,7 @@ def search(measures: Measures, known: Sequence[Relation]) -> list[Relation]:
     """Return new relations. Each equation links a column that the `known` and simpler ones do not."""
     sample, variety = measures.sample, measures.numbers
     is_varied = (variety.share < 0.97) & (variety.size >= _FEWEST_ROWS) & (variety.changes >= 8)
+    is_varied &= np.array([path not in sample.times.paths for path in sample.numbers.paths], bool)
     usable = np.flatnonzero(is_varied & ~named_like_ids(sample.numbers.paths))
     found = _Found(known)
     for group in _groups(len(usable)):
@@ -41,7 +42,7 @@ def search(measures: Measures, known: Sequence[Relation]) -> list[Relation]:
             else values
         )
         values = values[:, spread(values.shape[1], _MOST_ROWS)]
-        _equations(paths, values, found)
+        _equations(paths, values, variety.is_ordered[rows], found)
         quantities = np.flatnonzero(measures.is_quantity[rows])
         _orders([paths[each] for each in quantities], values[quantities], found, least_overlap=0.1)
     for group in _groups(len(sample.times.paths)):
@@ -93,12 +94,15 @@ def _operands(count: int, operands: int, unordered: int) -> Array:
     return np.array(different, np.int64).reshape(-1, operands).T.copy()
 
 
-def _equations(paths: Sequence[str], values: Floats, found: _Found) -> None:
+def _equations(paths: Sequence[str], values: Floats, is_ordered: Array, found: _Found) -> None:
     fullest = np.argsort(-2 * np.isfinite(values).sum(0) - (values != 0).sum(0), kind="stable")[: 8 * _PROBES]
     probes = values[:, np.sort(fullest)[spread(len(fullest), _PROBES)]]
     units, ordered, count = _rounding_units(values), np.sort(values), counts(values == values)
     low, high = (ordered[np.arange(len(values)), (count * share).astype(np.int64)] for share in (0.05, 0.95))
     widest = np.nan_to_num(0.02 * (high - low))
+    widest = np.where(
+        is_ordered, np.minimum(widest, units), widest
+    )  # Any two counters are nearly in a ratio.
     allowed = _allowed(probes, units[:, None], widest[:, None])
     for text, form in FORMS.items():
         operands = _operands(len(paths), form.operands, form.unordered)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gate.model.shape import Shape
 from gate.model.value_drift import ValueCheck
-from gate.watch.arrays import Floats
+from gate.watch.arrays import Array, Floats
 from gate.watch.history import HALF_LIFE_SECONDS, History
 from gate.watch.levels import LEVEL
 from gate.watch.magnitude import SETTLES_SECONDS
@@ -25,15 +25,20 @@ class Review:
 
     A worker that catches up, or takes over, reads partitions in another mix than usual. Such a window stands
     for only a `coverage` of the stream. If it `is_elsewhere`, its level says nothing of a change.
+    While a stream `is_learning`, whatever comes is usual.
     """
 
-    def __init__(self, sample: Sample, before: History, shape: Shape, now: float) -> None:
+    def __init__(
+        self, sample: Sample, before: History, shape: Shape, now: float, *, is_learning: bool = False
+    ) -> None:
         self.sample, self.measures = sample, Measures(sample)
         self.before, self.history, self.shape, self.now = before, copy(before), shape, now
         self.fading = round(math.exp2(-max(0.0, now - before.at) / HALF_LIFE_SECONDS), 6)
         self.history.windows += 1
         self.history.records += sample.records
         self.history.at = now
+        self.is_learning, self.stretch = is_learning, sample.records / max(1, before.longest)
+        self.history.longest = max(before.longest, sample.records)
         self._compare_mix()
 
     def _compare_mix(self) -> None:
@@ -46,14 +51,17 @@ class Review:
         mix = dict(zip(ids.tolist(), (sizes[ids + 2] / len(groups)).tolist(), strict=True))
         overlap = sum(min(share, before.mix.get(id_, 0)) for id_, share in mix.items())
         unseen = sum(share for id_, share in mix.items() if id_ not in before.mix)
-        self.coverage = overlap if 1 - overlap > before.widest_mix + 0.2 or unseen > 0.25 else 1.0
+        grown = sum(max(0.0, share - before.largest_mix.get(id_, 0)) for id_, share in mix.items())
+        self.coverage = overlap if grown > 0.2 else 1.0
         history.seconds = float(origins.seconds[len(groups) // 2])
         self.is_elsewhere = unseen > 0.25 or (overlap < 0.7 and history.seconds < before.seconds)
         weight = 1 / min(history.windows, _AVERAGED)
         history.mix = {
             id_: before.mix.get(id_, 0) * (1 - weight) + mix.get(id_, 0) * weight for id_ in before.mix | mix
         }
-        history.widest_mix = max(before.widest_mix * self.fading, 1 - overlap) if before.windows else 0.0
+        history.largest_mix = {
+            id_: max(before.largest_mix.get(id_, 0), mix.get(id_, 0)) for id_ in history.mix
+        }
         starts = dict(zip(origins.partition[firsts].tolist(), origins.offset[firsts].tolist(), strict=True))
         history.starts = (starts, *before.starts)[:_STARTS]
 
@@ -65,10 +73,7 @@ class Review:
         """Tell whether an unusual share is to be learned: it has lasted, or the partitions may explain it."""
         if self.coverage < 1 and share * self.coverage <= high and (1 - share) * self.coverage <= 1 - low:
             return True
-        return self.coverage < 0.05 or self.has_settled(path, check)
-
-    def has_settled(self, path: str, check: ValueCheck) -> bool:
-        return check in self._settled.get(path, ())
+        return self.is_learning or self.coverage < 0.05 or check in self._settled.get(path, ())
 
     @cached_property
     def _settled(self) -> dict[str, set[ValueCheck]]:
@@ -79,7 +84,7 @@ class Review:
         return found
 
     @cached_property
-    def usual_levels(self) -> np.ndarray:
+    def usual_levels(self) -> Array:
         """What was known of each column of numbers before this window."""
         return self.before.levels.rows(self.sample.numbers.paths, LEVEL)[:, 0]
 

@@ -8,6 +8,7 @@ import numpy as np
 from gate.model.value_drift import Source
 from gate.watch import clocks, sources
 from gate.watch.arrays import Array, Floats
+from gate.watch.contrasts import Values
 from gate.watch.history import KEY_END, Segments
 from gate.watch.levels import LEVEL, Levels, Steps
 from gate.watch.measures import FEWEST_WINDOWS, QUANTILES, Moments, named_like_ids
@@ -72,7 +73,7 @@ class Series:
         width[: len(compared)] = np.sqrt(moments.variance)
         self._raw_level, is_present = moments.level, level == level
         level = np.where(is_present, level, self._usual["predicted"][:, 0])
-        self.steps = Steps(self._usual, Levels(level, count, noise, width, least, is_present))
+        self.steps = Steps(self._usual, Levels(level, count, noise, width, least, is_present), review.stretch)
 
     def _compare(self, moments: Moments, least: Floats) -> None:
         several = [each for each in self._comparisons if len(each.present) > 1]
@@ -82,7 +83,7 @@ class Series:
             for other in several:
                 if other is not each:
                     values = (values - other.usual_parts()) * moments.valid
-            each.compare(moments, values, self._review.sample.origins.seconds, least, drift)
+            each.compare(Values(values, moments.valid, self._review.sample.origins.seconds, drift, least))
 
     def _clock_levels(self) -> Floats:
         sample, history = self._review.sample, self._review.history
@@ -98,11 +99,14 @@ class Series:
 
     def found(self) -> Iterator[Step]:
         """Yield each series' step, with the segment that explains it best, if one does."""
+        replaced = list(self._of_commonest())
+        if self._review.is_learning:
+            return
         over_time = self.steps.strength * (not self._review.is_elsewhere)
         side_by_side = np.zeros(len(self.keys))
         side_by_side[: len(self._raw_level)] = np.maximum(*(each.strength for each in self._comparisons))
         strength = np.maximum(over_time, side_by_side) * self._judged
-        for each in self._of_commonest():
+        for each in replaced:
             strength[each.row] = 0
             yield each
         if strength.max(initial=0) < 1:
@@ -178,7 +182,13 @@ class Series:
         quantiles = np.zeros((len(self.keys), len(QUANTILES)))
         expected = sum(each.expected[: self._numbers, None] for each in self._comparisons)
         quantiles[: self._numbers] = review.measures.quantiles * np.exp(-np.clip(expected, -20, 20)).round(4)
-        steps.learn(self._judged & (not review.is_elsewhere), moved, frozen, quantiles, review.fading)
+        steps.learn(
+            self._judged & (not review.is_elsewhere and not review.is_learning),
+            moved,
+            frozen,
+            quantiles,
+            review.fading,
+        )
         review.history.levels = review.before.levels.updated(self.keys, self._usual)
         review.history.schemas, review.history.partitions = (
             each.learned(ignored) for each in self._comparisons

@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gate.model.value_drift import Dimension
+from gate.watch import contrasts
 from gate.watch.arrays import PARTS, Array, Floats, ratio
+from gate.watch.contrasts import Values
 from gate.watch.history import Segments, Table
-from gate.watch.measures import FEWEST_WINDOWS, Moments
+from gate.watch.measures import FEWEST_WINDOWS
 
 _KEPT = 4
 # `weight` and `certainty` are the inverse variances of `usual` and of `variance`.
@@ -29,13 +31,12 @@ DIFFERENCE = np.dtype(
 )
 
 _MOST = {"schema": 8, "partition": 64}
-_FEWEST_VALUES = 12
 _STANDARD_ERRORS = 4.4
 # A new schema is tried only a few times, and is a likely place for a fault.
 _STANDARD_ERRORS_WHILE_NEW, _NEW_WINDOWS = 3.7, 6
 _SUSPICIOUS = 2.5
 _REMEMBERED = 32
-_SAME_MOMENT_SECONDS = 300
+_TINY = 1e-9
 
 
 class Difference(NamedTuple):
@@ -73,7 +74,6 @@ class Comparison:
         self.expected = np.zeros(len(keys))
         if len(self.present) == 1:
             self.expected += self.table["usual"][:, self.present[0]]
-        self._is_compared = False
         is_new = by == "schema" and max(self.came) >= max(FEWEST_WINDOWS, window - _NEW_WINDOWS)
         self._limit = _STANDARD_ERRORS_WHILE_NEW if is_new else _STANDARD_ERRORS
 
@@ -95,54 +95,24 @@ class Comparison:
         found: Floats = np.rint(usual * PARTS).take(self.places, axis=1)
         return found
 
-    def compare(self, moments: Moments, values: Floats, seconds: Array, least: Floats, drift: Floats) -> None:
-        """Compare `values`, which are deviations. `drift` is each series' typical step between windows."""
-        table, members = self.table, (self.places[:, None] == np.arange(len(self.ids))).astype(np.float64)
-        self._count = count = moments.valid @ members
-        sums, total = values @ members / PARTS, count.sum(1)[:, None]
-        self.expected = ratio((count * table["usual"]).sum(1), total[:, 0])
-        self._residuals = residuals = ratio(sums, count) - table["usual"]
-        rest = total - count
-        contrast = residuals - ratio((count * residuals).sum(1)[:, None] - count * residuals, rest)
-
-        squares = np.einsum("ij,ij->i", values, values) / PARTS**2 + 1e-9
-        within = ratio(np.maximum(squares - ratio(sums**2, count).sum(1), 0), total[:, 0]) + 1e-6
-        # Where both the values and the segments come in runs, the records say less than their number.
-        sizes = members.sum(0)
-        mixed = len(self.places) * (1 - ((sizes / len(self.places)) ** 2).sum())
-        apart = max(0.0, 1 - np.count_nonzero(self.places[1:] != self.places[:-1]) / mixed)
-        alike = np.einsum("ij,ij->i", values[:, 1:], values[:, :-1]) / PARTS**2
-        alike = apart * np.clip(
-            (alike - apart * (squares - within * total[:, 0])) / (within * np.maximum(total[:, 0], 1)),
-            0,
-            0.98,
-        )
-        variance = (within * (1 + alike) / (1 - alike))[:, None] * (ratio(1, count) + ratio(1, rest))
-        variance += (apart**2 * drift**2)[:, None]
-        usable = (count >= _FEWEST_VALUES) & (rest >= _FEWEST_VALUES)
-        if apart > 0.8:
-            moments_ = ratio(np.rint(seconds - seconds[0]) @ members, sizes)[self.present]
-            usable &= np.ptp(moments_) < _SAME_MOMENT_SECONDS
-
-        self._contrast, self._weight = contrast * usable, usable / variance
+    def compare(self, values: Values) -> None:
+        table = self.table
+        self._seen = seen = contrasts.measure(values, self.places, table["usual"])
+        self._least, self._is_known = values.least[:, None], table["windows"] >= FEWEST_WINDOWS
+        self.expected = ratio((seen.size * table["usual"]).sum(1), seen.size.sum(1))
         self._oldest = table["contrasts"][..., -1].copy(), table["weights"][..., -1].copy()
-        self._is_known = table["windows"] >= FEWEST_WINDOWS
-        for name, newest in (("contrasts", self._contrast), ("weights", self._weight * self._is_known)):
+        for name, newest in (("contrasts", seen.contrast), ("weights", seen.weight * self._is_known)):
             table[name][..., 1:] = table[name][..., :-1]
             table[name][..., 0] = newest
-        weights = table["weights"].cumsum(-1, dtype=np.float64) + 1e-9
-        self._means = (table["contrasts"] * table["weights"]).cumsum(-1, dtype=np.float64) / weights
-        own = table["variance"] - 1.5 / np.sqrt(table["certainty"] + 1e-9)
-        certainty = table["certainty"].sum(1, dtype=np.float64)[:, None] + 1e-9
-        shared = (table["variance"] * table["certainty"]).sum(1)[:, None] / certainty - 1 / np.sqrt(certainty)
-        wavers = np.maximum(np.maximum(own, shared), 0) * (1.5 + 8 / np.maximum(table["windows"], 1))
-        self._doubt = wavers + 1 / np.maximum(table["weight"], 1e-9)
-        self._scores = abs(self._means) / np.sqrt(1 / weights + self._doubt[..., None])
-        self._scores *= (usable & self._is_known)[..., None] & (abs(self._means) >= least[:, None, None])
-        self._scores *= self._means * contrast[..., None] > 0.3 * self._means**2
-        self._scores /= self._limit
+
+        # The mean contrast of the last window, of the last two, and so on, in standard errors.
+        weights = table["weights"].cumsum(-1, dtype=np.float64) + _TINY
+        self._means = means = (table["contrasts"] * table["weights"]).cumsum(-1, dtype=np.float64) / weights
+        self._doubt = _wavering(table) + _inverse(table["weight"])
+        errors = abs(means) / np.sqrt(1 / weights + self._doubt[..., None])
+        goes_on = self._is_known[..., None] & (means * seen.contrast[..., None] > 0.3 * means**2)
+        self._scores = errors / self._limit * (goes_on & (abs(means) >= self._least[..., None]))
         self.strength = self._scores.max((1, 2))
-        self._least, self._is_compared = least, True
 
     def run(self, row: int) -> int:
         """Count the windows that show a series' difference."""
@@ -150,7 +120,7 @@ class Comparison:
 
     def difference(self, row: int, step: float) -> Difference:
         """Return the segments that have moved in one series, whose level as a whole has taken this `step`."""
-        count, residuals = self._count[row], self._residuals[row]
+        count, residuals = self._seen.size[row], self._seen.residual[row]
         place, run = np.unravel_index(self._scores[row].argmax(), self._scores[row].shape)
         size = float(self._means[row, place, run])
         others = (count > 0) & (np.arange(len(count)) != place)
@@ -167,7 +137,7 @@ class Comparison:
         if self.by == "schema" and came[inside].min() != came[outside].min() and came.max() >= FEWEST_WINDOWS:
             is_inside = came[inside].min() > came[outside].min()
         else:  # The whole moves by a segment's step times its share. In doubt, blame the smaller part.
-            is_inside = step / size > share - 0.5 + 0.5 * (share - 0.5)
+            is_inside = step / size > 1.5 * (share - 0.5)
         if is_inside:
             return Difference(np.flatnonzero(inside), size, share)
         return Difference(np.flatnonzero(outside), -size, 1 - share)
@@ -179,37 +149,49 @@ class Comparison:
 
     def learned(self, ignored: Array) -> Segments:
         """Take in the window, but for the series that are `ignored`, whose last windows are dropped too."""
-        table = self.table
-        if self._is_compared:
-            contrast, weight, is_known = self._contrast, self._weight, self._is_known
-            usable = (weight > 0) & ~ignored[:, None]
-            # A known segment's variance is learned late, once no alarm has come of a contrast.
-            old, old_weight = (
-                np.where(is_known, *each) for each in zip(self._oldest, (contrast, weight), strict=True)
-            )
-            has_old = (old_weight > 0) & (table["windows"] > 0) & ~ignored[:, None]
-            excess = old**2 - 1 / np.maximum(old_weight, 1e-9) - 1 / np.maximum(table["weight"], 1e-9)
-            gained = (
-                has_old
-                * 0.5
-                / (1 / np.maximum(old_weight, 1e-9) + 1 / np.maximum(table["weight"], 1e-9)) ** 2
-            )
-            certainty = np.where(
-                has_old, np.minimum(table["certainty"], _REMEMBERED * gained) + gained, table["certainty"]
-            )
-            table["variance"] += (excess - table["variance"]) * gained / (certainty + 1e-9)
-            table["certainty"] = certainty
-
-            is_odd = contrast**2 > _SUSPICIOUS**2 * (1 / np.maximum(weight, 1e-9) + self._doubt)
-            learns = usable & ~(is_known & is_odd & (abs(contrast) > 0.7 * self._least[:, None]))
-            total = np.minimum(table["weight"], _REMEMBERED * weight) + weight
-            rest = 1 - ratio(self._count, self._count.sum(1)[:, None])
-            table["usual"] += learns * contrast * rest * weight / np.maximum(total, 1e-9)
-            table["weight"] = np.where(learns, total, table["weight"])
-            table["windows"] += usable
-        table["weights"][ignored] = 0
+        if len(self.present) > 1:
+            self._learn_variance(~ignored[:, None])
+            self._learn_usual(~ignored[:, None])
+        self.table["weights"][ignored] = 0
         kept = self._known.table if self.ids == self._known.ids else Table()
-        return Segments(self.ids, self.came, kept.updated(self._keys, table))
+        return Segments(self.ids, self.came, kept.updated(self._keys, self.table))
+
+    def _learn_variance(self, wanted: Array) -> None:
+        """A known segment's variance is learned late, once no alarm has come of a contrast."""
+        table, seen = self.table, self._seen
+        contrast = np.where(self._is_known, self._oldest[0], seen.contrast)
+        weight = np.where(self._is_known, self._oldest[1], seen.weight)
+        learns = wanted & (weight > 0) & (table["windows"] > 0)
+        by_chance = _inverse(weight) + _inverse(table["weight"])
+        gained = learns / (2 * by_chance**2)
+        certainty = np.minimum(table["certainty"], _REMEMBERED * gained) + gained
+        table["variance"] += (contrast**2 - by_chance - table["variance"]) * gained * _inverse(certainty)
+        table["certainty"] = np.where(learns, certainty, table["certainty"])
+
+    def _learn_usual(self, wanted: Array) -> None:
+        table, (size, _, contrast, weight) = self.table, self._seen
+        usable = wanted & (weight > 0)
+        is_odd = contrast**2 > _SUSPICIOUS**2 * (_inverse(weight) + self._doubt)
+        learns = usable & ~(self._is_known & is_odd & (abs(contrast) > 0.7 * self._least))
+        total = np.minimum(table["weight"], _REMEMBERED * weight) + weight
+        rest = 1 - ratio(size, size.sum(1)[:, None])
+        table["usual"] += learns * contrast * rest * weight * _inverse(total)
+        table["weight"] = np.where(learns, total, table["weight"])
+        table["windows"] += usable
+
+
+def _wavering(table: Array) -> Floats:
+    """Return the variance beyond sampling that a segment has surely shown, or that all of them have."""
+    own = table["variance"] - 1.5 * np.sqrt(_inverse(table["certainty"]))
+    doubt = _inverse(table["certainty"].sum(1, dtype=np.float64)[:, None])
+    shared = (table["variance"] * table["certainty"]).sum(1)[:, None] * doubt - np.sqrt(doubt)
+    found: Floats = np.maximum(np.maximum(own, shared), 0) * (1.5 + ratio(8, table["windows"]))
+    return found
+
+
+def _inverse(weight: Array) -> Floats:
+    found: Floats = 1 / np.maximum(weight, _TINY)
+    return found
 
 
 def _empty(keys: tuple[str, ...], width: int) -> Array:

@@ -71,11 +71,15 @@ def locate(review: Review, marks: Floats, usual: float) -> Source | None:
     return None
 
 
-def new_schema(review: Review) -> Source | None:
-    """Return the schema that has just come to write most records, if there is one."""
+def new_schemas(review: Review) -> list[int]:
     known = review.history.schemas
     since = max(FEWEST_WINDOWS, review.before.windows - _RECENT_WINDOWS + 1)
-    ids = [id_ for id_, came in zip(known.ids, known.came, strict=True) if came >= since]
+    return [id_ for id_, came in zip(known.ids, known.came, strict=True) if came >= since]
+
+
+def new_writer(review: Review) -> Source | None:
+    """Return the schema that has just come to write most records, if there is one."""
+    ids = new_schemas(review)
     source = source_of(review, "schema", ids) if ids else None
     return source if source and source.share > 0.5 else None
 

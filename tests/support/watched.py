@@ -39,7 +39,7 @@ class Watched:
 
     @classmethod
     def of(cls, table, semantics=None, rules=RULES, json=(), **checks):
-        return cls(Watch(Checks(**checks), state_of(table, semantics, rules, json), {}, {}, 0))
+        return cls(Watch(Checks(**checks), state_of(table, semantics, rules, json), {}, {}, 0.0))
 
     def after(self, rows, now=None):
         if "_tombstone" not in rows.column_names:
