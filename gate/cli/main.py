@@ -15,6 +15,7 @@ from gate.cli.discover import discover
 from gate.cli.doctor import doctor
 from gate.cli.drifts import accept, declare, drifts
 from gate.cli.erase import erase, expire
+from gate.cli.export import export
 from gate.cli.ingest import ingest
 from gate.cli.init import init
 from gate.cli.lint import lint
@@ -50,7 +51,7 @@ _PANELS: dict[str, list[Any]] = {
         expire,
         notify,
     ],
-    "Schemas": [diff, check, lint, register, import_registry],
+    "Schemas": [diff, check, lint, register, import_registry, export],
     "Live tables": [verify_live, sync_from_live, discover, monitor, reconcile],
 }
 for panel, commands in _PANELS.items():

@@ -2,7 +2,6 @@
 
 A value's effective unit is the nearest one that is stated on its path: on its own field, on the list, map or
 union that holds it, or, for a number, on a record around it. Meanings pass down in the same way, but not
-from functools import lru_cache
 from records, whose meaning describes the record as a whole.
 """
 
@@ -34,7 +33,6 @@ class Semantics(Value, frozen=True):
 
 
 @lru_cache(16)
-@lru_cache(8)
 def effective(schema: Schema) -> Schema:
     """Return the schema with every field's effective unit and meaning stated on the field itself."""
 

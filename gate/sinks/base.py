@@ -108,6 +108,12 @@ class Sink(Protocol):
             raise InputError("`partition_by` and `partition_column` are for Iceberg only. Remove them.")
         return []
 
+    def stored_columns(
+        self, table: TableName, columns: Sequence[TableColumn], wanted: Layout
+    ) -> Sequence[TableColumn]:
+        """Return columns with the names and types that other engines see, or will once they are made."""
+        return columns
+
     def stored_views(self, table: TableName) -> list[View]:
         """Return the published views over the columns that other engines see."""
         raise InputError("This warehouse has the published views itself. Only Iceberg needs their DDL.")

@@ -92,6 +92,7 @@ COMMANDS = {
     "notify": "[--test --config --format]",
     "doctor": "[--config --format]",
     "views": "STREAM [--dialect --config --format]",
+    "export": "STREAM --as [--config --format]",
     "diff": "OLD NEW [--policy --config --format]",
     "check": "STREAM SCHEMA [--url --dialect --config --format]",
     "lint": "[--strict --against --config --format]",

@@ -79,19 +79,17 @@ class SchemaBuilder:
 
     def as_stored(self, alteration: Alteration) -> Alteration:
         """Return an alteration with the names and types that other engines see."""
-
-        def stored(column: TableColumn) -> TableColumn:
-            field, type_ = self.fields.get(column.name), column.type
-            is_text = field.field_id in self._time_ids if field else self._is_for_spark
-            if type_ == Json() or (is_text and is_time(type_)):
-                type_ = list_of(String()) if isinstance(type_, List) else String()
-            return structs.replace(
-                column, name=field.name if field else self._stored_name(column.name), type=type_
-            )
-
         if isinstance(alteration, CreateTable):
-            return CreateTable(tuple(map(stored, alteration.columns)))
-        return structs.replace(alteration, column=stored(alteration.column))
+            return CreateTable(tuple(map(self.stored_column, alteration.columns)))
+        return structs.replace(alteration, column=self.stored_column(alteration.column))
+
+    def stored_column(self, column: TableColumn) -> TableColumn:
+        field, type_ = self.fields.get(column.name), column.type
+        is_text = field.field_id in self._time_ids if field else self._is_for_spark
+        if type_ == Json() or (is_text and is_time(type_)):
+            type_ = list_of(String()) if isinstance(type_, List) else String()
+        name = field.name if field else self._stored_name(column.name)
+        return structs.replace(column, name=name, type=type_)
 
     def _rename_partition(self) -> None:
         wanted = self._partition_column

@@ -18,7 +18,7 @@ from pyiceberg.table import Table
 from gate.model.current import ROW_KEY
 from gate.model.fault import Fault
 from gate.model.partitioning import parse_partition
-from gate.model.table import Alteration, CommitConflict, Layout, TableName, View
+from gate.model.table import Alteration, CommitConflict, Layout, TableColumn, TableName, View
 from gate.sinks.base import AlterationRefused, Commit, Sink, TableState
 from gate.sinks.iceberg import (
     catalog_views,
@@ -117,6 +117,16 @@ class IcebergSink(Sink):
 
     def view_statements(self, table: TableName, views: Sequence[View]) -> list[str]:
         return [create_view(DuckDBCasts(), table, view) for view in views]
+
+    def stored_columns(
+        self, table: TableName, columns: Sequence[TableColumn], wanted: Layout
+    ) -> Sequence[TableColumn]:
+        self._load(table)
+        try:
+            builder = SchemaBuilder(self._known[table].stored, partition_column=wanted.partition_column)
+        except AlterationRefused as error:
+            raise InputError(f"{error.reason}.") from None
+        return list(map(builder.stored_column, columns))
 
     def stored_views(self, table: TableName) -> list[View]:
         found = self._load(table)

@@ -1,0 +1,1 @@
+"""Describes a stream in the formats of other tools."""

@@ -1,0 +1,35 @@
+"""`driftgate export`, which describes a stream for another tool."""
+
+import codecs
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, StreamArgument, open_services
+from gate.cli.output import print_json
+
+
+class Target(StrEnum):
+    DBT = "dbt"
+
+
+def export(
+    stream: StreamArgument,
+    target: Annotated[Target, typer.Option("--as", help="What to print.")],
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Print a stream's tables as dbt sources."""
+    import yaml
+
+    from gate.actions.export.dbt import dbt_sources
+
+    with open_services(config) as services:
+        document = dbt_sources(services, services.managed_stream(stream))
+    if format == Format.JSON:
+        print_json(document)
+        return
+    is_unicode = codecs.lookup(sys.stdout.encoding or "utf-8").name == "utf-8"
+    print(yaml.safe_dump(document, sort_keys=False, allow_unicode=is_unicode, width=110), end="")
