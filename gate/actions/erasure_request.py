@@ -4,7 +4,6 @@ No message here quotes a value.
 """
 
 import io
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,16 +15,15 @@ from gate.current import row_keys
 from gate.decide.state import StreamState
 from gate.model.selectors import WHOLE_KEY, with_key_prefix
 from gate.pipeline.secrets import hasher_of, protected_keys
-from gate.transform.erased_values import FieldPaths
+from gate.transform.erased_values import Spellings
 from gate.transform.protected import Secrets
+from gate.transform.value_forms import escaped_forms, value_forms
 from registry.documents import decode_text, read_bytes
 from registry.errors import InputError
 from registry.model import paths
 
 # For each path, the values to erase.
 Request: TypeAlias = dict[str, set[str]]
-# For each field, the bytes that stand for an erased value, and whether a corrupt record is searched for them.
-Spellings: TypeAlias = dict[FieldPaths, dict[bytes, bool]]
 
 _LONGEST_VALUE = 1000
 
@@ -46,16 +44,18 @@ def parse_request(where: Sequence[str] = (), file: Path | None = None) -> Reques
 def spellings(request: Request, state: StreamState, secrets: Secrets) -> Spellings:
     found: Spellings = {}
     for path, values in request.items():
-        ordered, hasher = sorted(values), hasher_of(state, secrets)
+        types = [each.type for each in state.shape.columns if state.is_about(each.path, [path])]
+        forms = sorted({each for value in values for each in value_forms(value, types)})
+        hasher = hasher_of(state, secrets)
         landed: Iterable[bytes] = ()
         if path == WHOLE_KEY:
-            texts = pa.array(ordered, pa.string())
+            texts = pa.array(forms, pa.string())
             keys = pa.concat_arrays([texts, protected_keys(texts, state, hasher)]).drop_null()
             landed = row_keys.of_messages(keys, {}).to_pylist()
         elif state.protection.inside(path).hashed:
-            landed = map(str.encode, hasher.hashes(map(str.encode, ordered)))
-        sent = (each for value in ordered for each in (value, json.dumps(value)[1:-1]))
-        found[path,] = dict.fromkeys(landed, False) | dict.fromkeys(map(str.encode, sent), True)
+            landed = map(str.encode, hasher.hashes(forms))
+        sent = (each for form in forms for each in (form, *escaped_forms(form)))
+        found[path,] = dict.fromkeys(landed, False) | dict.fromkeys(sent, True)
     return found
 
 

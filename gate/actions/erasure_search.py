@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from gate.actions.archive_reader import serials_without_rows
+from gate.actions.archive_rewrite import Rewriter
 from gate.actions.table_rows import read_rows
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
@@ -14,12 +15,14 @@ from gate.ledger import dead_letters, queries, removed
 from gate.ledger.dead_letters import Chunk
 from gate.ledger.records import ArchivedFile
 from gate.model.current import OLD_KEY
-from gate.model.messages import Rows, as_mask, contiguous, numbers
+from gate.model.messages import Mask, Rows, as_mask, contiguous, numbers
 from gate.model.places import PLACES, PlaceSet, is_older, milliseconds
 from gate.model.shape import Column
 from gate.pipeline.erased_messages import MessageSearch
 from gate.services import Services
 from gate.transform.erased_keys import erased_keys, identity, key_values
+from gate.transform.erased_values import Spellings
+from gate.transform.field_values import in_column
 from gate.transform.protected import Secrets
 from gate.transform.without_erased import Fields
 from registry.errors import InputError
@@ -32,7 +35,9 @@ class Findings:
 
     `rows`: the serial numbers and places of the messages that had landed, in the ledger's count.
     `chunks`, `files`: the serial numbers of the messages to take out of each.
+    `rewritten`: the new archive files that take the place of those.
     `identities`: the keys of the changed rows, if the messages are changes.
+    `keyed`: how many other rows have an erased value as their message's key.
     `unreadable`: the other dead letters that could only be searched as bytes.
     `faults`: why each archive file that could not be searched could not.
     """
@@ -40,7 +45,9 @@ class Findings:
     rows: pa.Table = field(default_factory=removed.COLUMNS.empty_table)
     chunks: dict[Chunk, Rows] = field(default_factory=dict)
     files: dict[ArchivedFile, Rows] = field(default_factory=dict)
+    rewritten: list[ArchivedFile] = field(default_factory=list)
     identities: set[bytes] = field(default_factory=set)
+    keyed: int = 0
     unreadable: int = 0
     faults: list[str] = field(default_factory=list)
 
@@ -57,36 +64,54 @@ class Search:
         assert secrets.erased
         self.found = Findings()
         self.searched: list[ArchivedFile] = []
-        self._services, self._stream, self._base, self._erased = services, stream, base, secrets.erased
+        self.base, self.erased = base, secrets.erased
+        self._services, self._stream = services, stream
         self._messages = MessageSearch(services.router(stream).schemas, base.state, secrets)
         self._expired_before = base.snapshot.progress.rows_expired_before
         self._unexpired = PlaceSet()
+        self._keyed = [PLACES.empty_table()]
 
-    def run(self) -> Findings:
-        in_table = self._table() if self._base.live else PLACES.empty_table()
+    def run(self, *, rewrites: bool) -> Spellings:
+        """Fill `found`, or else return the keys of changes that must be erased too, in a new search.
+
+        With `rewrites`, each archive file that has an erased message is written anew as soon as it is read.
+        """
+        in_table = self._table() if self.base.live else PLACES.empty_table()
         self._dead_letters()
-        archived = self._archive(PlaceSet([in_table]))
+        if new_keys := self._new_keys():  # The archive, which takes longest, seldom has any more.
+            return new_keys
+        with Rewriter(self._services.archive, self._stream.name) as rewriter:
+            archived = self._archive(PlaceSet([in_table]), rewriter if rewrites else None)
+            self.found.rewritten = rewriter.written()
         rest = in_table.filter(~PlaceSet([archived]).has(in_table))
         serials, times = np.full(len(rest), removed.UNKNOWN_SERIAL), milliseconds(rest)
         unarchived = pa.table([serials, *rest.columns[:2], times], schema=removed.COLUMNS)
         self.found.rows = pa.concat_tables([archived, unarchived])
-        return self.found
+        self.found.keyed = int((~PlaceSet([archived]).has(pa.concat_tables(self._keyed))).sum())
+        return self._new_keys()
+
+    def _new_keys(self) -> Spellings:
+        keys = (
+            {key: dict.fromkeys(self.found.identities, False)} if (key := identity(self.base.state)) else {}
+        )
+        return keys if self.erased.packed(keys) else {}
 
     def _table(self) -> pa.Table:
         """Return the places of the rows that have an erased value themselves."""
-        state, own = self._base.state, self._columns()
+        state, own = self.base.state, self._columns()
         wanted = {*PLACES.names, "_key", "_tombstone", OLD_KEY.name}
         wanted.update(name for each in own for name in (each.name, each.text) if name)
-        columns = [each for each in self._base.live or () if each.name in wanted and each.type]
+        columns = [each for each in self.base.live or () if each.name in wanted and each.type]
         found, key = [PLACES.empty_table()], identity(state)
         with read_rows(self._services.sink, self._stream.table, columns) as parts:
             for rows in parts:
                 self._unexpired.add(rows.select(PLACES.names).filter(is_older(rows, self._expired_before)))
                 is_erased, tombstones = np.zeros(len(rows), bool), as_mask(rows["_tombstone"])
                 for fields in self._fields(rows, own):
-                    is_erased[fields.erased_rows(self._erased)] = True
+                    is_erased[fields.erased_rows(self.erased)] = True
                 for texts in _keys(rows):
-                    is_erased |= erased_keys(texts, tombstones, self._erased, state)
+                    is_erased |= erased_keys(texts, tombstones, self.erased, state)
+                self._note_keyed(rows, is_erased)
                 found.append((rows := rows.filter(is_erased)).select(PLACES.names))
                 if key and len(rows):
                     values = [each for fields in self._fields(rows, own) for each in fields.values(key)]
@@ -95,14 +120,20 @@ class Search:
                     self.found.identities.update(text for each in values for text in each.texts.to_pylist())
         return pa.concat_tables(found)
 
+    def _note_keyed(self, rows: pa.Table, is_erased: Mask) -> None:
+        keys, is_keyed = in_column(contiguous(rows["_key"])), np.zeros(len(rows), bool)
+        for each in self.erased.fields:
+            is_keyed[keys.rows[self.erased.among(each, keys.texts)]] = True
+        self._keyed.append(rows.select(PLACES.names).filter(is_keyed & ~is_erased))
+
     def _columns(self) -> list[Column]:
-        state = self._base.state
-        named = {path for each in (*self._erased.fields, identity(state) or ()) for path in each}
+        state = self.base.state
+        named = {path for each in (*self.erased.fields, identity(state) or ()) for path in each}
         return [each for each in state.shape.columns if state.is_about(each.path, named)]
 
     def _fields(self, rows: pa.Table, columns: list[Column]) -> list[Fields]:
         """Return the rows' fields: their own columns, and the text of values that those could not hold."""
-        state, present = self._base.state, set(rows.column_names)
+        state, present = self.base.state, set(rows.column_names)
         own = {each.path: contiguous(rows[each.name]) for each in columns if each.name in present}
         texts = {each.path: contiguous(rows[each.text]) for each in columns if each.text in present}
         as_json = {each.path for each in columns if isinstance(each.type, Json)}
@@ -115,7 +146,7 @@ class Search:
     def _dead_letters(self) -> None:
         with self._services.ledger.reading() as connection:
             chunks = dead_letters.between(
-                connection, self._stream.name, 0, self._base.snapshot.progress.consumed
+                connection, self._stream.name, 0, self.base.snapshot.progress.consumed
             )
         for chunk in chunks:
             with self._services.ledger.reading() as connection:
@@ -125,7 +156,7 @@ class Search:
                 self.found.identities |= self._messages.identities(erased)
         self.found.unreadable = self._messages.unreadable
 
-    def _archive(self, in_table: PlaceSet) -> pa.Table:
+    def _archive(self, in_table: PlaceSet, rewriter: Rewriter | None) -> pa.Table:
         """Return the serials and places of the erased messages that count as rows."""
         archive, name, landed = self._services.archive, self._stream.name, [removed.COLUMNS.empty_table()]
         with self._services.ledger.reading() as connection:
@@ -142,8 +173,11 @@ class Search:
             except InputError as error:
                 self.found.faults.append(str(error))
                 continue
-            if not len(erased := messages.filter(self._messages.find(messages) | in_table.has(messages))):
+            if not (is_erased := self._messages.find(messages) | in_table.has(messages)).any():
                 continue
+            if rewriter:
+                rewriter.rewrite(file, messages.filter(~is_erased))
+            erased = messages.filter(is_erased)
             self.found.files[file] = serials = numbers(erased, "serial")
             self.found.identities |= self._messages.identities(erased)
             with self._services.ledger.reading() as connection:

@@ -6,11 +6,12 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
+from gate.actions.archive_rewrite import delete_files
 from gate.actions.erasure_request import Request
-from gate.actions.erasure_search import Findings
+from gate.actions.erasure_search import Search
 from gate.actions.shadow_table import shadow_prefix
+from gate.actions.table_rows import purge
 from gate.commit.pending import PendingCommit
-from gate.commit.plan import CommitBase
 from gate.config.streams import Stream, dead_letter_topic
 from gate.decide.rejection import Rejection
 from gate.ledger import archive_files as files
@@ -32,23 +33,17 @@ _FREE_SPACE = {
 }
 
 
-def remove(
-    services: Services, stream: Stream, base: CommitBase, erased: ErasedValues, listed: set[str]
-) -> list[str]:
+def remove(services: Services, stream: Stream, erased: ErasedValues, listed: set[str]) -> list[str]:
     """Delete old files, shadow tables, snapshots and free pages. Describe what the warehouse must keep.
 
     `listed` are the archive's files from before the last commit. One that is not live by now never will be.
     """
-    if archive := services.archive:
-        with services.ledger.reading() as connection:
-            live = {each.name for each in queries.archived(connection, stream.name)}
-            unused = (listed | set(files.names(connection, stream.name))) - live
-        for name in unused:
-            archive.delete(name)
-        with services.ledger.writing() as connection:
-            files.forget_named(connection, unused)
+    with services.ledger.reading() as connection:
+        live = {each.name for each in queries.archived(connection, stream.name)}
+        unused = (listed | set(files.names(connection, stream.name))) - live
+    delete_files(services, unused)
     services.sink.drop_shadows(stream.table, shadow_prefix(stream.name))
-    kept = services.sink.purge(stream.table)
+    kept = purge(services.sink, stream)
     with services.ledger.locked(audit_state.LOCK), services.ledger.writing() as connection:
         audit_state.forget(connection, stream.table_names, lambda text: _quotes(text, erased))
     services.ledger.compact()
@@ -68,15 +63,9 @@ def mask_holds(services: Services, pending: PendingCommit, erased: ErasedValues)
             pending.holds[hold.id] = replace(hold, rejection=rejection)
 
 
-def beyond_reach(
-    services: Services,
-    stream: Stream,
-    base: CommitBase,
-    erased: ErasedValues,
-    found: Findings,
-    request: Request,
-) -> list[str]:
+def beyond_reach(services: Services, stream: Stream, search: Search, request: Request) -> list[str]:
     """Return a sentence on each place where the person's values may remain."""
+    base, erased, found = search.base, search.erased, search.found
     config, protection = services.config, base.state.protection
     with services.ledger.reading() as connection:
         quoting = sum(_quotes(each.body, erased) for _, each in queries.log(connection, stream.name))
@@ -91,6 +80,11 @@ def beyond_reach(
     if quoting:
         notes.append(
             f"The change log, which cannot be edited, quotes a value in {counted(quoting, 'event')}."
+        )
+    if found.keyed:
+        notes.append(
+            f"The `_key` of {counted(found.keyed, 'other row')}, such as a tombstone, which is one of the "
+            "values. If the key names the person, add --where _key=VALUE."
         )
     if found.unreadable:
         notes.append(f"{counted(found.unreadable, 'other dead letter')} could only be searched as bytes.")

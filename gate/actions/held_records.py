@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from gate.actions.masking import Masking, shown_reason
 from gate.actions.removed_streams import stream_of
+from gate.config.protect import protect_with_types
 from gate.decode.framing import header_values
 from gate.ledger import dead_letters, queries
 from gate.ledger.records import Hold
@@ -58,7 +59,7 @@ def held_records(
 
 def masking_of(services: Services, hold: Hold) -> Masking:
     stream = stream_of(services, hold)
-    return Masking(services.snapshot(stream).state, stream.rules.protect, hold.rejection)
+    return Masking(services.snapshot(stream).state, protect_with_types(stream.settings), hold.rejection)
 
 
 def json_lines(services: Services, hold: Hold) -> Iterator[str]:

@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from gate.actions import rebuild_checks
 from gate.actions.actor import Actor
 from gate.actions.archive_reader import ArchiveReader
+from gate.actions.archive_rewrite import delete_files, take_out_erased
 from gate.actions.carry_over import CarryOver
 from gate.actions.replay import replay
 from gate.actions.shadow_table import RebuildInvalidated, ShadowTable, shadow_prefix
+from gate.actions.table_rows import purge
 from gate.changelog.events import Event, EventKind, judged
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
@@ -121,8 +123,9 @@ class _Rebuild:
                 self._carry(rows)
         pending = committer.commit(lambda base: self._swap(base, actor), trust_ledger=trust)
         assert pending is not None
-        if self._hides_originals:  # Older snapshots of the table have them too.
-            self._sink.purge(self._stream.table)
+        delete_files(self._services, pending.retired)
+        if self._hides_originals or len(self._shadow.erased):  # Older snapshots of the table have them too.
+            purge(self._sink, self._stream)
         for hold in outdated:  # They were judged by the fields of the old `format` or `envelope`.
             replay(self._services, hold.id, actor)
         held = {pending.hold_for(each.rejection).id: each.records for each in self._shadow.held.values()}
@@ -212,6 +215,7 @@ class _Rebuild:
         pending.add_progress(landed=shadow.landed - progress.landed, edits=1)
         pending.add_progress(expired=-max(surplus, 0), erased=-min(surplus, 0))
         pending.remove(Removal.ERASED, shadow.erased)
+        take_out_erased(self._services, pending)
         for each in shadow.held.values():
             hold = pending.hold_for(each.rejection)
             chunks = [chunk._replace(hold=hold.id) for chunk in each.chunks]

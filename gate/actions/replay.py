@@ -9,6 +9,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.actions.actor import Actor
+from gate.actions.archive_rewrite import delete_files, take_out_erased
 from gate.actions.decisions import require_unchanged
 from gate.changelog.events import EventKind
 from gate.commit.pending import PendingCommit
@@ -103,6 +104,7 @@ class _Replay:
         while result.hold not in result.held and (chunks := self._chunks()):
             for batch in batches(chunks, self._services.config.batch):
                 if pending := retrying(partial(commit, partial(self._judge, batch))):
+                    delete_files(self._services, pending.retired)
                     result.landed += pending.delivered.landed
                     result.held = dict(Counter(result.held) + pending.delivered.held)
         retrying(partial(commit, self._finish))
@@ -121,6 +123,7 @@ class _Replay:
         hold, published = find_hold(self._services, self._result.hold), all(each.published for each in chunks)
         pending = self._pipeline.replay(self._decode(chunks), hold, base, published=published)
         pending.released += (chunk.id for chunk in chunks)
+        take_out_erased(self._services, pending)
         return pending
 
     def _finish(self, base: CommitBase) -> PendingCommit:

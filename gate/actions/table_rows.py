@@ -5,7 +5,9 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
+from gate.config.streams import Stream
 from gate.model.arrow import arrow_schema
+from gate.model.current import Definition
 from gate.model.table import TableColumn, TableName
 from gate.sinks.base import Sink
 from gate.sinks.sql.quoting import qualified, quote
@@ -26,6 +28,12 @@ def read_rows(
 def count_rows(sink: Sink, table: TableName) -> int:
     with sink.query(f"SELECT count(*) FROM {qualified('duckdb', table)}") as result:
         return int(result.read_all()[0][0].as_py())
+
+
+def purge(sink: Sink, stream: Stream) -> list[str]:
+    """Remove what the warehouse keeps of a stream's deleted rows. Describe any that must stay."""
+    current = stream.rules.current
+    return sink.purge(stream.table, [current.name, Definition(current.name).deletes] if current else [])
 
 
 def _older(before: int | None) -> str:

@@ -31,6 +31,7 @@ def erase(
 ) -> None:
     """Remove a person's records for good, and keep them out. Exits 1 if an archive file cannot be read."""
     from gate.actions import erase as action
+    from gate.actions.erasure_commits import counts_phrase
     from gate.actions.erasure_request import parse_request
 
     if reason is None and not dry_run:
@@ -38,16 +39,19 @@ def erase(
     request, who = parse_request(where or (), from_), actor(reason, by)
     with open_services(config) as services:
         target = services.managed_stream(stream)
-        action.check_paths(services, services.with_types(target), request)
-        results = action.erase_with_types(services, target, request, None if dry_run else who)
+        action.check_paths(services, target, request)
+        if dry_run:
+            results = action.count_erasure(services, target, request)
+        else:
+            results = action.erase(services, target, request, who)
     counts = {
         name: sum(getattr(each, name) for each in results) for name in ("rows", "dead_letters", "archived")
     }
     notes = list(dict.fromkeys(note for each in results for note in each.beyond_reach))
     faults = [fault for each in results for fault in each.faults]
-    summary = (
-        f"{'Dry run: it would erase' if dry_run else 'Erased'} {action.counts_phrase(**counts)} of {stream}."
-    )
+    summary = f"{'Dry run: it would erase' if dry_run else 'Erased'} {counts_phrase(**counts)} of {stream}."
+    if not any(counts.values()):
+        summary += " No stored record matches. A value must be equal, letter case included."
     facts = {"stream": stream, "dry_run": dry_run, **counts, "beyond_reach": notes, "faults": faults}
     lines = [summary, *(f"Not searched: {each}" for each in faults), "Beyond the gate's reach:"]
     print_result(format, facts | {"summary": summary}, [*lines, *(f"  {each}" for each in notes)])

@@ -12,6 +12,13 @@ def protect_of(settings: StreamSettings) -> dict[str, str]:
     return {with_key_prefix(path): mode for path, mode in settings.protect.items()}
 
 
+def protect_with_types(settings: StreamSettings) -> dict[str, str]:
+    """Add what any event type protects, since a message that a split stream holds may be of that type."""
+    return {
+        path: mode for each in (*settings.types.values(), settings) for path, mode in protect_of(each).items()
+    }
+
+
 def check_protect(settings: StreamSettings, keys: Keys) -> None:
     if not (protect := protect_of(settings)):
         return

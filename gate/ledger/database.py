@@ -49,8 +49,13 @@ class Ledger:
         return locked(self._engine, name, seconds)
 
     def compact(self) -> None:
-        """Leave nothing that was deleted in a SQLite ledger's free pages, or in its write-ahead log."""
+        """Leave nothing that was deleted in a SQLite ledger's free pages, or in its write-ahead log.
+
+        In PostgreSQL, leave nothing in its statistics.
+        """
         if self._engine.dialect.name != "sqlite":
+            with self.writing() as connection:
+                connection.exec_driver_sql(f"ANALYZE {', '.join(metadata.tables)}")
             return
         try:
             with closing(self._engine.raw_connection()) as connection:

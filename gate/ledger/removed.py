@@ -25,6 +25,10 @@ def pack(cause: Removal, messages: pa.Table) -> RemovedMessages:
     return RemovedMessages(cause, int(serials.min()), int(serials.max()), zlib.compress(content.getvalue()))
 
 
+def unpack(content: bytes) -> pa.Table:
+    return pa.ipc.open_stream(zlib.decompress(content)).read_all()
+
+
 def read(connection: sa.Connection, stream: str, cause: Removal) -> Iterator[pa.Table]:
     return _read(connection, (removed.c.stream == stream) & (removed.c.cause == cause.value))
 
@@ -50,5 +54,4 @@ def forget_expired(connection: sa.Connection, stream: str) -> None:
 
 
 def _read(connection: sa.Connection, where: sa.ColumnElement[bool]) -> Iterator[pa.Table]:
-    for content in connection.scalars(sa.select(removed.c.content).where(where)).all():
-        yield pa.ipc.open_stream(zlib.decompress(content)).read_all()
+    yield from map(unpack, connection.scalars(sa.select(removed.c.content).where(where)).all())

@@ -74,11 +74,12 @@ def with_renames(selectors: Iterable[Selector], renames: Collection[Rename]) -> 
 
 @lru_cache(256)
 def aliases_in(schema: Schema) -> frozenset[Rename]:
+    """Pair each field with its aliases. A Protobuf field's number is one, since a rename keeps it."""
     return frozenset(
         (paths.child(paths.parent(path), alias), path)
         for path, field in walk(schema.root)
         if path != paths.ROOT
-        for alias in field.aliases
+        for alias in (field.aliases if field.number is None else (*field.aliases, f"#{field.number}"))
     )
 
 

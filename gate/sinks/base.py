@@ -133,8 +133,8 @@ class Sink(Protocol):
     def rename(self, table: TableName, new: TableName) -> None:
         """Give a table and its head another name, which must be free. The table need not exist."""
 
-    def purge(self, table: TableName) -> list[str]:
-        """Remove the older versions of a table and of its current table. Describe any that must stay."""
+    def purge(self, table: TableName, current: Sequence[TableName]) -> list[str]:
+        """Remove what a table and its `current` tables keep of deleted rows. Describe any that must stay."""
         return []
 
     def tables(self, schema: str) -> list[TableName]:

@@ -1,6 +1,7 @@
 """The values that have been erased from a stream, known only by their keyed hashes."""
 
 import hashlib
+import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -14,6 +15,8 @@ from gate.model.messages import Mask, Rows
 
 # The path of a field, or the paths of a key that has several fields.
 FieldPaths: TypeAlias = tuple[str, ...]
+# For each field, the bytes that stand for an erased value, and whether a corrupt record is searched for them.
+Spellings: TypeAlias = dict[FieldPaths, dict[bytes, bool]]
 
 # The stored form of a value. Its `hint` is a short hash that is computed for many values at once, so that few
 # need their `digest` computed. `length` is 0 unless the value is also looked for among other bytes.
@@ -22,10 +25,15 @@ _HINT_BITS = 22
 # A shorter value is too likely to occur by chance, so it counts only as a whole word. So does any number.
 DISTINCTIVE_BYTES = 6
 _BYTES_AT_ONCE = 2**18
+_SALT_BYTES = 16
+
+
+def new_salt() -> bytes:
+    return secrets.token_bytes(_SALT_BYTES)
 
 
 class ErasedValues:
-    """Tells which values are erased ones. `stored` has what `packed` has returned for each field."""
+    """Tells which values are erased ones. `stored` has what `packed` has returned."""
 
     def __init__(self, salt: bytes, stored: Iterable[tuple[FieldPaths, bytes]] = ()) -> None:
         self.salt = salt
@@ -47,8 +55,11 @@ class ErasedValues:
     def fields(self) -> list[FieldPaths]:
         return list(self._digests)
 
-    def packed(self, field: FieldPaths, values: Mapping[bytes, bool]) -> bytes:
-        """Return the stored form of those values that are new. A true one is also looked for by `inside`."""
+    def packed(self, wanted: Spellings) -> list[tuple[FieldPaths, bytes]]:
+        """Return the stored form of those values that are new, for each field that has any."""
+        return [(field, content) for field in wanted if (content := self._packed(field, wanted[field]))]
+
+    def _packed(self, field: FieldPaths, values: Mapping[bytes, bool]) -> bytes:
         digests, known = {each: self._digest(each) for each in values}, self._digests.get(field, ())
         new = [
             value

@@ -9,6 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from gate.actions.masking import shown_reason
 from gate.config.load import Config
+from gate.config.protect import protect_with_types
 from gate.config.streams import Stream, dead_letter_topic, streams_named
 from gate.kafka.clients import new_producer
 from gate.kafka.cluster import Cluster
@@ -84,7 +85,7 @@ class Outbox:
         with ledger.reading() as connection:
             chunks = dead_letters.unpublished(connection, stream.name)
             state = queries.snapshot(connection, stream.name).state
-        is_protected = bool(stream.rules.protect or (state and state.rules.protect))
+        is_protected = bool(protect_with_types(stream.settings) or (state and state.rules.protect))
         for chunk in chunks:
             with ledger.reading() as connection:
                 hold = queries.find_hold(connection, chunk.hold)

@@ -154,12 +154,11 @@ class IcebergSink(Sink):
                 raise AlterationRefused(None, f"{new} exists")
             self._client.rename(table, new)
 
-    def purge(self, table: TableName) -> list[str]:
+    def purge(self, table: TableName, current: Sequence[TableName]) -> list[str]:
         self.refresh_current(table)
         with self._client.using_files():
-            kept = state.read_current(found) if (found := self._load(table)) else None
-            names = [table, *((kept.definition.name, kept.definition.deletes) if kept else ())]
-            return [note for name in names if found for note in purge.purge(self._client, name)]
+            names = (table, *current) if self._load(table) else ()
+            return [note for name in names for note in purge.purge(self._client, name)]
 
     def tables(self, schema: str) -> list[TableName]:
         return self._client.tables(schema)

@@ -63,6 +63,15 @@ class PostgresSink(Sink):
         with self._writing(table) as connection:
             transaction.rename(connection, table, new)
 
+    def purge(self, table: TableName, current: Sequence[TableName]) -> list[str]:
+        """Take new statistics, since `pg_stats` shows some of each column's values."""
+        for name in (table, *current):
+            with self._writing(name) as connection:
+                if catalog.find(connection, name):
+                    connection.execute(f"ANALYZE {qualified('postgres', name)}")
+                    connection.commit()
+        return []
+
     def tables(self, schema: str) -> list[TableName]:
         with self._server.transaction(SNAPSHOT) as connection:
             return catalog.list_tables(connection, schema)

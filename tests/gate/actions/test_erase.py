@@ -2,7 +2,9 @@
 
 import json
 import sqlite3
+import unicodedata
 from contextlib import closing
+from decimal import Decimal
 
 import pytest
 
@@ -10,6 +12,7 @@ from gate.actions import erase as action
 from gate.actions import erasure_traces, rebuild
 from gate.actions.actor import Actor
 from gate.actions.archive_maintenance import maintain_archive
+from gate.actions.erasure_commits import ErasureCommits
 from gate.actions.erasure_search import Search
 from gate.actions.shadow_table import ShadowTable
 from gate.ledger import entries
@@ -18,7 +21,8 @@ from tests.release.state import STATES, unpack
 from tests.release.story import order
 from tests.support.debezium import INT, TEXT, Source, Topic, current, land
 from tests.support.markers import MARKER, files_with, tables_with
-from tests.support.project import batch_of, field, optional, record
+from tests.support.project import batch_of, decimal, field, optional, record
+from tests.support.protobuf import Registered, proto3
 from tests.support.statuses import status_of
 
 WAREHOUSE = (".duckdb", ".duckdb.wal")  # A database's own free space is beyond the gate's reach.
@@ -90,6 +94,10 @@ def test_a_marker_in_every_store_is_gone_and_stays_gone(project_on, landing, mon
     planted = {*tables, "raw.parquet", "ledger.gate_letters", "ledger.gate_memory", "ledger.gate_snapshots"}
     planted |= {"warehouse.parquet", "warehouse.avro"} if landing.kind == "iceberg" else set()
     assert traces(project, *tables) >= planted
+    if landing.kind == "postgres":  # Its statistics have the commonest values of a column.
+        landing.execute("ANALYZE")
+        tables += ("(SELECT most_common_vals::text FROM pg_stats) AS statistics",)
+        assert tables[-1] in traces(project, *tables)
     assert project.ask("erase", "s", "--where", f"email={MARKER}", "--dry-run")["rows"] == 30
     assert counts(project) == (60, 4, 0)
 
@@ -226,7 +234,7 @@ def test_every_change_of_the_persons_key_goes(project, converter, settings):
     assert traces(project) == set()
 
 
-STEPS = [(Search, "run"), (action._Erasure, "_remove"), (erasure_traces, "remove"), (Ledger, "compact")]
+STEPS = [(Search, "run"), (ErasureCommits, "remove"), (erasure_traces, "remove"), (Ledger, "compact")]
 
 
 @pytest.mark.parametrize("landing", ["iceberg"], indirect=True)
@@ -272,9 +280,7 @@ def test_an_erasure_is_safe_beside_a_worker_a_merge_and_a_rebuild(project, monke
         for _ in range(20):
             land_both()
         # The files are merged, and a batch lands, after the search has read them.
-        before_next(
-            action._Erasure, "_rewrite_archive", lambda: (maintain_archive(worker, stream), land_both())
-        )
+        before_next(action, "list_files", lambda: (maintain_archive(worker, stream), land_both()))
         # The worker has decoded its batch, and the rebuild has read the archive, before the erasure begins.
         before_next(ShadowTable, "store", land_both)
         commit = pipeline.committer.commit
@@ -289,13 +295,67 @@ def test_an_erasure_is_safe_beside_a_worker_a_merge_and_a_rebuild(project, monke
     assert traces(project, "landing.s") == set()
 
 
-def test_a_new_event_type_inherits_the_erasures_of_its_stream(project):
+def test_a_split_streams_erasure_covers_its_types_and_those_still_to_come(project, monkeypatch):
     project.configure({"split_by": {"field": "kind"}})
     project.feed({"kind": "a", "email": MARKER}, {"kind": "a", "email": BOB}, {"email": MARKER})
-    assert erase(project, f"email={MARKER}") == (2, 0, 2)
+    running = action._Erasure.running
+
+    with monkeypatch.context() as patch, project.services() as services:
+        patch.setattr(
+            action._Erasure, "running", lambda it, by: (kill if it._stream.parent else running)(it, by)
+        )
+        with pytest.raises(Killed):
+            action.erase(services, services.stream("s"), {"email": {MARKER}}, Actor("Asked"))
+    assert "erasure" in status_of(project)["note"]
+
+    assert erase(project, f"email={MARKER}") == (1, 0, 1)
     project.feed({"kind": "b", "email": MARKER}, {"kind": "b", "email": BOB})
     assert (counts(project, "s__a"), counts(project, "s__b")) == ((1, 0, 1), (1, 0, 1))
     assert traces(project) == set()
+
+
+def test_a_value_is_found_however_it_is_typed_or_was_sent(project):
+    version = project.register(record(id="long", sum=decimal(9, 2), km="float", tag="bytes", name="string"))
+    other = {"id": 0, "sum": Decimal(0), "km": 0.0, "tag": b"", "name": "JOSÉ A/B"}
+    own = [{"id": 7}, {"sum": Decimal("12.50")}, {"km": 1.1}, {"tag": b"\xff\x01"}, {"name": " ann "}]
+    own += [{"name": unicodedata.normalize(form, "José a/b")} for form in ("NFC", "NFD")]
+    corrupt = [b'{"name": "Jos\xe9 a/b"}', rb'{"name": "Jos\u00E9 a/b', rb'{"name": "Jos\u00e9 a\/b']
+    project.feed(version(other), *(version(other | each) for each in own), *corrupt)
+    assert (
+        "No stored record matches" in project.cli("erase", "s", "--where", "name=josé a/b", "--dry-run").out
+    )
+
+    where = "id=007", "sum=12.50", "km=1.1", "tag=/wE=", 'name=" ann "', "name=José a/b"
+    assert erase(project, *where) == (7, 3, 10)
+    assert project.column("name") == ["JOSÉ A/B"]
+
+
+def test_protobuf_is_searched_in_every_kind_of_field_and_under_a_new_name(project):
+    fields = "string email = 1; oneof pay { C card = 2; } map<string, C> named = 3; repeated C cc = 4;"
+    text = proto3(f"message Order {{ {fields} }} message C {{ string to = 1; }}")
+    first, renamed = (Registered(project, text.replace("email", name)) for name in ("email", "mail"))
+    inner = {"to": MARKER}
+    gone = [first(email=MARKER), first(card=inner), first(named={"a": inner}), first(cc=[inner])]
+    project.feed(first(email=BOB), *gone, renamed(mail=MARKER), first(email=MARKER) + b"\xff")
+
+    where = (f"{path}={MARKER}" for path in ("email", "card.to", "named{}.to", "cc[].to"))
+    assert erase(project, *where) == (4, 2, 6)
+    project.feed(*gone, renamed(mail=MARKER))
+
+    assert (counts(project), traces(project, "landing.s")) == ((1, 0, 11), set())
+
+
+def test_a_record_that_a_later_rename_shows_to_be_erased_leaves_the_archive_too(project):
+    first, renamed = (project.register(record(**{name: "string"})) for name in ("email", "mail"))
+    project.feed(first(email=MARKER), first(email=BOB))
+    erase(project, f"email={MARKER}")
+    project.feed(renamed(mail=MARKER), renamed(mail=BOB))
+
+    project.ask("approve", 1, "--rename", "email=mail", "--reason", "Renamed")
+
+    assert counts(project) == (2, 0, 2)
+    assert traces(project, "landing.s") <= {"ledger.db", "ledger.db-wal"}  # Free pages wait for an erasure.
+    assert project.ask("rebuild", "s")["landed"] == 2
 
 
 def test_a_short_value_takes_only_the_corrupt_records_that_have_it_as_a_word(project):
@@ -307,7 +367,7 @@ def test_a_short_value_takes_only_the_corrupt_records_that_have_it_as_a_word(pro
 
 def test_the_report_names_what_is_beyond_reach(project):
     project.feed({"email": MARKER, "seen": {MARKER: 1}})
-    project.feed({"email": BOB})
+    project.feed({"email": BOB}, None, key=[None, MARKER.encode()])
     min(project.folder.glob(".driftgate/raw/s/*"), key=lambda each: -each.stat().st_mtime_ns).write_text("?")
     people = project.folder / "people.txt"
     people.write_text(f"email = {MARKER}\r\n\r\n", "utf-16")
@@ -322,6 +382,7 @@ def test_the_report_names_what_is_beyond_reach(project):
         "Backups",
         "free space",
         "1 event",
+        "The `_key` of 1 other row",
     ):
         assert words in result.out
     assert MARKER not in result.out + result.err

@@ -11,6 +11,7 @@ from gate.commit.committer import Stopped
 from tests.support.debezium import INT, TEXT, Source, Topic, current, land
 from tests.support.markers import MARKER, files_with
 from tests.support.project import field, logical, optional, record
+from tests.support.protobuf import Registered, order
 from tests.support.statuses import status_of
 
 KEY = "a key for tests"
@@ -123,6 +124,29 @@ def test_avro_is_protected_through_unions_aliases_and_renames(project):
         == [row | {"pay": f'{{"Card":{{"card":"{mark}"}}}}'}] * 3
     )
     assert leaks(project, ("query", "SELECT * FROM landing.s")) == set()
+
+
+def test_a_protobuf_field_stays_protected_under_a_new_name(project):
+    project.configure({"protect": {"email": "hash", "home.phone": "drop"}}, protect_key=KEY)
+    text = order("string email = 1; Home home = 2;", "message Home { string phone = 1; string city = 2; }")
+    first = Registered(project, text)
+    renamed = Registered(project, text.replace("email", "mail").replace("phone", "tel"))
+    project.feed(first(email=MARKER, home={"phone": MARKER, "city": "Oslo"}))
+    project.feed(renamed(mail=MARKER, home={"tel": MARKER, "city": "Rome"}))
+    assert leaks(project) == set()
+
+    project.ask("approve", 1, "--reason", "As a new column")
+
+    assert project.rows() == [
+        {"email": hashed(MARKER), "home__city": "Oslo", "mail": None},
+        {"email": None, "home__city": "Rome", "mail": hashed(MARKER)},
+    ]
+
+
+def test_a_split_stream_shows_nothing_that_one_of_its_types_protects(project):
+    project.configure({"split_by": {"field": "kind"}, "types": {"a": {"protect": {"email": "drop"}}}})
+    project.feed({"kind": "a", "email": MARKER}, b'{"kind": "a", "email": "%b' % MARKER.encode())
+    assert (project.held(), leaks(project)) == ([("record", 1)], set())
 
 
 def test_a_kept_field_lands_and_is_never_quoted(project):

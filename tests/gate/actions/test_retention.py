@@ -73,7 +73,7 @@ def test_the_current_table_is_the_sources_however_many_rows_expire(project, cloc
 def test_a_stream_with_every_retention_stops_growing(project, clock):
     days = ("keep_days", "raw_keep_days", "dead_letter_keep_days", "snapshot_keep_days")
     project.configure(
-        dict.fromkeys(days, 30) | {"current": True, "checks": {"learn_records": 2, "window_records": 2}}
+        dict.fromkeys(days, 30) | {"current": True, "checks": {"learn_records": 6, "window_records": 6}}
     )
 
     def sizes():
@@ -86,6 +86,8 @@ def test_a_stream_with_every_retention_stops_growing(project, clock):
             ]
             # A hold is a decision, and stays as its events do.
             found = {name: ledger.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in names}
+            # The value watch keeps a sample of each batch until its window is full, every second month.
+            [(found["memory"],)] = ledger.execute("SELECT sum(length(content)) / 1000 FROM gate_memory")
         del found["gate_events"], found["gate_holds"]
         found |= {
             each: project.query(f"SELECT count(*) AS n FROM {each}")[0]["n"]
