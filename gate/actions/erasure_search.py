@@ -83,6 +83,7 @@ class Search:
         with Rewriter(self._services.archive, self._stream.name) as rewriter:
             archived = self._archive(PlaceSet([in_table]), rewriter if rewrites else None)
             self.found.rewritten = rewriter.written()
+        pa.default_memory_pool().release_unused()  # The commit needs as much again.
         rest = in_table.filter(~PlaceSet([archived]).has(in_table))
         serials, times = np.full(len(rest), removed.UNKNOWN_SERIAL), milliseconds(rest)
         unarchived = pa.table([serials, *rest.columns[:2], times], schema=removed.COLUMNS)
