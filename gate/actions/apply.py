@@ -1,6 +1,7 @@
 """Makes an edited contract, policy or consumer take effect, views included."""
 
 import dataclasses
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -14,6 +15,8 @@ from gate.changelog.events import Event, EventKind, judged
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
+from gate.dbt.consumers import with_models
+from gate.dbt.lineage import Lineage
 from gate.decide import summaries
 from gate.decide.alterations import alterations, layout_of
 from gate.decide.apply_config import applied, upgraded
@@ -32,6 +35,8 @@ from registry.drift.changes import describe_change
 from registry.drift.compare import compare
 from registry.errors import InputError
 
+log = logging.getLogger("driftgate")
+
 
 @dataclass(frozen=True)
 class Applied:
@@ -48,7 +53,9 @@ def apply(
     *,
     dry_run: bool = False,
     same_meaning: Collection[str] = (),
+    lineage: Lineage | None = None,
 ) -> Applied:
+    """Apply the config to a stream. Without a `lineage`, it keeps the dbt models that it has."""
     if due := rename.due_renames(services, stream.parent or stream):
         if dry_run:
             return Applied(stream.name, True, f"It would be renamed from {due[-1][0]}.")
@@ -67,6 +74,7 @@ def apply(
             new = applied(
                 old, stream.rules, contract, base.live, same_meaning, base.snapshot.progress.consumed
             )
+            new = with_models(new, stream, lineage)
             layout_ddl = _layout_ddl(services, stream, base, new)
         except InputError as error:
             raise InputError(f"streams.{stream.name}: {error}") from None
@@ -76,7 +84,9 @@ def apply(
         has_old_views = (stream.parent or stream).settings.renamed_from and _view_names(stream, new) != set(
             new.views
         )
-        if (new == old and not has_old_views) or (old is None and contract is None and not new.was_split):
+        if (new == old and not has_old_views) or (
+            old is None and contract is None and not (new.was_split or lineage)
+        ):
             result = Applied(stream.name)
             return None
         pending = committer.new_pending(base)
@@ -125,6 +135,12 @@ def apply_once(services: Services, stream: Stream) -> None:
         for each in services.with_types(stream):
             if services.snapshot(each).progress.configured_at <= services.configured_at:
                 apply(services, each, Actor())
+        if stream.rules.consumers_from and not (
+            (state := services.snapshot(stream).state) and state.rules.has_models
+        ):
+            log.warning(
+                "%s: no dbt model is its consumer until `driftgate apply` reads the manifest.", stream.name
+            )
         services.applied.add(stream.name)
 
 
@@ -166,6 +182,8 @@ def _event(old: StreamState, new: StreamState, table: TableName, ddl: list[str],
     matrix = judge_all(comparison, comparison, new.rules.consumers, replace(new, approvals=()))
     edits = rule_edits(old.rules, new.rules)
     phrases = [*map(describe_change, comparison.changes), *(each.phrase for each in edits)]
+    if not phrases and old.rules != new.rules and new.rules.has_models:
+        phrases = ["the dbt lineage is brought up to date"]
     summary = f"The config is applied: {wording.listed(phrases) or f'the contract is {label}'}."
     if old.started and new.rules.split and not old.rules.split:
         summary += (

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 import pyarrow as pa
@@ -16,12 +17,16 @@ from gate.changelog.evolution import landed_event
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
+from gate.dbt.consumers import with_models
+from gate.dbt.lineage import Lineage
+from gate.dbt.project import load_lineage
 from gate.decide.alterations import LiveColumns, adopt
 from gate.decide.apply_config import applied
 from gate.decide.decision import Decision, DecisionContext
 from gate.decide.declared import decide_schema
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.check import Answer, CheckRequest, TargetColumn, table_name
+from gate.model.consumer import downstream_json
 from gate.model.shape import GATE_COLUMNS, Shape
 from gate.model.table import TableColumn, TableName, read_comment
 from gate.schemas.cache import SchemaCache, UnknownSchema, versioned_schema
@@ -42,13 +47,25 @@ class NothingToCompare(InputError):
     """The stream has neither a contract nor any data."""
 
 
-def check(services: Services, stream: Stream, request: CheckRequest) -> Answer:
+def check(
+    services: Services, stream: Stream, request: CheckRequest, lineage: Lineage | None = None
+) -> Answer:
     """Decide on a schema without storing anything. The config counts even if it has not been applied yet."""
     if stream.rules.split:
-        return _check_types(services, stream, request)
+        return _check_types(services, stream, request, lineage)
     asked = _Check.of(services, stream, request)
-    state = _state(services, stream)
+    state = with_models(_state(services, stream), stream, lineage)
     return asked.answer(state, asked.decide(state))
+
+
+def lineage_for(services: Services, stream: Stream) -> Lineage | None:
+    """Load the dbt lineage for a check. Where there is no manifest, one that was applied will do."""
+    source = services.config.consumers_from
+    if source and not Path(source.dbt).exists():
+        state = services.snapshot(stream).state
+        if state and state.rules.has_models:
+            return None
+    return load_lineage(services.config)
 
 
 def check_schema(services: Services, stream: Stream, incoming: VersionedSchema) -> Decision:
@@ -84,7 +101,9 @@ def admit(services: Services, stream: Stream, request: CheckRequest) -> Answer:
     return answers[-1]
 
 
-def _check_types(services: Services, stream: Stream, request: CheckRequest) -> Answer:
+def _check_types(
+    services: Services, stream: Stream, request: CheckRequest, lineage: Lineage | None
+) -> Answer:
     """Decide on each record of a schema in its event type's stream, and return the worst answer."""
     incoming, answers = _incoming(services, stream, request), []
     for own, source in by_record(services, stream, _source(services, stream, request)):
@@ -92,6 +111,7 @@ def _check_types(services: Services, stream: Stream, request: CheckRequest) -> A
         asked = dataclasses.replace(_Check.of(services, own, request), incoming=record)
         # A new type has nothing to be compared with, and would start a table.
         state = applied(services.snapshot(own).state, own.rules, load_contract(own, services.registry))
+        state = with_models(state, own, lineage)
         answers.append(asked.answer(state, asked.decide(state)))
     return max(answers, key=lambda each: (not each.allowed, list(Status).index(each.status)))
 
@@ -172,6 +192,7 @@ class _Check:
             unjudged=[{"path": each.path, "keyword": each.keyword} for each in matrix.unjudged],
             plan=decision.plan.to_json() if decision.plan else None,
             consumers={each.name: each.status for each in matrix.consumers},
+            downstream=downstream_json(matrix.downstream),
             ddl=[] if decision.rejection else self._ddl(described),
             columns=[
                 TargetColumn(

@@ -18,6 +18,7 @@ from gate.decide.summaries import CURRENT_IS_OLDER
 from gate.kafka.lag import LagPoller, reads_kafka
 from gate.ledger import queries, states
 from gate.ledger.records import Hold, LedgerSnapshot, LoggedEvent
+from gate.model.consumer import downstream_json
 from gate.model.health import Health, Report, health_of
 from gate.services import Services
 from registry import clock
@@ -155,6 +156,7 @@ def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
     matrix, advised = hold.rejection.matrix, next_commands(services, hold)
     return {
         "consumers": {each.name: each.status.value for each in matrix.consumers} if matrix else {},
+        "downstream": downstream_json(matrix.downstream) if matrix else [],
         **hold_json(hold),
         "matrix": matrix_json(matrix),
         "samples": samples(services, hold),
@@ -166,12 +168,18 @@ def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
 
 
 def matrix_json(matrix: Matrix | None) -> list[dict[str, Any]]:
-    """Return an entry for the table and for each consumer. A verdict is None if the field is not read."""
+    """Return an entry for the table and for each consumer. A verdict is None if the field is not read.
+
+    The dbt models that read no changed field are left out, since there may be hundreds.
+    """
     if matrix is None:
         return []
     places = [(row.change.path, row.change.kind) for row in matrix.rows]
     columns = []
-    for each in (matrix.table, *matrix.consumers):
+    for each in (
+        matrix.table,
+        *(each for each in matrix.consumers if each.downstream != () or each.unjudged),
+    ):
         verdicts = {(cell.change.path, cell.change.kind): cell.effective for cell in each.findings}
         if each is matrix.table:
             verdicts |= {(change.path, change.kind): Verdict.BREAKING for change in matrix.conflicts}

@@ -29,8 +29,10 @@ class Gate(SchemaChecker):
         self._services.close()
 
     def _ask(self, stream: str, verb: str, request: CheckRequest) -> Answer:
-        action = check.admit if verb == "admit" else check.check
-        return action(self._services, self._services.stream(stream), request)
+        services, found = self._services, self._services.stream(stream)
+        if verb == "admit":
+            return check.admit(services, found, request)
+        return check.check(services, found, request, check.lineage_for(services, found))
 
     def ingest(self, stream: str, *files: str | Path, all_or_nothing: bool = False) -> IngestResult:
         """Land the records of Avro container files or JSON files."""

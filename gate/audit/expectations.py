@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from gate.audit.contracts import Contract
 from gate.audit.matching import Matcher
-from gate.audit.reads import spelling
 from gate.decide.contract import placed_contract, table_contract
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import column_type, leaves
+from gate.model.consumer import spelling
 from gate.model.live_table import CatalogColumn, LiveTable
 from gate.model.names import column_name
 from gate.model.semantics import semantics_in

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from gate.audit.expectations import Expected
 from gate.audit.reads import reads_any
+from gate.model.consumer import Consumer
 from gate.model.live_table import CatalogColumn, with_sql_names
-from gate.model.rules import Consumer, Rules
+from gate.model.rules import Rules
 from registry import wording
 from registry.drift.changes import Change, describe_change
 from registry.drift.compare import ANY_VALUE, compare

@@ -2,26 +2,17 @@
 
 from collections.abc import Iterable
 
-from gate.model.rules import Consumer
-from registry.model import paths
-
-
-def spelling(path: str) -> str:
-    """Return a path as a flattened column's name, in lower case: `Ship.City` is `ship__city`."""
-    return "__".join(step for step in paths.steps(path) if isinstance(step, str)).lower()
+from gate.model.consumer import Consumer, columns_overlap
 
 
 def reads_any(consumer: Consumer, places: Iterable[str]) -> bool:
-    """Tell whether a consumer reads one of these paths. A consumer that lists no fields reads them all."""
-    return not consumer.reads or any(_overlap(read, place) for place in places for read in consumer.reads)
+    """Tell whether a consumer reads one of these paths."""
+    return consumer.reads_everything or any(
+        columns_overlap(read, place) for place in places for read in consumer.reads
+    )
 
 
 def unmatched_reads(consumer: Consumer, places: Iterable[str]) -> list[str]:
     """Return the consumer's `reads` that match none of these paths."""
     listed = list(places)
-    return [read for read in consumer.reads if not any(_overlap(read, place) for place in listed)]
-
-
-def _overlap(first: str, second: str) -> bool:
-    shorter, longer = sorted((spelling(first), spelling(second)), key=len)
-    return not shorter or f"{longer}__".startswith(f"{shorter}__")
+    return [read for read in consumer.reads if not any(columns_overlap(read, place) for place in listed)]

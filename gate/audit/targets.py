@@ -16,6 +16,7 @@ from gate.audit.watched import covers, is_pattern, table_name
 from gate.config.settings import Address, WatchedTable
 from gate.config.streams import Stream, named_streams, rules_of
 from gate.decide.apply_config import applied
+from gate.decide.models import with_stored_models
 from gate.decide.state import StreamState, VersionedSchema
 from gate.ledger import audit_state
 from gate.model.rules import Rules
@@ -109,7 +110,13 @@ class Targets:
             state = self.services.snapshot(stream).state if stream.rules.current else None
             current = state.rules.current if state else None
             if current and (target.stream or target.table == current.name):
-                return Target(target.database, current.name, stream.rules, stream=stream, state=state)
+                return Target(
+                    target.database,
+                    current.name,
+                    with_stored_models(stream.rules, state),
+                    stream=stream,
+                    state=state,
+                )
         return target
 
     def watched(self) -> tuple[list[Target], list[DriftgateError]]:
@@ -139,7 +146,7 @@ class Targets:
         snapshot = self.services.snapshot(stream)
         state = snapshot.state
         contract = Contract.of(state.contract.schema) if state and state.contract else None
-        target = Target(database, table, stream.rules, contract, stream)
+        target = Target(database, table, with_stored_models(stream.rules, state), contract, stream)
         # A loader's table may be in any database.
         is_there = not stream.settings.managed or database.location == self.database(None).location
         if is_there and table == stream.table and state and state.shape.columns:
@@ -183,7 +190,7 @@ class Targets:
             if not is_same_file and own.schema.fingerprint != target.contract.schema.fingerprint:
                 return watched
             target = replace(target, contract=own)
-        rules = structs.replace(watched.rules, consumers=watched.rules.consumers or stream.rules.consumers)
+        rules = structs.replace(watched.rules, consumers=watched.rules.consumers or target.rules.consumers)
         return replace(target, rules=rules)
 
     def _of_entry(self, entry: WatchedTable) -> list[Target]:

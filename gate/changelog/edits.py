@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from gate.model.rules import Consumer, Rules
+from gate.model.consumer import Consumer
+from gate.model.rules import Rules
 from registry.drift.kinds import Kind
 from registry.drift.policies import Policy
 from registry.model.schema import digest
-from registry.wording import shortened
+from registry.wording import listed, shortened
+
+_EVERY_FIELD, _NO_FIELD = "every field", "the number of rows"
 
 
 class Edit(NamedTuple):
@@ -27,17 +30,41 @@ class Edit(NamedTuple):
         return f"`{self.setting}` changes from {before} to {after}"
 
 
+class ReadsEdit(Edit):
+    """An edit of what a dbt model reads. The `setting` is `consumers.MODEL.reads`."""
+
+    @property
+    def phrase(self) -> str:
+        model = self.setting.removeprefix("consumers.").removesuffix(".reads")
+        before, after = (each.split(", ") if each else [] for each in (self.before, self.after))
+        verbs = ("starts", _lacking(after, before)), ("stops", _lacking(before, after))
+        done = (f"{verb} reading {listed(fields)}" for verb, fields in verbs if fields)
+        return f"the model {model} {' and '.join(done)}"
+
+
+def _lacking(fields: list[str], others: list[str]) -> list[str]:
+    return [
+        each if each in (_EVERY_FIELD, _NO_FIELD) else f"`{each}`" for each in fields if each not in others
+    ]
+
+
 def rule_edits(old: Rules, new: Rules) -> list[Edit]:
     edits = [*_differences(_settings(old), _settings(new)), *_verdict_edits(old.policy, new.policy)]
     before, after = ({each.name: each for each in rules.consumers} for rules in (old, new))
     for name in sorted(before.keys() | after.keys()):
-        key, was, now = f"consumers.{name}", before.get(name), after.get(name)
-        if was and now:
-            edits += _differences(_consumer_settings(was), _consumer_settings(now), f"{key}.")
-            edits += _verdict_edits(was.policy, now.policy)
-        else:
-            edits.append(Edit(key, _described(was), _described(now)))
+        edits += _consumer_edits(f"consumers.{name}", before.get(name), after.get(name))
     return list(dict.fromkeys(edits))
+
+
+def _consumer_edits(key: str, was: Consumer | None, now: Consumer | None) -> Iterator[Edit]:
+    if was and now:
+        for edit in _differences(_consumer_settings(was), _consumer_settings(now), f"{key}."):
+            yield ReadsEdit(*edit) if was.dbt and now.dbt and edit.setting == f"{key}.reads" else edit
+        yield from _verdict_edits(was.policy, now.policy)
+    elif any(each and each.dbt for each in (was, now)):
+        yield ReadsEdit(f"{key}.reads", *(_reads(each) if each else None for each in (was, now)))
+    else:
+        yield Edit(key, _described(was), _described(now))
 
 
 def _differences(
@@ -74,6 +101,7 @@ def _settings(rules: Rules) -> dict[str, str | None]:
         "limits.types": str(rules.split.most_types) if rules.split else None,
         "types": _joined(sorted(rules.split.listed if rules.split else ())),
         "protect": _joined(f"{path}: {mode}" for path, mode in sorted(rules.protect.items())),
+        "consumers_from": rules.consumers_from,
         "key_format": rules.key_format,
         "key_columns": str(rules.key_columns).lower(),
         "header_columns": _joined(rules.header_columns),
@@ -85,11 +113,18 @@ def _settings(rules: Rules) -> dict[str, str | None]:
 def _consumer_settings(consumer: Consumer) -> dict[str, str | None]:
     return {
         "policy": consumer.policy.name,
-        "reads": _joined(consumer.reads) or "every field",
+        "reads": _reads(consumer),
+        "source": "dbt" if consumer.dbt else None,
         "owner": consumer.owner,
         "blocking": str(consumer.blocking).lower(),
         "null_as": _joined(f"{path}: {value!r}" for path, value in sorted(consumer.null_as.items())),
     }
+
+
+def _reads(consumer: Consumer) -> str:
+    # A model's field may be spelled otherwise once it has landed, which is no edit.
+    reads = sorted(map(str.lower, consumer.reads)) if consumer.dbt else consumer.reads
+    return _EVERY_FIELD if consumer.reads_everything else _joined(reads) or _NO_FIELD
 
 
 def _described(consumer: Consumer | None) -> str | None:

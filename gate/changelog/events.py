@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gate.decide.matrix import Matrix
+from gate.model.consumer import downstream_json
 from gate.model.health import Health, State
 from registry import clock
 from registry.drift.policies import Status, worst
@@ -71,6 +72,8 @@ class Event(BaseModel):
     consumers: dict[str, Status] = {}
     owners: list[str] = []
     """The owners of the consumers that read a changed field."""
+    downstream: list[dict[str, Any]] = Field(default=[], exclude_if=lambda found: not found)
+    """The dbt `models` and `exposures` that depend on each changed `path`. It is left out if none do."""
     ddl: list[str] = []
     fingerprint: str | None = None
     """Of the remediation plan if data landed, or of the cause if it is held."""
@@ -99,6 +102,7 @@ def judged(kind: EventKind, matrix: Matrix | None, summary: str, **details: Any)
             "changes": changes_json(matrix),
             "consumers": {each.name: each.status for each in matrix.consumers},
             "owners": sorted({each.owner for each in concerned if each.owner}),
+            "downstream": downstream_json(matrix.downstream),
         } | details
     harm = worst([details.get("status", Status.UNCHANGED), *details.get("consumers", {}).values()])
     pages = kind == EventKind.HELD or (harm == Status.BREAKING and "by" not in details)

@@ -78,8 +78,29 @@ def _outcome(report: dict[str, Any]) -> str:
     return f"{versions} under the {report['policy']['name']} policy ({counts}{gap})"
 
 
+def _statuses(report: dict[str, Any]) -> dict[str, str]:
+    """Return each consumer's status. With dbt models, which may be hundreds, only if a change reaches it."""
+    statuses: dict[str, str] = report.get("consumers", {})
+    return {
+        name: each for name, each in statuses.items() if each != "unchanged" or not report.get("downstream")
+    }
+
+
 def _consumers(report: dict[str, Any]) -> str:
-    return ", ".join(f"{name} ({status})" for name, status in report.get("consumers", {}).items())
+    return ", ".join(f"{name} ({status})" for name, status in _statuses(report).items())
+
+
+def _downstream(report: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """Return each changed path with the dbt models, and the exposures, that depend on it."""
+    found = report.get("downstream", ())
+    return [(each["path"], ", ".join(each["models"]), ", ".join(each["exposures"])) for each in found]
+
+
+def _reach(report: dict[str, Any]) -> str:
+    return "; ".join(
+        f"`{path}` reaches {models}{exposures and f' and so {exposures}'}"
+        for path, models, exposures in _downstream(report)
+    )
 
 
 def _plan(report: dict[str, Any]) -> str:
@@ -98,7 +119,12 @@ def _text(report: dict[str, Any]) -> Iterator[str]:
     if rows:
         yield ""
     status = report["status"]
-    notes = {"what": report.get("summary", ""), "who": _consumers(report), "plan": _plan(report)}
+    notes = {
+        "what": report.get("summary", ""),
+        "who": _consumers(report),
+        "dbt": _reach(report),
+        "plan": _plan(report),
+    }
     yield diagnostic(_LEVELS[status], status, _outcome(report), **notes)
     for statement in report.get("ddl", ()):
         yield from (f"  ddl:  {printable(line)}" for line in statement.split("\n"))
@@ -112,9 +138,13 @@ def _markdown(report: dict[str, Any]) -> Iterator[str]:
     yield from (markdown(f"Warning: {warning}.") for warning in report.get("warnings", ()))
     if rows := [(f"`{r.verdict}`", f"`{r.kind}`", r.message, r.next_step) for r in _rows(report)]:
         yield markdown_table(("Verdict", "Kind", "Change", "Next step"), rows)
-    if consumers := report.get("consumers"):
+    if consumers := _statuses(report):
         statuses = [(name, f"`{status}`") for name, status in consumers.items()]
         yield markdown_table(("Consumer", "Status"), statuses)
+    if downstream := _downstream(report):
+        yield markdown_table(
+            ("Field", "dbt models", "Exposures"), [(f"`{path}`", *rest) for path, *rest in downstream]
+        )
     if plan := _plan(report):
         yield markdown(f"To keep the contract's form: {plan}.")
     if report.get("ddl"):
@@ -133,5 +163,10 @@ def _github(report: dict[str, Any], file: Path | None) -> Iterator[str]:
         title = f"{row.verdict}[{row.kind}]"
         yield annotation(_LEVELS[row.verdict], title, message, file, lines.of_path(row.path))
     consumers = _consumers(report)
-    parts = (f"From {_outcome(report)}.", report.get("summary"), consumers and f"Consumers: {consumers}.")
+    parts = (
+        f"From {_outcome(report)}.",
+        report.get("summary"),
+        consumers and f"Consumers: {consumers}.",
+        (reach := _reach(report)) and f"In dbt, {reach}.",
+    )
     yield annotation(_LEVELS[report["status"]], report["status"], " ".join(filter(None, parts)), file)

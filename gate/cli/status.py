@@ -86,6 +86,12 @@ def _print_hold(details: dict[str, Any]) -> None:
     if details["changes"]:
         typer.echo()
         (print_matrix if details["matrix"] else _print_drifts)(details)
+    if downstream := details["downstream"]:
+        typer.echo()
+        rows = (
+            (each["path"], ", ".join(each["models"]), ", ".join(each["exposures"])) for each in downstream
+        )
+        print_table(("field", "dbt models", "exposures"), rows, indent=2, clip=False)
     if len(reasons := details["reasons"]) and details["records"] > len(details["samples"]):
         typer.echo()
         print_table(

@@ -1,6 +1,7 @@
 """`driftgate apply`, `rebuild` and `reposition`, which change a stream's table or position."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -24,17 +25,18 @@ def apply(
     """Make edited contracts and consumers take effect, views included."""
     from gate.actions import apply as action
     from gate.actions.status import known_streams
+    from gate.dbt.project import load_lineage
 
     who, reworded = actor(reason, by), [paths.canonical(each) for each in same_meaning or ()]
     with open_services(config) as services:
-        streams = known_streams(services)
+        streams, lineage = known_streams(services), load_lineage(services.config)
+        apply_to = partial(action.apply, services, actor=who, same_meaning=reworded, lineage=lineage)
         # A dry run of all comes first, so that a mistake in one stream leaves all as they were.
-        results = [action.apply(services, each, who, dry_run=True, same_meaning=reworded) for each in streams]
+        results = [apply_to(each, dry_run=True) for each in streams]
         if not dry_run:
-            results = [action.apply(services, each, who, same_meaning=reworded) for each in streams]
+            results = [apply_to(each) for each in streams]
             # The event types of a renamed stream are known only now.
-            renamed = (each for each in known_streams(services) if each not in streams)
-            results += [action.apply(services, each, who, same_meaning=reworded) for each in renamed]
+            results += [apply_to(each) for each in known_streams(services) if each not in streams]
     if format == Format.JSON:
         print_json([asdict(each) for each in results])
         return

@@ -14,7 +14,14 @@ from gate.config.errors import ConfigError, Keys, PolicyError, UnknownKeyError, 
 from gate.config.event_types import check_split, merged, type_settings
 from gate.config.locations import POSTGRES, absolute_path, absolute_url
 from gate.config.protect import check_protect
-from gate.config.settings import BareFormat, RegistrySettings, Settings, StreamSettings, WatchedTable
+from gate.config.settings import (
+    BareFormat,
+    ConsumersFrom,
+    RegistrySettings,
+    Settings,
+    StreamSettings,
+    WatchedTable,
+)
 from gate.model.event_types import SEPARATOR, suffix_of, type_stream_name
 from gate.model.names import view_name
 from registry.documents import MissingFileError, read_document
@@ -265,6 +272,8 @@ def _anchored(config: Config, folder: Path) -> Config:
         update={
             "registry": config.registry.model_copy(update={"store": store}),
             "server": config.server.model_copy(update=tls),
+            "consumers_from": (source := config.consumers_from)
+            and ConsumersFrom(dbt=absolute_path(source.dbt, folder)),
             "ledger": absolute_url(config.ledger, folder),
             "live": config.live.model_copy(update={"tables": list(map(anchored, config.live.tables))}),
             "raw": config.raw and absolute_path(config.raw, folder),

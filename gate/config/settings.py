@@ -122,6 +122,19 @@ class ConsumerSettings(Section):
     null_as: Annotated[dict[str, Literals], FieldPaths] = {}
 
 
+class ConsumersFrom(Section):
+    """Where to learn who reads the tables. `dbt` is the path of a compiled project's manifest."""
+
+    dbt: Name
+
+
+class ModelSettings(Section):
+    """A dbt model's `meta.driftgate`."""
+
+    policy: Name = "strict"
+    blocking: bool = True
+
+
 class ColumnChecks(Section):
     """The mode and the thresholds of each value check."""
 
@@ -364,6 +377,7 @@ class Settings(Section):
     live: LiveSettings = LiveSettings()
     notify: dict[Name, Receiver] = {}
     policies: dict[Name, dict[str, str]] = {}
+    consumers_from: ConsumersFrom | None = None
     defaults: StreamSettings = StreamSettings()
     streams: dict[Name, StreamSettings]
 

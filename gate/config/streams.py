@@ -12,10 +12,11 @@ from gate.config.load import Config
 from gate.config.protect import protect_of
 from gate.config.settings import ConsumerSettings, Limits, StreamSettings
 from gate.model.bare import BareSchema
+from gate.model.consumer import Consumer
 from gate.model.current import CurrentRules
 from gate.model.event_types import SEPARATOR, suffix_of, type_stream_name
 from gate.model.names import storable_name
-from gate.model.rules import Caps, Consumer, Rules
+from gate.model.rules import Caps, Rules
 from gate.model.table import TableName
 from registry.drift.policies import Policy, build_policies, find_policy
 from registry.errors import InputError
@@ -180,6 +181,7 @@ def _stream(config: Config, name: str, settings: StreamSettings, key: str | None
             bare=() if isinstance(settings.format, str) else (BareSchema(settings.format.source),),
             envelope=settings.envelope,
             current=_current(settings, TableName(config.names.current, storable_name(name))),
+            consumers_from="dbt" if config.consumers_from else None,
             split=split_of(settings),
             protect=protect_of(settings),
             key_columns=settings.key_columns,

@@ -9,6 +9,7 @@ from gate.decide.bare import with_bare_history
 from gate.decide.contract import placed_contract, table_contract
 from gate.decide.current import check_settings, with_change_columns
 from gate.decide.mappings import SameMeaning, When
+from gate.decide.models import with_stored_models
 from gate.decide.plaintext import with_plaintext_columns
 from gate.decide.protect import check_edit, with_protection
 from gate.decide.state import Approval, StreamState, VersionedSchema
@@ -39,7 +40,7 @@ def applied(
     With no `contract`, the present one stays. Raises `InputError` if the table cannot meet the new one.
     A new `bare` file is taken only with the number of messages that were `consumed` before it.
     """
-    rules = with_bare_history(rules, state, consumed)
+    rules = with_stored_models(with_bare_history(rules, state, consumed), state)
     if state and state.rules.reading != rules.reading:
         if state.started:
             raise InputError(

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gate.decide.mappings import Convert, Mapped, apply_mappings
 from gate.decide.state import StreamState, VersionedSchema
-from gate.model.rules import Consumer
+from gate.model.consumer import Consumer
 from gate.model.semantics import effective
 from registry.drift.compare import compare
 from registry.drift.kinds import Kind
@@ -48,11 +48,14 @@ def table_contract(state: StreamState) -> Mapped | None:
 
 
 def placed_consumers(state: StreamState, contract: Mapped | None) -> list[Consumer]:
-    """Return the consumers with their `reads` moved to the paths where those fields land."""
+    """Return the consumers with their `reads` moved to where those fields land, as a dbt model's are."""
     consumers = state.rules.consumers
     if contract is None or not contract.steps:
         return list(consumers)
-    return [replace(each, reads=tuple(map(contract.destination, each.reads))) for each in consumers]
+    return [
+        each if each.dbt else replace(each, reads=tuple(map(contract.destination, each.reads)))
+        for each in consumers
+    ]
 
 
 def inherit(

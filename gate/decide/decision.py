@@ -15,7 +15,7 @@ from gate.decide.plaintext import with_plaintext_columns
 from gate.decide.rejection import Cause, Rejection, limit_key, table_rejection
 from gate.decide.renames import likely_renames
 from gate.decide.state import StreamState
-from gate.model.rules import Consumer
+from gate.model.consumer import Consumer
 from gate.model.semantics import Semantics, merged, semantics_in
 from gate.model.shape import Growth, Shape, grow, type_conflict, with_text_columns
 from registry.drift.changes import Comparison
@@ -91,6 +91,9 @@ def _judge_for(consumer: Consumer, comparison: Comparison, state: StreamState) -
         tuple(gap for gap in comparison.unjudged if consumer.reads_path(gap.path)),
     )
     judgement = judge(consumer.name, consumer.policy, read, state.approved)
+    if consumer.dbt:
+        changed = dict.fromkeys(each.path for each in read.changes)
+        judgement = replace(judgement, downstream=tuple(filter(None, map(consumer.downstream_of, changed))))
     return replace(judgement, owner=consumer.owner, blocking=consumer.blocking)
 
 

@@ -97,7 +97,13 @@ def merged(first: Decision, second: Decision) -> Decision:
     """Combine two decisions that let undeclared JSON land, so that one event reports both."""
 
     def column(earlier: Judgement, later: Judgement) -> Judgement:
-        return replace(earlier, findings=tuple(dict.fromkeys((*earlier.findings, *later.findings))))
+        findings = tuple(dict.fromkeys((*earlier.findings, *later.findings)))
+        downstream = (
+            earlier.downstream
+            if later.downstream is None
+            else (*(earlier.downstream or ()), *later.downstream)
+        )
+        return replace(earlier, findings=findings, downstream=downstream)
 
     consumers = tuple(map(column, first.matrix.consumers, second.matrix.consumers))
     plan = second.plan

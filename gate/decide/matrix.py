@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterator
 from typing import TypeAlias
 
+from gate.model.consumer import Downstream, joined
 from registry.drift.changes import Change, Comparison, Unjudged
 from registry.drift.kinds import Verdict
 from registry.drift.policies import Policy, Status, status_of, worst
@@ -30,7 +31,10 @@ class JudgedChange(Value, frozen=True):
 
 
 class Judgement(Value, frozen=True):
-    """One column of the matrix: the verdicts of the table's policy, or of one consumer's."""
+    """One column of the matrix: the verdicts of the table's policy, or of one consumer's.
+
+    For a dbt model, `downstream` has what depends on each changed path through it.
+    """
 
     name: str
     policy: str
@@ -38,6 +42,7 @@ class Judgement(Value, frozen=True):
     unjudged: tuple[Unjudged, ...] = ()
     owner: str | None = None
     blocking: bool = True
+    downstream: tuple[Downstream, ...] | None = None
 
     @property
     def status(self) -> Status:
@@ -83,6 +88,14 @@ class Matrix(Value, frozen=True):
         """The cells whose verdicts hold the data. Conflicts are not among them."""
         cells = (finding for judgement in self.deciding for finding in judgement.findings)
         return [finding for finding in cells if finding.effective != Verdict.NON_BREAKING]
+
+    @property
+    def downstream(self) -> list[Downstream]:
+        """The dbt models and exposures that depend on each changed path, if any do."""
+        entries = [each for consumer in self.consumers for each in consumer.downstream or ()]
+        changed = dict.fromkeys(row.change.path for row in self.rows) if entries else {}
+        found = (joined(path, (each for each in entries if path in each.paths)) for path in changed)
+        return [each for each in found if each.models]
 
     def _cells(self) -> Iterator[JudgedChange]:
         yield from self.table.findings

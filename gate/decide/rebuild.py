@@ -9,6 +9,7 @@ from gate.decide.approval_request import WHOLE_RECORD
 from gate.decide.contract import table_contract
 from gate.decide.current import named_paths
 from gate.decide.epochs import merged_from
+from gate.decide.models import with_stored_models
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import item_type, leaves
 from gate.model.rules import Rules
@@ -36,10 +37,9 @@ def at_start(state: StreamState, without: Collection[str], with_: Collection[str
             if paths.within(named, path):
                 raise InputError(f"`current.{setting}` needs `{named}`. Change that setting first.")
         for consumer in state.rules.consumers:
-            if any(paths.overlap(read, path) for read in consumer.reads):
-                raise InputError(
-                    f"{consumer.name} reads `{path}`. Take it out of the consumer's `reads` first."
-                )
+            if not consumer.reads_everything and consumer.reads_path(path):
+                place = "the model, compile and apply" if consumer.dbt else "the consumer's `reads`"
+                raise InputError(f"{consumer.name} reads `{path}`. Take it out of {place} first.")
     for path in set(with_) - state.omitted:
         raise InputError(f"`{path}` is not left out, so there is nothing to bring back.")
 
@@ -60,6 +60,7 @@ def starting_over(state: StreamState, rules: Rules, contract: VersionedSchema | 
 
     They then have other fields, so no decision carries over, except what is omitted or erased.
     """
+    rules = with_stored_models(rules, state)
     inner = {path.removeprefix("payload.") for path in state.omitted}
     inner |= {path.removeprefix(side) for path in inner for side in ("before.", "after.")}
     kept = StreamState(

@@ -1,8 +1,9 @@
 """Writes the sentence that sums up a decision: the fields, the class of change, and who reads them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from gate.decide.matrix import Matrix
+from gate.model.consumer import Downstream, joined
 from registry.drift.changes import Change, describe_change, describe_unjudged
 from registry.drift.kinds import Verdict
 from registry.model import paths
@@ -29,7 +30,20 @@ RECORD_FAULTS = {
 def held(label: str, matrix: Matrix) -> str:
     changes = [row.change for row in matrix.rows if row.effective != Verdict.NON_BREAKING]
     gaps = map(describe_unjudged, matrix.unjudged)
-    return f"{label} is held: {listed([*map(_classed, changes), *gaps])}{_readers(matrix, changes)}."
+    changed = {change.path for change in changes}
+    beyond = downstream(
+        [each for each in matrix.downstream if changed.issuperset(each.paths)],
+        [each.name for each in matrix.consumers if changed & {cell.change.path for cell in each.findings}],
+    )
+    return f"{label} is held: {listed([*map(_classed, changes), *gaps])}{_readers(matrix, changes)}.{beyond}"
+
+
+def downstream(entries: Iterable[Downstream], readers: Container[str]) -> str:
+    """Return a sentence, after a space, that names the exposures and the models beyond the `readers`."""
+    found = joined(paths.ROOT, entries)
+    groups = ("model", [each for each in found.models if each not in readers]), ("exposure", found.exposures)
+    phrases = [f"the {noun}{'s' * (len(names) > 1)} {listed(names)}" for noun, names in groups if names]
+    return f" Downstream: {'; '.join(phrases)}." if phrases else ""
 
 
 def landed(label: str, matrix: Matrix) -> str:

@@ -6,9 +6,9 @@ from gate.decide.contract import placed_consumers, placed_contract
 from gate.decide.mappings import Mapped
 from gate.decide.state import StreamState
 from gate.model.columns import Leaf, has_nanoseconds, leaves, list_of
+from gate.model.consumer import Consumer
 from gate.model.names import column_name, view_name
 from gate.model.null_as import stand_in
-from gate.model.rules import Consumer
 from gate.model.semantics import effective, value_units
 from gate.model.shape import Shape, stored_type
 from gate.model.table import TableName, View, ViewColumn
@@ -23,7 +23,7 @@ from registry.model.units import conversion_factor, same_unit
 
 def views(state: StreamState, schema: str, stream: str) -> list[View]:
     """Return the consumers' views, or an empty list until the table has every column of the contract."""
-    if state.contract is None or not state.rules.consumers:
+    if state.contract is None or all(each.dbt for each in state.rules.consumers):
         return []
     contract = placed_contract(state, state.contract.schema)
     promised = [
@@ -35,7 +35,7 @@ def views(state: StreamState, schema: str, stream: str) -> list[View]:
         return []
     found, source = [], state.rules.current.name if state.rules.current else None
     only_rows = source is None and state.rules.envelope is not None
-    for consumer in placed_consumers(state, contract):
+    for consumer in (each for each in placed_consumers(state, contract) if not each.dbt):
         read = (leaf for leaf in promised if consumer.reads_path(leaf.path))
         columns = tuple(each for leaf in read for each in _columns(leaf, consumer, state.shape, contract))
         if columns:

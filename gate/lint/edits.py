@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from gate.lint.rules import Fault, LintRule
-from gate.model.rules import Consumer, Rules
+from gate.model.consumer import Consumer
+from gate.model.rules import Rules
 from registry.drift.changes import describe_change, describe_unjudged
 from registry.drift.compare import compare
 from registry.drift.kinds import Verdict

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from gate.lint.rules import Fault, LintRule
+from gate.model.consumer import Consumer
 from gate.model.envelope import SOURCE
-from gate.model.rules import Consumer, Rules
+from gate.model.rules import Rules
 from registry.errors import InputError
 from registry.model import paths
 from registry.model.schema import Schema, children, fields_by_path, walk
@@ -70,7 +71,7 @@ def consumer_faults(contract: Schema, consumer: Consumer) -> Iterator[Fault]:
     fields = fields_by_path(contract)
     who, place = f"consumer `{consumer.name}`", ("consumers", consumer.name)
     uses = (("reads", "reads", consumer.reads), ("null_as", "has a `null_as` for", consumer.null_as))
-    for key, verb, used in uses:
+    for key, verb, used in () if consumer.dbt else uses:  # A model may read what landed beyond the contract.
         for path in used:
             if _may_exist(path, fields) or not (contract.complete or key == "reads"):
                 continue
@@ -80,7 +81,11 @@ def consumer_faults(contract: Schema, consumer: Consumer) -> Iterator[Fault]:
             yield Fault(rule, f"{who} {verb} `{path}`, which the {lacks}", step, path, (*place, key))
     for path, field in fields.items():
         if path and field.deprecated and consumer.reads_path(path):
-            step = "move the consumer off it" if consumer.reads else "list the fields it needs in `reads`"
+            step = (
+                "move the consumer off it"
+                if consumer.reads or consumer.dbt
+                else "list the fields it needs in `reads`"
+            )
             message = f"{who} still reads `{path}`, which is deprecated"
             yield Fault(LintRule.DEPRECATED_READ, message, step, path, (*place, "reads"))
 

@@ -9,8 +9,9 @@ from gate.decide.apply_config import applied
 from gate.decide.state import VersionedSchema
 from gate.decide.views import views
 from gate.lint.rules import Fault, LintRule
+from gate.model.consumer import Consumer
 from gate.model.null_as import can_hold, nearest_value
-from gate.model.rules import Consumer, Rules
+from gate.model.rules import Rules
 from registry.errors import InputError
 from registry.model.schema import Schema
 from registry.model.types import describe

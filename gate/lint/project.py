@@ -11,11 +11,12 @@ from gate.config.errors import ConfigError, PolicyError
 from gate.config.load import Config, has_variable, parse_without_secrets, read_config
 from gate.config.settings import BareFormat, WatchedTable
 from gate.lint.edits import edit_faults
-from gate.lint.entries import ConfigEntry, as_stream, entries_of
+from gate.lint.entries import ConfigEntry, entries_of
 from gate.lint.fields import annotation_faults, consumer_faults, current_faults
 from gate.lint.history import earlier_contracts
 from gate.lint.lineage import CHECK_BASELINE, lineage_warnings
 from gate.lint.lines import Lines
+from gate.lint.models import DbtModels
 from gate.lint.null_as import null_as_faults
 from gate.lint.personal import personal_faults
 from gate.lint.revision import Revision
@@ -75,8 +76,14 @@ class _Linter:
         self._envelopes: set[Path] = set()
         self._config_lines = Lines.of_config(file)
         self._schema_lines = cache(Lines.of_schema)
+        self._models = DbtModels(config)
 
     def findings(self) -> Iterator[Diagnostic]:
+        yield from self._of_entries()
+        line = self._config_lines.of_keys(("consumers_from", "dbt"))
+        yield from (Diagnostic(fault, self._file, line, stream) for fault, stream in self._models.faults())
+
+    def _of_entries(self) -> Iterator[Diagnostic]:
         for entry in entries_of(self._config):
             if isinstance(entry.settings, WatchedTable):
                 faults = list(watched_faults(entry.settings, self._policies))
@@ -142,7 +149,7 @@ class _Linter:
     def _rules(self, entry: ConfigEntry, *contracts: Schema) -> Rules:
         if isinstance(entry.settings, WatchedTable):
             return in_contracts_spelling(watched_rules(entry.settings, self._policies), *contracts)
-        return as_stream(self._config, entry.name).rules
+        return self._models.rules(entry, *contracts)
 
     def _edits(self, entry: ConfigEntry, file: Path, text: str, contract: Schema) -> Iterator[Diagnostic]:
         """Judge a contract's edits since the git revision. A new entry's past is that of its file."""

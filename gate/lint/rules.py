@@ -34,6 +34,8 @@ class LintRule(StrEnum):
     LINEAGE = auto()
     UNPROTECTED_FIELD = auto()
     UNMATCHED_PROTECT = auto()
+    INVALID_MANIFEST = auto()
+    READS_EVERYTHING = auto()
 
     @property
     def severity(self) -> Severity:
@@ -50,6 +52,7 @@ _SEVERITIES = {
     LintRule.UNCHECKED_CONTRACT: Severity.NOTICE,
     LintRule.UNMATCHED_READ: Severity.WARNING,
     LintRule.UNCHECKED_READS: Severity.NOTICE,
+    LintRule.READS_EVERYTHING: Severity.WARNING,
     LintRule.LINEAGE: Severity.WARNING,
     LintRule.UNPROTECTED_FIELD: Severity.WARNING,
     LintRule.UNMATCHED_PROTECT: Severity.WARNING,

@@ -5,12 +5,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from gate.audit.reads import spelling
 from gate.audit.watched import table_parts
 from gate.config.load import has_variable
 from gate.config.settings import ConsumerSettings, WatchedTable
 from gate.config.streams import rules_of
 from gate.lint.rules import Fault, LintRule
+from gate.model.consumer import spelling
 from gate.model.rules import Rules
 from gate.sinks.open import find_warehouse
 from registry.drift.policies import Policy, find_policy

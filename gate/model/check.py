@@ -49,6 +49,7 @@ class Answer(BaseModel):
     unjudged: list[dict[str, str]] = []
     plan: dict[str, Any] | None
     consumers: dict[str, Status]
+    downstream: list[dict[str, Any]] = []
     ddl: list[str]
     columns: list[TargetColumn]
     mappings: list[dict[str, Any]]

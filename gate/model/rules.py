@@ -3,24 +3,11 @@
 from msgspec import field
 
 from gate.model.bare import BareSchema
+from gate.model.consumer import Consumer as Consumer
 from gate.model.current import CurrentRules
 from gate.model.event_types import Split
 from registry.drift.policies import Policy
-from registry.model import paths
 from registry.model.types import Value
-
-
-class Consumer(Value, frozen=True):
-    name: str
-    policy: Policy
-    reads: tuple[str, ...] = ()
-    owner: str | None = None
-    blocking: bool = True
-    null_as: dict[str, str | bool | int | float] = field(default_factory=dict)
-
-    def reads_path(self, path: str) -> bool:
-        """Tell whether the consumer reads a path. A consumer that lists no fields reads them all."""
-        return not self.reads or any(paths.overlap(path, read) for read in self.reads)
 
 
 class Caps(Value, frozen=True):
@@ -49,6 +36,8 @@ class Rules(Value, frozen=True):
     is_event_type: bool = False  # The stream has one type of a split stream's events.
     protect: dict[str, str] = field(default_factory=dict)
     bare: tuple[BareSchema, ...] = ()  # Oldest first.
+    consumers_from: str | None = None
+    has_models: bool = False  # The `consumers` include those in the dbt manifest.
 
     @property
     def reads_connect_json(self) -> bool:

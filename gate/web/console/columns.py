@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gate.decide.contract import placed_consumers, table_contract
 from gate.decide.state import StreamState
-from gate.model.rules import Consumer
+from gate.model.consumer import Consumer, Downstream, downstream_of
 from gate.model.semantics import outermost
 from gate.model.shape import Column
 from gate.web.console.search import Search
@@ -27,10 +27,19 @@ class ColumnRow(NamedTuple):
     is_inside: bool
     in_contract: bool
     readers: list[Consumer]
+    downstream: Downstream
+
+    @property
+    def later_models(self) -> list[str]:
+        """The dbt models that depend on the column through its readers."""
+        names = {each.name for each in self.readers}
+        return [each for each in self.downstream.models if each not in names]
 
     def matches(self, search: Search) -> bool:
         texts = self.name, self.path, self.type, self.unit, self.meaning, self.description
-        return search.finds(*texts, *(each.name for each in self.readers))
+        return search.finds(
+            *texts, *(each.name for each in self.readers), *self.downstream.models, *self.downstream.exposures
+        )
 
 
 def column_rows(state: StreamState, descriptions: Mapping[str, str]) -> Iterator[ColumnRow]:
@@ -61,6 +70,7 @@ def column_rows(state: StreamState, descriptions: Mapping[str, str]) -> Iterator
             is_inside,
             path in promised,
             [each for each in consumers if each.reads_path(path)],
+            downstream_of(consumers, path),
         )
 
     for column in shape.columns:

@@ -56,6 +56,8 @@ def test_a_conversion_lands_the_hold_and_stays_in_force(cents):
         "note": None,
         "landed": 5,
         "dead_lettered": 0,
+        "erased": 0,
+        "expired": 0,
         "columns": 3,
         "open_holds": 0,
         "lag": 0,

@@ -91,7 +91,7 @@ def test_from_a_registry(url, monkeypatch):
         "Orders": None,
         "orders_": "orders",
     }
-    assert dict(streams["1.10"].contract) == {"subject": "1.10-value", "version": 1}
+    assert streams["1.10"].contract.model_dump(exclude_unset=True) == {"subject": "1.10-value", "version": 1}
 
 
 @pytest.mark.parametrize("login", [True, False], ids=["login", "token"])

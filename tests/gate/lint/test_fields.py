@@ -1,7 +1,7 @@
 import pytest
 
 from gate.lint.fields import annotation_faults, consumer_faults
-from gate.model.rules import Consumer
+from gate.model.consumer import Consumer
 from registry.drift.policies import BUILT_IN
 from tests.support.schema_texts import avro_field, field_list, json_property, record
 

@@ -1,0 +1,249 @@
+"""Follows each column of a SELECT back to the tables that it reads, without knowing those tables' columns.
+
+Where SQL leaves a doubt, as with a PIVOT over `select *`, every column counts as used.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import TypeAlias
+
+import sqlglot
+from msgspec.structs import replace
+from sqlglot import exp
+
+from gate.dbt.usage import EVERY_COLUMN, Star, Usage, Use
+
+Uses: TypeAlias = frozenset[Use]
+Named: TypeAlias = Mapping[str, Usage]
+# The sources of a SELECT by their aliases, and then those of each SELECT around it.
+Scopes: TypeAlias = tuple[Named, ...]
+
+_ANY_TABLE = Star("")  # Stands for the columns of a table function, which are not known.
+_NOT_CONDITIONS = ("expressions", "from_", "with_", "joins", "laterals", "order")
+
+
+def read_sql(sql: str, dialect: str) -> Usage:
+    known = dialect if sqlglot.Dialect.get(dialect) else None
+    try:
+        [statement] = filter(None, sqlglot.parse(sql, read=known))
+        reader = _Reader()
+        usage = reader.query(statement, {}, ())
+    except (sqlglot.errors.SqlglotError, ValueError, RecursionError):
+        return Usage(unknown="its SQL cannot be parsed")
+    stars = tuple(each for each in usage.stars if each.table)
+    return replace(usage, stars=stars, tables=frozenset(reader.tables))
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.tables: set[str] = set()
+
+    def query(self, node: exp.Expr, ctes: Named, outer: Scopes) -> Usage:
+        ctes = self._with(node, ctes, outer)
+        match node:
+            case exp.Select():
+                return self._select(node, ctes, outer)
+            case exp.SetOperation():
+                usage = _combined(node, *(self.query(each, ctes, outer) for each in (node.left, node.right)))
+            case exp.Subquery() | exp.Paren():
+                usage = self.query(node.this, ctes, outer)
+            case exp.Values() | exp.Table():
+                usage = self._source(node, ctes, outer)
+            case _:
+                raise ValueError("not a query")
+        order = self._uses(node.args.get("order"), ctes, ({"": usage}, *outer))
+        return replace(usage, conditions=usage.conditions | order)
+
+    def _with(self, node: exp.Expr, ctes: Named, outer: Scopes) -> Named:
+        for cte in clause.expressions if (clause := node.args.get("with_")) else ():
+            name = cte.alias.lower()
+            is_recursive = node.args["with_"].args.get("recursive") and _reads(cte.this, name)
+            usage = self.query(cte.this, {**ctes, name: Usage()} if is_recursive else ctes, outer)
+            ctes = {**ctes, name: _aliased(_all_as_conditions(usage) if is_recursive else usage, cte)}
+        return ctes
+
+    def _select(self, node: exp.Select, ctes: Named, outer: Scopes) -> Usage:
+        sources: dict[str, Usage] = {}
+        first = [node.args["from_"].this] if node.args.get("from_") else []
+        joined = self._join(
+            [*first, *node.args.get("joins", ()), *node.args.get("laterals", ())], sources, ctes, outer
+        )
+        own = Usage()
+        for projection in node.expressions:
+            found = self._projection(projection, ctes, (sources, {"": replace(own, stars=())}, *outer))
+            own = Usage(own.outputs + found.outputs, own.stars + found.stars)
+        scopes = (sources, {"": replace(own, stars=())}, *outer)
+        clauses = [each for key, each in node.args.items() if key not in _NOT_CONDITIONS]
+        conditions = joined.union(
+            self._uses(clauses, ctes, scopes), *(each.conditions for each in sources.values())
+        )
+        conditions |= _grouped(node, own)
+        order = self._uses(node.args.get("order"), ctes, scopes) | _by_position(node.args.get("order"), own)
+        distinct = node.args.get("distinct")
+        if node.parent or node.args.get("limit") or (distinct and distinct.args.get("on")):
+            return replace(own, conditions=conditions | order)
+        # The final order changes no value, so nothing downstream depends on it.
+        return Usage(own.outputs + (("", order),) * bool(order), own.stars, conditions)
+
+    def _join(self, nodes: Iterable[exp.Expr], sources: dict[str, Usage], ctes: Named, outer: Scopes) -> Uses:
+        """Add what is joined to the `sources`, and return the columns on which it is joined."""
+        used: Uses = frozenset()
+        for node in nodes:
+            source = node.this if isinstance(node, exp.Join) else node
+            if isinstance(source, exp.Subquery) and isinstance(source.this, exp.Table) and not source.alias:
+                source = source.this  # Joins in parentheses.
+            name = source.alias_or_name.lower()
+            sources[name if name and name not in sources else f"{name} {len(sources)}"] = self._source(
+                source, ctes, (sources, *outer)
+            )
+            used |= self._join(source.args.get("joins") or (), sources, ctes, outer)
+            if isinstance(node, exp.Join):
+                used |= self._uses(
+                    [node.args.get("on"), node.args.get("match_condition")], ctes, (sources, *outer)
+                )
+                for each in sources.values():
+                    using = (_column(each, key.name.lower()) for key in node.args.get("using") or ())
+                    used = used.union(*using, _every(each) if node.method == "NATURAL" else ())
+        return used
+
+    def _source(self, node: exp.Expr, ctes: Named, scopes: Scopes) -> Usage:
+        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+            name = f"{node.db}.{node.name}".removeprefix(".").lower()
+            if name not in ctes:
+                self.tables.add(name)
+            usage = ctes[name] if name in ctes else Usage(stars=(Star(name),))
+        elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(node.this, exp.Query):
+            usage = self.query(node.this, ctes, scopes)
+        else:
+            arguments = [each for key, each in node.args.items() if key != "joins"]
+            return Usage(stars=(_ANY_TABLE,), conditions=self._uses(arguments, ctes, scopes))
+        if node.args.get("pivots"):
+            return Usage(stars=(_ANY_TABLE,), conditions=_every(usage))
+        return _aliased(usage, node)
+
+    def _projection(self, node: exp.Expr, ctes: Named, scopes: Scopes) -> Usage:
+        star = node.this if isinstance(node, exp.Column) else node
+        table = node.table.lower() if isinstance(node, exp.Column) else ""
+        if not isinstance(star, exp.Star) or (table and table not in scopes[0]):
+            return Usage(((node.alias_or_name.lower(), self._uses(node, ctes, scopes)),))
+        edits = [*(star.args.get("replace") or ()), *(star.args.get("rename") or ())]
+        renamed = [each.this for each in star.args.get("rename") or ()]
+        gone = frozenset(
+            each.alias_or_name.lower() for each in (*(star.args.get("except_") or ()), *edits, *renamed)
+        )
+        sources = [scopes[0][table]] if table else list(scopes[0].values())
+        kept = (output for each in sources for output in each.outputs if output[0] not in gone)
+        edited = ((each.alias.lower(), self._uses(each, ctes, scopes)) for each in edits)
+        stars = (Star(table, excluded | gone) for each in sources for table, excluded in each.stars)
+        return Usage((*kept, *edited), tuple(stars))
+
+    def _uses(self, nodes: object, ctes: Named, scopes: Scopes) -> Uses:
+        """Return the columns behind an expression, or a list of expressions."""
+        found: set[Use] = set()
+        pending = [nodes]
+        while pending:
+            match node := pending.pop():
+                case list():
+                    pending += node
+                case exp.Column():
+                    found.update(_resolve([each.name.lower() for each in node.parts], scopes))
+                case exp.Exists(this=exp.Query() as query):
+                    found |= self.query(query, ctes, scopes).conditions
+                case exp.Query():
+                    found |= _every(self.query(node, ctes, scopes))
+                case exp.Table():  # As in DuckDB's UNPIVOT statement.
+                    found |= _every(self._source(node, ctes, scopes))
+                case exp.Count(this=exp.Star()):
+                    pass
+                case exp.Star() | exp.Columns() | exp.PositionalColumn():
+                    found.update(*map(_every, scopes[0].values()) if scopes else ())
+                case exp.Expr():
+                    pending += node.iter_expressions()
+        return frozenset(found)
+
+
+def _resolve(parts: list[str], scopes: Scopes) -> Iterator[Use]:
+    """Yield what a dotted name may stand for: a source's column, a field of a column, or a whole row."""
+    for sources in scopes:
+        for at, name in enumerate(parts):
+            if name in sources and parts[at + 1 :]:
+                column = parts[at + 1]
+                yield from _every(sources[name]) if column == EVERY_COLUMN else _column(sources[name], column)
+                return
+    name, is_settled = parts[0], False
+    for sources in scopes:
+        listed = [uses for each in sources.values() for output, uses in each.outputs if output == name]
+        tables = [star.table for each in sources.values() for star in each.stars if name not in star.excluded]
+        is_named_later = any(
+            output == name for each in scopes[1:2] for own in each.values() for output, _ in own.outputs
+        )
+        is_certain = len(tables) == 1 and not (listed or is_settled or is_named_later)
+        yield from chain(*listed, (Use(table, name, is_certain) for table in tables if table))
+        if name in sources and not listed:
+            yield from _every(sources[name])
+        if listed and not tables and "" not in sources:
+            return
+        is_settled |= bool(listed or tables)
+
+
+def _column(source: Usage, name: str) -> Uses:
+    listed = [uses for output, uses in source.outputs if output == name]
+    tables = [each.table for each in source.stars if name not in each.excluded]
+    is_certain = len(tables) == 1 and not listed
+    return frozenset(Use(table, name, is_certain) for table in tables if table).union(*listed)
+
+
+def _every(usage: Usage) -> Uses:
+    return frozenset(each for each in usage.uses() if each.table)
+
+
+def _all_as_conditions(usage: Usage) -> Usage:
+    return replace(usage, conditions=_every(usage))
+
+
+def _aliased(usage: Usage, node: exp.Expr) -> Usage:
+    """Rename outputs by position, as in `AS t (a, b)`. The positions of a table's columns are not known."""
+    names = [each.lower() for each in node.alias_column_names]
+    if names and usage.stars:
+        return _all_as_conditions(usage)
+    outputs = [(name, uses) for name, (_, uses) in zip(names, usage.outputs, strict=False)]
+    return replace(usage, outputs=(*outputs, *usage.outputs[len(outputs) :]))
+
+
+def _combined(node: exp.SetOperation, left: Usage, right: Usage) -> Usage:
+    conditions = left.conditions | right.conditions
+    if node.args.get("distinct") or not isinstance(node, exp.Union):
+        conditions |= _every(left) | _every(right)
+    if node.args.get("by_name"):
+        return Usage(left.outputs + right.outputs, left.stars + right.stars, conditions)
+    if left.stars or right.stars or len(left.outputs) != len(right.outputs):
+        return replace(left, conditions=conditions | _every(right))
+    pairs = zip(left.outputs, right.outputs, strict=True)
+    return Usage(tuple((name, ours | theirs) for (name, ours), (_, theirs) in pairs), (), conditions)
+
+
+def _grouped(node: exp.Select, own: Usage) -> Uses:
+    """Return the columns that decide which rows are merged, where the query does not name them."""
+    group, distinct = node.args.get("group"), node.args.get("distinct")
+    if distinct and not distinct.args.get("on"):
+        return _every(own)
+    if group and group.args.get("all"):
+        totals = {each.alias_or_name.lower() for each in node.expressions if each.find(exp.AggFunc)}
+        return _every(replace(own, outputs=tuple(each for each in own.outputs if each[0] not in totals)))
+    return _by_position(group, own) | _by_position(distinct and distinct.args["on"], own)
+
+
+def _by_position(clause: exp.Expr | None, own: Usage) -> Uses:
+    keys = (
+        [each.this if isinstance(each, exp.Ordered) else each for each in clause.expressions]
+        if clause
+        else []
+    )
+    positions = [each.to_py() for each in keys if each.is_int]
+    if positions and own.stars:
+        return _every(own)
+    return frozenset[Use]().union(*(uses for at, (_, uses) in enumerate(own.outputs, 1) if at in positions))
+
+
+def _reads(query: exp.Expr, name: str) -> bool:
+    return any(not each.db and each.name.lower() == name for each in query.find_all(exp.Table))
