@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.support.console import Page, console
 from tests.support.dbt import manifest, model
 from tests.support.project import field, optional, record
 
@@ -217,3 +218,14 @@ def test_unchanged_sql_is_not_parsed_again_and_a_damaged_cache_does_no_harm(shop
     compile_dbt(shop, {"a": f"select note {FROM}"})
     shop.ask("apply")
     assert consumers(shop)["a"].reads == ("note",)
+
+
+def test_the_console_follows_a_column_to_its_dashboard(shop):
+    shop.ask("apply")
+    shop.feed(order(shop.register(orders("USD cents"))))
+    with console(shop) as client:
+        columns, hold = Page(client.get("streams/s?find=board")), Page(client.get("holds/1"))
+    readers = {row[0]: row[-1] for row in columns.rows}
+    assert readers["amount"] == "stg_orders then best_city, revenue shown in board"
+    assert "note" not in readers
+    assert ["amount", "best_city, revenue, stg_orders", "board"] in hold.rows
