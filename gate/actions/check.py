@@ -191,7 +191,7 @@ class _Check:
             changes=changes_json(matrix),
             unjudged=[{"path": each.path, "keyword": each.keyword} for each in matrix.unjudged],
             plan=decision.plan.to_json() if decision.plan else None,
-            consumers={each.name: each.status for each in matrix.consumers},
+            consumers={each.name: each.status for each in matrix.reported},
             downstream=downstream_json(matrix.downstream),
             ddl=[] if decision.rejection else self._ddl(described),
             columns=[

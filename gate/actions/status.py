@@ -155,7 +155,7 @@ def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
     """Return a hold as JSON, with its matrix, its first records, and the command that would resolve it."""
     matrix, advised = hold.rejection.matrix, next_commands(services, hold)
     return {
-        "consumers": {each.name: each.status.value for each in matrix.consumers} if matrix else {},
+        "consumers": {each.name: each.status.value for each in matrix.reported} if matrix else {},
         "downstream": downstream_json(matrix.downstream) if matrix else [],
         **hold_json(hold),
         "matrix": matrix_json(matrix),
@@ -168,18 +168,12 @@ def hold_details(services: Services, hold: Hold) -> dict[str, Any]:
 
 
 def matrix_json(matrix: Matrix | None) -> list[dict[str, Any]]:
-    """Return an entry for the table and for each consumer. A verdict is None if the field is not read.
-
-    The dbt models that read no changed field are left out, since there may be hundreds.
-    """
+    """Return an entry for the table and for each consumer. A verdict is None if the field is not read."""
     if matrix is None:
         return []
     places = [(row.change.path, row.change.kind) for row in matrix.rows]
     columns = []
-    for each in (
-        matrix.table,
-        *(each for each in matrix.consumers if each.downstream != () or each.unjudged),
-    ):
+    for each in (matrix.table, *matrix.reported):
         verdicts = {(cell.change.path, cell.change.kind): cell.effective for cell in each.findings}
         if each is matrix.table:
             verdicts |= {(change.path, change.kind): Verdict.BREAKING for change in matrix.conflicts}

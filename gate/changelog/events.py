@@ -100,7 +100,7 @@ def judged(kind: EventKind, matrix: Matrix | None, summary: str, **details: Any)
         details = {
             "status": matrix.status,
             "changes": changes_json(matrix),
-            "consumers": {each.name: each.status for each in matrix.consumers},
+            "consumers": {each.name: each.status for each in matrix.reported},
             "owners": sorted({each.owner for each in concerned if each.owner}),
             "downstream": downstream_json(matrix.downstream),
         } | details

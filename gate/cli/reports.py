@@ -78,16 +78,8 @@ def _outcome(report: dict[str, Any]) -> str:
     return f"{versions} under the {report['policy']['name']} policy ({counts}{gap})"
 
 
-def _statuses(report: dict[str, Any]) -> dict[str, str]:
-    """Return each consumer's status. With dbt models, which may be hundreds, only if a change reaches it."""
-    statuses: dict[str, str] = report.get("consumers", {})
-    return {
-        name: each for name, each in statuses.items() if each != "unchanged" or not report.get("downstream")
-    }
-
-
 def _consumers(report: dict[str, Any]) -> str:
-    return ", ".join(f"{name} ({status})" for name, status in _statuses(report).items())
+    return ", ".join(f"{name} ({status})" for name, status in report.get("consumers", {}).items())
 
 
 def _downstream(report: dict[str, Any]) -> list[tuple[str, str, str]]:
@@ -138,7 +130,7 @@ def _markdown(report: dict[str, Any]) -> Iterator[str]:
     yield from (markdown(f"Warning: {warning}.") for warning in report.get("warnings", ()))
     if rows := [(f"`{r.verdict}`", f"`{r.kind}`", r.message, r.next_step) for r in _rows(report)]:
         yield markdown_table(("Verdict", "Kind", "Change", "Next step"), rows)
-    if consumers := _statuses(report):
+    if consumers := report.get("consumers"):
         statuses = [(name, f"`{status}`") for name, status in consumers.items()]
         yield markdown_table(("Consumer", "Status"), statuses)
     if downstream := _downstream(report):

@@ -61,6 +61,11 @@ class Matrix(Value, frozen=True):
         return [self.table, *(consumer for consumer in self.consumers if consumer.blocking)]
 
     @property
+    def reported(self) -> list[Judgement]:
+        """The consumers, without the dbt models that read no changed field, since there may be hundreds."""
+        return [each for each in self.consumers if each.downstream is None or each.findings or each.unjudged]
+
+    @property
     def status(self) -> Status:
         return Status.BREAKING if self.conflicts else worst(each.status for each in self.deciding)
 

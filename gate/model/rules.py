@@ -3,7 +3,7 @@
 from msgspec import field
 
 from gate.model.bare import BareSchema
-from gate.model.consumer import Consumer as Consumer
+from gate.model.consumer import Consumer
 from gate.model.current import CurrentRules
 from gate.model.event_types import Split
 from registry.drift.policies import Policy

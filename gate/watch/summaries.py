@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from gate.changelog.events import Event, EventKind
-from gate.model.rules import Consumer
+from gate.model.consumer import Consumer
 from gate.model.value_drift import Alarm, Drift, Evidence, ValueCheck
 from gate.watch.formulas import REVERSED
 from gate.watch.magnitude import Jump, Magnitudes

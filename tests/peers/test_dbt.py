@@ -12,7 +12,12 @@ from tests.peers.engines import PYTHON
 from tests.support.project import Project
 
 PROJECT = {
-    "dbt_project.yml": "{name: shop, profile: shop, flags: {send_anonymous_usage_stats: false}}",
+    "dbt_project.yml": """
+name: shop
+profile: shop
+flags: {send_anonymous_usage_stats: false}
+models: {+meta: {driftgate: {policy: landing}}}  # The demo's orders in cents also widen `quantity`.
+""",
     "profiles.yml": """
 shop:
   target: test
@@ -98,9 +103,9 @@ def test_a_change_of_unit_names_just_the_models_and_the_exposure_that_depend_on_
     shop.flush()
     project.run()
     (hold,) = (each for each in project.holds() if each["stream"] == "orders")
-    assert (
-        "read by finance (owner finance-data), large_orders (owner risk) and stg_orders (owner accounting)"
-        in hold["summary"]
+    assert hold["summary"].endswith(
+        "read by finance (owner finance-data), large_orders (owner risk) and stg_orders (owner accounting). "
+        "Downstream: the models daily_revenue and int_days; the exposure revenue_board."
     )
     reached = {each["path"]: each for each in project.ask("holds", hold["id"])["downstream"]}
     assert reached["amount"]["models"] == ["daily_revenue", "int_days", "large_orders", "stg_orders"]

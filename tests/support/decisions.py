@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from gate.decide.apply_config import applied
 from gate.decide.decision import DecisionContext
-from gate.model.rules import Caps, Consumer, Rules
+from gate.model.consumer import Consumer
+from gate.model.rules import Caps, Rules
 from gate.schemas.cache import versioned_schema
 from registry.drift.policies import build_policies
 from registry.formats.source import SchemaSource

@@ -74,6 +74,7 @@ def test_a_hold_names_what_depends_on_the_column_though_the_worker_has_no_manife
     assert (hold["downstream"], [each["name"] for each in hold["matrix"]]) == (REACH, ["table", "stg_orders"])
     (event,) = shop.events("held")
     assert (event["downstream"], event["owners"]) == (REACH, ["finance"])
+    assert list(event["consumers"]) == list(hold["consumers"]) == ["stg_orders"]
     assert "best_city, revenue, stg_orders" in shop.cli("holds", 1).out
     assert not shop.query("SELECT * FROM information_schema.tables WHERE table_schema = 'published'")
 
@@ -93,6 +94,10 @@ def test_check_names_the_readers_before_anything_is_applied(shop, format_):
     ]
     assert (status, named) == (1, ["stg_orders", "revenue", "best_city", "board"])
     assert not (shop.folder / ".driftgate/ledger.db").exists()
+
+
+def test_check_does_not_list_the_models_when_nothing_has_changed(shop):
+    assert shop.ask("check", "s", shop.folder / "orders.avsc")["consumers"] == {}
 
 
 def test_apply_logs_who_starts_and_stops_reading(shop):
