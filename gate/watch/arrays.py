@@ -121,3 +121,14 @@ def percentiles(values: Floats, points: Floats) -> Floats:
     """Return the values at these shares of the finite ones other than zero. All are NaN if there is none."""
     kept = np.sort(values[np.isfinite(values) & (values != 0)])
     return kept[(points * len(kept)).astype(np.int64)] if len(kept) else np.full(len(points), np.nan)
+
+
+def rounding_units(values: Floats) -> Floats:
+    """Return the last decimal place that each column uses, or zero."""
+    units, some = np.zeros(len(values)), np.nan_to_num(values[:, :64], posinf=0, neginf=0)
+    for places in range(4, -1, -1):
+        shifted = some * 10**places
+        units[(abs(shifted - np.rint(shifted)) <= np.minimum(1e-7 * abs(shifted), 0.01)).all(1)] = (
+            1 / 10**places
+        )
+    return units

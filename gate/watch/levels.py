@@ -43,13 +43,14 @@ LEVEL = np.dtype(
 _TYPICAL_ERRORS = 4.5
 _LARGEST_ERRORS = 1.6
 _STANDARD_ERRORS = 4.5
-# The limit for the mean step of one, two and three windows in a row, for each of the two predictions.
-_BY_RUN = np.array([[1.5, 1.3, 1.2], [1.5, 1.0, 0.8]])
+# The limit for the mean step of one, two and three windows in a row, for each of the two predictions
+# and for a calm series.
+_BY_RUN = np.array([[1.5, 1.3, 1.2], [1.5, 1.0, 0.8], [1.4, 0.85, 0.65]])
 # A change of unit keeps the width of a column's logarithms. Other changes must be this much larger.
 _OTHER_WIDTH = 2.0
 _SUSPICIOUS = 0.55
 # With a history of fewer than so many windows like this one, the least step is `_BOLD` times larger.
-_SHORT_HISTORY, _BOLD = 3.5, 5
+_SHORT_HISTORY, _BOLD, _BOLD_IF_CALM = 3.5, 5, 2
 _AVERAGED = 8
 _REMEMBERED = 32
 
@@ -88,7 +89,10 @@ class Steps:
         widened = abs(seen.width - usual["width"]) - 3 * np.sqrt(usual["width_error"])
         self.keeps_width = widened < 0.15 * abs(step)
         limit = self._limit(smaller * np.where(is_averaged, 1, max(1, stretch)))
-        least = np.where(usual["values"] < _SHORT_HISTORY * seen.size, _BOLD * seen.least, seen.least)
+        # Sampling alone explains the errors of a calm series.
+        is_calm = (usual["error"][:, 1] < 2.5 * usual["noise"] ** 2) & is_averaged
+        is_short = usual["values"] < _SHORT_HISTORY * seen.size
+        least = seen.least * np.where(is_short, np.where(is_calm, _BOLD_IF_CALM, _BOLD), 1)
 
         goes_on = usual["waited"] * step > 0
         self.run = np.minimum(usual["waiting"] * goes_on, 2).astype(np.int64) + 1
@@ -98,7 +102,7 @@ class Steps:
         # A level that is still moving away may be on a slope. Only its latest move counts.
         latest = (abs(step) - abs(usual["last_waited"])) * goes_on
         is_sloping = latest > np.maximum(0.25 * abs(step), 2 * self.typical * is_averaged)
-        by_run = _BY_RUN[self._better[1], (self.run - 1) * (is_steady & ~is_sloping)]
+        by_run = _BY_RUN[self._better[1] + is_calm, (self.run - 1) * (is_steady & ~is_sloping)]
         self._is_known = seen.is_present & (usual["windows"] >= FEWEST_WINDOWS)
         sudden = np.where(is_sloping, latest, abs(self.size))
         self.strength = sudden / np.maximum(limit * by_run, least) * self._is_known

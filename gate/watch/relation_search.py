@@ -11,7 +11,7 @@ from itertools import combinations, product
 import numpy as np
 
 from gate.watch import formulas
-from gate.watch.arrays import Array, Floats, counts, spread
+from gate.watch.arrays import Array, Floats, counts, rounding_units, spread
 from gate.watch.formulas import FORMS, ORDER, RELATIVE_ERROR
 from gate.watch.history import Relation
 from gate.watch.measures import Measures, named_like_ids
@@ -97,7 +97,7 @@ def _operands(count: int, operands: int, unordered: int) -> Array:
 def _equations(paths: Sequence[str], values: Floats, is_ordered: Array, found: _Found) -> None:
     fullest = np.argsort(-2 * np.isfinite(values).sum(0) - (values != 0).sum(0), kind="stable")[: 8 * _PROBES]
     probes = values[:, np.sort(fullest)[spread(len(fullest), _PROBES)]]
-    units, ordered, count = _rounding_units(values), np.sort(values), counts(values == values)
+    units, ordered, count = rounding_units(values), np.sort(values), counts(values == values)
     low, high = (ordered[np.arange(len(values)), (count * share).astype(np.int64)] for share in (0.05, 0.95))
     widest = np.nan_to_num(0.02 * (high - low))
     widest = np.where(
@@ -187,17 +187,6 @@ def _verified(relation: Relation, values: Floats, unit: float, widest: float) ->
         if formulas.breaks(relation, mixed).mean() < (0.04 if place else 0.3):
             return None
     return relation
-
-
-def _rounding_units(values: Floats) -> Floats:
-    """Return the last decimal place that each column uses, or zero."""
-    units, some = np.zeros(len(values)), np.nan_to_num(values[:, :64], posinf=0, neginf=0)
-    for places in range(4, -1, -1):
-        shifted = some * 10**places
-        units[(abs(shifted - np.rint(shifted)) <= np.minimum(1e-7 * abs(shifted), 0.01)).all(1)] = (
-            1 / 10**places
-        )
-    return units
 
 
 def _orders(paths: Sequence[str], values: Floats, found: _Found, *, least_overlap: float) -> None:

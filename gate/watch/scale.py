@@ -57,7 +57,7 @@ def _of_numbers(review: Review, series: Series, path: str, step: Step) -> Drift 
         or np.ptp(moved[2:-2]) < abs(step.size)
     ):
         factor, cause = causes.of_factor(step.size, step.doubt + 0.005, path, unit)
-    usual = f"{math.expm1(min(step.doubt / 2.5, 5)):.1%}"
+    usual = f"{max(0.001, math.expm1(min(step.doubt / 2.5, 5))):.1%}"
     sentence = f"its level usually moves by about {usual} from one window to the next"
     if not step.doubt:
         sentence = "its commonest value has moved, and the old one is gone"

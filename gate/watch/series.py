@@ -1,12 +1,13 @@
 """Follows the levels of a window's numbers and times, over time and side by side, and finds their steps."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gate.model.value_drift import Source
-from gate.watch import clocks, sources
+from gate.watch import clocks, repeats, sources
 from gate.watch.arrays import Array, Floats
 from gate.watch.contrasts import Values
 from gate.watch.history import KEY_END, Segments
@@ -84,6 +85,15 @@ class Series:
                 if other is not each:
                     values = (values - other.usual_parts()) * moments.valid
             each.compare(Values(values, moments.valid, self._review.sample.origins.seconds, drift, least))
+            self._confirm_by_repeats(each)
+
+    def _confirm_by_repeats(self, comparison: Comparison) -> None:
+        variety, numbers = self._review.measures.numbers, self._review.sample.numbers.values
+        repeats_itself = (variety.distinct < 0.7 * variety.size) & self._judged[: self._numbers]
+        for row, place, contrast in comparison.doubtful(repeats_itself):
+            is_own, least = comparison.places == place, math.copysign(_LEAST_STEP, contrast)
+            if factor := repeats.factor_between(numbers[row][is_own], numbers[row][~is_own], least):
+                comparison.confirm(row, place, round(math.log(factor), 4))
 
     def _clock_levels(self) -> Floats:
         sample, history = self._review.sample, self._review.history

@@ -35,6 +35,7 @@ _STANDARD_ERRORS = 4.4
 # A new schema is tried only a few times, and is a likely place for a fault.
 _STANDARD_ERRORS_WHILE_NEW, _NEW_WINDOWS = 3.7, 6
 _SUSPICIOUS = 2.5
+_DOUBTFUL, _MOST_DOUBTFUL, _CERTAIN = 1.0, 4, 5
 _REMEMBERED = 32
 _TINY = 1e-9
 
@@ -113,6 +114,24 @@ class Comparison:
         goes_on = self._is_known[..., None] & (means * seen.contrast[..., None] > 0.3 * means**2)
         self._scores = errors / self._limit * (goes_on & (abs(means) >= self._least[..., None]))
         self.strength = self._scores.max((1, 2))
+
+    def doubtful(self, wanted: Array) -> list[tuple[int, int, float]]:
+        """Return a few `wanted` series that may differ, each with its oddest segment and that contrast.
+
+        Only segments that usually agree with the rest are tried.
+        """
+        _, _, contrast, weight = (each[: len(wanted)] for each in self._seen)
+        is_usually_alike = abs(self.table["usual"][: len(wanted)]) < 0.5 * abs(contrast)
+        may_differ = is_usually_alike & (abs(contrast) > self._least[: len(wanted)]) & wanted[:, None]
+        errors = abs(contrast) * np.sqrt(weight) * (may_differ & self._is_known[: len(wanted)])
+        places, largest = errors.argmax(1), errors.max(1) * (self.strength[: len(wanted)] < 1)
+        rows = np.argsort(-largest, kind="stable")[:_MOST_DOUBTFUL].tolist()
+        return [(row, places[row], contrast[row, places[row]]) for row in rows if largest[row] > _DOUBTFUL]
+
+    def confirm(self, row: int, place: int, size: float) -> None:
+        """Take a segment's difference in this window as certain."""
+        self._means[row, place, 0] = size
+        self._scores[row, place, 0] = self.strength[row] = _CERTAIN
 
     def run(self, row: int) -> int:
         """Count the windows that show a series' difference."""

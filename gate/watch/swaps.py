@@ -1,6 +1,6 @@
 """Tells when two columns that have drifted have each taken the other's values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,28 +13,41 @@ from gate.watch.review import Review
 SUBJECT = "swap"
 _SIGNS_OF_ONE = (ValueCheck.SCALE, ValueCheck.SIGN, ValueCheck.RELATION, ValueCheck.MAGNITUDE)
 _MEDIAN = len(QUANTILES) // 2
-_NEARER = 0.4
+_NEARER, _WIDER = 0.4, 5
 
 
 def check(review: Review, drifts: Sequence[Drift]) -> list[Drift]:
-    (paths, values), usual = review.sample.numbers, review.usual_levels["quantiles"].astype(np.float64)
-    swapped: dict[str, Drift] = {}
-    for drift in drifts:
-        if drift.check not in _SIGNS_OF_ONE or drift.path in swapped or drift.path not in paths:
-            continue
-        row, rows = paths.index(drift.path), sources.rows_of(review.sample, drift.evidence.source)
-        now = percentiles(values[row][rows], QUANTILES)
-        distances = abs(usual - now).mean(1)
-        for other in np.argsort(distances, kind="stable")[:3].tolist():
-            if paths[other] in swapped or not distances[other] < _NEARER * distances[row]:
-                continue
-            theirs = percentiles(values[other][rows], QUANTILES)
-            if abs(theirs - usual[row]).mean() < _NEARER * abs(theirs - usual[other]).mean():
-                cause = "`{}` and `{}` are swapped".format(*(paths[each] for each in sorted((row, other))))
-                for at, after in ((row, now), (other, theirs)):
-                    swapped[paths[at]] = _drift(drift, paths[at], usual[at, _MEDIAN], after[_MEDIAN], cause)
-                break
+    """A column is in at most one swap: the one that explains its values best."""
+    paths, swapped = review.sample.numbers.paths, dict[str, Drift]()
+    pairs = [
+        (misfit, drift, medians)
+        for drift in drifts
+        if drift.check in _SIGNS_OF_ONE and drift.path in paths
+        for misfit, medians in _partners(review, drift)
+    ]
+    for _, drift, medians in sorted(pairs, key=lambda each: each[0]):
+        if swapped.keys().isdisjoint(medians):
+            cause = "`{}` and `{}` are swapped".format(*sorted(medians, key=paths.index))
+            for path, after in medians.items():
+                swapped[path] = _drift(drift, path, review.usual_quantiles(path)[_MEDIAN], after, cause)
     return list(swapped.values())
+
+
+def _partners(review: Review, drift: Drift) -> Iterator[tuple[float, dict[str, float]]]:
+    """Yield how badly a swap with another column fits, if it does, and the two columns' new medians."""
+    (paths, values), usual = review.sample.numbers, review.usual_levels["quantiles"].astype(np.float64)
+    row, rows = paths.index(drift.path), sources.rows_of(review.sample, drift.evidence.source)
+    now = percentiles(values[row][rows], QUANTILES)
+    distances = abs(usual - now).mean(1)
+    for other in np.argsort(distances, kind="stable")[:3].tolist():
+        if distances[other] < _NEARER * distances[row]:
+            theirs = percentiles(values[other][rows], QUANTILES)
+            misfit = abs(theirs - usual[row]).mean() / abs(theirs - usual[other]).mean()
+            # Each column must also have taken the other's spread.
+            widths = np.ptp([[now, usual[other]], [theirs, usual[row]]], axis=2)
+            if misfit < _NEARER and (widths.max(1) <= _WIDER * widths.min(1)).all():
+                medians = {drift.path: now[_MEDIAN], paths[other]: theirs[_MEDIAN]}
+                yield misfit + distances[other] / distances[row], medians
 
 
 def _drift(seen: Drift, path: str, before: float, after: float, cause: str) -> Drift:
