@@ -1,7 +1,8 @@
 """Reads schema files. A file's content, never its name, decides its format.
 
-A `.proto` file may need the files that it imports, and `FILE#NAME` picks one of its messages. Its text is
-then a bundle: its `SchemaSource` as JSON, which can be stored and sent like any other schema's text.
+A `.proto` file may need the files that it imports, and `FILE#NAME` picks one of its messages, or one object
+of an ODCS contract. Its text is then a bundle: its `SchemaSource` as JSON, which can be stored and sent like
+any other schema's text.
 """
 
 import io
@@ -19,6 +20,7 @@ from registry.documents import decode_text, parse_document, read_bytes, starts_a
 from registry.errors import SchemaError, located
 from registry.formats.base import Match, SchemaFormat, all_formats, find_format
 from registry.formats.field_list import is_field_list, read_field_list
+from registry.formats.odcs.document import ODCS, OdcsObject, chosen_object, is_data_contract
 from registry.formats.protobuf.format import PROTOBUF, require_extra
 from registry.formats.read import other_messages, read_source
 from registry.formats.source import SchemaSource
@@ -26,13 +28,14 @@ from registry.model.schema import Schema
 from registry.wording import either
 
 AVRO_MAGIC = b"Obj\x01"
-_BUNDLE = f'{{"schema_type":"{PROTOBUF}",'
-_MESSAGE_NAME = re.compile(r"[A-Za-z_.][\w.]*")
+_BUNDLE = tuple(f'{{"schema_type":"{each}",' for each in (PROTOBUF, ODCS))
+_MESSAGE_NAME = re.compile(r"[^/\\]+")
 
 
 def load_schema(path: str | Path) -> Schema:
-    """Read a schema file: a schema in any format, a field list, or an Avro container."""
-    return parse_schema(read_schema_text(path), str(path))
+    """Read a schema file: a schema in any format, a field list, an ODCS contract, or an Avro container."""
+    text = read_schema_text(path)
+    return parse_schema(text, str(path)).with_file_text(text)
 
 
 def load_source(path: str | Path, *, check: bool = True) -> SchemaSource:
@@ -40,6 +43,11 @@ def load_source(path: str | Path, *, check: bool = True) -> SchemaSource:
     text = read_schema_text(path)
     with located(str(path)):
         source = detect_source(text)
+        if source is None and (chosen := detect_odcs(text)):
+            from registry.formats.odcs.registration import registry_source
+
+            source = registry_source(chosen)
+            text = source.text
         if source is None:
             nouns = [each.noun for each in all_formats().values()]
             raise SchemaError(f"a registry cannot hold a field list. Give {either(nouns)}.")
@@ -79,9 +87,12 @@ def bundled(text: str, path: str | Path, read: Callable[[Path], bytes | None]) -
     file, message = split_message(path)
     with located(str(file)):
         if not find_format(PROTOBUF).recognises(text):
-            if message:
-                raise SchemaError(f"`#{message}` picks a message, but this is no `.proto` file. Remove it.")
-            return text
+            if message and not is_data_contract(parse_document(text)):
+                raise SchemaError(
+                    f"`#{message}` picks a message or an object, but this is no `.proto` file "
+                    "and no ODCS contract. Remove it."
+                )
+            return msgspec.json.encode(SchemaSource(ODCS, text, (), message)).decode() if message else text
         require_extra()
         from registry.formats.protobuf.imports import collect_imports
 
@@ -112,13 +123,23 @@ def parse_schema(text: str, name: str = "the schema") -> Schema:
     """Read schema text in any format. Errors start with `name`."""
     with located(name):
         found = _detect(text)
+        if isinstance(found, OdcsObject):
+            from registry.formats.odcs.reader import read_odcs
+
+            return read_odcs(found)
         return read_source(found) if isinstance(found, SchemaSource) else read_field_list(found)
 
 
 def detect_source(text: str) -> SchemaSource | None:
-    """Return schema text with its `schemaType`, and YAML converted to JSON. Return None for a field list."""
+    """Return schema text with its `schemaType`, and YAML as JSON. Return None for a field list or ODCS."""
     found = _detect(text)
     return found if isinstance(found, SchemaSource) else None
+
+
+def detect_odcs(text: str) -> OdcsObject | None:
+    """Return the object that the text stands for, if it is an ODCS contract."""
+    found = _detect(text)
+    return found if isinstance(found, OdcsObject) else None
 
 
 def choice_warning(text: str, name: str) -> str | None:
@@ -133,18 +154,23 @@ def choice_warning(text: str, name: str) -> str | None:
 
 
 def format_of(text: str) -> SchemaFormat | None:
-    """Return the format in which `parse_schema` reads the text, or None for a field list."""
+    """Return the format in which `parse_schema` reads the text, or None for a field list or ODCS."""
     source = detect_source(text)
     return find_format(source.schema_type) if source else None
 
 
-def _detect(text: str) -> SchemaSource | Any:
-    """Return the text as a source, or the parsed document if the text is a field list."""
+def _detect(text: str) -> SchemaSource | OdcsObject | Any:
+    """Return the text as a source, as an object of an ODCS contract, or as a parsed field list."""
     if text.startswith(_BUNDLE):
         try:
-            return msgspec.json.decode(text, type=SchemaSource)
+            bundle = msgspec.json.decode(text, type=SchemaSource)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise SchemaError(f"it is not a bundle of `.proto` files: {error}.") from None
+        if bundle.schema_type != ODCS:
+            return bundle
+        if not is_data_contract(document := parse_document(bundle.text)):
+            raise SchemaError("the bundle has no ODCS contract.")
+        return chosen_object(document, bundle.message)
     formats = all_formats()
     for name, format_ in formats.items():
         if format_.recognises(text):
@@ -153,12 +179,15 @@ def _detect(text: str) -> SchemaSource | Any:
     if document is None:
         nouns = [each.noun for each in formats.values()]
         raise SchemaError(f"it is empty. Write {either([*nouns, 'a field list'])} in it.")
+    if is_data_contract(document):
+        return chosen_object(document, None)
     match, schema_type = max((each.match(document), name) for name, each in formats.items())
     if match is not Match.CERTAIN and is_field_list(document):
         return document
     if match is Match.NONE:
         expected = [f"{each.title} ({each.hallmark})" for each in formats.values()]
         expected.append("a field list (with `schema_id`, `version` and `fields`)")
+        expected.insert(-1, "an ODCS contract (with `kind: DataContract`)")
         raise SchemaError(f"this is not a schema. Expected {either(expected)}.")
     return SchemaSource(schema_type, json.dumps(document, ensure_ascii=False, separators=(",", ":")))
 

@@ -12,10 +12,12 @@ def shortened(text: str, characters: int = 120) -> str:
     return text if len(text) <= characters else f"{text[:characters]}..."
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """Return " Did you mean `x`?" for the nearest known word, or "" if no word is near."""
     by_letters = {each.casefold(): each for each in known}
-    nearest = get_close_matches(normalize("NFKC", word[:_COMPARED_CHARACTERS]).casefold(), by_letters, n=1)
+    nearest = get_close_matches(
+        normalize("NFKC", word[:_COMPARED_CHARACTERS]).casefold(), by_letters, 1, cutoff
+    )
     return f" Did you mean `{by_letters[nearest[0]]}`?" if nearest else ""
 
 

@@ -23,8 +23,9 @@ class SchemaChecker(ABC):
         columns: Mapping[str, str] | None = None,
         table: str | None = None,
     ) -> Answer:
-        """Return what the gate would do with a schema, given as a registry id, as text or as an Arrow schema.
+        """Return what the gate would do with a schema.
 
+        `schema` is a registry id, a schema's text, what `registry.load_schema` returns, or an Arrow schema.
         `columns` has the SQL type of each column that the loader's table has now: see `read_columns`.
         `table` is `schema.name`, for a table that is not called what the config calls it.
         """

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from gate.audit.sync.field_list_editor import FieldListEditor
 from registry.documents import parse_document
-from registry.files import format_of, parse_schema, read_schema_text
+from registry.files import detect_odcs, format_of, parse_schema, read_schema_text
 from registry.formats.base import SchemaFormat
 from registry.formats.editor import Editor, Uneditable
 from registry.formats.field_list import read_field_list
+from registry.formats.json_schema.editor import JsonSchemaEditor
+from registry.formats.odcs.reader import has_physical_types, read_odcs
 from registry.formats.sql_types import UNBOUNDED_NUMERICS
 from registry.model.schema import Schema
 from registry.model.types import Type
@@ -35,6 +37,10 @@ class Contract:
         schema = parse_schema(text, name)
         if format_ := format_of(text):
             return cls.of(schema, format_, file)
+        if chosen := detect_odcs(text):
+            # Logical types alone say no more than JSON Schema's do.
+            editor = None if has_physical_types(chosen) else JsonSchemaEditor()
+            return cls(schema, read_odcs(chosen, UNBOUNDED_NUMERICS), editor, file)
         return cls(schema, read_field_list(parse_document(text), UNBOUNDED_NUMERICS), FieldListEditor(), file)
 
     @classmethod

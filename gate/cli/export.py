@@ -12,6 +12,7 @@ from gate.cli.output import print_json
 
 
 class Target(StrEnum):
+    ODCS = "odcs"
     DBT = "dbt"
 
 
@@ -21,15 +22,18 @@ def export(
     config: ConfigOption = DEFAULT_CONFIG,
     format: FormatOption = Format.TEXT,
 ) -> None:
-    """Print a stream's tables as dbt sources."""
-    import yaml
-
+    """Print a stream's contract as ODCS, or its tables as dbt sources."""
     from gate.actions.export.dbt import dbt_sources
+    from gate.actions.export.odcs import odcs_contract
+    from registry.formats.yaml_output import as_yaml
 
     with open_services(config) as services:
-        document = dbt_sources(services, services.managed_stream(stream))
+        if target == Target.ODCS:
+            document = odcs_contract(services, services.stream(stream))
+        else:
+            document = dbt_sources(services, services.managed_stream(stream))
     if format == Format.JSON:
         print_json(document)
         return
     is_unicode = codecs.lookup(sys.stdout.encoding or "utf-8").name == "utf-8"
-    print(yaml.safe_dump(document, sort_keys=False, allow_unicode=is_unicode, width=110), end="")
+    print(as_yaml(document, is_unicode=is_unicode), end="")

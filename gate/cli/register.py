@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, optional_config
-from gate.cli.output import finish
+from gate.cli.output import finish, warn
 from gate.runtime.printable import printable
 from registry.errors import InputError, SchemaError, located
 
@@ -26,7 +26,7 @@ _REFERENCE = re.compile(r"(?P<name>[^=]+)=(?P<subject>.+):(?P<version>[^:]+)")
 
 def register(
     subject: Annotated[str, typer.Argument(help="Such as orders-value.")],
-    schema: Annotated[Path, typer.Argument(help="An Avro, JSON Schema or Protobuf file.")],
+    schema: Annotated[Path, typer.Argument(help="An Avro, JSON Schema, Protobuf or ODCS file.")],
     reference: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=SUBJECT:VERSION", help="A schema that this one refers to."),
@@ -86,9 +86,23 @@ def _submission(config: "Config", path: Path, references: list[str], normalize: 
             raise InputError(f"--reference {text!r} is not like com.shop.Address=address-value:latest.")
         parsed.append(Reference(name=match[1], subject=match[2], version=parse_version(match[3])))
     source = load_source(path, check=not parsed)
+    _warn_of_losses(path, source)
     if source.references:
         parsed = _register_imports(config, source, parsed, normalize)
     return Submission(text=source.text, schema_type=source.schema_type, references=parsed)
+
+
+def _warn_of_losses(path: Path, source: "SchemaSource") -> None:
+    """Say where the schema that stands for an ODCS contract differs from it."""
+    from registry.drift.changes import describe_change
+    from registry.drift.compare import compare
+    from registry.files import detect_odcs, load_schema, read_schema_text
+    from registry.formats.base import find_format
+    from registry.formats.read import read_source
+
+    if detect_odcs(read_schema_text(path)):
+        for change in compare(load_schema(path), read_source(source)).changes:
+            warn(f"in {find_format(source.schema_type).title}, {describe_change(change)}")
 
 
 def _register_imports(

@@ -17,7 +17,7 @@ from gate.cli.markup import diagnostic, shown_path
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption
 from gate.cli.output import finish, print_json, say, write_report
 from registry.errors import InputError
-from registry.files import format_of, read_schema_text
+from registry.files import detect_odcs, format_of, read_schema_text
 
 _PROPOSAL = Path("sync-proposal.yml")
 _KEYS = ("column", "class", "path", "kind", "verdict", "before", "after", "possible_rename", "read_by")
@@ -54,10 +54,10 @@ def sync_from_live(
         path = target.contract.file if target.contract else None
         if path is None:
             raise InputError(f"{target.table} has no contract file to patch. Give one with --contract FILE.")
-        if (format_ := format_of(read_schema_text(path))) and format_.suffix == ".proto":
-            raise InputError(
-                f"{shown_path(path)} is a `.proto` file, which cannot be patched. Edit it by hand."
-            )
+        format_ = format_of(text := read_schema_text(path))
+        if detect_odcs(text) or (format_ and format_.suffix == ".proto"):
+            noun = "a `.proto` file" if format_ else "an ODCS contract"
+            raise InputError(f"{shown_path(path)} is {noun}, which cannot be patched. Edit it by hand.")
         if propose and output.resolve() == path.resolve():
             raise InputError("--output names the contract itself. Choose another file.")
         file, name = ContractFile(path), shown_path(path)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gate.config.errors import ConfigError
 from gate.config.settings import BareFormat, StreamSettings
 from registry.errors import InputError, SchemaError, located
-from registry.files import detect_source, read_schema_text
+from registry.files import detect_odcs, detect_source, read_schema_text
 from registry.formats.base import find_format
 from registry.formats.protobuf.format import PROTOBUF
 from registry.formats.read import read_source, records_in
@@ -29,9 +29,8 @@ def read_bare(path: str, message: str | None) -> SchemaSource:
     text = read_schema_text(path)
     with located(path):
         if (source := detect_source(text)) is None:
-            raise SchemaError(
-                "a field list does not say how values are encoded. Give a Protobuf or Avro schema."
-            )
+            noun = "an ODCS contract" if detect_odcs(text) else "a field list"
+            raise SchemaError(f"{noun} does not say how values are encoded. Give a Protobuf or Avro schema.")
         format_ = find_format(source.schema_type)
         if source.schema_type == PROTOBUF:
             source = replace(source, message=message or source.message)

@@ -1,7 +1,7 @@
-"""Tells when two field lists do not look like consecutive versions of one schema (pure)."""
+"""Tells when two field lists or ODCS contracts do not look like consecutive versions of one schema (pure)."""
 
 from registry.documents import parse_document
-from registry.files import format_of
+from registry.files import detect_odcs, format_of
 from registry.formats.field_list import read_lineage
 
 CHECK_BASELINE = "check that these are the two versions that you mean to compare"
@@ -9,8 +9,12 @@ CHECK_BASELINE = "check that these are the two versions that you mean to compare
 
 def lineage_warnings(old_text: str, new_text: str) -> list[str]:
     """Return the reasons to doubt that one valid schema is the right baseline for another."""
-    if format_of(old_text) or format_of(new_text):  # Only a field list says where it comes from.
+    if format_of(old_text) or format_of(new_text):  # A producer's schema does not say where it comes from.
         return []
+    was, now = detect_odcs(old_text), detect_odcs(new_text)
+    if was or now:
+        ids = [each.contract.get("id") for each in (was, now) if each]
+        return [f"the contract's `id` changes from {ids[0]} to {ids[-1]}"] * (ids[0] != ids[-1])
     old, new = (read_lineage(parse_document(text)) for text in (old_text, new_text))
     warnings = []
     if old.schema_id != new.schema_id:

@@ -10,7 +10,7 @@ import yaml
 from gate.model.envelope import AFTER, BEFORE
 from registry.documents import decode_text, read_bytes
 from registry.errors import InputError
-from registry.files import detect_source, read_schema_text
+from registry.files import detect_odcs, detect_source, read_schema_text, split_message
 from registry.formats.protobuf.format import PROTOBUF
 from registry.model import paths
 
@@ -21,9 +21,8 @@ _Inside: TypeAlias = Iterator[tuple[yaml.Node | None, yaml.Node]]
 class Lines:
     """The line numbers of the names in a valid file. JSON is parsed as YAML, whose parser keeps lines."""
 
-    def __init__(self, file: Path | None, inside: Callable[[yaml.Node], _Inside]) -> None:
+    def __init__(self, root: yaml.Node | None, inside: Callable[[yaml.Node], _Inside]) -> None:
         self._lines: dict[tuple[str, ...], int] = {}
-        root = _composed(file) if file else None
         waiting: list[tuple[tuple[str, ...], yaml.Node]] = [((), root)] if root else []
         seen: set[int] = set()  # an alias repeats a node
         while waiting:
@@ -39,14 +38,16 @@ class Lines:
 
     @classmethod
     def of_schema(cls, file: Path | None) -> Self:
-        lines = cls(file, _fields)
+        if file and (odcs_object := _odcs_object(file)):
+            return cls(odcs_object, _properties)
+        lines = cls(_composed(file) if file else None, _fields)
         for path, line in _protobuf_lines(file).items() if file else ():
             lines._lines[tuple(step for step in paths.steps(path) if isinstance(step, str))] = line
         return lines
 
     @classmethod
     def of_config(cls, file: Path) -> Self:
-        return cls(file, _settings)
+        return cls(_composed(file), _settings)
 
     def of_path(self, path: str) -> int | None:
         return self.of_keys([step for step in paths.steps(path) if isinstance(step, str)])
@@ -73,6 +74,16 @@ def _protobuf_lines(file: Path) -> dict[str, int]:
     return {}
 
 
+def _odcs_object(file: Path) -> yaml.Node | None:
+    with suppress(InputError):
+        if (chosen := detect_odcs(read_schema_text(file))) and (root := _composed(split_message(file)[0])):
+            objects = _by_key(root).get("schema")
+            if isinstance(objects, yaml.SequenceNode):
+                found: yaml.Node = objects.value[chosen.contract["schema"].index(chosen.node)]
+                return found
+    return None
+
+
 def _composed(file: Path) -> yaml.Node | None:
     try:
         text = decode_text(read_bytes(file))
@@ -85,6 +96,22 @@ def _composed(file: Path) -> yaml.Node | None:
 def _entries(node: yaml.Node) -> _Inside:
     if isinstance(node, yaml.MappingNode):
         yield from node.value
+
+
+def _by_key(node: yaml.Node) -> dict[str, yaml.Node]:
+    return {str(key.value): value for key, value in _entries(node) if key}
+
+
+def _properties(node: yaml.Node) -> _Inside:
+    """Yield the nodes inside an object or a property of an ODCS contract."""
+    keys = _by_key(node)
+    if isinstance(listed := keys.get("properties"), yaml.SequenceNode):
+        yield from (
+            (own.get("physicalName", own.get("name")), each)
+            for each in listed.value
+            if (own := _by_key(each))
+        )
+    yield from ((None, keys[key]) for key in ("items", "map", "value") if key in keys)
 
 
 def _settings(node: yaml.Node) -> _Inside:

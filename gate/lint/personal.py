@@ -8,10 +8,12 @@ from gate.model.envelope import AFTER
 from gate.model.protection import Protection
 from gate.model.rules import Rules
 from gate.model.selectors import covers, is_beside_value, selector_of
+from gate.model.semantics import outermost
 from gate.schemas.encryption import paths_with_tags
+from registry.formats.odcs.rules import is_personal
 from registry.formats.source import SchemaSource
 from registry.model import paths
-from registry.model.schema import Schema, fields_by_path
+from registry.model.schema import Schema, fields_by_path, walk
 
 _PERSONAL = ("pii", "personal", "private", "sensitive")
 _TAGS = frozenset(each for tag in _PERSONAL for each in (tag, tag.upper(), tag.title()))
@@ -20,6 +22,7 @@ _TAGS = frozenset(each for tag in _PERSONAL for each in (tag, tag.upper(), tag.t
 def personal_faults(contract: Schema, source: SchemaSource | None, rules: Rules) -> Iterator[Fault]:
     protection, fields = Protection.of(rules.protect).in_schema(contract), fields_by_path(contract)
     tagged = paths_with_tags(source, _TAGS) if source else set()
+    tagged |= {outermost(path) for path, field in walk(contract.root) if field.odcs and is_personal(field)}
     tagged |= {path.removeprefix(f"{AFTER}.") for path in tagged if rules.envelope}
     for path in sorted(tagged & fields.keys()):
         if not protection.touches(path):

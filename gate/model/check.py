@@ -11,11 +11,12 @@ from gate.model.table import TableName
 from registry.drift.policies import Status
 from registry.errors import InputError
 from registry.formats.base import FORMATS
+from registry.model.schema import Schema
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-SchemaLike: TypeAlias = "int | str | Mapping[str, Any] | list[Any] | pa.Schema"
+SchemaLike: TypeAlias = "int | str | Mapping[str, Any] | list[Any] | Schema | pa.Schema"
 Dialect: TypeAlias = Literal["duckdb", "postgres", "spark", "snowflake", "bigquery"]
 _SchemaType: TypeAlias = Literal[(*sorted(FORMATS), "ARROW")]  # type: ignore[valid-type]
 
@@ -109,17 +110,22 @@ def table_name(text: str) -> TableName:
 def check_request(
     schema: SchemaLike, dialect: str | None, columns: Mapping[str, str] | None, table: str | None = None
 ) -> CheckRequest:
-    """Build a request from a registry id, a schema's text or parsed JSON, or an Arrow schema."""
+    """Build a request from a registry id, a schema's text or parsed JSON, a `Schema` or an Arrow schema."""
     named: dict[str, Any]
     if isinstance(schema, int):
         named = {"schema_id": schema}
     elif isinstance(schema, str | Mapping | list):
         named = {"schema": schema}
+    elif isinstance(schema, Schema):
+        if schema.file_text is None:
+            raise InputError("This Schema was built or edited in code. Give one from `load_schema`, or text.")
+        named = {"schema": schema.file_text}
     elif hasattr(schema, "serialize"):
         named = {"schema": base64.b64encode(schema.serialize()).decode(), "schemaType": "ARROW"}
     else:
         raise InputError(
-            f"A {type(schema).__name__} is not a schema. Give an id, a schema's text or an Arrow schema."
+            f"A {type(schema).__name__} is not a schema. Give an id, a schema's text or an Arrow schema, "
+            "or read a file with `registry.load_schema`."
         )
     try:
         return CheckRequest.model_validate(named | {"dialect": dialect, "columns": columns, "table": table})

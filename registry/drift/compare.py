@@ -21,10 +21,12 @@ ANY_VALUE = "any value"
 # Each changed branch of a union is tried against each other. Past this, unions are left to a person.
 _MAX_BRANCH_PAIRS = 1_000_000
 
+_Keywords = tuple[tuple[str, str], ...]
+
 
 @lru_cache(8)
 def compare(old: Schema, new: Schema) -> Comparison:
-    walk = _Walk(sees_additions=old.complete, sees_removals=new.complete, sql_types=new.sql_types)
+    walk = _Walk(old, new)
     walk.field(old.root, new.root, paths.ROOT, paths.ROOT)
     if not (old.complete and new.complete):
         walk.unjudged.add(Unjudged(paths.ROOT, COMPLETENESS, "complete" if new.complete else "partial"))
@@ -36,10 +38,11 @@ def compare(old: Schema, new: Schema) -> Comparison:
 class _Walk:
     """Collects two schemas' differences. `path` is a field's old path, and `new_path` its new path."""
 
-    def __init__(self, sees_additions: bool, sees_removals: bool, sql_types: bool) -> None:
-        self._sql_types = sql_types
-        self._sees_additions = sees_additions
-        self._sees_removals = sees_removals
+    def __init__(self, old: Schema, new: Schema) -> None:
+        self._sql_types = new.sql_types
+        self._sees_additions = old.complete
+        self._sees_removals = new.complete
+        self._are_odcs = old.is_odcs and new.is_odcs
         self._branch_pairs_left = _MAX_BRANCH_PAIRS
         self.changes: set[Change] = set()
         self.unjudged: set[Unjudged] = set()
@@ -55,7 +58,9 @@ class _Walk:
             kinds, old, new = [], length_as_constraint(old), length_as_constraint(new)
         self.changes.update(Change(path, kind, *(names or _described(old, new))) for kind in kinds)
         self.changes.update(_presence_changes(path, old, new), _annotation_changes(path, old, new))
-        self.unjudged.update(_unjudged(path, old, new))
+        self.unjudged.update(_unjudged(path, old.unjudged, new.unjudged))
+        if self._are_odcs:  # A schema of another format has no way to repeat these keywords.
+            self.unjudged.update(_unjudged(path, old.odcs, _without_first_classification(old, new)))
         # Rules about values of one type say nothing about values of another.
         if Kind.TYPE_CHANGED not in kinds and Null() not in (old.type, new.type):
             self.changes.update(_value_changes(path, old, new), constraint_changes(path, old, new))
@@ -174,7 +179,13 @@ def _value_changes(path: str, old: Field, new: Field) -> Iterator[Change]:
         yield Change(path, Kind.ENUM_VALUES_REMOVED, values, f"not {values}")
 
 
-def _unjudged(path: str, old: Field, new: Field) -> Iterator[Unjudged]:
-    for keyword in {keyword for keyword, _ in set(old.unjudged) ^ set(new.unjudged)}:
-        values = [value for name, value in new.unjudged if name == keyword]
+def _unjudged(path: str, old: _Keywords, new: _Keywords) -> Iterator[Unjudged]:
+    for keyword in {keyword for keyword, _ in set(old) ^ set(new)}:
+        values = [value for name, value in new if name == keyword]
         yield Unjudged(path, keyword, ", ".join(values) or None)
+
+
+def _without_first_classification(old: Field, new: Field) -> _Keywords:
+    """Return the new ODCS keywords. To classify a field that had no classification changes no promise."""
+    was_classified = "classification" in dict(old.odcs)
+    return tuple(each for each in new.odcs if was_classified or each[0] != "classification")

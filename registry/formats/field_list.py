@@ -1,6 +1,5 @@
 """Reads field lists: Driftgate's own short way to write a contract."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,11 +9,11 @@ from registry.errors import SchemaError
 from registry.formats.json_schema.keywords import check_keywords, constraints_of
 from registry.formats.limits import Budget, fault
 from registry.formats.sql_types import CONTRACTS, TypeSyntax, parse_type
-from registry.formats.values import Spelled, annotated, canonical_json, check_aliases, shown
+from registry.formats.values import annotated, check_aliases, literal, shown
 from registry.model import paths
 from registry.model.paths import Inside
 from registry.model.schema import Schema, walk
-from registry.model.types import Field, Integer, Json, List, Map, Null, Record, String, Type
+from registry.model.types import Field, Integer, Json, List, Map, Null, Record, Type
 from registry.wording import suggestion
 
 _DOCS = ("description", "doc", "title", "comment", "owner", "tags", "example", "examples")
@@ -99,7 +98,7 @@ def _field(name: str, node: Any, path: str, budget: Budget, syntax: TypeSyntax) 
         required=_flag(node, "required", True, path),
         nullable=_flag(node, "nullable", isinstance(type_, Null), path),
         enum=_enum(node.get("enum"), type_, path),
-        default=_literal(node["default"], type_) if "default" in node else None,
+        default=literal(node["default"], type_) if "default" in node else None,
         aliases=tuple(node.get("aliases", ())),
         constraints=_constraints(node, type_, path),
     )
@@ -140,14 +139,7 @@ def _enum(values: Any, type_: Type, path: str) -> frozenset[str] | None:
         return None
     if not isinstance(values, list):
         raise fault(path, f"`enum` must be a list, not {shown(values)}.")
-    return frozenset(_literal(value, type_) for value in values if value is not None)
-
-
-def _literal(value: Any, type_: Type) -> str:
-    """Return a value as canonical JSON. In a text field, an unquoted 404, 1.10 or true means that text."""
-    if isinstance(type_, String) and isinstance(value, int | float):
-        value = value.text if isinstance(value, Spelled) else json.dumps(value)
-    return canonical_json(value)
+    return frozenset(literal(value, type_) for value in values if value is not None)
 
 
 def _constraints(node: Mapping[str, Any], type_: Type, path: str) -> tuple[tuple[str, str], ...]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from registry.errors import SchemaError
 from registry.formats.limits import fault
-from registry.model.types import Field
+from registry.model.types import Field, String, Type
 from registry.model.units import same_meaning, same_unit
 from registry.wording import shortened
 
@@ -37,6 +37,13 @@ def _whole_numbers(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _whole_numbers(item) for key, item in value.items()}
     return value
+
+
+def literal(value: Any, type_: Type) -> str:
+    """Return a value as canonical JSON. In a text field, an unquoted 404, 1.10 or true means that text."""
+    if isinstance(type_, String) and isinstance(value, int | float):
+        value = value.text if isinstance(value, Spelled) else json.dumps(value)
+    return canonical_json(value)
 
 
 def shown(value: Any) -> str:

@@ -6,31 +6,48 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from registry.model import paths
 from registry.model.paths import Inside
 from registry.model.types import Field, List, Map, Record, Type, Union, Value
 
 _CONTAINERS = (Record, List, Map, Union)
+_FILE_TEXT = "text"
 
 
-class Schema(Value, frozen=True):
+class Schema(Value, frozen=True, dict=True):
     """A schema of any format. `root` is usually a nameless record. A schema not `complete` omits fields."""
 
     root: Field
     version: str | None = None
     complete: bool = True
     sql_types: bool = False  # whether a text's length is part of its type, as in `varchar(20)`
+    is_odcs: bool = False
 
     @property
     def fingerprint(self) -> str:
         """Return a hash of the content, without the version's name. It is the same on any host."""
-        return digest(replace(self, version=None, sql_types=False))
+        return digest(replace(self, version=None, sql_types=False, is_odcs=False))
 
     @property
     def label(self) -> str:
         return self.version or self.fingerprint[:12]
+
+    @property
+    def file_text(self) -> str | None:
+        """The text that `load_schema` has read. It is no part of the value: an edited copy has none."""
+        return vars(self).get(_FILE_TEXT)
+
+    def with_file_text(self, text: str) -> "Schema":
+        vars(copy := replace(self))[_FILE_TEXT] = text
+        return copy
+
+    def __copy__(self) -> "Schema":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Schema, astuple(self), vars(self)
 
 
 def digest(value: Any) -> str:

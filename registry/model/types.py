@@ -121,6 +121,7 @@ class Field(Value, frozen=True):
     `unjudged` holds the keywords that restrict values in ways that the diff cannot compare.
     `encoded` is the plainer type in which a Kafka Connect value travels, such as the bytes of a decimal.
     A Protobuf field has a `number`, and an `encoding`, such as "sint32", unless it is a list or a record.
+    `odcs` holds the keywords that only an ODCS contract can state, such as a key or a quality rule.
     """
 
     name: str
@@ -138,6 +139,7 @@ class Field(Value, frozen=True):
     encoded: Type | None = None
     number: int | None = None
     encoding: str | None = None
+    odcs: tuple[tuple[str, str], ...] = ()
 
 
 INT32 = Integer(32)

@@ -16,7 +16,7 @@ from registry.formats.sql_types import UNBOUNDED
 from registry.model import types
 from registry.model.types import Field, Type, describe
 
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _ANNOTATIONS = ("unit", "x-unit", "meaning", "x-meaning")
 
 
@@ -66,14 +66,14 @@ class AvroEditor(Editor):
             else:
                 field.update({each: old[each] for each in _ANNOTATIONS if each in old})
                 break
-        new, is_union = self._typed(type_, name), isinstance(node[key], list)
+        new, is_union = self.type_node(type_, name), isinstance(node[key], list)
         node[key] = [each if each == "null" else new for each in node[key]] if is_union else new
 
     def set_enum(self, record: JsonObject, name: str, values: list[str]) -> None:
         enum = self._innermost(self.field(record, name))
         if "symbols" not in enum:
             raise Uneditable(ELSEWHERE)
-        if all(map(_NAME.fullmatch, values)):
+        if all(map(NAME.fullmatch, values)):
             enum["symbols"] = reordered(enum["symbols"], values)
             return
         for key in ("name", "namespace", "aliases", "symbols", "default"):  # No enum can have these symbols.
@@ -93,13 +93,13 @@ class AvroEditor(Editor):
         return inner if isinstance(inner, dict) else None
 
     def _node(self, field: Field, parent: str = "") -> JsonObject:
-        if not _NAME.fullmatch(field.name):
+        if not NAME.fullmatch(field.name):
             raise Uneditable("Avro does not allow that name")
-        type_ = self._typed(field.type, f"{parent}_{field.name}" if parent else field.name)
+        type_ = self.type_node(field.type, f"{parent}_{field.name}" if parent else field.name)
         typed = {"type": ["null", type_], "default": None} if field.nullable else {"type": type_}
         return {"name": field.name} | typed | annotations_of(field)
 
-    def _typed(self, type_: Type, name: str) -> Any:
+    def type_node(self, type_: Type, name: str) -> Any:
         match type_ := next(iter(self.nearest(type_)), type_):
             case types.Boolean() | types.String():
                 return type(type_).__name__.lower()
@@ -121,9 +121,9 @@ class AvroEditor(Editor):
                 unit = "nanos" if digits > 6 else "micros" if digits > 3 else "millis"
                 return {"type": "long", "logicalType": f"{'' if zoned else 'local-'}timestamp-{unit}"}
             case types.List(item):
-                return {"type": "array", "items": self._typed(item.type, name)}
+                return {"type": "array", "items": self.type_node(item.type, name)}
             case types.Map(value):
-                return {"type": "map", "values": self._typed(value.type, name)}
+                return {"type": "map", "values": self.type_node(value.type, name)}
             case types.Record(fields):
                 return {"type": "record", "name": name, "fields": [self._node(each, name) for each in fields]}
             case _:

@@ -80,14 +80,14 @@ class JsonSchemaEditor(Editor):
         return item if isinstance(item, dict) else None
 
     def _node(self, field: Field) -> JsonObject:
-        node = self._typed(field.type)
+        node = self.type_node(field.type)
         if (values := enum_values(field)) is not None:
             node["enum"] = values + [None] * field.nullable
         if field.nullable and "type" in node:
             node["type"] = [node["type"], "null"]
         return node | annotations_of(field)
 
-    def _typed(self, type_: Type) -> JsonObject:
+    def type_node(self, type_: Type) -> JsonObject:
         match type_ := next(iter(self.nearest(type_)), type_):
             case types.Boolean():
                 return {"type": "boolean"}

@@ -1,6 +1,8 @@
 """Loaders that own their tables, through `Gate` and `Client`."""
 
+import copy
 import json
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +11,10 @@ import duckdb
 import httpx
 import pyarrow as pa
 import pytest
+from msgspec.structs import replace
 
 import gate
+import registry
 from gate.config.load import load_config
 from gate.web.server import serving
 from tests.support.project import field, optional, record
@@ -58,6 +62,16 @@ def test_a_loader_follows_the_ddl_and_may_ask_again(project, asked):
     assert asked.admit("s", V2, columns=present()).ddl == []
     assert project.kinds() == ["created", "evolved"]
     assert not (project.folder / "warehouse.duckdb").exists()
+
+
+def test_a_loaded_schema_is_judged_as_its_file_is(project, asked):
+    asked.admit("s", registry.load_schema(project.write("v1.avsc", V1)))
+    cents = registry.load_schema(project.write("cents.avsc", CENTS))
+    for each in (cents, copy.copy(cents), pickle.loads(pickle.dumps(cents))):
+        assert asked.check("s", each) == asked.check("s", CENTS)
+    assert [each["kind"] for each in asked.check("s", cents).changes] == ["unit_changed"]
+    with pytest.raises(registry.InputError, match="built or edited in code"):
+        asked.check("s", replace(cents, complete=False))
 
 
 def test_a_refusal_opens_a_hold_whose_approval_the_loader_is_told_of(project, asked):
