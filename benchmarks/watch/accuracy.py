@@ -84,7 +84,7 @@ def _trials(
     for fault in faults:
         if fault.plot not in plots:
             plots[fault.plot] += map(fault.plot, batches[max(0, start - PLOTTED) : start])
-        faulty = [spoiled(batches[at], fault, at) for at in range(start, start + PATIENCE)]
+        faulty = [spoiled(each, fault) for each in batches[start : start + PATIENCE]]
         watch, found = watches[start], []
         for batch in faulty:
             watch = watch.after(batch, _time(batch))

@@ -52,6 +52,18 @@ def _median(name: str, batch: pa.Table) -> float:
     return float(np.log(np.median(values))) if len(values := values[values > 0]) else np.nan
 
 
+def _difference(name: str, by: str, batch: pa.Table) -> float:
+    column, chosen = batch.select([name]), _chosen(batch, by)
+    return _median(name, column.filter(chosen)) - _median(name, column.filter(~chosen))
+
+
+def _chosen(batch: pa.Table, by: str) -> Any:
+    """Mark the records of the segment that gets a fault."""
+    if by == "schema":
+        return np.random.default_rng(batch["_offset"][0].as_py()).random(len(batch)) < 0.5
+    return batch["_partition"].to_numpy() == 3
+
+
 def _share(marks: Callable[[pa.Table], Any], batch: pa.Table) -> float:
     return float(np.nan if (mean := pc.mean(marks(batch)).as_py()) is None else mean)
 
@@ -73,18 +85,12 @@ def _of_measure(name: str) -> Iterator[Fault]:
         celsius = partial(_mapped, name, lambda values: (values - 32) / 1.8)
         yield Fault("scale", "°F to °C", name, celsius, median, (*moved, "sign"))
     yield Fault("magnitude", "× 100", name, times(100), median, ("magnitude",))
-    yield Fault(
-        "side by side",
-        "× 1.19 in a new schema with half the records",
-        name,
-        times(1.19),
-        median,
-        moved,
-        "schema",
-    )
-    yield Fault(
-        "side by side", "× 1.19 in one partition of four", name, times(1.19), median, moved, "partition"
-    )
+    for by, where in (
+        ("schema", "a new schema with half the records"),
+        ("partition", "one partition of four"),
+    ):
+        plot = partial(_difference, name, by)
+        yield Fault("side by side", f"× 1.19 in {where}", name, times(1.19), plot, moved, by)
     negative = partial(_share, lambda batch: pc.less(batch[name], 0))
     refunds = partial(_mapped, name, lambda values: np.where(np.arange(len(values)) % 20, values, -values))
     yield Fault("sign", "all signs flip", name, times(-1), negative, ("sign",))
@@ -225,12 +231,11 @@ def faults_of(first: pa.Table) -> Iterator[Fault]:
     yield from _of_relations(first.column_names)
 
 
-def spoiled(batch: pa.Table, fault: Fault, seed: int) -> pa.Table:
+def spoiled(batch: pa.Table, fault: Fault) -> pa.Table:
     columns, changed = dict(zip(batch.column_names, batch.columns, strict=True)), dict(fault.spoil(batch))
     if fault.limited_to:
-        chosen = batch["_partition"].to_numpy() == 3
+        chosen = _chosen(batch, fault.limited_to)
         if fault.limited_to == "schema":
-            chosen = np.random.default_rng(seed).random(len(batch)) < 0.5
             columns["_schema_id"] = pa.array(chosen.astype(np.int32) + 1)
         changed = {name: pc.if_else(chosen, each, batch[name]) for name, each in changed.items()}
     return pa.table(columns | changed)

@@ -50,7 +50,7 @@ class ValueMemory:
         parts = {_PROFILES: profiles, _WINDOW: window}
         pending.value_profiles |= {name: _packed(part) for name, part in parts.items() if part is not None}
         if history:
-            pending.value_profiles[_HISTORY] = msgspec.msgpack.encode(history)
+            pending.value_profiles[_HISTORY] = history.encoded()
 
     def add_sample(self, pending: PendingCommit, sample: StoredSample, after: int) -> None:
         """Keep the sample of a batch that comes `after` so many records of its window."""

@@ -121,6 +121,9 @@ class History(msgspec.Struct, array_like=True):
     starts: tuple[dict[int, int], ...] = ()
     seconds: float = 0.0
 
+    def encoded(self) -> bytes:
+        return msgspec.msgpack.encode(self, enc_hook=np.generic.item)
+
     def without_values(self, is_named: Callable[[str], bool]) -> "History":
         """Return the history without the codes and single values of some columns, which it learns again."""
         levels = self.levels.rows(self.levels.keys, LEVEL)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import msgspec
 import numpy as np
 
 from gate.model.value_drift import Drift, ValueCheck
@@ -72,7 +73,9 @@ def judge(
     memory.sift(swapped, lambda each: False)
     review.history.reported = memory.reported
     best = _best([*swapped, *news], mode)
-    return [_drawn(review, each) if at < _MOST_DRAWN else each for at, each in enumerate(best)]
+    drawn = [_drawn(review, each) if at < _MOST_DRAWN else each for at, each in enumerate(best)]
+    # Holds and events store the drifts, and cannot take NumPy's numbers.
+    return msgspec.convert(msgspec.to_builtins(drawn, enc_hook=np.generic.item), list[Drift])
 
 
 def _has_jumped(profiles: Profiles, path: str) -> bool:

@@ -37,7 +37,9 @@ def factor_between(own: Floats, rest: Floats, least: float) -> float | None:
     best = likelihoods[:-2].sum(1).argmax()
     gains = likelihoods[best] - likelihoods[-2:]
     needed = np.maximum(_LIKELIER, _STANDARD_ERRORS * np.sqrt((gains**2).sum(1))) * (1, 0.5)
-    is_explained = np.count_nonzero(matches[best]) > 0.6 * len(own)
+    # Rounding takes a small factor of a small whole number back, so such a value is no evidence.
+    has_moved = abs(own / factors[best] - own) > slack[0]
+    is_explained = np.count_nonzero(matches[best] * has_moved) > 0.5 * len(own)
     return float(factors[best]) if is_explained and (gains.sum(1) > needed).all() else None
 
 

@@ -155,9 +155,10 @@ def _share_a_cause(first: Drift, second: Drift) -> bool:
     if first.check.reads_profile and first.check == second.check:
         return True
     if mine.factor and theirs.factor:
-        is_alike = abs(math.log(abs(mine.factor / theirs.factor))) < 0.05 + 0.1 * abs(
-            math.log(abs(mine.factor))
-        )
+        slack = 0.05 + 0.1 * abs(math.log(abs(mine.factor)))
+        if " instead of " in first.cause and " instead of " in second.cause:  # Units have exact factors.
+            slack = 0.001
+        is_alike = abs(math.log(abs(mine.factor / theirs.factor))) < slack
     else:
         is_alike = (first.check, first.cause) == (second.check, second.cause)
     return is_alike and (mine.source and mine.source.ids) == (theirs.source and theirs.source.ids)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -10,6 +11,7 @@ from gate.decide.state import StreamState
 from gate.model.columns import leaves
 from gate.model.rules import Caps, Rules
 from gate.model.shape import Column, Shape
+from gate.model.value_drift import Drift
 from gate.watch.batch import BatchWatch
 from gate.watch.evaluate import Watch
 from gate.watch.history import History
@@ -30,7 +32,10 @@ def state_of(table, semantics=None, rules=RULES, json=()):
 
 @dataclass(frozen=True)
 class Watched:
-    """`after` returns the watch after a batch, so that several futures can start from one past."""
+    """`after` returns the watch after a batch, so that several futures can start from one past.
+
+    The history and the drifts pass through the forms in which they are stored.
+    """
 
     watch: Watch
     history: History = field(default_factory=History)
@@ -49,4 +54,6 @@ class Watched:
         news = {"profiles": outcome.profiled.profiles, "window": outcome.profiled.window}
         watch = replace(watch, **{name: each for name, each in news.items() if each is not None})
         samples = () if outcome.history else (*self.samples, *filter(None, [outcome.sample]))
-        return Watched(watch, outcome.history or self.history, samples, (*outcome.reported, *outcome.held))
+        history = msgspec.msgpack.decode((outcome.history or self.history).encoded(), type=History)
+        drifts = msgspec.json.encode([*outcome.reported, *outcome.held])
+        return Watched(watch, history, samples, msgspec.json.decode(drifts, type=tuple[Drift, ...]))

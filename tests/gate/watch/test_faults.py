@@ -182,6 +182,15 @@ def test_a_broken_equation_names_the_column_that_moved(stream, path, share):
     assert drift.evidence.sentence.startswith("`total` = `quantity` × `price` + `tax` always held")
 
 
+def test_a_few_records_that_break_an_equation_are_no_news(stream):
+    assert found(stream, **where(lambda c: c["id"] % 500 == 0, NET)) == []
+
+
+def test_two_changes_of_unit_are_two_events(stream):
+    drifts = found(stream, **times("weight", 2.204623), **times("temperature", 2.54))
+    assert [len(each) for each in summaries.by_cause(drifts)] == [1, 1]
+
+
 def test_a_broken_order_is_found(stream):
     [drift] = found(stream, shipped=lambda c: c["shipped"] - 2500)
     assert (drift.path, drift.check, drift.before) == ("shipped", "relation", "`created` ≤ `shipped`")

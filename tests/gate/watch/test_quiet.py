@@ -113,8 +113,8 @@ def test_no_value_breaks_the_checks_or_what_they_store(data, mode):
         assert (
             msgspec.json.decode(msgspec.json.encode(stream.drifts), type=tuple[Drift, ...]) == stream.drifts
         )
-        stored = msgspec.msgpack.encode(stream.history)
-        assert msgspec.msgpack.encode(msgspec.msgpack.decode(stored, type=History)) == stored
+        stored = stream.history.encoded()
+        assert msgspec.msgpack.decode(stored, type=History).encoded() == stored
 
 
 def test_the_stored_layout_is_the_pinned_one():
