@@ -4,10 +4,11 @@ An answer takes its number from those of the holds, so that `revoke` needs nothi
 """
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,7 +17,8 @@ from gate.changelog.events import Event, EventKind, judged, read_event
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
-from gate.ledger import answers
+from gate.ledger import answers, queries
+from gate.ledger.records import HoldState
 from gate.pipeline.value_checks import ValueChecks
 from gate.services import Services
 from registry import wording
@@ -28,13 +30,16 @@ _KINDS = (EventKind.VALUE_DRIFT, EventKind.ACCEPTED, EventKind.DECLARED, EventKi
 
 @dataclass
 class Answered:
-    """A drift in one column, or an answer that no drift prompted, and what has become of it."""
+    """A drift in one column, or an answer that no drift prompted, and what has become of it.
+
+    Its `state` is open, accepted, declared or revoked. With a hold, it is held or the closed hold's.
+    """
 
     path: str
     at: datetime
     summary: str
     check: str | None = None
-    state: Literal["open", "held", "accepted", "declared", "revoked"] = "open"
+    state: str = "open"
     answer: int | None = None
     awaits_rebuild: bool = False
     factor: float | None = None
@@ -62,6 +67,11 @@ def logged_answers(services: Services, stream: str) -> list[Answered]:
             for each in (each for each in found if each.answer == extra["answer"]):
                 each.awaits_rebuild = each.state == "declared"
                 each.state = "revoked"
+    for id_ in {each.answer for each in found if each.state == "held" and each.answer}:
+        hold = services.read_ledger(partial(queries.find_hold, id_=id_), None)
+        if hold and hold.state != HoldState.OPEN:
+            for each in (each for each in found if each.answer == id_):
+                each.state = hold.state.value
     return found
 
 
@@ -95,9 +105,9 @@ def accept(services: Services, stream: Stream, given: Sequence[str], actor: Acto
     wanted = list(dict.fromkeys(map(paths.canonical, given)))
 
     def prepare(base: CommitBase) -> PendingCommit:
-        unanswered = {each.path: each for each in logged_answers(services, stream.name) if each.check}
+        latest = {each.path: each for each in logged_answers(services, stream.name) if each.check}
         for path in wanted:
-            _require_open(unanswered.get(path), path, stream, base)
+            _require_open(latest, path, stream)
         pending = committer.new_pending(base)
         id_ = pending.reserve_hold(key)
         ValueChecks(stream, services.ledger).accept_latest(wanted, pending)
@@ -113,17 +123,15 @@ def accept(services: Services, stream: Stream, given: Sequence[str], actor: Acto
     return pending.events[-1]
 
 
-def _require_open(drift: Answered | None, path: str, stream: Stream, base: CommitBase) -> None:
-    if (
-        drift
-        and drift.state == "held"
-        and any(each.id == drift.answer for each in base.snapshot.holds.values())
-    ):
+def _require_open(latest: Mapping[str, Answered], path: str, stream: Stream) -> None:
+    drift = latest.get(path)
+    if drift and drift.state == "held":
         raise InputError(
             f"Hold {drift.answer} has that drift's records. `driftgate approve {drift.answer}` accepts it."
         )
     if drift is None or drift.state not in ("open", "revoked"):
-        raise InputError(f"`{path}` has no open drift. `driftgate drifts {stream.name}` lists them.")
+        hint = "" if drift else wording.suggestion(path, latest)
+        raise InputError(f"`{path}` has no open drift.{hint} `driftgate drifts {stream.name}` lists them.")
 
 
 def stream_of_answer(services: Services, id_: int) -> str | None:

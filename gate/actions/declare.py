@@ -22,6 +22,7 @@ from gate.ledger import answers, queries
 from gate.model.correction import Correction, OffsetRange
 from gate.model.messages import contiguous
 from gate.model.shape import Column
+from gate.pipeline.value_checks import ValueChecks
 from gate.schemas.cache import UnknownSchema
 from gate.services import Services
 from gate.sinks.sql.quoting import qualified, quote
@@ -30,7 +31,7 @@ from registry import wording
 from registry.errors import InputError, SchemaError
 from registry.model import paths
 from registry.model.paths import Inside
-from registry.model.types import List, Timestamp, describe
+from registry.model.types import Float, Json, List, String, Timestamp, describe
 
 _SHOWN = 5
 
@@ -54,8 +55,9 @@ class Preview:
 def preview(services: Services, stream: Stream, declared: Declaration) -> Preview:
     """Show what a declaration would do, without storing anything."""
     state = services.committer(stream).settle().state
-    column, path = _column(state, declared.path)
-    is_time = isinstance(column.type, Timestamp)
+    column, path = _column(state, declared.path, or_text=declared.hours is not None)
+    is_text = isinstance(column.type, String)
+    is_time = is_text or isinstance(column.type, Timestamp)
     factor, added = conversion(declared, state.shape.semantics_of(path).unit, is_time=is_time)
     if bool(declared.offsets or declared.files) == (declared.schema is not None):
         raise InputError("Name the records in one way: with --schema, or with --offsets and --file.")
@@ -63,7 +65,8 @@ def preview(services: Services, stream: Stream, declared: Declaration) -> Previe
         _schema(services, stream, declared.schema) if declared.schema is not None else (None, None)
     )
     ranges = (*map(offset_range, declared.offsets), *_files(services, stream, declared.files))
-    correction = Correction(0, path, str(factor), str(added), schema_id, ranges, declared.rounds)
+    rounds = declared.rounds and not isinstance(column.type, Float | Json | String)
+    correction = Correction(0, path, str(factor), str(added), schema_id, ranges, rounds, in_text=is_text)
     _refuse_overlap(state, correction)
 
     records = label or wording.listed(
@@ -93,6 +96,7 @@ def declare(services: Services, stream: Stream, declared: Declaration, actor: Ac
         found.correction = replace(found.correction, id=pending.reserve_hold(key))
         pending.state = replace(base.state, corrections=(*base.state.corrections, found.correction))
         pending.add_progress(edits=1)
+        ValueChecks(stream, services.ledger).rearm(found.correction.path, pending)
         found.summary = f"{actor.by} declared, as answer {found.correction.id}, that {found.terms}."
         if found.rows:
             rows = wording.counted(found.rows, "row")
@@ -107,14 +111,14 @@ def declare(services: Services, stream: Stream, declared: Declaration, actor: Ac
     return found
 
 
-def _column(state: StreamState, given: str) -> tuple[Column, str]:
+def _column(state: StreamState, given: str, *, or_text: bool) -> tuple[Column, str]:
     path = paths.canonical(given)
     if (own := state.shape.by_path.get(path)) and isinstance(own.type, List):
         path = paths.child(path, Inside.ITEMS)
-    if not (column := column_of(path, state.shape)):
+    if not (column := column_of(path, state.shape, or_text=or_text)):
         if own:
             raise InputError(
-                f"`{path}` is a {describe(own.type)}. Only numbers and timestamps are converted."
+                f"`{path}` is a {describe(own.type)}. Only numbers, and times with --hours, are converted."
             )
         raise InputError(
             f"The table has no numbers at `{path}`. {wording.suggestion(path, state.shape.by_path)}".strip()
@@ -194,6 +198,11 @@ def _try_on_table(
             found.rows, refused = found.rows + len(batch), refused + len(inexact)
             if found.examples is None and may_quote:
                 found.examples = pa.Table.from_batches([batch]).append_column("after", after).slice(0, _SHOWN)
+    if refused and correction.in_text:
+        raise InputError(
+            f"{refused:,} of {wording.counted(found.rows, 'row')} would not be a time that starts "
+            "like 2026-03-04T10:30. Check the column and the records, and that --hours is whole minutes."
+        )
     if refused:
         advice = (
             "Check the factor." if correction.rounds else "Add --round if that is only for their last digit."

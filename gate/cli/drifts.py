@@ -64,7 +64,7 @@ def accept(
 
 def declare(
     stream: StreamArgument,
-    path: Annotated[str, typer.Argument(metavar="PATH", help="A column of numbers or timestamps.")],
+    path: Annotated[str, typer.Argument(metavar="PATH", help="A column of numbers or times.")],
     schema: Annotated[str | None, _option("VERSION", "The records of this schema: v7, or id:12.")] = None,
     offsets: Annotated[list[str] | None, _option("P:FIRST-[LAST]", "The records at these offsets.")] = None,
     file: Annotated[list[str] | None, _option("NAME", "The records of this ingested file.")] = None,
@@ -72,7 +72,7 @@ def declare(
     to: Annotated[str | None, _option("UNIT", "The column's unit, if no schema states it.")] = None,
     factor: Annotated[str | None, _option("NUMBER", "Stored = incoming x factor, such as 1/1.19.")] = None,
     add: Annotated[str | None, _option("NUMBER", "Added after the factor.")] = None,
-    hours: Annotated[str | None, _option("NUMBER", "Added to a timestamp.")] = None,
+    hours: Annotated[str | None, _option("NUMBER", "Added to a time.")] = None,
     round_: Annotated[bool, typer.Option("--round", help="Round to the column's last digit.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the result and change nothing.")] = False,
     reason: OptionalReason = None,

@@ -80,7 +80,10 @@ def _between(unit: str, to: str | None, stated: str | None, path: str) -> tuple[
     if factor := conversion_factor(unit, target):
         return factor, Fraction(0)
     scales = [
-        scale for each in (unit, target) for name, scale in _TEMPERATURES.items() if same_unit(each, name)
+        scale
+        for each in (unit, target)
+        for name, scale in _TEMPERATURES.items()
+        if same_unit(each, name) or each == name[-1]
     ]
     if len(scales) < 2:
         raise InputError(f"No exact conversion leads from {unit} to {target}. Give one with --factor.")

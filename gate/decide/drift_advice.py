@@ -22,4 +22,5 @@ def answer_commands(
         records = [f"--offsets={each}:{offsets.get(str(each), 0)}-" for each in sorted(wanted)]
     if not 0 < len(records) <= _MOST_PARTITIONS:
         records = ["--offsets PARTITION:FIRST-"]
-    return [*commands, f"driftgate declare {names} {' '.join(records)} --factor 1/{factor:.7g} --dry-run"]
+    undoing = min(f"{1 / factor:.7g}", f"1/{factor:.7g}", key=lambda each: len(each.removeprefix("1/")))
+    return [*commands, f"driftgate declare {names} {' '.join(records)} --factor {undoing} --dry-run"]

@@ -27,7 +27,8 @@ class Correction(Value, frozen=True):
 
     It covers the records of one schema, or those at some `offsets`. A topic that replaces the stream's has
     the same offsets again, so these count only for messages whose serial number is below `until`.
-    `added` is in hours for a timestamp. A result that its column cannot hold exactly is rounded if `rounds`.
+    `added` is in hours for a timestamp, and for a time that is written `in_text`. A result that its column
+    cannot hold exactly is rounded if `rounds`.
     """
 
     id: int
@@ -38,6 +39,7 @@ class Correction(Value, frozen=True):
     offsets: tuple[OffsetRange, ...] = ()
     rounds: bool = False
     until: int | None = None
+    in_text: bool = False
 
     def covers(self, partitions: Rows, offsets: Rows, schema_ids: Rows, serials: Rows) -> Mask:
         found: Mask = np.zeros(len(offsets), bool) if self.schema_id is None else schema_ids == self.schema_id

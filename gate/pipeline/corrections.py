@@ -23,7 +23,7 @@ def corrected(
     )
     done = {each.path: np.zeros(len(landed), bool) for each in batch.state.corrections}
     for each in batch.state.corrections:
-        column = column_of(each.path, batch.state.shape)
+        column = column_of(each.path, batch.state.shape, or_text=each.in_text)
         covered = np.flatnonzero(each.covers(partitions, offsets, schema_ids, serials) & ~done[each.path])
         if column is None or column.name not in rows.column_names or not len(covered):
             continue
@@ -34,7 +34,8 @@ def corrected(
         places[covered] = len(old) + np.arange(len(covered))
         values = pa.concat_arrays([old, new]).take(places)
         rows = rows.set_column(rows.column_names.index(column.name), column.name, values)
-        reason = f"`{each.path}`, converted as answer {each.id} declares, is no {describe(column.type)}"
+        wanted = "time" if each.in_text else describe(column.type)
+        reason = f"`{each.path}`, converted as answer {each.id} declares, is no {wanted}"
         batch.rows.dead_letter(UNSTORABLE, landed, dict.fromkeys(covered[refused].tolist(), reason))
     if len(kept := batch.rows.remaining(landed)) == len(landed):
         return rows, landed

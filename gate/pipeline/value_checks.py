@@ -69,7 +69,7 @@ class ValueChecks:
     def check_replay(self, routed: RoutedBatch, hold: Hold, base: CommitBase) -> RoutedBatch:
         """Keep a value hold's rows held until it is approved, they are converted, or no check holds."""
         alarm = None if base.state.approval_of(hold.id) else hold.rejection.alarm
-        drifts = _not_converted(alarm.drifts, base.state) if alarm else ()
+        drifts = _not_converted(alarm, hold, base.state) if alarm else ()
         if any(self._checks.of(each.path).mode(each.check) == "hold" for each in drifts):
             return routed.hold_all(hold.rejection, _REASON)
         return routed
@@ -77,7 +77,7 @@ class ValueChecks:
     def accept(self, hold: Hold, pending: PendingCommit) -> None:
         """Make the values of an approved hold the columns' new baseline."""
         if alarm := hold.rejection.alarm:
-            drifts, now = _not_converted(alarm.drifts, pending.state), clock.time()
+            drifts, now = _not_converted(alarm, hold, pending.state), clock.time()
             memory = ValueMemory(self._ledger, self._stream.name)
             profiles = evaluate.with_approved_drifts(memory.profiles, drifts, self._checks, now)
             memory.store(pending, profiles, history=reported.accepted(memory.earlier()[0], drifts, now))
@@ -92,6 +92,12 @@ class ValueChecks:
         memory = ValueMemory(self._ledger, self._stream.name)
         profiles = evaluate.without_reported_jumps(memory.profiles, paths)
         memory.store(pending, profiles, history=reported.reopened(memory.earlier()[0], paths))
+
+    def rearm(self, path: str, pending: PendingCommit) -> None:
+        """Report a column's drift again if it shows in spite of a conversion, or because of one."""
+        memory = ValueMemory(self._ledger, self._stream.name)
+        profiles = evaluate.without_reported_jumps(memory.profiles, [path])
+        memory.store(pending, profiles, history=reported.rearmed(memory.earlier()[0], path))
 
     def forget(self, paths: Collection[str] | None, pending: PendingCommit) -> None:
         """Drop every value that is remembered of these columns, or of all. Their statistics stay."""
@@ -131,10 +137,10 @@ class ValueChecks:
             return [event for event in events if event]
 
 
-def _not_converted(drifts: Sequence[Drift], state: StreamState) -> list[Drift]:
-    """Leave out the drifts in columns for which a person has declared a conversion."""
-    declared = {each.path for each in state.corrections}
-    return [each for each in drifts if each.path not in declared or not each.check.is_about_size]
+def _not_converted(alarm: Alarm, hold: Hold, state: StreamState) -> list[Drift]:
+    """Leave out the drifts in columns for which a person has declared a conversion since the hold opened."""
+    declared = {each.path for each in state.corrections if each.id > hold.id}
+    return [each for each in alarm.drifts if each.path not in declared or not each.check.is_about_size]
 
 
 def _identity(drift: Drift) -> list[object]:

@@ -2,8 +2,10 @@
 
 import decimal
 import math
+import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from typing import Any
 
@@ -17,15 +19,16 @@ from gate.model.correction import Correction
 from gate.model.shape import Column, Shape
 from registry.model import paths
 from registry.model.paths import Inside
-from registry.model.types import FLOAT64, Decimal, Float, Integer, Json, List, Timestamp, Type
+from registry.model.types import FLOAT64, Decimal, Float, Integer, Json, List, String, Timestamp, Type
 
 _MICROSECONDS_AN_HOUR = 3_600_000_000
 _FIRST, _LAST = (int(datetime(*day, tzinfo=UTC).timestamp()) * 10**6 for day in ((1, 1, 1), (9999, 12, 31)))
+_ISO_MINUTE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _LARGEST_FLOAT = {32: 3.4e38, 64: 1.797e308}
 
 
-def column_of(path: str, shape: Shape) -> Column | None:
-    """Return the column that has the numbers or the times at a path, if there is one."""
+def column_of(path: str, shape: Shape, *, or_text: bool) -> Column | None:
+    """Return the column that has the numbers or the times at a path, if any. With `or_text`, text will do."""
     steps = paths.steps(path)
     holders = (paths.join(steps[:end]) for end in range(len(steps), 0, -1))
     column = next((shape.by_path[each] for each in holders if each in shape.by_path), None)
@@ -34,8 +37,9 @@ def column_of(path: str, shape: Shape) -> Column | None:
     if isinstance(column.type, List):
         fits = path == paths.child(column.path, Inside.ITEMS)
         return column if fits and isinstance(item_type(column.type), Integer | Float | Decimal) else None
-    fits = column.path == path and isinstance(column.type, Integer | Float | Decimal | Timestamp)
-    return column if fits else None
+    is_text = or_text and isinstance(column.type, String)
+    fits = is_text or isinstance(column.type, Integer | Float | Decimal | Timestamp)
+    return column if fits and column.path == path else None
 
 
 def converted(values: pa.Array, column: Column, correction: Correction) -> tuple[pa.Array, list[int]]:
@@ -68,6 +72,8 @@ class _Conversion:
                 return [self.of(each, item.type) for each in value]
             case Json():
                 return self._of_json(value, inside)
+            case String():
+                return self._of_text(value)
             case Timestamp():
                 return _within(self._whole(value + self._added * _MICROSECONDS_AN_HOUR), _FIRST, _LAST)
         exact = Fraction(as_number(value)) * self._factor + self._added
@@ -85,6 +91,15 @@ class _Conversion:
         if exact.denominator != 1 and not self._rounds:
             raise Unrepresentable
         return round(exact)
+
+    def _of_text(self, text: str) -> str:
+        """Move an ISO time. Its seconds and its zone stay as they were written."""
+        minutes = self._added * 60
+        if _ISO_MINUTE.match(text) and minutes.denominator == 1:
+            with suppress(ValueError, OverflowError):
+                moved = datetime.fromisoformat(text[:16]) + timedelta(minutes=int(minutes))
+                return moved.isoformat(text[10], "minutes") + text[16:]
+        raise Unrepresentable
 
     def _of_json(self, text: str, inside: Sequence[str | Inside]) -> str:
         value = decode_exactly(text.encode())

@@ -16,6 +16,8 @@ _MOST_CODES = 64
 _COMMON = 0.02
 _ENOUGH_OWED, _ENOUGH_OWED_IN_A_SEGMENT = 14, 12
 _PATIENCE = 3
+# A code must gain this many standard errors to be named as the one that took another's records.
+_HEIRS_ERRORS = 2.5
 _CHOSEN_EVERY = 32
 
 
@@ -55,7 +57,8 @@ def check(review: Review) -> list[Drift]:
         source = None if is_absent[row, slot] else _left(review, rows[row], code["hash"], mean)
         if source or code["owed"] >= _ENOUGH_OWED:
             learns[row, slot] = False
-            drift, run = _drift(review, paths[row], table[row], share[row], slot), max(1, int(code["absent"]))
+            drift = _drift(review, paths[row], table[row], share[row], slot, count[row, 0])
+            run = max(1, int(code["absent"]))
             drifts.append(drift.with_evidence(source=source, offsets=review.offsets(run)))
     shares.learn(usual, share, learns, review.fading)
     review.history.codes = review.history.codes.updated(paths, table)
@@ -100,15 +103,13 @@ def _left(review: Review, row: int, code: float, usual: float) -> Source | None:
     return None
 
 
-def _drift(review: Review, path: str, codes: Array, share: Floats, slot: int) -> Drift:
+def _drift(review: Review, path: str, codes: Array, share: Floats, slot: int, count: int) -> Drift:
     names, usual = review.history.names[path], codes["share"]["mean"]
     subject, gains = repr(float(codes["hash"][slot])), share - usual
-    name, cause, heir = (
-        f'"{names[subject]}"',
-        "it is renamed, or its records are no longer sent",
-        gains.argmax(),
-    )
-    if gains[heir] > -0.7 * gains[slot]:
+    name, cause = f'"{names[subject]}"', "it is merged or renamed, or its records are no longer sent"
+    errors = gains * np.sqrt(count / np.maximum(usual, _COMMON))
+    heir = errors.argmax()
+    if gains[heir] > -0.6 * gains[slot] and errors[heir] > _HEIRS_ERRORS:
         cause = f'it is merged into "{names[repr(float(codes["hash"][heir]))]}"'
     before = float(usual[slot])
     evidence = Evidence("", subject, rates=(1 - before, 1 - float(share[slot])), measure=f"share of {name}")

@@ -144,7 +144,7 @@ def _cause(
         return None, "another meaning"
     low, factor, high = ratios[[len(ratios) // 10, len(ratios) // 2, -1 - len(ratios) // 10]].tolist()
     is_fixed = factor != 0 and high - low < 0.03 * abs(factor)
-    rounded = float(f"{factor:.3g}") if is_fixed else None
+    rounded = _rounded(factor) if is_fixed else None
     opening = f"{'' if is_fixed else 'about '}{causes.times(factor)}, which is"
     paths, matrix = review.sample.numbers
     rows = np.flatnonzero(formulas.breaks(relation, _columns(review.measures, relation) or ()) == 1)[:64]
@@ -158,6 +158,11 @@ def _cause(
         return rounded, "the opposite sign" if is_fixed else "another formula or meaning"
     unit = review.shape.semantics_of(path).unit
     return causes.of_factor(float(np.log(factor)), 0.004 + (high - low) / factor, path, unit)
+
+
+def _rounded(factor: float) -> float:
+    """Round a factor or its inverse to three digits, whichever changes it less. A tax of 19% gives 1/1.19."""
+    return min(float(f"{factor:.3g}"), 1 / float(f"{1 / factor:.3g}"), key=lambda each: abs(each - factor))
 
 
 def marks(measures: Measures, history: History, drift: Drift) -> Floats | None:

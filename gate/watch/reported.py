@@ -131,6 +131,12 @@ def latest_accepted(history: History, paths: Collection[str]) -> History:
     return replace(history, reported=tuple(reported))
 
 
+def rearmed(history: History, path: str) -> History:
+    """Return the history without a column's drifts. Its steps stay, so that the way back is no news."""
+    kept = (each for each in history.reported if each.drift.path != path or each.remaining or each.accepted)
+    return replace(history, reported=tuple(kept))
+
+
 def reopened(history: History, paths: Collection[str]) -> History:
     """Return the history without these columns' drifts, so that one that goes on is found again."""
     history = copy(history)

@@ -55,12 +55,14 @@ def _crosses_zero(review: Review, row: int, before: float, share: float) -> bool
 
 def _drift(path: str, before: float, after: float) -> Drift:
     cause = "refunds or debits sent with a minus sign" if after > before else "a sign that is left out"
+    factor = None
     if abs(before + after - 1) < 0.1:
-        cause = "the opposite sign convention"
+        factor, cause = -1.0, "the opposite sign convention"
     subject, rates = (
         ("negative", (before, after)) if after > before else ("positive", (1 - before, 1 - after))
     )
-    evidence = Evidence(subject=subject, rates=rates, measure=f"share of values that are {subject}")
+    measure = f"share of values that are {subject}"
+    evidence = Evidence(subject=subject, rates=rates, factor=factor, measure=measure)
     words = f"{shares.percent(before)} negative", f"{shares.percent(after)} negative"
     return Drift(path, ValueCheck.SIGN, *words, cause, round(abs(after - before), 3), evidence=evidence)
 

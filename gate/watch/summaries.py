@@ -36,6 +36,7 @@ _UNITS = (
     *("fraction", "percent", "basis points"),
 )
 _NEAR_BINS = 1.5
+_NO_UNIT = "another unit, or a placeholder value"
 _MAKES_NULLS = {
     Kind.NONNULLABLE_TO_NULLABLE: "made it nullable",
     Kind.REQUIRED_TO_OPTIONAL: "made it optional",
@@ -65,7 +66,9 @@ def jump_drift(path: str, usual: Magnitudes, jump: Jump, unit: str | None, *, is
         check, factor, cause = ValueCheck.EPOCH, 1000.0**thousands, f"Unix time in {new} instead of {old}"
     else:
         check, (factor, cause) = ValueCheck.MAGNITUDE, _likely_unit(jump.shift, unit)
-    words, evidence = (_about(before), _about(before * factor)), Evidence(factor=factor)
+    # A factor that matches no unit is too rough to convert by.
+    evidence = Evidence(factor=None if cause == _NO_UNIT else factor)
+    words = _about(before), _about(before * factor)
     return Drift(path, check, *words, cause, jump.share, jump.shift, evidence=evidence)
 
 
@@ -179,7 +182,7 @@ def _likely_unit(shift: int, unit: str | None) -> tuple[float, str]:
         nearest = min(causes, key=lambda each: _distance(each, shift), default=None)
         if nearest and _distance(nearest, shift) <= _NEAR_BINS:
             return nearest, causes[nearest]
-    return 10 ** (shift / BINS_PER_DECADE), "another unit, or a placeholder value"
+    return 10 ** (shift / BINS_PER_DECADE), _NO_UNIT
 
 
 def _distance(factor: float, shift: int) -> float:

@@ -126,7 +126,8 @@ def test_mistakes_are_named_and_a_later_record_that_does_not_convert_is_a_dead_l
         ("cents --file lat.jsonl --factor 2", "Did you mean `late.jsonl`"),
         ("cents --offsets=-1:0-5 --factor 2", "Answer 1 already converts"),
         ("cent --offsets 0 --factor 2", "Did you mean `cents`"),
-        ("name --offsets 0 --factor 2", "Only numbers and timestamps"),
+        ("name --offsets 0 --factor 2", "Only numbers, and times with --hours"),
+        ("name --offsets 0 --hours 2", "would not be a time"),
         ("id --offsets 0 --factor 2", "`current.key` goes by `id`"),
     ):
         result = project.cli("declare", "s", *options.split(), *WHY)
@@ -166,9 +167,45 @@ def test_a_shift_can_hold_and_has_two_ways_out(project, way_out):
     for seed in (5, 6):
         weighed(project, seed, 2)
     assert (project.held(), found(project)) == ([], [("weight", "scale")])
+    assert states(project)[0] == ("approved" if way_out == "approve" else "replayed", 1)
     assert np.median(project.column("weight")[-600:]) == pytest.approx(
         np.e * (2 if way_out == "approve" else 1), rel=0.1
     )
+
+
+def test_an_older_declaration_does_not_answer_a_later_hold(project):
+    project.configure({"checks": {"scale": "hold"}})
+    weighed(project, 0, count=2000)
+    project.ask("declare", "s", "weight", "--offsets", "0:0-9", "--factor", "2", *WHY)
+    weighed(project, 1, 2)
+    project.cli("replay", 2, *WHY)
+    assert project.held() == [("record", 300)]
+    project.ask("approve", 2, *WHY)
+    weighed(project, 2, 2)
+    assert project.held() == []
+
+
+@pytest.mark.parametrize(("factor", "check"), [(-1, "sign"), (1000, "magnitude"), (2, "scale")])
+def test_a_conversion_that_outlasts_its_fault_is_a_drift_too(project, factor, check):
+    weighed(project, 0, count=2000)
+    weighed(project, 1, factor)
+    advice = project.cli("drifts", "s").out.splitlines()[-1].split()
+    assert advice[-1] == "--dry-run"
+    project.ask(*advice[2:-1], *WHY)
+    weighed(project, 2, factor)
+    assert np.median(project.column("weight")[-300:]) == pytest.approx(np.e, rel=0.1)
+    assert found(project) == [("weight", check)]
+    weighed(project, 3)
+    assert found(project) == [("weight", check)] * 2
+
+
+def test_a_time_in_text_moves_and_keeps_its_form(project):
+    project.configure().feed({"at": "2026-12-31T22:15:07.50Z"}, {"at": "2026-03-04 01:00"}, {"at": None})
+    project.ask("declare", "s", "at", "--offsets", "0", "--hours", "5.5", *WHY)
+    project.feed({"at": "noon"})
+    assert project.held() == [("record", 1)]
+    project.ask("rebuild", "s")
+    assert project.column("at") == ["2027-01-01T03:45:07.50Z", "2026-03-04 06:30", None]
 
 
 def test_a_protected_column_leaves_nothing_in_the_memory_or_the_log(project):
@@ -188,8 +225,9 @@ def test_a_protected_column_leaves_nothing_in_the_memory_or_the_log(project):
     assert found(project) == [("name", "null_rate")]
 
 
-def test_temperatures_convert_exactly():
-    factor, added = conversion(Declaration("t", unit="degF"), "K", is_time=False)
+@pytest.mark.parametrize("unit", ["degF", "F"])
+def test_temperatures_convert_exactly(unit):
+    factor, added = conversion(Declaration("t", unit=unit), "K", is_time=False)
     assert 32 * factor + added == Decimal("273.15")
 
 
