@@ -11,6 +11,7 @@ from gate.decode.base import Decoded
 from gate.model.messages import Rows
 from gate.pipeline.flat_records import FlatRecords, flatten_records
 from gate.pipeline.isolation import decode_others, failing_payloads, is_message_fault
+from gate.pipeline.native_records import flatten_natively
 from gate.pipeline.record_rules import RecordRules
 
 # JSON values that fit no column take up to 35 times their text's memory. For a retry, a group keeps those of
@@ -67,7 +68,7 @@ class PayloadChunk:
             return flatten_records(decoded, state, rules)
 
         try:
-            return flattened(decode(self._payloads))
+            return flatten_natively(self._payloads, state, rules) or flattened(decode(self._payloads))
         except BaseException as error:
             if not is_message_fault(error):
                 raise

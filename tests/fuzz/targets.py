@@ -27,6 +27,7 @@ from registry.errors import InputError, SchemaError
 from registry.formats.connect import DECIMAL
 from tests.fuzz.batches import Batches
 from tests.fuzz.mutations import NUMBERS, damaged_bytes, damaged_document
+from tests.fuzz.native_json import native_json
 from tests.support.avro_strategies import array, encode, logical, mapping, record, source_of
 
 EXAMPLE = Path(__file__).parents[2] / "schemas"
@@ -225,4 +226,6 @@ def batches(random, folder):
 
 _batches = cache(Batches)
 
-TARGETS = {target.__name__: target for target in (schemas, configs, framing, avro, files, batches)}
+TARGETS = {
+    target.__name__: target for target in (schemas, configs, framing, avro, files, batches, native_json)
+}

@@ -11,7 +11,7 @@ from tests.fuzz.targets import TARGETS
 
 pytestmark = pytest.mark.slow
 
-CASES = dict.fromkeys(TARGETS, 200) | {"finds": len(FINDS)}
+CASES = dict.fromkeys(TARGETS, 200) | {"finds": len(FINDS), "native_json": 60}
 
 
 @pytest.mark.parametrize(("target", "count"), CASES.items())

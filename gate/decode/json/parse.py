@@ -81,12 +81,14 @@ def _is_spelled_alike(text: bytes, parsed: Any) -> bool:
 def _may_repeat_keys(text: bytes, parsed: Any) -> bool:
     """Tell whether the parser may have dropped a repeated key: the parsed value then has fewer colons."""
     try:
-        return (b"\\" in text and b"\\u003" in text) or _colons(_encode_any(parsed)) != _colons(text)
+        return (b"\\" in text and b"\\u003" in text) or count_colons(_encode_any(parsed)) != count_colons(
+            text
+        )
     except RecursionError:
         return True
 
 
-def _colons(text: bytes) -> int:
+def count_colons(text: bytes) -> int:
     """Count the colons. On a long text this is quicker than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":")))
 

@@ -10,6 +10,7 @@ from types import NoneType
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gate.decode.json.numbers import NonFinite, nearest_float
 from gate.decode.json.parse import encode
@@ -62,6 +63,8 @@ def to_arrow(
             return pa.array(values, arrow_type(type_)), []
         if kinds <= {str} and isinstance(type_, Date | Time | Timestamp):
             return to_times(pa.array(values, pa.string()), type_), []
+        if isinstance(type_, Decimal) and (kinds <= {str} or kinds <= {int, float}):
+            return _plain_decimals(pa.array(values, pa.string() if str in kinds else pa.float64()), type_), []
     except (pa.ArrowInvalid, OverflowError):
         pass
     fitted: list[Any] = []
@@ -167,6 +170,16 @@ def _float(value: int | float | decimal.Decimal, bits: int) -> float:
     if (isinstance(value, int) or math.isinf(number)) and number != value:
         raise Unrepresentable
     return number
+
+
+def _plain_decimals(numbers: pa.Array, type_: Decimal) -> pa.Array:
+    """Convert numbers or texts at once, or raise `ArrowInvalid` if any has an exponent or is long."""
+    texts, whole = numbers.cast(pa.string()), type_.integer_digits
+    fraction = rf"(\.\d{{1,{type_.scale}}})?" if type_.scale > 0 else ""
+    fits = whole > 0 and pc.all(pc.match_substring_regex(texts, rf"\A-?\d{{1,{whole}}}{fraction}\z")).as_py()
+    if not fits:
+        raise pa.ArrowInvalid
+    return texts.cast(arrow_type(type_))
 
 
 def _decimal(number: decimal.Decimal, type_: Decimal) -> decimal.Decimal:

@@ -115,3 +115,16 @@ def test_a_value_is_converted_exactly_or_reported(type_, fits, stored, does_not_
 )
 def test_a_values_type_is_inferred(value, type_):
     assert observe(value) == type_
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([19.99, 7, None, -0.1, 9999.99], ["19.99", "7", None, "-0.1", "9999.99"]),
+        (["19.99", "0007", "-0.00"], ["19.99", "7", "0"]),
+        ([1.5, 1.239, 10000, 1e-9], ["1.5", None, None, None]),
+        (["1.5", "1.239", "1.5\n", "1e2", "٣"], ["1.5", None, None, "100", None]),
+    ],
+)
+def test_a_decimal_takes_numbers_and_texts_only_if_they_are_exact(values, expected):
+    assert to_arrow(values, Decimal(6, 2))[0].to_pylist() == [each and Number(each) for each in expected]
