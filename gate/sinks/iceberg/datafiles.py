@@ -86,15 +86,18 @@ class DataFileWriter:
         """Tell whether the files are so old that another worker may soon take them for orphans."""
         return clock.time() - self._began > cleanup.ORPHAN_SECONDS / 2
 
-    def write(self, pieces: Iterable[pa.Table]) -> None:
-        """Write tables that all have the same columns: some of the schema's, by name."""
+    def write(self, pieces: Iterable[pa.Table], *, halves: bool = False) -> None:
+        """Write tables that all have the same columns: some of the schema's, by name.
+
+        With `halves`, files are half as large, and so is the memory in which their rows wait.
+        """
         waiting: dict[tuple[Any, ...], list[pa.Table]] = {}
         sizes: dict[tuple[Any, ...], int] = {}
         for piece in pieces:
             for partition, rows in partitions.split(piece, self.spec, self.schema):
                 waiting.setdefault(partition, []).append(rows)
                 sizes[partition] = sizes.get(partition, 0) + rows.nbytes
-            while sum(sizes.values()) >= FULL_BYTES:
+            while sum(sizes.values()) >= (FULL_BYTES // 2 if halves else FULL_BYTES):
                 largest = max(sizes, key=sizes.__getitem__)
                 self._write_file(largest, waiting.pop(largest), full=sizes.pop(largest) >= FULL_BYTES // 2)
         for partition, parts in waiting.items():

@@ -29,7 +29,9 @@ def write_without(table: Table, places: pa.Table, writer: DataFileWriter) -> set
             if not all(each.all() for each in gone):
                 kept = (rows.filter(~deleted.has(rows)) for rows in files.read([task], files.stored.fields))
                 yield from map(files.stored.to_stored, filter(len, kept))
+                pa.default_memory_pool().release_unused()  # The next file may be read by other threads.
 
     tasks = sorted(files.tasks, key=lambda task: repr(task.file.partition))
-    writer.write(rows for task in tasks for rows in remaining(task))
+    # The file that is being read is in memory too.
+    writer.write((rows for task in tasks for rows in remaining(task)), halves=True)
     return replaced
