@@ -31,15 +31,17 @@ FEWEST_MERGED = 16
 MERGED_SECONDS = 3600
 
 
-def maintain_archive(services: Services, stream: Stream, *, sweep: bool = True) -> None:
-    """Expire and merge a stream's files. With `sweep`, also list them all to find orphans."""
+def maintain_archive(services: Services, stream: Stream, *, sweep: bool = True) -> list[str]:
+    """Expire and merge a stream's files. With `sweep`, also list them all to find orphans.
+
+    Return the files that have now expired. A later call deletes them.
+    """
     archive, own_days = services.archive, stream.settings.raw_keep_days
     keep_days = services.config.raw_keep_days if own_days is None else own_days
     if archive is None:
-        return
+        return []
     committer, now = services.committer(stream), clock.time()
-    if keep_days is not None:
-        _expire(services, committer, now - keep_days * DAY_SECONDS)
+    expired = [] if keep_days is None else _expire(services, committer, now - keep_days * DAY_SECONDS)
     if sweep:
         _sweep(services, archive, stream.name, now - DAY_SECONDS)
     edits = committer.snapshot().progress.edits
@@ -54,6 +56,7 @@ def maintain_archive(services: Services, stream: Stream, *, sweep: bool = True) 
     if names:
         with services.ledger.writing() as connection:
             archive_files.forget(connection, stream.name, now - GRACE_SECONDS)
+    return expired
 
 
 def list_files(services: Services, stream: str) -> list[tuple[str, datetime]]:
@@ -69,7 +72,7 @@ def _files(services: Services, stream: Stream) -> list[ArchivedFile]:
         return queries.archived(connection, stream.name)
 
 
-def _expire(services: Services, committer: Committer, before: float) -> None:
+def _expire(services: Services, committer: Committer, before: float) -> list[str]:
     name = committer.stream.name
 
     def expired(open_holds: set[int]) -> list[str]:
@@ -89,8 +92,8 @@ def _expire(services: Services, committer: Committer, before: float) -> None:
         pending.retired = expired(set(pending.holds))
         return pending if pending.retired else None
 
-    if expired({hold.id for hold in committer.snapshot().holds.values()}):
-        committer.commit(prepare)
+    is_due = expired({hold.id for hold in committer.snapshot().holds.values()})
+    return pending.retired if is_due and (pending := committer.commit(prepare)) else []
 
 
 def _sweep(services: Services, archive: Archive, name: str, before: float) -> None:

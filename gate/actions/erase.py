@@ -10,8 +10,10 @@ from gate.actions.actor import Actor
 from gate.actions.apply import apply_once
 from gate.actions.archive_maintenance import list_files
 from gate.actions.erasure_commits import ErasureCommits, Outdated
+from gate.actions.erasure_report import beyond_reach
 from gate.actions.erasure_request import Request, spellings
 from gate.actions.erasure_search import Search
+from gate.actions.rename import due_renames
 from gate.config.streams import Stream
 from gate.model.selectors import is_beside_value
 from gate.services import Services
@@ -48,6 +50,9 @@ def erase(services: Services, stream: Stream, request: Request, actor: Actor) ->
 
 def count_erasure(services: Services, stream: Stream, request: Request) -> list[Erased]:
     """Return what `erase` would remove. This changes nothing."""
+    if due := due_renames(services, stream.parent or stream):
+        old, new = due[-1]
+        raise InputError(f"Stream {old} is not renamed to {new.name} yet. Run `driftgate apply` first.")
     return [_Erasure(services, each, request).count() for each in services.with_types(stream)]
 
 
@@ -117,7 +122,7 @@ class _Erasure:
             wanted |= {key: values | wanted.get(key, {}) for key, values in new_keys.items()}
 
     def _result(self, search: Search, *kept: str) -> Erased:
-        notes = [*erasure_traces.beyond_reach(self._services, self._stream, search, self._request), *kept]
+        notes = [*beyond_reach(self._services, self._stream, search, self._request), *kept]
         return Erased(
             self._stream.name, **search.found.counts, beyond_reach=notes, faults=search.found.faults
         )

@@ -63,14 +63,20 @@ class Ingester:
         self._skipped = 0
 
     def repeated_start(self, file: DataFile) -> IngestedFile | None:
-        """Return the longest ingested file with which a new one begins, as a log that has grown does."""
+        """Return the longest ingested file with which a new one begins, as a log that has grown does.
+
+        Its `records` leave out a last one that was only half written then.
+        """
         name = self._pipeline.stream.name
         with self._services.ledger.reading() as connection:
             is_new = queries.ingested(connection, name, file.digest) is None
             smaller = queries.ingested_smaller(connection, name, file.size) if is_new else []
         digests = file.first_digests(each.size or 0 for each in smaller)
         found = (each for each in smaller if digests[each.size or 0] == each.digest)
-        return max(found, key=lambda each: each.records, default=None)
+        longest = max(found, key=lambda each: (each.records, each.size), default=None)
+        if longest and longest.size and not file.source:
+            return replace(longest, records=min(longest.records, file.whole_records(longest.size)))
+        return longest
 
     def ingest(self, file: DataFile) -> Iterator[int]:
         """Land a file, and after each batch yield how many of its bytes are done."""

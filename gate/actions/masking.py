@@ -72,4 +72,9 @@ class Masking:
             found = slots([record], selector)
             for holder, name in zip(found.holders, found.names, strict=True):
                 holder[name] = None if holder[name] is None else _HIDDEN
+            # Text in the place of an object may be that object, encoded twice.
+            for around in (slots([record], selector[:depth]) for depth in range(1, len(selector))):
+                for holder, name in zip(around.holders, around.names, strict=True):
+                    if type(holder[name]) is str and "{" in holder[name]:
+                        holder[name] = _HIDDEN
         return text_of(record)

@@ -11,9 +11,11 @@ from msgspec.structs import replace
 
 from gate.actions import rebuild_checks
 from gate.actions.actor import Actor
+from gate.actions.apply import apply_once
 from gate.actions.archive_reader import ArchiveReader
 from gate.actions.archive_rewrite import delete_files, take_out_erased
 from gate.actions.carry_over import CarryOver
+from gate.actions.rename import due_renames
 from gate.actions.replay import replay
 from gate.actions.shadow_table import RebuildInvalidated, ShadowTable, shadow_prefix
 from gate.actions.table_rows import purge
@@ -24,12 +26,13 @@ from gate.config.streams import Stream
 from gate.decide.alterations import alterations
 from gate.decide.apply_config import applied
 from gate.decide.epochs import untouched_epochs
-from gate.decide.protect import no_longer_hashed, with_protection
+from gate.decide.protect import newly_hidden, no_longer_hashed, with_protection
 from gate.decide.rebuild import at_end, at_start, starting_over, with_declared_types
 from gate.decide.state import SchemaEpoch, StreamState
 from gate.ledger.records import Removal
 from gate.model.table import TableName
 from gate.pipeline.personal_data import with_key_check
+from gate.pipeline.value_checks import ValueChecks
 from gate.schemas.contract import load_contract
 from gate.services import Services
 from gate.sinks.base import AlterationRefused, RowsRefused
@@ -66,6 +69,8 @@ class Options:
 
 
 def rebuild(services: Services, stream: Stream, options: Options, actor: Actor) -> Rebuilt:
+    if due_renames(services, stream.parent or stream):
+        apply_once(services, stream.parent or stream)
     sink, prefix = services.sink, shadow_prefix(stream.name)
     sink.drop_shadows(stream.table, prefix)
     for _ in range(_ATTEMPTS):
@@ -210,6 +215,8 @@ class _Rebuild:
             pending.state = replace(self._state, views=base.state.views)
         else:
             pending.state = at_end(self._state, self._protected(base.state), self._kept_epochs)
+        if hidden := newly_hidden(base.state, pending.state):
+            ValueChecks(self._stream, self._services.ledger).forget(hidden, pending)
         shadow.store(pending.state.shape)
         pending.replacement, pending.alters_table = (shadow.name, shadow.state.columns), True
         pending.add_progress(landed=shadow.landed - progress.landed, edits=1)

@@ -8,6 +8,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.actions.archive_maintenance import DAY_SECONDS, maintain_archive
+from gate.actions.archive_rewrite import delete_files
 from gate.actions.decisions import decisions
 from gate.actions.replay import batches
 from gate.actions.table_rows import read_rows
@@ -52,7 +53,7 @@ def has_retention(config: Config, stream: Stream) -> bool:
 def expire_now(services: Services, stream: Stream) -> Expired:
     """Expire all that is due, in the raw archive too."""
     with services.ledger.locked(f"upkeep {stream.name}"):
-        maintain_archive(services, stream)
+        delete_files(services, maintain_archive(services, stream))
         expired = expire(services, stream, in_steps=False)
         services.sink.maintain(stream.table)
     return expired

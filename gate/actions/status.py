@@ -13,7 +13,7 @@ from gate.actions.next_steps import next_commands, next_note
 from gate.changelog.events import Event, changes_json, read_event
 from gate.config.streams import Stream, streams_named
 from gate.decide.matrix import Matrix
-from gate.decide.protect import unprotected_note
+from gate.decide.protect import misspelling_notes, unprotected_note
 from gate.decide.summaries import CURRENT_IS_OLDER
 from gate.kafka.lag import LagPoller, reads_kafka
 from gate.ledger import queries, states
@@ -124,12 +124,12 @@ def stream_status(stream: Stream, snapshot: LedgerSnapshot, lag: int | None, hea
     counts = landed, dead_lettered, columns, holds
     notes = [CURRENT_IS_OLDER if holds and stream.rules.current else None]
     if state := snapshot.state:
-        notes.append(unprotected_note(state, stream.name))
+        notes += [unprotected_note(state, stream.name), *misspelling_notes(state)]
         notes.append(_UNFINISHED if state.erasures and state.erasures.is_unfinished else None)
-    note, removed = (
-        " ".join(filter(None, notes)) or None,
-        (snapshot.progress.erased, snapshot.progress.expired),
-    )
+    elif (former := stream.settings.renamed_from) and not stream.parent:
+        notes.append(f"The next `driftgate apply` gives it whatever the stream {former} has.")
+    note = " ".join(filter(None, notes)) or None
+    removed = snapshot.progress.erased, snapshot.progress.expired
     return StreamStatus(
         stream.name, *counts, lag, paused, health.state.value, health.reason, since, note, *removed
     )

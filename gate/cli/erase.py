@@ -33,11 +33,17 @@ def erase(
     from gate.actions import erase as action
     from gate.actions.erasure_commits import counts_phrase
     from gate.actions.erasure_request import parse_request
+    from gate.actions.removed_streams import is_removed
 
     if reason is None and not dry_run:
         raise InputError('Say why with --reason "...", or look first with --dry-run.')
     request, who = parse_request(where or (), from_), actor(reason, by)
     with open_services(config) as services:
+        if is_removed(services, stream):
+            raise InputError(
+                f"The config no longer has the stream `{stream}`, but its records are still stored. "
+                "Put it back, or name the stream that has it as `renamed_from`."
+            )
         target = services.managed_stream(stream)
         action.check_paths(services, target, request)
         if dry_run:

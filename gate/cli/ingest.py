@@ -42,7 +42,7 @@ def ingest(
         console = Console(stderr=True)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             for file in opened:
-                if not skip_repeated and (earlier := ingester.repeated_start(file)):
+                if not skip_repeated and (earlier := ingester.repeated_start(file)) and earlier.records:
                     warn(
                         f"{file.path} begins with all of {earlier.name}, which was ingested before, so "
                         f"{counted(earlier.records, 'record')} of it will be there twice. --skip-repeated "

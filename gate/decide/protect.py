@@ -1,14 +1,15 @@
 """Applies an edited `protect` to a stream's state, and says what only a rebuild can mend."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 
 from msgspec.structs import replace
 
 from gate.decide.mappings import Convert
 from gate.decide.state import Approval, StreamState, VersionedSchema
 from gate.model.names import KEY_PREFIX
-from gate.model.protection import DROP, HASH, hashed_type
-from gate.model.selectors import WHOLE_KEY
+from gate.model.protection import DROP, HASH, Protection, hashed_type
+from gate.model.selectors import WHOLE_KEY, is_beside_value, selector_of
 from gate.model.semantics import Semantics
 from gate.model.shape import Column, Shape
 from gate.model.widening import join
@@ -81,6 +82,12 @@ def no_longer_hashed(old: StreamState, new: StreamState) -> list[str]:
     return [path for path in hashed if new.protection.mode(path) not in (HASH, DROP)]
 
 
+def newly_hidden(old: StreamState, new: StreamState) -> list[str]:
+    """Return the paths of the old columns whose values may no longer be remembered."""
+    is_edited = old.protection != new.protection
+    return [path for path in old.shape.by_path if new.omits(path) or (is_edited and new.is_protected(path))]
+
+
 def unprotected_note(state: StreamState, stream: str) -> str | None:
     if not state.unprotected:
         return None
@@ -88,6 +95,25 @@ def unprotected_note(state: StreamState, stream: str) -> str | None:
         f"Rows that landed earlier still have the original values in {_quoted(sorted(state.unprotected))}. "
         f"`driftgate rebuild {stream}` hashes or drops them."
     )
+
+
+def misspelling_notes(state: StreamState) -> Iterator[str]:
+    """Warn of each path of `protect` that no column has, where a similar column is landing unprotected."""
+    for path in (each for each in state.rules.protect if not is_beside_value(each)):
+        if similar := _meant_instead(state, path):
+            advice = f"If you meant `{similar[0]}`, that is not protected."
+            yield f"`protect` has `{path}`, which no column has. {advice}"
+
+
+def _meant_instead(state: StreamState, path: str) -> list[str]:
+    if any(map(Protection.of({path: HASH}, state.renames).touches, state.shape.by_path)):
+        return []
+    others = [each for each in state.shape.by_path if not state.is_protected(each)]
+    if state.rules.protect[path] == DROP:
+        # A dropped field never has a column, so `phones` or `shop.phone` is no sign that `phone` is wrong.
+        others = [each for each in others if path not in each]
+    nested = [each for each in others if selector_of(each)[-1:] == selector_of(path)[-1:]]
+    return get_close_matches(path, others, cutoff=0.8) or nested
 
 
 def _hashed_shape(shape: Shape, state: StreamState) -> Shape:

@@ -10,6 +10,7 @@ from gate.model.selectors import (
     WHOLE_KEY,
     Rename,
     Selector,
+    as_column_name,
     covers,
     in_schema,
     outermost,
@@ -35,7 +36,8 @@ class Protection(Value, frozen=True):
     @classmethod
     def of(cls, protect: Mapping[str, str], renames: Collection[Rename] = ()) -> "Protection":
         def selectors(mode: str) -> frozenset[Selector]:
-            return with_renames((selector_of(path) for path in protect if protect[path] == mode), renames)
+            named = {selector_of(path) for path in protect if protect[path] == mode}
+            return with_renames(named | set(map(as_column_name, named)), renames)
 
         return cls(selectors(HASH), selectors(DROP), selectors(KEEP))
 

@@ -27,6 +27,14 @@ def selector_of(path: str) -> Selector:
     return tuple(each.casefold() if isinstance(each, str) else None for each in steps)
 
 
+def as_column_name(selector: Selector) -> Selector:
+    """Return the selector of the field whose column has this name, as `ship.city` has `ship__city`."""
+    first = selector[0] if len(selector) == 1 and selector[0] else ""
+    prefix = next((each for each in (KEY_PREFIX, HEADER_PREFIX) if first.startswith(each)), "")
+    name, *inner = first.removeprefix(prefix).split("__")
+    return (prefix + name, *inner) if name and all(inner) and prefix != HEADER_PREFIX else selector
+
+
 def with_key_prefix(path: str) -> str:
     """Spell a path into the key, such as `_key.id`, as `key_columns` does."""
     first, *rest = paths.steps(path) or [""]

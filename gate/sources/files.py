@@ -3,12 +3,15 @@
 import gzip
 import hashlib
 import io
+import mmap
 import stat
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import repeat
+from copy import copy
+from itertools import chain, repeat, takewhile
 from pathlib import Path
+from typing import Any
 
 from gate.sources.avro_container import AvroContainer
 from gate.sources.json_records import json_records
@@ -85,6 +88,17 @@ class DataFile:
                     digest.update(data)
                 found[size] = digest.hexdigest()
         return found
+
+    def whole_records(self, size: int) -> int:
+        """Count the records of a JSON file that would be the same if it ended after `size` bytes."""
+        with (
+            self._explained(),
+            self._open() as (file, content),
+            mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ) as start,
+        ):
+            cut: Any = start if content is file else gzip.GzipFile(fileobj=start)
+            pairs = zip(chain.from_iterable(json_records(cut)), copy(self).records(), strict=False)
+            return sum(1 for _ in takewhile(lambda pair: pair[0][1] == pair[1], pairs))
 
     @contextmanager
     def _open(self) -> Iterator[tuple[io.BufferedReader, io.BufferedReader | gzip.GzipFile]]:

@@ -24,7 +24,7 @@ _STORED = np.dtype([("digest", "V16"), ("hint", "<u4"), ("length", "<u4")])
 _HINT_BITS = 22
 # A shorter value is too likely to occur by chance, so it counts only as a whole word. So does any number.
 DISTINCTIVE_BYTES = 6
-_BYTES_AT_ONCE = 2**18
+_BYTES_AT_ONCE = 2**16
 _SALT_BYTES = 16
 
 
@@ -100,11 +100,16 @@ class ErasedValues:
                 done = end
         return b"".join([*parts, data[done:].tobytes()]).decode(errors="replace")
 
+    def is_quoted_in(self, text: str) -> bool:
+        """Tell whether a text has an erased value that is too long to be there by chance."""
+        return self.masked(text, DISTINCTIVE_BYTES) != text
+
     def _occurrences(self, data: np.ndarray) -> Iterator[tuple[int, int]]:
         longest = max(self._lengths, default=0)
         for first in range(0, len(data) if longest else 0, _BYTES_AT_ONCE):
             part = data[first : first + _BYTES_AT_ONCE + longest]
-            sums, inverses = self._prefix_sums(part)
+            terms, inverses = self._terms(part)
+            sums = np.concatenate([np.zeros(1, np.uint64), terms.cumsum()])
             for length in self._lengths:
                 count = max(0, min(_BYTES_AT_ONCE, len(part) - length + 1))
                 hints = self._mixed((sums[length : length + count] - sums[:count]) * inverses[:count])
@@ -114,20 +119,19 @@ class ErasedValues:
 
     def _value_hints(self, texts: pa.Array) -> np.ndarray:
         data, bounds = _buffers(texts)
-        hints = np.empty(len(texts), np.uint64)
+        hashes = np.zeros(len(texts), np.uint64)
         cuts = np.unique([0, *np.searchsorted(bounds[:-1], range(0, len(data), _BYTES_AT_ONCE)), len(texts)])
         for first, end in pairwise(cuts):
             own = bounds[first : end + 1] - bounds[first]
-            sums, inverses = self._prefix_sums(data[bounds[first] : bounds[end]])
-            hints[first:end] = (sums[own[1:]] - sums[own[:-1]]) * inverses[own[:-1]]
-        return self._mixed(hints)
+            filled = np.flatnonzero(np.diff(own))
+            terms, inverses = self._terms(data[bounds[first] : bounds[end]])
+            hashes[first + filled] = np.add.reduceat(terms, own[filled]) * inverses[own[filled]]
+        return self._mixed(hashes)
 
-    def _prefix_sums(self, data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return what gives the polynomial hash of `data[i:j]` as `(sums[j] - sums[i]) * inverses[i]`."""
+    def _terms(self, data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return what gives the polynomial hash of `data[i:j]` as `sum(terms[i:j]) * inverses[i]`."""
         powers, inverses = _powers(self._base, max(len(data).bit_length(), _BYTES_AT_ONCE.bit_length()))
-        sums = np.zeros(len(data) + 1, np.uint64)
-        np.cumsum(powers[: len(data)] * data, out=sums[1:])
-        return sums, inverses
+        return powers[: len(data)] * data, inverses
 
     def _mixed(self, hashes: np.ndarray) -> np.ndarray:
         return np.asarray(hashes >> np.uint64(64 - _HINT_BITS), np.int64)

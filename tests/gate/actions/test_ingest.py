@@ -110,3 +110,17 @@ def test_a_file_that_begins_with_an_ingested_one_is_noticed(project):
     assert sorted(project.column("n")) == [0, 1, 2, 3]
     assert ingest(4).err == ""
     assert "begins with all of 4.jsonl, which was ingested before, so 4 records" in ingest(5).err
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cut", "held"), [("utf-8", "", 0), ("utf-8", '\n{"n": ', 1), ("utf-16", "\n{", 1)]
+)
+def test_a_record_that_was_half_written_is_not_skipped_as_repeated(project, encoding, cut, held):
+    log = project.folder / "log.jsonl"
+    log.write_text('{"n": 1}\n{"n": 2}' + cut, encoding)
+    assert project.ask("ingest", "s", log, status=held)["dead_lettered"] == held
+
+    log.write_text('{"n": 1}\n{"n": 2}\n{"n": 3}\n', encoding)
+
+    assert project.ask("ingest", "s", log, "--skip-repeated")["skipped"] == 2
+    assert sorted(project.column("n")) == [1, 2, 3]

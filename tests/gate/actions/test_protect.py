@@ -260,3 +260,30 @@ def test_lint_warns_of_a_personal_field_that_is_not_protected(project):
     assert "`email` is tagged as personal" in result.out
     assert "did you mean `address`" in result.out
     assert "`phone` is tagged" not in result.out
+
+
+def test_a_columns_name_protects_its_field_and_a_misspelt_path_is_noticed(project):
+    protect = dict.fromkeys(("ship__to", "emial", "card", "later"), "hash") | {"phone": "drop"}
+    project.configure({"protect": protect}, protect_key=KEY)
+    project.feed({"ship": {"to": MARKER}, "email": "a", "pay": {"card": "b"}, "phone": "c", "phones": 1})
+    project.feed({"ship": json.dumps({"to": MARKER})})
+
+    assert project.column("ship__to") == [hashed(MARKER)]
+    assert (project.held(), leaks(project)) == ([("schema", 1)], set())
+    assert status_of(project)["note"] == (
+        "`protect` has `card`, which no column has. If you meant `pay.card`, that is not protected. "
+        "`protect` has `emial`, which no column has. If you meant `email`, that is not protected."
+    )
+
+
+@pytest.mark.parametrize(
+    ("protect", "options"), [({"email": "hash"}, ()), ({"email": "drop"}, ()), ({}, ("--without", "email"))]
+)
+def test_the_value_watch_forgets_what_a_rebuild_hides(project, protect, options):
+    checks = {"checks": {"learn_records": 20, "window_records": 10}}
+    project.configure(checks, protect_key=KEY).feed(*[{"email": MARKER, "n": 1}] * 65)
+    assert "ledger.gate_memory" in files_with(MARKER, project.folder)
+
+    project.configure(checks | {"protect": protect}).ask("rebuild", "s", *options)
+
+    assert "ledger.gate_memory" not in files_with(MARKER, project.folder)

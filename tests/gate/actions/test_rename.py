@@ -78,3 +78,14 @@ def test_a_rename_that_would_mix_or_miss_messages_is_refused(project):
     )
     project.configure(streams={"u": RENAMED | {"table": "s"}}).feed({"id": 3}, stream="u")
     assert project.column("id") == [1, 3]
+
+
+def test_no_command_takes_a_stream_that_awaits_its_rename_for_an_empty_one(project):
+    project.configure(SETTINGS).feed({"id": 1}, key=[b"1"])
+    project.configure(streams={"t": SETTINGS | RENAMED})
+
+    assert "gives it whatever the stream s has" in project.cli("status").out
+    assert "not renamed to t yet" in project.cli("erase", "t", "--where", "id=1", "--dry-run").err
+    assert "are still stored" in project.cli("erase", "s", "--where", "id=1", "--dry-run").err
+    assert project.ask("rebuild", "t")["landed"] == 1
+    assert project.query("SELECT * FROM published.crm__t") == [{"id": 1}]

@@ -125,6 +125,7 @@ def test_rows_that_have_left_the_archive_are_carried_over(project_on, clock):
     clock.advance(2 * DAY)
     project.feed(cents(amount=200, note="new"))
     project.ask("expire", "s")
+    assert len(list(project.folder.glob(".driftgate/raw/s/*"))) == 1
     project.ask("approve", 1, "--convert", "amount=0.1", "--reason", "Wrong")
     project.ask("revoke", 1, "--reason", "Wrong")
 
