@@ -17,7 +17,7 @@ CASES = {
         *(growth.messages, growth.columns, growth.streams, growth.versions),
         *(hard.corrupt, hard.hold, hard.keys, hard.nested, hard.watch),
         *(live.latency, live.idle, live.workers),
-        profile.steps,
+        *(profile.steps, profile.lock),
     )
 }
 _VERDICTS = {True: ": met", False: ": **not met**", None: ""}

@@ -19,7 +19,7 @@ STEPS = {
         "gate.pipeline.router:Router.decode",
         "gate.pipeline.router:Router.route",
     ],
-    "The raw archive": ["gate.archive:Archive.write"],
+    "The raw archive": ["gate.archive:Archive.write", "gate.archive:Draft.__init__"],
     "The value watch": ["gate.pipeline.value_checks:ValueChecks.check"],
     "DuckDB's append, commit and checkpoint": [
         "gate.sinks.duckdb.sink:DuckDBSink.commit",

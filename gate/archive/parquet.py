@@ -8,17 +8,14 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from gate.archive.encoding import NEWEST_VERSION, Draft, NewerFormat, decode
 from gate.archive.storage import open_storage
 from registry import clock
 from registry.errors import InputError, UnavailableError
 from registry.model.types import Value
 from registry.timeouts import CALL_SECONDS
 
-FORMAT_VERSION = 1
-
-_VERSION_KEY = b"driftgate.archive.version"
 _NAME = re.compile(r"[a-z0-9_][a-z0-9_.~-]*/\d{8}T\d{12}Z-[0-9a-f]{32}\.(parquet|partial)")
 
 
@@ -39,10 +36,10 @@ class Archive:
         self._storage = open_storage(location, options, call_seconds)
         self._location = location
 
-    def write(self, stream: str, messages: pa.Table) -> ArchiveFile:
-        """Write the messages to a new file, which is durable on return."""
+    def write(self, stream: str, messages: pa.Table, content: pa.Buffer | None = None) -> ArchiveFile:
+        """Write the messages to a new file, which is durable on return. A `Draft` may have its `content`."""
         name = f"{_folder(stream)}/{clock.now():%Y%m%dT%H%M%S%fZ}-{uuid.uuid4().hex}.parquet"
-        content = _encode(messages)
+        content = Draft(messages).finish() if content is None else content
         with self._outages("written"):
             self._storage.put(name, content)
         return ArchiveFile(name, messages.num_rows, content.size)
@@ -55,7 +52,10 @@ class Archive:
             except FileNotFoundError:
                 raise InputError(f"{described} is missing. Restore it from a backup.") from None
         try:
-            return _decode(content, described)
+            return decode(content)
+        except NewerFormat as error:
+            versions = f"format version {error.version}, newer than {NEWEST_VERSION}"
+            raise InputError(f"{described} has {versions}. Upgrade Driftgate.") from None
         except MemoryError:
             raise
         except (pa.ArrowException, OSError, ValueError) as error:
@@ -105,33 +105,3 @@ def _checked(name: str) -> str:
     if not _NAME.fullmatch(name):
         raise InputError(f"{name!r} is not the name of an archive file.")
     return name
-
-
-def _encode(messages: pa.Table) -> pa.Buffer:
-    metadata = {**(messages.schema.metadata or {}), _VERSION_KEY: str(FORMAT_VERSION)}
-    deltas = [f.name for f in messages.schema if pa.types.is_integer(f.type) or pa.types.is_timestamp(f.type)]
-    content = pa.BufferOutputStream()
-    # Files are only read whole, and payloads seldom repeat: statistics and dictionaries would be wasted work.
-    pq.write_table(
-        messages.replace_schema_metadata(metadata),
-        content,
-        compression="zstd",
-        compression_level=1,
-        use_dictionary=[field.name for field in messages.schema if pa.types.is_dictionary(field.type)],
-        write_statistics=False,
-        write_page_checksum=True,
-        column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
-    )
-    return content.getvalue()
-
-
-def _decode(content: bytes, described: str) -> pa.Table:
-    file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
-    metadata = dict(file.schema_arrow.metadata or {})
-    if _VERSION_KEY not in metadata:
-        raise ValueError("it has no format version")
-    if (version := int(metadata.pop(_VERSION_KEY))) > FORMAT_VERSION:
-        raise InputError(
-            f"{described} has format version {version}, newer than {FORMAT_VERSION}. Upgrade Driftgate."
-        )
-    return file.read(use_threads=False).replace_schema_metadata(metadata or None)

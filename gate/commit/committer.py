@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TypeAlias
 
+import pyarrow as pa
+
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase, plan_commit
 from gate.config.streams import Stream
@@ -106,6 +108,10 @@ class Committer:
         with self._ledger.reading() as connection:
             self._snapshot = snapshot = queries.snapshot(connection, self.stream.name, self._snapshot)
         return snapshot
+
+    def encode(self, base: CommitBase, rows: pa.Table) -> object:
+        """Have the sink prepare rows for a table that is as in `base`. This needs no lock."""
+        return self._sink.encode(self.stream.table, base.table, rows) if self._sink else None
 
     def new_pending(self, base: CommitBase) -> PendingCommit:
         """Start a commit that changes nothing yet."""

@@ -54,6 +54,7 @@ class PendingCommit:
     `released`, `retired`: the dead-letter chunks and the archive files that are no longer needed.
     `replacement`: a table that takes the place of the stream's, and its columns.
     `deleted`: the places of the rows to delete.
+    `encoded`: what the sink has made of `rows` in advance.
     `forwarded`: what a split stream's types have committed just before.
     """
 
@@ -76,6 +77,7 @@ class PendingCommit:
     removed: list[RemovedMessages] = field(default_factory=list)
     hashes: list[ErasedHashes] = field(default_factory=list)
     deleted: pa.Table | None = None
+    encoded: object = None
     forwarded: Delivered = field(default_factory=Delivered)
 
     @property

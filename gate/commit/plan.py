@@ -89,6 +89,7 @@ def _sink_commit(
         replacement=replacement,
         layout=layout,
         deleted=pending.deleted,
+        encoded=pending.encoded,
     )
     if current := current_table(state):
         before = current if state is base.state else current_table(base.state)

@@ -21,6 +21,7 @@ from gate.model.messages import Batch, numbered, numbers
 from gate.pipeline import offsets
 from gate.pipeline.decoding import DecodedBatch
 from gate.pipeline.forwarding import Forwarder
+from gate.pipeline.head_start import HeadStart, is_routine
 from gate.pipeline.router import RoutedBatch, Router
 from gate.pipeline.value_checks import ValueChecks
 from registry import clock
@@ -45,11 +46,12 @@ class Pipeline:
         self._statements = statements
         self._value_checks = value_checks
         self.forwarder = forwarder
+        self._routine_base: CommitBase | None = None  # That of the last batch, if it was routine.
 
     def land(self, batch: Batch) -> None:
         """Put each message that the stream has not consumed yet in the table or among the dead letters."""
         # Split and decode, once, before the stream is locked.
-        decoded = self.read(batch.messages)
+        decoded, ahead = self._read_ahead(batch.messages)
         if decoded.rules is None and self.committer.snapshot().progress.topic_id is None:
             self.committer.commit(partial(self._adopt_topic, batch))
 
@@ -63,7 +65,7 @@ class Pipeline:
                 decoded if unread is batch else decoded.filter(offsets.within(unread)), base
             )
             # Decide and map.
-            routed = self._route_new(own, base)
+            routed = self._route_ahead(own, base, ahead)
             # With `on_hold: pause`, what follows a dead letter stays in its partition and decides nothing.
             while base.state.rules.pause_on_hold and (
                 shorter := offsets.until_held(unread, routed.dead_letters)
@@ -75,7 +77,7 @@ class Pipeline:
                     routed.context,
                 )
             # Archive the messages, and check the values.
-            pending = self._consume(routed, base)
+            pending = self._consume(routed, base, ahead)
             pending.advance(unread)
             return pending
 
@@ -133,6 +135,29 @@ class Pipeline:
         pending.set_progress(batch.topic_id, base.snapshot.progress.positions)
         return pending
 
+    def _read_ahead(self, messages: pa.Table) -> tuple[DecodedBatch, HeadStart]:
+        """Decode messages. After a routine batch, also guess that this one is, and make its rows."""
+        snapshot, last = self.committer.snapshot(), self._routine_base
+        state = snapshot.state or StreamState(self.stream.rules)
+        if state.rules.split:
+            return DecodedBatch.undecoded(messages), HeadStart(messages, 0, is_archived=False)
+        ahead = HeadStart(messages, snapshot.progress.consumed, is_archived=bool(self._archive))
+        decoded = self._router.decode(messages, state)
+        if last and last.state is state and ahead.is_worthwhile:
+            base = CommitBase(snapshot, last.table, state)
+            context, encode = _context(base), partial(self.committer.encode, base)
+            ahead.keep_rows(decoded, context, self._route_new(decoded, base, context), encode)
+        ahead.wait()
+        return decoded, ahead
+
+    def _route_ahead(self, decoded: DecodedBatch, base: CommitBase, ahead: HeadStart) -> RoutedBatch:
+        """Route new messages, unless the guess has come true."""
+        context, first = _context(base), base.snapshot.progress.consumed
+        guessed = None if base.sink_errors.refused else ahead.routed(decoded, context, first)
+        routed = guessed or self._route_new(decoded, base, context)
+        self._routine_base = base if is_routine(routed, context) else None
+        return routed
+
     def _route_new(
         self, decoded: DecodedBatch, base: CommitBase, context: DecisionContext | None = None
     ) -> RoutedBatch:
@@ -140,7 +165,9 @@ class Pipeline:
         messages = numbered(decoded.messages, base.snapshot.progress.consumed)
         return self.preview(dataclasses.replace(decoded, messages=messages), base, context or _context(base))
 
-    def _consume(self, routed: RoutedBatch, base: CommitBase) -> PendingCommit:
+    def _consume(
+        self, routed: RoutedBatch, base: CommitBase, ahead: HeadStart | None = None
+    ) -> PendingCommit:
         """Archive new messages, check their values, and gather the commit's rows, dead letters and events."""
         pending, first = self.committer.new_pending(base), base.snapshot.progress.consumed
         if self._archive and len(routed.messages):
@@ -148,12 +175,15 @@ class Pipeline:
             kept = (
                 messages.take(np.delete(np.arange(count), routed.erased)) if len(routed.erased) else messages
             )
-            file = self._archive.write(self.stream.name, kept)
+            file = self._archive.write(
+                self.stream.name, kept, ahead.take_file(len(kept), first) if ahead else None
+            )
             pending.archived.append(ArchivedFile(file.name, first, count, file.size, clock.time()))
         pending.add_progress(consumed=len(routed.messages))
         routed, drifts = self._value_checks.check(routed, pending, base)
         self._add(routed, pending, base)
         self._value_checks.report(drifts, pending)
+        pending.encoded = ahead.encoded(pending.rows) if ahead else None
         return pending
 
     def _add(

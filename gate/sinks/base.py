@@ -31,6 +31,7 @@ class Commit:
 
     If the stream has a `current` table, the commit applies its rows to that, or with `refill`, all rows.
     A sink may leave this to `refresh_current`. The rows at the places in `deleted` are deleted.
+    `encoded` is what `Sink.encode` has made of `rows`, if anything.
 
     A table's first commit should create it. One that leaves no table still moves the head on DuckDB and
     PostgreSQL; Iceberg keeps the head in the table, and raises `AlterationRefused`.
@@ -49,6 +50,7 @@ class Commit:
     current: CurrentTable | None = None
     refill: bool = False
     deleted: pa.Table | None = None
+    encoded: object = None
 
     @property
     def writes_views(self) -> bool:
@@ -89,6 +91,10 @@ class Sink(Protocol):
 
     def read(self, table: TableName) -> TableState:
         """Return the table's head and live columns, as of one moment."""
+
+    def encode(self, table: TableName, live: TableState, rows: pa.Table) -> object:
+        """Do what can be done for the rows' commit before the stream is locked, in memory. No I/O."""
+        return None
 
     def commit(self, commit: Commit) -> TableState:
         """Do all of the commit or none of it, and only if the table is still as expected.

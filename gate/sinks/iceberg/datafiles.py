@@ -4,17 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyiceberg.expressions import BooleanExpression
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.partitioning import PartitionSpec
-from pyiceberg.schema import Schema, make_compatible_name
+from pyiceberg.schema import Schema
 from pyiceberg.table import ALWAYS_TRUE, FileScanTask, Table
 from pyiceberg.typedef import Record
 
 from gate.sinks.iceberg import cleanup, compat, partitions
-from gate.sinks.iceberg.metrics import metrics
+from gate.sinks.iceberg.parquet import EncodedFile, FileEncoder
 from gate.sinks.iceberg.stored_schema import stored_schema
 from registry import clock
 
@@ -78,8 +77,7 @@ class DataFileWriter:
         self.schema = schema
         self.spec = spec
         self._began = clock.time()
-        self._ids = {field.name: field.field_id for field in schema.fields}
-        self._fields = {field.name: field for field in schema_to_pyarrow(schema)}
+        self._encoder = FileEncoder(schema)
 
     @property
     def is_stale(self) -> bool:
@@ -103,40 +101,26 @@ class DataFileWriter:
         for partition, parts in waiting.items():
             self._write_file(partition, parts, full=sizes[partition] >= FULL_BYTES // 2)
 
+    def store(self, encoded: EncodedFile) -> None:
+        self._store(encoded, full=encoded.arrow_bytes >= FULL_BYTES // 2)
+
     def _write_file(self, partition: tuple[Any, ...], parts: list[pa.Table], *, full: bool) -> None:
-        rows = pa.concat_tables(parts)
-        names = [name for name in self._ids if name in rows.column_names]
-        rows = rows.select(names).cast(pa.schema(self._fields[name] for name in names))
-        schema = pa.schema(field.with_name(self._name_in_file(field.name)) for field in rows.schema)
-        buffer = pa.BufferOutputStream()
-        pq.write_table(
-            pa.table(rows.columns, schema=schema),
-            buffer,
-            compression="zstd",
-            compression_level=1,
-            data_page_version="1.0",  # Spark's vectorized reader fails on the booleans of version 2.
-            store_decimal_as_integer=True,
-            store_schema=False,
-        )
-        content = buffer.getvalue()
+        self._store(self._encoder.encode(partition, pa.concat_tables(parts)), full=full)
+
+    def _store(self, encoded: EncodedFile, *, full: bool) -> None:
         file_name = cleanup.file_name(self.table, _FULL_SUFFIX if full else ".parquet")
         location = self.table.location_provider().new_data_location(file_name)
         self.locations.append(location)
         with self.table.io.new_output(location).create(overwrite=True) as stream:
-            stream.write(content.to_pybytes())
+            stream.write(encoded.content.to_pybytes())
         file = DataFile.from_args(
             content=DataFileContent.DATA,
             file_path=location,
             file_format=FileFormat.PARQUET,
-            partition=Record(*partition),
-            record_count=rows.num_rows,
-            file_size_in_bytes=content.size,
-            **metrics({self._ids[name]: rows[name] for name in names}),
+            partition=Record(*encoded.partition),
+            record_count=encoded.records,
+            file_size_in_bytes=encoded.content.size,
+            **encoded.statistics,
         )
         file.spec_id = self.spec.spec_id
         self.files.append(file)
-
-    def _name_in_file(self, name: str) -> str:
-        """Return a column name that Avro accepts. Readers go by id, but some fail on other names."""
-        plain = make_compatible_name(name)
-        return name if plain == name else f"{plain}_Field{self._ids[name]}"

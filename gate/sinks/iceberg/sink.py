@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from pyiceberg.partitioning import PartitionSpec
 from pyiceberg.schema import Schema
 from pyiceberg.table import Table
 
@@ -34,12 +35,16 @@ from gate.sinks.iceberg import (
     transaction,
 )
 from gate.sinks.iceberg.catalog import CatalogClient
+from gate.sinks.iceberg.datafiles import FULL_BYTES
+from gate.sinks.iceberg.parquet import EncodedRows
 from gate.sinks.iceberg.properties import SQLITE
 from gate.sinks.iceberg.schema_update import SchemaBuilder
 from gate.sinks.iceberg.stored_schema import StoredSchema, stored_schema
+from gate.sinks.row_checks import invalid_rows
 from gate.sinks.spool import spooled
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
+from gate.sinks.sql.duckdb_engine import IN_RANGE
 from gate.sinks.sql.views import create_view
 from registry import clock
 from registry.errors import DriftgateError, InputError, UnavailableError
@@ -57,6 +62,7 @@ class _Known:
     lock: threading.Lock = field(default_factory=threading.Lock)
     refreshing: threading.Lock = field(default_factory=threading.Lock)
     stored: StoredSchema = field(default_factory=lambda: StoredSchema(Schema()))
+    spec: PartitionSpec | None = None
     views_written: bool = False
     swept_at: float = -math.inf
     unused_partitions: frozenset[str] = frozenset()
@@ -72,11 +78,18 @@ class IcebergSink(Sink):
     def read(self, table: TableName) -> TableState:
         return state.read_state(self._load(table))
 
+    def encode(self, table: TableName, live: TableState, rows: pa.Table) -> EncodedRows | None:
+        """Make Parquet of the rows, for the table as this process last saw it."""
+        stored, spec = self._known[table].stored, self._known[table].spec
+        if spec is None or stored.columns != live.columns or rows.nbytes >= FULL_BYTES:
+            return None
+        return None if invalid_rows(rows, stored.columns, IN_RANGE) else EncodedRows.of(rows, stored, spec)
+
     def commit(self, commit: Commit) -> TableState:
         known = self._known[commit.table]
         with self._client.using_files():
             table = transaction.run(self._client, commit, known.lock)
-        before, known.stored = known.stored, stored_schema(table)
+        before, known.stored, known.spec = known.stored, stored_schema(table), table.spec()
         _warn_of_unused_partitions(commit, known)
         if commit.writes_views or commit.retired_views or before.schema != known.stored.schema:
             known.views_written = False
@@ -220,7 +233,7 @@ class IcebergSink(Sink):
         if table is None or state.is_placeholder(table):
             self._known[name].stored = StoredSchema(Schema())
             return None
-        self._known[name].stored = stored_schema(table)
+        self._known[name].stored, self._known[name].spec = stored_schema(table), table.spec()
         return table
 
     def _has_catalog(self) -> bool:

@@ -20,6 +20,7 @@ from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.compat import Updates
 from gate.sinks.iceberg.datafiles import DataFileWriter
 from gate.sinks.iceberg.errors import Denied, Refused
+from gate.sinks.iceberg.parquet import EncodedRows
 from gate.sinks.iceberg.stored_schema import stored_schema
 from gate.sinks.iceberg.table_update import TableUpdate
 from gate.sinks.sql.casts import inexact
@@ -61,7 +62,11 @@ def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[obje
             replaced = deletion.write_without(table, commit.deleted, writer)
         if planned.rewrites and source is not None:
             writer.write(map(planned.stored.to_stored, _stored_rows(source, columns)))
-        if commit.rows is not None:
+        encoded = commit.encoded
+        if isinstance(encoded, EncodedRows) and encoded.suits(planned.stored, planned.spec):
+            for file in encoded.files:
+                writer.store(file)
+        elif commit.rows is not None:
             writer.write([planned.stored.to_stored(commit.rows)])
     except BaseException:
         storage.discard(table.io, writer.locations)

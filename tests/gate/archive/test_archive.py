@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gate.archive import Archive
+from gate.archive import Archive, Draft
 from registry.errors import InputError, UnavailableError
 
 HEADERS = pa.list_(pa.struct([("key", pa.string()), ("value", pa.binary())]))
@@ -88,12 +88,20 @@ def test_a_damaged_file_is_refused(tmp_path, damage):
         archive.read(name)
 
 
+@pytest.mark.parametrize(("shift", "version"), [(0, b"1"), (40, b"2")])
+def test_serial_numbers_can_move_after_the_messages_are_compressed(tmp_path, shift, version):
+    archive, numbered = Archive(str(tmp_path)), MESSAGES.append_column("serial", [[7, 8, 9]])
+    name = archive.write("orders", numbered, Draft(numbered).finish(shift)).name
+    assert archive.read(name) == MESSAGES.append_column("serial", [[7 + shift, 8 + shift, 9 + shift]])
+    assert pq.read_metadata(tmp_path / name).metadata[b"driftgate.archive.version"] == version
+
+
 def test_a_newer_format_is_refused(tmp_path):
     archive = Archive(str(tmp_path))
     name = archive.write("orders", MESSAGES).name
     assert pq.read_metadata(tmp_path / name).metadata[b"driftgate.archive.version"] == b"1"
-    pq.write_table(MESSAGES.replace_schema_metadata({"driftgate.archive.version": "2"}), tmp_path / name)
-    with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
+    pq.write_table(MESSAGES.replace_schema_metadata({"driftgate.archive.version": "3"}), tmp_path / name)
+    with pytest.raises(InputError, match=r"format version 3.*Upgrade"):
         archive.read(name)
 
 

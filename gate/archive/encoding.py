@@ -1,0 +1,63 @@
+"""Turns messages into the bytes of an archive file, and back. No I/O."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+# Version 2 adds `_SHIFT_KEY`. A file that needs none is still written as version 1.
+NEWEST_VERSION = 2
+
+_VERSION_KEY = b"driftgate.archive.version"
+_SHIFT_KEY = b"driftgate.archive.serial-shift"
+
+
+class NewerFormat(Exception):
+    def __init__(self, version: int) -> None:
+        self.version = version
+
+
+class Draft:
+    """Messages that are compressed already, although their serial numbers may still all move by one amount.
+
+    A worker learns the final numbers only under the stream's lock, and compresses before it takes that.
+    """
+
+    def __init__(self, messages: pa.Table) -> None:
+        schema = messages.schema.with_metadata({**(messages.schema.metadata or {}), _VERSION_KEY: "1"})
+        deltas = [f.name for f in schema if pa.types.is_integer(f.type) or pa.types.is_timestamp(f.type)]
+        self.records = messages.num_rows
+        self._content = pa.BufferOutputStream()
+        # Files are read whole, and payloads seldom repeat, so statistics and dictionaries would be wasted.
+        self._writer = pq.ParquetWriter(
+            self._content,
+            schema,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=[field.name for field in schema if pa.types.is_dictionary(field.type)],
+            write_statistics=False,
+            write_page_checksum=True,
+            column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
+        )
+        self._writer.write_table(messages.replace_schema_metadata(schema.metadata))
+
+    def finish(self, shift: int = 0) -> pa.Buffer:
+        """Return the file, once. Its readers add `shift` to each serial number."""
+        if shift:
+            self._writer.add_key_value_metadata({_VERSION_KEY: "2", _SHIFT_KEY: str(shift)})
+        self._writer.close()
+        return self._content.getvalue()
+
+
+def decode(content: bytes) -> pa.Table:
+    file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+    footer = file.metadata.metadata or {}
+    if _VERSION_KEY not in footer:
+        raise ValueError("it has no format version")
+    if (version := int(footer[_VERSION_KEY])) > NEWEST_VERSION:
+        raise NewerFormat(version)
+    metadata = {key: each for key, each in (file.schema_arrow.metadata or {}).items() if key != _VERSION_KEY}
+    messages = file.read(use_threads=False).replace_schema_metadata(metadata or None)
+    if shift := int(footer.get(_SHIFT_KEY, 0)):
+        at = messages.schema.get_field_index("serial")
+        return messages.set_column(at, messages.field(at), pc.add(messages["serial"], shift))
+    return messages
