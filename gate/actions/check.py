@@ -11,7 +11,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.actions.apply import apply_once
-from gate.actions.type_streams import by_record
+from gate.actions.type_streams import by_record, own_record
 from gate.changelog.events import changes_json
 from gate.changelog.evolution import landed_event
 from gate.commit.pending import PendingCommit
@@ -40,6 +40,7 @@ from registry.drift.report import policy_json
 from registry.errors import InputError, SchemaError
 from registry.files import detect_source, format_of, parse_schema
 from registry.formats.arrow import read_arrow
+from registry.formats.base import find_format
 from registry.formats.source import SchemaSource
 
 
@@ -105,14 +106,14 @@ def _check_types(
     services: Services, stream: Stream, request: CheckRequest, lineage: Lineage | None
 ) -> Answer:
     """Decide on each record of a schema in its event type's stream, and return the worst answer."""
-    incoming, answers = _incoming(services, stream, request), []
+    asked, answers = _Check.of(services, stream, request), []
     for own, source in by_record(services, stream, _source(services, stream, request)):
-        record = versioned_schema(source, incoming.schema.version, incoming.versions)
-        asked = dataclasses.replace(_Check.of(services, own, request), incoming=record)
+        table = asked.table if request.table else own.table
+        narrowed = dataclasses.replace(asked.of_record(source), stream=own, table=table)
         # A new type has nothing to be compared with, and would start a table.
         state = applied(services.snapshot(own).state, own.rules, load_contract(own, services.registry))
         state = with_models(state, own, lineage)
-        answers.append(asked.answer(state, asked.decide(state)))
+        answers.append(narrowed.answer(state, narrowed.decide(state)))
     return max(answers, key=lambda each: (not each.allowed, list(Status).index(each.status)))
 
 
@@ -145,13 +146,23 @@ class _Check:
     dialect: str
     table: TableName
     present: Mapping[str, str] | None
+    record: str | None = None
 
     @classmethod
     def of(cls, services: Services, stream: Stream, request: CheckRequest) -> "_Check":
         dialect = request.dialect or services.landing.backend.dialect
         table = stream.table if request.table is None else table_name(request.table)
         incoming = _incoming(services, stream, request)
-        return cls(services, stream, incoming, dialect, table, request.present_columns)
+        asked = cls(services, stream, incoming, dialect, table, request.present_columns)
+        source = None if stream.rules.split else _source(services, stream, request)
+        own = own_record(services, stream, source) if source else None
+        return asked.of_record(own) if own else asked
+
+    def of_record(self, source: SchemaSource) -> "_Check":
+        """Return the check of one record of the incoming schema."""
+        incoming = versioned_schema(source, self.incoming.schema.version, self.incoming.versions)
+        name = find_format(source.schema_type).record_name(source)
+        return dataclasses.replace(self, incoming=replace(incoming, name=name), record=name)
 
     def decide(self, state: StreamState) -> Decision:
         decision = self._decide(state, None)
@@ -208,6 +219,7 @@ class _Check:
             mappings=msgspec.to_builtins(list(decision.state.mappings)),
             dialect=self.dialect,
             hold=hold,
+            record=self.record,
         )
 
     def _ddl(self, described: LoaderTable) -> list[str]:

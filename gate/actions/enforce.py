@@ -8,6 +8,7 @@ from gate.config.streams import Stream, streams_for
 from gate.decide.matrix import Matrix
 from gate.decide.state import VersionedSchema
 from gate.ledger import queries
+from gate.schemas.source import split_context
 from gate.services import Services
 from registry import wording
 from registry.drift.changes import describe_change, describe_unjudged
@@ -36,10 +37,25 @@ def consumer_veto(services: Services) -> Veto:
 
 def _judges(services: Services, subject: str) -> Iterator[Stream]:
     """Yield the streams that would judge the messages of a subject's schemas."""
-    if context := services.config.registry.context:
-        if not subject.startswith(f":{context}:"):
-            return
-        subject = subject.removeprefix(f":{context}:")
+    context, name = split_context(subject)
+    if chosen := services.config.registry.context:
+        yield from _of_name(services, name) if context == f":{chosen}:" else ()
+    else:
+        yield from (
+            each for each in _of_name(services, name) if not context or _uses(services, each, context)
+        )
+
+
+def _uses(services: Services, stream: Stream, context: str) -> bool:
+    """Tell whether a stream's newest schema, or its contract, is from a context."""
+    state, declared = services.snapshot(stream).state, stream.settings.contract
+    subjects = [*state.newest.versions] if state and state.newest else []
+    if declared and not isinstance(declared, str):
+        subjects.append(declared.subject)
+    return any(split_context(each)[0] == context for each in subjects)
+
+
+def _of_name(services: Services, subject: str) -> Iterator[Stream]:
     split = any(each.split_by for each in services.config.streams.values())
     known = services.read_ledger(queries.stream_names, list[str]()) if split else []
     for stream in streams_for(services.config, {subject.removesuffix("-value"), *known}):

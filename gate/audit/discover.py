@@ -14,6 +14,7 @@ from gate.audit.expectations import from_contract
 from gate.audit.field_lists import field_list_text
 from gate.audit.findings import differences, status
 from gate.changelog.events import changes_json
+from gate.config.streams import Stream
 from gate.decide.apply_config import applied
 from gate.decide.decision import DecisionContext
 from gate.decide.mappings import put
@@ -22,6 +23,7 @@ from gate.decode.framing import Group, Unframed
 from gate.model.live_table import LiveTable
 from gate.model.rules import Rules
 from gate.pipeline.decoding import writer_groups, writer_of
+from gate.pipeline.event_types import event_types
 from gate.pipeline.router import RoutedBatch, Router
 from gate.schemas.cache import SchemaCache, UnknownSchema, WriterSchema
 from registry import clock, wording
@@ -75,6 +77,25 @@ def table_drift(table: LiveTable, contract: Contract, rules: Rules) -> dict[str,
         "changes": [change_json(each.change, each.verdict(rules)) for each in findings],
         "notes": gaps,
     }
+
+
+def of_event_type(
+    messages: pa.Table, schemas: SchemaCache, stream: Stream, state: StreamState | None
+) -> pa.Table:
+    """Return the messages of a split stream's sample that belong to one of its types."""
+    assert stream.parent
+    split = stream.parent.rules.split
+    assert split
+    found, known = event_types(messages, schemas, stream.parent.rules), state.event_type if state else None
+    own = [
+        code
+        for code, name in enumerate(found.names)
+        if (name == known if known else split.suffix(name) == stream.suffix)
+    ]
+    if not own:
+        sampled = wording.counted(len(messages), "record")
+        raise InputError(f"{stream.name} is not among the topic's newest {sampled}. Raise --sample.")
+    return messages.filter(np.isin(found.codes, own))
 
 
 def sample_contract(name: str, messages: pa.Table, schemas: SchemaCache, rules: Rules) -> Discovered:

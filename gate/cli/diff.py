@@ -15,7 +15,8 @@ from gate.runtime.printable import printable
 from registry.documents import read_document
 from registry.drift.policies import BUILT_IN, Policy, build_policies, find_policy
 from registry.errors import InputError, located
-from registry.files import choice_warning, load_schema_text, parse_schema, read_schema_text
+from registry.files import choice_warning, detect_source, load_schema_text, parse_schema, read_schema_text
+from registry.formats.protobuf.format import PROTOBUF
 
 TOKEN_VARIABLE = "DRIFTGATE_TOKEN"
 
@@ -62,7 +63,10 @@ def check(
     text = load_schema_text(schema)
     with gate.Client(url, token=os.environ.get(TOKEN_VARIABLE)) if url else gate.Gate.open(config) as asked:
         answer = asked.check(stream, text, dialect=dialect)
-    _warn_of_choice(text, schema)
+    if answer.record is None:
+        _warn_of_choice(text, schema)
+    elif (source := detect_source(text)) and source.schema_type == PROTOBUF and not source.message:
+        schema = Path(f"{schema}#{answer.record}")  # Findings point at that message's lines.
     print_report(answer.model_dump(mode="json"), format, schema)
     finish(passed=answer.allowed)
 

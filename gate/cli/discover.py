@@ -63,6 +63,10 @@ def discover(
             raise InputError(f"{source or topic} has no records to look at.")
         schemas = SchemaCache(targets.services.registry, stream.subject if stream else f"{name}-value")
         rules = stream.rules if stream else targets.rules()
+        if stream and stream.parent:
+            messages = action.of_event_type(
+                messages, schemas, stream, targets.services.snapshot(stream).state
+            )
         if contract:
             _print_drift(action.sample_drift(messages, schemas, contract.schema, rules), format)
         else:
@@ -73,9 +77,10 @@ def _sampled(
     targets: "Targets", source: str | None, topic: str | None, size: int
 ) -> tuple[str, "Stream | None", "pa.Table"]:
     from gate.audit.samples import sample_file, sample_topic
+    from gate.config.streams import is_type_name
 
     config, name = targets.services.config, source or topic or ""
-    if source in config.streams:
+    if source in config.streams or is_type_name(config, source or ""):
         stream = targets.services.stream(name)
         return name, stream, sample_topic(config, stream.topic, size)
     if source and (not _TOPIC_NAME.fullmatch(name) or name.endswith(_DATA_SUFFIXES) or Path(name).is_file()):

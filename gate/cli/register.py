@@ -40,9 +40,8 @@ def register(
 
     settings = optional_config(config)
     try:
-        result = _register(
-            settings, subject, _submission(settings, schema, reference or [], normalize), normalize
-        )
+        submission = _submission(settings, subject, schema, reference or [], normalize)
+        result = _register(settings, subject, submission, normalize)
     except SchemaError as error:
         raise SchemaError(f"{schema}: {str(error).removeprefix(f'{schema}: ')}") from None
     except RegistryError as error:
@@ -74,10 +73,12 @@ def import_registry(
     finish(passed=not outcome.skipped)
 
 
-def _submission(config: "Config", path: Path, references: list[str], normalize: bool) -> "Submission":
+def _submission(
+    config: "Config", subject: str, path: Path, references: list[str], normalize: bool
+) -> "Submission":
     """Read a schema file. The files that it imports are registered first, unless they are `references`."""
     from registry.files import load_source
-    from registry.store.names import parse_version
+    from registry.store.names import context_of, parse_subject, parse_version
     from registry.store.records import Reference, Submission
 
     parsed = []
@@ -88,7 +89,7 @@ def _submission(config: "Config", path: Path, references: list[str], normalize: 
     source = load_source(path, check=not parsed)
     _warn_of_losses(path, source)
     if source.references:
-        parsed = _register_imports(config, source, parsed, normalize)
+        parsed = _register_imports(config, context_of(parse_subject(subject)), source, parsed, normalize)
     return Submission(text=source.text, schema_type=source.schema_type, references=parsed)
 
 
@@ -106,7 +107,7 @@ def _warn_of_losses(path: Path, source: "SchemaSource") -> None:
 
 
 def _register_imports(
-    config: "Config", source: "SchemaSource", given: list["Reference"], normalize: bool
+    config: "Config", context: str, source: "SchemaSource", given: list["Reference"], normalize: bool
 ) -> list["Reference"]:
     """Register each import under its own name, as Confluent's serializers do. Return the direct ones."""
     from registry.formats.protobuf.imports import collect_imports, imports_of
@@ -122,7 +123,7 @@ def _register_imports(
     ).items():
         submission = Submission(text=text, schema_type=source.schema_type, references=references_of(text))
         with located(f"in its import {name}"):
-            number = _register(config, name, submission, normalize)["version"]
+            number = _register(config, context + name, submission, normalize)["version"]
         known[name] = Reference(name=name, subject=name, version=number)
     return references_of(source.text)
 

@@ -56,6 +56,9 @@ def check_split(settings: StreamSettings, keys: Keys) -> None:
         raise ConfigError((*keys, "on_hold"), problem)
     names: dict[str, str] = {}
     for name, own in settings.types.items():
+        if settings.split_by == "record" and "." in name:
+            problem = f"a type is named without its namespace. Write `{name.rpartition('.')[2]}`."
+            raise ConfigError((*keys, "types", name), problem)
         if (first := names.setdefault(suffix_of(name), name)) != name:
             raise ConfigError((*keys, "types", name), f"it is the same type as `{first}`. Keep one of them.")
         shared = [(key,) for key in _OF_THE_TOPIC if key in own.model_fields_set]

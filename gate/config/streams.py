@@ -129,6 +129,10 @@ def rules_of(
     return Rules(find_policy(policy, policies), caps, tuple(readers))
 
 
+def is_type_name(config: Config, name: str) -> bool:
+    return _type_named(config, name) is not None
+
+
 def _type_named(config: Config, name: str) -> Stream | None:
     """Return the event type's stream with this name, if it starts with the name of a split stream."""
     for separator in re.finditer(f"(?={SEPARATOR}(.+))", name):

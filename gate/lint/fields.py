@@ -103,6 +103,16 @@ def current_faults(contract: Schema, rules: Rules) -> Iterator[Fault]:
             yield Fault(LintRule.UNKNOWN_FIELD, message, _correction(path, fields), path, ("current", key))
 
 
+def split_faults(contract: Schema, rules: Rules) -> Iterator[Fault]:
+    """Yield a fault if a complete contract lacks the field of `split_by`. An envelope has more fields."""
+    if not (rules.split and rules.split.by == "field" and contract.complete) or rules.envelope:
+        return
+    path, fields = rules.split.name or "", fields_by_path(contract)
+    if not _may_exist(path, fields):
+        message = f"`split_by` has `{path}`, which the contract does not have"
+        yield Fault(LintRule.UNKNOWN_FIELD, message, _correction(path, fields), path, ("split_by",))
+
+
 def _correction(path: str, fields: Mapping[str, Field]) -> str:
     guess = suggestion_or_list(path, list(fields)[:_MOST_SUGGESTIONS], "Known")
     return f"correct the path, or add the field to the contract.{guess}".removesuffix(".")

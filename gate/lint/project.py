@@ -11,8 +11,9 @@ from gate.config.errors import ConfigError, PolicyError
 from gate.config.load import Config, has_variable, parse_without_secrets, read_config
 from gate.config.settings import BareFormat, WatchedTable
 from gate.lint.edits import edit_faults
-from gate.lint.entries import ConfigEntry, entries_of
-from gate.lint.fields import annotation_faults, consumer_faults, current_faults
+from gate.lint.entries import ConfigEntry, as_stream, entries_of
+from gate.lint.event_types import namesakes, records_by_name, with_message
+from gate.lint.fields import annotation_faults, consumer_faults, current_faults, split_faults
 from gate.lint.history import earlier_contracts
 from gate.lint.lineage import CHECK_BASELINE, lineage_warnings
 from gate.lint.lines import Lines
@@ -30,6 +31,8 @@ from registry.drift.policies import build_policies
 from registry.errors import InputError
 from registry.files import bundled, detect_source, parse_schema, read_schema_text, schema_text, split_message
 from registry.formats.base import find_format
+from registry.formats.read import read_source
+from registry.formats.source import SchemaSource
 from registry.model.schema import Schema
 
 _LINE = re.compile(r"line (\d+)")
@@ -120,6 +123,9 @@ class _Linter:
         except InputError as error:
             yield _unreadable(LintRule.INVALID_SCHEMA, file, error)
             return
+        records = records_by_name(text, as_stream(self._config, entry.name)) if entry.stream else {}
+        if first := next(iter(records.values()), None):
+            contract, file = read_source(first), with_message(file, first)
         if row := _row_of(entry, contract):
             contract = row
             self._envelopes.add(file)
@@ -136,13 +142,16 @@ class _Linter:
                 yield Diagnostic(fault, file, self._schema_lines(file).of_path(path))
         rules = self._rules(entry, contract)
         yield from (self._in_config(entry, fault) for fault in current_faults(contract, rules))
+        yield from (self._in_config(entry, fault) for fault in split_faults(contract, rules))
         if not isinstance(entry.settings, WatchedTable) and entry.settings.managed:
-            yield from (self._in_config(entry, fault) for fault in personal_faults(contract, source, rules))
+            yield from (
+                self._in_config(entry, fault) for fault in personal_faults(contract, first or source, rules)
+            )
         for consumer in rules.consumers:
             faults = (*consumer_faults(contract, consumer), *null_as_faults(contract, consumer, rules))
             yield from (self._in_config(entry, fault) for fault in faults)
         try:
-            yield from self._edits(entry, file, text, contract)
+            yield from self._edits(entry, file, text, contract, records)
         except InputError as error:
             yield self._not_compared(entry, str(error))
 
@@ -151,11 +160,13 @@ class _Linter:
             return in_contracts_spelling(watched_rules(entry.settings, self._policies), *contracts)
         return self._models.rules(entry, *contracts)
 
-    def _edits(self, entry: ConfigEntry, file: Path, text: str, contract: Schema) -> Iterator[Diagnostic]:
+    def _edits(
+        self, entry: ConfigEntry, file: Path, text: str, contract: Schema, records: dict[str, SchemaSource]
+    ) -> Iterator[Diagnostic]:
         """Judge a contract's edits since the git revision. A new entry's past is that of its file."""
         if self._revision is None:
             return
-        declared = self._earlier.get(entry.keys) or str(file)
+        declared = self._earlier.get(entry.keys) or entry.settings.contract
         if not isinstance(declared, str) or has_variable(declared):
             raise InputError("it was not a file in the repository.")
         data, name = self._revision.read(split_message(declared)[0]), Path(declared).name
@@ -166,11 +177,18 @@ class _Linter:
         earlier = parse_schema(
             earlier_text := bundled(schema_text(data, name), declared, self._imported), name
         )
-        earlier = _row_of(entry, earlier) or earlier
         for warning in lineage_warnings(earlier_text, text):
             yield self._in_contract(file, Fault(LintRule.LINEAGE, warning, CHECK_BASELINE), entry.stream)
-        edits = edit_faults(earlier, contract, self._rules(entry, earlier, contract))
-        yield from (self._in_contract(file, fault, entry.stream) for fault in edits)
+        pairs = [
+            (with_message(file, new), read_source(old), read_source(new))
+            for old, new in namesakes(earlier_text, records)
+        ]
+        if not pairs and (entry.keys in self._earlier or not records):  # A new type has no past.
+            pairs = [(file, earlier, contract)]
+        for place, was, now in pairs:
+            old, new = _row_of(entry, was) or was, _row_of(entry, now) or now
+            edits = edit_faults(old, new, self._rules(entry, old, new))
+            yield from (self._in_contract(place, fault, entry.stream) for fault in edits)
 
     def _imported(self, file: Path) -> bytes | None:
         """Read a file that an earlier contract may import. One outside the repository has no past."""

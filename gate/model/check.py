@@ -56,6 +56,7 @@ class Answer(BaseModel):
     mappings: list[dict[str, Any]]
     dialect: str | None = None
     hold: int | None = None
+    record: str | None = None  # which of the schema's records was judged, if the gate chose one
     freshness: Literal["FRESH", "CACHE_STALE"] = "FRESH"
 
 

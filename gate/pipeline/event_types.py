@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
@@ -57,15 +58,16 @@ def event_types(messages: pa.Table, schemas: SchemaCache, rules: Rules) -> Event
 
 
 def _as_name(value: object) -> str | None:
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return (
-        str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-        if isinstance(value, str | int)
-        else None
-    )
+    match value:
+        case bytes():
+            return value.decode(errors="backslashreplace")
+        case bool():
+            return str(value).lower()
+        case str() | int():
+            return str(value)
+        case Decimal() if value.as_tuple().exponent == 0:  # such as Protobuf's uint64
+            return str(value)
+    return None
 
 
 def _field_values(group: Group, writer: WriterSchema | None, path: str) -> pa.Array:

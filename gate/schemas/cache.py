@@ -62,10 +62,18 @@ class WriterSchema:
     def message(self, name: str) -> "WriterSchema":
         """Return one message of a Protobuf file, with the file's id and versions."""
         if name not in self._messages:
-            label = self.label if name == self.versioned.name else f"{self.label} ({name})"
+            plain = self.label if name == self.versioned.name else f"{self.label} ({name})"
+            label = self._by_own_subject(name) or plain
             source = replace(self.source, message=name)
             self._messages[name] = _compiled(self.id, source, label, self.versioned.versions)
         return self._messages[name]
+
+    def _by_own_subject(self, name: str) -> str | None:
+        """Label a message by the subject that is named after it, beside the one that labels the file."""
+        subject = self.label.rpartition(" v")[0]
+        context, topic = split_context(subject)[0], subject.rpartition("-")[0]
+        own = f"{topic}-{name}" if topic else context + name
+        return f"{own} v{self.versioned.versions[own]}" if own in self.versioned.versions else None
 
     @cached_property
     def _messages(self) -> dict[str, "WriterSchema"]:

@@ -115,6 +115,9 @@ def _content(tables: Tables, submission: Submission, previous: Content | None, c
         raise SchemaError(
             f"The schema type {schema_type[:40]!r} is not supported. Use {either(sorted(FORMATS))}."
         )
+    if schema_type == DEFAULT_SCHEMA_TYPE:
+        for name in (each for each in FORMATS if find_format(each).recognises(submission.text)):
+            raise SchemaError(f'It is not Avro, which is the default. Add "schemaType": "{name}".')
     return Content(
         schema_type=schema_type,
         text=find_format(schema_type).canonical(submission.text, normalize=False),

@@ -52,7 +52,7 @@ ATTRIBUTES = {
     "gate.Client": "__enter__ __exit__",
     "gate.IngestResult": "landed dead_lettered skipped holds",
     "gate.Answer": "stream allowed status summary baseline_version candidate_version policy coverage_complete"
-    " changes unjudged plan consumers ddl columns mappings dialect hold freshness",
+    " changes unjudged plan consumers ddl columns mappings dialect hold record freshness",
 }
 MEMBERS = {
     "registry.Status": "unchanged non_breaking review breaking",

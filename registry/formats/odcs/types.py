@@ -5,7 +5,7 @@ The logical type says what sort of value it is. The physical type, if it is of t
 
 import re
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -66,6 +66,7 @@ _MORE_NAMES: dict[Type, str] = {
     Timestamp(9, zoned=False): "local-timestamp-nanos",
 }
 _UNSIZED = ("integer", "number", "float")
+_DIGITS = re.compile("[0-9]{1,9}")
 _QUOTED = re.compile("'[^']*'")
 
 
@@ -147,12 +148,17 @@ def _combined(logical: str, physical: Type | None, element: Element, path: str) 
 def _stated_decimal(element: Element, path: str) -> Decimal | None:
     """Return the decimal that `precision` and `scale` give, which is how datacontract-cli writes one."""
     stated = element.custom | element.logical_type_options
-    precision, scale = stated.get("precision"), stated.get("scale", 0)
+    precision, scale = _unquoted(stated.get("precision")), _unquoted(stated.get("scale", 0))
     if precision is None or "(" in element.physical_type:
         return None
     if not (is_integer(precision) and is_integer(scale) and precision > 0 and 0 <= scale <= precision):
         raise fault(path, f"no decimal has the precision {shown(precision)} and the scale {shown(scale)}.")
     return Decimal(precision, scale)
+
+
+def _unquoted(value: Any) -> Any:
+    """Return digits as their number. Tools write a custom property's value as text."""
+    return int(value) if isinstance(value, str) and _DIGITS.fullmatch(value) else value
 
 
 def _temporal(logical: str, physical: Type | None, pattern: str, timezone: object) -> Type:

@@ -56,6 +56,12 @@ def test_register_registers_the_imports_first(project):
     assert project.ask("register", "s-value", file) == {"subject": "s-value", "version": 2, "id": 5}
 
 
+def test_imports_are_registered_in_the_subjects_context(project):
+    file = tree(project.folder)
+    assert project.ask("register", ":.staging:s-value", file)["id"] == 3
+    assert project.ask("register", "s-value", project.write("own.avsc", '"string"'))["id"] == 1
+
+
 @pytest.mark.slow
 def test_lint_and_check_see_an_edit_in_an_import(project):
     tree(project.folder)

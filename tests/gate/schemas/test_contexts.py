@@ -50,3 +50,11 @@ def test_a_server_is_read_in_the_configured_context_and_imported_with_all(
     with serving(config_in(copy.folder)) as url:
         assert httpx.get(f"{url}/contexts/.b/config").json() == {"compatibilityLevel": "FULL"}
         assert httpx.post(f"{url}/subjects/:.b:new/versions", json=body("long")).json()["id"] == 3
+
+
+def test_the_registry_refuses_a_breaking_schema_in_the_context_that_a_stream_reads(project, contexts):
+    project.feed(contexts[0](amount=5))
+    project.configure(registry={"enforce_on_register": True})
+    renamed = project.write("next.avsc", record(total="long"))
+    assert "Stream s would hold" in project.ask("register", ":.a:s-value", renamed, status=1)["refused"]
+    assert project.ask("register", ":.dev:s-value", renamed)["version"] == 1

@@ -63,3 +63,9 @@ def test_without_the_extra_the_answer_says_how_to_install_it(api, monkeypatch):
     monkeypatch.setattr(protobuf_format, "_has_extra", lambda: False)
     reply = post(api, "/subjects/a/versions", PARTS)
     assert (reply["error_code"], "pip install 'driftgate[protobuf]'" in reply["message"]) == (42201, True)
+
+
+def test_text_without_its_schema_type_is_told_to_add_it(api):
+    answer = api.post("/subjects/a/versions", json={"schema": PARTS}).json()
+    assert answer["error_code"] == 42201
+    assert 'Add "schemaType": "PROTOBUF"' in answer["message"]

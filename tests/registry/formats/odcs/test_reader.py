@@ -32,6 +32,7 @@ def one(*types, **keys):
         ("number", None, options(format="f32"), "float32"),
         ("number", "DECIMAL(12, 2)", {}, "decimal(12,2)"),
         ("number", "bytes", custom(precision=12, scale=2), "decimal(12,2)"),
+        ("number", "bytes", custom(precision="12", scale="2"), "decimal(12,2)"),
         ("string", "varchar(18)", {}, "string(18)"),
         ("string", "varchar(18)", options(maxLength=5), "string(5)"),
         ("string", "bytea", {}, "binary"),
