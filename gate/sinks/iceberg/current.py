@@ -30,6 +30,7 @@ from registry.model.schema import digest
 
 # The new rows that are merged at once. Each such round reads the keys of the whole current table.
 _ROUND_BYTES = 64 << 20
+_CREATED = Head(1)
 _KEEP_ROWS = (Operation.APPEND, Operation.REPLACE)
 
 
@@ -63,8 +64,9 @@ def refresh(client: CatalogClient, name: TableName, current: CurrentTable) -> No
     for rows in _rounds(files.read(files.tasks, schema.names)):
         update(tables, current, rows.select(schema.names).cast(schema))
     head = state.head_property(state.read_head(landing))
-    properties = retention.FOR_CURRENT if known is None else {}
-    if edited[definition.deletes].is_changed or known is None:
+    is_first = state.read_head(edited[definition.name].table) == _CREATED
+    properties = retention.FOR_CURRENT if is_first else {}
+    if edited[definition.deletes].is_changed or is_first:
         edited[definition.deletes].commit(client, head | properties, head)
     watermark = {state.WATERMARK: f"{newest.snapshot_id}:{digest(definition)}"}
     edited[definition.name].commit(client, head | properties, head | watermark)
@@ -112,9 +114,13 @@ def _edit(
     """Begin to edit a table, which is first created if need be, and which ends up with these columns."""
     layout, live = Layout(partition_by=()), state.read_state(table)
     if table is None or live.columns is None:
-        creation = Commit(name, live, Head(1), alterations(None, columns), layout=layout)
-        table = transaction.run(client, creation, nullcontext())
-        live = state.read_state(table)
+        transaction.run(
+            client, Commit(name, live, _CREATED, alterations(None, columns), layout=layout), nullcontext()
+        )
+        # That returns a staged table, whose next commit would try to create it again.
+        live = state.read_state(table := client.load(name))
+        if table is None or live.head != _CREATED:
+            raise conflict(name)
     ddl = [] if refill else alterations(live.columns, columns)
     planned = table_update.plan(Commit(name, live, live.head, ddl), table, columns if refill else None)
     return EditedFiles(table, planned, empty=refill)

@@ -137,3 +137,10 @@ def test_a_users_view_or_index_holds_only_the_widening_that_it_blocks(project_on
     source.insert(id=3, n=2**40)
     send(project_on, topic, source)
     assert current(project_on, "id")[:2] == [{"id": 1}, {"id": 2}]
+
+
+@on("iceberg")
+def test_icebergs_current_tables_keep_ten_minutes_of_snapshots(project_on, landing):
+    project_on.configure({"current": True}).feed({"a": 1}, key=[b"1"])
+    for name in ("current.s", "current._deletes_s"):
+        assert landing.catalog.load_table(name).properties["history.expire.max-snapshot-age-ms"] == "600000"
