@@ -184,7 +184,8 @@ def _event(old: StreamState, new: StreamState, table: TableName, ddl: list[str],
     phrases = [*map(describe_change, comparison.changes), *(each.phrase for each in edits)]
     if not phrases and old.rules != new.rules and new.rules.has_models:
         phrases = ["the dbt lineage is brought up to date"]
-    summary = f"The config is applied: {wording.listed(phrases) or f'the contract is {label}'}."
+    said = wording.listed(phrases) or (label and f"the contract is {label}")
+    summary = f"The config is applied: {said}." if said else "The config is applied."
     if old.started and new.rules.split and not old.rules.split:
         summary += (
             f" Earlier rows stay in {table}. From now on each event type has a table and views of its own."

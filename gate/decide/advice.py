@@ -10,7 +10,7 @@ from gate.decide.approval_request import WHOLE_RECORD
 from gate.decide.inferred import LABEL
 from gate.decide.mappings import Move, apply_mappings
 from gate.decide.matrix import Matrix
-from gate.decide.rejection import Cause, Rejection, limit_key
+from gate.decide.rejection import Cause, RecordFault, Rejection, limit_key
 from gate.decide.renames import Rename, can_land, likely_renames
 from gate.decide.state import StreamState
 from gate.model.columns import item_type
@@ -50,6 +50,10 @@ def before_replay(rejection: Rejection) -> str | None:
         return "To give each type of event its own table, set `split_by: record`, and then replay the hold."
     if len(rejection.event_types) > _FEW_TYPES:
         return "Check that `split_by` names a type and not an id, or raise `limits.types`. Then replay."
+    if rejection.key == RecordFault.NOT_JSON.rejection().key:
+        return (
+            "If the topic has Protobuf or Avro without a schema id, set `format: {bare: FILE}`, and replay."
+        )
     if rejection.cause == Cause.TABLE:
         return "Remove what is in the way in the warehouse, and then replay the hold."
     return None
@@ -106,7 +110,7 @@ def _for_changes(rejection: Rejection, matrix: Matrix, state: StreamState) -> li
 
     def options(renames: list[Rename]) -> Options:
         renamed = [path for each in renames for path in (each.old, each.new)]
-        breaking = [("--accept-breaking",)] if _breaks(matrix, [*mapped, *renamed]) else []
+        breaking = [("--accept-breaking",)] if _breaks(matrix, mapped, renamed) else []
         return list(dict.fromkeys([*_renaming(renames), *resolving, *breaking]))
 
     retyped = sorted({each.path for each in conflicts} & state.shape.by_path.keys())
@@ -156,10 +160,11 @@ def _resolving(
             yield "--new-column", f"{outermost(path)}={_new_name(outermost(path), changes[0], taken)}"
 
 
-def _breaks(matrix: Matrix, mapped: list[str]) -> bool:
-    """Tell whether a breaking change lies apart from all the `mapped` paths."""
+def _breaks(matrix: Matrix, mapped: list[str], renamed: list[str]) -> bool:
+    """Tell whether a breaking change lies apart from all the `mapped` paths, and holds no `renamed` one."""
     breaking = (each.change.path for each in matrix.refused if each.verdict == Verdict.BREAKING)
-    return any(not any(paths.overlap(path, each) for each in mapped) for path in breaking)
+    unmapped = (path for path in breaking if not any(paths.overlap(path, each) for each in mapped))
+    return any(not any(paths.within(each, path) for each in renamed) for path in unmapped)
 
 
 def _new_name(path: str, change: Change, taken: Container[str]) -> str:

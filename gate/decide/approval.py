@@ -10,7 +10,9 @@ from gate.decide.approval_request import WHOLE_RECORD, ApprovalRequest, Refused
 from gate.decide.mappings import (
     AsText,
     Convert,
+    Mapping,
     Move,
+    When,
     describe_mapping,
 )
 from gate.decide.matrix import ChangeKey, key_of
@@ -124,8 +126,7 @@ def changes_to_accept(
     rejections: Iterable[Rejection], approval: Approval, accept_breaking: bool
 ) -> frozenset[ChangeKey]:
     """Return the changes that still hold the records after mapping. Raise if they may not be accepted."""
-    mapped = [each.path for each in approval.mappings if not isinstance(each, AsText)]
-    mapped += [each.to for each in approval.mappings if isinstance(each, Move)]
+    mappings = [each for each in approval.mappings if not isinstance(each, AsText)]
     accepted: set[ChangeKey] = set()
     for rejection in rejections:
         if rejection.cause != Cause.SCHEMA or rejection.matrix is None:
@@ -141,7 +142,7 @@ def changes_to_accept(
             describe_change(finding.change)
             for finding in rejection.matrix.refused
             if finding.verdict == Verdict.BREAKING
-            and not any(paths.overlap(finding.change.path, path) for path in mapped)
+            and not any(_deals_with(each, finding.change.path) for each in mappings)
         ]
         if unmapped and not accept_breaking:
             changes = wording.listed(list(dict.fromkeys(unmapped)))
@@ -153,6 +154,14 @@ def changes_to_accept(
         accepted |= {key_of(finding.change) for finding in rejection.matrix.refused}
         accepted |= {key_of(gap) for gap in rejection.matrix.unjudged}
     return frozenset(accepted)
+
+
+def _deals_with(mapping: Mapping, changed: str) -> bool:
+    """Tell whether a mapping answers a change. Renaming a record answers none of the changes inside it."""
+    if not isinstance(mapping, Move):
+        return paths.overlap(mapping.path, changed)
+    relates = paths.within if mapping.when == When() else paths.overlap
+    return relates(mapping.path, changed) or relates(mapping.to, changed)
 
 
 def revoked(state: StreamState, approval: Approval) -> StreamState:

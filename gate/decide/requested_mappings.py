@@ -41,7 +41,7 @@ def requested_mappings(
 
 def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamState) -> Iterator[Mapping]:
     fields = fields_by_path(schema) if schema else {}
-    renames = [_rename(old, new, fields, state) for old, new in request.rename.items()]
+    renames = _renames(request.rename, fields, state)
     earlier = [each for each in state.mappings if isinstance(each, Move)]
     mapped = apply_mappings(schema, renames) if schema else None
     fields = fields_by_path(effective(mapped.schema)) if mapped else {}
@@ -78,7 +78,19 @@ def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamStat
             yield _as_json(path, state)
 
 
-def _rename(old: str, new: str, fields: Container[str], state: StreamState) -> Move:
+def _renames(new_by_old: dict[str, str], fields: Container[str], state: StreamState) -> list[Move]:
+    """Return a move for each rename. A renamed record moves first, and takes its fields along."""
+    moves: list[Move] = []
+    around = {new: set(paths.ancestors(new)) & set(new_by_old.values()) for new in new_by_old.values()}
+    for old, new in sorted(new_by_old.items(), key=lambda pair: len(around[pair[1]])):
+        moved = destination(new, moves) if around[new] else new
+        if moved != old or new == old:  # Else its record's rename has put it in its place.
+            moves.append(_rename(old, new, moved, fields, state))
+    return moves
+
+
+def _rename(old: str, new: str, moved: str, fields: Container[str], state: StreamState) -> Move:
+    """`moved` is where `new` is once the records around it have been renamed."""
     shape = state.shape
     if not any(paths.overlap(old, path) for path in shape.by_path):
         raise Refused(
@@ -88,11 +100,11 @@ def _rename(old: str, new: str, fields: Container[str], state: StreamState) -> M
         raise Refused(
             f"The held records have no `{new}`.", "Write --rename OLD=NEW, with their field last.", ""
         )
-    if _container(old, state) != _container(new, state) or paths.overlap(old, new):
+    if _container(old, state) != _container(moved, state) or paths.overlap(old, moved):
         raise InputError(
             f"`{new}` cannot take the place of `{old}`: they lie at different depths of the data."
         )
-    return Move(new, old)
+    return Move(moved, old)
 
 
 def _same_meaning(path: str, incoming: Field, state: StreamState) -> SameMeaning:

@@ -29,7 +29,15 @@ from gate.sinks.open import check_warehouses
 from registry.documents import MissingFileError
 from registry.drift.policies import build_policies
 from registry.errors import InputError
-from registry.files import bundled, detect_source, parse_schema, read_schema_text, schema_text, split_message
+from registry.files import (
+    bundled,
+    choice_warning,
+    detect_source,
+    parse_schema,
+    read_schema_text,
+    schema_text,
+    split_message,
+)
 from registry.formats.base import find_format
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
@@ -126,6 +134,10 @@ class _Linter:
         records = records_by_name(text, as_stream(self._config, entry.name)) if entry.stream else {}
         if first := next(iter(records.values()), None):
             contract, file = read_source(first), with_message(file, first)
+        elif choice := choice_warning(text, file.name):
+            message, _, step = choice.partition(". Pick")
+            fault = Fault(LintRule.AMBIGUOUS_MESSAGE, message, f"pick{step[:-1]}", setting=("contract",))
+            yield self._in_config(entry, fault)
         if row := _row_of(entry, contract):
             contract = row
             self._envelopes.add(file)

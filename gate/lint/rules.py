@@ -36,6 +36,7 @@ class LintRule(StrEnum):
     UNMATCHED_PROTECT = auto()
     INVALID_MANIFEST = auto()
     READS_EVERYTHING = auto()
+    AMBIGUOUS_MESSAGE = auto()
 
     @property
     def severity(self) -> Severity:
@@ -53,6 +54,7 @@ _SEVERITIES = {
     LintRule.UNMATCHED_READ: Severity.WARNING,
     LintRule.UNCHECKED_READS: Severity.NOTICE,
     LintRule.READS_EVERYTHING: Severity.WARNING,
+    LintRule.AMBIGUOUS_MESSAGE: Severity.WARNING,
     LintRule.LINEAGE: Severity.WARNING,
     LintRule.UNPROTECTED_FIELD: Severity.WARNING,
     LintRule.UNMATCHED_PROTECT: Severity.WARNING,

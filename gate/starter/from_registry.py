@@ -11,13 +11,15 @@ from gate.config.settings import Names
 from gate.schemas.source import RemoteRegistry
 from registry.api.remote import fetch_snapshot
 from registry.errors import SchemaError
-from registry.files import parse_schema
+from registry.files import choice_warning, parse_schema
 from registry.formats.base import find_format
 from registry.formats.read import read_source
 from registry.formats.source import SchemaSource
+from registry.store.names import DEFAULT_CONTEXT, context_name, parse_context, split_context
 
 # Kafka's rule for topic names, which also makes them safe as file names.
 _VALUE_SUBJECT = re.compile(r"([A-Za-z0-9._-]{1,240})-value")
+_CONTEXT_PATH = re.compile(r"/contexts/([^/]+)/*$")
 _SECRETS = {
     "basic.auth.user.info": "DRIFTGATE_REGISTRY_LOGIN",
     "bearer.auth.token": "DRIFTGATE_REGISTRY_TOKEN",
@@ -42,6 +44,7 @@ class Project:
         if text is not None:
             contract = f"schemas/{name}{find_format(source.schema_type).suffix}"
             self.contracts[contract] = text
+            self.notes += filter(None, [choice_warning(text, contract)])
         self.streams[name] = ({} if name == topic else {"topic": topic}) | {"contract": contract}
 
     @property
@@ -60,13 +63,15 @@ def project_from(url: str, token: str | None) -> Project:
     """Build a project from a registry. Each contract is its subject's latest version."""
     snapshot = fetch_snapshot(url, token)
     project = Project(_client_settings(url, token), notes=[f"skipped: {each}" for each in snapshot.left_out])
+    prefix = _CONTEXT_PATH.search(unquote(urlsplit(url).path))
+    context = parse_context(prefix[1]) if prefix else DEFAULT_CONTEXT
     latest = dict(sorted((each.subject, each.version) for each in snapshot.versions if not each.deleted))
     with closing(RemoteRegistry(dict(project.client))) as registry:
         for subject, version in latest.items():
             if subject.endswith("-key"):
                 continue
             try:
-                topic = _topic(subject)
+                topic = _topic(subject, context)
                 if source := registry.version(subject, version):
                     project.add(topic, version, source)
             except SchemaError as error:
@@ -77,10 +82,13 @@ def project_from(url: str, token: str | None) -> Project:
     return project
 
 
-def _topic(subject: str) -> str:
-    found = _VALUE_SUBJECT.fullmatch(subject)
+def _topic(subject: str, context: str) -> str:
+    own_context, name = split_context(subject)
+    found = _VALUE_SUBJECT.fullmatch(name)
     if found is None:
         raise SchemaError("its name is not TOPIC-value, so its topic is not known.")
+    if own_context and own_context != context:
+        raise SchemaError(f"it is in another context. End the URL in /contexts/{context_name(own_context)}.")
     topic, names = found[1], Names()
     if topic.startswith("_") or topic == names.changes or topic.endswith(names.dead_letters.format(topic="")):
         raise SchemaError("its topic looks like an internal one.")

@@ -94,6 +94,21 @@ def test_from_a_registry(url, monkeypatch):
     assert streams["1.10"].contract.model_dump(exclude_unset=True) == {"subject": "1.10-value", "version": 1}
 
 
+def test_a_context_is_taken_from_its_own_url(tmp_path_factory):
+    two = 'syntax = "proto3"; message Key { int64 id = 1; } message Order { string sku = 1; }'
+    with serving(parse_config({"streams": {}}, tmp_path_factory.mktemp("registry"))) as url:
+        httpx.post(
+            f"{url}/subjects/:.eu:orders-value/versions", json={"schema": two, "schemaType": "PROTOBUF"}
+        )
+        whole = driftgate("init", "--from-registry", url, "--config", "whole/driftgate.yml").out
+        own = driftgate("init", "--from-registry", f"{url}/contexts/.eu").out
+
+    assert "it is in another context. End the URL in /contexts/.eu." in whole
+    assert list(load_config("driftgate.yml").streams) == ["orders"]
+    assert "only `Key` is judged. Pick one as schemas/orders.proto#Order." in own
+    assert "warning[ambiguous_message]: orders.proto has several messages" in driftgate("lint").out
+
+
 @pytest.mark.parametrize("login", [True, False], ids=["login", "token"])
 def test_no_secret_is_written_and_the_config_reaches_the_registry(url, monkeypatch, login):
     if login:

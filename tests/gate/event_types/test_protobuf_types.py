@@ -76,6 +76,11 @@ def test_settings_that_would_match_no_message_are_refused(project):
         assert (f"`split_by` has `{path}`" in result.out) == bool(status)
 
 
+def test_applying_a_config_that_has_no_contract_names_none(project):
+    project.configure({"split_by": {"header": "type"}, "current": {}})
+    assert project.cli("apply").out == "s: The config is applied.\n"
+
+
 def test_a_uint64_is_an_integer_to_split_by(project):
     project.configure({"split_by": {"field": "code"}})
     project.feed(Registered(project, order("uint64 code = 1;"))(code=2**64 - 1))

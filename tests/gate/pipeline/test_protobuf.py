@@ -1,6 +1,7 @@
 """Protobuf messages, from their bytes to the table."""
 
 import json
+import shlex
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -102,6 +103,38 @@ def test_indexes_choose_the_message_in_either_framing(project):
     ((hold, records),) = ((each["id"], each["records"]) for each in project.holds())
     assert records == 2
     assert "its message indexes name no message" in project.cli("holds", hold, "--records").out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("label", ["", "repeated"])
+def test_a_message_and_a_field_inside_it_are_renamed_together(project, label):
+    def send(outer, inner, value):
+        version = Registered(
+            project, order(f"{label} Place {outer} = 1;", f"message Place {{ string {inner} = 1; }}")
+        )
+        project.feed(version(**{outer: [{inner: value}] if label else {inner: value}}))
+
+    old, new = ("ship[].city", "dest[].town") if label else ("ship.city", "dest.town")
+    project.configure({"consumers": {"finance": {"reads": [old]}}})
+    send("ship", "city", "Oslo")
+    send("dest", "town", "Bern")
+    assert (
+        f"approve 1 --rename ship=dest --rename {shlex.quote(f'{old}={new}')} --r"
+        in project.cli("holds", 1).out
+    )
+
+    outer_alone = project.cli("approve", 1, "--rename", "ship=dest", "--reason", "r")
+    assert (outer_alone.status, "This is breaking" in outer_alone.err) == (2, True)
+    project.ask("approve", 1, "--rename", f"{old}={new}", "--rename", "ship=dest", "--reason", "r")
+
+    cities = ["Oslo", "Bern"]
+    assert project.rows() == [{"ship": f'[{{"city":"{c}"}}]'} if label else {"ship__city": c} for c in cities]
+
+
+@pytest.mark.slow
+def test_the_hold_for_unframed_messages_names_the_setting(project):
+    project.feed(Registered(project, order("int64 id = 1;")).bare(id=1))
+    assert "set `format: {bare: FILE}`" in project.cli("holds", 1).out
 
 
 def test_a_field_is_its_number_through_renames_approvals_and_a_rebuild(project):
