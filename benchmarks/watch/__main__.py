@@ -1,7 +1,8 @@
 """Measures the value watch on real tables: faults caught, and false alarms. `rule.py` has the rules.
 
 Exits 1 if under 90% of the visible faults of some kind are caught, or there is a false alarm in 1,000
-column-batches. With --cost it times the watch instead, and exits 1 if that takes 10% of landing's CPU.
+column-batches. With --cost it times the watch instead, and exits 1 if that takes 10% of the CPU of
+landing a full batch.
 """
 
 import argparse
@@ -21,7 +22,7 @@ def _cell(trials: Sequence[Trial], name: str = "is_caught") -> str:
     return f"{_rate(trials, name):.1%} of {len(trials):,}" if trials else ""
 
 
-def _report(results: Results, *, with_peer: bool, verbose: bool) -> bool:
+def _report_faults(results: Results, *, with_peer: bool, verbose: bool) -> bool:
     groups = defaultdict[str, list[Trial]](list)
     for trial in sorted(results.trials, key=lambda each: each.fault.kind):
         groups[f"**{trial.fault.kind}**"].append(trial)
@@ -45,21 +46,31 @@ def _report(results: Results, *, with_peer: bool, verbose: bool) -> bool:
                 dict(Counter(each.fault.column for each in trials if each.is_caught and not each.is_precise)),
             )
 
-    false, total = results.false_alarms, results.column_batches
-    by_check = Counter(each.check for _, each in false).most_common()
-    print(
-        f"\nFalse alarms in {total:,} column-batches: {len(false)}, {len(false) / total * 1000:.2f} in 1,000"
-    )
-    print(", ".join(f"{count} {check}" for check, count in by_check))
-    if with_peer:
-        print(f"The peer's: {results.peer_false_alarms:,}, or {results.peer_false_alarms / total:.0%}")
-    for place, each in false if verbose else ():
-        print(f"  {place}: {each.check} {each.path}: {each.before[:50]} -> {each.after} ({each.cause})")
-
     kinds = [trials for title, trials in groups.items() if title.startswith("*")]
-    rates = (_rate([each for each in trials if each.is_visible]) for trials in kinds)
-    is_quiet = len(false) / total < rule.MOST_FALSE and total >= rule.FEWEST_COLUMN_BATCHES
-    return is_quiet and all(rate >= rule.LEAST_CAUGHT for rate in rates)
+    return all(_rate([each for each in trials if each.is_visible]) >= rule.LEAST_CAUGHT for trials in kinds)
+
+
+def _report_alarms(results: Results, *, with_peer: bool, verbose: bool) -> bool:
+    print(
+        "\n| Untouched | Column-batches | False alarms | In 1,000 | The peer's, in 1,000 |\n"
+        + "|---" * 5
+        + "|"
+    )
+    alarms = Counter(each.table for each in results.false_alarms)
+    counters = results.column_batches, alarms, results.peer_false_alarms
+    rows = {name: [each[name] for each in counters] for name in results.column_batches}
+    rows["All"] = [each.total() for each in counters]
+    for name, (total, ours, theirs) in rows.items():
+        peer = f"{theirs / total * 1000:.0f}" if with_peer else ""
+        print(f"| {name} | {total:,} | {ours} | {ours / total * 1000:.2f} | {peer} |")
+    by_check = Counter(each.drift.check for each in results.false_alarms).most_common()
+    print(", ".join(f"{count} {check}" for check, count in by_check))
+    for table, size, number, each in results.false_alarms if verbose else ():
+        where = each.evidence.source.words if each.evidence.source else each.cause
+        what = f"{each.check} {each.path}: {each.before[:50]} -> {each.after} ({where})"
+        print(f"  {table}, batch {number} of {size}: {what}")
+    total, ours, _ = rows["All"]
+    return ours / total < rule.MOST_FALSE and total >= rule.FEWEST_COLUMN_BATCHES
 
 
 def main() -> int:
@@ -71,6 +82,7 @@ def main() -> int:
     parser.add_argument("--sizes", type=int, nargs="+", default=[500, 2000, 10_000], help="of the batches")
     parser.add_argument("--starts", type=int, default=8, help="of each fault, in each table and size")
     parser.add_argument("--kinds", nargs="+", default=(), help="of fault; default: all")
+    parser.add_argument("--by-region", action="store_true", help="partition by airport, store or precinct")
     parser.add_argument("--no-peer", action="store_true", help="leave out the statistical tests")
     parser.add_argument("--verbose", action="store_true", help="list the misses and the false alarms")
     parser.add_argument("--cost", action="store_true")
@@ -81,10 +93,12 @@ def main() -> int:
         return int(not cost())
     results = Results()
     for name in options.tables:
-        table = data.load(name, options.part)
+        table = data.load(name, options.part, by_region=options.by_region)
         for size in options.sizes:
             measure(name, table, size, options.starts, options.kinds, not options.no_peer, results)
-    return int(not _report(results, with_peer=not options.no_peer, verbose=options.verbose))
+    reports = (_report_faults, _report_alarms)
+    verdicts = [each(results, with_peer=not options.no_peer, verbose=options.verbose) for each in reports]
+    return int(not all(verdicts))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Feeds each table to the watch untouched, and with each fault from several batches on."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -27,11 +27,20 @@ class Trial(NamedTuple):
     peer_caught: bool
 
 
+class FalseAlarm(NamedTuple):
+    table: str
+    size: int
+    batch: int
+    drift: Drift
+
+
 @dataclass
 class Results:
-    column_batches: int = 0
-    false_alarms: list[tuple[str, Drift]] = field(default_factory=list)
-    peer_false_alarms: int = 0
+    """The counts are by table."""
+
+    column_batches: Counter[str] = field(default_factory=Counter)
+    false_alarms: list[FalseAlarm] = field(default_factory=list)
+    peer_false_alarms: Counter[str] = field(default_factory=Counter)
     trials: list[Trial] = field(default_factory=list)
 
 
@@ -50,11 +59,11 @@ def measure(
     watches = [Watched.of(table)]
     for number, batch in enumerate(batches):
         watches.append(watches[-1].after(batch, _time(batch)))
-        results.false_alarms += [(f"{name}, batch {number} of {size}", each) for each in watches[-1].drifts]
+        results.false_alarms += [FalseAlarm(name, size, number, each) for each in watches[-1].drifts]
         if number:
-            results.column_batches += len(columns)
+            results.column_batches[name] += len(columns)
         if number and with_peer:
-            results.peer_false_alarms += sum(
+            results.peer_false_alarms[name] += sum(
                 peer.differs(batches[number - 1][each], batch[each]) for each in columns
             )
     if (last := len(batches) - PATIENCE) >= WARM_UP:

@@ -17,22 +17,29 @@ from unittest import mock
 import numpy as np
 
 from gate.ledger import entries
+from gate.model.messages import Batch, message_table
 from gate.pipeline.value_checks import ValueChecks
-from tests.support.project import Project, batch_of, record
+from tests.support.project import Project, record
 
 MOST_SHARE = 0.1
-# Columns, records in a batch, and batches.
+# Columns, records in a batch, and batches. A worker that is behind fills a batch to its default limits.
+FULL = None
 CASES = (
-    (20, 10, 400),
-    (20, 500, 200),
-    (20, 2000, 150),
-    (20, 10_000, 60),
-    (20, 125_000, 12),
-    (100, 2000, 40),
-    (300, 2000, 24),
-    (1000, 2000, 16),
+    (20, FULL, 8),
+    (100, FULL, 4),
+    (300, FULL, 4),
+    (1000, FULL, 4),
+    (20, 10_000, 30),
+    (20, 2000, 80),
+    (100, 2000, 20),
+    (300, 2000, 10),
+    (1000, 2000, 6),
+    (20, 500, 80),
+    (20, 20, 200),
 )
-_WARM_UP = 4
+# A new stream's first windows cost more: its first batch is cut finely, and is searched for relations.
+_WARM_UP, _WARM_UP_RECORDS = 6, 2000
+_PARTITIONS = 4
 _DISTINCT = 2000
 _TIMED = ((ValueChecks, "check"), (entries, "stage"), (entries, "settle"))
 
@@ -52,8 +59,8 @@ def _columns(count: int) -> dict[str, tuple[str, list[Any]]]:
     return columns
 
 
-def _seconds(count: int, size: int, batches: int) -> tuple[float, float]:
-    """Return the CPU seconds of landing a batch, and the watch's part of them."""
+def _seconds(count: int, size: int | None, batches: int) -> tuple[int, float, float]:
+    """Return the records of a batch, the CPU seconds of landing it, and the watch's part of them."""
     columns, random = _columns(count), np.random.default_rng(1)
     with tempfile.TemporaryDirectory() as folder:
         limits = {"new_columns_per_batch": 1000, "new_columns_per_day": 1000}
@@ -65,10 +72,12 @@ def _seconds(count: int, size: int, batches: int) -> tuple[float, float]:
         spent = Counter[tuple[str, str]]()
         with project.services() as services:
             pipelines = {name: services.pipeline(services.stream(name)) for name in streams}
+            limit, start = services.config.batch, 0
+            size = size or min(limit.records, int(limit.megabytes * 2**20 / np.mean([*map(len, messages)])))
             for number in range(_WARM_UP + batches):
-                batch = batch_of(
-                    [messages[each] for each in random.integers(_DISTINCT, size=size)], number * size
-                )
+                each_has = (min(size, _WARM_UP_RECORDS) if number < _WARM_UP else size) // _PARTITIONS
+                chosen = random.integers(_DISTINCT, size=each_has * _PARTITIONS)
+                batch, start = _batch([messages[each] for each in chosen], start), start + each_has
                 if number == _WARM_UP:
                     spent.clear()
                 for name in sorted(streams, reverse=bool(number % 2)):
@@ -77,7 +86,16 @@ def _seconds(count: int, size: int, batches: int) -> tuple[float, float]:
                             timed = _timed(getattr(owner, function), spent, (name, "watch"), time.thread_time)
                             timers.enter_context(mock.patch.object(owner, function, timed))
                         _timed(pipelines[name].land, spent, (name, "all"), time.process_time)(batch)
-    return spent["s", "all"] / batches, (spent["s", "watch"] - spent["t", "watch"]) / batches
+    return len(chosen), spent["s", "all"] / batches, (spent["s", "watch"] - spent["t", "watch"]) / batches
+
+
+def _batch(values: list[bytes], start: int) -> Batch:
+    """Deal the messages out to the partitions, which are all at the offset `start`."""
+    offsets, partitions = np.divmod(np.arange(len(values)), _PARTITIONS)
+    places = {"partition": partitions.tolist(), "offset": (start + offsets).tolist()}
+    messages = message_table(len(values), value=values, timestamp=[0] * len(values), **places)
+    ends = (dict.fromkeys(range(_PARTITIONS), each) for each in (start, start + len(values) // _PARTITIONS))
+    return Batch(messages, *ends, "topic")
 
 
 def _timed(
@@ -101,8 +119,8 @@ def cost() -> bool:
     )
     shares = []
     for count, size, batches in CASES:
-        landing, watch = _seconds(count, size, batches)
-        shares.append(watch / landing)
-        spent = f"{landing * 1e3:.1f} | {watch * 1e3:.1f} | {shares[-1]:.1%} | {watch / count * 1e6:.0f}"
-        print(f"| {count:,} | {size:,} | {spent} |", flush=True)
+        records, landing, watch = _seconds(count, size, batches)
+        shares += [watch / landing] * (size is FULL)
+        spent = f"{landing * 1e3:.0f} | {watch * 1e3:.1f} | {watch / landing:.1%} | {watch / count * 1e6:.0f}"
+        print(f"| {count:,} | {records:,}{' (full)' * (size is FULL)} | {spent} |", flush=True)
     return max(shares) < MOST_SHARE

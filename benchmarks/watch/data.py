@@ -67,24 +67,30 @@ def stops() -> pa.Table:
     return table.cast(pa.schema(plain)).sort_by("date")
 
 
-# Each table, and the column that has its time.
+# Each table, the column that has its time, and the one that has its region.
 TABLES = {
-    "flights": (flights, "time_hour"),
-    "weather": (weather, "time_hour"),
-    "groceries": (groceries, "transaction_timestamp"),
-    "stops": (stops, "date"),
+    "flights": (flights, "time_hour", "origin"),
+    "weather": (weather, "time_hour", "origin"),
+    "groceries": (groceries, "transaction_timestamp", "store_id"),
+    "stops": (stops, "date", "policePrecinct"),
 }
 
 
-def load(name: str, part: str) -> pa.Table:
-    """Return one half of a table as the gate lands it from four partitions, each record at its own time."""
-    read, time = TABLES[name]
+def load(name: str, part: str, *, by_region: bool) -> pa.Table:
+    """Return one half of a table as the gate lands it, each record at its own time.
+
+    The records go to four partitions at random, or else `by_region`, so that partitions always differ.
+    """
+    read, time, region = TABLES[name]
     table = read()
     half = len(table) // 2
     table = table.slice(half * PARTS.index(part), half)
     seconds = table[time].cast(pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy()
+    partitions = np.random.default_rng(0).integers(4, size=half, dtype=np.int32)
+    if by_region:
+        partitions = 3 - table[region].combine_chunks().dictionary_encode().indices.to_numpy() % 4
     own = {
-        "_partition": np.random.default_rng(0).integers(4, size=half, dtype=np.int32),
+        "_partition": partitions,
         "_offset": np.arange(half),
         "_timestamp": pa.array(np.maximum.accumulate(seconds)).cast(pa.timestamp("us", "UTC")),
         "_schema_id": np.ones(half, np.int32),

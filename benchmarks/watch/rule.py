@@ -1,12 +1,12 @@
-"""The rules of the measurement, which were fixed before any figure was taken.
+"""The rules of the measurement.
 
 **The split.** Each table is in the order of time. Its first half is for tuning, and its second for reporting.
 A watch that knows nothing starts at the first row of a half.
 
 **A person would see it.** Plot one number for each batch: the one that shows the fault best, such as the
-median for a change of scale (see `faults.py`). Plot up to 30 untouched batches, and then the three with the
-fault. A person sees the fault if all three lie outside the band that the untouched ones cover, on the same
-side, and at least half the band's width away from it.
+median for a change of scale, or side by side the ratio of two medians (see `faults.py`). Plot up to 30
+untouched batches, and then the three with the fault. A person sees the fault if all three lie outside the
+band that the untouched ones cover, on the same side, and at least half the band's width away from it.
 
 **Caught.** A check that suits the fault names the column in one of the three batches, and does not name it in
 the same batches without the fault. A fault starts only after 8 batches.

@@ -12,7 +12,7 @@ from registry.model.types import Value
 # Each code must have been seen this often, on average, before the set counts as complete.
 _REPEATS = 20
 _SEVERAL = 2
-_COMMON = 0.02
+_RARE, _COMMON = 0.003, 0.02
 _DATE = re.compile(r"\d{4}-\d\d")
 _NAME = re.compile(r"((^|[._])(code|status|state|type|kind|category)|Code|Status|State|Type|Kind|Category)$")
 
@@ -44,8 +44,8 @@ def without_stragglers(codes: CodeSet, stats: ColumnStats) -> ColumnStats:
     """
     if not (new := new_codes(codes, stats)):
         return stats
-    counts = stats.by_code
-    if sum(counts.get(each, 0) <= 1 for each in codes.known or ()) < _SEVERAL:
+    counts, rare = stats.by_code, max(1, _RARE * sum(stats.counts))
+    if sum(counts.get(each, 0) <= rare for each in codes.known or ()) < _SEVERAL:
         return stats
     kept = {each: n for each, n in counts.items() if each not in new or n >= _COMMON * sum(stats.counts)}
     return replace(stats, codes=tuple(kept), counts=tuple(kept.values())) if len(new) < _REPEATS else stats

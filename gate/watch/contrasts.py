@@ -13,7 +13,7 @@ _SAME_MOMENT_SECONDS = 300
 class Values(NamedTuple):
     """Each series' `deviations` in `PARTS`, which are zero where not `valid`, and each record's time.
 
-    `drift` is a series' typical step from one window to the next, and `least` the smallest that matters.
+    `drift` is a series' typical step between windows, beyond sampling, and `least` the smallest that matters.
     """
 
     deviations: Floats

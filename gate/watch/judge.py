@@ -1,5 +1,6 @@
 """Runs the checks on one window's sample, and keeps the one finding that best explains each column."""
 
+import json
 from collections.abc import Callable, Sequence
 
 import msgspec
@@ -37,6 +38,7 @@ _BEST_FIRST = (
 # An event about more columns than this draws the first ones.
 _MOST_DRAWN = 24
 _MANY_CODES = 3
+_FINITE = {"Infinity": 1e308, "-Infinity": -1e308, "NaN": 0.0}
 
 
 def judge(
@@ -74,8 +76,13 @@ def judge(
     review.history.reported = memory.reported
     best = _best([*swapped, *news], mode)
     drawn = [_drawn(review, each) if at < _MOST_DRAWN else each for at, each in enumerate(best)]
-    # Holds and events store the drifts, and cannot take NumPy's numbers.
-    return msgspec.convert(msgspec.to_builtins(drawn, enc_hook=np.generic.item), list[Drift])
+    return _storable(drawn)
+
+
+def _storable(drifts: Sequence[Drift]) -> list[Drift]:
+    """Replace NumPy's numbers, and those that are not finite, since holds and events are JSON."""
+    text = json.dumps(msgspec.to_builtins(drifts, enc_hook=np.generic.item))
+    return msgspec.convert(json.loads(text, parse_constant=_FINITE.get), list[Drift], str_keys=True)
 
 
 def _has_jumped(profiles: Profiles, path: str) -> bool:

@@ -16,6 +16,7 @@ _MOST_CODES = 64
 _COMMON = 0.02
 _ENOUGH_OWED, _ENOUGH_OWED_IN_A_SEGMENT = 14, 12
 _PATIENCE = 3
+_SHARED = 0.85
 # A code must gain this many standard errors to be named as the one that took another's records.
 _HEIRS_ERRORS = 2.5
 _CHOSEN_EVERY = 32
@@ -99,7 +100,10 @@ def _left(review: Review, row: int, code: float, usual: float) -> Source | None:
         lacking = (hits == 0) & (sizes * usual * free >= _ENOUGH_OWED_IN_A_SEGMENT) & (ids >= 0)
         rest = usual * sizes[~lacking].sum()
         if lacking.any() and rest and abs(hits.sum() - rest) < 2.5 * np.sqrt(rest):
-            return sources.source_of(review, by, ids[lacking].tolist())
+            # Segments that have codes of their own, as regions have towns, never had this one.
+            own, others = hashes[valid][lacking[places]], hashes[valid][~lacking[places]]
+            if np.isin(others[others != code], own).mean() > _SHARED:
+                return sources.source_of(review, by, ids[lacking].tolist())
     return None
 
 

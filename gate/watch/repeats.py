@@ -8,7 +8,9 @@ import numpy as np
 from gate.watch.arrays import PARTS, Floats, logarithms, rounding_units, spread
 
 _FEWEST_VALUES, _MOST_VALUES = 5, 256
-_COMMONEST = 4
+_OWN_TRIED, _REST_TRIED, _MOST_FACTORS = 4, 32, 12
+# A larger step shows in the mean.
+_LARGEST_STEP = 0.3
 # How much better a factor must explain the values than none: as a log-likelihood, and in standard errors.
 _LIKELIER, _STANDARD_ERRORS = 11, 2.5
 _LOOSELY = 5
@@ -23,8 +25,9 @@ def factor_between(own: Floats, rest: Floats, least: float) -> float | None:
     if min(len(own), len(rest)) < _FEWEST_VALUES:
         return None
     own, rest = np.sort(own[spread(len(own), _MOST_VALUES)]), np.sort(rest)
-    factors = (_commonest(own)[:, None] / _commonest(rest)).ravel()
-    factors = factors[(factors > 0) & (logarithms(factors) / PARTS / least > 1)]
+    factors = (_commonest(own, _OWN_TRIED) / _commonest(rest, _REST_TRIED)[:, None]).ravel()
+    steps = logarithms(factors) / PARTS
+    factors = factors[(factors > 0) & (steps / least > 1) & (abs(steps) < _LARGEST_STEP)][:_MOST_FACTORS]
     if not len(factors):
         return None
     # The last two tries have no factor. One matches loosely, which suits values that only repeat by chance.
@@ -58,7 +61,7 @@ def _reach(values: Floats, unit: float, looseness: Floats) -> Floats:
     return found
 
 
-def _commonest(values: Floats) -> Floats:
+def _commonest(values: Floats, most: int) -> Floats:
     distinct, sizes = np.unique(values, return_counts=True)
-    found: Floats = distinct[np.argsort(-sizes, kind="stable")[:_COMMONEST]]
+    found: Floats = distinct[np.argsort(-sizes, kind="stable")[:most]]
     return found

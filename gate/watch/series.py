@@ -78,7 +78,8 @@ class Series:
 
     def _compare(self, moments: Moments, least: Floats) -> None:
         several = [each for each in self._comparisons if len(each.present) > 1]
-        drift = np.sqrt(self._usual["error"][: len(least), 0], dtype=np.float64)
+        usual = self._usual[: len(least)]
+        drift = np.sqrt(np.maximum(usual["error"][:, 0] - 2 * usual["noise"] ** 2, 0), dtype=np.float64)
         for each in several:
             values = moments.deviations
             for other in several:

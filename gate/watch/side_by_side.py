@@ -36,6 +36,9 @@ _STANDARD_ERRORS = 4.4
 _STANDARD_ERRORS_WHILE_NEW, _NEW_WINDOWS = 3.7, 6
 _SUSPICIOUS = 2.5
 _DOUBTFUL, _MOST_DOUBTFUL, _CERTAIN = 1.0, 4, 5
+# Segments are unlike if they always differ in more than this share of the series.
+_UNLIKE_SHARE = 0.1
+_HEAVY_TAILS = 3
 _REMEMBERED = 32
 _TINY = 1e-9
 
@@ -109,7 +112,11 @@ class Comparison:
         # The mean contrast of the last window, of the last two, and so on, in standard errors.
         weights = table["weights"].cumsum(-1, dtype=np.float64) + _TINY
         self._means = means = (table["contrasts"] * table["weights"]).cumsum(-1, dtype=np.float64) / weights
-        self._doubt = _wavering(table) + _inverse(table["weight"])
+        self._are_unlike = _are_unlike(table)
+        self._doubt = _wavering(table, 1 if self._are_unlike else 2.5) + _inverse(table["weight"])
+        if self._are_unlike:  # Until it has a history, each is taken to waver a little if the whole does.
+            assumed = np.minimum(values.drift[:, None] ** 2, 5 * _inverse(seen.weight))
+            self._doubt += assumed * ratio(8, table["windows"]) * (table["weight"] < np.inf)
         errors = abs(means) / np.sqrt(1 / weights + self._doubt[..., None])
         goes_on = self._is_known[..., None] & (means * seen.contrast[..., None] > 0.3 * means**2)
         self._scores = errors / self._limit * (goes_on & (abs(means) >= self._least[..., None]))
@@ -118,10 +125,12 @@ class Comparison:
     def doubtful(self, wanted: Array) -> list[tuple[int, int, float]]:
         """Return a few `wanted` series that may differ, each with its oddest segment and that contrast.
 
-        Only segments that usually agree with the rest are tried.
+        Only a new schema, or a segment that usually agrees with the rest, is tried.
         """
         _, _, contrast, weight = (each[: len(wanted)] for each in self._seen)
         is_usually_alike = abs(self.table["usual"][: len(wanted)]) < 0.5 * abs(contrast)
+        if self._are_unlike:
+            is_usually_alike &= self.table["weight"][: len(wanted)] == np.inf
         may_differ = is_usually_alike & (abs(contrast) > self._least[: len(wanted)]) & wanted[:, None]
         errors = abs(contrast) * np.sqrt(weight) * (may_differ & self._is_known[: len(wanted)])
         places, largest = errors.argmax(1), errors.max(1) * (self.strength[: len(wanted)] < 1)
@@ -181,7 +190,9 @@ class Comparison:
         contrast = np.where(self._is_known, self._oldest[0], seen.contrast)
         weight = np.where(self._is_known, self._oldest[1], seen.weight)
         learns = wanted & (weight > 0) & (table["windows"] > 0)
-        by_chance = _inverse(weight) + _inverse(table["weight"])
+        # The usual difference was less certain when that contrast was measured.
+        since = (table["weights"][..., 1:].sum(-1) + weight) * self._is_known
+        by_chance = _inverse(weight) + _inverse(np.maximum(table["weight"] - since, table["weight"] / 8))
         gained = learns / (2 * by_chance**2)
         certainty = np.minimum(table["certainty"], _REMEMBERED * gained) + gained
         table["variance"] += (contrast**2 - by_chance - table["variance"]) * gained * _inverse(certainty)
@@ -199,12 +210,18 @@ class Comparison:
         table["windows"] += usable
 
 
-def _wavering(table: Array) -> Floats:
-    """Return the variance beyond sampling that a segment has surely shown, or that all of them have."""
-    own = table["variance"] - 1.5 * np.sqrt(_inverse(table["certainty"]))
+def _are_unlike(table: Array) -> bool:
+    """Tell whether the segments are populations of their own, as regions are, and not shares of one."""
+    errors = abs(table["usual"]) * np.sqrt(np.where(np.isfinite(table["weight"]), table["weight"], 0))
+    return bool(np.count_nonzero((errors > _STANDARD_ERRORS).any(1)) > _UNLIKE_SHARE * len(table))
+
+
+def _wavering(table: Array, errors: float) -> Floats:
+    """Return the variance beyond sampling that a segment, or all, have shown, less some standard `errors`."""
     doubt = _inverse(table["certainty"].sum(1, dtype=np.float64)[:, None])
-    shared = (table["variance"] * table["certainty"]).sum(1)[:, None] * doubt - np.sqrt(doubt)
-    found: Floats = np.maximum(np.maximum(own, shared), 0) * (1.5 + ratio(8, table["windows"]))
+    own = table["variance"] - 1.5 * errors * np.sqrt(_inverse(table["certainty"]))
+    shared = (table["variance"] * table["certainty"]).sum(1)[:, None] * doubt - errors * np.sqrt(doubt)
+    found: Floats = np.maximum(np.maximum(own, shared), 0) * (_HEAVY_TAILS + ratio(8, table["windows"]))
     return found
 
 

@@ -221,6 +221,19 @@ def test_a_value_that_stands_out_shows_a_factor_in_a_wild_column():
     assert drift.evidence.factor == 1.1
 
 
+def test_prices_that_repeat_show_a_factor_in_one_partition_where_their_mean_cannot():
+    prices = np.random.default_rng(0).lognormal(2, 2, 30).round(2)
+
+    def sales(number, factor=1):
+        random = np.random.default_rng(number)
+        price, partition = random.choice(prices, 2000), random.integers(4, size=2000)
+        price = np.where(partition == 2, price * factor, price).round(2)
+        return pa.table({"price": price, "_partition": partition})
+
+    [drift] = found(taught(sales), make=sales, factor=1.19)
+    assert (drift.evidence.source.ids, drift.evidence.factor) == ((2,), pytest.approx(1.19, abs=0.01))
+
+
 def test_a_local_time_shows_in_files_too():
     def in_a_file(number, hours=0):
         table = orders(

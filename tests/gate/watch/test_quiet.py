@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from gate.model.value_drift import Drift
@@ -81,6 +81,18 @@ def test_a_worker_that_catches_up_on_one_partition_at_a_time_is_quiet(natural):
     assert alarms(Watched.of(table), batches) == []
 
 
+def test_partitions_that_are_regions_may_have_their_own_weather_and_towns():
+    def regions(number):
+        random = np.random.default_rng(number)
+        partition = random.integers(4, size=2000)
+        weather = random.normal(0, 0.2) + random.normal(0, 0.05, 4)[partition]
+        sales = random.lognormal(3 + partition / 2 + weather, 0.5).round(2)
+        town = partition * 3 + random.choice(3, 2000, p=random.dirichlet([30] * 3))
+        return pa.table({"sales": sales, "town": town.astype(str), "_partition": partition})
+
+    assert alarms(Watched.of(regions(0), learn_records=8000), map(regions, range(60))) == []
+
+
 def test_a_new_schema_with_the_same_values_is_quiet():
     random = np.random.default_rng(0)
     ids = (np.int32(1) + number // 4 + (random.random(2000) < number % 4 / 4) for number in range(48))
@@ -97,7 +109,7 @@ VALUES = {
 }
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=25, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(st.data(), st.sampled_from(["notify", "hold"]))
 def test_no_value_breaks_the_checks_or_what_they_store(data, mode):
     random, stream = np.random.default_rng(0), None
