@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from registry.drift.changes import COMPLETENESS, Change, Comparison, Unjudged
 from registry.drift.constraints import constraint_changes, length_as_constraint
@@ -43,6 +43,7 @@ class _Walk:
         self._sees_additions = old.complete
         self._sees_removals = new.complete
         self._are_odcs = old.is_odcs and new.is_odcs
+        self._is_producer_under_odcs = old.is_odcs and not new.sql_types
         self._branch_pairs_left = _MAX_BRANCH_PAIRS
         self.changes: set[Change] = set()
         self.unjudged: set[Unjudged] = set()
@@ -66,6 +67,8 @@ class _Walk:
             self.changes.update(_value_changes(path, old, new), constraint_changes(path, old, new))
         match old.type, new.type:
             case Record() as before, Record() as after:
+                if self._is_producer_under_odcs:
+                    after = _with_written_fields_required(before, after, new)
                 self._record(before, after, path, new_path)
             case (List(first), List(second)) | (Map(first), Map(second)):
                 step = Inside.ITEMS if isinstance(old.type, List) else Inside.VALUES
@@ -109,6 +112,23 @@ class _Walk:
             self.changes.add(Change(path, Kind.CONSTRAINT_TIGHTENED, _alternatives(old), _alternatives(new)))
         if len(paired) < len(new.branches):
             self.changes.add(Change(path, Kind.CONSTRAINT_LOOSENED, _alternatives(old), _alternatives(new)))
+
+
+def _with_written_fields_required(contract: Record, written: Record, holder: Field) -> Record:
+    """Mark the fields that meet ODCS's `required`, which asks only that there is always a value.
+
+    A Protobuf field without presence always has one, and so has an Avro field with a default.
+    """
+    is_json = written.open or "additionalProperties" in dict(holder.constraints)
+    wanted = {each.name for each in contract.fields if each.required}
+
+    def has_value(field: Field) -> bool:
+        return not field.nullable and (
+            field.number is not None or (field.default is not None and not is_json)
+        )
+
+    fields = (replace(f, required=True) if f.name in wanted and has_value(f) else f for f in written.fields)
+    return replace(written, fields=tuple(fields))
 
 
 def _described(old: Field, new: Field) -> tuple[str, str]:

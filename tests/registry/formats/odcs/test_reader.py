@@ -9,6 +9,7 @@ from registry.files import parse_schema
 from registry.model.schema import fields_by_path
 from registry.model.types import describe
 from tests.support.odcs import contract, custom, options, prop, standard
+from tests.support.protobuf import order
 from tests.support.schema_texts import record
 
 
@@ -158,6 +159,29 @@ def test_prose_and_a_first_classification_are_no_change():
     new = read(prop("a", "string", "text", quality=worded, description=None, classification="restricted"))
     report = registry.diff(old, new)
     assert (report.changes, report.unjudged) == ((), ())
+
+
+DEFAULTED = {"type": "object", "properties": {"id": {"type": "integer", "default": 0}}}
+
+
+@pytest.mark.parametrize(
+    ("producer", "is_met"),
+    [
+        pytest.param(order("int64 id = 1;"), True, id="proto3"),
+        pytest.param(order("optional int64 id = 1;"), False, id="proto3 with presence"),
+        pytest.param(
+            {"type": "record", "name": "R", "fields": [{"name": "id", "type": "long", "default": 0}]},
+            True,
+            id="Avro with a default",
+        ),
+        pytest.param(DEFAULTED, False, id="JSON may leave it out"),
+        pytest.param(DEFAULTED | {"additionalProperties": False}, False, id="closed JSON too"),
+    ],
+)
+def test_required_asks_only_that_there_is_always_a_value(producer, is_met):
+    schema = parse_schema(producer if isinstance(producer, str) else json.dumps(producer))
+    changes = registry.diff(read(prop("id", "integer", required=True)), schema).changes
+    assert ("required_to_optional" not in [each.kind for each in changes]) == is_met
 
 
 def test_a_producer_need_not_repeat_what_only_odcs_can_say():
