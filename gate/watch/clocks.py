@@ -1,6 +1,7 @@
 """Turns a column of times into levels, in hours, that a wrong zone moves and the passing of time does not.
 
-They are the lag behind Kafka's time, the usual time of day, and in files the gap since the last window.
+They are the lag behind Kafka's time, the usual time of day, and in files and backfills the gap since the
+last window.
 """
 
 import math

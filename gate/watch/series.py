@@ -20,6 +20,7 @@ from gate.watch.side_by_side import Comparison, Difference
 _LEAST_STEP = 0.07
 _FEWEST_VALUES = 16
 _STANDS_OUT = 0.35
+_BACKFILL_SECONDS = 7 * 86_400
 # A column that takes the same step as another, at the same time, needs less evidence of its own.
 _COMPANION = 0.6
 
@@ -104,8 +105,11 @@ class Series:
         last = self._usual["predicted"][len(self.keys) - 2 * len(read) :, 0].reshape(2, -1)
         ends = history.clocks.rows(sample.times.paths, np.dtype("<f8"))[:, 0]
         history.clocks = history.clocks.updated(sample.times.paths, np.nan_to_num(read[:, 2]).astype("<f8"))
-        is_file = sample.origins.partition[-1] < 0
-        gaps = np.where((ends != 0) & is_file, (read[:, 1] - ends) / 3600, np.nan)
+        # The lag behind Kafka's time says nothing of a file or a backfill.
+        is_old = (sample.origins.partition[-1] < 0) | (
+            sample.origins.seconds[-1] - read[:, 2] > _BACKFILL_SECONDS
+        )
+        gaps = np.where((ends != 0) & is_old, (read[:, 1] - ends) / 3600, np.nan)
         return np.concatenate([last[0] + (read[:, 0] - last[0] + 12) % 24 - 12, last[1] + gaps])
 
     def found(self) -> Iterator[Step]:

@@ -234,17 +234,19 @@ def test_prices_that_repeat_show_a_factor_in_one_partition_where_their_mean_cann
     assert (drift.evidence.source.ids, drift.evidence.factor) == ((2,), pytest.approx(1.19, abs=0.01))
 
 
-def test_a_local_time_shows_in_files_too():
-    def in_a_file(number, hours=0):
+@pytest.mark.parametrize("is_file", [True, False], ids=["a file", "a backfill through Kafka"])
+def test_a_local_time_shows_in_old_records_too(is_file):
+    def old(number, hours=0):
         table = orders(
             number,
-            _partition=np.full(2000, -1 - number, np.int32),
+            _partition=np.full(2000, -1 - number if is_file else 0, np.int32),
+            _timestamp=np.full(2000, 1_790_000_000 + number),
             created=lambda c: c["created"] + hours * 3600,
         )
         stamps = table["created"].cast(pa.timestamp("s")).cast(pa.string())
-        return table.select(["_partition"]).append_column("created", stamps)
+        return table.select(["_partition", "_timestamp"]).append_column("created", stamps)
 
-    [drift] = found(taught(in_a_file), make=in_a_file, hours=2)
+    [drift] = found(taught(old), make=old, hours=2)
     assert (drift.check, drift.after) == ("scale", "2 hours later")
 
 
