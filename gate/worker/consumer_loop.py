@@ -90,7 +90,7 @@ class BatchLoop:
     def _poll(self) -> None:
         """Wait for messages, or for a job's end if no partition is being read."""
         jobs = self._running_jobs()
-        if jobs and not any(task.partitions.unpaused for task in self.tasks.values()):
+        if jobs and not self._reading():
             wait(jobs, _POLL_SECONDS, FIRST_COMPLETED)
             self._poller.poll(0)
         else:
@@ -105,12 +105,17 @@ class BatchLoop:
                     self.tasks[stream.topic] = task
 
     def _schedule(self, *, flush: bool = False) -> None:
-        tasks, over_budget = self.tasks.values(), self._is_over_budget()
+        tasks, over_budget, was_reading = self.tasks.values(), self._is_over_budget(), self._reading()
         for task in tasks:
             task.collect()
             if not flush and not (over_budget and task.buffer.size):
                 task.resume()
         start_jobs(tasks, self._batch_bytes, flush=flush, until_idle=self._until_idle)
+        if not was_reading and (reading := self._reading()):
+            reading[0].partitions.wake_client()
+
+    def _reading(self) -> list[StreamTask]:
+        return [task for task in self.tasks.values() if task.partitions.unpaused]
 
     def _subscribe(self) -> None:
         if not self._is_done():
@@ -135,8 +140,7 @@ class BatchLoop:
 
     def _overfull(self) -> list[StreamTask]:
         over_budget = self._is_over_budget()
-        reading = [task for task in self.tasks.values() if task.partitions.unpaused]
-        return [task for task in reading if task.buffer.is_full or (over_budget and task.buffer.size)]
+        return [task for task in self._reading() if task.buffer.is_full or (over_budget and task.buffer.size)]
 
     def _drain(self) -> None:
         """Land what has been read. What is left after a while is read again by the next worker."""

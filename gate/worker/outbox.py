@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -26,6 +27,7 @@ _KEPT = "The gate keeps its messages for that topic until they are taken."
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 _LARGEST_EVENT = 500_000
 _REASON_BYTES = 200
+_CONNECT_SECONDS = 0.5
 
 
 class _Outgoing(NamedTuple):
@@ -99,6 +101,8 @@ class Outbox:
     def _send(self, topic: str, records: Iterable[_Outgoing]) -> None:
         renew_deadline()
         self._cluster.ensure_topic(topic)
+        with suppress(KafkaException):  # Or a new producer would wait half a second for its id.
+            self._producer.list_topics(topic, _CONNECT_SECONDS)
         failures: list[tuple[_Outgoing, KafkaError]] = []
         for record in records:
             self._produce(topic, record, failures)

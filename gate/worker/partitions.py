@@ -8,6 +8,8 @@ from confluent_kafka import KafkaException, TopicPartition
 from gate.worker.buffer import Buffer
 from gate.worker.group import GroupMember
 
+_WAKE_SECONDS = 0.5
+
 
 class Partitions:
     """The group has `assigned` these partitions, and the `unpaused` ones among them fill the buffer."""
@@ -33,6 +35,16 @@ class Partitions:
             self.unpaused.add(partition)
         except KafkaException:  # The client has not started on the partition yet.
             self._pause({partition})
+
+    def wake_client(self) -> None:
+        """Ask a partition's leader for its offsets, only so that the client starts to fetch.
+
+        Its thread for a broker sleeps for up to a second while no partition is read, and no seek wakes it.
+        """
+        with suppress(KafkaException):
+            self._member.consumer.get_watermark_offsets(
+                TopicPartition(self._topic, min(self.unpaused)), _WAKE_SECONDS
+            )
 
     def suspend(self) -> None:
         """Pause all partitions, and keep the buffer."""
