@@ -58,13 +58,13 @@ def _names_to(*forms: dict[str, Any]) -> dict[str, Any]:
 
 
 def event_schema() -> dict[str, Any]:
-    """An event as it is published: it has every key, and later releases may add more."""
+    """A published event. It has every key but `downstream`, and later releases may add more."""
     schema = Event.model_json_schema(mode="serialization")
     schema["properties"] = {
         name: {key: value for key, value in each.items() if key not in ("title", "default")}
         for name, each in schema["properties"].items()
     }
-    schema["required"] = list(schema["properties"])
+    schema["required"] = [name for name in schema["properties"] if name != "downstream"]
     schema["properties"]["truncated"] = {
         "const": True,
         "description": "The event was too large for the topic, so `changes`, `ddl` and `plan` are empty.",

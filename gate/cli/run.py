@@ -26,6 +26,9 @@ def run(
     """Land the streams' topics, until SIGTERM."""
     from gate.config.load import load_config
     from gate.runtime.logs import start_logging
+    from gate.runtime.memory import share_one_heap
+
+    share_one_heap()  # Before any library starts a thread.
     from gate.worker import app
 
     start_logging(as_json=log_format == Format.JSON)
