@@ -38,7 +38,7 @@ def maintain_archive(services: Services, stream: Stream, *, sweep: bool = True) 
     """
     archive, own_days = services.archive, stream.settings.raw_keep_days
     keep_days = services.config.raw_keep_days if own_days is None else own_days
-    if archive is None:
+    if archive is None or _is_erasing(services, stream):
         return []
     committer, now = services.committer(stream), clock.time()
     expired = [] if keep_days is None else _expire(services, committer, now - keep_days * DAY_SECONDS)
@@ -65,6 +65,12 @@ def list_files(services: Services, stream: str) -> list[tuple[str, datetime]]:
         names = [stream, *renames.former_names(connection, stream)]
     archive = services.archive
     return [each for name in names for each in archive.list(name, partial=True)] if archive else []
+
+
+def _is_erasing(services: Services, stream: Stream) -> bool:
+    """Tell whether an erasure is under way. A long one outlasts its lock, and starts again if files move."""
+    state = services.snapshot(stream).state
+    return bool(state and state.erasures and state.erasures.is_unfinished)
 
 
 def _files(services: Services, stream: Stream) -> list[ArchivedFile]:

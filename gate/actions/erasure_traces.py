@@ -28,7 +28,7 @@ def remove(services: Services, stream: Stream, erased: ErasedValues, listed: set
         unused = (listed | set(files.names(connection, stream.name))) - live
     delete_files(services, unused)
     services.sink.drop_shadows(stream.table, shadow_prefix(stream.name))
-    kept = purge(services.sink, stream)
+    kept = purge(services, stream)
     with services.ledger.locked(audit_state.LOCK), services.ledger.writing() as connection:
         audit_state.forget(connection, stream.table_names, erased.is_quoted_in)
     services.ledger.compact()

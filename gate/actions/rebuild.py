@@ -130,7 +130,7 @@ class _Rebuild:
         assert pending is not None
         delete_files(self._services, pending.retired)
         if self._hides_originals or len(self._shadow.erased):  # Older snapshots of the table have them too.
-            purge(self._sink, self._stream)
+            purge(self._services, self._stream)
         for hold in outdated:  # They were judged by the fields of the old `format` or `envelope`.
             replay(self._services, hold.id, actor)
         held = {pending.hold_for(each.rejection).id: each.records for each in self._shadow.held.values()}

@@ -9,6 +9,7 @@ from gate.config.streams import Stream
 from gate.model.arrow import arrow_schema
 from gate.model.current import Definition
 from gate.model.table import TableColumn, TableName
+from gate.services import Services
 from gate.sinks.base import Sink
 from gate.sinks.sql.quoting import qualified, quote
 
@@ -30,10 +31,15 @@ def count_rows(sink: Sink, table: TableName) -> int:
         return int(result.read_all()[0][0].as_py())
 
 
-def purge(sink: Sink, stream: Stream) -> list[str]:
+def purge(services: Services, stream: Stream) -> list[str]:
     """Remove what the warehouse keeps of a stream's deleted rows. Describe any that must stay."""
-    current = stream.rules.current
-    return sink.purge(stream.table, [current.name, Definition(current.name).deletes] if current else [])
+    current, sink, ledger = stream.rules.current, services.sink, services.ledger
+    tables = [current.name, Definition(current.name).deletes] if current else []
+    # Without the locks, a busy worker would overtake every attempt. It need not wait for a refill.
+    with ledger.locked(f"current {stream.name}"):
+        sink.refresh_current(stream.table)
+        with ledger.locked(f"stream {stream.name}"):
+            return sink.purge(stream.table, tables)
 
 
 def _older(before: int | None) -> str:

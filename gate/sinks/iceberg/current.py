@@ -114,9 +114,8 @@ def _edit(
     """Begin to edit a table, which is first created if need be, and which ends up with these columns."""
     layout, live = Layout(partition_by=()), state.read_state(table)
     if table is None or live.columns is None:
-        transaction.run(
-            client, Commit(name, live, _CREATED, alterations(None, columns), layout=layout), nullcontext()
-        )
+        creation = Commit(name, live, _CREATED, alterations(None, columns), layout=layout)
+        transaction.run(client, creation, nullcontext(), [])
         # That returns a staged table, whose next commit would try to create it again.
         live = state.read_state(table := client.load(name))
         if table is None or live.head != _CREATED:

@@ -101,6 +101,12 @@ class DataFileWriter:
         for partition, parts in waiting.items():
             self._write_file(partition, parts, full=sizes[partition] >= FULL_BYTES // 2)
 
+    def adopt(self, files: Sequence[DataFile], writer: "DataFileWriter") -> None:
+        """Take over files that another writer has written, with their age."""
+        self.files += files
+        self.locations += (each.file_path for each in files)
+        self._began = min(self._began, writer._began)
+
     def store(self, encoded: EncodedFile) -> None:
         self._store(encoded, full=encoded.arrow_bytes >= FULL_BYTES // 2)
 

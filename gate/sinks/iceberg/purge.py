@@ -21,13 +21,16 @@ def purge(client: CatalogClient, name: TableName) -> list[str]:
     The files are listed before the commit, and that commit makes any other that is under way start again.
     So no file that is deleted here can come into use.
     """
+    marked: set[int] = set()  # Marking reads every manifest, so a retry must not repeat it.
     for attempt in range(ATTEMPTS):
         if (table := client.load(name)) is None or table.current_snapshot() is None:
             return []
         if not retention.may_delete(table):
             return [f"The old snapshots of {name}, since its property gc.enabled is false."]
         kept = _kept_snapshots(table)
-        cleanup.mark_for_deletion(table, [each for each in table.snapshots() if each.snapshot_id not in kept])
+        unmarked = {each.snapshot_id for each in table.snapshots()} - kept - marked
+        cleanup.mark_for_deletion(table, [each for each in table.snapshots() if each.snapshot_id in unmarked])
+        marked |= unmarked
         suspects = cleanup.own_and_marked(table)
         try:
             client.commit(table, snapshots.fence(table), _updates(table, kept))

@@ -38,6 +38,7 @@ from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.datafiles import FULL_BYTES
 from gate.sinks.iceberg.parquet import EncodedRows
 from gate.sinks.iceberg.properties import SQLITE
+from gate.sinks.iceberg.rewrites import Rewrites
 from gate.sinks.iceberg.schema_update import SchemaBuilder
 from gate.sinks.iceberg.stored_schema import StoredSchema, stored_schema
 from gate.sinks.row_checks import invalid_rows
@@ -63,6 +64,7 @@ class _Known:
     refreshing: threading.Lock = field(default_factory=threading.Lock)
     stored: StoredSchema = field(default_factory=lambda: StoredSchema(Schema()))
     spec: PartitionSpec | None = None
+    overtaken: list[Rewrites] = field(default_factory=list)
     views_written: bool = False
     swept_at: float = -math.inf
     unused_partitions: frozenset[str] = frozenset()
@@ -88,7 +90,7 @@ class IcebergSink(Sink):
     def commit(self, commit: Commit) -> TableState:
         known = self._known[commit.table]
         with self._client.using_files():
-            table = transaction.run(self._client, commit, known.lock)
+            table = transaction.run(self._client, commit, known.lock, known.overtaken)
         before, known.stored, known.spec = known.stored, stored_schema(table), table.spec()
         _warn_of_unused_partitions(commit, known)
         if commit.writes_views or commit.retired_views or before.schema != known.stored.schema:

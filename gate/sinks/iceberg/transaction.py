@@ -3,7 +3,7 @@
 import dataclasses
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 import pyarrow as pa
@@ -21,7 +21,8 @@ from gate.sinks.iceberg.compat import Updates
 from gate.sinks.iceberg.datafiles import DataFileWriter
 from gate.sinks.iceberg.errors import Denied, Refused
 from gate.sinks.iceberg.parquet import EncodedRows
-from gate.sinks.iceberg.stored_schema import stored_schema
+from gate.sinks.iceberg.rewrites import Rewrites
+from gate.sinks.iceberg.stored_schema import StoredSchema, stored_schema
 from gate.sinks.iceberg.table_update import TableUpdate
 from gate.sinks.sql.casts import inexact
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
@@ -32,8 +33,13 @@ from registry.errors import UnavailableError
 ATTEMPTS = 10
 
 
-def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[object]) -> Table:
-    """Run a commit and return the new table. `lock` keeps this process's maintenance out of the swap."""
+def run(
+    client: CatalogClient, commit: Commit, lock: AbstractContextManager[object], overtaken: list[Rewrites]
+) -> Table:
+    """Run a commit and return the new table. `lock` keeps this process's maintenance out of the swap.
+
+    `overtaken` passes the files of a long commit that has lost on to its retry.
+    """
     table = client.load(commit.table)
     if state.read_state(table) != commit.expected:
         raise conflict(commit.table)
@@ -56,12 +62,12 @@ def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[obje
     updates = [*planned.updates, update.SetPropertiesUpdate(updates=properties)]
 
     writer = DataFileWriter(table, planned.stored.schema, planned.spec)
-    replaced: set[str] = set()
+    rewritten = Rewrites(commit, writer, overtaken)
     try:
         if commit.deleted is not None:
-            replaced = deletion.write_without(table, commit.deleted, writer)
+            deletion.write_without(table, commit.deleted, rewritten)
         if planned.rewrites and source is not None:
-            writer.write(map(planned.stored.to_stored, _stored_rows(source, columns)))
+            _copy(source, planned.stored, rewritten)
         encoded = commit.encoded
         if isinstance(encoded, EncodedRows) and encoded.suits(planned.stored, planned.spec):
             for file in encoded.files:
@@ -72,7 +78,7 @@ def run(client: CatalogClient, commit: Commit, lock: AbstractContextManager[obje
         storage.discard(table.io, writer.locations)
         raise
     with lock:
-        return _swap(client, commit, writer, updates, replaced, rewrites=planned.rewrites)
+        return _swap(client, commit, writer, updates, rewritten, rewrites=planned.rewrites)
 
 
 def back_off(attempt: int) -> None:
@@ -107,9 +113,9 @@ def _create(
     return table, dataclasses.replace(planned, stored=stored, spec=table.spec(), updates=updates)
 
 
-def _stored_rows(source: Table, columns: Sequence[TableColumn]) -> Iterator[pa.Table]:
-    """Read all rows of `source`, widened to the types of `columns`."""
-    stored = stored_schema(source)
+def _copy(source: Table, target: StoredSchema, rewritten: Rewrites) -> None:
+    """Write all rows of `source` anew, widened to the types of `target`."""
+    stored, columns = stored_schema(source), target.columns
     before = {column.name: column.type for column in stored.columns}
     changed = {c.name: (old, c.type) for c in columns if (old := before.get(c.name)) and c.type != old}
     try:
@@ -117,8 +123,9 @@ def _stored_rows(source: Table, columns: Sequence[TableColumn]) -> Iterator[pa.T
     except (ValueError, NotImplementedError) as error:  # such as equality deletes
         column = next(iter(changed), None)
         raise AlterationRefused(column, f"the table cannot be rewritten: {error}") from None
-    tasks.sort(key=lambda task: repr(task.file.partition))
-    for rows in map(stored.from_stored, datafiles.read(source, tasks)):
+    tasks = sorted(rewritten.resume(tasks), key=lambda task: repr(task.file.partition))
+
+    def widened(rows: pa.Table) -> pa.Table:
         for name, (old, new) in changed.items():
             assert new is not None
             values, lost = widen(rows[name].cast(arrow_type(old)), old, new)
@@ -126,7 +133,9 @@ def _stored_rows(source: Table, columns: Sequence[TableColumn]) -> Iterator[pa.T
                 reason = f"{inexact(name, new)}{rows[name][lost[0]]}"
                 raise AlterationRefused(name, reason[:500], lossy=True)
             rows = rows.set_column(rows.column_names.index(name), name, values)
-        yield rows
+        return target.to_stored(rows)
+
+    rewritten.replace(tasks, map(widened, map(stored.from_stored, datafiles.read(source, tasks))))
 
 
 def _swap(
@@ -134,7 +143,7 @@ def _swap(
     commit: Commit,
     writer: DataFileWriter,
     updates: Updates,
-    replaced: set[str],
+    rewritten: Rewrites,
     *,
     rewrites: bool,
 ) -> Table:
@@ -143,7 +152,7 @@ def _swap(
     After an outage the files stay, since the commit may have succeeded.
     """
     table = base = writer.table
-    entries = snapshots.entry_cache(base)
+    entries, replaced = snapshots.entry_cache(base), rewritten.replaced
     for attempt in range(ATTEMPTS):
         builder = snapshots.SnapshotBuilder(table, writer.schema, writer.spec)
         if rewrites:
@@ -175,7 +184,7 @@ def _swap(
             return fresh
         storage.discard(table.io, builder.locations)
         if not _can_retry(commit, base, fresh, rewrites):
-            storage.discard(table.io, writer.locations)
+            rewritten.give_way()
             raise conflict(commit.table)
         table = fresh
     storage.discard(table.io, writer.locations)

@@ -5,11 +5,12 @@ import sqlite3
 import unicodedata
 from contextlib import closing
 from decimal import Decimal
+from unittest import mock
 
 import pytest
 
+from gate.actions import archive_maintenance, erasure_traces, rebuild
 from gate.actions import erase as action
-from gate.actions import erasure_traces, rebuild
 from gate.actions.actor import Actor
 from gate.actions.archive_maintenance import maintain_archive
 from gate.actions.erasure_commits import ErasureCommits
@@ -17,6 +18,7 @@ from gate.actions.erasure_search import Search
 from gate.actions.shadow_table import ShadowTable
 from gate.ledger import entries
 from gate.ledger.database import Ledger
+from gate.sinks.iceberg import cleanup
 from tests.release.state import STATES, unpack
 from tests.release.story import order
 from tests.support.debezium import INT, TEXT, Source, Topic, current, land
@@ -279,8 +281,18 @@ def test_an_erasure_is_safe_beside_a_worker_a_merge_and_a_rebuild(project, monke
 
         for _ in range(20):
             land_both()
+
+        def merge_and_land():
+            files = set(project.folder.glob(".driftgate/raw/s/*"))
+            maintain_archive(worker, stream)
+            assert set(project.folder.glob(".driftgate/raw/s/*")) == files
+            # A merge that began just before the erasure did goes on.
+            with mock.patch.object(archive_maintenance, "_is_erasing", return_value=False):
+                maintain_archive(worker, stream)
+            land_both()
+
         # The files are merged, and a batch lands, after the search has read them.
-        before_next(action, "list_files", lambda: (maintain_archive(worker, stream), land_both()))
+        before_next(action, "list_files", merge_and_land)
         # The worker has decoded its batch, and the rebuild has read the archive, before the erasure begins.
         before_next(ShadowTable, "store", land_both)
         commit = pipeline.committer.commit
@@ -406,3 +418,22 @@ def test_a_wrong_request_changes_nothing_and_quotes_no_value(project, arguments,
     result = project.cli("erase", "s", *arguments)
     assert (result.status, MARKER in result.err, counts(project)) == (2, False, (1, 0, 0))
     assert message in result.err
+
+
+@pytest.mark.parametrize("landing", ["iceberg"], indirect=True)
+def test_a_busy_worker_does_not_keep_old_snapshots_from_being_removed(project_on, monkeypatch):
+    (project := project_on).feed({"email": MARKER}, {"email": BOB})
+    list_files = cleanup.own_and_marked
+
+    def land_meanwhile(table):
+        """As a worker does, unless it must wait."""
+        with project.services() as worker, worker.ledger.locked("stream s", 0) as is_free:
+            pass
+        if is_free:
+            project.feed({"email": BOB})
+        return list_files(table)
+
+    monkeypatch.setattr(cleanup, "own_and_marked", land_meanwhile)
+
+    assert erase(project, f"email={MARKER}") == (1, 0, 1)
+    assert traces(project, "landing.s") == set()

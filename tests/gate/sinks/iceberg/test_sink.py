@@ -12,6 +12,7 @@ from pyiceberg.exceptions import CommitFailedException
 from pyiceberg.transforms import BucketTransform
 
 from gate.model.columns import list_of
+from gate.model.places import PLACES
 from gate.model.table import AddColumn, CommitConflict, TableColumn, ViewColumn, WidenColumn
 from gate.sinks.base import AlterationRefused
 from gate.sinks.iceberg.maintenance import worth_merging
@@ -48,6 +49,48 @@ def at_next_commit(monkeypatch):
         monkeypatch.setattr(SqlCatalog, "commit_table", intercepted)
 
     return arrange
+
+
+@pytest.mark.parametrize("change", ["deletion", "replacement"])
+def test_a_long_commit_that_is_overtaken_keeps_its_files_for_the_retry(
+    landing, sink, rival, at_next_commit, change
+):
+    def data_files():
+        return set(Path(orders(landing).location()).glob("data/**/*.parquet"))
+
+    def places(*offsets):
+        return pa.Table.from_pylist([{"_partition": 0, "_offset": each} for each in offsets], PLACES)
+
+    def append(to, table, *values):
+        commit(to, table=table, rows=numbered(values[0], n=values, _partition=[0] * len(values)))
+
+    source = ORDERS if change == "deletion" else ASIDE
+    for table in {ORDERS, source}:
+        create(sink, {"n": INT32}, table=table)
+    append(sink, source, 0, 1)
+    append(sink, source, 2, 3)
+    how = {"deleted": places(0, 4)} if change == "deletion" else {"replacement": ASIDE}
+    before = data_files()
+    at_next_commit(lambda send: (commit(rival), send()))
+    with pytest.raises(CommitConflict):
+        commit(sink, **how)
+    [written] = data_files() - before
+    append(rival, source, 4, 5)
+
+    commit(sink, **how)
+
+    assert stored(sink, "n") == ([1, 2, 3, 5] if change == "deletion" else [0, 1, 2, 3, 4, 5])
+    assert str(written) in {task.file.file_path for task in orders(landing).scan().plan_files()}
+
+
+def test_the_files_of_an_overtaken_deletion_do_not_serve_another(sink, rival, at_next_commit):
+    first, second = (pa.Table.from_pylist([{"_partition": 0, "_offset": each}], PLACES) for each in (0, 1))
+    create(sink, {"n": INT32}, rows=numbered(n=[0, 1, 2], _partition=[0] * 3))
+    at_next_commit(lambda send: (commit(rival), send()))
+    with pytest.raises(CommitConflict):
+        commit(sink, deleted=first)
+    commit(sink, deleted=second)
+    assert stored(sink, "n") == [0, 2]
 
 
 @pytest.mark.parametrize("rows", [None, {"n": [1]}], ids=["head only", "rows"])
