@@ -15,6 +15,7 @@ from gate.archive import Archive
 from gate.cli.main import main
 from gate.ledger import entries
 from gate.ledger.database import Ledger
+from gate.pipeline import head_start, native_records
 from gate.worker.outbox import Outbox
 
 UNFENCED = "CHAOS_WITHOUT_HEAD_CHECK"
@@ -63,6 +64,8 @@ def arm(trap):
     entries.stage = trapped(entries.stage, "stage", trap)
     entries.settle = trapped(entries.settle, "settle", trap)
     Outbox._send = trapped(Outbox._send, "publish", trap)
+    # The campaign's batches are small, and should take the ways of large ones.
+    head_start.FEWEST_MESSAGES = native_records.FEWEST_PAYLOADS = 2
     # Nothing may rest on the lock, so workers give up on it soon, and race.
     Ledger.locked = lambda self, name, seconds=1: locked(self, name, min(seconds, 1))
 

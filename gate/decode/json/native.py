@@ -5,6 +5,7 @@ structs are written out again, and arro3 makes Arrow of that text. Since arro3 c
 misreads some escapes, it is given no other text.
 """
 
+import io
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -116,7 +117,7 @@ class NativeReader:
         if not self._schema:
             return
         batch = pa.record_batch(
-            read_json(pa.BufferReader(lines), self._schema, batch_size=count).read_next_batch()
+            read_json(io.BytesIO(lines), self._schema, batch_size=count).read_next_batch()
         )
         pending = [(paths.ROOT, batch.schema, batch.columns)]
         while pending:
