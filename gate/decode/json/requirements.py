@@ -104,10 +104,14 @@ class OfSchema:
     @classmethod
     def of(cls, source: SchemaSource) -> "OfSchema | None":
         """Return None if a part of the schema might mean something else when it is validated alone."""
+        from registry.formats.json_schema.patterns import Patterns, patterns_in
         from registry.formats.json_schema.respelling import for_validator
 
         root, references = for_validator(source)
         if references or not isinstance(root, dict):
+            return None
+        keys = (Patterns().get(text) for keyword, text in patterns_in([root]) if keyword != "pattern")
+        if any(each and each.longest for each in keys):  # The validator then caps every key of a record.
             return None
         rest = {key: each for key, each in root.items() if key not in ("$schema", "$id", "id")}
         shared = {key: root[key] for key in ("$schema", *_DEFINITIONS) if key in root}

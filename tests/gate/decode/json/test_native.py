@@ -106,6 +106,12 @@ def test_a_rule_on_a_whole_object_leaves_no_proof(schema):
         NativeReader(COLUMNS, of_schema(schema))
 
 
+@pytest.mark.parametrize(("pattern", "has_proof"), [("^a+$", True), ("^(?!x)(a+)+$", False)])
+def test_a_pattern_that_caps_the_keys_of_the_whole_record_leaves_no_proof(pattern, has_proof):
+    schema = {"properties": {"m": {"patternProperties": {pattern: {"type": "integer"}}}}}
+    assert (of_schema(schema) is not None) is has_proof
+
+
 @pytest.mark.slow
 def test_generated_streams_land_alike_with_it_and_without(tmp_path):
     assert sum(native_json(Random(seed), tmp_path) for seed in range(1000, 1025)) > 100
