@@ -14,7 +14,9 @@ from gate.dbt.usage import EVERY_COLUMN, Usage
 from gate.decide.state import StreamState
 from gate.decide.views import views
 from gate.model.consumer import Consumer, Downstream, FromDbt
-from gate.model.names import view_name
+from gate.model.current import CHANGE_COLUMNS
+from gate.model.names import HEADER_PREFIX, KEY_PREFIX, view_name
+from gate.model.shape import GATE_COLUMNS
 from gate.model.table import TableName
 from registry.drift.policies import find_policy
 from registry.errors import InputError, located
@@ -72,11 +74,16 @@ def _consumer(
                     columns[path].add((table, name))
             elif use.column in known:
                 columns[known[use.column]].add((table, use.column))
-            elif (use.is_certain or not known) and not use.column.startswith("_"):  # It may land later.
+            elif (use.is_certain or not known) and not _is_gate_column(use.column):  # It may land later.
                 columns[paths.join(use.column.split("__"))].add((table, use.column))
     reads = () if everything else tuple(sorted(each for each in columns if each is not None))
     source = FromDbt(everything, tuple(_downstream(model, columns, lineage)))
     return Consumer(model.name, policy, reads, model.owner, settings.blocking, dbt=source)
+
+
+def _is_gate_column(name: str) -> bool:
+    own = (each.name for each in (*GATE_COLUMNS, *CHANGE_COLUMNS.values()))
+    return name in own or name.startswith((KEY_PREFIX, HEADER_PREFIX))
 
 
 def _why_everything(usage: Usage, table: str) -> str:

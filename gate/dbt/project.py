@@ -34,9 +34,9 @@ def load_lineage(config: Config) -> Lineage | None:
 @lru_cache(1)
 def _load(file: Path, _stamp: object, cache: Path) -> list[tuple[Model, Usage]]:
     manifest = read_manifest(file)
-    by_sql = _usages(manifest, cache)
+    by_name = _usages(manifest, cache)
     return [
-        (each, _completed(by_sql.get(each.sql or "") or Usage(unknown=each.unknown), each))
+        (each, _completed(by_name.get(each.name) or Usage(unknown=each.unknown), each))
         for each in manifest.models
     ]
 
@@ -45,28 +45,32 @@ def _usages(manifest: Manifest, cache: Path) -> dict[str, Usage]:
     from importlib.metadata import version
 
     salt = f"{version('driftgate')} {version('sqlglot')} {manifest.dialect} "
-    keys = {
-        each.sql: hashlib.sha256((salt + each.sql).encode()).digest() for each in manifest.models if each.sql
-    }
+    queries = {each.name: (each.sql, each.uncompiled) for each in manifest.models if each.sql}
+    keys = {each: hashlib.sha256(f"{salt}{each}".encode()).digest() for each in queries.values()}
     known: dict[bytes, Usage] = {}
     with suppress(OSError, msgspec.DecodeError):
         known = msgspec.msgpack.decode(cache.read_bytes(), type=dict[bytes, Usage])
-    if missing := [sql for sql, key in keys.items() if key not in known]:
+    if missing := [each for each, key in keys.items() if key not in known]:
         from gate.dbt.sql import read_sql  # sqlglot is slow to load
 
-        known |= {keys[sql]: read_sql(sql, manifest.dialect) for sql in missing}
+        known |= {keys[sql, words]: read_sql(sql, manifest.dialect, words) for sql, words in missing}
         with suppress(OSError):  # A project that cannot be written is only slower.
             cache.parent.mkdir(exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=cache.parent, delete=False) as new:
                 new.write(msgspec.msgpack.encode({key: known[key] for key in keys.values()}))
             os.replace(new.name, cache)  # noqa: PTH105
-    return {sql: known[key] for sql, key in keys.items()}
+    return {name: known[keys[each]] for name, each in queries.items()}
 
 
 def _completed(usage: Usage, model: Model) -> Usage:
-    """Count every column of a table that a model depends on, if its SQL does not show how it is read."""
+    """Add what the SQL does not show: the keys that rows are merged by, and all of a table that it omits."""
     unseen = {each for each in model.depends_on if usage.tables.isdisjoint((each, each.partition(".")[2]))}
     if usage.unknown:
         unseen |= {".".join(each) for each in _DOTTED_NAME.findall(model.code.lower())}
-    conditions = usage.conditions | {Use(each, EVERY_COLUMN) for each in unseen}
-    return replace(usage, conditions=conditions, tables=usage.tables | unseen) if unseen else usage
+    conditions = usage.conditions.union(
+        (Use(each, EVERY_COLUMN) for each in unseen),
+        usage.uses() if EVERY_COLUMN in model.keys else (),
+        *(uses for output, uses in usage.outputs if output in model.keys),
+        (Use(star.table, key, is_certain=False) for star in usage.stars for key in model.keys),
+    )
+    return replace(usage, conditions=conditions, tables=usage.tables | unseen)

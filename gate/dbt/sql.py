@@ -4,7 +4,7 @@ Where SQL leaves a doubt, as with a PIVOT over `select *`, every column counts a
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, takewhile
 from typing import TypeAlias
 
 import sqlglot
@@ -20,13 +20,17 @@ Scopes: TypeAlias = tuple[Named, ...]
 
 _ANY_TABLE = Star("")  # Stands for the columns of a table function, which are not known.
 _NOT_CONDITIONS = ("expressions", "from_", "with_", "joins", "laterals", "order")
+# The adapters whose dialect has another name in sqlglot.
+_DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "mariadb": "mysql"}
 
 
-def read_sql(sql: str, dialect: str) -> Usage:
-    known = dialect if sqlglot.Dialect.get(dialect) else None
+def read_sql(sql: str, adapter: str, uncompiled: Iterable[str] = ()) -> Usage:
+    """Follow a query. The `uncompiled` words are in SQL that is not shown, so any may name a column."""
+    dialect = _DIALECTS.get(adapter, adapter)
     try:
-        [statement] = filter(None, sqlglot.parse(sql, read=known))
-        reader = _Reader()
+        parsed = sqlglot.parse(sql, read=dialect if sqlglot.Dialect.get(dialect) else None)
+        [statement] = (each for each in parsed if each and not isinstance(each, exp.Semicolon))
+        reader = _Reader(uncompiled)
         usage = reader.query(statement, {}, ())
     except (sqlglot.errors.SqlglotError, ValueError, RecursionError):
         return Usage(unknown="its SQL cannot be parsed")
@@ -35,8 +39,9 @@ def read_sql(sql: str, dialect: str) -> Usage:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, uncompiled: Iterable[str]) -> None:
         self.tables: set[str] = set()
+        self._uncompiled = tuple(uncompiled)
 
     def query(self, node: exp.Expr, ctes: Named, outer: Scopes) -> Usage:
         ctes = self._with(node, ctes, outer)
@@ -52,6 +57,7 @@ class _Reader:
             case _:
                 raise ValueError("not a query")
         order = self._uses(node.args.get("order"), ctes, ({"": usage}, *outer))
+        order |= _by_position(node.args.get("order"), usage)
         return replace(usage, conditions=usage.conditions | order)
 
     def _with(self, node: exp.Expr, ctes: Named, outer: Scopes) -> Named:
@@ -78,6 +84,10 @@ class _Reader:
             self._uses(clauses, ctes, scopes), *(each.conditions for each in sources.values())
         )
         conditions |= _grouped(node, own)
+        # An `unnest` among the outputs multiplies the rows.
+        unnested = [each for each in node.expressions if _has_own(each, exp.UDTF)]
+        conditions |= self._uses(unnested, ctes, scopes)
+        conditions = conditions.union(*(_possible([word], scopes) for word in self._uncompiled))
         order = self._uses(node.args.get("order"), ctes, scopes) | _by_position(node.args.get("order"), own)
         distinct = node.args.get("distinct")
         if node.parent or node.args.get("limit") or (distinct and distinct.args.get("on")):
@@ -98,12 +108,12 @@ class _Reader:
             )
             used |= self._join(source.args.get("joins") or (), sources, ctes, outer)
             if isinstance(node, exp.Join):
-                used |= self._uses(
-                    [node.args.get("on"), node.args.get("match_condition")], ctes, (sources, *outer)
-                )
+                clauses = [each for key, each in node.args.items() if key not in ("this", "using")]
+                used |= self._uses(clauses, ctes, (sources, *outer))
+                takes_all = node.method == "NATURAL" or node.args.get("pivots")
                 for each in sources.values():
                     using = (_column(each, key.name.lower()) for key in node.args.get("using") or ())
-                    used = used.union(*using, _every(each) if node.method == "NATURAL" else ())
+                    used = used.union(*using, _every(each) if takes_all else ())
         return used
 
     def _source(self, node: exp.Expr, ctes: Named, scopes: Scopes) -> Usage:
@@ -112,6 +122,10 @@ class _Reader:
             if name not in ctes:
                 self.tables.add(name)
             usage = ctes[name] if name in ctes else Usage(stars=(Star(name),))
+            if node.db:  # In BigQuery and Redshift, `FROM orders.items` may unnest a column.
+                parts = [each.name.lower() for each in node.parts]
+                if any(parts[0] in sources for sources in scopes):
+                    usage = replace(usage, conditions=_possible(parts, scopes))
         elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(node.this, exp.Query):
             usage = self.query(node.this, ctes, scopes)
         else:
@@ -125,12 +139,12 @@ class _Reader:
         star = node.this if isinstance(node, exp.Column) else node
         table = node.table.lower() if isinstance(node, exp.Column) else ""
         if not isinstance(star, exp.Star) or (table and table not in scopes[0]):
-            return Usage(((node.alias_or_name.lower(), self._uses(node, ctes, scopes)),))
+            return Usage(((_output_name(node), self._uses(node, ctes, scopes)),))
         edits = [*(star.args.get("replace") or ()), *(star.args.get("rename") or ())]
         renamed = [each.this for each in star.args.get("rename") or ()]
-        gone = frozenset(
-            each.alias_or_name.lower() for each in (*(star.args.get("except_") or ()), *edits, *renamed)
-        )
+        # With a dot, what is left out is a field, or the column of just one source.
+        left_out = [each for each in star.args.get("except_") or () if not each.args.get("table")]
+        gone = frozenset(each.alias_or_name.lower() for each in (*left_out, *edits, *renamed))
         sources = [scopes[0][table]] if table else list(scopes[0].values())
         kept = (output for each in sources for output in each.outputs if output[0] not in gone)
         edited = ((each.alias.lower(), self._uses(each, ctes, scopes)) for each in edits)
@@ -145,8 +159,14 @@ class _Reader:
             match node := pending.pop():
                 case list():
                     pending += node
-                case exp.Column():
+                case exp.Column(this=exp.Identifier() | exp.Star()):
                     found.update(_resolve([each.name.lower() for each in node.parts], scopes))
+                case exp.Lambda():  # In a function's arguments, sqlglot takes `column -> 'key'` for one.
+                    found.update(*(_possible([each.name.lower()], scopes) for each in node.expressions))
+                    pending.append(node.this)
+                case exp.Dot() if parts := _leading_names(node):  # As in DuckDB's `name.upper()`.
+                    found |= _possible(parts, scopes)
+                    pending += node.iter_expressions()
                 case exp.Exists(this=exp.Query() as query):
                     found |= self.query(query, ctes, scopes).conditions
                 case exp.Query():
@@ -155,20 +175,50 @@ class _Reader:
                     found |= _every(self._source(node, ctes, scopes))
                 case exp.Count(this=exp.Star()):
                     pass
-                case exp.Star() | exp.Columns() | exp.PositionalColumn():
+                case (
+                    exp.Star()
+                    | exp.Columns()
+                    | exp.PositionalColumn()
+                    | exp.DynamicIdentifier()
+                    | exp.Parameter(this=exp.Literal())
+                ):
                     found.update(*map(_every, scopes[0].values()) if scopes else ())
                 case exp.Expr():
                     pending += node.iter_expressions()
         return frozenset(found)
 
 
-def _resolve(parts: list[str], scopes: Scopes) -> Iterator[Use]:
+def _output_name(node: exp.Expr) -> str:
+    """Return an output's name, or `EVERY_COLUMN` if the database chooses it, or it may be several outputs."""
+    if isinstance(node, exp.Cast | exp.Paren):
+        return _output_name(node.this)
+    is_named = isinstance(node, exp.Alias | exp.Column) and not _has_own(node, exp.Columns)
+    return node.alias_or_name.lower() if is_named else EVERY_COLUMN
+
+
+def _has_own(node: exp.Expr, kind: type[exp.Expr]) -> bool:
+    """Tell whether an expression has a part of this kind, outside its subqueries."""
+    return any(isinstance(each, kind) for each in node.walk(prune=lambda each: isinstance(each, exp.Query)))
+
+
+def _leading_names(node: exp.Dot) -> list[str]:
+    names = takewhile(lambda each: isinstance(each, exp.Identifier), node.flatten())
+    return [each.name.lower() for each in names]
+
+
+def _possible(parts: list[str], scopes: Scopes) -> Uses:
+    """Return what a name stands for if it is a column's, which it need not be."""
+    return frozenset(each._replace(is_certain=False) for each in _resolve(parts, scopes, rows=False))
+
+
+def _resolve(parts: list[str], scopes: Scopes, rows: bool = True) -> Iterator[Use]:
     """Yield what a dotted name may stand for: a source's column, a field of a column, or a whole row."""
     for sources in scopes:
         for at, name in enumerate(parts):
             if name in sources and parts[at + 1 :]:
                 column = parts[at + 1]
                 yield from _every(sources[name]) if column == EVERY_COLUMN else _column(sources[name], column)
+                yield from _possible(parts[:1], scopes) if at else ()  # The source's name may be a field's.
                 return
     name, is_settled = parts[0], False
     for sources in scopes:
@@ -179,7 +229,9 @@ def _resolve(parts: list[str], scopes: Scopes) -> Iterator[Use]:
         )
         is_certain = len(tables) == 1 and not (listed or is_settled or is_named_later)
         yield from chain(*listed, (Use(table, name, is_certain) for table in tables if table))
-        if name in sources and not listed:
+        if not listed:
+            yield from chain(*(_unnamed(each) for alias, each in sources.items() if alias))
+        if rows and name in sources and not listed:
             yield from _every(sources[name])
         if listed and not tables and "" not in sources:
             return
@@ -190,7 +242,13 @@ def _column(source: Usage, name: str) -> Uses:
     listed = [uses for output, uses in source.outputs if output == name]
     tables = [each.table for each in source.stars if name not in each.excluded]
     is_certain = len(tables) == 1 and not listed
-    return frozenset(Use(table, name, is_certain) for table in tables if table).union(*listed)
+    return frozenset(Use(table, name, is_certain) for table in tables if table).union(
+        *listed or [_unnamed(source)]
+    )
+
+
+def _unnamed(source: Usage) -> Uses:
+    return frozenset(each for output, uses in source.outputs if output == EVERY_COLUMN for each in uses)
 
 
 def _every(usage: Usage) -> Uses:
@@ -228,19 +286,18 @@ def _grouped(node: exp.Select, own: Usage) -> Uses:
     if distinct and not distinct.args.get("on"):
         return _every(own)
     if group and group.args.get("all"):
-        totals = {each.alias_or_name.lower() for each in node.expressions if each.find(exp.AggFunc)}
+        totals = {each.alias.lower() for each in node.expressions if _has_own(each, exp.AggFunc)}
         return _every(replace(own, outputs=tuple(each for each in own.outputs if each[0] not in totals)))
     return _by_position(group, own) | _by_position(distinct and distinct.args["on"], own)
 
 
 def _by_position(clause: exp.Expr | None, own: Usage) -> Uses:
-    keys = (
-        [each.this if isinstance(each, exp.Ordered) else each for each in clause.expressions]
-        if clause
-        else []
+    lists = (
+        exp.Order | exp.Group | exp.Ordered | exp.Tuple | exp.Paren | exp.Rollup | exp.Cube | exp.GroupingSets
     )
+    keys = list(clause.walk(prune=lambda each: not isinstance(each, lists))) if clause else []
     positions = [each.to_py() for each in keys if each.is_int]
-    if positions and own.stars:
+    if (positions and own.stars) or any(isinstance(each, exp.Var) and each.name == "ALL" for each in keys):
         return _every(own)
     return frozenset[Use]().union(*(uses for at, (_, uses) in enumerate(own.outputs, 1) if at in positions))
 

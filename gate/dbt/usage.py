@@ -26,6 +26,7 @@ class Star(NamedTuple):
 class Usage(Value, frozen=True):
     """The columns behind each of a query's `outputs`, and behind the `conditions` that choose its rows.
 
+    An output whose name the query does not give is called `EVERY_COLUMN`.
     `unknown` says why the query could not be followed. It is then taken to use every column.
     """
 

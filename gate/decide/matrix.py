@@ -100,7 +100,7 @@ class Matrix(Value, frozen=True):
         entries = [each for consumer in self.consumers for each in consumer.downstream or ()]
         changed = dict.fromkeys(row.change.path for row in self.rows) if entries else {}
         found = (joined(path, (each for each in entries if path in each.paths)) for path in changed)
-        return [each for each in found if each.models]
+        return [each for each in found if each.models or each.exposures]
 
     def _cells(self) -> Iterator[JudgedChange]:
         yield from self.table.findings

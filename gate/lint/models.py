@@ -49,9 +49,14 @@ class DbtModels:
         for entry in (each for each in entries_of(self._config) if each.stream and self._lineage):
             for model in self.rules(entry).consumers:
                 if model.dbt and (why := model.dbt.everything):
-                    message = (
-                        f"the dbt model `{model.name}` is taken to read every field of `{entry.name}`: {why}"
+                    noun, mend = (
+                        ("consumer", "make it depend on a model")
+                        if model.is_exposure
+                        else ("model", "name the columns in its SQL")
                     )
-                    step = "name the columns in its SQL, or list it in `consumers` with its `reads`"
+                    message = (
+                        f"the dbt {noun} `{model.name}` is taken to read every field of `{entry.name}`: {why}"
+                    )
+                    step = f"{mend}, or list it in `consumers` with its `reads`"
                     yield Fault(LintRule.READS_EVERYTHING, message, step), entry.name
         yield from ((fault, None) for fault in self._errors)

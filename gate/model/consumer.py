@@ -40,6 +40,10 @@ class Consumer(Value, frozen=True):
         """In the config, to list no fields is to read them all. A model may only count rows."""
         return bool(self.dbt.everything) if self.dbt else not self.reads
 
+    @property
+    def is_exposure(self) -> bool:
+        return self.dbt is not None and self.name.startswith(exposure_name(""))
+
     def reads_path(self, path: str) -> bool:
         overlap = columns_overlap if self.dbt else paths.overlap
         return self.reads_everything or any(overlap(path, read) for read in self.reads)
@@ -51,7 +55,12 @@ class Consumer(Value, frozen=True):
         entries = self.dbt.downstream
         found = [each for each in entries if any(columns_overlap(path, own) for own in each.paths)]
         found = found or [each for each in entries if each.is_default]
-        return joined(path, [Downstream((), (self.name,)), *found])
+        return joined(path, found if self.is_exposure else [Downstream((), (self.name,)), *found])
+
+
+def exposure_name(name: str) -> str:
+    """Return a dbt exposure's name as a consumer, which is how dbt's `--select` spells it."""
+    return f"exposure:{name}"
 
 
 def joined(path: str, entries: Iterable[Downstream]) -> Downstream:

@@ -135,6 +135,40 @@ def test_the_config_wins_and_its_views_lead_back_to_paths(shop):
     )
 
 
+def test_what_dbt_runs_besides_the_compiled_sql_counts_too(shop):
+    renamed = f"with s as (select id, amount as paid, note {FROM}) select id from s"
+    hook = {
+        "sql": "delete from {{ this }} where id in (select id from {{ source('l', 's') }} where note = '')"
+    }
+    models = {
+        "later": model(renamed, raw_code=renamed + " {% if is_incremental() %} where paid > 0 {% endif %}"),
+        "hooked": model(f"select id {FROM}", config={"post-hook": [hook]}),
+        "history": model(f"select id, amount {FROM}", config={"unique_key": "id", "check_cols": ["amount"]}),
+        "changes": "select dbt_valid_from from main.history",
+    }
+    compile_dbt(shop, models)
+    shop.ask("apply")
+    found = consumers(shop)
+    assert (found["later"].reads, found["hooked"].reads) == (("amount", "id"), ("id", "note"))
+    assert found["history"].downstream_of("amount").models == ("changes", "history")
+
+
+def test_an_exposure_of_the_table_itself_reads_everything(shop):
+    content = manifest({"count": f"select count(*) {FROM}"})
+    content["sources"]["source.shop.landing.s"]["identifier"] = '"s"'
+    content["exposures"]["exposure.shop.board"] = {
+        "name": "board",
+        "owner": {"name": "sales"},
+        "depends_on": {"nodes": ["source.shop.landing.s"]},
+    }
+    shop.write("manifest.json", content)
+    shop.ask("apply")
+    shop.feed(order(shop.register(orders("USD cents"))))
+    hold = shop.ask("holds", 1)
+    assert "read by exposure:board (owner sales)" in hold["summary"]
+    assert hold["downstream"] == [{"path": "amount", "models": [], "exposures": ["board"]}]
+
+
 def test_a_model_of_a_stream_that_has_no_table_yet(shop):
     compile_dbt(shop, {"live": "select ship__city from current.s"})
     shop.configure({"current": {"key": ["id"]}}).ask("apply")
@@ -145,6 +179,12 @@ def test_a_model_of_a_stream_that_has_no_table_yet(shop):
     changed = shop.write("b.avsc", orders(Ship=record("Ship", City=optional("string"))))
     assert shop.ask("check", "s", changed, status=1)["consumers"] == {"live": "breaking"}
     assert "reading" not in shop.ask("apply")[0]["summary"]
+
+
+def test_a_field_that_has_not_landed_may_begin_with_an_underscore(shop):
+    compile_dbt(shop, {"ids": f"select _id, _offset, _op, _key__id {FROM}"})
+    shop.configure({}).ask("apply")
+    assert consumers(shop)["ids"].reads == ("_id",)
 
 
 def test_lint_says_which_models_are_taken_to_read_everything(shop):

@@ -72,6 +72,19 @@ def assert_none_is_missed(sql, results):
         ("select * from l.t", "*"),
         ("with s as (select * from l.t) select s.* from s", "*"),
         ("from l.t", "*"),
+        ("select a from l.t; -- the end", "a"),
+        ("select a.abs(), t.b.abs() from l.t", "ab"),
+        ("select n from (select a, b, c, count(*) n from l.t group by rollup (a, b), 3)", "abc"),
+        ("select a from (select a, b from l.t order by all desc limit 3)", "ab"),
+        (
+            "select p from (select a p, b, e from l.t union all select c, d, e from l.t order by 2 limit 3)",
+            "abcd",
+        ),
+        ("select a from (select a, unnest(range(b)) as n, c from l.t)", "ab"),
+        ("select k from (select unnest({'k': a}), b as z from l.t)", "a"),
+        ('select "sum(a)" from (select sum(a), max(b) as z from l.t)', "a"),
+        ("select a from (select (a), b from l.t)", "a"),
+        ("select a from (select * exclude (u.a) from l.u, l.t)", "a"),
     ],
 )
 def test_a_query_uses_just_these_columns(sql, columns, results):
@@ -86,6 +99,8 @@ def test_a_query_uses_just_these_columns(sql, columns, results):
         "select to_json(t) from l.t",
         "select max(columns('[ab]')) from l.t",
         "select #2 from l.t",
+        "select b from (select columns('[ab]') from l.t)",
+        "select b from (select * like 'b%' from l.t)",
         "select q from l.t as s(p, q)",
         "select x from l.t natural join l.u",
         "select count(*) from (select distinct * from l.t)",
@@ -108,6 +123,27 @@ def test_no_column_is_missed_in_unusual_sql(sql, results):
     if not read_sql(sql, "duckdb").unknown:
         assert_none_is_missed(sql, results)
     assert used(sql) or read_sql(sql, "duckdb").unknown
+
+
+@pytest.mark.parametrize(
+    ("adapter", "sql", "columns"),
+    [
+        ("duckdb", "select coalesce(a -> 'k', b ->> 'k'), unnest(c -> '$[*]') from l.t", "abc"),
+        ("duckdb", "select a.u.id from l.t join l.u on true", "a"),
+        ("postgres", "select jsonb_array_length(a -> 'items') from l.t", "a"),
+        ("postgres", "with s as (select sum(a), max(b) from l.t) select sum, s.max from s", "ab"),
+        ("bigquery", "select (select sum(i.n) from t.a i) from l.t t", "a"),
+        ("bigquery", "with s as (select a.*, b from l.t) select city from s", "a"),
+        ("databricks", "with s as (select explode(a) as (k, v) from l.t) select v from s", "a"),
+        ("clickhouse", "select x from l.t array join a as x, b as y", "ab"),
+        ("snowflake", "select t.$1 from l.t t", "*"),
+        ("snowflake", "select identifier('a') from l.t", "*"),
+        ("snowflake", "select z from l.u join l.t on true pivot (sum(a) for b in (1 z))", "ab*"),
+        ("sqlserver", "select top 1 [a], z = b from [db].[l].[t]", "ab"),
+    ],
+)
+def test_nested_values_and_other_dialects(adapter, sql, columns):
+    assert used(sql, dialect=adapter) & {*COLUMNS["l.t"], EVERY_COLUMN} == set(columns)
 
 
 def generated(numbers, depth):
