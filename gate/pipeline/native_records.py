@@ -22,6 +22,7 @@ from gate.decode.json.parse import UNREADABLE, decode_exactly
 from gate.decode.json.requirements import OfContract, OfSchema
 from gate.decode.json.values import to_arrow
 from gate.pipeline.flat_records import FlatRecords, flatten_records, rounded_in
+from gate.pipeline.native_privacy import NativePrivacy
 from gate.pipeline.record_rules import RecordRules
 from registry.errors import SchemaError
 from registry.formats.source import SchemaSource
@@ -35,12 +36,16 @@ FEWEST_PAYLOADS = 50
 def flatten_natively(payloads: pa.Array, state: StreamState, rules: RecordRules) -> FlatRecords | None:
     if len(payloads) < FEWEST_PAYLOADS or not _lands_as_sent(state, rules):
         return None
+    if not (privacy := NativePrivacy(state, rules.secrets)).is_exact:
+        return None
     columns = tuple((each.path, each.type) for each in state.shape.columns if not state.omits(each.path))
     nulls = tuple((path, None) for path in sorted(_null_keys(payloads[0].as_py(), state)))
     reader = _reader(
         columns + nulls, rules.writer.source if rules.writer else rules.enforced, state.json_paths
     )
     if reader is None or any(map(state.is_leaf, reader.objects)) or not (read := reader.read(payloads)):
+        return None
+    if not (read := privacy.applied(read)):
         return None
     flat = _flatten_rest(payloads, read, state, rules)
     if flat.undecided or flat.empty_objects:  # A decision goes by all of a chunk's values.
@@ -63,8 +68,12 @@ def flatten_natively(payloads: pa.Array, state: StreamState, rules: RecordRules)
 
 
 def _lands_as_sent(state: StreamState, rules: RecordRules) -> bool:
-    """Tell whether records are JSON that nothing unwraps, protects, maps or checks against constraints."""
-    return isinstance(rules.decoder, JsonDecoder) and not (
+    """Tell whether records are JSON that nothing unwraps, maps or checks against constraints.
+
+    Plain JSON may also have erasures or `protect`.
+    """
+    is_plain = not (rules.writer or state.rules.envelope)
+    return (is_plain or isinstance(rules.decoder, JsonDecoder)) and not (
         rules.steps
         or rules.connect_fields
         or rules.base64_decimals

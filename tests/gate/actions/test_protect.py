@@ -8,6 +8,7 @@ from datetime import date
 import pytest
 
 from gate.commit.committer import Stopped
+from gate.pipeline import chunks
 from tests.support.debezium import INT, TEXT, Source, Topic, current, land
 from tests.support.markers import MARKER, files_with
 from tests.support.project import field, logical, optional, record
@@ -287,3 +288,28 @@ def test_the_value_watch_forgets_what_a_rebuild_hides(project, protect, options)
     project.configure(checks | {"protect": protect}).ask("rebuild", "s", *options)
 
     assert "ledger.gate_memory" not in files_with(MARKER, project.folder)
+
+
+def test_json_that_is_read_natively_is_protected_and_erased_alike(project, monkeypatch):
+    def person(number, **more):
+        return {"id": number, "Email": f"p{number}", "ship": {"to": "é"}, "legs": [{"n": number}]} | more
+
+    def row(number, **more):
+        hashes = {"email": hashed(f"p{number}"), "ship__to": hashed("é"), "tags": None}
+        return {"id": number, "legs": f'[{{"n":{number}}}]'} | hashes | more
+
+    protect = {"email": "hash", "ship": "hash", "tags": "hash", "phone": "drop"}
+    project.configure({"protect": protect}, protect_key=KEY).feed(person(0))
+    project.ask("erase", "s", "--where", "email=gone", "--where", "id=-1", "--reason", "Asked")
+    results, real = [], chunks.flatten_natively
+    monkeypatch.setattr(chunks, "flatten_natively", lambda *all_: results.append(real(*all_)) or results[-1])
+    usual, rows = [person(each) for each in range(60)], [row(each) for each in range(60)]
+    gone = person(-1), person(62, Email="gone"), person(63, Email="gone", phone="1")
+
+    project.feed(*gone, *usual, person(60, Email=7), person(61, phone=MARKER))
+    project.feed(person(64, tags=["a"]))
+    project.feed(*usual, person(64, tags=["a"]))  # A hashed list needs the parser.
+
+    tagged = row(64, tags=[hashed("a")])
+    assert project.rows() == [row(0), *rows, row(60, email=hashed(7)), row(61), tagged, *rows, tagged]
+    assert (results[0] is not None, results[-1], status_of(project)["erased"]) == (True, None, 3)
