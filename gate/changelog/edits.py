@@ -39,7 +39,8 @@ class ReadsEdit(Edit):
         before, after = (each.split(", ") if each else [] for each in (self.before, self.after))
         verbs = ("starts", _lacking(after, before)), ("stops", _lacking(before, after))
         done = (f"{verb} reading {listed(fields)}" for verb, fields in verbs if fields)
-        return f"the model {model} {' and '.join(done)}"
+        kind, _, name = model.rpartition(":")
+        return f"the {kind or 'model'} {name} {' and '.join(done)}"
 
 
 def _lacking(fields: list[str], others: list[str]) -> list[str]:
