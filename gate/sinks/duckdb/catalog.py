@@ -93,4 +93,6 @@ def _in(schema: str) -> str:
 
 
 def _is(table: TableName) -> str:
-    return f"{_in(table.schema)} AND {_same_name('table_name', table.name)}"
+    # `translate` is exact but slow, and would otherwise run for every column of every table.
+    roughly = f"lower(table_name) = lower({literal('duckdb', table.name)})"
+    return f"{roughly} AND {_in(table.schema)} AND {_same_name('table_name', table.name)}"
