@@ -1,6 +1,6 @@
 """Measures an erasure beside a rebuild, and what `protect` and erasures in force add to landing's CPU.
 
-Batches of orders go straight to the pipeline. Without Kafka's share of the CPU, the additions look larger.
+Batches of orders go straight to the pipeline, so Kafka's share of the CPU is left out.
 """
 
 import argparse
