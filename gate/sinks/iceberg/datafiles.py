@@ -76,13 +76,13 @@ class DataFileWriter:
         self.table = table
         self.schema = schema
         self.spec = spec
-        self._began = clock.time()
+        self.began = clock.time()
         self._encoder = FileEncoder(schema)
 
     @property
     def is_stale(self) -> bool:
         """Tell whether the files are so old that another worker may soon take them for orphans."""
-        return clock.time() - self._began > cleanup.ORPHAN_SECONDS / 2
+        return clock.time() - self.began > cleanup.ORPHAN_SECONDS / 2
 
     def write(self, pieces: Iterable[pa.Table], *, halves: bool = False) -> None:
         """Write tables that all have the same columns: some of the schema's, by name.
@@ -105,7 +105,7 @@ class DataFileWriter:
         """Take over files that another writer has written, with their age."""
         self.files += files
         self.locations += (each.file_path for each in files)
-        self._began = min(self._began, writer._began)
+        self.began = min(self.began, writer.began)
 
     def store(self, encoded: EncodedFile) -> None:
         self._store(encoded, full=encoded.arrow_bytes >= FULL_BYTES // 2)

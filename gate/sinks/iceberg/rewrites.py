@@ -34,39 +34,39 @@ class Rewrites:
     """One attempt's rewrites. `overtaken` has those of the table's last attempt, if that one lost."""
 
     def __init__(self, commit: Commit, writer: DataFileWriter, overtaken: list["Rewrites"]) -> None:
-        self._writer, self._overtaken, self._done = writer, overtaken, list[_Rewrite]()
+        self.writer, self._overtaken, self.done = writer, overtaken, list[_Rewrite]()
         self._is_retried = commit.deleted is not None or commit.replacement is not None
         table = writer.table
         layout = table.metadata.table_uuid, table.properties.get(state.PURGE), writer.schema, writer.spec
-        self._purpose = layout, commit.replacement, commit.deleted
+        self.purpose = layout, commit.replacement, commit.deleted
 
     @property
     def replaced(self) -> set[str]:
-        return {source.path for each in self._done if each.files is not None for source in each.sources}
+        return {source.path for each in self.done if each.files is not None for source in each.sources}
 
     def resume(self, tasks: Sequence[FileScanTask]) -> list[FileScanTask]:
         """Take over what still holds of an overtaken attempt, and return the tasks that are left."""
         if self._is_retried and self._overtaken:
             last, live = self._overtaken.pop(), set(map(_source, tasks))
-            is_same = last._purpose == self._purpose and not last._writer.is_stale
-            for each in last._done:
+            is_same = last.purpose == self.purpose and not last.writer.is_stale
+            for each in last.done:
                 if is_same and each.sources <= live:
-                    self._writer.adopt(each.files or [], last._writer)
-                    self._done.append(each)
+                    self.writer.adopt(each.files or [], last.writer)
+                    self.done.append(each)
                 else:
-                    storage.discard(self._writer.table.io, [file.file_path for file in each.files or ()])
-        done = {source for each in self._done for source in each.sources}
+                    storage.discard(self.writer.table.io, [file.file_path for file in each.files or ()])
+        done = {source for each in self.done for source in each.sources}
         return [task for task in tasks if _source(task) not in done]
 
     def replace(
         self, tasks: Iterable[FileScanTask], rows: Iterable[pa.Table], *, halves: bool = False
     ) -> None:
-        before = len(self._writer.files)
-        self._writer.write(rows, halves=halves)
-        self._done.append(_Rewrite(frozenset(map(_source, tasks)), self._writer.files[before:]))
+        before = len(self.writer.files)
+        self.writer.write(rows, halves=halves)
+        self.done.append(_Rewrite(frozenset(map(_source, tasks)), self.writer.files[before:]))
 
     def leave(self, task: FileScanTask) -> None:
-        self._done.append(_Rewrite(frozenset([_source(task)]), None))
+        self.done.append(_Rewrite(frozenset([_source(task)]), None))
 
     def give_way(self) -> None:
         """Discard the files of a commit that has surely lost, but for those that its retry can use.
@@ -75,9 +75,9 @@ class Rewrites:
         """
         kept: set[str] = set()
         if self._is_retried:
-            kept = {file.file_path for each in self._done for file in each.files or ()}
+            kept = {file.file_path for each in self.done for file in each.files or ()}
             self._overtaken[:] = [self]
-        storage.discard(self._writer.table.io, [each for each in self._writer.locations if each not in kept])
+        storage.discard(self.writer.table.io, [each for each in self.writer.locations if each not in kept])
 
 
 def _source(task: FileScanTask) -> _Source:
