@@ -52,9 +52,9 @@ def arm(trap):
             return commit(replace(what, expected=sink.read(what.table)) if sprung.is_set() else what)
 
         def unfenced_and_trapped(what):
-            """Only a stale commit that just appends rows is sure to repeat some."""
-            appends = what.rows and not what.alterations
-            return (trapped(unfenced, "commit", trap) if appends else unfenced)(what)
+            """Only a stale commit that just appends rows is sure to repeat some, and only without a split."""
+            appends = what.rows and not what.alterations and not what.table.name.startswith("events")
+            return (trapped(unfenced, "commit", trap) if appends else commit)(what)
 
         sink.commit = unfenced_and_trapped if os.environ.get(UNFENCED) else trapped(commit, "commit", trap)
         return sink
