@@ -1,6 +1,7 @@
 """Reads streams, holds, events and files from the ledger."""
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
 
 import msgspec
 import sqlalchemy as sa
@@ -31,8 +32,9 @@ from gate.ledger.tables import (
 from gate.model.table import Head
 
 _LARGEST_ID = 2**63 - 1
-_decode_hold = msgspec.json.Decoder(Hold).decode
-_decode_state = msgspec.json.Decoder(StreamState).decode
+# A wide stream's are slow to decode and to derive from, and each page of the console reads them anew.
+_decode_hold = lru_cache(8)(msgspec.json.Decoder(Hold).decode)
+_decode_state = lru_cache(8)(msgspec.json.Decoder(StreamState).decode)
 _decode_progress = msgspec.json.Decoder(Progress).decode
 
 

@@ -1,6 +1,7 @@
 """Keeps the file attached from one commit to the next, as long as nobody else is waiting for it."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -24,6 +25,8 @@ log = logging.getLogger("driftgate")
 # once, since no other program can open it meanwhile.
 _KEPT_FOR_COMMITS = 4
 _KEPT_SECONDS = (0.1, 2.0)
+# A large commit after a pause in which the process kept computing is part of a backlog, and keeps it longest.
+_BACKLOG_ROWS, _BUSY_SHARE = 5_000, 0.5
 _POLL_SECONDS = 0.02
 _ROW_GROUP_ROWS = 122_880
 _BACKLOG_BYTES = 16 * 2**20
@@ -61,7 +64,7 @@ class Lease:
     def __init__(self, path: Path, seconds: float) -> None:
         self._path = path
         self._seconds = seconds
-        self._written_at = clock.monotonic()
+        self._written_at, self._cpu_then = clock.monotonic(), time.process_time()
         self._lock = threading.Lock()
         self._engine: duckdb.DuckDBPyConnection | None = None  # Starting one costs more than a small commit.
         self._kept: Attachment | None = None
@@ -72,17 +75,19 @@ class Lease:
             raise file.busy(self._path, self._seconds)
         try:
             idle = clock.monotonic() - self._written_at
+            was_busy = time.process_time() - self._cpu_then > _BUSY_SHARE * idle
             if self._kept and self._must_release(self._kept):
                 self._let_go()
             attachment = self._kept = self._kept or self._attach(write)
-            started = clock.monotonic()
+            started, rows = clock.monotonic(), attachment.rows
             yield attachment
             if write:
-                self._keep(attachment, clock.monotonic() - started, idle)
+                is_backlog = was_busy and attachment.rows - rows >= _BACKLOG_ROWS
+                self._keep(attachment, math.inf if is_backlog else clock.monotonic() - started, idle)
             if not attachment.until:
                 self._let_go()
             if write:
-                self._written_at = clock.monotonic()
+                self._written_at, self._cpu_then = clock.monotonic(), time.process_time()
         except BaseException as error:
             self._stop_engine()  # A failed write can leave it unusable.
             if isinstance(error, duckdb.Error | OSError):
