@@ -17,9 +17,9 @@ class NewerFormat(Exception):
 
 
 class Draft:
-    """Messages that are compressed already, although their serial numbers may still all move by one amount.
+    """An archive file whose messages are compressed, and whose footer is not written yet.
 
-    A worker learns the final numbers only under the stream's lock, and compresses before it takes that.
+    A worker compresses before it locks the stream, and learns the true serial numbers only afterwards.
     """
 
     def __init__(self, messages: pa.Table) -> None:
@@ -41,7 +41,7 @@ class Draft:
         self._writer.write_table(messages.replace_schema_metadata(schema.metadata))
 
     def finish(self, shift: int = 0) -> pa.Buffer:
-        """Return the file, once. Its readers add `shift` to each serial number."""
+        """Write the footer and return the file's bytes. Readers add `shift` to each serial number."""
         if shift:
             self._writer.add_key_value_metadata({_VERSION_KEY: "2", _SHIFT_KEY: str(shift)})
         self._writer.close()

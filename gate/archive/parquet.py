@@ -37,7 +37,7 @@ class Archive:
         self._location = location
 
     def write(self, stream: str, messages: pa.Table, content: pa.Buffer | None = None) -> ArchiveFile:
-        """Write the messages to a new file, which is durable on return. A `Draft` may have its `content`."""
+        """Write the messages to a new file, durable on return. Pass `content` if they are encoded already."""
         name = f"{_folder(stream)}/{clock.now():%Y%m%dT%H%M%S%fZ}-{uuid.uuid4().hex}.parquet"
         content = Draft(messages).finish() if content is None else content
         with self._outages("written"):

@@ -32,7 +32,7 @@ from gate.ledger.tables import (
 from gate.model.table import Head
 
 _LARGEST_ID = 2**63 - 1
-# A wide stream's are slow to decode and to derive from, and each page of the console reads them anew.
+# Cached, since a wide stream's holds and state are slow to decode, and each console page reads them.
 _decode_hold = lru_cache(8)(msgspec.json.Decoder(Hold).decode)
 _decode_state = lru_cache(8)(msgspec.json.Decoder(StreamState).decode)
 _decode_progress = msgspec.json.Decoder(Progress).decode

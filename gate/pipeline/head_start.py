@@ -1,6 +1,6 @@
 """Does a batch's heavy work before the stream is locked, so that several workers can do theirs at once.
 
-It is a guess, and stays in memory. Under the lock, a part is used only if its inputs are still the same.
+Nothing is written. Under the lock, each result is used only if its inputs are still the same.
 """
 
 import dataclasses
@@ -33,7 +33,7 @@ def is_routine(routed: RoutedBatch, context: DecisionContext) -> bool:
 
 
 class HeadStart:
-    """What is ready of one batch. Its `messages` are compressed for the archive in another thread."""
+    """The archive file and the rows of one batch, prepared before the lock. A thread compresses the file."""
 
     def __init__(self, messages: pa.Table, first_serial: int, *, is_archived: bool) -> None:
         self.is_worthwhile = len(messages) >= FEWEST_MESSAGES
@@ -62,7 +62,7 @@ class HeadStart:
     def routed(
         self, decoded: DecodedBatch, context: DecisionContext, first_serial: int
     ) -> RoutedBatch | None:
-        """Return the batch as it was routed, if the inputs were the same. Only new columns need the time."""
+        """Return the batch that was routed in advance, or None if any input but the time has changed."""
         if self._routed is None:
             return None
         earlier, guessed, routed = self._routed
@@ -74,7 +74,7 @@ class HeadStart:
         return self._encoded if self._routed and rows is self._routed[2].rows else None
 
     def take_file(self, kept: int, first_serial: int) -> pa.Buffer | None:
-        """Return the archive file, once, if all messages are `kept` for it."""
+        """Return the archive file's bytes, or None if they were taken or not all messages are `kept`."""
         job, self._draft = self._draft, None
         if job is None or job.result().records != kept:
             return None

@@ -136,7 +136,7 @@ class Pipeline:
         return pending
 
     def _read_ahead(self, messages: pa.Table) -> tuple[DecodedBatch, HeadStart]:
-        """Decode messages. After a routine batch, also guess that this one is, and make its rows."""
+        """Decode and compress messages. If the last batch landed with no change, also build their rows."""
         snapshot, last = self.committer.snapshot(), self._routine_base
         state = snapshot.state or StreamState(self.stream.rules)
         if state.rules.split:
@@ -151,7 +151,7 @@ class Pipeline:
         return decoded, ahead
 
     def _route_ahead(self, decoded: DecodedBatch, base: CommitBase, ahead: HeadStart) -> RoutedBatch:
-        """Route new messages, unless the guess has come true."""
+        """Route new messages, or reuse the routing done before the lock if it still holds."""
         context, first = _context(base), base.snapshot.progress.consumed
         guessed = None if base.sink_errors.refused else ahead.routed(decoded, context, first)
         routed = guessed or self._route_new(decoded, base, context)

@@ -33,7 +33,7 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class NoProof(Exception):
-    """No struct can stand for these columns under these requirements."""
+    """The columns and their requirements cannot be expressed as a msgspec struct."""
 
 
 class NativeColumns(NamedTuple):
@@ -76,7 +76,7 @@ class NativeReader:
         self._unproven = _unproven_pattern(15 if self._parsed else 17)
 
     def read(self, payloads: pa.Array) -> NativeColumns | None:
-        """Read the payloads that fit. Return None if few do, or if a misfit cannot be told from the rest."""
+        """Read the payloads that fit the columns. Return None if the whole chunk must be parsed in Python."""
         texts = payloads.to_pylist()
         rows, structs = self._decoded(texts)
         lines = _encode_lines(structs)

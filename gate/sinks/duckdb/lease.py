@@ -25,7 +25,7 @@ log = logging.getLogger("driftgate")
 # once, since no other program can open it meanwhile.
 _KEPT_FOR_COMMITS = 4
 _KEPT_SECONDS = (0.1, 2.0)
-# A large commit after a pause in which the process kept computing is part of a backlog, and keeps it longest.
+# A large commit from a process that has been busy since the last one is a backlog: keep the file longest.
 _BACKLOG_ROWS, _BUSY_SHARE = 5_000, 0.5
 _POLL_SECONDS = 0.02
 _ROW_GROUP_ROWS = 122_880
