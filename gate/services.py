@@ -26,6 +26,7 @@ from gate.pipeline.router import Router
 from gate.pipeline.secrets import StreamSecrets
 from gate.pipeline.value_checks import ValueChecks
 from gate.runtime.lazy import Lazy
+from gate.runtime.progress import ProgressBar, unseen
 from gate.schemas.cache import SchemaCache
 from gate.schemas.contract import load_contract
 from gate.schemas.source import open_registry
@@ -54,6 +55,7 @@ class Services(AbstractContextManager["Services"]):
         self.run = uuid.uuid4().hex[:12]
         self.configured_at = clock.time()
         self.applied: set[str] = set()
+        self.progress_bar: ProgressBar = unseen
         self.registry = open_registry(config.registry, config.timeouts.call_seconds)
         self.sink = open_sink(self.landing)
         self._ledger = Lazy(self._open_ledger)

@@ -88,7 +88,8 @@ class _Erasure:
         # Maintenance would move records from under the search.
         with services.ledger.locked(f"upkeep {stream.name}"):
             search, listed_files = self._remove(actor)
-            kept = erasure_traces.remove(services, stream, search.erased, listed_files)
+            with services.progress_bar("Clearing old files and free pages"):
+                kept = erasure_traces.remove(services, stream, search.erased, listed_files)
             yield self._result(search, *kept)
             self._committer.commit(partial(self._commits.finish, search))
 
@@ -97,7 +98,7 @@ class _Erasure:
         for _ in range(_ATTEMPTS):
             search = self._search(in_force=True)
             listed_files = {name for name, _ in list_files(self._services, self._stream.name)}
-            with suppress(Outdated):
+            with suppress(Outdated), self._services.progress_bar("Deleting the records"):
                 self._committer.commit(partial(self._commits.remove, search, actor))
                 return search, listed_files
         raise UnavailableError(

@@ -19,6 +19,7 @@ from gate.model.messages import Mask, Rows, as_mask, contiguous, numbers
 from gate.model.places import PLACES, PlaceSet, is_older, milliseconds
 from gate.model.shape import Column
 from gate.pipeline.erased_messages import MessageSearch
+from gate.runtime.progress import tracked
 from gate.services import Services
 from gate.transform.erased_keys import erased_keys, identity, key_values
 from gate.transform.erased_values import Spellings
@@ -104,8 +105,14 @@ class Search:
         wanted.update(name for each in own for name in (each.name, each.text) if name)
         columns = [each for each in self.base.live or () if each.name in wanted and each.type]
         found, key = [PLACES.empty_table()], identity(state)
-        with read_rows(self._services.sink, self._stream.table, columns) as parts:
+        with (
+            self._services.progress_bar(
+                f"Searching {self._stream.table}", self.base.snapshot.progress.landed
+            ) as advance,
+            read_rows(self._services.sink, self._stream.table, columns) as parts,
+        ):
             for rows in parts:
+                advance(len(rows))
                 self._unexpired.add(rows.select(PLACES.names).filter(is_older(rows, self._expired_before)))
                 is_erased, tombstones = np.zeros(len(rows), bool), as_mask(rows["_tombstone"])
                 for fields in self._fields(rows, own):
@@ -149,7 +156,7 @@ class Search:
             chunks = dead_letters.between(
                 connection, self._stream.name, 0, self.base.snapshot.progress.consumed
             )
-        for chunk in chunks:
+        for chunk in tracked(self._services.progress_bar, "Searching the dead letters", chunks):
             with self._services.ledger.reading() as connection:
                 messages = dead_letters.read(connection, [chunk.id])
             if messages and len(erased := messages.filter(self._messages.find(messages))):
@@ -167,7 +174,9 @@ class Search:
                 "The raw archive has files of this stream, but the config has `raw: false`."
             )
         self.searched = files
-        for file in files if archive else ():
+        for file in tracked(
+            self._services.progress_bar, "Searching the raw archive", files if archive else []
+        ):
             assert archive
             try:
                 messages = archive.read(file.name)

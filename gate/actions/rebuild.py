@@ -33,6 +33,7 @@ from gate.ledger.records import Removal
 from gate.model.table import TableName
 from gate.pipeline.personal_data import with_key_check
 from gate.pipeline.value_checks import ValueChecks
+from gate.runtime.progress import Advance
 from gate.schemas.contract import load_contract
 from gate.services import Services
 from gate.sinks.base import AlterationRefused, RowsRefused
@@ -86,6 +87,8 @@ def rebuild(services: Services, stream: Stream, options: Options, actor: Actor) 
 
 
 class _Rebuild:
+    _advance: Advance
+
     def __init__(
         self, services: Services, stream: Stream, archive: ArchiveReader, name: TableName, options: Options
     ) -> None:
@@ -120,13 +123,17 @@ class _Rebuild:
         committer, trust = self._committer, self._options.trust_ledger
         outdated = list(committer.snapshot().holds.values()) if self._starts_over else []
         committer.commit(self._check_table, trust_ledger=trust)
-        self._catch_up(committer.settle(trust_ledger=trust))
-        with self._carry_over.old_rows() as old_rows:
-            # Workers go on meanwhile. This second round leaves little for the swap.
+        with self._services.progress_bar(
+            f"Rebuilding {self._stream.table}", self._first.landed
+        ) as self._advance:
             self._catch_up(committer.settle(trust_ledger=trust))
-            for rows in old_rows:
-                self._carry(rows)
-        pending = committer.commit(lambda base: self._swap(base, actor), trust_ledger=trust)
+            with self._carry_over.old_rows() as old_rows:
+                # Workers go on meanwhile. This second round leaves little for the swap.
+                self._catch_up(committer.settle(trust_ledger=trust))
+                for rows in old_rows:
+                    self._carry(rows)
+                    self._advance(len(rows))
+            pending = committer.commit(lambda base: self._swap(base, actor), trust_ledger=trust)
         assert pending is not None
         delete_files(self._services, pending.retired)
         if self._hides_originals or len(self._shadow.erased):  # Older snapshots of the table have them too.
@@ -183,6 +190,7 @@ class _Rebuild:
             for messages in self._archive.read_until(base.snapshot.progress.consumed):
                 if len(wanted := self._carry_over.unexpired(messages)):
                     self._land(wanted, base)
+                    self._advance(len(wanted))
         except (AlterationRefused, RowsRefused) as error:
             raise InputError(f"The new table cannot be built: {error}. The old one is unchanged.") from None
 

@@ -63,10 +63,14 @@ def unfinished_hold(services: Services, id_: int) -> Hold:
     return hold
 
 
+def _records(chunks: Sequence[Chunk]) -> int:
+    return sum(chunk.records for chunk in chunks)
+
+
 def held_messages(services: Services, chunks: Sequence[Chunk]) -> pa.Table:
     with services.ledger.reading() as connection:
         messages = dead_letters.read(connection, [chunk.id for chunk in chunks])
-    if messages is None or len(messages) != sum(chunk.records for chunk in chunks):
+    if messages is None or len(messages) != _records(chunks):
         raise CommitConflict("another replay has taken these records")
     return messages.drop_columns("reason")
 
@@ -102,11 +106,13 @@ class _Replay:
         result, commit = self._result, self._pipeline.committer.commit
         # A worker may add to the hold meanwhile. Go round again, unless records went back into this hold.
         while result.hold not in result.held and (chunks := self._chunks()):
-            for batch in batches(chunks, self._services.config.batch):
-                if pending := retrying(partial(commit, partial(self._judge, batch))):
-                    delete_files(self._services, pending.retired)
-                    result.landed += pending.delivered.landed
-                    result.held = dict(Counter(result.held) + pending.delivered.held)
+            with self._services.progress_bar(f"Replaying hold {result.hold}", _records(chunks)) as advance:
+                for batch in batches(chunks, self._services.config.batch):
+                    if pending := retrying(partial(commit, partial(self._judge, batch))):
+                        delete_files(self._services, pending.retired)
+                        result.landed += pending.delivered.landed
+                        result.held = dict(Counter(result.held) + pending.delivered.held)
+                    advance(_records(batch))
         retrying(partial(commit, self._finish))
         return result
 

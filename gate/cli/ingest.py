@@ -1,6 +1,7 @@
 """`driftgate ingest`."""
 
 from dataclasses import asdict
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,6 @@ import typer
 
 from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, StreamArgument, open_services
 from gate.cli.output import finish, print_json, say, warn
-from gate.runtime.printable import printable
 from registry.wording import counted
 
 
@@ -27,10 +27,6 @@ def ingest(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Take files through the gate. Exits 1 if any row is held."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
     from gate.actions.ingest import Ingester
     from gate.actions.replay import find_hold
     from gate.sources.files import open_file
@@ -39,19 +35,16 @@ def ingest(
         target = services.managed_stream(stream)
         opened = [open_file(path) for path in files]
         ingester = Ingester(services, target, all_or_nothing=all_or_nothing, skip_repeated=skip_repeated)
-        console = Console(stderr=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-            for file in opened:
-                if not skip_repeated and (earlier := ingester.repeated_start(file)) and earlier.records:
-                    warn(
-                        f"{file.path} begins with all of {earlier.name}, which was ingested before, so "
-                        f"{counted(earlier.records, 'record')} of it will be there twice. --skip-repeated "
-                        "leaves out such a part."
-                    )
-                task = progress.add_task(escape(printable(file.path.name)), total=file.size)
-                for position in ingester.ingest(file):
-                    progress.update(task, completed=position)
-                progress.remove_task(task)
+        for file in opened:
+            if not skip_repeated and (earlier := ingester.repeated_start(file)) and earlier.records:
+                warn(
+                    f"{file.path} begins with all of {earlier.name}, which was ingested before, so "
+                    f"{counted(earlier.records, 'record')} of it will be there twice. --skip-repeated "
+                    "leaves out such a part."
+                )
+            with services.progress_bar(f"Ingesting {file.path.name}", file.size) as advance:
+                for before, after in pairwise(chain([0], ingester.ingest(file))):
+                    advance(after - before)
         result = ingester.result
         if format == Format.JSON:
             print_json(asdict(result))

@@ -5,7 +5,7 @@ import gc
 import io
 import os
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,6 +16,7 @@ from gate.cli.doctor import doctor
 from gate.cli.drifts import accept, declare, drifts
 from gate.cli.erase import erase, expire
 from gate.cli.export import export
+from gate.cli.help import Command, Group, examples_of
 from gate.cli.ingest import ingest
 from gate.cli.init import init
 from gate.cli.lint import lint
@@ -31,7 +32,12 @@ from gate.cli.sync import sync_from_live
 from gate.cli.views import views
 from registry.errors import DriftgateError, UnavailableError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Group,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    epilog="Start with `driftgate demo`. `driftgate COMMAND --help` shows an example.",
+)
 
 _PANELS: dict[str, list[Any]] = {
     "Start": [demo, init, doctor],
@@ -56,11 +62,25 @@ _PANELS: dict[str, list[Any]] = {
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        name = command.__name__.replace("_", "-")
+        app.command(name, cls=Command, rich_help_panel=panel, epilog=examples_of(name))(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"driftgate {version('driftgate')}")
+        raise typer.Exit
 
 
 @app.callback()
-def driftgate() -> None:
+def driftgate(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
     """A schema registry and a gate between Kafka producers and landing tables."""
 
 

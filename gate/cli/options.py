@@ -1,11 +1,14 @@
 """Options and exit statuses that commands share."""
 
+import sys
 from collections.abc import Iterable
 from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from registry.errors import InputError
 
 if TYPE_CHECKING:
     from gate.config.load import Config
@@ -28,7 +31,19 @@ DEFAULT_CONFIG = Path("driftgate.yml")
 
 ConfigOption = Annotated[Path, typer.Option("--config", metavar="FILE", help="The configuration file.")]
 FormatOption = Annotated[Format, typer.Option("--format", help="With json, stdout carries JSON alone.")]
-StreamArgument = Annotated[str, typer.Argument(help="A stream of the config.")]
+
+
+def _stream_names(ctx: typer.Context) -> list[str]:
+    """List the config's streams for the shell to complete. A fault is for the command itself to report."""
+    from gate.config.load import load_config
+
+    try:
+        return list(load_config(Path(ctx.params.get("config") or DEFAULT_CONFIG)).streams)
+    except InputError:
+        return []
+
+
+StreamArgument = Annotated[str, typer.Argument(help="A stream of the config.", autocompletion=_stream_names)]
 
 
 def optional_config(config: Path) -> "Config":
@@ -42,10 +57,15 @@ def optional_config(config: Path) -> "Config":
 
 
 def open_services(config: Path) -> "Services":
+    """Open a config's services. Long actions show their progress only if stderr is a terminal."""
+    from gate.cli.progress import progress_bar
     from gate.config.load import load_config
     from gate.services import Services
 
-    return Services(load_config(config))
+    services = Services(load_config(config))
+    if sys.stderr.isatty():
+        services.progress_bar = progress_bar
+    return services
 
 
 def listed(options: Iterable[str] | None) -> list[str]:
