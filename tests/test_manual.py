@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -25,12 +26,13 @@ def steps(page):
     return re.findall(r"```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?", page.read_text(), re.S)
 
 
-def shell(script, folder):
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+def shell(script, folder, **variables):
+    """Run a block, which may write nothing to stderr but a worker's INFO lines."""
+    variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
-        ["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True
+        ["bash", "-ec", script], cwd=folder, env=os.environ | variables, capture_output=True, text=True
     )
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    assert (done.returncode, re.sub(r"(?m)^\S+ \S+ INFO .*\n", "", done.stderr)) == (0, ""), done.stdout
     return done.stdout
 
 
@@ -45,11 +47,21 @@ def shows(output, shown):
 
 @pytest.mark.slow
 def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path):
-    found = steps(ROOT / "docs/tutorial.md")
-    assert len(found) == 5
-    for script, shown in found:
-        output = shell(script, tmp_path)
-        assert shows(output, shown), output
+    (install, _), (start_broker, _), *found = steps(ROOT / "docs/tutorial.md")
+    assert "cp -r docs/examples/tutorial " in install
+    assert "python broker.py" in start_broker
+    assert len(found) == 6
+    shutil.copytree(ROOT / "docs/examples/tutorial", tmp_path, dirs_exist_ok=True)
+    with subprocess.Popen(
+        [sys.executable, tmp_path / "broker.py"], stdout=subprocess.PIPE, text=True
+    ) as broker:
+        try:
+            address = broker.stdout.readline().strip()
+            for script, shown in found:
+                output = shell(script, tmp_path, KAFKA=address)
+                assert shows(output, shown), output
+        finally:
+            broker.kill()
 
 
 @pytest.mark.slow
