@@ -39,13 +39,13 @@ def test_every_kind_has_its_class_and_verdicts():
 
 
 def test_every_lint_rule_has_its_severity():
-    table = rows("pull-requests.md")
+    table = rows("producers.md")
     assert {rule: table[rule][0] for rule in LintRule} == {rule: rule.severity for rule in LintRule}
 
 
 def test_the_diff_prints_what_is_shown(monkeypatch):
     monkeypatch.chdir(ROOT)
-    command, _, shown = block("pull-requests.md", "console").partition("\n")
+    command, _, shown = block("producers.md", "console").partition("\n")
     assert driftgate(*shlex.split(command)[2:]) == (1, shown, "")
 
 

@@ -1,4 +1,4 @@
-"""Writes decoded Avro values as lossless, compact JSON text, a column at a time. See docs/avro.md."""
+"""Writes decoded Avro values as lossless, compact JSON text, a column at a time. See docs/formats.md."""
 
 from collections import defaultdict
 from collections.abc import Sequence

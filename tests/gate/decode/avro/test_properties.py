@@ -46,7 +46,7 @@ def comparable(value):
 
 
 def from_json(type_, value):
-    """Reads back the encoding that docs/avro.md states."""
+    """Reads back the encoding that docs/formats.md states."""
     match type_:
         case _ if value is None:
             return None
