@@ -71,7 +71,8 @@ def _lines(file: Path) -> Iterator[tuple[str, str]]:
 
 
 def _condition(text: str, place: str) -> tuple[str, str]:
-    path, _, value = (each.strip() for each in text.partition("="))
+    at = min(paths.equals_signs(text), default=0)
+    path, value = text[:at].strip(), text[at + 1 :].strip()
     if not (path and value):
         raise InputError(f"{place} is not PATH=VALUE, such as email=ann@example.com.")
     if len(value) > _LONGEST_VALUE or any("\ud800" <= letter <= "\udfff" for letter in text):

@@ -137,9 +137,9 @@ def _as_json(objects: Iterable[str]) -> Options:
 
 def _renaming(renames: Iterable[Rename]) -> Iterator[tuple[str, ...]]:
     for each in renames:
-        yield "--rename", f"{each.old}={each.new}"
+        yield "--rename", f"{paths.in_option(each.old)}={paths.in_option(each.new)}"
         if each.changes_unit:
-            yield "--convert", each.old
+            yield "--convert", paths.in_option(each.old)
 
 
 def _resolving(
@@ -155,7 +155,7 @@ def _resolving(
         exact = units and conversion_factor(units[0].after or "", units[0].before or "")
         is_number = path in fields and isinstance(item_type(fields[path].type), Integer | Float | Decimal)
         if exact and is_number and not kinds & {Kind.MEANING_CHANGED, Kind.TIMEZONE_CHANGED}:
-            yield "--convert", path
+            yield "--convert", paths.in_option(path)
         else:
             yield "--new-column", f"{outermost(path)}={_new_name(outermost(path), changes[0], taken)}"
 

@@ -51,9 +51,12 @@ def parse_request(
     as_text: Iterable[str] = (),
 ) -> ApprovalRequest:
     return ApprovalRequest(
-        {old: paths.canonical(new) for old, new in (_pair(each, "--rename OLD=NEW") for each in rename)},
+        {
+            old: paths.canonical(new)
+            for old, new in (split_mapping(each, "--rename OLD=NEW") for each in rename)
+        },
         dict(map(_conversion, convert)),
-        dict(_pair(each, "--new-column PATH=NAME") for each in new_column),
+        dict(split_mapping(each, "--new-column PATH=NAME") for each in new_column),
         [paths.canonical(each) for each in same_meaning],
         [paths.ROOT if each == WHOLE_RECORD else paths.canonical(each) for each in as_json],
         accept_breaking,
@@ -61,8 +64,10 @@ def parse_request(
     )
 
 
-def _pair(text: str, usage: str) -> tuple[str, str]:
-    path, _, value = text.rpartition("=")
+def split_mapping(text: str, usage: str) -> tuple[str, str]:
+    """Split PATH=VALUE at the last `=` that is outside quotes."""
+    at = max(paths.equals_signs(text), default=0)
+    path, value = text[:at], text[at + 1 :]
     if not path or not value:
         raise Refused(
             f"`{text}` is not a mapping.", f"Write {usage}.", "Fill in both the field and the name."
@@ -71,9 +76,10 @@ def _pair(text: str, usage: str) -> tuple[str, str]:
 
 
 def _conversion(text: str) -> tuple[str, Fraction | None]:
-    if "=" not in text:
+    """Parse PATH or PATH=FACTOR. An `=` inside a quoted name, as in `"a=b"`, belongs to the path."""
+    if not paths.equals_signs(text):
         return paths.canonical(text), None
-    path, factor = _pair(text, "--convert PATH or --convert PATH=FACTOR")
+    path, factor = split_mapping(text, "--convert PATH or --convert PATH=FACTOR")
     if not _FACTOR.fullmatch(factor) or not Fraction(factor):
         raise InputError(f"`{factor}` is not a factor. Write a number above zero, such as 0.01 or 1/60.")
     return path, Fraction(factor)

@@ -57,6 +57,20 @@ def canonical(path: str) -> str:
     return join(steps(path))
 
 
+def in_option(path: str) -> str:
+    """Write a path for an option such as PATH=VALUE, where a name that has an `=` must be quoted."""
+
+    def quoted(name: re.Match[str]) -> str:
+        return json.dumps(name[1], ensure_ascii=False) if "=" in (name[1] or "") else name[0]
+
+    return re.sub(f"{_QUOTED}|({_PLAIN})", quoted, path)
+
+
+def equals_signs(option: str) -> list[int]:
+    """Return the place of each `=` in an option that is not inside a quoted name."""
+    return [each.start() for each in re.finditer(f"{_QUOTED}|=", option) if each[0] == "="]
+
+
 def parent(path: str) -> str:
     return join(steps(path)[:-1])
 

@@ -7,12 +7,13 @@ from itertools import count, takewhile
 from typing import NamedTuple
 
 from gate.decide.advice import Options
-from gate.decide.approval_request import WHOLE_RECORD, ApprovalRequest, parse_request
+from gate.decide.approval_request import WHOLE_RECORD, ApprovalRequest, parse_request, split_mapping
 from gate.decide.inferred import LABEL
 from gate.decide.rejection import Rejection
 from registry.drift.changes import describe_change
 from registry.drift.kinds import KINDS, Verdict
 from registry.errors import InputError
+from registry.model import paths
 
 # The ways to land any field, for one that the form does not ask about.
 WAYS = {
@@ -64,7 +65,8 @@ def advised(asked: Sequence[Question], options: Options) -> dict[str, str]:
     places, others = {each.path: at for at, each in enumerate(asked)}, count()
     for flag, argument in (option for option in options if len(option) == 2):
         way = flag.removeprefix("--")
-        path, _, name = argument.rpartition("=") if way in ("rename", "new-column") else (argument, "", "")
+        path, name = split_mapping(argument, flag) if way in ("rename", "new-column") else (argument, "")
+        path = paths.canonical(path) if way == "convert" else path
         if (at := places.get(path)) is None or way not in asked[at].offers:
             other = next(others)
             values |= {f"other.{other}": path, f"other-way.{other}": way, f"other-name.{other}": name}
@@ -100,9 +102,15 @@ def requested(asked: Sequence[Question], values: Mapping[str, str]) -> ApprovalR
                 f"Give the {'new name' if way == 'rename' else 'name of the new column'} for `{path}`."
             )
         if way in WAYS:
-            takes_name = name and way in ("rename", "new-column", "convert")
-            given[way.replace("-", "_")].append(f"{path}={name}" if takes_name else path)
+            given[way.replace("-", "_")].append(_option_value(path, way, name))
     return parse_request(**given, accept_breaking=bool(values.get("accept-breaking")))
+
+
+def _option_value(path: str, way: str, name: str) -> str:
+    if way not in ("rename", "new-column", "convert"):
+        return path
+    name = paths.in_option(name) if way == "rename" else name
+    return paths.in_option(path) + (f"={name}" if name else "")
 
 
 def _about(path: str, what: str, offer: str) -> Question:

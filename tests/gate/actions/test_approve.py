@@ -302,3 +302,17 @@ def test_a_paused_partition_waits_for_its_hold_and_the_others_do_not(project):
     project.ask("reject", 1, "--reason", "junk")
     project.feed(*feed, start=0)
     assert project.column("n") == [1, 3, 10]
+
+
+def test_the_advised_conversion_works_for_a_name_with_an_equals_sign(project):
+    def version(unit):
+        return project.register(
+            {"type": "object", "properties": {"n=2": {"type": "integer", "unit": unit}}}, kind="JSON"
+        )
+
+    project.feed(version("g")({"n=2": 500}), version("kg")({"n=2": 3}))
+    advice = project.ask("holds", 1)["next"]
+    assert advice == """driftgate approve 1 --convert '"n=2"' --reason "...\""""
+    project.ask(*shlex.split(advice)[1:])
+    assert [list(row.values()) for row in project.rows()] == [[500], [3000]]
+    assert project.ask("erase", "s", "--where", '"n=2"=500', "--dry-run")["rows"] == 1
