@@ -1,4 +1,4 @@
-"""The demo's producers: a shop's orders, in four versions, its page views, and changes to its users."""
+"""The demo's producers: a shop's orders in four versions, its parcels, its page views and its users."""
 
 import json
 import random
@@ -26,6 +26,7 @@ _WIDER = {"quantity": {"type": "long"}}
 _CENTS = {"amount": _FIELDS["amount"] | {"unit": "USD cents"}}
 _EDITS: dict[int, dict[str, Any]] = {1: {}, 2: _COUPON, 3: _COUPON | _WIDER, 4: _COUPON | _WIDER | _CENTS}
 IN_CENTS = 4
+_POUNDS_PER_KILOGRAM = 2.20462
 
 
 def order_schema(version: int) -> str:
@@ -56,6 +57,12 @@ class Shop:
             if keyed_by_visitor:
                 view["seen_by"] = {f"visitor_{self._random.randrange(10**6)}": 1}
             self._send("views", json.dumps(view).encode())
+
+    def send_parcels(self, count: int, *, in_pounds: bool = False) -> None:
+        for _ in range(count):
+            weight = self._random.uniform(4, 6) * (_POUNDS_PER_KILOGRAM if in_pounds else 1)
+            parcel = {"carrier": self._random.choice(["post", "courier"]), "weight": round(weight, 2)}
+            self._send("parcels", json.dumps(parcel).encode())
 
     def send_user_changes(self) -> None:
         for key, value in user_changes():

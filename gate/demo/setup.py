@@ -10,7 +10,7 @@ from gate.config.load import Config, load_config
 from gate.demo.producers import Shop, order_schema
 from gate.web.server import serving
 
-_TOPICS = ("orders", "users", "views")
+_TOPICS = ("orders", "parcels", "users", "views")
 _CONFIG = """\
 kafka:
   bootstrap.servers: {bootstrap}
@@ -21,6 +21,7 @@ streams:
     consumers:
       finance: {{policy: strict, reads: [order_id, amount], owner: finance-data}}
       warehouse: {{policy: landing, reads: [order_id, quantity]}}
+  parcels: {{}}
   users: {{envelope: debezium}}
   views: {{}}
 """

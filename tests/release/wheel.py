@@ -75,7 +75,7 @@ def every_file_ships(user):
 
 
 def the_demo_runs(user):
-    assert re.search(r"orders +300 +101", output := user.run("demo")), output
+    assert re.search(r"orders +400 +1\n", output := user.run("demo")), output
 
 
 def a_file_lands(user):

@@ -21,14 +21,20 @@ def test_the_demo_shows_what_happened_and_leaves_nothing_behind(tmp_path):
     for expected in (
         r"`coupon` is added",
         r"`quantity` widens from int32 to int64",
-        r"100 of orders: .*from USD to USD cents.*finance",
+        r"v4 is held: .*from USD to USD cents.*finance",
         r"amount +unit_changed +breaking +breaking",
-        r"500 of views: .*look made from data",
-        r"1 of orders: .*do not decode",
-        r"orders +300 +101 +5",
-        r"current.users\n.*\n +1 +25.5000 +Writes compilers\n +3 +1.2345 +Counts fractions of a cent\n\n",
+        r"driftgate approve \d --convert amount .*\n100 records of hold \d landed",
+        r"\n +4 +1\d\d\.\d+\n",  # No order is above 200 dollars.
+        r"current.users.*\n.*\n +1 +25.5000 +Writes compilers\n +3 +1.2345 +Counts fractions of a cent\n\n",
+        r"Values have drifted: `weight`",
+        r"views: .*look made from data",
+        r"orders: .*do not decode",
+        r"orders +400 +1\n +parcels +4000 +0\n +users +5 +0\n +views +100 +500\n",
     ):
         assert re.search(expected, done.stdout), done.stdout
+    lines = done.stdout.splitlines()
+    assert len(lines) <= 100
+    assert max(map(len, lines)) <= 120
 
 
 def test_with_serve_the_console_has_live_data_until_it_is_stopped(tmp_path):
