@@ -9,28 +9,20 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import faust
-from faust.app import BootStrategy
+from mode import ServiceT
 
 from gate.config.load import Config, load_config
 from gate.metrics.endpoint import Address
 from gate.sinks.open import check_warehouses
 from gate.worker.service import Worker
 
-
-class _WithoutKafka(BootStrategy):
-    enable_kafka = False
-
-
-class _Host(faust.App):
-    BootStrategy = _WithoutKafka
-
-    async def on_first_start(self) -> None:
-        """Skip creating the folders for Faust's tables, since the gate has no such tables."""
+if TYPE_CHECKING:
+    import faust
 
 
-def attach(app: faust.App, config: str | Path = "driftgate.yml") -> None:
+def attach(app: "faust.App", config: str | Path = "driftgate.yml") -> None:
     """Add the gate to a Faust application as a service, which the application then starts and stops."""
     settings = load_config(config)
     check_warehouses(settings)
@@ -70,11 +62,19 @@ async def _run(
     with suppress(NotImplementedError, RuntimeError, ValueError):  # Signals are the main thread's, on Unix.
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop)
-    app = _Host("driftgate", web_enabled=False)
-    app.add_dependency(worker)
+    app = _host(worker, until_idle)
     await app.start()
     waits = [asyncio.create_task(event.wait()) for event in (worker.ended, signalled)]
     await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
     await app.stop()
     if worker.failure:
         raise worker.failure
+
+
+def _host(worker: Worker, until_idle: bool) -> ServiceT:
+    """Return what to start. A run that ends by itself skips the application, which is slow to import."""
+    if until_idle:
+        return worker
+    from gate.worker.faust_host import FaustHost
+
+    return FaustHost(worker)

@@ -1,8 +1,7 @@
 """Registers a schema in a registry that runs elsewhere."""
 
+import sys
 from collections.abc import Mapping
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
@@ -16,8 +15,8 @@ from registry.timeouts import CALL_SECONDS
 
 _PLACE = "The registry at `registry.url`"
 
-# confluent-kafka's client uses httpx2 where that is installed, and the two share no exception.
-_LIBRARIES = [import_module(name) for name in ("httpx", "httpx2") if find_spec(name)]
+# The clients above have imported httpx or httpx2, and those two share no exception.
+_LIBRARIES = [sys.modules[name] for name in ("httpx", "httpx2") if name in sys.modules]
 NO_ANSWER: tuple[type[Exception], ...] = (OAuthTokenError, *(library.HTTPError for library in _LIBRARIES))
 BAD_ADDRESS: tuple[type[Exception], ...] = (ValueError, *(library.InvalidURL for library in _LIBRARIES))
 

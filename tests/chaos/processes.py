@@ -18,6 +18,7 @@ _FORKS.set_forkserver_preload(
         "tests.support.postgres",
         "tests.chaos.victim",
         "gate.worker.app",
+        "gate.worker.faust_host",
         "gate.web.server",
         "gate.actions.approve",
         "gate.actions.rebuild",
