@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from arro3.io import read_json
 
 from gate.decode.json.columns import MAX_DEPTH, JsonColumn
+from gate.decode.json.long_numbers import FLOAT_DIGITS, may_round
 from gate.decode.json.parse import UNREADABLE, count_colons
 from gate.decode.json.requirements import EXACT_IN_FLOAT, Allowed, Requirements
 from gate.decode.json.times import to_times
@@ -73,7 +74,7 @@ class NativeReader:
         self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(struct)
         self._schema = pa.schema(fields)
         # A float column takes the nearest float to 17 digits. Any other needs a number to be that float.
-        self._unproven = _unproven_pattern(15 if self._parsed else 17)
+        self._digits = FLOAT_DIGITS if self._parsed else 17
 
     def read(self, payloads: pa.Array) -> NativeColumns | None:
         """Read the payloads that fit the columns. Return None if the whole chunk must be parsed in Python."""
@@ -82,8 +83,10 @@ class NativeReader:
         lines = _encode_lines(structs)
         sent = b"\n".join([*(texts if len(rows) == len(texts) else (texts[row] for row in rows)), b""])
         if lines != sent:  # Else no digit and no key can have been lost.
-            unproven = as_mask(pc.match_substring_regex(payloads, self._unproven))[rows]
-            if unproven.any():
+            unproven = may_round(payloads, self._digits)
+            if b"\\" in sent:  # An escaped colon would upset the count below.
+                unproven |= as_mask(pc.match_substring(payloads, "\\u003a", ignore_case=True))
+            if (unproven := unproven[rows]).any():
                 rows, structs = rows[~unproven], list(compress(structs, ~unproven))
                 lines, sent = _encode_lines(structs), b"".join(texts[row] for row in rows)
             if count_colons(lines) != count_colons(sent):  # A key was repeated.
@@ -201,13 +204,6 @@ def _integer(allowed: Allowed, limit: int) -> Any:
     least = max(-limit, math.ceil(bound("ge", -limit)), math.floor(bound("gt", -limit - 1)) + 1)
     most = min(limit - 1, math.floor(bound("le", limit)), math.ceil(bound("lt", limit)) - 1)
     return Annotated[int, msgspec.Meta(ge=least, le=most)]
-
-
-def _unproven_pattern(digits: int) -> str:
-    """Match a fraction with more `digits`, one that may underflow, and a colon that is escaped."""
-    long = [rf"[1-9]\d{{{whole - 1}}}\.\d{{{digits - whole + 1}}}" for whole in range(1, digits + 1)]
-    long += [rf"0\.0*[1-9]\d{{{digits}}}", rf"\d{{{digits + 1},}}[.eE]", r"0\.0{20}", r"[\d.]+[eE]-\d{3}"]
-    return rf"[:,\[\s]-?({'|'.join(long)})|\\u003[aA]"
 
 
 def _values(structs: Sequence[Any], route: Sequence[str]) -> list[Any]:

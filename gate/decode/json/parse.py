@@ -9,14 +9,12 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from gate.decode.json.long_numbers import may_round
 from gate.decode.json.numbers import NonFinite, read_fraction, read_integer
 
 UNREADABLE = (ValueError, RecursionError)
 
-# A float holds any number of up to 15 digits, unless it is tiny. One that is too large fails to parse.
-_MAY_ROUND = r"(^|[:,\[\s\xbf])-?([\d.]{17}|[\d.]{16}[eE]|[\d.]+[eE]-\d{3})"
 _SPACES = b" \t\r\n"
 
 # `encode` raises `TypeError` for a `NonFinite`, which `_encode_any` writes as null.
@@ -52,7 +50,7 @@ def parse(array: pa.Array) -> tuple[list[Any], dict[int, str]]:
         except UNREADABLE:
             again.append(len(values))
             values.append(None)
-    long = pc.indices_nonzero(pc.match_substring_regex(array, _MAY_ROUND)).to_pylist()
+    long = np.flatnonzero(may_round(array)).tolist()
     refused: dict[int, str] = {}
     for row in sorted({*again, *(row for row in long if not _is_spelled_alike(payloads[row], values[row]))}):
         try:
