@@ -15,6 +15,7 @@ from gate.config.settings import ConsumerSettings, Settings, StreamSettings
 ROOT = Path(__file__).parents[1]
 PAGES = [
     ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
     ROOT / "CONTRIBUTING.md",
     ROOT / "schemas/README.md",
     *sorted(ROOT.glob("docs/*.md")),

@@ -7,25 +7,32 @@ import socket
 import sqlite3
 import tarfile
 import tempfile
+import tomllib
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 from unittest import mock
 
 import yaml
 
-from tests.release.story import live_through
+from tests.release import ROOT, story, story_0_2
 from tests.support.project import Project
 
 STATES = Path(__file__).with_name("states")
 _NOWHERE = "/PROJECT"
+_PATHS = [
+    ("gate_live_tables", "place"),
+    ("gate_snapshots", "place"),
+    ("gate_configs", "file"),
+    ("gate_configs", "content"),
+]
 
 
 def write(target):
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary).resolve()
         with mock.patch.dict(os.environ, LOGNAME="data-team"):
-            live_through(folder)
+            story.live_through(folder)
+            story_0_2.live_through(folder / story_0_2.FOLDER)
         _move(folder, str(folder), _NOWHERE)
         kept = (each for each in sorted(folder.rglob("*")) if each.is_file() and each.stat().st_size)
         files = {each.relative_to(folder).as_posix(): each.read_bytes() for each in kept}
@@ -42,22 +49,26 @@ def write(target):
     partial.replace(target)
 
 
-def unpack(state, folder):
+def unpack(state, folder, project="."):
+    """Return the first project of a state, or the one in a subfolder."""
     with tarfile.open(state) as archive:
         archive.extractall(folder, filter="data")
     _move(folder, _NOWHERE, str(folder))
-    return Project(folder, **yaml.safe_load((folder / "driftgate.yml").read_text()))
+    return Project(folder / project, **yaml.safe_load((folder / project / "driftgate.yml").read_text()))
 
 
 def _move(folder, old, new):
-    """The monitor knows a DuckDB database by its absolute path."""
-    with closing(sqlite3.connect(folder / ".driftgate/ledger.db", isolation_level=None)) as ledger:
-        for table in ("gate_live_tables", "gate_snapshots"):
-            ledger.execute(f"UPDATE {table} SET place = replace(place, ?, ?)", (old, new))
-        ledger.execute("VACUUM")
+    """Rewrite the absolute paths by which a ledger knows DuckDB databases, configs and contracts."""
+    for file in folder.glob("**/.driftgate/ledger.db"):
+        with closing(sqlite3.connect(file, isolation_level=None)) as ledger:
+            tables = {name for (name,) in ledger.execute("SELECT name FROM sqlite_master")}
+            for table, column in (each for each in _PATHS if each[0] in tables):
+                ledger.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (old, new))
+            ledger.execute("VACUUM")
 
 
 if __name__ == "__main__":
-    path = STATES / f"{version('driftgate')}.tar.xz"
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    path = STATES / f"{version}.tar.xz"
     write(path)
     print(f"{path.name}: {path.stat().st_size:,} bytes")

@@ -34,9 +34,11 @@ def rows(project, sql):
 
 
 def counts(project):
+    """Those of the streams that every release's state has."""
     return {
         each["stream"]: (each["landed"], each["dead_lettered"], each["open_holds"])
         for each in project.ask("status")
+        if each["stream"] in ("orders", "visits", "readings")
     }
 
 
@@ -46,7 +48,9 @@ def test_a_stored_state_can_be_read(stored):
         (7, "schema", 1),
         (9, "record", 200),
     ]
-    assert [(each["path"], each["kind"]) for each in stored.ask("holds", 7)["changes"]] == [
+    hold = stored.ask("holds", 7)
+    judged = zip(hold["changes"], hold["matrix"][0]["verdicts"], strict=True)
+    assert [(each["path"], each["kind"]) for each, verdict in judged if verdict != "non_breaking"] == [
         ("weight", "unit_changed")
     ]
     assert stored.ask("holds", 6)["state"] == "rejected"
