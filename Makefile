@@ -16,7 +16,12 @@ $(READY): requirements.lock pyproject.toml | $(BIN)/uv
 	$(BIN)/python -m compileall -q gate registry
 	touch $@
 
-demo: $(READY)
+# The demo needs no extra and none of the tests' tools, which take most of the time of `make setup`.
+.venv/.installed: requirements.lock pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable .
+	touch $@
+
+demo: .venv/.installed
 	$(BIN)/driftgate demo
 
 quick: $(READY)
