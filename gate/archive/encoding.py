@@ -1,5 +1,7 @@
 """Turns messages into the bytes of an archive file, and back. No I/O."""
 
+from base64 import b64encode
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -23,7 +25,7 @@ class Draft:
     """
 
     def __init__(self, messages: pa.Table) -> None:
-        schema = messages.schema.with_metadata({**(messages.schema.metadata or {}), _VERSION_KEY: "1"})
+        schema = _with_version(messages.schema, 1)
         deltas = [f.name for f in schema if pa.types.is_integer(f.type) or pa.types.is_timestamp(f.type)]
         self.records = messages.num_rows
         self._content = pa.BufferOutputStream()
@@ -43,9 +45,20 @@ class Draft:
     def finish(self, shift: int = 0) -> pa.Buffer:
         """Write the footer and return the file's bytes. Readers add `shift` to each serial number."""
         if shift:
-            self._writer.add_key_value_metadata({_VERSION_KEY: "2", _SHIFT_KEY: str(shift)})
+            # Release 0.1.0 looks for the version in the Arrow schema, which the footer has under its own key.
+            schema = b64encode(_with_version(self._writer.schema, 2).serialize())
+            footer = {
+                _VERSION_KEY: "2",
+                _SHIFT_KEY: str(shift),
+                b"ARROW:schema": schema,
+            }
+            self._writer.add_key_value_metadata(footer)
         self._writer.close()
         return self._content.getvalue()
+
+
+def _with_version(schema: pa.Schema, version: int) -> pa.Schema:
+    return schema.with_metadata({**(schema.metadata or {}), _VERSION_KEY: str(version)})
 
 
 def decode(content: bytes) -> pa.Table:

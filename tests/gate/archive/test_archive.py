@@ -93,6 +93,8 @@ def test_serial_numbers_can_move_after_the_messages_are_compressed(tmp_path, shi
     archive, numbered = Archive(str(tmp_path)), MESSAGES.append_column("serial", [[7, 8, 9]])
     name = archive.write("orders", numbered, Draft(numbered).finish(shift)).name
     assert archive.read(name) == MESSAGES.append_column("serial", [[7 + shift, 8 + shift, 9 + shift]])
+    # This is where release 0.1.0 looks, and it must refuse a file whose serial numbers it would misread.
+    assert pq.read_schema(tmp_path / name).metadata[b"driftgate.archive.version"] == version
     assert pq.read_metadata(tmp_path / name).metadata[b"driftgate.archive.version"] == version
 
 
