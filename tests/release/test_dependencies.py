@@ -33,3 +33,10 @@ def test_what_is_imported_is_declared_and_nothing_else():
     groups = (project["dependencies"], *project["optional-dependencies"].values())
     declared = {canonicalize_name(Requirement(each).name) for group in groups for each in group}
     assert imported == declared - USED_WITHOUT_AN_IMPORT
+
+
+def test_the_extra_glue_is_enough_to_land_in_iceberg():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    [glue], [iceberg] = (map(Requirement, extras[name]) for name in ("glue", "iceberg"))
+    assert glue.extras >= iceberg.extras
+    assert glue.specifier == iceberg.specifier

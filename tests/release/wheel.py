@@ -35,6 +35,7 @@ NEEDS_AN_EXTRA = [
     ({"landing": {"iceberg": {}}}, ["ingest", "orders", "orders.jsonl"], "iceberg"),
     ({}, ["discover", "--db", POSTGRES, "--table", "a.b"], "postgres"),
     ({}, ["discover", "--db", "iceberg+sqlite:///catalog.db", "--table", "a.b"], "iceberg"),
+    ({"kafka": {"bootstrap.servers": "127.0.0.1:1", "sasl.mechanism": "AWS_MSK_IAM"}}, ["run"], "msk"),
     ({}, ["register", "orders-value", "order.proto"], "protobuf"),
     ({}, ["diff", "order.proto", "order.proto"], "protobuf"),
 ]
