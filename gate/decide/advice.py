@@ -2,15 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, count
 
 from gate.decide import caps
 from gate.decide.approval_request import WHOLE_RECORD
-from gate.decide.inferred import LABEL
 from gate.decide.mappings import Move, apply_mappings
 from gate.decide.matrix import Matrix
-from gate.decide.rejection import Cause, RecordFault, Rejection, limit_key
+from gate.decide.rejection import OBSERVED_JSON, Cause, RecordFault, Rejection, limit_key
+from gate.decide.renamed_keys import RenamedKey, renamed_keys
 from gate.decide.renames import Rename, can_land, likely_renames
 from gate.decide.state import StreamState
 from gate.model.columns import item_type
@@ -85,7 +85,7 @@ def advised_approvals(hold: int, rejection: Rejection, state: StreamState) -> li
         as_json, room = _as_json(objects), state.rules.caps.total - len(state.shape.columns)
         return [as_json] if 0 < len(as_json) <= room else []
     if rejection.cause == Cause.LIMIT:
-        return [[], *([_as_json(objects)] if objects and rejection.label == LABEL else [])]
+        return [[], *([_as_json(objects)] if objects and rejection.label == OBSERVED_JSON else [])]
     if rejection.matrix is None:
         return [[]]
     return _for_changes(rejection, rejection.matrix, state)
@@ -106,16 +106,20 @@ def _for_changes(rejection: Rejection, matrix: Matrix, state: StreamState) -> li
     renames = [
         each for each in likely_renames(rejection, state) if each.old not in mapped and can_land(each, state)
     ]
+    keys = [each for each in renamed_keys(rejection, state.shape) if each.old not in mapped]
     mapped += [each.path for each in conflicts]
 
-    def options(renames: list[Rename]) -> Options:
+    def options(renames: Sequence[Rename | RenamedKey]) -> Options:
         renamed = [path for each in renames for path in (each.old, each.new)]
         breaking = [("--accept-breaking",)] if _breaks(matrix, mapped, renamed) else []
         return list(dict.fromkeys([*_renaming(renames), *resolving, *breaking]))
 
     retyped = sorted({each.path for each in conflicts} & state.shape.by_path.keys())
-    as_text: Options = [("--as-text", path) for path in retyped if rejection.label == LABEL]
-    return [options(renames), *([options([])] if renames else []), *([as_text] if as_text else [])]
+    as_text: Options = [("--as-text", path) for path in retyped if rejection.label == OBSERVED_JSON]
+    likely: list[Rename | RenamedKey] = [*renames, *(each for each in keys if each.has_like_name)]
+    # A key that only its type pairs with a missing one is a mere guess, so it comes after the others.
+    found = (options(likely), options([]), options([*renames, *keys]), *([as_text] if as_text else []))
+    return [list(each) for each in dict.fromkeys(map(tuple, found))]
 
 
 def _is_json(path: str, state: StreamState) -> bool:
@@ -135,10 +139,13 @@ def _as_json(objects: Iterable[str]) -> Options:
     return [("--as-json", path or WHOLE_RECORD) for path in sorted(chosen)]
 
 
-def _renaming(renames: Iterable[Rename]) -> Iterator[tuple[str, ...]]:
+def _renaming(renames: Iterable[Rename | RenamedKey]) -> Iterator[tuple[str, ...]]:
     for each in renames:
         yield "--rename", f"{paths.in_option(each.old)}={paths.in_option(each.new)}"
-        if each.changes_unit:
+        if isinstance(each, RenamedKey):
+            if each.factor != 1:
+                yield "--convert", f"{paths.in_option(each.old)}={each.factor}"
+        elif each.changes_unit:
             yield "--convert", paths.in_option(each.old)
 
 

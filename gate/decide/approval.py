@@ -17,6 +17,7 @@ from gate.decide.mappings import (
 )
 from gate.decide.matrix import ChangeKey, key_of
 from gate.decide.rejection import Cause, Rejection
+from gate.decide.renames import unmet_renames
 from gate.decide.requested_mappings import requested_mappings
 from gate.decide.state import Approval, StreamState
 from registry import wording
@@ -131,6 +132,8 @@ def changes_to_accept(
     for rejection in rejections:
         if rejection.cause != Cause.SCHEMA or rejection.matrix is None:
             continue
+        if not accept_breaking and unmet_renames(rejection.matrix, mappings):
+            continue  # These records have the field under yet another name, or none, so they stay held.
         for change in rejection.matrix.conflicts:
             raise Refused(
                 f"{describe_change(change)}, and no column may hold both.",

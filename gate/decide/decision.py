@@ -13,7 +13,7 @@ from gate.decide.mappings import Move
 from gate.decide.matrix import Judgement, Matrix, judge, key_of
 from gate.decide.plaintext import with_plaintext_columns
 from gate.decide.rejection import Cause, Rejection, limit_key, table_rejection
-from gate.decide.renames import likely_renames
+from gate.decide.renames import likely_renames, unmet_renames
 from gate.decide.state import StreamState
 from gate.model.consumer import Consumer
 from gate.model.semantics import Semantics, merged, semantics_in
@@ -125,7 +125,7 @@ def conclude(
 
     rejection = None
     if not matrix.passes:
-        rejection = _schema_rejection(label, matrix, blocked if blocked and blocked.lossy else None)
+        rejection = _schema_rejection(label, matrix, blocked if blocked and blocked.lossy else None, state)
     elif growth.added:
         rejection = _limit_rejection(label, matrix, growth, state, context)
     if blocked and not rejection:
@@ -168,7 +168,9 @@ def _known_blocked(growth: Growth, shape: Shape, context: DecisionContext) -> Bl
     return None
 
 
-def _schema_rejection(label: str, matrix: Matrix, blocked: BlockedAlteration | None) -> Rejection:
+def _schema_rejection(
+    label: str, matrix: Matrix, blocked: BlockedAlteration | None, state: StreamState
+) -> Rejection:
     changes = [*matrix.conflicts, *(finding.change for finding in matrix.refused)]
     # All new fields of one object share a hold, or endless new keys would open endless holds.
     causes = {
@@ -177,6 +179,8 @@ def _schema_rejection(label: str, matrix: Matrix, blocked: BlockedAlteration | N
         else key_of(change)
         for change in changes
     }
+    # Records that an approved rename does not reach leave its hold for one that shows their own fields.
+    causes |= {(each.to, "not renamed from", each.path) for each in unmet_renames(matrix, state.mappings)}
     key = digest(sorted(map(repr, causes | set(map(key_of, matrix.unjudged)))))
     summary = summaries.held(label, matrix)
     if blocked:

@@ -10,7 +10,7 @@ from gate.decide.contract import observed_schema, placed_consumers
 from gate.decide.decision import Decision, DecisionContext, conclude, judge_all, plan_for
 from gate.decide.mappings import Mapped
 from gate.decide.matrix import Judgement, Matrix
-from gate.decide.rejection import Cause, Rejection
+from gate.decide.rejection import OBSERVED_JSON, Cause, Rejection
 from gate.decide.state import StreamState, VersionedSchema
 from gate.model.columns import MAX_DECIMAL_DIGITS, column_type, item_type, leaves
 from gate.model.names import HEADER_PREFIX, KEY_PREFIX
@@ -40,8 +40,6 @@ from registry.model.types import (
 
 Need = tuple[str, Type]
 
-LABEL = "Observed JSON"
-
 _INFERRED = (Boolean(), INT64, FLOAT64, Decimal(MAX_DECIMAL_DIGITS, 0), String(), Json())
 
 
@@ -52,7 +50,7 @@ def decide_observed(
     contract_fields: Mapping[str, Field],
     state: StreamState,
     context: DecisionContext,
-    label: str = LABEL,
+    label: str = OBSERVED_JSON,
 ) -> Decision:
     """Decide on records with values that fit no column (`needs`), or with `violations` of the contract."""
     shape = state.shape
@@ -123,7 +121,9 @@ def dynamic_keys_rejection(objects: frozenset[str]) -> Rejection:
     """Return the rejection of records in which all of these objects have keys made from data."""
     first, summary = min(objects), summaries.dynamic_keys(sorted(objects))
     key = digest([Cause.LIMIT, "exploding", first])
-    return Rejection(Cause.LIMIT, key, summary, Status.REVIEW, LABEL, dynamic_key_path=first, objects=objects)
+    return Rejection(
+        Cause.LIMIT, key, summary, Status.REVIEW, OBSERVED_JSON, dynamic_key_path=first, objects=objects
+    )
 
 
 def with_configured_contract(state: StreamState, before: StreamState) -> StreamState:

@@ -1,6 +1,6 @@
 """Mappings, which make an approved change fit the table, and their effect on a schema."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeAlias
@@ -31,11 +31,16 @@ from registry.model.units import same_meaning, same_unit
 
 
 class When(Value, frozen=True):
-    """The condition under which a mapping applies to an incoming field. Other fields land unchanged."""
+    """The condition under which a mapping applies to an incoming field. Other fields land unchanged.
+
+    `moved_from` is the `path` of an earlier move. The mapping then applies only to what the last such move
+    has brought, and not to a field that arrived under the table's own name.
+    """
 
     unit: str | None = None
     meaning: str | None = None
     type: str | None = None
+    moved_from: str | None = None
 
     def matches(self, field: Field) -> bool:
         """Tell whether a field of an `effective` schema meets the condition, in any item or branch."""
@@ -112,24 +117,56 @@ def destination(path: str, steps: Iterable[MappingStep]) -> str:
     return path
 
 
+def last_move_to(path: str, mappings: Sequence[Mapping]) -> Move | None:
+    """Return the last move that brings a field to `path`, alone or inside a record."""
+    moves = (each for each in reversed(mappings) if isinstance(each, Move))
+    return next((each for each in moves if paths.within(path, each.to)), None)
+
+
+def limited_to_renamed(mappings: Sequence[Mapping]) -> tuple[Mapping, ...]:
+    """Return one approval's mappings, with those that follow a rename limited to the fields that it moves.
+
+    A unit or a meaning tells the new form under any name. A type does not, as the old form may have it too.
+    """
+
+    def limited(at: int, mapping: Mapping) -> Mapping:
+        if not isinstance(mapping, Convert | Move) or mapping.when.unit or mapping.when.meaning:
+            return mapping
+        is_rename = isinstance(mapping, Move) and not mapping.when.type
+        move = None if is_rename else last_move_to(mapping.path, mappings[:at])
+        return replace(mapping, when=replace(mapping.when, moved_from=move.path)) if move else mapping
+
+    return tuple(limited(at, each) for at, each in enumerate(mappings))
+
+
 def apply_mappings(schema: Schema, mappings: Iterable[Mapping]) -> Mapped:
-    """Apply, in order, each mapping whose condition the field's effective unit, meaning and type meet."""
+    """Apply, in order, each mapping whose condition the field's origin, unit, meaning and type meet."""
     steps: list[MappingStep] = []
+    moved_from: set[str | None] = {None}
     for mapping in mappings:
-        if isinstance(mapping, AsJson | AsText) or mapping.path not in (fields := fields_by_path(schema)):
+        if isinstance(mapping, AsJson | AsText):
+            continue
+        has_origin = mapping.when.moved_from in moved_from
+        if isinstance(mapping, Move):
+            moved_from.discard(mapping.path)
+        if not has_origin or mapping.path not in (fields := fields_by_path(schema)):
             continue
         field, incoming = fields[mapping.path], fields_by_path(effective(schema))[mapping.path]
         if not mapping.when.matches(incoming):
             continue
+        # A JSON record may have an undeclared field in the place to which the declared one moves.
+        move = last_move_to(mapping.path, steps)
+        when = When(moved_from=move.path if move else None)
         match mapping:
             case Move(path, to) if to not in fields:
                 # A field that leaves a record with a unit takes that unit with it.
                 moved = field if paths.parent(path) == paths.parent(to) else incoming
                 schema = put(remove(schema, path), to, replace(moved, aliases=()))
-                steps.append(Move(path, to))
+                steps.append(Move(path, to, when))
+                moved_from.add(path)
             case Convert(path, factor) if converted := _converted(mapping, field, incoming):
                 schema = put(schema, path, converted)
-                steps.append(Convert(path, factor, converted.type))
+                steps.append(Convert(path, factor, converted.type, when=when))
             case SameMeaning(path, meaning):
                 schema = put(schema, path, replace(field, meaning=meaning))
     return Mapped(schema, tuple(steps))
@@ -212,6 +249,7 @@ def describe_mapping(mapping: Mapping) -> str:
         return f"`{mapping.path}` lands as text where its column cannot hold it"
     when = mapping.when
     conditions = (
+        when.moved_from and f"from `{when.moved_from}`",
         when.unit and f"in {when.unit}",
         when.meaning and f'meaning "{when.meaning}"',
         when.type and f"as {when.type}",

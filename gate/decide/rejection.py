@@ -15,6 +15,7 @@ from registry.model.schema import Schema, digest
 from registry.model.types import Value
 
 MOST_NAMED = 100
+OBSERVED_JSON = "Observed JSON"  # The label of values that no schema declares.
 
 
 class Cause(StrEnum):

@@ -1,11 +1,12 @@
 """Finds the fields of a held schema that are likely to be old fields under a new name."""
 
-import re
-from collections.abc import Iterator
-from difflib import SequenceMatcher
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from gate.decide.field_names import QUALIFIERS, are_alike, differing_units, is_unit, words_of
+from gate.decide.mappings import Mapping, Move
+from gate.decide.matrix import Matrix
 from gate.decide.rejection import Rejection
 from gate.decide.requested_mappings import stored_type
 from gate.decide.state import StreamState
@@ -16,11 +17,9 @@ from registry.drift.kinds import Kind
 from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Decimal, Field, Float, Integer, Record, String
-from registry.model.units import conversion_factor, is_known_unit, same_meaning, same_unit
+from registry.model.units import conversion_factor, same_meaning, same_unit
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
-# A name that gains or loses one of these measures something else.
-_QUALIFIERS = frozenset({"gross", "net", "min", "max", "avg", "mean", "old", "previous", "not"})
+_GONE = (Kind.REMOVED_REQUIRED, Kind.REMOVED_OPTIONAL, Kind.RENAMED)
 
 
 class Rename(NamedTuple):
@@ -68,6 +67,14 @@ def can_land(rename: Rename, state: StreamState) -> bool:
     return _measures_the_same(rename) and _fits(rename, state)
 
 
+def unmet_renames(matrix: Matrix, mappings: Sequence[Mapping]) -> list[Move]:
+    """Return the renames into fields that some refused records lack even after the mappings."""
+    moves = [each for each in mappings if isinstance(each, Move)]
+    gone = {each.change.path for each in matrix.refused if each.change.kind in _GONE}
+    moved_on = {path for path in gone for each in moves if paths.within(path, each.path)}
+    return [each for each in moves if each.to in gone - moved_on]
+
+
 def _candidates(rejection: Rejection, state: StreamState) -> Iterator[Rename]:
     """Yield the refused changes that are aliases, and then those that the diff takes for possible renames."""
     changes = [each.change for each in rejection.matrix.refused] if rejection.matrix else []
@@ -83,41 +90,19 @@ def _candidates(rejection: Rejection, state: StreamState) -> Iterator[Rename]:
 def _is_likely(rename: Rename) -> bool:
     if rename.is_aliased or rename.meanings_agree:
         return True
-    before, after = _words(rename.old), _words(rename.new)
-    if rename.factor and all(map(_is_unit, before + after)):  # As `km` and `m` are.
+    before, after = words_of(rename.old), words_of(rename.new)
+    if rename.factor and all(map(is_unit, before + after)):  # As `km` and `m` are.
         return True
-    return _are_alike(before, after, is_text=isinstance(item_type(rename.field.type), String | Record))
+    return are_alike(before, after, is_text=isinstance(item_type(rename.field.type), String | Record))
 
 
 def _measures_the_same(rename: Rename) -> bool:
-    before, after = _words(rename.old), _words(rename.new)
+    before, after = words_of(rename.old), words_of(rename.new)
     differing = set(before) ^ set(after)
-    if rename.meanings_agree is False or (differing & _QUALIFIERS and not rename.is_aliased):
+    if rename.meanings_agree is False or (differing & QUALIFIERS and not rename.is_aliased):
         return False
-    letters = {words[0] for words in (before, after) if len("".join(words)) == 1}  # Not symbols.
     # Names that differ by a unit, as `amount_cents` does, need both units stated.
-    return bool(rename.old_unit and rename.new_unit) or not any(map(_is_unit, differing - letters))
-
-
-def _words(path: str) -> list[str]:
-    return [each.lower() for each in _WORD.findall(str(paths.steps(path)[-1]))]
-
-
-def _is_unit(word: str) -> bool:
-    return word == "cents" or is_known_unit(word) or is_known_unit(word.upper())
-
-
-def _are_alike(before: list[str], after: list[str], *, is_text: bool) -> bool:
-    """Tell whether two names differ only by a unit, by case, by a few letters or, for text, by a word.
-
-    A number with a word more, such as `tax_amount`, usually measures something else.
-    """
-    first, second = ({word for word in words if not _is_unit(word)} for words in (before, after))
-    if first and second and (first == second or (is_text and (first < second or second < first))):
-        return True
-    is_respelled = len(before) == len(after) and not any(each.isdecimal() for each in first ^ second)
-    likeness = SequenceMatcher(None, "".join(before), "".join(after)).ratio()
-    return likeness == 1 or (is_respelled and likeness >= 0.9)
+    return bool(rename.old_unit and rename.new_unit) or not differing_units(before, after)
 
 
 def _fits(rename: Rename, state: StreamState) -> bool:

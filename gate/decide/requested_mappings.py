@@ -16,9 +16,10 @@ from gate.decide.mappings import (
     When,
     apply_mappings,
     destination,
+    last_move_to,
 )
 from gate.decide.plaintext import with_plaintext_columns
-from gate.decide.rejection import Rejection
+from gate.decide.rejection import OBSERVED_JSON, Rejection
 from gate.decide.state import StreamState
 from gate.model.columns import column_type, item_type
 from gate.model.semantics import conflicts, effective, outermost, semantics_in, value_units
@@ -36,10 +37,11 @@ def requested_mappings(
     rejection: Rejection, request: ApprovalRequest, state: StreamState
 ) -> tuple[Mapping, ...]:
     texts = dict.fromkeys(_as_text(path, rejection, state) for path in request.as_text)
-    return *_mappings(rejection.schema, request, state), *texts
+    return *_mappings(rejection, request, state), *texts
 
 
-def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamState) -> Iterator[Mapping]:
+def _mappings(rejection: Rejection, request: ApprovalRequest, state: StreamState) -> Iterator[Mapping]:
+    schema, is_observed = rejection.schema, rejection.label == OBSERVED_JSON
     fields = fields_by_path(schema) if schema else {}
     renames = _renames(request.rename, fields, state)
     earlier = [each for each in state.mappings if isinstance(each, Move)]
@@ -60,15 +62,33 @@ def _mappings(schema: Schema | None, request: ApprovalRequest, state: StreamStat
             )
         return path, fields[path]
 
-    conversions = [_convert(*incoming(path), factor, state) for path, factor in request.convert.items()]
+    def origin(given: str) -> When:
+        """Limit a mapping to the name by which it was asked for, if an earlier approval has renamed that."""
+        move = None if given in fields else last_move_to(incoming(given)[0], earlier)
+        return When(moved_from=move.path if move and paths.within(given, move.path) else None)
+
+    def conversion(given: str, factor: Fraction | None) -> Convert:
+        (path, field), named = incoming(given), origin(given)
+        is_renamed = bool(named.moved_from or last_move_to(path, renames))
+        found = _convert(path, field, factor, state, is_renamed=is_renamed)
+        if found.when.unit:
+            return found
+        if is_observed and last_move_to(path, renames):
+            return replace(found, when=When())  # The name tells the form: 1250 and 1250.5 are both cents.
+        if is_observed and not is_renamed and found.factor != "1":
+            _require_other_values(path, field.type, found.type)
+        return replace(found, when=replace(named, type=found.when.type))
+
+    conversions = [conversion(given, factor) for given, factor in request.convert.items()]
     # A field that is renamed and converted must not take the old one's place without being converted.
-    conditions = {each.path: each.when for each in conversions}
+    conditions = {each.path: replace(each.when, moved_from=None) for each in conversions}
     yield from (replace(each, when=conditions.get(each.to, When())) for each in renames)
     for path in request.same_meaning:
         yield _same_meaning(*incoming(path), state)
     yield from conversions
     for path, name in request.new_column.items():
-        yield _new_column(*incoming(outermost(path)), name, fields, state)
+        move = _new_column(*incoming(outermost(path)), name, fields, state)
+        yield replace(move, when=replace(move.when, moved_from=origin(outermost(path)).moved_from))
     for path in request.as_json:
         if path in state.shape.by_path and (path in fields or path not in state.json_paths):
             # The column keeps its type; JSON gets a new one.
@@ -118,7 +138,9 @@ def _same_meaning(path: str, incoming: Field, state: StreamState) -> SameMeaning
     return SameMeaning(path, stored, When(meaning=incoming.meaning))
 
 
-def _convert(path: str, incoming: Field, factor: Fraction | None, state: StreamState) -> Convert:
+def _convert(
+    path: str, incoming: Field, factor: Fraction | None, state: StreamState, *, is_renamed: bool
+) -> Convert:
     unit = state.shape.semantics_of(path).unit
     target = stored_type(path, state) or column_type(incoming.type)
     if unit and (other := next((each for each in value_units(incoming) if not same_unit(unit, each)), None)):
@@ -130,8 +152,14 @@ def _convert(path: str, incoming: Field, factor: Fraction | None, state: StreamS
                 "Give one, or land the field in a new column.",
             )
         when = When(unit=other)
-    elif column_type(incoming.type) != target:
+    elif column_type(incoming.type) != target or (is_renamed and factor):
         when = When(type=describe(incoming.type))
+    elif is_renamed:
+        raise Refused(
+            f"`{path}` has the column's type and states no other unit, so there is no factor to convert by.",
+            f"Give one as --convert {path}=FACTOR.",
+            "Give one.",
+        )
     else:
         raise InputError(
             f"`{path}` has the column's unit and type, so a conversion could not tell these records from the "
@@ -152,6 +180,17 @@ def _convert(path: str, incoming: Field, factor: Fraction | None, state: StreamS
             "Land it in a new column.",
         )
     return Convert(path, str(factor or 1), target, unit, when)
+
+
+def _require_other_values(path: str, observed: Type, column: Type) -> None:
+    """Refuse to multiply plain JSON's numbers if others that are written alike land as they are."""
+    new, old = item_type(observed), item_type(column)
+    if isinstance(new, Integer | Decimal) or (isinstance(new, Float) and not isinstance(old, Integer)):
+        raise InputError(
+            f"The numbers in `{path}` are written like those that have landed, so a conversion could not "
+            "tell these records from the others. Have the producer give the field a new name, or a schema "
+            "that states its unit."
+        )
 
 
 def _new_column(path: str, incoming: Field, name: str, taken: Container[str], state: StreamState) -> Move:

@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr, replace
 
 from gate.decide import caps
 from gate.decide.forms import Forms, encoded_paths, known_forms
-from gate.decide.mappings import AsJson, AsText, Mapping, Move
+from gate.decide.mappings import AsJson, AsText, Mapping, Move, limited_to_renamed
 from gate.decide.matrix import ChangeKey
 from gate.model.correction import Correction
 from gate.model.envelope import row_schema
@@ -70,6 +70,10 @@ class Approval(Value, frozen=True):
     accepted_before: int = 0
     kept_caps: frozenset[str] = frozenset()
     event_types: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        # This runs on decoding too, since release 0.1.0 stored its mappings without that limit.
+        force_setattr(self, "mappings", limited_to_renamed(self.mappings))
 
     @property
     def lifted_caps(self) -> frozenset[str]:

@@ -10,8 +10,8 @@ import pyarrow as pa
 from gate.decide import caps
 from gate.decide.alterations import AlterationBlocked, BlockedAlteration
 from gate.decide.decision import Decision, DecisionContext, Evolution, with_daily_cap
-from gate.decide.inferred import LABEL, merged
-from gate.decide.rejection import UNSTORABLE, Rejection, dynamic_key_paths
+from gate.decide.inferred import merged
+from gate.decide.rejection import OBSERVED_JSON, UNSTORABLE, Rejection, dynamic_key_paths
 from gate.decide.state import StreamState
 from gate.decode.json.columns import JsonColumn
 from gate.decode.json.misfits import has_no_type, text_of, why_not
@@ -147,7 +147,7 @@ class BatchState:
     def _log(self, evolution: Evolution) -> None:
         """Add an evolution. Consecutive ones of undeclared JSON become one event."""
         last = self.evolutions[-1] if self.evolutions else None
-        if last and last.decision.label == evolution.decision.label == LABEL:
+        if last and last.decision.label == evolution.decision.label == OBSERVED_JSON:
             self.evolutions[-1] = Evolution(merged(last.decision, evolution.decision), last.shape_before)
         else:
             self.evolutions.append(evolution)

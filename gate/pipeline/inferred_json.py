@@ -8,9 +8,9 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.decide import caps
-from gate.decide.inferred import LABEL, Need, decide_observed, dynamic_keys_rejection
+from gate.decide.inferred import Need, decide_observed, dynamic_keys_rejection
 from gate.decide.matrix import key_of
-from gate.decide.rejection import UNSTORABLE, RecordFault
+from gate.decide.rejection import OBSERVED_JSON, UNSTORABLE, RecordFault
 from gate.decode.json.columns import JsonColumn, only
 from gate.decode.json.misfits import has_no_type, is_odd_time, spelled_out, why_not, why_unstorable
 from gate.decode.json.values import observe, to_arrow
@@ -53,7 +53,7 @@ def reject_records(flat: FlatRecords, rows: Rows, rules: RecordRules, batch: Bat
 
 
 def decide_records(
-    flat: FlatRecords, rows: Rows, rules: RecordRules, batch: BatchState, label: str = LABEL
+    flat: FlatRecords, rows: Rows, rules: RecordRules, batch: BatchState, label: str = OBSERVED_JSON
 ) -> MappedColumns:
     """Grow the shape or hold records as their values require, and return the records' columns."""
     result = MappedColumns(rows, dict(flat.columns))

@@ -73,12 +73,15 @@ class RecordRules:
     @cached_property
     def steps(self) -> list[MappingStep]:
         """The schema's mappings, then those for undeclared fields, which state no unit and no meaning."""
-        undeclared = (
-            each
-            for each in self.state.mappings
-            if isinstance(each, Move | Convert) and not (each.when.unit or each.when.meaning)
-            if not (self.mapped and self.mapped.destination(each.path) in self.declared_fields)
-        )
+        undeclared: list[MappingStep] = []
+        for each in self.state.mappings:
+            if not isinstance(each, Move | Convert) or each.when.unit or each.when.meaning:
+                continue
+            is_declared = self.mapped and self.mapped.destination(each.path) in self.declared_fields
+            # A value that an undeclared field brings to a declared one's place is still undeclared.
+            moves = {step.path for step in undeclared if isinstance(step, Move)}
+            if not is_declared or each.when.moved_from in moves:
+                undeclared.append(each)
         return [*(self.mapped.steps if self.mapped else ()), *undeclared]
 
     @cached_property

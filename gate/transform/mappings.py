@@ -3,7 +3,7 @@
 import decimal
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ from registry.model.types import Decimal, Field, Float, Integer, Json, List, Nul
 
 Typed = tuple[pa.Array, Type]
 Steps = list[str | Inside]
+Condition = Callable[[Any, Any], bool]  # Of a container, and a key or an index in it.
 
 _EXACT = decimal.Context(prec=200, traps=[decimal.Inexact])
 
@@ -43,21 +44,31 @@ class Inexact(NamedTuple):
     text: str | None = None
 
 
+class _Moved(NamedTuple):
+    """A move's `target`, and the JSON objects into which it has put a value."""
+
+    target: Steps
+    holders: list[dict[Any, Any]]
+
+
 def remap_records(records: list[Any], steps: Sequence[MappingStep]) -> dict[int, list[Inexact]]:
     """Map parsed JSON records in place. Return what could not be mapped, by record."""
     refused = defaultdict(list)
+    moved: dict[str, _Moved] = {}
     for number, step in enumerate(steps):
-        route = paths.steps(step.path)
-        for row, record in enumerate(records):
-            if isinstance(step, Move):
+        route, applies = paths.steps(step.path), _condition(step, moved)
+        if isinstance(step, Move):
+            moved[step.path] = target, holders = _Moved(paths.steps(step.to), [])
+            for row, record in enumerate(records):
                 try:
-                    _move(record, route, paths.steps(step.to), step.when)
+                    holders.extend(_move(record, route, target, applies))
                 except Unrepresentable:
                     refused[row].append(Inexact(_reason(step)))
-                continue
+            continue
+        for row, record in enumerate(records):
             for holder, key in slots(record, route) if route else ():
                 try:
-                    if _matches(step.when, holder[key]):
+                    if applies(holder, key):
                         holder[key] = _converted(holder[key], Fraction(step.factor), step.type)
                 except Unrepresentable:
                     refused[row].append(_inexact(holder[key], step, steps[number + 1 :]))
@@ -109,9 +120,9 @@ def remap_values(
 def _inexact(value: Any, step: Convert, later: Sequence[MappingStep]) -> Inexact:
     """Describe a value that a conversion fails on. It has a text only if that is in the column's unit."""
     text = None
-    if type(value) not in (list, dict) and not any(
-        isinstance(each, Convert) and each.path == step.path for each in later
-    ):
+    again = (each for each in later if isinstance(each, Convert) and each.path == step.path)
+    origins = (None, step.when.moved_from)
+    if type(value) not in (list, dict) and not any(each.when.moved_from in origins for each in again):
         if Fraction(step.factor) == 1:
             text = text_of(value) if isinstance(value, str | int | float | decimal.Decimal) else None
         else:
@@ -131,9 +142,8 @@ def _remap_json(texts: pa.Array, path: str, step: MappingStep) -> tuple[pa.Array
     def inside(full: str) -> str:
         return paths.join(["column", *paths.steps(full)[len(paths.steps(path)) :]])
 
-    step = replace(
-        step, path=inside(step.path), **({"to": inside(step.to)} if isinstance(step, Move) else {})
-    )
+    to = {"to": inside(step.to)} if isinstance(step, Move) else {}
+    step = replace(step, path=inside(step.path), when=When(), **to)  # The schema has met the condition.
     records = [{"column": text and decode_exactly(text.encode())} for text in texts.to_pylist()]
     refused = remap_records(records, [step])
     values = [None if record["column"] is None else encode(record["column"]) for record in records]
@@ -142,16 +152,30 @@ def _remap_json(texts: pa.Array, path: str, step: MappingStep) -> tuple[pa.Array
     }
 
 
-def _matches(when: When, value: Any) -> bool:
-    return when == When() or when.matches(Field("", observe(value) or Null()))
+def _condition(step: MappingStep, moved: dict[str, _Moved]) -> Condition:
+    """Return the test of whether a step applies to a value, given what the steps before it have `moved`."""
+    when, origin = replace(step.when, moved_from=None), step.when.moved_from
+    is_any_form, brought = when == When(), set[int]()
+    if origin is not None and origin in moved:
+        target, holders = moved[origin]
+        route = paths.steps(step.path)[len(target) - 1 :]
+        brought = {id(inner) for holder in holders for inner, _ in slots(holder, route)}
+
+    def applies(holder: Any, key: Any) -> bool:
+        if origin is not None and id(holder) not in brought:
+            return False
+        return is_any_form or when.matches(Field("", observe(holder[key]) or Null()))
+
+    return applies
 
 
-def _move(record: Any, source: Steps, target: Steps, when: When) -> None:
+def _move(record: Any, source: Steps, target: Steps, applies: Condition) -> Iterator[dict[Any, Any]]:
+    """Move a record's values, and yield each object that has received one."""
     shared = max((index + 1 for index, step in enumerate(source) if isinstance(step, Inside)), default=0)
     bases = [holder[key] for holder, key in slots(record, source[:shared])] if shared else [record]
     for base in bases:
         for holder, key in slots(base, source[shared:]):
-            if not _matches(when, holder[key]) or any(slots(base, target[shared:])):
+            if not applies(holder, key) or any(slots(base, target[shared:])):
                 continue
             destination = base
             for name in target[shared:-1]:
@@ -161,6 +185,7 @@ def _move(record: Any, source: Steps, target: Steps, when: When) -> None:
                 if not isinstance(destination, dict):
                     raise Unrepresentable
             destination[target[-1]] = holder.pop(key)
+            yield destination
 
 
 def _converted(value: Any, factor: Fraction, type_: Type) -> Any:

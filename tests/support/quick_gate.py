@@ -70,11 +70,11 @@ class QuickGate:
         self.stream, self._offset = self._services.stream(f"s{next(self._numbers)}"), 0
         self._without_compatibility()
 
-    def register(self, schema):
+    def register(self, schema, kind="AVRO"):
         """The stream's name is in the schema, so that no two streams share an id."""
         schema = schema | {"doc": self.stream.name}
-        submission = Submission.model_validate({"schema": json.dumps(schema)})
-        return Version(self._registry.register(self.stream.subject, submission).schema.id, schema, "AVRO")
+        submission = Submission.model_validate({"schema": json.dumps(schema), "schemaType": kind})
+        return Version(self._registry.register(self.stream.subject, submission).schema.id, schema, kind)
 
     def delete_subject(self):
         for permanent in (False, True):

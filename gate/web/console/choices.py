@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from gate.decide.advice import Options
 from gate.decide.approval_request import WHOLE_RECORD, ApprovalRequest, parse_request, split_mapping
-from gate.decide.inferred import LABEL
-from gate.decide.rejection import Rejection
+from gate.decide.rejection import OBSERVED_JSON, Rejection
 from registry.drift.changes import describe_change
 from registry.drift.kinds import KINDS, Verdict
 from registry.errors import InputError
@@ -50,7 +49,7 @@ def questions(rejection: Rejection) -> list[Question]:
     for change in (row.change for row in rejection.matrix.rows if row.effective != Verdict.NON_BREAKING):
         if offers := set(KINDS[change.kind].mappings):
             offers |= {"convert", "same-meaning"} if "rename" in offers else set()
-            offers |= {"as-text"} if "as-json" in offers and rejection.label == LABEL else set()
+            offers |= {"as-text"} if "as-json" in offers and rejection.label == OBSERVED_JSON else set()
             was = found.get(change.path, Question(change.path, [], set()))
             name = was.likely_name or change.possible_rename or ""
             found[change.path] = Question(
@@ -65,7 +64,8 @@ def advised(asked: Sequence[Question], options: Options) -> dict[str, str]:
     places, others = {each.path: at for at, each in enumerate(asked)}, count()
     for flag, argument in (option for option in options if len(option) == 2):
         way = flag.removeprefix("--")
-        path, name = split_mapping(argument, flag) if way in ("rename", "new-column") else (argument, "")
+        has_value = way in ("rename", "new-column") or (way == "convert" and paths.equals_signs(argument))
+        path, name = split_mapping(argument, flag) if has_value else (argument, "")
         path = paths.canonical(path) if way == "convert" else path
         if (at := places.get(path)) is None or way not in asked[at].offers:
             other = next(others)
@@ -73,7 +73,8 @@ def advised(asked: Sequence[Question], options: Options) -> dict[str, str]:
         elif way == "rename":
             values |= {f"rename.{at}": "on", f"name.{at}": name}
         else:
-            values |= {f"way.{at}": way} | ({f"column.{at}": name} if name else {})
+            box = "factor" if way == "convert" else "column"
+            values |= {f"way.{at}": way} | ({f"{box}.{at}": name} if name else {})
     return values
 
 

@@ -145,6 +145,32 @@ def test_a_rename_is_advised_only_where_it_is_likely_and_safe(project, old, new,
     assert len(project.rows()[0]) == (1 if is_likely else 2)
 
 
+ACCEPT = "approve 1 --accept-breaking"
+
+
+@pytest.mark.parametrize(
+    ("sent", "advised"),
+    [
+        ({"total": 6.5}, [ACCEPT, "approve 1 --rename amount=total"]),
+        ({"total": 6.5, "note": "x"}, [ACCEPT, "approve 1 --rename amount=total"]),
+        ({"Amount_": 6.5, "tax": 1}, ["approve 1 --rename amount=Amount_", ACCEPT]),
+        ({"amount_cents": 650}, ["approve 1 --rename amount=amount_cents --convert amount=1/100", ACCEPT]),
+        ({"amount_eur": 6.5}, [ACCEPT]),
+        ({"net_amount": 6.5}, [ACCEPT]),
+        ({"total": 6.5, "tax": 1}, [ACCEPT]),
+        ({"paid": True}, [ACCEPT]),
+    ],
+    ids=lambda each: " and ".join(each) if isinstance(each, dict) else "",
+)
+def test_a_json_key_that_looks_renamed_is_advised_as_a_rename(project, sent, advised):
+    project.write("c.avsc", record(amount=field(decimal(12, 2), unit="USD")))
+    project.configure({"contract": "c.avsc"}).feed({"amount": 5}, sent)
+    assert advice(project) == advised
+    for command in set(advised) - {ACCEPT}:
+        follow(project, command)
+        assert project.column("amount") == [5, Decimal("6.5")]
+
+
 def test_a_factor_that_the_units_contradict_is_warned_of(project):
     dollars, cents = (
         project.register(record(a=optional("long", unit=each))) for each in ("USD", "USD cents")

@@ -153,6 +153,13 @@ def test_each_mapping_can_be_chosen(project, old, new, edits, row):
     assert project.rows()[1:] == [row]
 
 
+def test_a_json_key_in_cents_is_renamed_and_converted_as_advised(project):
+    project.write("c.avsc", record(amount=field("double", unit="USD")))
+    project.configure({"contract": "c.avsc"}).feed({"amount": 5}, {"amount_cents": 650})
+    approve_as_advised(project)
+    assert project.rows() == [{"amount": 5}, {"amount": 6.5}]
+
+
 def test_keys_made_from_data_land_as_json(project):
     project.feed(*({"seen": {f"visitor_{n}": 1}} for n in range(30)))
     approve_as_advised(project)
