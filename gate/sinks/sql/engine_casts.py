@@ -70,7 +70,6 @@ _SYNTAX = {
         time_text="TO_CHAR({}, 'HH24:MI:SS.FF6')",
     ),
 }
-ENGINES = tuple(_SYNTAX)
 
 _TRINO_TYPES: dict[Type, str] = {
     FLOAT32: "REAL",
