@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from gate.model.value_drift import Drift, ValueCheck
+from gate.model.value_drift import Dimension, Drift, ValueCheck
 from gate.watch.arrays import Array
 from gate.watch.levels import LEVEL
 from registry.model.types import Value
@@ -91,6 +91,16 @@ class Reported(Value, frozen=True, array_like=True):
     accepted: bool = False
 
 
+class Suspect(Value, frozen=True, array_like=True):
+    """The `values` of a `run` of windows that a factor may have moved, in a segment or else in all."""
+
+    path: str
+    by: Dimension | None
+    id: int
+    run: int
+    values: bytes
+
+
 class History(msgspec.Struct, array_like=True):
     """All that is known after so many `windows` and `records`, as of the Unix time `at`.
 
@@ -120,6 +130,8 @@ class History(msgspec.Struct, array_like=True):
     longest: int = 0
     starts: tuple[dict[int, int], ...] = ()
     seconds: float = 0.0
+    recent: Table = Table()
+    suspects: tuple[Suspect, ...] = ()
 
     def encoded(self) -> bytes:
         return msgspec.msgpack.encode(self, enc_hook=np.generic.item)
@@ -134,6 +146,8 @@ class History(msgspec.Struct, array_like=True):
             self,
             levels=self.levels.updated(self.levels.keys, levels),
             codes=self.codes.only(lambda path: not is_named(path)),
+            recent=self.recent.only(lambda path: not is_named(path)),
+            suspects=tuple(each for each in self.suspects if not is_named(each.path)),
             names={path: each for path, each in self.names.items() if not is_named(path)},
             reported=tuple(
                 each
@@ -148,7 +162,7 @@ class History(msgspec.Struct, array_like=True):
         def kept(table: Table) -> Table:
             return table.only(lambda key: not is_gone(key.partition(KEY_END)[0]))
 
-        tables = ("levels", "clocks", "signs", "modes", "traits", "codes")
+        tables = ("levels", "clocks", "signs", "modes", "traits", "codes", "recent")
         return msgspec.structs.replace(
             self,
             **{name: kept(getattr(self, name)) for name in tables},
@@ -156,6 +170,7 @@ class History(msgspec.Struct, array_like=True):
             partitions=msgspec.structs.replace(self.partitions, table=kept(self.partitions.table)),
             names={path: each for path, each in self.names.items() if not is_gone(path)},
             forms={path: each for path, each in self.forms.items() if not is_gone(path)},
+            suspects=tuple(each for each in self.suspects if not is_gone(each.path)),
             relations=tuple(each for each in self.relations if not any(map(is_gone, each.paths))),
             reported=tuple(each for each in self.reported if not is_gone(each.drift.path)),
         )

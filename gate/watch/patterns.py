@@ -76,8 +76,9 @@ def check(review: Review) -> list[Drift]:
 def _traits(texts: Array) -> Array:
     """Return each text's traits as bits. Null has none."""
     characters = np.ascontiguousarray(texts).view(np.uint8).reshape(*texts.shape, TEXT_BYTES)
-    bits = _BITS.take(characters)
-    words = bits.view(np.uint64)
+    # Most texts are short, and what follows their end is zeros.
+    used = int(np.flatnonzero(characters.reshape(-1, TEXT_BYTES)[:, ::8].any(0)).max(initial=0))
+    words = _BITS.take(characters[..., : 8 * (used + 1)]).view(np.uint64)
     folded = words[..., 0].copy()
     for place in range(1, words.shape[-1]):
         folded |= words[..., place]

@@ -1,67 +1,145 @@
-"""Finds the factor between two sets of values that repeat, as prices, distances and whole minutes do.
+"""Finds the factor between a column's values and its earlier ones, where values repeat.
 
-Such a column's mean may vary too much to show a small factor. But a factor moves each of its common values.
+Prices, distances and whole minutes may vary too much for their mean to show a factor. But a factor moves each
+common price, and leaves gaps among whole numbers: times 1.19, none is rounded to 3. So this is a likelihood
+ratio test of "the earlier values times a factor, rounded" against "the earlier values".
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from gate.watch.arrays import PARTS, Floats, logarithms, rounding_units, spread
+from gate.watch.arrays import Array, Floats
 
-_FEWEST_VALUES, _MOST_VALUES = 5, 256
-_OWN_TRIED, _REST_TRIED, _MOST_FACTORS = 4, 32, 12
-# A larger step shows in the mean.
-_LARGEST_STEP = 0.3
-# How much better a factor must explain the values than none: as a log-likelihood, and in standard errors.
-_LIKELIER, _STANDARD_ERRORS = 11, 2.5
-_LOOSELY = 5
+# Values are counted in bins, of which so many make a factor of e.
+BINS = 512
+MOST_EARLIER = 2048
+# Factors from 1.07 to 3.4 are tried, and their inverses. A larger one shows in the mean.
+_LEAST_SHIFT, _MOST_SHIFT = 36, 630
+# A value that has not been seen counts as if it had been, this often.
+_UNSEEN = 0.3
+# A factor must beat no factor by this log-likelihood, also where values need only match loosely.
+_LIKELIER, _LIKELIER_THAN_LOOSE = 11, 7.7
+_MOST_SCANNED = 48
+# At least these shares of the values must have moved, and must match an earlier one.
+_MOVED, _EXPLAINED = 0.3, 0.7
+_FEW_BINS = 12
+_LOOSELY = (0.025, 0.08)
+_LOGS = np.log(np.arange(MOST_EARLIER + 1) + _UNSEEN).round(4).astype(np.float32)
 
 
-def factor_between(own: Floats, rest: Floats, least: float) -> float | None:
-    """Return the factor by which the `rest` give the `own` values, after rounding, if there is one.
+class Fit(NamedTuple):
+    """The factor that fits best is a `shift` by so many bins, give or take `doubt`.
 
-    Its logarithm has the sign of `least`, and is farther from zero.
+    `evidence` is its log-likelihood ratio. It is `certain` if that is too large for chance and rests on more
+    than one value. It is also `sharp` if the very values fit, which no natural rise or fall would explain.
     """
-    own, rest = (each[np.isfinite(each) & (each != 0)] for each in (own, rest))
-    if min(len(own), len(rest)) < _FEWEST_VALUES:
-        return None
-    own, rest = np.sort(own[spread(len(own), _MOST_VALUES)]), np.sort(rest)
-    factors = (_commonest(own, _OWN_TRIED) / _commonest(rest, _REST_TRIED)[:, None]).ravel()
-    steps = logarithms(factors) / PARTS
-    factors = factors[(factors > 0) & (steps / least > 1) & (abs(steps) < _LARGEST_STEP)][:_MOST_FACTORS]
-    if not len(factors):
-        return None
-    # The last two tries have no factor. One matches loosely, which suits values that only repeat by chance.
-    tried, unit = np.append(factors, (1, 1))[:, None], rounding_units(own[None])[0]
-    looseness = np.append(np.ones(len(factors) + 1), _LOOSELY)[:, None]
-    slack = looseness * _slack(own, unit)
-    matches = np.searchsorted(rest, (own + slack) / tried) - np.searchsorted(rest, (own - slack) / tried)
-    reach = _reach(rest[spread(len(rest), _MOST_VALUES)] * tried, unit, looseness)
-    likelihoods = logarithms(matches * reach[-2] / reach + 0.3) / PARTS
-    best = likelihoods[:-2].sum(1).argmax()
-    gains = likelihoods[best] - likelihoods[-2:]
-    needed = np.maximum(_LIKELIER, _STANDARD_ERRORS * np.sqrt((gains**2).sum(1))) * (1, 0.5)
-    # Rounding takes a small factor of a small whole number back, so such a value is no evidence.
-    has_moved = abs(own / factors[best] - own) > slack[0]
-    is_explained = np.count_nonzero(matches[best] * has_moved) > 0.5 * len(own)
-    return float(factors[best]) if is_explained and (gains.sum(1) > needed).all() else None
+
+    shift: int
+    doubt: int
+    evidence: float
+    is_certain: bool
+    is_sharp: bool
 
 
-def _slack(values: Floats, unit: float) -> Floats:
-    """Return how far rounding, and a factor that is a little off, may put each value from the true one."""
-    return 0.501 * unit + 0.001 * abs(values)
+def bins_of(values: Floats) -> Array:
+    """Return the bins of absolute values."""
+    bins: Array = np.rint(np.log(np.minimum(np.maximum(abs(values), 1e-25), 1e25)) * BINS).astype(np.int16)
+    return bins
 
 
-def _reach(values: Floats, unit: float, looseness: Floats) -> Floats:
-    """Count the rounded values that one of each row matches on average, since more must be no advantage."""
-    if not unit:
-        return looseness
-    slack = looseness * _slack(values, unit)
-    matched = np.floor((values + slack) / unit) - np.ceil((values - slack) / unit) + 1
-    found: Floats = matched.mean(1, keepdims=True)
-    return found
+def is_significant(gains: Floats, sizes: Floats, least: float, errors: float) -> bool:
+    """Tell whether log-likelihood ratios, of so many values each, exceed `least` and some standard errors."""
+    total = sizes @ gains
+    return bool(total > least and total**2 > errors**2 * (sizes @ (gains - total / sizes.sum()) ** 2))
 
 
-def _commonest(values: Floats, most: int) -> Floats:
-    distinct, sizes = np.unique(values, return_counts=True)
-    found: Floats = distinct[np.argsort(-sizes, kind="stable")[:most]]
-    return found
+class Earlier:
+    """A column's earlier values, as `bins`. Its values are rounded to a `unit`, unless that is zero."""
+
+    def __init__(self, bins: Array, unit: float) -> None:
+        self._bins, self.unit = np.sort(bins).astype(np.int64), unit
+
+    def plus(self, values: Floats) -> "Earlier":
+        return Earlier(np.append(self._bins, bins_of(values)), self.unit)
+
+    def fit(self, values: Floats, independence: float, caution: float) -> Fit:
+        """Values that come in runs say less than their number, so a repeat counts only as `independence`.
+
+        The evidence that is needed is the usual times `caution`.
+        """
+        likelier, than_loose = _LIKELIER * caution, _LIKELIER_THAN_LOOSE * caution
+        distinct, repeats = np.unique(abs(values), return_counts=True)
+        sizes = 1 + (repeats - 1) * independence
+        shift, doubt = self._best_shift(distinct, sizes)
+        moved = self._likelihoods(distinct, shift)
+        gains = moved - self._likelihoods(distinct, 0)
+        if sizes @ gains <= 0:
+            return Fit(shift, doubt, 0.0, False, False)
+        over_loose = [moved - self._loosely(distinct, 0, each) for each in _LOOSELY]
+        evidence, count = min(float(sizes @ each) for each in (gains, *over_loose)), sizes.sum()
+        is_certain = (
+            evidence > than_loose
+            and is_significant(gains, sizes, likelier, 2.5)
+            and all(is_significant(each, sizes, 0, 1) for each in over_loose)
+            and sizes @ gains - (sizes * gains).max() > likelier / 3
+            # Rounding takes back a small factor of a small whole number.
+            and sizes @ (distinct * abs(np.expm1(-shift / BINS)) > self.unit / 2) > _MOVED * count
+        )
+        over_smooth = (moved - self._loosely(distinct, shift, each) for each in _LOOSELY)
+        errors = 2.5 + 3 * (1 - independence)
+        is_sharp = (
+            is_certain
+            and sizes @ (moved > np.log(_UNSEEN) + 0.01) > _EXPLAINED * count
+            and all(is_significant(each, sizes, than_loose, errors) for each in over_smooth)
+        )
+        return Fit(shift, doubt, evidence, bool(is_certain), bool(is_sharp))
+
+    def _best_shift(self, distinct: Floats, sizes: Floats) -> tuple[int, int]:
+        """Return the likeliest shift for the commonest values, and how far others are about as likely."""
+        if len(distinct) > _MOST_SCANNED:
+            commonest = np.argsort(-sizes, kind="stable")[:_MOST_SCANNED]
+            distinct, sizes = distinct[commonest], sizes[commonest]
+        low, high = self._bounds(distinct, self.unit / 2)
+        first, last = int(low.min()) - _MOST_SHIFT, int(high.max()) + _MOST_SHIFT
+        # `below[n]` counts the earlier values below the bin `first + n`. Each row slides over all shifts.
+        below = np.bincount(np.maximum(self._bins - first + 1, 0), minlength=last - first + 1)
+        slides = sliding_window_view(below.cumsum(dtype=np.int16), 2 * _MOST_SHIFT + 1)
+        matches = slides[high - _MOST_SHIFT - first] - slides[low - _MOST_SHIFT - first]
+        likelihoods = np.einsum("i,ij->j", sizes.astype(np.float32), _LOGS.take(matches))[::-1]
+        likelihoods[_MOST_SHIFT - _LEAST_SHIFT + 1 : _MOST_SHIFT + _LEAST_SHIFT] = -np.inf
+        best = int(likelihoods.argmax())
+        as_good = np.flatnonzero(likelihoods > likelihoods[best] - 2)
+        near = as_good[abs(as_good - best) < _LEAST_SHIFT].tolist()
+        return near[len(near) // 2] - _MOST_SHIFT, (near[-1] - near[0]) // 2 + 1
+
+    def gains(self, values: Floats, shift: int) -> Floats:
+        """Return each value's log-likelihood ratio, of a shift against none."""
+        return self._likelihoods(abs(values), shift) - self._likelihoods(abs(values), 0)
+
+    def _likelihoods(self, values: Floats, shift: int) -> Floats:
+        low, high = self._bounds(values, self.unit / 2)
+        matches = self._bins.searchsorted(high - shift) - self._bins.searchsorted(low - shift)
+        if not self.unit:
+            return np.log(matches + _UNSEEN)
+        # The bins of a value may reach its neighbours. Matching those too must be no advantage.
+        lowest, highest = (np.exp((each - 0.5) / BINS) / self.unit for each in (low, high))
+        reach = highest - lowest if shift else np.maximum(np.floor(highest) - np.floor(lowest), 1)
+        found: Floats = np.log(matches / np.where(high - low < _FEW_BINS + 3, reach, 1) + _UNSEEN)
+        return found
+
+    def _loosely(self, values: Floats, shift: int, slack: float) -> Floats:
+        """Return the likelihoods if an earlier value need only match to within a share, the `slack`."""
+        low, high = self._bounds(values, np.maximum(1.5 * self.unit, slack * values))
+        matches = self._bins.searchsorted(high - shift) - self._bins.searchsorted(low - shift)
+        inner = self._bounds(values, self.unit / 2)
+        width, own = (np.exp((b - 0.5) / BINS) - np.exp((a - 0.5) / BINS) for a, b in ((low, high), inner))
+        found: Floats = np.log(matches * (self.unit or own) / width + _UNSEEN)
+        return found
+
+    def _bounds(self, values: Floats, slack: Floats | float) -> tuple[Array, Array]:
+        """Return the range of bins within `slack` of each value. A narrow one is widened a little."""
+        low, high = bins_of(np.maximum(values - slack, values / 2)), bins_of(values + slack)
+        spare = (high - low < _FEW_BINS).astype(np.int64)
+        return low - spare, high + 2 * spare

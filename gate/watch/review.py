@@ -47,7 +47,7 @@ class Review:
         groups = np.maximum(origins.partition, -1) * 2 + origins.is_snapshot
         sizes = np.bincount(groups + 2)
         ids = np.flatnonzero(sizes) - 2
-        firsts = [int((groups == each).argmax()) for each in ids.tolist()]
+        firsts = (groups == ids[:, None]).argmax(1)
         mix = dict(zip(ids.tolist(), (sizes[ids + 2] / len(groups)).tolist(), strict=True))
         overlap = sum(min(share, before.mix.get(id_, 0)) for id_, share in mix.items())
         unseen = sum(share for id_, share in mix.items() if id_ not in before.mix)

@@ -46,22 +46,22 @@ def _of_numbers(review: Review, series: Series, path: str, step: Step) -> Drift 
     after = percentiles(review.sample.numbers.values[step.row][rows], QUANTILES)
     moved = (logarithms(np.sort(abs(after))) - logarithms(np.sort(abs(before)))) / PARTS
     # A few far-off values, such as placeholders, move a mean but not the quantiles.
-    if not step.source and step.doubt and not np.nansum(moved) / len(moved) / step.size > 0.5:
+    if not step.source and not step.is_exact and not np.nansum(moved) / len(moved) / step.size > 0.5:
         return None
     unit, factor = review.shape.semantics_of(path).unit, None
-    cause = causes.of_scale_and_zero(before, after, step.size, path, unit) if step.doubt else None
+    cause = None if step.is_exact else causes.of_scale_and_zero(before, after, step.size, path, unit)
     if cause is None and (
         step.source
-        or not step.doubt
+        or step.is_exact
         or series.steps.keeps_width[step.row]
         or np.ptp(moved[2:-2]) < abs(step.size)
     ):
         factor, cause = causes.of_factor(step.size, step.doubt + 0.005, path, unit)
     usual = f"{max(0.001, math.expm1(min(step.doubt / 2.5, 5))):.1%}"
     sentence = f"its level usually moves by about {usual} from one window to the next"
-    if not step.doubt:
-        sentence = "its commonest value has moved, and the old one is gone"
-    if step.source:
+    if step.is_exact:
+        sentence = "the values that it often has have all moved by one factor"
+    elif step.source:
         size = f"{math.exp(min(step.size, 700)):.3g}"
         sentence = f"that is {size} times what the other records at the same moment lead one to expect"
     median = before[_MEDIAN] * factor if factor else after[_MEDIAN]

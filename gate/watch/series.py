@@ -1,18 +1,18 @@
 """Follows the levels of a window's numbers and times, over time and side by side, and finds their steps."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gate.model.value_drift import Source
-from gate.watch import clocks, repeats, sources
+from gate.watch import clocks, sources
 from gate.watch.arrays import Array, Floats
 from gate.watch.contrasts import Values
 from gate.watch.history import KEY_END, Segments
 from gate.watch.levels import LEVEL, Levels, Steps
 from gate.watch.measures import FEWEST_WINDOWS, QUANTILES, Moments, named_like_ids
+from gate.watch.recent_values import RecentValues, Shift
 from gate.watch.review import Review
 from gate.watch.side_by_side import Comparison, Difference
 
@@ -28,7 +28,7 @@ _COMPANION = 0.6
 class Step(NamedTuple):
     """The series at `row` has moved by `size`, give or take `doubt`, to `level`, for `run` windows.
 
-    There is no doubt about the step of a commonest value.
+    A step `is_exact` if the values that repeat show it, and not the level.
     """
 
     row: int
@@ -38,6 +38,7 @@ class Step(NamedTuple):
     run: int
     source: Source | None = None
     difference: Difference | None = None
+    is_exact: bool = False
 
 
 class Series:
@@ -64,6 +65,7 @@ class Series:
             for by, known in zip(sources.DIMENSIONS, (before.schemas, before.partitions), strict=True)
         ]
         review.history.schemas = Segments(self._comparisons[0].ids, self._comparisons[0].came)
+        self._recent = RecentValues(review, self._comparisons)
         self._compare(moments, least[: len(compared)])
         level = moments.level - sum(each.expected for each in self._comparisons)
         level = np.concatenate(
@@ -87,15 +89,6 @@ class Series:
                 if other is not each:
                     values = (values - other.usual_parts()) * moments.valid
             each.compare(Values(values, moments.valid, self._review.sample.origins.seconds, drift, least))
-            self._confirm_by_repeats(each)
-
-    def _confirm_by_repeats(self, comparison: Comparison) -> None:
-        variety, numbers = self._review.measures.numbers, self._review.sample.numbers.values
-        repeats_itself = (variety.distinct < 0.7 * variety.size) & self._judged[: self._numbers]
-        for row, place, contrast in comparison.doubtful(repeats_itself):
-            is_own, least = comparison.places == place, math.copysign(_LEAST_STEP, contrast)
-            if factor := repeats.factor_between(numbers[row][is_own], numbers[row][~is_own], least):
-                comparison.confirm(row, place, round(math.log(factor), 4))
 
     def _clock_levels(self) -> Floats:
         sample, history = self._review.sample, self._review.history
@@ -121,17 +114,25 @@ class Series:
         side_by_side = np.zeros(len(self.keys))
         side_by_side[: len(self._raw_level)] = np.maximum(*(each.strength for each in self._comparisons))
         strength = np.maximum(over_time, side_by_side) * self._judged
-        for each in replaced:
-            strength[each.row] = 0
-            yield each
+        exact = {each.row: each for each in (*map(self._of_shift, self._recent.shifts()), *replaced)}
+        yield from exact.values()
         if strength.max(initial=0) < 1:
             return
-        rows = np.flatnonzero(strength >= _COMPANION).tolist()
+        rows = [row for row in np.flatnonzero(strength >= _COMPANION).tolist() if row not in exact]
         steps = [self._step(row, over_time[row], side_by_side[row]) for row in rows]
         certain = [each for each in steps if strength[each.row] >= 1]
         for each in steps:
             if strength[each.row] >= 1 or any(self._are_alike(each, other) for other in certain[:20]):
                 yield each
+
+    def _of_shift(self, shift: Shift) -> Step:
+        row, size, doubt, run, comparison, places = shift
+        level = float(self._raw_level[row])
+        if comparison is None or places is None:
+            return Step(row, size, doubt, level, run, is_exact=True)
+        source = sources.source_of(self._review, comparison.by, [comparison.ids[each] for each in places])
+        level += size * (1 - source.share)
+        return Step(row, size, doubt, level, run, source, Difference(places, size, source.share), True)
 
     def _of_commonest(self) -> Iterator[Step]:
         """Yield a step where one value has always stood out, and another has taken its place.
@@ -150,7 +151,7 @@ class Series:
             size = round(float(np.log(commonest[row] / usual["commonest"][row])), 4)
             is_gone = np.mean(variety.ordered[row].astype(np.float32) == usual["commonest"][row]) < 0.05
             if is_gone and _LEAST_STEP < abs(size) < np.inf and not self._review.is_elsewhere:
-                yield Step(int(row), size, 0.0, float(self._raw_level[row]), 1)
+                yield Step(int(row), size, 0.0, float(self._raw_level[row]), 1, is_exact=True)
         usual["streak"] = np.where(is_same, usual["streak"] + (stands_out & (variety.share < 1)), 0)
         usual["commonest"] = commonest
 
@@ -193,6 +194,8 @@ class Series:
                 )
             else:
                 moved[each.row] = True
+        has_stepped = np.isin(np.arange(self._numbers), [each.row for each in taken]) if taken else moved
+        self._recent.learn(has_stepped[: self._numbers], frozen)
         ignored = (moved | frozen | ~self._judged)[:compared]
         quantiles = np.zeros((len(self.keys), len(QUANTILES)))
         expected = sum(each.expected[: self._numbers, None] for each in self._comparisons)

@@ -35,7 +35,6 @@ _STANDARD_ERRORS = 4.4
 # A new schema is tried only a few times, and is a likely place for a fault.
 _STANDARD_ERRORS_WHILE_NEW, _NEW_WINDOWS = 3.7, 6
 _SUSPICIOUS = 2.5
-_DOUBTFUL, _MOST_DOUBTFUL, _CERTAIN = 1.0, 4, 5
 # Segments are unlike if they always differ in more than this share of the series.
 _UNLIKE_SHARE = 0.1
 _HEAVY_TAILS = 3
@@ -112,35 +111,15 @@ class Comparison:
         # The mean contrast of the last window, of the last two, and so on, in standard errors.
         weights = table["weights"].cumsum(-1, dtype=np.float64) + _TINY
         self._means = means = (table["contrasts"] * table["weights"]).cumsum(-1, dtype=np.float64) / weights
-        self._are_unlike = _are_unlike(table)
-        self._doubt = _wavering(table, 1 if self._are_unlike else 2.5) + _inverse(table["weight"])
-        if self._are_unlike:  # Until it has a history, each is taken to waver a little if the whole does.
+        self.are_unlike = _are_unlike(table)
+        self._doubt = _wavering(table, 1 if self.are_unlike else 2.5) + _inverse(table["weight"])
+        if self.are_unlike:  # Until it has a history, each is taken to waver a little if the whole does.
             assumed = np.minimum(values.drift[:, None] ** 2, 5 * _inverse(seen.weight))
             self._doubt += assumed * ratio(8, table["windows"]) * (table["weight"] < np.inf)
         errors = abs(means) / np.sqrt(1 / weights + self._doubt[..., None])
         goes_on = self._is_known[..., None] & (means * seen.contrast[..., None] > 0.3 * means**2)
         self._scores = errors / self._limit * (goes_on & (abs(means) >= self._least[..., None]))
         self.strength = self._scores.max((1, 2))
-
-    def doubtful(self, wanted: Array) -> list[tuple[int, int, float]]:
-        """Return a few `wanted` series that may differ, each with its oddest segment and that contrast.
-
-        Only a new schema, or a segment that usually agrees with the rest, is tried.
-        """
-        _, _, contrast, weight = (each[: len(wanted)] for each in self._seen)
-        is_usually_alike = abs(self.table["usual"][: len(wanted)]) < 0.5 * abs(contrast)
-        if self._are_unlike:
-            is_usually_alike &= self.table["weight"][: len(wanted)] == np.inf
-        may_differ = is_usually_alike & (abs(contrast) > self._least[: len(wanted)]) & wanted[:, None]
-        errors = abs(contrast) * np.sqrt(weight) * (may_differ & self._is_known[: len(wanted)])
-        places, largest = errors.argmax(1), errors.max(1) * (self.strength[: len(wanted)] < 1)
-        rows = np.argsort(-largest, kind="stable")[:_MOST_DOUBTFUL].tolist()
-        return [(row, places[row], contrast[row, places[row]]) for row in rows if largest[row] > _DOUBTFUL]
-
-    def confirm(self, row: int, place: int, size: float) -> None:
-        """Take a segment's difference in this window as certain."""
-        self._means[row, place, 0] = size
-        self._scores[row, place, 0] = self.strength[row] = _CERTAIN
 
     def run(self, row: int) -> int:
         """Count the windows that show a series' difference."""

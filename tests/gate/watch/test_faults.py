@@ -1,7 +1,9 @@
 """What the checks on samples find in made-up orders, and how they word it."""
 
 import json
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -11,6 +13,7 @@ from gate.model.rules import Caps, Rules
 from gate.model.semantics import Semantics
 from gate.model.table import TableName
 from gate.watch import summaries
+from gate.watch.history import History
 from tests.support.orders import orders
 from tests.support.watched import RULES, Watched
 
@@ -232,6 +235,60 @@ def test_prices_that_repeat_show_a_factor_in_one_partition_where_their_mean_cann
 
     [drift] = found(taught(sales), make=sales, factor=1.19)
     assert (drift.evidence.source.ids, drift.evidence.factor) == ((2,), pytest.approx(1.19, abs=0.01))
+
+
+def delays(random):
+    """Whole minutes with a long tail, and good and bad days."""
+    return (random.lognormal(1.5 + random.normal(0, 0.3), 1.3, 1500)).round(), 0
+
+
+def coupons(random):
+    return random.choice([0.25, 0.5, 1, 1.5, 2, 5, 10], 1500) * (random.random(1500) < 0.015), 2
+
+
+def repeating(make, where=None, factor=1.19):
+    """Makes batches whose `x` has the factor in partition 2, in a new schema, or in all records."""
+
+    def batch(number, is_faulty=False):
+        random = np.random.default_rng(number)
+        (values, places), partition = make(random), random.integers(4, size=1500)
+        schema = 1 + (random.random(1500) < 0.5) * (is_faulty and where == "schema")
+        moved = {"partition": partition == 2, "schema": schema == 2, None: True}[where] & is_faulty
+        values = np.where(moved, values * factor, values).round(places)
+        return pa.table({"x": values, "_partition": partition, "_schema_id": schema.astype(np.int32)})
+
+    return batch
+
+
+@pytest.mark.parametrize("where", ["partition", "schema", None])
+@pytest.mark.parametrize("make", [delays, coupons])
+def test_whole_numbers_and_rare_amounts_show_a_factor_by_their_values(make, where):
+    batch = repeating(make, where)
+    [drift] = found(taught(batch, learn_records=15_000), make=batch, is_faulty=True)
+    source = drift.evidence.source
+    assert (source and (source.by, source.ids)) == (where and (where, (2,)))
+    assert drift.evidence.factor == pytest.approx(1.19, abs=0.02)
+
+
+def test_a_partition_that_has_always_had_its_own_tax_is_no_news():
+    batch = repeating(coupons, "partition")
+    taught(lambda number: batch(number, is_faulty=True), 40, learn_records=9000)
+
+
+def test_remembered_values_go_when_a_column_is_forgotten_or_protected():
+    history = taught(repeating(coupons), 3).history
+    assert history.recent.keys == ("x",)
+    assert history.without_values("x".__eq__).recent.data == history.without("x".__eq__).recent.data == b""
+
+
+def test_a_history_from_before_values_were_remembered_carries_on():
+    batch = repeating(coupons)
+    stream = taught(batch)
+    levels = stream.history.levels
+    older = msgspec.msgpack.encode(msgspec.msgpack.decode(stream.history.encoded())[:-2])
+    stream = replace(stream, history=msgspec.msgpack.decode(older, type=History))
+    assert (stream.history.levels, stream.history.recent.keys) == (levels, ())
+    assert found(stream, make=batch) == []
 
 
 @pytest.mark.parametrize("is_file", [True, False], ids=["a file", "a backfill through Kafka"])

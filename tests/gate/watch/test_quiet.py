@@ -11,7 +11,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from gate.model.value_drift import Drift
-from gate.watch import constants, levels, missing_codes, shares, side_by_side, signs
+from gate.watch import constants, levels, missing_codes, recent_values, shares, side_by_side, signs
 from gate.watch.history import History
 from gate.watch.small_batches import StoredSample
 from tests.release.test_stored_names import stored_names
@@ -93,6 +93,17 @@ def test_partitions_that_are_regions_may_have_their_own_weather_and_towns():
     assert alarms(Watched.of(regions(0), learn_records=8000), map(regions, range(60))) == []
 
 
+def test_whole_numbers_that_move_with_the_season_are_no_factor():
+    def counts(number):
+        random = np.random.default_rng(number)
+        season = np.exp(0.3 * np.sin(number * 2))
+        sizes = {"few": random.poisson(8 * season, 600), "fives": 5 * random.poisson(10 * season, 600)}
+        sizes["minutes"] = random.lognormal(3 * season**0.3, 0.8, 600).round()
+        return pa.table(sizes | {"_partition": random.integers(4, size=600)})
+
+    assert alarms(Watched.of(counts(0), learn_records=5000), map(counts, range(60))) == []
+
+
 def test_a_new_schema_with_the_same_values_is_quiet():
     random = np.random.default_rng(0)
     ids = (np.int32(1) + number // 4 + (random.random(2000) < number % 4 / 4) for number in range(48))
@@ -130,7 +141,7 @@ def test_no_value_breaks_the_checks_or_what_they_store(data, mode):
 
 
 def test_the_stored_layout_is_the_pinned_one():
-    """A stream's history is read by position. To change this, give the ledger's part another name."""
+    """A history is read by position. To do more than add a last field, rename the ledger's part."""
     layouts = (
         levels.LEVEL,
         side_by_side.DIFFERENCE,
@@ -138,11 +149,12 @@ def test_the_stored_layout_is_the_pinned_one():
         signs.SIGN,
         constants.MODE,
         missing_codes.CODE,
+        recent_values.RECENT,
     )
     names = [
         each for each in stored_names({"history": History, "sample": StoredSample}) if "(by position)" in each
     ]
     assert (
         hashlib.sha256(repr([*(each.descr for each in layouts), *names]).encode()).hexdigest()[:12]
-        == "3281b9fa77f9"
+        == "35b68162d9a8"
     )
