@@ -1,7 +1,8 @@
 """The check-values step: runs the value watch on a batch's rows, and adds its results to the commit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+import pyarrow as pa
 from msgspec.structs import replace
 
 from gate.changelog.events import Event, EventKind, read_event
@@ -16,6 +17,7 @@ from gate.ledger.records import Hold
 from gate.model.value_drift import Alarm, Drift, ValueCheck
 from gate.pipeline.router import RoutedBatch
 from gate.pipeline.value_memory import ValueMemory
+from gate.pipeline.value_pacing import Flow
 from gate.watch import evaluate, reported, summaries
 from gate.watch.batch import BatchWatch
 from gate.watch.codes import CodeSet
@@ -38,6 +40,7 @@ class ValueChecks:
         self._stream = stream
         self._checks = stream.settings.checks
         self._ledger = ledger
+        self._flow = Flow()
 
     def check(
         self, routed: RoutedBatch, pending: PendingCommit, base: CommitBase
@@ -47,11 +50,12 @@ class ValueChecks:
             return routed, ()
         holds = [each for each in base.snapshot.holds.values() if not base.state.approval_of(each.id)]
         holding = [drift for each in holds if each.rejection.alarm for drift in each.rejection.alarm.drifts]
-        memory = ValueMemory(
-            self._ledger, self._stream.name, whole=len(routed.rows) >= self._checks.window_records
-        )
+        rows, labels = (routed.rows, routed.labels) if holding else self._due(routed, routed.rows, base)
+        if rows is None:
+            return routed, ()
+        memory = ValueMemory(self._ledger, self._stream.name, whole=len(rows) >= self._checks.window_records)
         watch = Watch(self._checks, routed.state, memory.profiles, memory.window, clock.time(), holding)
-        outcome = BatchWatch(watch, memory.earlier, routed.labels).check(routed.rows)
+        outcome = BatchWatch(watch, memory.earlier, labels).check(rows)
         if outcome.held:
             return routed.hold_all(self._rejection(outcome.held, holds, pending), _REASON), ()
         memory.store(pending, outcome.profiled.profiles, outcome.profiled.window, outcome.history)
@@ -60,6 +64,19 @@ class ValueChecks:
         elif outcome.sample:
             memory.add_sample(pending, outcome.sample, watch.waiting)
         return routed, outcome.reported
+
+    def _due(
+        self, routed: RoutedBatch, rows: pa.Table, base: CommitBase
+    ) -> tuple[pa.Table | None, Mapping[int, str]]:
+        """Return the rows to judge now, and their schemas' names. A file or a hold cannot wait."""
+        holds = any(each.holds for each in (self._checks, *self._checks.columns.values()))
+        if holds or not len(rows) or routed.messages["partition"][0].as_py() < 0:
+            return rows, routed.labels
+        start = base.snapshot.head.number, base.snapshot.progress.consumed
+        self._flow, due = self._flow.after(
+            rows, routed.labels, start, len(routed.messages), clock.monotonic()
+        )
+        return due, self._flow.labels
 
     def report(self, drifts: Sequence[Drift], pending: PendingCommit) -> None:
         """Add an event for each cause. Call this last: another event of the commit may explain a drift."""
