@@ -1,8 +1,8 @@
 """Measures the value watch on real tables: faults caught, and false alarms. `rule.py` has the rules.
 
-Exits 1 if under 90% of the visible faults of some kind are caught, or there is a false alarm in 1,000
-column-batches. With --cost it times the watch instead, and exits 1 if that takes 10% of the CPU of
-landing a full batch.
+Exits 1 if under 90% of the visible faults of some kind are caught, or under 90% of all shifts side by side,
+or there is a false alarm in 1,000 column-batches. With --cost it times the watch instead, and exits 1 if that
+takes 10% of the CPU of landing a batch of any size.
 """
 
 import argparse
@@ -46,8 +46,12 @@ def _report_faults(results: Results, *, with_peer: bool, verbose: bool) -> bool:
                 dict(Counter(each.fault.column for each in trials if each.is_caught and not each.is_precise)),
             )
 
-    kinds = [trials for title, trials in groups.items() if title.startswith("*")]
-    return all(_rate([each for each in trials if each.is_visible]) >= rule.LEAST_CAUGHT for trials in kinds)
+    judged = (
+        [each for each in trials if each.is_visible or each.fault.kind == "side by side"]
+        for title, trials in groups.items()
+        if title.startswith("*")
+    )
+    return all(_rate(trials) >= rule.LEAST_CAUGHT for trials in judged)
 
 
 def _report_alarms(results: Results, *, with_peer: bool, verbose: bool) -> bool:
@@ -78,7 +82,8 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--part", choices=rule.PARTS, default="reporting")
-    parser.add_argument("--tables", nargs="+", choices=data.TABLES, default=list(data.TABLES))
+    usual = [each for each in data.TABLES if each not in data.UNSEEN]
+    parser.add_argument("--tables", nargs="+", choices=data.TABLES, default=usual)
     parser.add_argument("--sizes", type=int, nargs="+", default=[500, 2000, 10_000], help="of the batches")
     parser.add_argument("--starts", type=int, default=8, help="of each fault, in each table and size")
     parser.add_argument("--kinds", nargs="+", default=(), help="of fault; default: all")

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -19,6 +20,8 @@ import numpy as np
 from gate.ledger import entries
 from gate.model.messages import Batch, message_table
 from gate.pipeline.value_checks import ValueChecks
+from gate.pipeline.value_pacing import STEADY_BATCHES, WINDOW_RECORDS
+from registry import clock
 from tests.support.project import Project, record
 
 MOST_SHARE = 0.1
@@ -29,13 +32,15 @@ CASES = (
     (100, FULL, 4),
     (300, FULL, 4),
     (1000, FULL, 4),
-    (20, 10_000, 30),
-    (20, 2000, 80),
+    (20, 10_000, 20),
+    (20, 2000, 60),
     (100, 2000, 20),
     (300, 2000, 10),
     (1000, 2000, 6),
-    (20, 500, 80),
-    (20, 20, 200),
+    (20, 1000, 40),
+    (20, 500, 60),
+    (300, 500, 20),
+    (20, 20, 100),
 )
 # A new stream's first windows cost more: its first batch is cut finely, and is searched for relations.
 _WARM_UP, _WARM_UP_RECORDS = 6, 2000
@@ -70,20 +75,26 @@ def _seconds(count: int, size: int | None, batches: int) -> tuple[int, float, fl
         rows = zip(*(values for _, values in columns.values()), strict=True)
         messages = [version(**dict(zip(columns, row, strict=True))) for row in rows]
         spent = Counter[tuple[str, str]]()
-        with project.services() as services:
+        passed = Counter[str]()  # By default a worker commits once a second.
+        paced = SimpleNamespace(time=time.time, monotonic=lambda: time.monotonic() + passed["seconds"])
+        with project.services() as services, mock.patch.object(clock, "source", paced):
             pipelines = {name: services.pipeline(services.stream(name)) for name in streams}
             limit, start = services.config.batch, 0
             size = size or min(limit.records, int(limit.megabytes * 2**20 / np.mean([*map(len, messages)])))
-            for number in range(_WARM_UP + batches):
-                each_has = (min(size, _WARM_UP_RECORDS) if number < _WARM_UP else size) // _PARTITIONS
+            warm_up = _WARM_UP + STEADY_BATCHES * (size < WINDOW_RECORDS)
+            for number in range(warm_up + batches):
+                each_has = (min(size, _WARM_UP_RECORDS) if number < warm_up else size) // _PARTITIONS
                 chosen = random.integers(_DISTINCT, size=each_has * _PARTITIONS)
                 batch, start = _batch([messages[each] for each in chosen], start), start + each_has
-                if number == _WARM_UP:
+                passed["seconds"] += limit.seconds
+                if number == warm_up:
                     spent.clear()
                 for name in sorted(streams, reverse=bool(number % 2)):
                     with ExitStack() as timers:
                         for owner, function in _TIMED:
-                            timed = _timed(getattr(owner, function), spent, (name, "watch"), time.thread_time)
+                            timed = _timed(
+                                getattr(owner, function), spent, (name, "watch"), time.process_time
+                            )
                             timers.enter_context(mock.patch.object(owner, function, timed))
                         _timed(pipelines[name].land, spent, (name, "all"), time.process_time)(batch)
     return len(chosen), spent["s", "all"] / batches, (spent["s", "watch"] - spent["t", "watch"]) / batches
@@ -99,14 +110,14 @@ def _batch(values: list[bytes], start: int) -> Batch:
 
 
 def _timed(
-    function: Callable[..., Any], spent: Any, key: object, clock: Callable[[], float]
+    function: Callable[..., Any], spent: Any, key: object, read: Callable[[], float]
 ) -> Callable[..., Any]:
     def timed(*arguments: Any) -> Any:
-        start = clock()
+        start = read()
         try:
             return function(*arguments)
         finally:
-            spent[key] += clock() - start
+            spent[key] += read() - start
 
     return timed
 
@@ -120,7 +131,7 @@ def cost() -> bool:
     shares = []
     for count, size, batches in CASES:
         records, landing, watch = _seconds(count, size, batches)
-        shares += [watch / landing] * (size is FULL)
+        shares.append(watch / landing)
         spent = f"{landing * 1e3:.0f} | {watch * 1e3:.1f} | {watch / landing:.1%} | {watch / count * 1e6:.0f}"
         print(f"| {count:,} | {records:,}{' (full)' * (size is FULL)} | {spent} |", flush=True)
     return max(shares) < MOST_SHARE

@@ -15,8 +15,9 @@ MEASURES = (
     *("dep_delay", "arr_delay", "air_time", "distance"),
     *("temp", "dewp", "humid", "wind_speed", "wind_gust", "precip", "pressure", "visib"),
     *("sales_value", "retail_disc", "coupon_disc", "total", "lat"),
+    *("loan_amount", "interest_rate", "installment", "annual_income", "debt_to_income", "paid_late_fees"),
 )
-CODES = ("carrier", "origin", "department", "brand", "problem", "race", "gender")
+CODES = ("carrier", "origin", "department", "brand", "problem", "race", "gender", "homeownership")
 TEXTS = ("tailnum", "dest", "neighborhood")
 TIMES = ("time_hour", "transaction_timestamp", "date")
 SWAPS = (("lat", "long"), ("temp", "dewp"), ("air_time", "distance"), ("sales_value", "retail_disc"))
