@@ -1,18 +1,11 @@
 """Answers a loader, or a pull request: what would the gate do with this schema?"""
 
-import base64
 import dataclasses
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-import pyarrow as pa
-from msgspec.structs import replace
-
 from gate.actions.apply import apply_once
-from gate.actions.type_streams import by_record, own_record
-from gate.changelog.events import changes_json
+from gate.actions.schema_check import SchemaCheck, request_source
+from gate.actions.type_streams import by_record
 from gate.changelog.evolution import landed_event
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
@@ -20,28 +13,14 @@ from gate.config.streams import Stream
 from gate.dbt.consumers import with_models
 from gate.dbt.lineage import Lineage
 from gate.dbt.project import load_lineage
-from gate.decide.alterations import LiveColumns, adopt
 from gate.decide.apply_config import applied
-from gate.decide.decision import Decision, DecisionContext
-from gate.decide.declared import decide_schema
+from gate.decide.decision import Decision
 from gate.decide.state import StreamState, VersionedSchema
-from gate.model.check import Answer, CheckRequest, TargetColumn, table_name
-from gate.model.consumer import downstream_json
-from gate.model.shape import GATE_COLUMNS, Shape
-from gate.model.table import TableColumn, TableName, read_comment
-from gate.schemas.cache import SchemaCache, UnknownSchema, versioned_schema
+from gate.model.check import Answer, CheckRequest
 from gate.schemas.contract import load_contract
 from gate.services import Services
-from gate.sinks.sql.loader_table import LoaderTable, loaders_ddl
-from gate.sinks.sql.types import type_of, write_type
-from registry import clock
 from registry.drift.policies import Status
-from registry.drift.report import policy_json
-from registry.errors import InputError, SchemaError
-from registry.files import detect_source, format_of, parse_schema
-from registry.formats.arrow import read_arrow
-from registry.formats.base import find_format
-from registry.formats.source import SchemaSource
+from registry.errors import InputError
 
 
 class NothingToCompare(InputError):
@@ -54,7 +33,7 @@ def check(
     """Decide on a schema without storing anything. The config counts even if it has not been applied yet."""
     if stream.rules.split:
         return _check_types(services, stream, request, lineage)
-    asked = _Check.of(services, stream, request)
+    asked = SchemaCheck.of(services, stream, request)
     state = with_models(_state(services, stream), stream, lineage)
     return asked.answer(state, asked.decide(state))
 
@@ -70,7 +49,7 @@ def lineage_for(services: Services, stream: Stream) -> Lineage | None:
 
 
 def check_schema(services: Services, stream: Stream, incoming: VersionedSchema) -> Decision:
-    asked = _Check(services, stream, incoming, services.landing.backend.dialect, stream.table, None)
+    asked = SchemaCheck(services, stream, incoming, services.landing.backend.dialect, stream.table, None)
     return asked.decide(_state(services, stream))
 
 
@@ -80,7 +59,7 @@ def admit(services: Services, stream: Stream, request: CheckRequest) -> Answer:
         raise InputError(
             f"Stream {stream.name} is split. Name an event type's stream, as {stream.name}__TYPE."
         )
-    asked = _Check.of(services, stream, request)
+    asked = SchemaCheck.of(services, stream, request)
     apply_once(services, stream)
     committer, answers = services.committer(stream), []
 
@@ -106,8 +85,8 @@ def _check_types(
     services: Services, stream: Stream, request: CheckRequest, lineage: Lineage | None
 ) -> Answer:
     """Decide on each record of a schema in its event type's stream, and return the worst answer."""
-    asked, answers = _Check.of(services, stream, request), []
-    for own, source in by_record(services, stream, _source(services, stream, request)):
+    asked, answers = SchemaCheck.of(services, stream, request), []
+    for own, source in by_record(services, stream, request_source(services, stream, request)):
         table = asked.table if request.table else own.table
         narrowed = dataclasses.replace(asked.of_record(source), stream=own, table=table)
         # A new type has nothing to be compared with, and would start a table.
@@ -115,14 +94,6 @@ def _check_types(
         state = with_models(state, own, lineage)
         answers.append(narrowed.answer(state, narrowed.decide(state)))
     return max(answers, key=lambda each: (not each.allowed, list(Status).index(each.status)))
-
-
-def _source(services: Services, stream: Stream, request: CheckRequest) -> SchemaSource | None:
-    if request.schema_id is not None:
-        return SchemaCache(services.registry, stream.subject).resolve(request.schema_id).source
-    if request.schema_type in (None, "ARROW"):
-        return None if request.schema_type else detect_source(request.text or "")
-    return SchemaSource(request.schema_type or "", request.text or "")
 
 
 def _state(services: Services, stream: Stream) -> StreamState:
@@ -134,119 +105,3 @@ def _state(services: Services, stream: Stream) -> StreamState:
             "compare with. Give it a `contract`, or ask a running gate with --url."
         )
     return state
-
-
-@dataclass(frozen=True)
-class _Check:
-    """A check of one incoming schema. `present` is the loader's table, if the loader described it."""
-
-    services: Services
-    stream: Stream
-    incoming: VersionedSchema
-    dialect: str
-    table: TableName
-    present: Mapping[str, str] | None
-    record: str | None = None
-
-    @classmethod
-    def of(cls, services: Services, stream: Stream, request: CheckRequest) -> "_Check":
-        dialect = request.dialect or services.landing.backend.dialect
-        table = stream.table if request.table is None else table_name(request.table)
-        incoming = _incoming(services, stream, request)
-        asked = cls(services, stream, incoming, dialect, table, request.present_columns)
-        source = None if stream.rules.split else _source(services, stream, request)
-        own = own_record(services, stream, source) if source else None
-        return asked.of_record(own) if own else asked
-
-    def of_record(self, source: SchemaSource) -> "_Check":
-        """Return the check of one record of the incoming schema."""
-        incoming = versioned_schema(source, self.incoming.schema.version, self.incoming.versions)
-        name = find_format(source.schema_type).record_name(source)
-        return dataclasses.replace(self, incoming=replace(incoming, name=name), record=name)
-
-    def decide(self, state: StreamState) -> Decision:
-        decision = self._decide(state, None)
-        if self.stream.settings.managed or not self.present or decision.rejection:
-            return decision
-        # What a reported name or type stands for depends on the columns that the schema needs.
-        live = self._described(state, decision.state.shape).live
-        decision = self._decide(state, live)
-        if decision.rejection and (adopted := adopt(state.shape, live)) is not state.shape:
-            # A column that is wider than the shape says may need a type that is wider than both.
-            widened = self._decide(replace(state, shape=adopted), live)
-            return decision if widened.rejection else widened
-        return decision
-
-    def _decide(self, state: StreamState, live: LiveColumns) -> Decision:
-        schemas = SchemaCache(self.services.registry, self.stream.subject)
-        located = schemas.with_contract_version(state, self.incoming)
-        label = self.incoming.schema.version or f"Schema {self.incoming.schema.label}"
-        return decide_schema(label, self.incoming, located, DecisionContext(clock.now(), state, live))[0]
-
-    def _described(self, before: StreamState, shape: Shape) -> LoaderTable:
-        return LoaderTable(self.dialect, self.table, self.present or {}, before, shape)
-
-    def answer(self, before: StreamState, decision: Decision, hold: int | None = None) -> Answer:
-        matrix, shape = decision.matrix, decision.state.shape
-        described = self._described(before, shape)
-        baseline = before.newest or before.contract or self.incoming
-        return Answer(
-            stream=self.stream.name,
-            allowed=decision.rejection is None,
-            status=decision.status,
-            summary=decision.summary,
-            baseline_version=baseline.schema.label,
-            candidate_version=self.incoming.schema.label,
-            policy=policy_json(before.rules.policy),
-            coverage_complete=not matrix.unjudged,
-            changes=changes_json(matrix),
-            unjudged=[{"path": each.path, "keyword": each.keyword} for each in matrix.unjudged],
-            plan=decision.plan.to_json() if decision.plan else None,
-            consumers={each.name: each.status for each in matrix.reported},
-            downstream=downstream_json(matrix.downstream),
-            ddl=[] if decision.rejection else self._ddl(described),
-            columns=[
-                TargetColumn(
-                    name=described.names[each.name],
-                    type=write_type(self.dialect, type_of(each)),
-                    path=column.path,
-                    unit=read_comment(each.comment)[0],
-                    meaning=read_comment(each.comment)[1],
-                )
-                for column in shape.columns
-                for each in shape.physical(column)
-            ],
-            mappings=msgspec.to_builtins(list(decision.state.mappings)),
-            dialect=self.dialect,
-            hold=hold,
-            record=self.record,
-        )
-
-    def _ddl(self, described: LoaderTable) -> list[str]:
-        before, wanted = described.before, self._columns(described.shape)
-        if self.present is not None:
-            return described.ddl(wanted)
-        exists = before.started or (self.stream.settings.managed and before.shape.columns)
-        return loaders_ddl(self.dialect, self.table, self._columns(before.shape) if exists else None, wanted)
-
-    def _columns(self, shape: Shape) -> tuple[TableColumn, ...]:
-        managed = self.stream.settings.managed
-        return tuple(each for each in shape.table_columns if managed or each not in GATE_COLUMNS)
-
-
-def _incoming(services: Services, stream: Stream, request: CheckRequest) -> VersionedSchema:
-    if request.schema_id is not None:
-        try:
-            return SchemaCache(services.registry, stream.subject).resolve(request.schema_id).versioned
-        except UnknownSchema as error:
-            raise InputError(f"schema_id: {error}. Register the schema, or send its text.") from None
-    text = request.text or ""
-    if request.schema_type == "ARROW":
-        try:
-            return VersionedSchema(read_arrow(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))))
-        except (pa.ArrowException, ValueError, OSError):
-            raise SchemaError("An ARROW schema must be an IPC schema message in base64.") from None
-    if request.schema_type:
-        return versioned_schema(SchemaSource(request.schema_type, text))
-    schema, format_ = parse_schema(text), format_of(text)
-    return VersionedSchema(schema, decimal_numbers=bool(format_ and format_.decimal_numbers))

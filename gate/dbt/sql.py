@@ -3,20 +3,15 @@
 Where SQL leaves a doubt, as with a PIVOT over `select *`, every column counts as used.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, takewhile
-from typing import TypeAlias
+from collections.abc import Iterable
+from itertools import takewhile
 
 import sqlglot
 from msgspec.structs import replace
 from sqlglot import exp
 
+from gate.dbt.scopes import Named, Scopes, Uses, all_uses, column_uses, possible_uses, resolve
 from gate.dbt.usage import EVERY_COLUMN, Star, Usage, Use
-
-Uses: TypeAlias = frozenset[Use]
-Named: TypeAlias = Mapping[str, Usage]
-# The sources of a SELECT by their aliases, and then those of each SELECT around it.
-Scopes: TypeAlias = tuple[Named, ...]
 
 _ANY_TABLE = Star("")  # Stands for the columns of a table function, which are not known.
 _NOT_CONDITIONS = ("expressions", "from_", "with_", "joins", "laterals", "order")
@@ -87,7 +82,7 @@ class _Reader:
         # An `unnest` among the outputs multiplies the rows.
         unnested = [each for each in node.expressions if _has_own(each, exp.UDTF)]
         conditions |= self._uses(unnested, ctes, scopes)
-        conditions = conditions.union(*(_possible([word], scopes) for word in self._uncompiled))
+        conditions = conditions.union(*(possible_uses([word], scopes) for word in self._uncompiled))
         order = self._uses(node.args.get("order"), ctes, scopes) | _by_position(node.args.get("order"), own)
         distinct = node.args.get("distinct")
         if node.parent or node.args.get("limit") or (distinct and distinct.args.get("on")):
@@ -112,8 +107,8 @@ class _Reader:
                 used |= self._uses(clauses, ctes, (sources, *outer))
                 takes_all = node.method == "NATURAL" or node.args.get("pivots")
                 for each in sources.values():
-                    using = (_column(each, key.name.lower()) for key in node.args.get("using") or ())
-                    used = used.union(*using, _every(each) if takes_all else ())
+                    using = (column_uses(each, key.name.lower()) for key in node.args.get("using") or ())
+                    used = used.union(*using, all_uses(each) if takes_all else ())
         return used
 
     def _source(self, node: exp.Expr, ctes: Named, scopes: Scopes) -> Usage:
@@ -125,14 +120,14 @@ class _Reader:
             if node.db:  # In BigQuery and Redshift, `FROM orders.items` may unnest a column.
                 parts = [each.name.lower() for each in node.parts]
                 if any(parts[0] in sources for sources in scopes):
-                    usage = replace(usage, conditions=_possible(parts, scopes))
+                    usage = replace(usage, conditions=possible_uses(parts, scopes))
         elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(node.this, exp.Query):
             usage = self.query(node.this, ctes, scopes)
         else:
             arguments = [each for key, each in node.args.items() if key != "joins"]
             return Usage(stars=(_ANY_TABLE,), conditions=self._uses(arguments, ctes, scopes))
         if node.args.get("pivots"):
-            return Usage(stars=(_ANY_TABLE,), conditions=_every(usage))
+            return Usage(stars=(_ANY_TABLE,), conditions=all_uses(usage))
         return _aliased(usage, node)
 
     def _projection(self, node: exp.Expr, ctes: Named, scopes: Scopes) -> Usage:
@@ -160,19 +155,19 @@ class _Reader:
                 case list():
                     pending += node
                 case exp.Column(this=exp.Identifier() | exp.Star()):
-                    found.update(_resolve([each.name.lower() for each in node.parts], scopes))
+                    found.update(resolve([each.name.lower() for each in node.parts], scopes))
                 case exp.Lambda():  # In a function's arguments, sqlglot takes `column -> 'key'` for one.
-                    found.update(*(_possible([each.name.lower()], scopes) for each in node.expressions))
+                    found.update(*(possible_uses([each.name.lower()], scopes) for each in node.expressions))
                     pending.append(node.this)
                 case exp.Dot() if parts := _leading_names(node):  # As in DuckDB's `name.upper()`.
-                    found |= _possible(parts, scopes)
+                    found |= possible_uses(parts, scopes)
                     pending += node.iter_expressions()
                 case exp.Exists(this=exp.Query() as query):
                     found |= self.query(query, ctes, scopes).conditions
                 case exp.Query():
-                    found |= _every(self.query(node, ctes, scopes))
+                    found |= all_uses(self.query(node, ctes, scopes))
                 case exp.Table():  # As in DuckDB's UNPIVOT statement.
-                    found |= _every(self._source(node, ctes, scopes))
+                    found |= all_uses(self._source(node, ctes, scopes))
                 case exp.Count(this=exp.Star()):
                     pass
                 case (
@@ -182,7 +177,7 @@ class _Reader:
                     | exp.DynamicIdentifier()
                     | exp.Parameter(this=exp.Literal())
                 ):
-                    found.update(*map(_every, scopes[0].values()) if scopes else ())
+                    found.update(*map(all_uses, scopes[0].values()) if scopes else ())
                 case exp.Expr():
                     pending += node.iter_expressions()
         return frozenset(found)
@@ -206,57 +201,8 @@ def _leading_names(node: exp.Dot) -> list[str]:
     return [each.name.lower() for each in names]
 
 
-def _possible(parts: list[str], scopes: Scopes) -> Uses:
-    """Return what a name stands for if it is a column's, which it need not be."""
-    return frozenset(each._replace(is_certain=False) for each in _resolve(parts, scopes, rows=False))
-
-
-def _resolve(parts: list[str], scopes: Scopes, rows: bool = True) -> Iterator[Use]:
-    """Yield what a dotted name may stand for: a source's column, a field of a column, or a whole row."""
-    for sources in scopes:
-        for at, name in enumerate(parts):
-            if name in sources and parts[at + 1 :]:
-                column = parts[at + 1]
-                yield from _every(sources[name]) if column == EVERY_COLUMN else _column(sources[name], column)
-                yield from _possible(parts[:1], scopes) if at else ()  # The source's name may be a field's.
-                return
-    name, is_settled = parts[0], False
-    for sources in scopes:
-        listed = [uses for each in sources.values() for output, uses in each.outputs if output == name]
-        tables = [star.table for each in sources.values() for star in each.stars if name not in star.excluded]
-        is_named_later = any(
-            output == name for each in scopes[1:2] for own in each.values() for output, _ in own.outputs
-        )
-        is_certain = len(tables) == 1 and not (listed or is_settled or is_named_later)
-        yield from chain(*listed, (Use(table, name, is_certain) for table in tables if table))
-        if not listed:
-            yield from chain(*(_unnamed(each) for alias, each in sources.items() if alias))
-        if rows and name in sources and not listed:
-            yield from _every(sources[name])
-        if listed and not tables and "" not in sources:
-            return
-        is_settled |= bool(listed or tables)
-
-
-def _column(source: Usage, name: str) -> Uses:
-    listed = [uses for output, uses in source.outputs if output == name]
-    tables = [each.table for each in source.stars if name not in each.excluded]
-    is_certain = len(tables) == 1 and not listed
-    return frozenset(Use(table, name, is_certain) for table in tables if table).union(
-        *listed or [_unnamed(source)]
-    )
-
-
-def _unnamed(source: Usage) -> Uses:
-    return frozenset(each for output, uses in source.outputs if output == EVERY_COLUMN for each in uses)
-
-
-def _every(usage: Usage) -> Uses:
-    return frozenset(each for each in usage.uses() if each.table)
-
-
 def _all_as_conditions(usage: Usage) -> Usage:
-    return replace(usage, conditions=_every(usage))
+    return replace(usage, conditions=all_uses(usage))
 
 
 def _aliased(usage: Usage, node: exp.Expr) -> Usage:
@@ -271,11 +217,11 @@ def _aliased(usage: Usage, node: exp.Expr) -> Usage:
 def _combined(node: exp.SetOperation, left: Usage, right: Usage) -> Usage:
     conditions = left.conditions | right.conditions
     if node.args.get("distinct") or not isinstance(node, exp.Union):
-        conditions |= _every(left) | _every(right)
+        conditions |= all_uses(left) | all_uses(right)
     if node.args.get("by_name"):
         return Usage(left.outputs + right.outputs, left.stars + right.stars, conditions)
     if left.stars or right.stars or len(left.outputs) != len(right.outputs):
-        return replace(left, conditions=conditions | _every(right))
+        return replace(left, conditions=conditions | all_uses(right))
     pairs = zip(left.outputs, right.outputs, strict=True)
     return Usage(tuple((name, ours | theirs) for (name, ours), (_, theirs) in pairs), (), conditions)
 
@@ -284,10 +230,10 @@ def _grouped(node: exp.Select, own: Usage) -> Uses:
     """Return the columns that decide which rows are merged, where the query does not name them."""
     group, distinct = node.args.get("group"), node.args.get("distinct")
     if distinct and not distinct.args.get("on"):
-        return _every(own)
+        return all_uses(own)
     if group and group.args.get("all"):
         totals = {each.alias.lower() for each in node.expressions if _has_own(each, exp.AggFunc)}
-        return _every(replace(own, outputs=tuple(each for each in own.outputs if each[0] not in totals)))
+        return all_uses(replace(own, outputs=tuple(each for each in own.outputs if each[0] not in totals)))
     return _by_position(group, own) | _by_position(distinct and distinct.args["on"], own)
 
 
@@ -298,7 +244,7 @@ def _by_position(clause: exp.Expr | None, own: Usage) -> Uses:
     keys = list(clause.walk(prune=lambda each: not isinstance(each, lists))) if clause else []
     positions = [each.to_py() for each in keys if each.is_int]
     if (positions and own.stars) or any(isinstance(each, exp.Var) and each.name == "ALL" for each in keys):
-        return _every(own)
+        return all_uses(own)
     return frozenset[Use]().union(*(uses for at, (_, uses) in enumerate(own.outputs, 1) if at in positions))
 
 

@@ -4,8 +4,9 @@ import dataclasses
 
 from msgspec.structs import replace
 
+from gate.decide.conclusion import conclude
 from gate.decide.contract import annotated_in, inherit, placed_consumers, placed_contract, table_contract
-from gate.decide.decision import Decision, DecisionContext, conclude, judge_all, plan_for
+from gate.decide.decision import Decision, DecisionContext, judge_all, plan_for
 from gate.decide.event_types import with_other_type
 from gate.decide.mappings import Convert, Mapped, Move, apply_mappings, put, remove
 from gate.decide.plaintext import with_plaintext_fields

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from gate.decide import summaries
+from gate.decide.conclusion import conclude
 from gate.decide.contract import observed_schema, placed_consumers
-from gate.decide.decision import Decision, DecisionContext, conclude, judge_all, plan_for
+from gate.decide.decision import Decision, DecisionContext, judge_all, plan_for
 from gate.decide.mappings import Mapped
 from gate.decide.matrix import Judgement, Matrix
 from gate.decide.rejection import OBSERVED_JSON, Cause, Rejection

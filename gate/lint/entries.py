@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from gate.audit.watched import table_parts
+from gate.config.consistency import with_types
 from gate.config.errors import Keys
-from gate.config.load import Config, with_types
+from gate.config.load import Config
 from gate.config.settings import StreamSettings, WatchedTable
 from gate.config.streams import Stream, find_stream
 from registry.errors import InputError

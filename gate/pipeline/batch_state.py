@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from gate.decide import caps
 from gate.decide.alterations import AlterationBlocked, BlockedAlteration
-from gate.decide.decision import Decision, DecisionContext, Evolution, with_daily_cap
+from gate.decide.conclusion import with_daily_cap
+from gate.decide.decision import Decision, DecisionContext, Evolution
 from gate.decide.inferred import merged
 from gate.decide.rejection import OBSERVED_JSON, UNSTORABLE, Rejection, dynamic_key_paths
 from gate.decide.state import StreamState

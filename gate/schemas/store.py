@@ -24,12 +24,10 @@ from registry.wording import listed
 
 class StoreRegistry:
     def __init__(self, url: str, call_seconds: float = CALL_SECONDS) -> None:
-
         self._registry = Lazy(lambda: Registry.open(url, call_seconds=call_seconds))
         self._bulkhead = Bulkhead()
 
     def find(self, reference: int | uuid.UUID, subject: str) -> RegisteredSchema | None:
-
         scope = parse_scope(subject)
         with self._store() as store, store.reading() as tables:
             if isinstance(reference, int):
@@ -52,7 +50,6 @@ class StoreRegistry:
             return sorted(store.ids_in(subject))
 
     def version(self, subject: str, number: int) -> SchemaSource | None:
-
         with self._store() as store:
             id_ = store.id_at(subject, number)
             with store.reading() as tables:
@@ -72,5 +69,4 @@ class StoreRegistry:
 
 
 def _stored_source(tables: Tables, stored: StoredSchema) -> SchemaSource:
-
     return with_rules(source_of(tables, stored.content, stored.context), stored.content.to_json())

@@ -11,12 +11,11 @@ from registry.database import open_database, reading, writing
 from registry.diagnosis import check_database
 from registry.formats.base import find_format
 from registry.formats.read import other_messages, read_source
-from registry.formats.source import SchemaSource
 from registry.model.schema import Schema
 from registry.store import lookup
 from registry.store.contexts import in_any_context
 from registry.store.errors import schema_not_found, version_not_found
-from registry.store.names import DEFAULT_CONTEXT, LATEST, MAX_NUMBER, parse_subject
+from registry.store.names import LATEST, MAX_NUMBER, parse_subject
 from registry.store.proposal import Proposal, conflicts, history_of, propose
 from registry.store.records import Show, Submission, Version
 from registry.store.registration import add_version, import_version
@@ -67,21 +66,6 @@ class Registry:
             tables = Tables(connection)
             tables.lock()
             yield tables
-
-    def source_by_id(self, id: int, context: str = DEFAULT_CONTEXT) -> SchemaSource | None:
-        with self.reading() as tables:
-            schema = tables.schema(id, context)
-            return lookup.source_of(tables, schema.content, context) if schema else None
-
-    def id_by_guid(self, guid: str, context: str = DEFAULT_CONTEXT) -> int | None:
-        with self.reading() as tables:
-            return next((each.id for each in tables.schemas_with_guid(guid) if each.context == context), None)
-
-    def versions_of(self, id: int, context: str = DEFAULT_CONTEXT) -> dict[str, int]:
-        """Return each subject that holds the id, even soft-deleted, with its newest such version."""
-        with self.reading() as tables:
-            holders = tables.holders(schema) if (schema := tables.schema(id, context)) else []
-        return {subject: number for subject, number, _ in holders}
 
     def ids_in(self, subject: str) -> dict[int, int]:
         """Return the schema id of each version of a subject, even soft-deleted, oldest first."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 from pyiceberg import exceptions
@@ -15,7 +14,7 @@ from pyiceberg.catalog import Catalog, load_catalog
 from gate.model.table import CommitConflict
 from gate.runtime.lazy import Lazy
 from gate.sinks.iceberg import compat, errors
-from gate.sinks.iceberg.properties import SQLITE, Properties, is_sql, resolve, secrets
+from gate.sinks.iceberg.properties import Properties, is_sql, resolve, secrets, sqlite_file
 from registry.errors import DriftgateError, InputError, UnavailableError
 
 T = TypeVar("T")
@@ -85,8 +84,8 @@ class Connection:
 
     def _open(self) -> Catalog:
         uri = self.properties.get("uri", "")
-        if uri.startswith(SQLITE):
-            Path(uri.removeprefix(SQLITE)).parent.mkdir(parents=True, exist_ok=True)
+        if file := sqlite_file(uri):
+            file.parent.mkdir(parents=True, exist_ok=True)
         catalog = self._connect()
         if engine := getattr(catalog, "engine", None):
             # Each change is one statement. Without a transaction, a worker that is cut off holds no lock.

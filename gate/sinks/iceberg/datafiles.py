@@ -97,9 +97,10 @@ class DataFileWriter:
                 sizes[partition] = sizes.get(partition, 0) + rows.nbytes
             while sum(sizes.values()) >= (FULL_BYTES // 2 if halves else FULL_BYTES):
                 largest = max(sizes, key=sizes.__getitem__)
-                self._write_file(largest, waiting.pop(largest), full=sizes.pop(largest) >= FULL_BYTES // 2)
+                del sizes[largest]
+                self._write_file(largest, waiting.pop(largest))
         for partition, parts in waiting.items():
-            self._write_file(partition, parts, full=sizes[partition] >= FULL_BYTES // 2)
+            self._write_file(partition, parts)
 
     def adopt(self, files: Sequence[DataFile], writer: "DataFileWriter") -> None:
         """Take over files that another writer has written, with their age."""
@@ -107,13 +108,11 @@ class DataFileWriter:
         self.locations += (each.file_path for each in files)
         self.began = min(self.began, writer.began)
 
+    def _write_file(self, partition: tuple[Any, ...], parts: list[pa.Table]) -> None:
+        self.store(self._encoder.encode(partition, pa.concat_tables(parts)))
+
     def store(self, encoded: EncodedFile) -> None:
-        self._store(encoded, full=encoded.arrow_bytes >= FULL_BYTES // 2)
-
-    def _write_file(self, partition: tuple[Any, ...], parts: list[pa.Table], *, full: bool) -> None:
-        self._store(self._encoder.encode(partition, pa.concat_tables(parts)), full=full)
-
-    def _store(self, encoded: EncodedFile, *, full: bool) -> None:
+        full = encoded.arrow_bytes >= FULL_BYTES // 2
         file_name = cleanup.file_name(self.table, _FULL_SUFFIX if full else ".parquet")
         location = self.table.location_provider().new_data_location(file_name)
         self.locations.append(location)

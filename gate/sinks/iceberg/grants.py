@@ -14,7 +14,7 @@ from gate.runtime.s3_access import try_write
 from gate.sinks.iceberg import compat, state
 from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.errors import Denied, Refused
-from gate.sinks.iceberg.properties import SQLITE, Properties, is_sql
+from gate.sinks.iceberg.properties import Properties, is_sql, sqlite_file
 from registry.diagnosis import check_writable
 
 _WRITES_OF_NO_ROW = (
@@ -48,8 +48,8 @@ def _check_sql_catalog(client: CatalogClient) -> None:
             for statement in _WRITES_OF_NO_ROW:
                 connection.exec_driver_sql(statement)
 
-    if (uri := client.connection.properties["uri"]).startswith(SQLITE):
-        check_writable(Path(uri.removeprefix(SQLITE).partition("?")[0]))
+    if file := sqlite_file(client.connection.properties["uri"]):
+        check_writable(file)
     else:
         client.connection.call(write)
 

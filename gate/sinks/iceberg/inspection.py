@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -17,7 +16,7 @@ from gate.sinks.iceberg import LOCAL_CATALOG, state
 from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.datafiles import TableStream
 from gate.sinks.iceberg.errors import Denied
-from gate.sinks.iceberg.properties import SQLITE
+from gate.sinks.iceberg.properties import SQLITE, sqlite_file
 from gate.sinks.iceberg.stored_schema import stored_schema
 from gate.sinks.inspection import (
     Inspector,
@@ -45,7 +44,7 @@ class IcebergInspector(Inspector):
         if LOCAL_CATALOG in properties:
             properties = self._client.connection.properties
         uri = str(properties.get("uri", properties.get("type", "")))
-        self._file = Path(uri.removeprefix(SQLITE)).resolve() if uri.startswith(SQLITE) else None
+        self._file = file.resolve() if (file := sqlite_file(uri)) else None
         self._is_landing = is_landing
         # One REST server may have several warehouses, and one SQL database several catalogs.
         within = properties.get("warehouse" if uri.startswith("http") else "name")

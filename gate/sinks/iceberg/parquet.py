@@ -1,5 +1,6 @@
 """Encodes rows as the bytes of Parquet data files. No I/O."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,9 +10,12 @@ from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.partitioning import PartitionSpec
 from pyiceberg.schema import Schema, make_compatible_name
 
+from gate.model.table import TableColumn
 from gate.sinks.iceberg import partitions
 from gate.sinks.iceberg.metrics import metrics
 from gate.sinks.iceberg.stored_schema import StoredSchema
+from gate.sinks.row_checks import invalid_rows
+from gate.sinks.sql.duckdb_engine import IN_RANGE
 
 
 class EncodedFile(NamedTuple):
@@ -53,6 +57,11 @@ class FileEncoder:
         return name if plain == name else f"{plain}_Field{self._ids[name]}"
 
 
+def refused_rows(rows: pa.Table, columns: Sequence[TableColumn]) -> dict[int, str]:
+    """Return why each row cannot be stored. DuckDB answers queries, so its range of dates is the table's."""
+    return invalid_rows(rows, columns, IN_RANGE)
+
+
 @dataclass(frozen=True)
 class EncodedRows:
     """A commit's rows as `files`, for a table with this schema and this spec."""
@@ -62,7 +71,10 @@ class EncodedRows:
     files: list[EncodedFile]
 
     @classmethod
-    def of(cls, rows: pa.Table, stored: StoredSchema, spec: PartitionSpec) -> "EncodedRows":
+    def of(cls, rows: pa.Table, stored: StoredSchema, spec: PartitionSpec) -> "EncodedRows | None":
+        """Encode the rows, or return None if the table would refuse any."""
+        if refused_rows(rows, stored.columns):
+            return None
         encoder, parts = (
             FileEncoder(stored.schema),
             partitions.split(stored.to_stored(rows), spec, stored.schema),

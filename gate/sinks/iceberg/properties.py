@@ -20,6 +20,11 @@ _URL_SECRET = re.compile(r"(?<=://)[^/@\s:]*:(.+)@|(?:password|token|secret|key)
 _S3_ATTEMPTS = 3  # PyArrow's default
 
 
+def sqlite_file(uri: str) -> Path | None:
+    """Return the file of a catalog in SQLite, or None for any other catalog."""
+    return Path(uri.removeprefix(SQLITE).partition("?")[0]) if uri.startswith(SQLITE) else None
+
+
 def resolve(given: Mapping[str, Any], call_seconds: float) -> Properties:
     """Return the properties to open the catalog with. `name` is its name."""
     properties = {key: _text(key, value) for key, value in given.items() if key != LOCAL_CATALOG}

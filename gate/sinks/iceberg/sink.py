@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -37,15 +36,13 @@ from gate.sinks.iceberg import (
 from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.datafiles import FULL_BYTES
 from gate.sinks.iceberg.parquet import EncodedRows
-from gate.sinks.iceberg.properties import SQLITE
+from gate.sinks.iceberg.properties import sqlite_file
 from gate.sinks.iceberg.rewrites import Rewrites
 from gate.sinks.iceberg.schema_update import SchemaBuilder
 from gate.sinks.iceberg.stored_schema import StoredSchema, stored_schema
-from gate.sinks.row_checks import invalid_rows
 from gate.sinks.spool import spooled
 from gate.sinks.sql.ddl import ddl
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
-from gate.sinks.sql.duckdb_engine import IN_RANGE
 from gate.sinks.sql.views import create_view
 from registry import clock
 from registry.errors import DriftgateError, InputError, UnavailableError
@@ -85,7 +82,7 @@ class IcebergSink(Sink):
         stored, spec = self._known[table].stored, self._known[table].spec
         if spec is None or stored.columns != live.columns or rows.nbytes >= FULL_BYTES:
             return None
-        return None if invalid_rows(rows, stored.columns, IN_RANGE) else EncodedRows.of(rows, stored, spec)
+        return EncodedRows.of(rows, stored, spec)
 
     def commit(self, commit: Commit) -> TableState:
         known = self._known[commit.table]
@@ -240,8 +237,8 @@ class IcebergSink(Sink):
 
     def _has_catalog(self) -> bool:
         """Tell whether the catalog exists. It does not if opening it would create a SQLite file."""
-        uri = self._client.connection.properties.get("uri", "")
-        return not uri.startswith(SQLITE) or Path(uri.removeprefix(SQLITE).partition("?")[0]).exists()
+        file = sqlite_file(self._client.connection.properties.get("uri", ""))
+        return file is None or file.exists()
 
     def _write_views(self, name: TableName, table: Table) -> None:
         self._known[name].views_written = False

@@ -13,20 +13,18 @@ from pyiceberg.table.snapshots import Operation, ancestors_of
 from gate.model.arrow import arrow_type
 from gate.model.casts import widen
 from gate.model.table import CommitConflict, CreateTable, TableColumn
-from gate.sinks import row_checks
 from gate.sinks.base import AlterationRefused, Commit, RowsRefused, conflict
 from gate.sinks.iceberg import datafiles, deletion, snapshots, state, storage, table_update
 from gate.sinks.iceberg.catalog import CatalogClient
 from gate.sinks.iceberg.compat import Updates
 from gate.sinks.iceberg.datafiles import DataFileWriter
 from gate.sinks.iceberg.errors import Denied, Refused
-from gate.sinks.iceberg.parquet import EncodedRows
+from gate.sinks.iceberg.parquet import EncodedRows, refused_rows
 from gate.sinks.iceberg.rewrites import Rewrites
 from gate.sinks.iceberg.stored_schema import StoredSchema, stored_schema
 from gate.sinks.iceberg.table_update import TableUpdate
 from gate.sinks.sql.casts import inexact
 from gate.sinks.sql.duckdb_casts import DuckDBCasts
-from gate.sinks.sql.duckdb_engine import IN_RANGE
 from gate.sinks.sql.views import create_view, over_live_columns
 from registry.errors import UnavailableError
 
@@ -50,8 +48,9 @@ def run(
             raise conflict(commit.replacement, "is gone")
     planned = table_update.plan(commit, table, replacement)
     columns = planned.stored.columns
-    # DuckDB answers queries on these tables, so its range of dates is theirs.
-    if commit.rows and (refused := row_checks.invalid_rows(commit.rows, columns, IN_RANGE)):
+    encoded = commit.encoded if isinstance(commit.encoded, EncodedRows) else None
+    is_checked = encoded is not None and encoded.stored.columns == columns
+    if commit.rows and not is_checked and (refused := refused_rows(commit.rows, columns)):
         raise RowsRefused(refused)
     views = _views(commit, table, columns)
     if table is None:
@@ -68,8 +67,7 @@ def run(
             deletion.write_without(table, commit.deleted, rewritten)
         if planned.rewrites and source is not None:
             _copy(source, planned.stored, rewritten)
-        encoded = commit.encoded
-        if isinstance(encoded, EncodedRows) and encoded.suits(planned.stored, planned.spec):
+        if encoded and encoded.suits(planned.stored, planned.spec):
             for file in encoded.files:
                 writer.store(file)
         elif commit.rows is not None:

@@ -149,7 +149,7 @@ def test_import_takes_a_token_and_overwrites_nothing(driftgate, other, monkeypat
     assert status == 1
     assert "skipped: clash v1: Overwrite new schema with id 1 is not permitted" in printed
     with Registry.open("sqlite:///.driftgate/registry.db") as registry:
-        assert (registry.versions_of(1), registry.versions_of(2)) == ({"mine": 1}, {"fine": 1})
+        assert [registry.ids_in(each) for each in ("mine", "clash", "fine")] == [{1: 1}, {}, {1: 2}]
 
 
 def test_import_from_an_older_registry_with_what_is_not_supported(driftgate, silent_url, monkeypatch):

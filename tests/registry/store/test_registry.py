@@ -1,8 +1,11 @@
 import json
+import uuid
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
 
+from gate.schemas.store import StoreRegistry
 from registry.errors import SchemaError
 from registry.files import load_source
 from registry.store import Registry, deletion
@@ -80,7 +83,8 @@ def test_equal_texts_of_two_types_have_their_own_guids(registry):
     stored = [
         registry.register(kind, submission(schema, schemaType=kind)).schema for kind in ("AVRO", "JSON")
     ]
-    assert [registry.id_by_guid(each.guid) for each in stored] == [1, 2]
+    with registry.reading() as tables:
+        assert [[found.id for found in tables.schemas_with_guid(each.guid)] for each in stored] == [[1], [2]]
 
 
 def test_the_lenient_policy_is_a_setting(registry):
@@ -98,19 +102,19 @@ def test_only_versions_of_one_group_are_compared(registry):
     assert [accepts(registry, "a", each) for each in sent] == [True, True, False, True]
 
 
-def test_what_the_gate_reads_includes_deleted_versions(registry):
+def test_what_the_gate_reads_includes_deleted_versions(registry, url):
     registry.register("order", submission(order()))
     references = [{"name": "Order", "subject": "order", "version": 1}]
     box = registry.register("box", submission(record("Box", order="Order"), references=references))
     with registry.writing() as tables:
         deletion.delete_subject(tables, "box", permanent=False)
-    [(name, text)] = registry.source_by_id(2).references
-    assert (name, json.loads(text)) == ("Order", order())
-    assert registry.id_by_guid(box.schema.guid) == 2
-    assert (registry.versions_of(2), registry.ids_in("box")) == ({"box": 1}, {1: 2})
-    for unknown in (0, 3, 2**32):
-        assert (registry.source_by_id(unknown), registry.versions_of(unknown)) == (None, {})
-    assert (registry.id_by_guid("nonsense"), registry.ids_in("nothing")) == (None, {})
+    with closing(StoreRegistry(url)) as store:
+        found = store.find(2, "box")
+        [(name, text)] = found.source.references
+        assert (name, json.loads(text), found.versions) == ("Order", order(), {"box": 1})
+        assert store.find(uuid.UUID(box.schema.guid), "box").id == 2
+        assert [store.find(each, "box") for each in (0, 3, 2**32, uuid.UUID(int=1))] == [None] * 4
+    assert (registry.ids_in("box"), registry.ids_in("nothing")) == ({1: 2}, {})
 
 
 def test_a_pattern_that_cannot_run_is_refused(registry):
