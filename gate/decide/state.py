@@ -10,7 +10,7 @@ from msgspec.structs import force_setattr, replace
 from gate.decide import caps
 from gate.decide.forms import Forms, encoded_paths, known_forms
 from gate.decide.mappings import AsJson, AsText, Mapping, Move, limited_to_renamed
-from gate.decide.matrix import ChangeKey
+from gate.decide.matrix import ChangeKey, key_of
 from gate.model.correction import Correction
 from gate.model.envelope import row_schema
 from gate.model.protection import DROP, Protection, protected_schema
@@ -18,6 +18,7 @@ from gate.model.rules import Rules
 from gate.model.selectors import Rename, aliases_in, overlaps, selector_of, with_renames
 from gate.model.shape import Shape
 from gate.model.table import TableName
+from registry.drift.changes import Change
 from registry.formats.connect import as_encoded
 from registry.model import paths
 from registry.model.schema import Schema
@@ -81,6 +82,11 @@ class Approval(Value, frozen=True):
         if self.event_types:
             return frozenset([caps.TYPES])
         return caps.ON_NEW_COLUMNS - self.kept_caps if self.lifts_caps else frozenset()
+
+    def covers(self, change: Change) -> bool:
+        """Tell whether the approval accepts a change, or has a move that fills the changed field."""
+        moves = (each for each in self.mappings if isinstance(each, Move))
+        return key_of(change) in self.changes or any(paths.overlap(change.path, each.to) for each in moves)
 
 
 class SchemaEpoch(Value, frozen=True):

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from gate.decide import caps
 from gate.decide.inferred import Need, decide_observed, dynamic_keys_rejection
-from gate.decide.matrix import key_of
 from gate.decide.rejection import OBSERVED_JSON, UNSTORABLE, RecordFault
 from gate.decode.json.columns import JsonColumn, only
 from gate.decode.json.misfits import has_no_type, is_odd_time, spelled_out, why_not, why_unstorable
@@ -149,8 +148,7 @@ def _widening(
 def _in_force(violations: Sequence[Change], batch: BatchState) -> tuple[Change, ...]:
     """Return the violations that count. In a rebuild, only those whose approval was revoked do."""
     if batch.context.rebuilding:
-        revoked = batch.state.revoked
-        violations = [each for each in violations if any(key_of(each) in one.changes for one in revoked)]
+        violations = [each for each in violations if any(one.covers(each) for one in batch.state.revoked)]
     return tuple(dict.fromkeys(violations))
 
 

@@ -136,6 +136,18 @@ def test_records_of_the_hold_that_a_rename_does_not_reach_move_to_a_hold_of_thei
     assert (amounts(project), project.held()) == ({1: 3, 2: 4, 3: 5}, [("schema", 1)])
 
 
+def test_a_rebuild_holds_the_plain_json_of_a_revoked_rename_again(project):
+    contract(project)
+    project.feed({"id": 1, "amount": 3}, {"id": 2, "amount_cents": 1250})
+    approve(project, 1, *IN_CENTS[:2])
+    project.feed({"id": 3, "amount_cents": 700}, {"id": 4, "amount": 8})
+    project.ask("revoke", 1, "--reason", "It needs a factor")
+    project.ask("rebuild", "s", status=1)
+    assert (amounts(project), project.held()) == ({1: 3, 4: 8}, [("schema", 2)])
+    approve(project, 1, *IN_CENTS)
+    assert amounts(project) == {1: 3, 2: 12.5, 3: 7, 4: 8}
+
+
 def test_a_stated_unit_is_converted_under_either_name(project):
     old, new, back = (
         project.register(record(id="long", **{name: field("long", unit=unit)}))
