@@ -34,7 +34,12 @@ _HOLDER = re.compile(r"(?:lock is held|already open) in\s+(.+?\(PID \d+\)(?: by 
 
 @contextmanager
 def attached(
-    connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool, seconds: float = math.inf
+    connection: duckdb.DuckDBPyConnection,
+    path: Path,
+    *,
+    write: bool,
+    seconds: float = math.inf,
+    row_group_rows: int | None = None,
 ) -> Iterator[None]:
     """Queue for the file, then keep it as the connection's default database until the block ends."""
     seconds = min(seconds, WAIT_SECONDS)
@@ -46,7 +51,7 @@ def attached(
             if not lock.acquire(timeout=max(0, deadline - clock.monotonic())):
                 raise busy(path, seconds)
             stack.callback(lock.release)
-            if not _attach_by(connection, path, write, deadline):
+            if not _attach_by(connection, path, write, row_group_rows, deadline):
                 raise busy(path, seconds)
         stack.callback(detach, connection)
         yield
@@ -61,19 +66,29 @@ def is_awaited(path: Path) -> bool:
         return True
 
 
-def attach(connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool) -> None:
+def attach(
+    connection: duckdb.DuckDBPyConnection, path: Path, *, write: bool, row_group_rows: int | None = None
+) -> None:
     """Make the file the connection's default database, in one attempt and without queueing."""
     options = "TYPE duckdb" if write else "TYPE duckdb, READ_ONLY"
     if write and not path.exists():
         options += f", STORAGE_VERSION '{STORAGE_VERSION}'"
+    if row_group_rows:
+        options += f", ROW_GROUP_SIZE {row_group_rows}"
     connection.execute(f"ATTACH {literal('duckdb', str(path))} AS {CATALOG} ({options}); USE {CATALOG}")
 
 
-def _attach_by(connection: duckdb.DuckDBPyConnection, path: Path, write: bool, deadline: float) -> bool:
+def _attach_by(
+    connection: duckdb.DuckDBPyConnection,
+    path: Path,
+    write: bool,
+    row_group_rows: int | None,
+    deadline: float,
+) -> bool:
     real = os.path.realpath(path)
     while True:
         try:
-            attach(connection, path, write=write)
+            attach(connection, path, write=write, row_group_rows=row_group_rows)
             _HOLDERS.pop(real, None)
             return True
         except duckdb.Error as error:

@@ -12,24 +12,16 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from gate.model.table import TableName
 from gate.sinks.base import TableState
-from gate.sinks.duckdb import file
+from gate.sinks.duckdb import file, tuning
 from gate.sinks.sql import duckdb_engine
 from registry import clock
 from registry.errors import UnavailableError
 
 log = logging.getLogger("driftgate")
 
-# Attaching the file, and the checkpoint on detaching it, cost more than a small commit. So while commits
-# follow each other within a few times their duration, the file is kept. In light traffic it is let go at
-# once, since no other program can open it meanwhile.
-_KEPT_FOR_COMMITS = 4
-_KEPT_SECONDS = (0.1, 2.0)
-# A large commit from a process that has been busy since the last one is a backlog: keep the file longest.
-_BACKLOG_ROWS, _BUSY_SHARE = 5_000, 0.5
 _POLL_SECONDS = 0.02
-_ROW_GROUP_ROWS = 122_880
-_BACKLOG_BYTES = 16 * 2**20
 # DuckDB keeps what it writes in memory for as long as the file is attached.
 _MOST_KEPT_BYTES = 64 * 2**20
 # Letting go of the file checkpoints it. An earlier checkpoint would compress small commits' rows twice.
@@ -41,6 +33,7 @@ class Attachment:
     """The file while it is attached. Nobody else can write to it, so the cached `states` stay true."""
 
     connection: duckdb.DuckDBPyConnection
+    row_group_rows: int | None  # None if it is attached for reading only.
     states: dict[tuple[str, str], TableState] = field(default_factory=dict)
     stack: ExitStack = field(default_factory=ExitStack)
     inode: int | None = None
@@ -49,15 +42,11 @@ class Attachment:
     written: int = 0
 
     def prepare_for(self, rows: pa.Table) -> None:
-        """Count the rows about to be written, and choose whether checkpoints merge short row groups.
-
-        Light traffic needs the merge, one for each checkpoint. In a backlog it would compress rows again
-        and again.
-        """
+        """Count the rows about to be written, and choose whether checkpoints merge short row groups."""
         self.rows += len(rows)
         self.written += rows.nbytes
-        is_trickle = self.rows < _ROW_GROUP_ROWS and self.written < _BACKLOG_BYTES
-        self.connection.execute(f"SET max_vacuum_tasks = {int(is_trickle)}")
+        merges = tuning.merges_row_groups(self.rows, self.written)
+        self.connection.execute(f"SET max_vacuum_tasks = {int(merges)}")
 
 
 class Lease:
@@ -65,29 +54,46 @@ class Lease:
         self._path = path
         self._seconds = seconds
         self._written_at, self._cpu_then = clock.monotonic(), time.process_time()
+        self._last_read: tuple[TableName | None, float] = None, -math.inf
+        self._row_group_rows = tuning.ROW_GROUP_ROWS  # For the widest table so far.
         self._lock = threading.Lock()
         self._engine: duckdb.DuckDBPyConnection | None = None  # Starting one costs more than a small commit.
         self._kept: Attachment | None = None
 
     @contextmanager
-    def use(self, *, write: bool) -> Iterator[Attachment]:
+    def reading(self, table: TableName | None = None) -> Iterator[Attachment]:
+        with self._turn():
+            last, at = self._last_read
+            seconds = tuning.kept_after_read(clock.monotonic() - at) if table != last else 0
+            yield (attachment := self._attached(None))
+            self._keep(attachment, 0 if attachment.row_group_rows else seconds)
+            self._last_read = table, clock.monotonic()
+
+    @contextmanager
+    def writing(self, columns: int = 0) -> Iterator[Attachment]:
+        """Yield the file, attached for writing rows of `columns` columns."""
+        with self._turn():
+            idle, idle_cpu = clock.monotonic() - self._written_at, time.process_time() - self._cpu_then
+            self._row_group_rows = min(self._row_group_rows, tuning.row_group_rows(columns))
+            attachment = self._attached(self._row_group_rows)
+            started, before = clock.monotonic(), attachment.rows
+            yield attachment
+            seconds, rows = clock.monotonic() - started, attachment.rows - before
+            kept = tuning.kept_after_commit(seconds, rows, idle, idle_cpu, is_kept=bool(attachment.until))
+            self._keep(attachment, kept)
+            self._written_at, self._cpu_then = clock.monotonic(), time.process_time()
+            self._last_read = None, -math.inf
+
+    def close(self) -> None:
+        with self._lock:
+            self._stop_engine()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
         if not self._lock.acquire(timeout=self._seconds):
             raise file.busy(self._path, self._seconds)
         try:
-            idle = clock.monotonic() - self._written_at
-            was_busy = time.process_time() - self._cpu_then > _BUSY_SHARE * idle
-            if self._kept and self._must_release(self._kept):
-                self._let_go()
-            attachment = self._kept = self._kept or self._attach(write)
-            started, rows = clock.monotonic(), attachment.rows
-            yield attachment
-            if write:
-                is_backlog = was_busy and attachment.rows - rows >= _BACKLOG_ROWS
-                self._keep(attachment, math.inf if is_backlog else clock.monotonic() - started, idle)
-            if not attachment.until:
-                self._let_go()
-            if write:
-                self._written_at, self._cpu_then = clock.monotonic(), time.process_time()
+            yield
         except BaseException as error:
             self._stop_engine()  # A failed write can leave it unusable.
             if isinstance(error, duckdb.Error | OSError):
@@ -96,29 +102,37 @@ class Lease:
         finally:
             self._lock.release()
 
-    def close(self) -> None:
-        with self._lock:
-            self._stop_engine()
-
-    def _attach(self, write: bool) -> Attachment:
-        if write:
+    def _attached(self, row_group_rows: int | None) -> Attachment:
+        """Return the kept attachment if it will do, or else a new one."""
+        if (
+            (kept := self._kept)
+            and row_group_rows in (None, kept.row_group_rows)
+            and not self._must_release(kept)
+        ):
+            return kept
+        self._let_go()
+        if write := bool(row_group_rows):
             self._path.parent.mkdir(parents=True, exist_ok=True)
         self._engine = self._engine or duckdb_engine.connect(**_SETTINGS, temp_directory=f"{self._path}.tmp")
-        attachment = Attachment(self._engine)
+        attachment = Attachment(self._engine, row_group_rows)
         attachment.stack.enter_context(
-            file.attached(self._engine, self._path, write=write, seconds=self._seconds)
+            file.attached(
+                self._engine, self._path, write=write, seconds=self._seconds, row_group_rows=row_group_rows
+            )
         )
-        attachment.inode = self._inode()
+        attachment.inode, self._kept = self._inode(), attachment
         return attachment
 
-    def _keep(self, attachment: Attachment, commit_seconds: float, idle_seconds: float) -> None:
-        least, most = _KEPT_SECONDS
-        seconds = min(max(commit_seconds * _KEPT_FOR_COMMITS, least), most)
-        if idle_seconds > seconds and not attachment.until:
-            return
-        if not attachment.until:
-            threading.Thread(target=self._watch, args=[attachment], name="duckdb-lease", daemon=False).start()
-        attachment.until = max(attachment.until, clock.monotonic() + seconds)
+    def _keep(self, attachment: Attachment, seconds: float) -> None:
+        """Keep the file for at least `seconds`. With none, let it go unless it was kept already."""
+        if seconds:
+            if not attachment.until:
+                threading.Thread(
+                    target=self._watch, args=[attachment], name="duckdb-lease", daemon=False
+                ).start()
+            attachment.until = max(attachment.until, clock.monotonic() + seconds)
+        elif not attachment.until:
+            self._let_go()
 
     def _watch(self, attachment: Attachment) -> None:
         while True:

@@ -30,11 +30,12 @@ class DuckDBSink(Sink):
     def read(self, table: TableName) -> TableState:
         if not self._path.exists():
             return TableState(Head(), None)
-        with self._lease.use(write=False) as file:
+        with self._lease.reading(table) as file:
             return _state(file, table)
 
     def commit(self, commit: Commit) -> TableState:
-        with self._lease.use(write=True) as file:
+        columns = 0 if commit.rows is None else commit.rows.num_columns
+        with self._lease.writing(columns) as file:
             if _state(file, commit.table) == commit.expected:
                 if commit.rows is not None:
                     file.prepare_for(commit.rows)
@@ -53,7 +54,7 @@ class DuckDBSink(Sink):
 
     def drop(self, table: TableName) -> None:
         if self._path.exists():
-            with self._lease.use(write=True) as file, transaction.transaction(file.connection):
+            with self._lease.writing() as file, transaction.transaction(file.connection):
                 file.states.clear()
                 file.connection.execute(f"DROP TABLE IF EXISTS {qualified('duckdb', table)}")
                 catalog.delete_head(file.connection, table)
@@ -61,7 +62,7 @@ class DuckDBSink(Sink):
 
     def rename(self, table: TableName, new: TableName) -> None:
         if self.read(table).columns is not None:
-            with self._lease.use(write=True) as file:
+            with self._lease.writing() as file:
                 file.states.clear()
                 if catalog.read_columns(file.connection, new) is not None:
                     raise AlterationRefused(None, f"{new} exists")
@@ -70,13 +71,13 @@ class DuckDBSink(Sink):
     def tables(self, schema: str) -> list[TableName]:
         if not self._path.exists():
             return []
-        with self._lease.use(write=False) as file:
+        with self._lease.reading() as file:
             return catalog.list_tables(file.connection, schema)
 
     def diagnose(self, table: TableName, views: Sequence[TableName]) -> list[Fault]:
         if not self._path.exists():
             return []
-        with self._lease.use(write=False) as file:
+        with self._lease.reading() as file:
             tags = f"SELECT tags['storage_version'] FROM duckdb_databases() WHERE database_name = '{CATALOG}'"
             [(version,)] = file.connection.execute(tags).fetchall()
         if version.startswith(("v0.", "v1.")):

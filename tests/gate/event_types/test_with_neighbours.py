@@ -41,7 +41,7 @@ def test_a_worker_lands_the_types_and_they_reconcile_together_also_in_a_new_topi
     assert sorted(live.column("n", "s__a")) == [1, 3]
     assert live.ask("reconcile", "s__a")["passed"]
 
-    with live.services() as services, services.sink._lease.use(write=True) as attachment:
+    with live.services() as services, services.sink._lease.writing() as attachment:
         attachment.connection.execute("DELETE FROM landing.s__a WHERE n = 3")
     failed = [each["name"] for each in live.ask("reconcile", "s", status=1)["checks"] if not each["passed"]]
     assert failed == ["missing", "totals"]

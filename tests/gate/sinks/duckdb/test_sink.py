@@ -13,7 +13,7 @@ import pytest
 
 from gate.model.table import CommitConflict, Head, TableColumn, TableName, WidenColumn
 from gate.sinks.base import AlterationRefused, TableState
-from gate.sinks.duckdb import file, lease
+from gate.sinks.duckdb import file, tuning
 from gate.sinks.duckdb.sink import DuckDBSink
 from gate.sinks.open import open_sink
 from registry.errors import UnavailableError
@@ -47,7 +47,8 @@ os._exit(9)
 @pytest.fixture
 def backlog(monkeypatch):
     """The file is never let go for being idle."""
-    monkeypatch.setattr(lease, "_KEPT_SECONDS", (3600, 3600))
+    monkeypatch.setattr(tuning, "_LEAST_SECONDS", 3600)
+    monkeypatch.setattr(tuning, "_MOST_SECONDS", 3600)
 
 
 def can_open(path):
@@ -134,6 +135,34 @@ def test_in_light_traffic_the_file_is_free_as_soon_as_a_commit_returns(backlog, 
     assert can_open(landing.path)
     commit(sink)
     assert not can_open(landing.path)
+
+
+def test_look_ups_of_several_tables_share_the_file_and_a_commit_still_follows(backlog, landing, sink):
+    state = create(sink, {"n": INT32})
+    sink.close()
+    sink.read(ORDERS)
+    assert can_open(landing.path)
+    sink.read(ASIDE)
+    assert not can_open(landing.path)
+    with closing(open_sink(landing.setting)) as other:
+        newer = other.commit(next_commit(state))
+    assert sink.read(ORDERS) == newer
+    commit(sink, rows={"n": [1]})
+    assert stored(sink, "n") == [1]
+
+
+def test_a_wide_table_gets_short_row_groups_and_longer_ones_stay_whole(monkeypatch, sink):
+    create(sink, {"n": INT32}, rows={"n": range(10_000)})
+    monkeypatch.setattr(tuning, "_ROW_GROUP_VALUES", 4_096)
+    for start in (10_000, 20_000):
+        sink.close()
+        commit(sink, rows={"n": range(start, start + 10_000)})
+    sink.close()
+    assert sorted(stored(sink, "n")) == list(range(30_000))
+    storage = "pragma_storage_info('landing.orders') WHERE column_name = 'n' AND segment_type <> 'VALIDITY'"
+    with sink.query(f"SELECT sum(count) FROM {storage} GROUP BY row_group_id ORDER BY row_group_id") as found:
+        first, *later = found.read_all()[0].to_pylist()
+    assert (first, max(later)) == (10_000, 4_096)
 
 
 def test_only_a_file_in_duckdbs_own_default_format_is_too_new_for_older_readers(landing, sink, tmp_path):
