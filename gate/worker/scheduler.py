@@ -20,12 +20,20 @@ _BATCHES, _RETRIED_BATCHES, _SPARE_BATCHES = THREADS, 2, 2
 
 
 def start_jobs(tasks: Collection[StreamTask], batch_bytes: float, *, flush: bool, until_idle: bool) -> None:
-    """Start the jobs that are due and have room: healthy streams first, batches first, and oldest first."""
+    """Start the jobs that are due and have room: healthy streams first, refreshes last, oldest first."""
     due = [(task, kind) for task in tasks if (kind := task.due(flush=flush, until_idle=until_idle))]
-    due.sort(key=lambda each: (each[0].is_failing, each[1], each[0].buffer.since or each[0].next_job_at))
-    running = [task for task in tasks if task.job]
+    due.sort(key=lambda each: _order(*each))
+    running, full = [task for task in tasks if task.job], set()
     for task, kind in due:
-        if _has_room(task, kind, running, batch_bytes):
+        if (place := (task.is_failing, lands := kind is JobKind.LAND)) in full:
+            continue
+        # Failing streams are counted apart, so that their retries never use up what the others need.
+        peers = [each for each in running if each.is_failing == task.is_failing]
+        working = sum(each.is_landing == lands and not is_waiting(each) for each in running)
+        most_jobs = MOST_RETRIES if task.is_failing else MOST_JOBS - MOST_RETRIES
+        if working >= THREADS or len(peers) >= most_jobs:
+            full.add(place)
+        elif not lands or _fits(task, peers, batch_bytes):
             task.start(kind)
             running.append(task)
 
@@ -34,13 +42,8 @@ def is_waiting(task: StreamTask, seconds: float = WAITING_SECONDS) -> bool:
     return task.job is not None and clock.monotonic() - task.job.started_at > seconds
 
 
-def _has_room(task: StreamTask, kind: JobKind, running: list[StreamTask], batch_bytes: float) -> bool:
-    lands = kind is JobKind.LAND
-    working = sum(each.is_landing == lands and not is_waiting(each) for each in running)
-    # Failing streams are counted apart, so that their retries never use up what the others need.
-    peers = [each for each in running if each.is_failing == task.is_failing]
-    most_jobs = MOST_RETRIES if task.is_failing else MOST_JOBS - MOST_RETRIES
-    return working < THREADS and len(peers) < most_jobs and (not lands or _fits(task, peers, batch_bytes))
+def _order(task: StreamTask, kind: JobKind) -> tuple[bool, bool, float]:
+    return task.is_failing, kind is JobKind.REFRESH, task.buffer.since or task.next_job_at
 
 
 def _fits(task: StreamTask, peers: list[StreamTask], batch_bytes: float) -> bool:

@@ -76,6 +76,8 @@ class StreamMonitor:
             if partition not in elsewhere
         }
         held_back = task.buffer.cursors.keys() - unpaused if task.job or task.buffer.since else set()
+        if task.is_locating:
+            held_back = assigned - unpaused
         is_occupied = not group.is_drained or is_waiting(task, self._waits.stall / 2)
         busy = assigned if is_occupied else held_back
         task.backlog.watch(reached, busy, clock.monotonic(), self._waits.stall)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Mapping
-from enum import IntEnum, auto
+from enum import Enum, auto
 from functools import partial
 
 from gate.config.settings import BatchSettings
@@ -27,9 +27,7 @@ _REFRESH_SECONDS = 1.0
 _MOST_ABANDONED = 3
 
 
-class JobKind(IntEnum):
-    """A stream's jobs, the most urgent first."""
-
+class JobKind(Enum):
     LAND = auto()
     LOCATE = auto()
     REFRESH = auto()
@@ -97,6 +95,11 @@ class StreamTask:
     @property
     def is_landing(self) -> bool:
         return self.job is not None and self._kind is JobKind.LAND
+
+    @property
+    def is_locating(self) -> bool:
+        """Return whether the position must be looked up, or is being looked up, before more is read."""
+        return self._stale or (self.job is not None and self._kind is JobKind.LOCATE)
 
     @property
     def is_caught_up(self) -> bool:

@@ -38,3 +38,20 @@ def test_large_batches_that_wait_leave_room_for_another_within_a_bound(clock, is
         found.append(sum(each.is_landing for each in tasks))
         clock.advance(2)
     assert found == running
+
+
+def test_a_look_up_gets_its_turn_among_streams_that_always_have_a_batch(clock):
+    clock.freeze()
+    busy, new = [Task(clock) for _ in range(50)], Task(clock)
+    new.due, new.buffer.since, new.next_job_at = lambda **_: JobKind.LOCATE, None, clock.monotonic()
+    for each in busy:
+        each.buffer.size = 0
+    for _ in range(4):  # They take every place.
+        clock.advance(2)
+        start_jobs(busy, BATCH, flush=False, until_idle=False)
+    for each in busy:
+        each.buffer.since = clock.monotonic()
+    busy[0].job = None
+    clock.advance(2)
+    start_jobs([*busy, new], BATCH, flush=False, until_idle=False)
+    assert new.job

@@ -5,6 +5,7 @@ import pytest
 
 from gate.config.settings import BatchSettings
 from gate.worker.start_offsets import TopicPosition
+from gate.worker.stream_monitor import GroupView, StreamMonitor
 from gate.worker.stream_task import JobKind, StreamTask
 from gate.worker.waits import Waits
 
@@ -48,3 +49,26 @@ def test_a_stream_whose_jobs_all_hang_says_that_it_has_stopped_trying(clock):
     last.result()
     assert (advised, is_due) == ([False, False, True], None)
     assert task.due(flush=False, until_idle=False) is JobKind.LOCATE
+
+
+@pytest.mark.parametrize(("gets_its_turn", "stalled"), [(False, set()), (True, {0})])
+def test_kafka_is_blamed_for_silence_only_once_the_partition_is_being_read(clock, gets_its_turn, stalled):
+    jobs = mock.Mock(locate=lambda: TopicPosition("id", {0: 0}, {0: 9}))
+    stream = mock.Mock(topic="t", settings=mock.Mock(lag_seconds=300))
+    task = StreamTask(stream, lambda _: jobs, mock.Mock(), BatchSettings(), Waits(20))
+    monitor = StreamMonitor(task, Waits(20))
+
+    def locate():
+        task.start(JobKind.LOCATE)
+        task.job.result()
+        task.collect()
+
+    locate()
+    task.assign(0)
+    if gets_its_turn:
+        locate()
+    for _ in range(3):
+        task.resume()
+        monitor.review(GroupView(has_joined=True, fault=None, is_drained=True), [])
+        clock.advance(30)
+    assert task.backlog.stalled == stalled
