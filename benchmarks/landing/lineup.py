@@ -58,7 +58,7 @@ CONTESTANTS = {
     "connect": Contestant("Kafka Connect", spelled=_SHIP),
 }
 
-_JSON_TARGETS = {"loop": (8,), "dlt": (8,), "dlt-arrow": (8,)}
+_JSON_TARGETS = {"loop": (8,), "dlt": (8,), "dlt-arrow": (1.8,)}
 WORKLOADS = {
     "avro-duckdb": Workload(
         "Avro to DuckDB", "avro", "duckdb", {"floor": (0.5,), "loop": (10,), "dlt": (15,), "dlt-arrow": (15,)}
@@ -72,9 +72,9 @@ WORKLOADS = {
     ),
     "types-duckdb": Workload("Ten Avro types to DuckDB", TEN_TYPES, "duckdb", {}, near=("avro-duckdb", 1.5)),
     "json-schema-duckdb": Workload("JSON Schema to DuckDB", "json-schema", "duckdb", _JSON_TARGETS),
-    "json-duckdb": Workload("Plain JSON to DuckDB", "json", "duckdb", _JSON_TARGETS | {"unchecked": ()}),
+    "json-duckdb": Workload("Plain JSON to DuckDB", "json", "duckdb", _JSON_TARGETS | {"unchecked": (1.3,)}),
     "avro-postgres": Workload("Avro to PostgreSQL", "avro", "postgres", {"quix": (5,)}),
-    "json-iceberg": Workload("Plain JSON to Iceberg", "json", "iceberg", {"connect": (1, 2)}),
+    "json-iceberg": Workload("Plain JSON to Iceberg", "json", "iceberg", {"connect": (4,)}),
     "avro-iceberg": Workload("Avro to Iceberg", "avro", "iceberg", {"connect": (1, 2)}),
     "changes-duckdb": Workload("Avro changes to DuckDB", CHANGES_AS_AVRO, "duckdb", {}, 100_000),
     "changes-postgres": Workload("Avro changes to PostgreSQL", CHANGES_AS_AVRO, "postgres", {}, 50_000),
