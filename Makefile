@@ -6,9 +6,11 @@ READY := .venv/.ready
 
 setup: $(READY)
 
+# Giving the environment its own pip first takes a quarter of the demo's time, so that is for a Python without one.
 $(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet uv
+	$(PYTHON) -m venv --without-pip .venv
+	$(PYTHON) -m pip --python $(BIN)/python install --quiet --no-compile uv pip \
+		|| { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
 
 $(READY): requirements.lock pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements.lock
