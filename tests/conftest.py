@@ -43,6 +43,7 @@ LONG = (
     "tests/gate/web/test_browser_pages.py",
     "tests/gate/web/test_fuzzing.py",
     "tests/gate/web/test_shared_database.py",
+    "tests/gate/worker/test_continuity.py",
     "tests/gate/worker/test_current_tables.py",
     "tests/release/test_deploy.py",
 )

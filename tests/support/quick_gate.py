@@ -36,11 +36,13 @@ class MemorySink(DuckDBSink):
     def empty(self):
         self.connection.execute(f"USE memory; DETACH DATABASE IF EXISTS {CATALOG}")
         self.connection.execute(f"ATTACH ':memory:' AS {CATALOG}; USE {CATALOG}")
-        self._attachment = Attachment(self.connection)
+        self._attachment = Attachment(self.connection, None)
 
     @contextmanager
-    def use(self, *, write):
+    def reading(self, *_):
         yield self._attachment
+
+    writing = reading
 
     @contextmanager
     def query(self, sql):
