@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from gate.actions.actor import Actor
 from gate.actions.answers import logged_answers
+from gate.actions.drift_ranges import range_test, usual_row_warnings
 from gate.changelog.events import EventKind, judged
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase
@@ -45,6 +46,7 @@ class Preview:
     rows: int = 0
     examples: pa.Table | None = None
     warnings: list[str] = field(default_factory=list)
+    covers_usual_rows: bool = False
     summary: str = ""
 
     @property
@@ -77,11 +79,17 @@ def preview(services: Services, stream: Stream, declared: Declaration) -> Previe
         correction, f"`{path}` {unit} in {records}, and lands {described(correction, is_time=is_time)}"
     )
     _try_on_table(services, stream, column, found, may_quote=not state.is_protected(column.path))
+    if not is_time:
+        doubts = [*usual_row_warnings(services, stream, state, column, correction)]
+        found.warnings += doubts
+        found.covers_usual_rows = bool(doubts)
     if services.archive is None:
         found.warnings.append("There is no raw archive, so only records that land from now on are converted.")
     if any(each.path == path and each.awaits_rebuild for each in logged_answers(services, stream.name)):
         found.warnings.append("The table still has a revoked conversion, which the preview starts from.")
     found.summary = f"Dry run: {found.terms}. A rebuild would convert {wording.counted(found.rows, 'row')}."
+    if any(each.last is None and each.partition >= 0 for each in ranges):
+        found.summary += " The offsets have no end, so later records would be converted too."
     return found
 
 
@@ -108,6 +116,11 @@ def declare(services: Services, stream: Stream, declared: Declaration, actor: Ac
         return pending
 
     committer.commit(prepare)
+    if found.covers_usual_rows:
+        found.warnings.append(
+            f"If those rows are right, run `driftgate revoke {found.correction.id}` before a rebuild, "
+            "and declare again without them."
+        )
     return found
 
 
@@ -183,12 +196,7 @@ def _try_on_table(
     services: Services, stream: Stream, column: Column, found: Preview, *, may_quote: bool
 ) -> None:
     correction, refused = found.correction, 0
-    tests = [
-        f"_partition = {each.partition} AND _offset >= {each.first}"
-        + ("" if each.last is None else f" AND _offset <= {each.last}")
-        for each in correction.offsets
-    ]
-    where = " OR ".join(tests) or f"_schema_id = {correction.schema_id}"
+    where = " OR ".join(map(range_test, correction.offsets)) or f"_schema_id = {correction.schema_id}"
     name, table = quote("duckdb", column.name), qualified("duckdb", stream.table)
     with services.sink.query(
         f"SELECT _partition, _offset, {name} AS before FROM {table} WHERE {where}"

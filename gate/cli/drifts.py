@@ -9,10 +9,11 @@ from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption,
 from gate.cli.output import print_json, print_summary, print_table, say, warn
 from gate.cli.resolve import ByOption, OptionalReason, ReasonOption, actor
 from gate.cli.rows import json_rows, print_rows
-from registry.errors import InputError
+from registry.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
     from gate.actions.answers import Answered
+    from gate.services import Services
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -24,20 +25,32 @@ def drifts(
 ) -> None:
     """List the drifts in a stream's values, and the answers to them."""
     from gate.actions.answers import logged_answers
-    from gate.decide.drift_advice import answer_commands
 
     with open_services(config) as services:
         found = logged_answers(services, services.stream(stream).name)
-    if format == Format.JSON:
-        print_json([asdict(each) | {"at": each.at.isoformat()} for each in found])
-        return
-    if not found:
-        say(f"No values of {stream} have drifted.")
-        return
-    print_table(("when (UTC)", "column", "check", "answer", "what"), map(_row, found))
-    if last := next((each for each in reversed(found) if each.check and each.state == "open"), None):
-        commands = answer_commands(stream, last.path, last.factor, last.source, last.offsets)
-        say("", *(f"next: {each}" for each in commands))
+        if format == Format.JSON:
+            print_json([asdict(each) | {"at": each.at.isoformat()} for each in found])
+            return
+        if not found:
+            say(f"No values of {stream} have drifted.")
+            return
+        print_table(("when (UTC)", "column", "check", "answer", "what"), map(_row, found))
+        if last := next((each for each in reversed(found) if each.check and each.state == "open"), None):
+            _advise(services, stream, last)
+
+
+def _advise(services: "Services", stream: str, drift: "Answered") -> None:
+    from gate.actions.drift_ranges import exact_starts
+    from gate.decide.drift_advice import answer_commands, range_notes, suggested_starts
+
+    starts, exact = suggested_starts(drift.source, drift.offsets) if drift.factor else {}, {}
+    if drift.factor and starts:
+        try:
+            exact = exact_starts(services, services.stream(stream), drift.path, drift.factor, starts)
+        except (InputError, UnavailableError) as error:
+            warn(f"The table could not be read to find where the drift began. {error}")
+    commands = answer_commands(stream, drift.path, drift.factor, drift.source, starts | exact)
+    say("", *range_notes(starts, exact), *(f"next: {each}" for each in commands))
 
 
 def _row(drift: "Answered") -> tuple[str | None, ...]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gate.decide.drift_advice import answer_commands
+from gate.decide.drift_advice import answer_commands, range_notes, suggested_starts
 
 # Values that span more than this factor are drawn on a logarithmic axis.
 _WIDE = 30
@@ -87,5 +87,7 @@ def _number(value: float) -> str:
 
 
 def drift_answers(stream: str, change: Mapping[str, Any]) -> list[str]:
-    where = change.get("source"), change.get("offsets") or {}
-    return answer_commands(stream, change["path"], change.get("factor"), *where)
+    factor, source = change.get("factor"), change.get("source")
+    starts = suggested_starts(source, change.get("offsets") or {}) if factor else {}
+    commands = answer_commands(stream, change["path"], factor, source, starts)
+    return [*commands, *(f"# {each}" for each in range_notes(starts))]
