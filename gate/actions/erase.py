@@ -15,11 +15,10 @@ from gate.actions.erasure_request import Request, spellings
 from gate.actions.erasure_search import Search
 from gate.actions.rename import due_renames
 from gate.config.streams import Stream
-from gate.model.selectors import is_beside_value
+from gate.ledger import queries
 from gate.services import Services
 from gate.transform.erased_values import ErasedValues, new_salt
 from registry.errors import InputError, UnavailableError
-from registry.wording import suggestion_or_list
 
 _ATTEMPTS = 5
 
@@ -29,6 +28,8 @@ class Erased:
     """How many records an erasure has removed from each store, and a sentence on each thing that it cannot.
 
     `faults` are the parts of the raw archive that it should have reached, and could not.
+    `holds` has a sentence on each hold that may still have the person, and `is_likely_held` says that one
+    probably has. `matched` are the paths and values that some record had.
     """
 
     stream: str
@@ -37,6 +38,9 @@ class Erased:
     archived: int
     beyond_reach: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    holds: list[str] = field(default_factory=list)
+    is_likely_held: bool = False
+    matched: set[tuple[str, str]] = field(default_factory=set, repr=False)
 
 
 def erase(services: Services, stream: Stream, request: Request, actor: Actor) -> list[Erased]:
@@ -54,22 +58,6 @@ def count_erasure(services: Services, stream: Stream, request: Request) -> list[
         old, new = due[-1]
         raise InputError(f"Stream {old} is not renamed to {new.name} yet. Run `driftgate apply` first.")
     return [_Erasure(services, each, request).count() for each in services.with_types(stream)]
-
-
-def check_paths(services: Services, stream: Stream, request: Request) -> None:
-    """Raise `InputError` for a path that neither a stream nor its types have, not even in a dead letter."""
-    states = [state for each in services.with_types(stream) if (state := services.snapshot(each).state)]
-    known = {
-        path for state in states for path in (*state.shape.by_path, *state.omitted, *state.rules.protect)
-    }
-    for path, values in request.items():
-        is_known = is_beside_value(path) or any(s.is_about(each, [path]) for s in states for each in known)
-        if is_known or not known:
-            continue
-        results = count_erasure(services, stream, {path: values})
-        if not any(each.dead_letters or each.archived for each in results):
-            advice = suggestion_or_list(path, known, "Its fields")
-            raise InputError(f"Stream {stream.name} has no field `{path}`, so nothing was erased.{advice}")
 
 
 class _Erasure:
@@ -117,13 +105,22 @@ class _Erasure:
             erased = known.erased or ErasedValues(new_salt())
             if wanted:
                 erased = ErasedValues(erased.salt, [*erased.stored, *erased.packed(wanted)])
-            search = Search(self._services, self._stream, base, known._replace(erased=erased))
+            search = Search(self._services, self._stream, base, known._replace(erased=erased), self._request)
             if not (new_keys := search.run(rewrites=in_force)):
                 return search
             wanted |= {key: values | wanted.get(key, {}) for key, values in new_keys.items()}
 
     def _result(self, search: Search, *kept: str) -> Erased:
         notes = [*beyond_reach(self._services, self._stream, search, self._request), *kept]
+        with self._services.ledger.reading() as connection:
+            holds = queries.list_holds(connection, self._stream.name, closed=True)
+        state = search.base.state
         return Erased(
-            self._stream.name, **search.found.counts, beyond_reach=notes, faults=search.found.faults
+            self._stream.name,
+            **search.found.counts,
+            beyond_reach=notes,
+            faults=search.found.faults,
+            holds=[*filter(None, map(search.holds.sentence, holds))],
+            is_likely_held=any(each.likely for each in search.holds.remaining.values()),
+            matched=search.matches.of(self._request, state, self._secrets(state)),
         )

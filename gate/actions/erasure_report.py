@@ -11,7 +11,7 @@ from gate.model.names import storable_name
 from gate.model.protection import DROP, HASH
 from gate.model.table import TableName
 from gate.services import Services
-from registry.wording import counted
+from registry.wording import counted, listed
 
 _HASH = re.compile("[0-9a-f]{64}")
 _FREE_SPACE = {
@@ -44,8 +44,11 @@ def beyond_reach(services: Services, stream: Stream, search: Search, request: Re
             f"The `_key` of {counted(found.keyed, 'other row')}, such as a tombstone, which is one of the "
             "values. If the key names the person, add --where _key=VALUE."
         )
-    if found.unreadable:
-        notes.append(f"{counted(found.unreadable, 'other dead letter')} could only be searched as bytes.")
+    if unreadable := +found.unreadable:
+        letters, holds = counted(unreadable.total(), "other dead letter"), sorted(unreadable)
+        notes.append(
+            f"{letters}, in {listed([f'hold {each}' for each in holds])}, could only be searched as bytes."
+        )
     if left := _former_current_table(services, stream):
         notes.append(f"{left}, which the stream no longer keeps up to date. Drop it.")
     for path, values in request.items():

@@ -5,9 +5,10 @@ No message here quotes a value.
 
 import io
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 
@@ -28,38 +29,71 @@ Request: TypeAlias = dict[str, set[str]]
 _LONGEST_VALUE = 1000
 
 
-def parse_request(where: Sequence[str] = (), file: Path | None = None) -> Request:
+class Condition(NamedTuple):
+    """A `PATH=VALUE`. `number` is its line if it is `in_file`, or else says which `--where` it is."""
+
+    path: str
+    value: str
+    number: int
+    in_file: bool
+
+
+def read_conditions(where: Sequence[str] = (), file: Path | None = None) -> list[Condition]:
     """Read the conditions, each `PATH=VALUE`, of the command line and of a file that has one on each line."""
-    request: Request = defaultdict(set)
-    given = [(f"--where number {number}", each) for number, each in enumerate(where, 1)]
-    for place, condition in (*given, *(_lines(file) if file else ())):
-        path, value = _condition(condition, place)
-        request[path].add(value)
-    if not request:
+    found = [
+        Condition(*_condition(text, f"--where number {number}"), number, False)
+        for number, text in enumerate(where, 1)
+    ]
+    found += (
+        Condition(*_condition(text, f"{file}, line {number}"), number, True)
+        for number, text in (_lines(file) if file else ())
+    )
+    if not found:
         advice = "Write PATH=VALUE on each line." if file else "Give --where PATH=VALUE, or --from FILE."
         raise InputError(f"{file or 'The command'} names nobody to erase. {advice}")
+    return found
+
+
+def request_of(conditions: Iterable[Condition], meant: Mapping[str, list[str]] | None = None) -> Request:
+    """Group the values by their paths. `meant` has the fields that each path stands for."""
+    request: Request = defaultdict(set)
+    for each in conditions:
+        for path in meant[each.path] if meant else [each.path]:
+            request[path].add(each.value)
     return dict(request)
 
 
 def spellings(request: Request, state: StreamState, secrets: Secrets) -> Spellings:
     found: Spellings = {}
     for path, values in request.items():
-        types = [each.type for each in state.shape.columns if state.is_about(each.path, [path])]
-        forms = sorted({each for value in values for each in value_forms(value, types)})
-        hasher = hasher_of(state, secrets)
-        landed: Iterable[bytes] = ()
-        if path == WHOLE_KEY:
-            texts = pa.array(forms, pa.string())
-            keys = pa.concat_arrays([texts, protected_keys(texts, state, hasher)]).drop_null()
-            landed = row_keys.of_messages(keys, {}).to_pylist()
-        elif state.protection.inside(path).hashed:
-            landed = map(str.encode, hasher.hashes(forms))
-        sent = (each for form in forms for each in (form, *escaped_forms(form)))
-        found[path,] = dict.fromkeys(landed, False) | dict.fromkeys(sent, True)
+        own = found[path,] = {}
+        for _, spelling, is_sent in spelled(path, values, state, secrets):
+            own[spelling] = is_sent or own.get(spelling, False)
     return found
 
 
-def _lines(file: Path) -> Iterator[tuple[str, str]]:
+def spelled(
+    path: str, values: Iterable[str], state: StreamState, secrets: Secrets
+) -> Iterator[tuple[str, bytes, bool]]:
+    """Yield each value with each of its spellings, and whether a message may have it, or only a table."""
+    types = [each.type for each in state.shape.columns if state.is_about(each.path, [path])]
+    pairs = sorted({(value, form) for value in values for form in value_forms(value, types)})
+    owners, forms = [value for value, _ in pairs], [form for _, form in pairs]
+    hasher = hasher_of(state, secrets)
+    if path == WHOLE_KEY:
+        texts = pa.array(forms, pa.string())
+        for keys in (texts, protected_keys(texts, state, hasher)):
+            landed = row_keys.of_messages(keys.drop_null(), {}).to_pylist()
+            for value, key in zip(compress(owners, keys.is_valid().to_pylist()), landed, strict=True):
+                yield value, key, False
+    elif state.protection.inside(path).hashed:
+        for value, hashed in zip(owners, hasher.hashes(forms), strict=True):
+            yield value, hashed.encode(), False
+    for value, form in pairs:
+        yield from ((value, each, True) for each in {form, *escaped_forms(form)})
+
+
+def _lines(file: Path) -> Iterator[tuple[int, str]]:
     content = read_bytes(file)
     try:
         text = decode_text(content)
@@ -67,7 +101,7 @@ def _lines(file: Path) -> Iterator[tuple[str, str]]:
         raise InputError(f"{file}: {error}") from None
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if line.strip():
-            yield f"{file}, line {number}", line.strip()
+            yield number, line.strip()
 
 
 def _condition(text: str, place: str) -> tuple[str, str]:

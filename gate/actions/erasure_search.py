@@ -1,5 +1,6 @@
 """Searches a stream's table, dead letters and raw archive for the records that have an erased value."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,6 +8,9 @@ import pyarrow as pa
 
 from gate.actions.archive_reader import serials_without_rows
 from gate.actions.archive_rewrite import Rewriter
+from gate.actions.erasure_holds import HoldCheck
+from gate.actions.erasure_matches import Matches
+from gate.actions.erasure_request import Request
 from gate.actions.table_rows import read_rows
 from gate.commit.plan import CommitBase
 from gate.config.streams import Stream
@@ -39,7 +43,7 @@ class Findings:
     `rewritten`: the new archive files that take the place of those.
     `identities`: the keys of the changed rows, if the messages are changes.
     `keyed`: how many other rows have an erased value as their message's key.
-    `unreadable`: the other dead letters that could only be searched as bytes.
+    `unreadable`: how many other dead letters of each hold could only be searched as bytes.
     `faults`: why each archive file that could not be searched could not.
     """
 
@@ -49,7 +53,7 @@ class Findings:
     rewritten: list[ArchivedFile] = field(default_factory=list)
     identities: set[bytes] = field(default_factory=set)
     keyed: int = 0
-    unreadable: int = 0
+    unreadable: Counter[int] = field(default_factory=Counter)
     faults: list[str] = field(default_factory=list)
 
     @property
@@ -61,13 +65,18 @@ class Findings:
 class Search:
     """One pass over a stream as it is at `base`. `searched` are the archive files that it has read."""
 
-    def __init__(self, services: Services, stream: Stream, base: CommitBase, secrets: Secrets) -> None:
+    def __init__(
+        self, services: Services, stream: Stream, base: CommitBase, secrets: Secrets, request: Request
+    ) -> None:
         assert secrets.erased
         self.found = Findings()
         self.searched: list[ArchivedFile] = []
         self.base, self.erased = base, secrets.erased
         self._services, self._stream = services, stream
-        self._messages = MessageSearch(services.router(stream).schemas, base.state, secrets)
+        self.matches = Matches(secrets.erased)
+        schemas = services.router(stream).schemas
+        self._messages = MessageSearch(schemas, base.state, secrets._replace(erased=self.matches))
+        self.holds = HoldCheck(request, self._messages, base.state, secrets)
         self._expired_before = base.snapshot.progress.rows_expired_before
         self._unexpired = PlaceSet()
         self._keyed = [PLACES.empty_table()]
@@ -116,9 +125,9 @@ class Search:
                 self._unexpired.add(rows.select(PLACES.names).filter(is_older(rows, self._expired_before)))
                 is_erased, tombstones = np.zeros(len(rows), bool), as_mask(rows["_tombstone"])
                 for fields in self._fields(rows, own):
-                    is_erased[fields.erased_rows(self.erased)] = True
+                    is_erased[fields.erased_rows(self.matches)] = True
                 for texts in _keys(rows):
-                    is_erased |= erased_keys(texts, tombstones, self.erased, state)
+                    is_erased |= erased_keys(texts, tombstones, self.matches, state)
                 self._note_keyed(rows, is_erased)
                 found.append((rows := rows.filter(is_erased)).select(PLACES.names))
                 if key and len(rows):
@@ -159,10 +168,15 @@ class Search:
         for chunk in tracked(self._services.progress_bar, "Searching the dead letters", chunks):
             with self._services.ledger.reading() as connection:
                 messages = dead_letters.read(connection, [chunk.id])
-            if messages and len(erased := messages.filter(self._messages.find(messages))):
+            if not messages:
+                continue
+            before, is_erased = self._messages.unreadable, self._messages.find(messages)
+            self.found.unreadable[chunk.hold] += self._messages.unreadable - before
+            if len(erased := messages.filter(is_erased)):
                 self.found.chunks[chunk] = numbers(erased, "serial")
                 self.found.identities |= self._messages.identities(erased)
-        self.found.unreadable = self._messages.unreadable
+            if len(kept := messages.filter(~is_erased)):
+                self.holds.add(chunk.hold, kept)
 
     def _archive(self, in_table: PlaceSet, rewriter: Rewriter | None) -> pa.Table:
         """Return the serials and places of the erased messages that count as rows."""

@@ -35,6 +35,7 @@ class Replayed:
     hold: int
     landed: int = 0
     held: dict[int, int] = field(default_factory=dict)
+    erased: int = 0
     reminder: str = ""
     warnings: list[str] = field(default_factory=list)
 
@@ -42,6 +43,8 @@ class Replayed:
     def summary(self) -> str:
         rest = listed([f"{counted(records, 'record')} in hold {hold}" for hold, records in self.held.items()])
         landed = f"{counted(self.landed, 'record')} of hold {self.hold} landed"
+        if self.erased:
+            landed += f"; dropped: {counted(self.erased, 'record')} of an erased person"
         return (f"{landed}; still held: {rest}." if rest else f"{landed}.") + self.reminder
 
 
@@ -111,6 +114,7 @@ class _Replay:
                     if pending := retrying(partial(commit, partial(self._judge, batch))):
                         delete_files(self._services, pending.retired)
                         result.landed += pending.delivered.landed
+                        result.erased += pending.delivered.erased
                         result.held = dict(Counter(result.held) + pending.delivered.held)
                     advance(_records(batch))
         retrying(partial(commit, self._finish))

@@ -29,15 +29,18 @@ def erase(
     config: ConfigOption = DEFAULT_CONFIG,
     format: FormatOption = Format.TEXT,
 ) -> None:
-    """Remove a person's records for good, and keep them out. Exits 1 if an archive file cannot be read."""
+    """Remove a person's records for good, and keep them out. Exits 1 if some are likely to remain."""
     from gate.actions import erase as action
     from gate.actions.erasure_commits import counts_phrase
-    from gate.actions.erasure_request import parse_request
+    from gate.actions.erasure_holds import HOLD_ADVICE
+    from gate.actions.erasure_matches import unmatched_sentence
+    from gate.actions.erasure_paths import meant_paths
+    from gate.actions.erasure_request import read_conditions, request_of
     from gate.actions.removed_streams import is_removed
 
     if reason is None and not dry_run:
         raise InputError('Say why with --reason "...", or look first with --dry-run.')
-    request, who = parse_request(where or (), from_), actor(reason, by)
+    conditions, who = read_conditions(where or (), from_), actor(reason, by)
     with open_services(config) as services:
         if is_removed(services, stream):
             raise InputError(
@@ -45,7 +48,8 @@ def erase(
                 "Put it back, or name the stream that has it as `renamed_from`."
             )
         target = services.managed_stream(stream)
-        action.check_paths(services, target, request)
+        meant = meant_paths(services, target, request_of(conditions))
+        request = request_of(conditions, meant)
         if dry_run:
             results = action.count_erasure(services, target, request)
         else:
@@ -55,13 +59,25 @@ def erase(
     }
     notes = list(dict.fromkeys(note for each in results for note in each.beyond_reach))
     faults = [fault for each in results for fault in each.faults]
+    holds = [hold for each in results for hold in each.holds]
+    matched = {pair for each in results for pair in each.matched}
+    unmatched = [c for c in conditions if not any((path, c.value) in matched for path in meant[c.path])]
     summary = f"{'Dry run: it would erase' if dry_run else 'Erased'} {counts_phrase(**counts)} of {stream}."
     if not any(counts.values()):
-        summary += " No stored record matches. A value must be equal, letter case included."
+        summary += " No stored record matches."
     facts = {"stream": stream, "dry_run": dry_run, **counts, "beyond_reach": notes, "faults": faults}
-    lines = [summary, *(f"Not searched: {each}" for each in faults), "Beyond the gate's reach:"]
+    facts["holds"] = holds
+    facts["unmatched_where"] = [each.number for each in unmatched if not each.in_file]
+    facts["unmatched_lines"] = [each.number for each in unmatched if each.in_file]
+    lines = [summary]
+    if unmatched:
+        lines.append(unmatched_sentence(unmatched, len(conditions), from_))
+    if holds:
+        lines += ["The person may remain in a hold, and so in the raw archive:"]
+        lines += (f"  {each}" for each in (*holds, HOLD_ADVICE))
+    lines += [*(f"Not searched: {each}" for each in faults), "Beyond the gate's reach:"]
     print_result(format, facts | {"summary": summary}, [*lines, *(f"  {each}" for each in notes)])
-    finish(passed=not faults)
+    finish(passed=not (faults or any(each.is_likely_held for each in results)))
 
 
 def expire(

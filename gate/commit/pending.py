@@ -36,13 +36,14 @@ MOST_HOLDS = 100
 
 @dataclass(frozen=True)
 class Delivered:
-    """How many messages became rows, and how many became dead letters in each hold."""
+    """How many messages became rows, became dead letters in each hold, or were an erased person's."""
 
     landed: int = 0
     held: Counter[int] = field(default_factory=Counter)
+    erased: int = 0
 
     def __add__(self, other: "Delivered") -> "Delivered":
-        return Delivered(self.landed + other.landed, self.held + other.held)
+        return Delivered(self.landed + other.landed, self.held + other.held, self.erased + other.erased)
 
 
 @dataclass
@@ -82,7 +83,10 @@ class PendingCommit:
 
     @property
     def delivered(self) -> Delivered:
-        own = Delivered(0 if self.rows is None else len(self.rows))
+        erased = sum(
+            len(removed.unpack(each.content)) for each in self.removed if each.cause == Removal.ERASED
+        )
+        own = Delivered(0 if self.rows is None else len(self.rows), erased=erased)
         held = (Delivered(0, Counter({each.hold: each.records})) for each in self.dead_letters)
         return sum(held, own + self.forwarded)
 

@@ -1,6 +1,6 @@
 """Finds the messages that have an erased value, whether or not they could land."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -39,6 +39,16 @@ class MessageSearch:
         if len(unread := np.flatnonzero(~is_read)):
             found[unread] |= self._by_bytes(messages.take(unread))
             self.unreadable += int((~found[unread]).sum())
+        return found
+
+    def lacking(self, messages: pa.Table, paths: Sequence[str]) -> dict[str, Mask]:
+        """For each path, mark the messages that can be read and have no value there."""
+        found = {path: np.zeros(len(messages), bool) for path in paths}
+        for rows, fields in self._decoded(messages) if paths else ():
+            for path, lacks in found.items():
+                lacks[np.delete(rows, list(fields.decoded.rejected))] = True
+                for each in fields.values((path,)):
+                    lacks[rows[each.rows]] = False
         return found
 
     def by_keys(self, messages: pa.Table, keys: pa.Array, keyed: list[KeyedRows]) -> Mask:

@@ -81,14 +81,20 @@ class ErasedValues:
 
     def inside(self, texts: pa.Array) -> Mask:
         """Mark the values of a binary array that have an erased value somewhere among their bytes."""
-        found, texts = np.zeros(len(texts), bool), texts.fill_null(b"")
-        data, bounds = _buffers(texts)
+        found = np.zeros(len(texts), bool)
+        for row, _ in self.each_inside(texts):
+            found[row] = True
+        return found
+
+    def each_inside(self, texts: pa.Array) -> Iterator[tuple[int, bytes]]:
+        """Yield each erased value among the bytes of a binary array, after the index at which it is."""
+        data, bounds = _buffers(texts.fill_null(b""))
         for start, end in self._occurrences(data):
             row = int(np.searchsorted(bounds, start, side="right")) - 1
             first, last = bounds[row : row + 2]
             around = data[max(start - 1, first) : start], data[end : min(end + 1, last)]
-            found[row] |= end <= last and _counts(data[start:end].tobytes(), around)
-        return found
+            if end <= last and _counts(value := data[start:end].tobytes(), around):
+                yield row, value
 
     def masked(self, text: str, shortest: int = 1) -> str:
         """Return a text with `[erased]` in the place of each erased value of at least this many bytes."""
