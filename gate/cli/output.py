@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from numbers import Number
 from pathlib import Path
 from typing import Any, NoReturn
@@ -19,6 +20,7 @@ from registry.errors import InputError
 
 _COLOURS = {"breaking": "red", "review": "yellow", "non_breaking": "green"}
 _WIDEST_CELL = 60
+_ROWS_AT_ONCE = 10_000
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 # Decimals are JSON numbers with all their digits.
@@ -48,25 +50,32 @@ def warn(message: str) -> None:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[Any]], *, indent: int = 0, clip: bool = True
 ) -> None:
-    """Print a table with numbers aligned to the right. No row is wrapped, so that grep finds it whole."""
+    """Print a table with numbers aligned to the right. No row is wrapped, so that grep finds it whole.
+
+    A long table is printed in parts, so that it need not fit in memory. A later part may widen a column.
+    """
     from rich.cells import cell_len
 
-    body = [list(row) for row in rows]
-    numeric = [
-        any(isinstance(row[at], Number) and not isinstance(row[at], bool) for row in body)
-        for at in range(len(header))
-    ]
-    lines = [[printable("-" if cell is None else str(cell)) for cell in row] for row in (header, *body)]
-    if clip:
-        lines = [[*(_clipped(cell) for cell in line[:-1]), line[-1]] for line in lines]
-    widths = [max(cell_len(line[at]) for line in lines) for at in range(len(header))]
-    for number, line in enumerate(lines):
-        cells = []
-        for text, width, right in zip(line, widths, numeric, strict=True):
-            styled = typer.style(text, bold=True) if number == 0 else _coloured(text)
-            padding = " " * (width - cell_len(text))
-            cells.append(padding + styled if right else styled + padding)
-        typer.echo(" " * indent + "  ".join(cells).rstrip())
+    remaining, headers = iter(rows), [header]
+    widths, numeric = [0] * len(header), [False] * len(header)
+    while (body := [list(row) for row in islice(remaining, _ROWS_AT_ONCE)]) or headers:
+        numeric = [was or any(_is_number(row[at]) for row in body) for at, was in enumerate(numeric)]
+        lines = [[printable("-" if cell is None else str(cell)) for cell in row] for row in (*headers, *body)]
+        if clip:
+            lines = [[*(_clipped(cell) for cell in line[:-1]), line[-1]] for line in lines]
+        widths = [max(width, *(cell_len(line[at]) for line in lines)) for at, width in enumerate(widths)]
+        for number, line in enumerate(lines):
+            cells = []
+            for text, width, right in zip(line, widths, numeric, strict=True):
+                styled = typer.style(text, bold=True) if number < len(headers) else _coloured(text)
+                padding = " " * (width - cell_len(text))
+                cells.append(padding + styled if right else styled + padding)
+            typer.echo(" " * indent + "  ".join(cells).rstrip())
+        headers = []
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, Number) and not isinstance(cell, bool)
 
 
 def _clipped(text: str) -> str:

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from gate.cli.output import encode, for_stdout, print_table, say
@@ -14,14 +15,11 @@ _ROWS_AT_ONCE = 10_000
 
 
 def print_rows(result: "pa.RecordBatchReader", indent: int = 0) -> None:
-    """Print a result. A long result becomes several tables, so that it need not fit in memory."""
-    count = 0
-    for batch in result:
-        for start in range(0, len(batch), _ROWS_AT_ONCE):
-            rows = _rows(batch.slice(start, _ROWS_AT_ONCE))
-            print_table(result.schema.names, rows, indent=indent, clip=False)
-            count += len(rows)
-    if not count:
+    parts = (batch.slice(at, _ROWS_AT_ONCE) for batch in result for at in range(0, len(batch), _ROWS_AT_ONCE))
+    rows = chain.from_iterable(map(_rows, parts))
+    if first := next(rows, None):
+        print_table(result.schema.names, chain([first], rows), indent=indent, clip=False)
+    else:
         say("No rows.")
 
 
