@@ -48,6 +48,7 @@ class Preview:
     rejections: list[Rejection]
     ddl: list[str]
     affected: frozenset[str] = frozenset()
+    warnings: list[str] = dataclasses.field(default_factory=list)
 
     @property
     def mappings(self) -> list[dict[str, Any]]:
@@ -59,10 +60,6 @@ class Preview:
         approval, held = self.approval, sorted(each.key for each in self.rejections)
         terms = approval.mappings, sorted(map(repr, approval.changes)), sorted(approval.lifted_caps)
         return digest([*terms, self.ddl, held])
-
-    @property
-    def warnings(self) -> list[str]:
-        return warnings(self.approval)
 
     @property
     def terms(self) -> str:
@@ -209,7 +206,8 @@ def _preview(
         altering = alterations(base.live or state.shape.table_columns, after.shape.table_columns)
         ddl = services.sink.statements(pipeline.stream.table, altering)
         judged, affected = len(sample.messages) if sample else 0, affected_columns(approval, state, after)
-        return Preview(hold, approval, judged, rows, rejections, ddl, affected)
+        warned = warnings(approval, hold.rejection, state.shape)
+        return Preview(hold, approval, judged, rows, rejections, ddl, affected, warned)
 
     result = trial(approval)
     accepted = changes_to_accept(result.rejections, approval, request.accept_breaking)

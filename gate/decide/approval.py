@@ -1,6 +1,6 @@
 """Builds an approval from a person's request, and takes a revoked approval out of a stream's state."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 from msgspec.structs import replace
@@ -17,14 +17,18 @@ from gate.decide.mappings import (
 )
 from gate.decide.matrix import ChangeKey, key_of
 from gate.decide.rejection import Cause, Rejection
+from gate.decide.renamed_keys import other_unit
 from gate.decide.renames import unmet_renames
 from gate.decide.requested_mappings import requested_mappings
 from gate.decide.state import Approval, StreamState
+from gate.model.semantics import effective, value_units
+from gate.model.shape import Shape
 from registry import wording
 from registry.drift.changes import describe_change
 from registry.drift.kinds import Verdict
 from registry.errors import InputError
 from registry.model import paths
+from registry.model.schema import fields_by_path
 from registry.model.units import conversion_factor
 
 
@@ -82,9 +86,9 @@ def _lifted_caps(rejection: Rejection, *, keys_are_fields: bool) -> frozenset[st
     return rejection.caps if rejection.caps == {caps.PER_BATCH} else caps.ON_NEW_COLUMNS
 
 
-def warnings(approval: Approval) -> list[str]:
-    """Return a sentence for each conversion whose factor is not the one that its units imply."""
-    found = []
+def warnings(approval: Approval, rejection: Rejection, shape: Shape) -> list[str]:
+    """Return a sentence for each mapping that may put values of another unit in a column."""
+    found = list(_unconverted_renames(approval, rejection, shape))
     for each in approval.mappings:
         if isinstance(each, Convert) and each.unit and each.when.unit:
             implied = conversion_factor(each.when.unit, each.unit)
@@ -94,6 +98,24 @@ def warnings(approval: Approval) -> list[str]:
                     f"{each.unit} is {implied}."
                 )
     return found
+
+
+def _unconverted_renames(approval: Approval, rejection: Rejection, shape: Shape) -> Iterator[str]:
+    """Warn of renames whose names imply a conversion. Where both fields state a unit, names do not count."""
+    fields = fields_by_path(effective(rejection.schema)) if rejection.schema else {}
+    converted = {each.path for each in approval.mappings if isinstance(each, Convert)}
+    for each in approval.mappings:
+        if not isinstance(each, Move) or each.when != When() or each.to in converted:
+            continue
+        if each.path in fields and value_units(fields[each.path]) and shape.semantics_of(each.to).unit:
+            continue
+        differs, factor = other_unit(each.to, each.path, shape)
+        if differs:
+            option = f"--convert {paths.in_option(each.to)}={factor or 'FACTOR'}"
+            yield (
+                f"`{each.path}` lands in `{each.to}` unconverted (no {option}), "
+                "though the names suggest different units."
+            )
 
 
 def affected_columns(approval: Approval, before: StreamState, after: StreamState) -> frozenset[str]:

@@ -58,6 +58,20 @@ def _pair(old: str, new: str, observed: Type, shape: Shape) -> RenamedKey | None
     return RenamedKey(old, new, factor, are_alike(before, after, is_text=not is_number))
 
 
+def other_unit(old: str, new: str, shape: Shape) -> tuple[bool, Fraction | None]:
+    """Tell whether a number's new name implies another unit than its column's, and the factor if known."""
+    column, unit = shape.by_path.get(old), shape.semantics_of(old).unit
+    if column is None or _sort(item_type(column.type)) != "number":
+        return False, None
+    after = words_of(new)
+    units = differing_units(words_of(old), after)
+    named = units.intersection(after)
+    if not units or (named and unit and named <= set(unit.lower().split())):
+        return False, None
+    factor = _factor(units, after, column.type, unit)
+    return factor != 1, factor
+
+
 def _sort(type_: Type) -> str:
     """Return how JSON writes the values of a type."""
     if isinstance(type_, List):
