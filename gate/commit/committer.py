@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
+from gate.changelog.events import EventKind
 from gate.commit.pending import PendingCommit
 from gate.commit.plan import CommitBase, plan_commit
 from gate.config.streams import Stream
@@ -167,7 +168,8 @@ class Committer:
                 entries.settle(connection, name, entry.head)
         for event in pending.events:
             about = {"stream": name, "event": event.event, "event_id": event.id, "hold": event.hold}
-            log.info("%s: %s", name, event.summary, extra=about)
+            hold = f"hold {event.hold}: " if event.event == EventKind.HELD and event.hold else ""
+            log.info("%s: %s%s", name, hold, event.summary, extra=about)
         for listener in self._listeners:
             listener(pending, clock.monotonic() - began)
 

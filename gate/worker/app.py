@@ -5,6 +5,7 @@ even if its agent fails.
 """
 
 import asyncio
+import logging
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +21,8 @@ from gate.worker.service import Worker
 
 if TYPE_CHECKING:
     import faust
+
+log = logging.getLogger("driftgate")
 
 
 def attach(app: "faust.App", config: str | Path = "driftgate.yml") -> None:
@@ -54,14 +57,15 @@ async def _run(
 ) -> None:
     worker, signalled = Worker(config, until_idle=until_idle, metrics=metrics), asyncio.Event()
 
-    def stop() -> None:
+    def stop(received: signal.Signals) -> None:
         on_signal()
         worker.shut_down()
         signalled.set()
+        log.info("Got %s. Landing what has been read, and then stopping.", received.name)
 
     with suppress(NotImplementedError, RuntimeError, ValueError):  # Signals are the main thread's, on Unix.
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop)
+            asyncio.get_running_loop().add_signal_handler(number, stop, number)
     app = _host(worker, until_idle)
     await app.start()
     waits = [asyncio.create_task(event.wait()) for event in (worker.ended, signalled)]

@@ -218,3 +218,11 @@ app.main()
         finally:
             host.terminate()
     assert (host.returncode, live.column("n")) == (0, [1])
+
+
+def test_the_log_has_a_holds_number_and_the_signal_that_stops_the_worker(live):
+    live.kafka.produce(live.topic, [b"not JSON"])
+    with live.worker():
+        live.wait_for(1)
+    assert "s: hold 1: Records are set aside" in live.output
+    assert "Got SIGTERM." in live.output
