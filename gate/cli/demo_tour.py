@@ -52,8 +52,11 @@ class Tour:
         _tell("No type has changed, so a usual registry accepts v4, and amounts become 100 times too high.")
         hold = next(each for each in status.holds(self._services) if each.rejection.matrix)
         details = status.hold_details(self._services, hold)
-        _quote(details["summary"])
+        _quote(f"Hold {hold.id}: {details['summary']}")
         _tell("The table and each reader judge it by their policies. The warehouse does not read `amount`.")
+        _tell(
+            "Each policy is in brackets. The one named `landing` is a table's default, and `strict` a reader's."
+        )
         print_matrix(details, indent=4)
         return hold.id
 

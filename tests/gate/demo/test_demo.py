@@ -22,6 +22,7 @@ def test_the_demo_shows_what_happened_and_leaves_nothing_behind(tmp_path):
         r"`coupon` is added",
         r"`quantity` widens from int32 to int64",
         r"v4 is held: .*from USD to USD cents.*finance",
+        r"(?s)> Hold (\d): .*policy is in brackets.*driftgate approve \1 ",
         r"amount +unit_changed +breaking +breaking",
         r"driftgate approve \d --convert amount .*\n100 records of hold \d landed",
         r"\n +4 +1\d\d\.\d+\n",  # No order is above 200 dollars.
