@@ -77,9 +77,17 @@ def settle_all(services: Services) -> None:
                 services.committer(stream).settle()
 
 
-def statuses(services: Services) -> list[StreamStatus]:
-    """Return each stream's status. Kafka is asked for lag only if the config or the ledger uses it."""
-    streams = known_streams(services)
+def has_tables(services: Services) -> bool:
+    states = (services.snapshot(each).state for each in known_streams(services))
+    return any(state and state.shape.columns for state in states)
+
+
+def statuses(services: Services, name: str | None = None) -> list[StreamStatus]:
+    """Return the status of every stream, or of the named one and its event types.
+
+    Kafka is asked for lag only if the config or the ledger uses it.
+    """
+    streams = known_streams(services) if name is None else services.with_types(services.stream(name))
     # Settling asks the warehouse, which may be the silent service that a stream's state is about.
     if not any(each.state.is_stuck for each in healths(services, streams).values()):
         settle_all(services)

@@ -11,7 +11,8 @@ from gate.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption
 from gate.cli.output import finish, for_stdout, print_json, print_table, say, warn
 from registry.documents import parse_document, starts_as_json
 from registry.drift.policies import Status
-from registry.errors import InputError
+from registry.errors import InputError, UnavailableError
+from registry.wording import suggestion
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -85,7 +86,13 @@ def _sampled(
         return name, stream, sample_topic(config, stream.topic, size)
     if source and (not _TOPIC_NAME.fullmatch(name) or name.endswith(_DATA_SUFFIXES) or Path(name).is_file()):
         return Path(name).name.partition(".")[0] or "discovered", None, sample_file(Path(name), size)
-    return name, None, sample_topic(config, name, size)
+    try:
+        return name, None, sample_topic(config, name, size)
+    except (InputError, UnavailableError) as error:
+        if source and (hint := suggestion(source, config.streams)):
+            kind = InputError if isinstance(error, InputError) else UnavailableError
+            raise kind(f"`{source}` is not a stream.{hint} It was tried as a topic: {error}") from error
+        raise
 
 
 def _print_contract(found: "Discovered", format: Format) -> None:

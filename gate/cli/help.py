@@ -12,7 +12,7 @@ EXAMPLES: dict[str, list[str]] = {
     "run": ["--until-idle", "--metrics-port 9464 --log-format json"],
     "ingest": ["orders monday.jsonl tuesday.avro"],
     "serve": ["--port 8081"],
-    "status": ["--format json"],
+    "status": ["", "orders --format json"],
     "holds": ["", "3"],
     "drifts": ["orders"],
     "log": ["orders --follow", "--verify"],

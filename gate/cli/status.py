@@ -21,12 +21,16 @@ _MOST_REASONS = 10
 _NOTIFY_LOCK_SECONDS = 30
 
 
-def status(config: ConfigOption = DEFAULT_CONFIG, format: FormatOption = Format.TEXT) -> None:
+def status(
+    stream: Annotated[str | None, typer.Argument(help="Only this stream, with its event types.")] = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    format: FormatOption = Format.TEXT,
+) -> None:
     """Show each stream's state, and what it has landed and held."""
     from gate.actions.status import statuses
 
     with open_services(config) as services:
-        found = statuses(services)
+        found = statuses(services, stream)
     if format == Format.JSON:
         print_json([asdict(each) for each in found])
         return
@@ -172,8 +176,17 @@ def query(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Read the landing tables and published views, also while a worker runs."""
-    with open_services(config) as services, services.sink.query(sql) as result:
-        (print_json_rows if format == Format.JSON else print_rows)(result)
+    from gate.actions.status import has_tables
+
+    with open_services(config) as services:
+        try:
+            with services.sink.query(sql) as result:
+                (print_json_rows if format == Format.JSON else print_rows)(result)
+        except InputError as error:
+            if "does not exist" in str(error) and not has_tables(services):
+                hint = "Nothing has landed yet. Run `driftgate run` or `driftgate ingest` first."
+                raise InputError(f"{hint} {error}") from error
+            raise
 
 
 def notify(

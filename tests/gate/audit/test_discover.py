@@ -129,6 +129,10 @@ def test_a_topic_is_sampled_from_its_end_and_no_offset_moves(project, kafka, con
     cluster = Cluster(load_config(project.config))
     assert cluster.group_offsets(cluster.topic(topic), topic) == {}
     assert project.cli("discover", "no-such-topic").status == 2
+    project.configure(streams={"checkins": {"topic": topic}})
+    typo = project.cli("discover", "checkin")
+    assert (typo.status, "`checkin` is not a stream. Did you mean `checkins`?" in typo.err) == (2, True)
+    assert "Did you mean `checkins`" not in project.cli("discover", "--topic", "checkin").err
     assert not (project.folder / ".driftgate" / "ledger.db").exists()
 
 
