@@ -36,6 +36,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def with_article(type_name: str) -> str:
+    """Return "an int64" or "a date". The types that begin with u, such as uuid, take "a"."""
+    return f"{'an' if type_name.startswith(tuple('aeio')) else 'a'} {type_name}"
+
+
 def named(name: str, owner: str | None) -> str:
     return f"{name} (owner {owner})" if owner else name
 

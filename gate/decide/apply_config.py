@@ -25,6 +25,7 @@ from registry.model import paths
 from registry.model.schema import Schema, fields_by_path
 from registry.model.types import Decimal, Float, Integer, Json, Type, describe
 from registry.model.units import same_unit
+from registry.wording import with_article
 
 
 def applied(
@@ -170,9 +171,9 @@ def _refuse_other_counts(contract: VersionedSchema, state: StreamState) -> None:
     for path, field in fields_by_path(contract.schema).items():
         if isinstance(field.encoded, Integer) and (was := state.counts.get(path, field.type)) != field.type:
             raise InputError(
-                f"the contract reads the integers in `{path}` as a {describe(field.type)}, but they have "
-                f"landed as a {describe(was)}, and plain JSON does not say which one a record has. "
-                "Give the new field another name."
+                f"the contract reads the integers in `{path}` as {with_article(describe(field.type))}, "
+                f"but they have landed as {with_article(describe(was))}, "
+                "and plain JSON does not say which one a record has. Give the new field another name."
             )
 
 

@@ -60,6 +60,12 @@ class Rejection(Value, frozen=True):
     def dynamic_objects(self) -> list[str]:
         return [] if self.dynamic_key_path is None else sorted({self.dynamic_key_path, *self.objects})
 
+    def with_value_paths(self, more: Iterable[str]) -> "Rejection":
+        """Add paths with values that do not fit, and name them in a summary that is about such values."""
+        paths = self.value_paths.union(more)
+        summary = self.summary.replace(summaries.unstorable(self.value_paths), summaries.unstorable(paths))
+        return replace(self, summary=summary, value_paths=paths)
+
     def merged(self, later: "Rejection") -> "Rejection":
         """Return this rejection with what a later one that has the same key adds to it."""
         if new := sorted(later.event_types - self.event_types)[: MOST_NAMED - len(self.event_types)]:
@@ -72,10 +78,10 @@ class Rejection(Value, frozen=True):
             and later.caps <= self.caps
         ):
             return self
+        named = self.with_value_paths(later.value_paths)
         both = replace(
-            self,
-            summary=self.summary if later.caps <= self.caps else later.summary,
-            value_paths=self.value_paths | later.value_paths,
+            named,
+            summary=named.summary if later.caps <= self.caps else later.summary,
             objects=self.objects if len(self.objects) >= MOST_NAMED else self.objects | later.objects,
             caps=self.caps | later.caps,
         )

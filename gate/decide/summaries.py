@@ -27,6 +27,11 @@ RECORD_FAULTS = {
 }
 
 
+def unstorable(fields: Iterable[str]) -> str:
+    names = listed([f"`{shortened(each, 60)}`" for each in sorted(fields)])
+    return RECORD_FAULTS["UNSTORABLE"].replace("values", f"values of {names}" if names else "values")
+
+
 def held(label: str, matrix: Matrix) -> str:
     changes = [row.change for row in matrix.rows if row.effective != Verdict.NON_BREAKING]
     gaps = map(describe_unjudged, matrix.unjudged)

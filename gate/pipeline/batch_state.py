@@ -21,6 +21,7 @@ from gate.model.messages import Rows
 from gate.pipeline.row_status import RowStatus
 from gate.transform.mappings import Inexact, Typed
 from registry.model.types import describe
+from registry.wording import with_article
 
 
 class MappedColumns(NamedTuple):
@@ -98,7 +99,7 @@ class BatchState:
         """
         column = self.state.shape.by_path[path]
         if len(remaining := self.rows.remaining(rows)) and self.precedes_widening(path, remaining.min()):
-            reason = f"an earlier value is not exactly a {describe(column.type)}"
+            reason = f"an earlier value is not exactly {with_article(describe(column.type))}"
             blocked = BlockedAlteration(reason, column.name, column.stored_type, lossy=True)
             if blocked not in self.context.blocked_alterations and not self.lands_as_text(path):
                 raise AlterationBlocked(blocked)

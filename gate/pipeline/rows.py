@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec.structs import replace
 
 from gate.decide.rejection import UNSTORABLE, Rejection
 from gate.decode.framing import Unframed
@@ -64,7 +63,7 @@ def dead_letters(messages: pa.Table, batch: BatchState) -> list[DeadLetters]:
     found, status = [], batch.rows
     for rejection in status.rejections:
         if rejection is UNSTORABLE:
-            rejection = replace(rejection, value_paths=frozenset(batch.unstorable_paths))
+            rejection = rejection.with_value_paths(batch.unstorable_paths)
         rows = status.rows_with(rejection)
         reasons = pa.array(map(status.reasons.get, rows.tolist()), pa.string(), size=len(rows))
         found.append(DeadLetters(rejection, messages.take(rows).append_column("reason", reasons)))

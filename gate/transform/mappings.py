@@ -25,6 +25,7 @@ from gate.model.widening import as_decimal
 from registry.model import paths
 from registry.model.paths import Inside
 from registry.model.types import Decimal, Field, Float, Integer, Json, List, Null, Type, describe
+from registry.wording import with_article
 
 Typed = tuple[pa.Array, Type]
 Steps = list[str | Inside]
@@ -134,7 +135,7 @@ def _inexact(value: Any, step: Convert, later: Sequence[MappingStep]) -> Inexact
 def _reason(step: MappingStep) -> str:
     if isinstance(step, Move):
         return f"`{step.path}` cannot move to `{step.to}`, because a value that is no object is in the way"
-    return f"`{step.path}` times {step.factor} is not exactly a {describe(step.type)}"
+    return f"`{step.path}` times {step.factor} is not exactly {with_article(describe(step.type))}"
 
 
 def _remap_json(texts: pa.Array, path: str, step: MappingStep) -> tuple[pa.Array, dict[int, str]]:

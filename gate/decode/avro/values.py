@@ -26,6 +26,7 @@ from registry.model.types import (
     Timestamp,
     describe,
 )
+from registry.wording import with_article
 
 MAX_DIGITS = 1000
 
@@ -60,7 +61,9 @@ def typed(node: PlanNode, raw: pa.Array, reject: Reject) -> pa.Array:
         case "string", Timestamp(zoned=True):
             return _instants(checked_text(raw, refuse), target)
         case _:
-            raise SchemaError(f"`{node.path}`: an Avro {node.encoding} cannot be a {describe(node.type)}.")
+            raise SchemaError(
+                f"`{node.path}`: an Avro {node.encoding} cannot be {with_article(describe(node.type))}."
+            )
 
 
 def exact_decimals(node: PlanNode, declared: Decimal, raw: pa.Array, reject: Reject) -> list[decimal.Decimal]:

@@ -24,6 +24,7 @@ from registry.model.types import (
     Type,
     describe,
 )
+from registry.wording import with_article
 
 _encode_non_finite = msgspec.json.Encoder(
     decimal_format="number", enc_hook=lambda number: msgspec.Raw(str(number))
@@ -43,7 +44,7 @@ def why_unstorable(path: str, value: Any, needed: Type, column: Type | None, *, 
         return why_not(path, value, needed) if _overflows(value, needed) else None
     reason = why_not(path, value, column)
     if declared and isinstance(new, String) and not isinstance(old, String):
-        return f"{reason}, and a value never turns a declared type into text"
+        return f"{reason}, which is the field's declared type"
     if isinstance(old, Decimal) and isinstance(new, Decimal) and new.integer_digits < old.integer_digits:
         return f"{reason}, and more decimal places would shrink the column's range"
     if isinstance(joined, List) and new and has_nanoseconds(new):
@@ -55,7 +56,7 @@ def why_unstorable(path: str, value: Any, needed: Type, column: Type | None, *, 
 
 def why_not(path: str, value: Any, column: Type) -> str:
     """Say that a value does not fit a column, with the cause if it is a date or a time."""
-    reason = f"the value of `{path}` is not exactly a {describe(column)}"
+    reason = f"the value of `{path}` is not exactly {with_article(describe(column))}"
     cause = _odd_time(value, column)
     return f"{reason}: it {cause}" if cause else reason
 

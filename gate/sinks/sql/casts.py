@@ -24,6 +24,7 @@ from registry.model.types import (
     Type,
     describe,
 )
+from registry.wording import with_article
 
 Number: TypeAlias = Integer | Float | Decimal
 
@@ -35,7 +36,7 @@ INEXACT = "has a value that is not exactly"
 
 def inexact(column: str, type_: Type) -> str:
     """Return the message of a failed cast, which the value will follow."""
-    return f"{column} {INEXACT} a {describe(type_)}: "
+    return f"{column} {INEXACT} {with_article(describe(type_))}: "
 
 
 @dataclass(frozen=True)

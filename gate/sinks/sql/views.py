@@ -16,6 +16,7 @@ from gate.sinks.sql.casts import Casts, SqlCast
 from gate.sinks.sql.quoting import literal, qualified, quote
 from registry.errors import InputError
 from registry.model.types import Binary, List, Type, describe
+from registry.wording import with_article
 
 
 def create_view(casts: Casts, table: TableName, view: View) -> str:
@@ -58,8 +59,8 @@ def _expression(casts: Casts, column: ViewColumn) -> str:
             value = f"coalesce({value}, {_constant(casts, column.null_as, column.type)})"
         except ValueError:
             raise InputError(
-                f"null_as for {column.name} is {column.null_as!r}, which is not a {describe(column.type)}."
-                " Give a value of the column's type."
+                f"null_as for {column.name} is {column.null_as!r}, "
+                f"which is not {with_article(describe(column.type))}. Give a value of the column's type."
             ) from None
     return casts.plain(value, column.type)
 
