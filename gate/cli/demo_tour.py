@@ -54,9 +54,7 @@ class Tour:
         details = status.hold_details(self._services, hold)
         _quote(f"Hold {hold.id}: {details['summary']}")
         _tell("The table and each reader judge it by their policies. The warehouse does not read `amount`.")
-        _tell(
-            "Each policy is in brackets. The one named `landing` is a table's default, and `strict` a reader's."
-        )
+        _tell("Each policy is in brackets. `landing` is a table's default policy, and `strict` a reader's.")
         print_matrix(details, indent=4)
         return hold.id
 
