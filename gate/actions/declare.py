@@ -131,7 +131,8 @@ def _column(state: StreamState, given: str, *, or_text: bool) -> tuple[Column, s
     if not (column := column_of(path, state.shape, or_text=or_text)):
         if own:
             raise InputError(
-                f"`{path}` is a {describe(own.type)}. Only numbers, and times with --hours, are converted."
+                f"`{path}` is {wording.with_article(describe(own.type))}. "
+                "Only numbers, and times with --hours, are converted."
             )
         raise InputError(
             f"The table has no numbers at `{path}`. {wording.suggestion(path, state.shape.by_path)}".strip()
@@ -217,7 +218,7 @@ def _try_on_table(
         )
         raise InputError(
             f"{refused:,} of {wording.counted(found.rows, 'row')} would not be exactly "
-            f"a {describe(column.type)}. {advice}"
+            f"{wording.with_article(describe(column.type))}. {advice}"
         )
     if not found.rows:
         found.warnings.append("It covers no row that the table has now.")

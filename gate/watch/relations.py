@@ -154,8 +154,10 @@ def _cause(
         fits = (abs(sign * matrix[:, rows] - change) <= slack).mean(1) > 0.9
         if others := [paths[row] for row in np.flatnonzero(fits) if paths[row] != path]:
             return rounded, f"{opening} `{path}` {word} `{others[0]}`"
-    if not is_fixed or factor < 0:
-        return rounded, "the opposite sign" if is_fixed else "another formula or meaning"
+    if not is_fixed or abs(factor - 1) < 0.005:
+        return None, "another formula or meaning"
+    if factor < 0:
+        return rounded, "the opposite sign"
     unit = review.shape.semantics_of(path).unit
     return causes.of_factor(float(np.log(factor)), 0.004 + (high - low) / factor, path, unit)
 

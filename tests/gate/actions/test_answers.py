@@ -112,7 +112,7 @@ def test_mistakes_are_named_and_a_later_record_that_does_not_convert_is_a_dead_l
         project.ask("declare", "s", "cents", "--file", "late.jsonl", "--factor", "1/100", *WHY)["rows"] == 1
     )
     for options, message in (
-        ("cents --offsets 0 --factor 1/100", "1 of 1 row would not be exactly a int64. Add --round"),
+        ("cents --offsets 0 --factor 1/100", "1 of 1 row would not be exactly an int64. Add --round"),
         ("cents --offsets 0 --factor 1e30", "would not be exactly"),
         ("cents --offsets 0:5-2 --factor 2", "is no range of offsets"),
         ("cents --offsets 0 --factor 1/0", "is no number"),

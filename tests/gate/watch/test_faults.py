@@ -75,6 +75,11 @@ FAULTS = {
     ),
     "refunds": (times("refund", -1), "sign", "the opposite sign convention"),
     "net": (NET, "relation", "× 0.84, which is `total` without `tax`"),
+    "a few cents": (
+        {"total": lambda c: (c["total"] * 1.0004 + 0.05).round(2)},
+        "relation",
+        "another formula or meaning",
+    ),
     "swap": (
         {"lat": lambda c: c["lon"], "lon": lambda c: c["lat"]},
         "relation",
