@@ -95,9 +95,9 @@ class Campaign(Deployment):
             self.project.cli("approve", hold, "--convert", "amount", "--reason", "the end")
         for hold in (each for each in self.project.holds() if "limits.types" in each["summary"]):
             self.project.cli("approve", hold["id"], "--reason", "the end")  # This finishes a killed replay.
-        self.run_until_idle()
         if any("erasure" in (each["note"] or "") for each in self.project.ask("status")):
             self.project.ask(*self.erase_command(), "--reason", "the end")
+        self.run_until_idle()  # It also publishes those commands' events.
         self.surprises["tracebacks"] += self.log.read_text().count("Traceback")
         self.surprises["messages not produced"] += self.traffic.undelivered
         found = problems(self.project, self.topics, self.traffic.sent, 1 + VIEW_COLUMNS_A_DAY)
