@@ -75,11 +75,6 @@ FAULTS = {
     ),
     "refunds": (times("refund", -1), "sign", "the opposite sign convention"),
     "net": (NET, "relation", "× 0.84, which is `total` without `tax`"),
-    "a few cents": (
-        {"total": lambda c: (c["total"] * 1.0004 + 0.05).round(2)},
-        "relation",
-        "another formula or meaning",
-    ),
     "swap": (
         {"lat": lambda c: c["lon"], "lon": lambda c: c["lat"]},
         "relation",
@@ -108,6 +103,11 @@ def test_a_fault_is_one_event_that_names_its_columns_and_cause(stream, changes, 
     assert [cause in each.cause for each in drifts] == [True] * len(changes), drifts
     assert len(summaries.by_cause(drifts)) == 1
     assert all(each.evidence.segments and each.evidence.source is None for each in drifts)
+
+
+def test_a_sum_that_is_off_by_a_few_cents_is_not_blamed_on_a_factor(stream):
+    [drift] = found(stream, 6, total=lambda c: (c["total"] * 1.0004 + 0.05).round(2))
+    assert (drift.path, drift.cause) == ("total", "another formula or meaning")
 
 
 def test_all_the_faults_at_once_are_an_event_each(stream):
