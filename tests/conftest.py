@@ -30,21 +30,27 @@ SERVICE_PARAMETERS = {"postgres", "s3"}
 # A test with one of these opens a ledger and a warehouse. `make quick` has time only for `CORE` on DuckDB.
 WAREHOUSE_FIXTURES = {"landing", "project", "shop", "stored"}
 CORE = ("tests/gate/decode/", "tests/gate/pipeline/test_decisions.py", "tests/gate/pipeline/test_decoding.py")
-# These inject faults, fuzz, or run a whole deployment. `make test-long` runs them, and `make test` the rest.
+# These inject faults, try generated histories, fuzz, or run a whole deployment. `make test-long` runs them.
 LONG = (
     "tests/chaos/",
     "tests/fuzz/",
     "tests/gate/api/test_loader_histories.py",
     "tests/gate/audit/test_every_type.py",
+    "tests/gate/commit/test_committer.py",
     "tests/gate/current/test_properties.py",
     "tests/gate/decode/avro/test_properties.py",
+    "tests/gate/event_types/test_exactly_once.py",
     "tests/gate/pipeline/test_properties.py",
+    "tests/gate/pipeline/test_rename_oracle.py",
+    "tests/gate/pipeline/test_unit_oracle.py",
+    "tests/gate/web/test_advice_properties.py",
     "tests/gate/web/test_browser_live.py",
     "tests/gate/web/test_browser_pages.py",
     "tests/gate/web/test_fuzzing.py",
     "tests/gate/web/test_shared_database.py",
     "tests/gate/worker/test_continuity.py",
     "tests/gate/worker/test_current_tables.py",
+    "tests/gate/worker/test_liveness.py",
     "tests/release/test_deploy.py",
 )
 
