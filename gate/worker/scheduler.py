@@ -25,14 +25,13 @@ def start_jobs(tasks: Collection[StreamTask], batch_bytes: float, *, flush: bool
     due.sort(key=lambda each: _order(*each))
     running, full = [task for task in tasks if task.job], set()
     for task, kind in due:
-        if (place := (task.is_failing, lands := kind is JobKind.LAND)) in full:
+        lands = kind is JobKind.LAND
+        if (task.is_failing, lands) in full:  # Starting more jobs cannot free a place.
             continue
         # Failing streams are counted apart, so that their retries never use up what the others need.
         peers = [each for each in running if each.is_failing == task.is_failing]
-        working = sum(each.is_landing == lands and not is_waiting(each) for each in running)
-        most_jobs = MOST_RETRIES if task.is_failing else MOST_JOBS - MOST_RETRIES
-        if working >= THREADS or len(peers) >= most_jobs:
-            full.add(place)
+        if not _has_place(task, lands, running, peers):
+            full.add((task.is_failing, lands))
         elif not lands or _fits(task, peers, batch_bytes):
             task.start(kind)
             running.append(task)
@@ -44,6 +43,13 @@ def is_waiting(task: StreamTask, seconds: float = WAITING_SECONDS) -> bool:
 
 def _order(task: StreamTask, kind: JobKind) -> tuple[bool, bool, float]:
     return task.is_failing, kind is JobKind.REFRESH, task.buffer.since or task.next_job_at
+
+
+def _has_place(task: StreamTask, lands: bool, running: list[StreamTask], peers: list[StreamTask]) -> bool:
+    """Return whether the limits on the number of jobs allow one more batch, or one more look-up."""
+    working = sum(each.is_landing == lands and not is_waiting(each) for each in running)
+    most_jobs = MOST_RETRIES if task.is_failing else MOST_JOBS - MOST_RETRIES
+    return working < THREADS and len(peers) < most_jobs
 
 
 def _fits(task: StreamTask, peers: list[StreamTask], batch_bytes: float) -> bool:
