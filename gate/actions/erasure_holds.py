@@ -1,4 +1,4 @@
-"""Finds the holds in which an erased person may remain, as under a field that a producer has renamed."""
+"""Finds the holds that may still have an erased person's records, for example under a renamed field."""
 
 from collections import defaultdict
 from dataclasses import dataclass

@@ -11,7 +11,7 @@ from gate.model.messages import Mask, Rows
 
 Floats: TypeAlias = NDArray[np.float64]
 
-# So many values are needed to know the usual size, and so many on each side of a clean split must agree.
+# The fewest values from which to learn the usual size, and that must agree on each side of a clean split.
 _FEWEST = 20
 # The share of the other values that may lie on the wrong side of a clean split.
 _OUTLIERS = 0.01

@@ -1,4 +1,4 @@
-"""How a long action reports its progress, without knowing who is looking."""
+"""The interface through which a long action reports its progress. The command line draws it."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -14,7 +14,7 @@ class ProgressBar(Protocol):
 
 
 def unseen(step: str, total: int | None = None) -> AbstractContextManager[Advance]:
-    """Show nothing, as in a server."""
+    """Report no progress. This is the default, where there is no terminal."""
     return nullcontext(lambda _amount: None)
 
 

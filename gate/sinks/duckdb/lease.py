@@ -62,6 +62,7 @@ class Lease:
 
     @contextmanager
     def reading(self, table: TableName | None = None) -> Iterator[Attachment]:
+        """Yield the attached file. It stays attached briefly if another table was read just before."""
         with self._turn():
             last, at = self._last_read
             seconds = tuning.kept_after_read(clock.monotonic() - at) if table != last else 0
@@ -90,6 +91,7 @@ class Lease:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
+        """Keep out this process's other threads, and report DuckDB's errors as an outage."""
         if not self._lock.acquire(timeout=self._seconds):
             raise file.busy(self._path, self._seconds)
         try:
@@ -103,7 +105,7 @@ class Lease:
             self._lock.release()
 
     def _attached(self, row_group_rows: int | None) -> Attachment:
-        """Return the kept attachment if it will do, or else a new one."""
+        """Attach the file, unless it is attached suitably already. With None, it is only to be read."""
         if (
             (kept := self._kept)
             and row_group_rows in (None, kept.row_group_rows)
@@ -124,7 +126,7 @@ class Lease:
         return attachment
 
     def _keep(self, attachment: Attachment, seconds: float) -> None:
-        """Keep the file for at least `seconds`. With none, let it go unless it was kept already."""
+        """Keep the file attached for `seconds`. With 0, detach it, unless an earlier use has kept it."""
         if seconds:
             if not attachment.until:
                 threading.Thread(

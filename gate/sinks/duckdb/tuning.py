@@ -11,12 +11,12 @@ _BACKLOG_ROWS, _BUSY_SHARE = 5_000, 0.5
 
 
 def kept_after_commit(seconds: float, rows: int, idle: float, idle_cpu: float, *, is_kept: bool) -> float:
-    """Return how long to keep the file after a commit that took `seconds`, and came after `idle` seconds.
+    """Return how long to keep the file attached after a commit that took `seconds`.
 
-    Attaching the file, and the checkpoint on detaching it, cost more than a small commit. So while commits
-    follow each other within a few times their duration, the file is kept. A large commit from a process that
-    was busy meanwhile, by `idle_cpu`, is a backlog. In light traffic the file is let go at once, since no
-    other program can open it until then.
+    `idle` is the time since the commit before, and `idle_cpu` the CPU time that the process used in it.
+    Attaching the file, and the checkpoint on detaching it, cost more than a small commit. So the file is kept
+    while commits follow each other closely, and in a backlog, where a busy process makes large commits.
+    In light traffic it is detached at once, so that other programs can open it.
     """
     is_backlog = rows >= _BACKLOG_ROWS and idle_cpu > _BUSY_SHARE * idle
     kept = (
