@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 log = logging.getLogger("driftgate")
 
+_STRATEGY = "partition.assignment.strategy"
 _SECRET = re.compile(r"password|secret|key\.pem|jaas")
 _EVERY_CLIENT = {"bootstrap.servers": "localhost:9092", "client.id": "driftgate", "log_level": 0}
 _CONSUMER = {
@@ -32,7 +33,8 @@ _CONSUMER = {
 }
 # Under the newer `consumer` protocol the broker sets these.
 _CLASSIC_GROUP = {
-    "partition.assignment.strategy": "cooperative-sticky",
+    # Workers' subscriptions differ at times, and `cooperative-sticky` can then abort the process.
+    _STRATEGY: "roundrobin",
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
 }
@@ -70,8 +72,17 @@ def new_admin(config: Config, on_error: Callable[[KafkaError], None]) -> AdminCl
     return _client(AdminClient, own | config.kafka | {"error_cb": on_error})
 
 
+def is_cooperative(config: Config) -> bool:
+    """Return whether a rebalance moves single partitions. An eager one first revokes them all."""
+    return not _is_classic(config) or "cooperative" in str(config.kafka.get(_STRATEGY))
+
+
+def _is_classic(config: Config) -> bool:
+    return config.kafka.get("group.protocol", "classic") == "classic"
+
+
 def _consumer(config: Config, chosen: dict[str, Any]) -> Consumer:
-    classic = _CLASSIC_GROUP if config.kafka.get("group.protocol", "classic") == "classic" else {}
+    classic = _CLASSIC_GROUP if _is_classic(config) else {}
     defaults = {"group.id": config.names.group, **_CONSUMER, **classic, **_timeouts(config)}
     return _client(Consumer, defaults | config.kafka | chosen | _FIXED | {"error_cb": _report})
 

@@ -27,8 +27,8 @@ def explain(error: KafkaError, config: Config, topic: str | None = None) -> str:
         case KafkaError.INCONSISTENT_GROUP_PROTOCOL:
             return (
                 f"The group `{group}` has a member with another assignment strategy or protocol. Give all "
-                "workers the same `partition.assignment.strategy`, or set `names.group` to a group that no "
-                "other program uses."
+                "workers the same release and `partition.assignment.strategy`, or set `names.group` to a "
+                "group that no other program uses."
             )
         case KafkaError.TOPIC_EXCEPTION if "collide" in cause:
             return (

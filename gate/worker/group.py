@@ -8,7 +8,7 @@ from typing import TypeAlias
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from gate.config.load import Config
-from gate.kafka.clients import new_consumer
+from gate.kafka.clients import is_cooperative, new_consumer
 from gate.kafka.faults import explain
 from gate.runtime.jobs import Job
 from registry import clock
@@ -25,7 +25,8 @@ class GroupMember:
     """A consumer that can be replaced. `fault` says why it cannot join the group.
 
     `on_assign` sets each new partition's offset. The partition is then paused, until its task has asked the
-    ledger, which may be slow or down.
+    ledger, which may be slow or down. A revoked partition may come back in the same rebalance: it is gone
+    only if the next call of `on_assign` does not have it.
     """
 
     def __init__(self, config: Config, on_assign: Callback, on_revoke: Callback) -> None:
@@ -75,7 +76,7 @@ class GroupMember:
             log.warning("%s", error)
             self.started_at = clock.monotonic()
             return
-        self._on_revoke(self._partitions())
+        self._lost(old, self._partitions())
         self._start(new)
         Job(old.close, 0)
 
@@ -97,15 +98,17 @@ class GroupMember:
             self.has_joined, self.fault = True, None
             self._assignment |= {(each.topic, each.partition) for each in partitions}
             self._on_assign(partitions)
-            strategy = str(self._config.kafka.get("partition.assignment.strategy", "cooperative"))
-            (consumer.incremental_assign if "cooperative" in strategy else consumer.assign)(partitions)
+            (consumer.incremental_assign if is_cooperative(self._config) else consumer.assign)(partitions)
             consumer.pause(partitions)
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         if consumer is self.consumer:
             self._assignment -= {(each.topic, each.partition) for each in partitions}
+            self.has_joined &= is_cooperative(self._config)
             self._on_revoke(partitions)
 
     def _lost(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        self.has_joined &= consumer is not self.consumer
-        self._revoked(consumer, partitions)
+        if consumer is self.consumer:
+            self._revoked(consumer, partitions)
+            self.has_joined = False
+            self._on_assign([])

@@ -22,9 +22,13 @@ class Partitions:
         self._buffer = buffer
 
     def revoke(self, partition: int) -> None:
+        """Stop reading a partition. Its buffered messages stay, since the rebalance may give it back."""
         self.assigned.discard(partition)
         self.unpaused.discard(partition)
-        self._buffer.discard(partition)
+
+    def discard_revoked(self) -> None:
+        for partition in self._buffer.cursors.keys() - self.assigned:
+            self._buffer.discard(partition)
 
     def resume(self, partition: int, offset: int) -> None:
         """Read a partition from where its buffered messages end, or else from `offset`."""

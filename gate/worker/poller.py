@@ -80,6 +80,8 @@ class Poller:
     def _assigned(self, partitions: list[TopicPartition]) -> None:
         for each in partitions:
             each.offset = self._tasks[each.topic].assign(each.partition)
+        for task in self._tasks.values():
+            task.partitions.discard_revoked()
 
     def _revoked(self, partitions: list[TopicPartition]) -> None:
         for each in partitions:

@@ -135,7 +135,7 @@ class StreamTask:
         and then goes there even after a later seek, which would skip messages.
         """
         self.partitions.assigned.add(partition)
-        self._stale = True
+        self._stale |= partition not in self.buffer.cursors  # Or else it has only been given back.
         return self._last_offsets.get(partition, 0)
 
     def resubscribe(self) -> None:

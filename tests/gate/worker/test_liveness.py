@@ -219,7 +219,7 @@ def test_the_documented_acls_are_each_needed_and_together_enough(live, gives_up_
     ("strategy", "reason"),
     [
         ("range", "another assignment strategy"),
-        ("cooperative-sticky", "no other program uses the consumer group"),
+        ("roundrobin", "no other program uses the consumer group"),
     ],
 )
 def test_another_program_in_the_group_is_named(live, gives_up_soon, monkeypatch, strategy, reason):
@@ -227,6 +227,7 @@ def test_another_program_in_the_group_is_named(live, gives_up_soon, monkeypatch,
     settings = {
         "group.id": live.group,
         "partition.assignment.strategy": strategy,
+        "client.id": "a",  # The first member by name gets the only partition.
         "heartbeat.interval.ms": 100,
     }
     live.send({"n": 1})
