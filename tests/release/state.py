@@ -52,7 +52,8 @@ def write(target):
 def unpack(state, folder, project="."):
     """Return the first project of a state, or the one in a subfolder."""
     with tarfile.open(state) as archive:
-        archive.extractall(folder, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python 3.11.2 has no filters.
+        archive.extractall(folder)
     _move(folder, _NOWHERE, str(folder))
     return Project(folder / project, **yaml.safe_load((folder / project / "driftgate.yml").read_text()))
 

@@ -11,7 +11,8 @@ MAX_TOKENS = 150_000
 MAX_NESTING = 32
 MAX_NAME_CHARACTERS = 1000
 
-BLANK = r"(?:[ \t\r\n\f\v\ufeff]++|//[^\n]*+|/\*(?s:.*?)\*/)*+"
+# `(?!)` never matches. Without it, Python 3.11.2 goes on after the `/*` of a comment that is not closed.
+BLANK = r"(?:[ \t\r\n\f\v\ufeff]++|//[^\n]*+|/\*(?s:.*?)\*/|(?!))*+"
 _TOKEN = re.compile(
     BLANK
     + r"""(
