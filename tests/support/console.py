@@ -15,6 +15,7 @@ from gate.ledger import states
 from gate.model.health import Health, Report, State
 from gate.web.server import serving
 from registry import clock
+from tests.support.kafka import PATIENCE
 from tests.support.project import Project, decimal, field, record
 
 TOKENS = [
@@ -69,7 +70,9 @@ def console(project, token=None):
     """A client whose relative addresses start at /console/."""
     with (
         serving(load_config(project.config)) as url,
-        httpx.Client(base_url=f"{url}/console/", auth=("", token) if token else None) as client,
+        httpx.Client(
+            base_url=f"{url}/console/", auth=("", token) if token else None, timeout=PATIENCE
+        ) as client,
     ):
         yield client
 

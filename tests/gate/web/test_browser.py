@@ -25,6 +25,7 @@ def test_from_an_open_hold_to_landed_rows_by_keyboard(tmp_path, quick_broker, br
         page, complaints = context.new_page(), []
         page.goto(str(client.base_url.join("/")))
         page.on("console", lambda message: complaints.append(message.text))
+        page.wait_for_selector("input:focus")  # A browser applies `autofocus` after the page has loaded.
         page.keyboard.type("a-secret")
         press(page, "Sign in")
         assert page.inner_text("h1") == "1 stream has no worker, and 1 hold is waiting"
