@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from unittest import mock
@@ -13,6 +14,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest_plugins = [
+    "tests.support.reuse",
     "tests.support.clock",
     "tests.support.kafka",
     "tests.support.postgres",
@@ -53,6 +55,14 @@ LONG = (
     "tests/gate/worker/test_liveness.py",
     "tests/release/test_deploy.py",
 )
+
+
+def pytest_collection():
+    gc.set_threshold(100_000)  # As the `driftgate` command does.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The tests and what they import stay to the end, so the collector need not scan them.
 
 
 @pytest.hookimpl(tryfirst=True)

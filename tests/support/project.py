@@ -16,10 +16,12 @@ from gate.actions.apply import apply_once
 from gate.config.load import load_config
 from gate.model.messages import Batch, message_table
 from gate.services import Services
+from gate.sinks.duckdb.sink import DuckDBSink
 from registry.store import Registry
 from registry.store.records import Config, Submission
 from registry.store.settings import update_config
 from tests.support.in_process import driftgate
+from tests.support.reuse import read_duckdb
 
 GATE_COLUMNS = {"_partition", "_offset", "_timestamp", "_key", "_schema_id", "_tombstone"}
 
@@ -139,8 +141,11 @@ class Project:
         return (self.folder / "output.log").read_text()
 
     def query(self, sql):
-        with self.services() as services, services.sink.query(sql) as reader:
-            return reader.read_all().to_pylist()
+        with self.services() as services:
+            if isinstance(services.sink, DuckDBSink) and services.landing.location.exists():
+                return read_duckdb(services.landing.location, sql)
+            with services.sink.query(sql) as reader:
+                return reader.read_all().to_pylist()
 
     def rows(self, stream="s"):
         """Without the gate's own columns."""
