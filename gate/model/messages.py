@@ -124,4 +124,4 @@ def contiguous(column: pa.ChunkedArray) -> pa.Array:
 
 def as_mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
     """Return Arrow's booleans as NumPy's, with false for null."""
-    return np.array(flags.fill_null(False), bool)
+    return np.array(flags.fill_null(False) if flags.null_count else flags, bool)

@@ -1,6 +1,6 @@
 """The check-values step: runs the value watch on a batch's rows, and adds its results to the commit."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -19,7 +19,7 @@ from gate.pipeline.router import RoutedBatch
 from gate.pipeline.value_memory import ValueMemory
 from gate.pipeline.value_pacing import Flow
 from gate.watch import evaluate, reported, summaries
-from gate.watch.batch import BatchWatch
+from gate.watch.batch import BatchWatch, Outcome
 from gate.watch.codes import CodeSet
 from gate.watch.evaluate import Watch
 from registry import clock
@@ -40,7 +40,8 @@ class ValueChecks:
         self._stream = stream
         self._checks = stream.settings.checks
         self._ledger = ledger
-        self._flow = Flow()
+        self._flow = Flow(self._checks.window_records)
+        self._unsaved: ValueMemory | None = None
 
     def check(
         self, routed: RoutedBatch, pending: PendingCommit, base: CommitBase
@@ -50,33 +51,49 @@ class ValueChecks:
             return routed, ()
         holds = [each for each in base.snapshot.holds.values() if not base.state.approval_of(each.id)]
         holding = [drift for each in holds if each.rejection.alarm for drift in each.rejection.alarm.drifts]
-        rows, labels = (routed.rows, routed.labels) if holding else self._due(routed, routed.rows, base)
-        if rows is None:
+        if (rows := self._due(routed, routed.rows, base, is_held=bool(holding))) is None:
             return routed, ()
-        memory = ValueMemory(self._ledger, self._stream.name, whole=len(rows) >= self._checks.window_records)
+        is_window = len(rows) >= self._checks.window_records
+        memory = self._unsaved or ValueMemory(self._ledger, self._stream.name, whole=is_window)
         watch = Watch(self._checks, routed.state, memory.profiles, memory.window, clock.time(), holding)
-        outcome = BatchWatch(watch, memory.earlier, labels).check(rows)
+        outcome = BatchWatch(watch, memory.earlier, self._flow.labels).check(rows)
         if outcome.held:
             return routed.hold_all(self._rejection(outcome.held, holds, pending), _REASON), ()
-        memory.store(pending, outcome.profiled.profiles, outcome.profiled.window, outcome.history)
-        if outcome.history:
-            memory.drop_samples(pending)
-        elif outcome.sample:
-            memory.add_sample(pending, outcome.sample, watch.waiting)
+        self._remember(memory, outcome, len(rows), watch.waiting, pending)
         return routed, outcome.reported
 
     def _due(
-        self, routed: RoutedBatch, rows: pa.Table, base: CommitBase
-    ) -> tuple[pa.Table | None, Mapping[int, str]]:
-        """Return the rows to judge now, and their schemas' names. A file or a hold cannot wait."""
-        holds = any(each.holds for each in (self._checks, *self._checks.columns.values()))
+        self, routed: RoutedBatch, rows: pa.Table, base: CommitBase, *, is_held: bool
+    ) -> pa.Table | None:
+        """Return the rows to judge now. A file or a hold is part of no flow, and cannot wait."""
+        holds = is_held or any(each.holds for each in (self._checks, *self._checks.columns.values()))
         if holds or not len(rows) or routed.messages["partition"][0].as_py() < 0:
-            return rows, routed.labels
+            self._flow, self._unsaved = Flow(self._flow.window, labels=routed.labels), None
+            return rows
         start = base.snapshot.head.number, base.snapshot.progress.consumed
+        if start != self._flow.next:
+            self._unsaved = None
         self._flow, due = self._flow.after(
             rows, routed.labels, start, len(routed.messages), clock.monotonic()
         )
-        return due, self._flow.labels
+        return due
+
+    def _remember(
+        self, memory: ValueMemory, outcome: Outcome, records: int, waiting: int, pending: PendingCommit
+    ) -> None:
+        """Add what the watch has learned to the commit, unless it has no news and a later one will do."""
+        profiles, history = outcome.profiled.profiles, outcome.history
+        may_wait = self._flow.may_leave_unsaved(memory.unsaved + records, memory.read_at)
+        if may_wait and profiles and history and not waiting and not outcome.reported:
+            memory.keep(profiles, history, records)
+            self._unsaved = memory
+            return
+        self._unsaved = None
+        memory.store(pending, profiles, outcome.profiled.window, history)
+        if history:
+            memory.drop_samples(pending)
+        elif outcome.sample:
+            memory.add_sample(pending, outcome.sample, waiting)
 
     def report(self, drifts: Sequence[Drift], pending: PendingCommit) -> None:
         """Add an event for each cause. Call this last: another event of the commit may explain a drift."""

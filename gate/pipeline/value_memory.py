@@ -11,6 +11,7 @@ from gate.ledger.database import Ledger
 from gate.watch.evaluate import Profiles, Window
 from gate.watch.history import History
 from gate.watch.small_batches import StoredSample
+from registry import clock
 
 # Each small batch adds a part for its sample, so that a commit writes only its own.
 _PROFILES, _WINDOW, _HISTORY, _SAMPLE = "profiles", "window", "history", "sample."
@@ -21,10 +22,14 @@ _decode_sample = msgspec.msgpack.Decoder(StoredSample).decode
 
 
 class ValueMemory:
-    """The memory as it is now. Unless it is read `whole`, the history is read only if it is asked for."""
+    """The memory as it is now. Unless it is read `whole`, the history is read only if it is asked for.
+
+    It was `read_at` a monotonic time, and has since learned from so many `unsaved` records.
+    """
 
     def __init__(self, ledger: Ledger, stream: str, *, whole: bool = True) -> None:
         self._ledger, self._stream, self._is_whole = ledger, stream, whole
+        self.read_at, self.unsaved = clock.monotonic(), 0
         with ledger.reading() as connection:
             self._parts = value_profiles.read(connection, stream, None if whole else (_PROFILES, _WINDOW))
         self.profiles = _decode_profiles(self._unpacked(_PROFILES))
@@ -39,6 +44,11 @@ class ValueMemory:
         history = _decode_history(self._parts[_HISTORY]) if _HISTORY in self._parts else History()
         return history, [_decode_sample(self._unpacked(name)) for name in self._samples]
 
+    def keep(self, profiles: Profiles, history: History, records: int) -> None:
+        """Take on what was learned from so many records. Only a later `store` adds it to a commit."""
+        self.profiles, self._parts[_HISTORY] = profiles, history.encoded()
+        self.unsaved += records
+
     def store(
         self,
         pending: PendingCommit,
@@ -46,7 +56,10 @@ class ValueMemory:
         window: Window | None = None,
         history: History | None = None,
     ) -> None:
-        """Replace what is not None."""
+        """Replace what is not None, and what is unsaved."""
+        if self.unsaved:
+            profiles = self.profiles if profiles is None else profiles
+            pending.value_profiles[_HISTORY] = self._parts[_HISTORY]
         parts = {_PROFILES: profiles, _WINDOW: window}
         pending.value_profiles |= {name: _packed(part) for name, part in parts.items() if part is not None}
         if history:

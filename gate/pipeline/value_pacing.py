@@ -1,6 +1,7 @@
-"""Lets a steady flow of small batches add up in the worker's memory, so that the watch runs less often.
+"""Saves work in a steady flow: small batches are judged together, and what is learned is stored less often.
 
-What waits has landed already. It is dropped unjudged if anything else commits, as that may be an erasure.
+Both wait in the worker's memory, and are dropped if anything else commits, as that may be an erasure. Rows
+that wait have landed already.
 """
 
 from collections.abc import Mapping
@@ -8,20 +9,26 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-WINDOW_RECORDS, WINDOW_SECONDS = 2000, 10
-# A flow is steady after so many small batches in a row, with no longer pause between two.
+# A flow is steady after so many batches in a row, with no longer pause between two.
 STEADY_BATCHES, LONGEST_PAUSE_SECONDS = 10, 5
+LONGEST_WAIT_SECONDS = 10
+UNSAVED_RECORDS = 20_000
+# A batch of fewer records is small.
+_LARGE_RECORDS = 2000
 _MOST_BYTES = 2**25
 
 
 @dataclass(frozen=True)
 class Flow:
-    """A `run` of small batches, the last of them `at` a monotonic time, and the rows that are `waiting`.
+    """A `run` of batches, the last of them `at` a monotonic time, and the rows that are `waiting`.
 
+    It takes `window` records to fill a window. `small` counts the run's batches from its last large one.
     `next` is where the stream will stand once the last batch is committed: its commits, and its messages.
     """
 
+    window: int
     run: int = 0
+    small: int = 0
     at: float = 0.0
     next: tuple[int, int] | None = None
     waiting: tuple[pa.Table, ...] = ()
@@ -34,14 +41,20 @@ class Flow:
         """Return the flow after a batch of so many `messages`, and the rows to judge now, if any."""
         goes_on = start == self.next and all(rows.schema == each.schema for each in self.waiting[:1])
         waiting, labels = ((*self.waiting, rows), {**self.labels, **labels}) if goes_on else ((rows,), labels)
-        is_steady = goes_on and now - self.at <= LONGEST_PAUSE_SECONDS and len(rows) < WINDOW_RECORDS
-        run, end = self.run * is_steady + 1, (start[0] + 1, start[1] + messages)
-        since = self.since if len(waiting) > 1 else self.at
+        is_steady = goes_on and now - self.at <= LONGEST_PAUSE_SECONDS
+        run, small = self.run * is_steady + 1, self.small * (is_steady and len(rows) < _LARGE_RECORDS) + 1
+        since, end = self.since if len(waiting) > 1 else self.at, (start[0] + 1, start[1] + messages)
         if (
-            run > STEADY_BATCHES
-            and sum(map(len, waiting)) < WINDOW_RECORDS
-            and now - since < WINDOW_SECONDS
+            small > STEADY_BATCHES
+            and (len(waiting) == 1 or sum(map(len, waiting)) < self.window)
+            and now - since < LONGEST_WAIT_SECONDS
             and rows.get_total_buffer_size() * len(waiting) < _MOST_BYTES
         ):
-            return Flow(run, now, end, waiting, since, labels), None
-        return Flow(run, now, end, labels=labels), pa.concat_tables(waiting) if len(waiting) > 1 else rows
+            return Flow(self.window, run, small, now, end, waiting, since, labels), None
+        due = pa.concat_tables(waiting) if len(waiting) > 1 else rows
+        return Flow(self.window, run, small, now, end, labels=labels), due
+
+    def may_leave_unsaved(self, records: int, since: float) -> bool:
+        """Tell whether what was learned from so many records, `since` a monotonic time, may wait longer."""
+        is_recent = self.at - since < LONGEST_WAIT_SECONDS
+        return self.run > STEADY_BATCHES and records < UNSAVED_RECORDS and is_recent

@@ -1,7 +1,6 @@
 """Arithmetic on matrices with a row for each column of a stream. It gives the same result on any host."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
@@ -17,13 +16,14 @@ Array: TypeAlias = npt.NDArray[Any]
 PARTS = 256
 GOLDEN = (5**0.5 - 1) / 2
 _DROPPED_BITS = 15
+_SHIFTS = 10.0 ** np.arange(5)
 
 
+@lru_cache(64)
 def spread(total: int, most: int) -> Array:
     """Return at most so many of `total` indexes, evenly, with no stride that could match a round robin."""
-    if total <= most:
-        return np.arange(total)
-    indexes: Array = (_places(most) * total / most).astype(np.int64)
+    indexes = np.arange(total) if total <= most else (_places(most) * total / most).astype(np.int64)
+    indexes.flags.writeable = False
     return indexes
 
 
@@ -32,43 +32,25 @@ def _places(count: int) -> Floats:
     return np.arange(count) + np.arange(count) * GOLDEN % 1
 
 
-def as_floats(values: pa.Array) -> Floats:
+def as_floats(values: pa.Array | pa.ChunkedArray) -> Floats:
     """Return numbers as floats, with NaN for nulls."""
-    if pa.types.is_timestamp(values.type):
-        values = values.view(pa.int64())
+    if isinstance(values.type, pa.TimestampType):
+        values = values.cast(pa.int64())
     elif pa.types.is_decimal(values.type):
         values = values.cast(pa.float64(), safe=False)
     return np.asarray(values.to_numpy(zero_copy_only=False), np.float64)
 
 
-def by_type(columns: Sequence[pa.ChunkedArray], chosen: Array) -> Iterator[tuple[list[int], pa.Array]]:
-    """Yield the places of the columns of each type, and their chosen rows end to end.
-
-    Calls into Arrow are the cost, so short columns are joined first and picked from once.
-    """
-    groups = defaultdict(list)
-    for place, column in enumerate(columns):
-        groups[column.type].append(place)
-    for places in groups.values():
-        own = [columns[place] for place in places]
-        size = len(own[0])
-        if size > 4 * len(chosen) or sum(each.get_total_buffer_size() for each in own) > 2**26:
-            indexes = pa.array(chosen)
-            yield places, pa.concat_arrays([chunk for each in own for chunk in each.take(indexes).chunks])
-            continue
-        joined = pa.concat_arrays([chunk for each in own for chunk in each.chunks])
-        is_all = size == len(chosen) and (chosen[1:] > chosen[:-1]).all()
-        yield (
-            places,
-            joined if is_all else joined.take((np.arange(len(own))[:, None] * size + chosen).ravel()),
-        )
+def is_short(column: pa.ChunkedArray, chosen: Array) -> bool:
+    """Tell whether it is quicker to convert a whole column, and pick from it in NumPy than in Arrow."""
+    return len(column) <= 4 * len(chosen)
 
 
 def matrix_of(columns: Sequence[pa.ChunkedArray], chosen: Array) -> Floats:
     """Return the chosen rows of columns of numbers or timestamps."""
     matrix = np.empty((len(columns), len(chosen)))
-    for places, values in by_type(columns, chosen):
-        matrix[places] = as_floats(values).reshape(len(places), -1)
+    for row, each in zip(matrix, columns, strict=True):
+        row[:] = as_floats(each)[chosen] if is_short(each, chosen) else as_floats(each.take(chosen))
     return matrix
 
 
@@ -125,10 +107,13 @@ def percentiles(values: Floats, points: Floats) -> Floats:
 
 def rounding_units(values: Floats) -> Floats:
     """Return the last decimal place that each column uses, or zero."""
-    units, some = np.zeros(len(values)), np.nan_to_num(values[:, :64], posinf=0, neginf=0)
-    for places in range(4, -1, -1):
-        shifted = some * 10**places
-        units[(abs(shifted - np.rint(shifted)) <= np.minimum(1e-7 * abs(shifted), 0.01)).all(1)] = (
-            1 / 10**places
-        )
+    some = values[:, :64]
+    shifted = np.where(np.isfinite(some), some, 0) * _SHIFTS[:, None, None]
+    fits = (abs(shifted - np.rint(shifted)) <= np.minimum(1e-7 * abs(shifted), 0.01)).all(2)
+    units: Floats = (fits / _SHIFTS[:, None]).max(0)
     return units
+
+
+def equal_to(values: Floats, value: float) -> Floats:
+    """Return 1 for each of the values that is this one, 0 for another, and NaN for none."""
+    return np.where(values == values, values == value, np.nan)

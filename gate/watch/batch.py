@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from gate.model.shape import Column
 from gate.model.value_drift import Drift, ValueCheck
-from gate.watch import judge, small_batches
+from gate.watch import judge, onset, small_batches
 from gate.watch.arrays import Floats
-from gate.watch.evaluate import CheckResult, Watch
+from gate.watch.evaluate import CheckResult, Profiles, Watch
 from gate.watch.history import History
-from gate.watch.records import watched_rows
+from gate.watch.records import Rows, watched_rows
 from gate.watch.review import Review
 from gate.watch.sample import Sample, take_samples
 from gate.watch.small_batches import StoredSample
@@ -51,12 +51,12 @@ class BatchWatch:
     earlier: Earlier
     labels: Mapping[int, str] = field(default_factory=dict)
 
-    def check(self, rows: pa.Table) -> Outcome:
+    def check(self, table: pa.Table) -> Outcome:
         watch = self.watch
-        if not len(rows := watched_rows(rows, watch.state)):
+        if not (rows := watched_rows(table, watch.state)).records:
             return Outcome()
         with np.errstate(all="ignore"):  # No value is too large, too small or too odd to land.
-            is_full = len(rows) + watch.waiting >= watch.checks.window_records
+            is_full = rows.records + watch.waiting >= watch.checks.window_records
             lasting = [
                 each
                 for each in watch.open_drifts
@@ -85,13 +85,13 @@ class BatchWatch:
             return Outcome(held=held)
         return Outcome(drifts, (), profiled, history)
 
-    def _samples(self, rows: pa.Table, history: History | None) -> list[Sample]:
-        count = min(len(rows) // _LARGE_WINDOW, _MOST_WINDOWS)
+    def _samples(self, rows: Rows, history: History | None) -> list[Sample]:
+        count = min(rows.records // _LARGE_WINDOW, _MOST_WINDOWS)
         if history and history.windows < _FIRST_WINDOWS:
-            count = min(len(rows) // _SMALL_WINDOW, _FIRST_WINDOWS)
+            count = min(rows.records // _SMALL_WINDOW, _FIRST_WINDOWS)
         count = max(count, 1)
         least = max(_LEAST_SAMPLED, min(_SAMPLED[0], _CELLS // max(1, len(self._columns))))
-        size = max(least, min(len(rows) // count // 4, _SAMPLED[1]))
+        size = max(least, min(rows.records // count // 4, _SAMPLED[1]))
         current = self.watch.state.rules.current
         samples = take_samples(rows, self._columns, self.labels, count=count, size=size)
         return [each.without_text(current.placeholder) if current else each for each in samples]
@@ -102,18 +102,30 @@ class BatchWatch:
         watch, drifts, profiles = self.watch, list[Drift](), profiled.profiles or self.watch.profiles
         if watch.state.rules.protect and any(map(watch.state.is_protected, history.modes.keys)):
             history = history.without(watch.state.is_protected)
-        others = [*profiled.held, *profiled.reported]
-
-        relate = any(each.relation != "off" for each in (watch.checks, *watch.checks.columns.values()))
         for sample in samples:
-            is_learning = history.records < watch.checks.learn_records
-            review = Review(sample, history, watch.state.shape, watch.now, is_learning=is_learning)
-            found = judge.judge(
-                review, others if sample is samples[-1] else (), profiles, self._mode, relate=relate
-            )
+            others = [*profiled.held, *profiled.reported] if sample is samples[-1] else []
+            history, found = self._window(sample, history, others, profiles)
             drifts += [each for each in found if not any(map(each.covers, drifts))]
-            history = review.history
         return history, drifts
+
+    def _window(
+        self, sample: Sample, history: History, others: Sequence[Drift], profiles: Profiles
+    ) -> tuple[History, list[Drift]]:
+        """Judge one window. If a change began inside it, judge again from there, to get its size right."""
+        watch, checks = self.watch, self.watch.checks
+        relate = any(each.relation != "off" for each in (checks, *checks.columns.values()))
+        is_learning = history.records < checks.learn_records
+        review = Review(sample, history, watch.state.shape, watch.now, is_learning=is_learning)
+        found = judge.judge(review, others, profiles, self._mode, relate=relate)
+        if start := onset.clearest(review.changes):
+            later = review.since(start.row)
+            again = judge.judge(later, others, profiles, self._mode, relate=relate)
+            paths = {each.path for each in again if not each.check.reads_profile}
+            rest = [each for each in found if each.path not in paths]
+            if paths and all(_is_explained(each, later.history) for each in rest):
+                kept = [each for each in rest if each.check.reads_profile]
+                return later.history, [*(each for each in again if each.path in paths), *kept]
+        return review.history, found
 
     def _mode(self, drift: Drift) -> str:
         checks = self.watch.checks.of(drift.path)
@@ -131,6 +143,15 @@ class BatchWatch:
 
     def _is_watched(self, path: str) -> bool:
         return not self.watch.checks.of(path).is_off and not self.watch.state.is_protected(path)
+
+
+def _is_explained(drift: Drift, later: History) -> bool:
+    """Tell whether nothing is lost if a window's later part does not show this drift of the whole.
+
+    A relation may be broken in both, and blamed on another column.
+    """
+    broken = (path for each in later.relations if each.moved for path in each.paths)
+    return drift.check.reads_profile or (drift.check == ValueCheck.RELATION and drift.path in broken)
 
 
 def _items(samples: Sequence[Sample]) -> dict[str, Floats]:

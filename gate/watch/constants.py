@@ -4,7 +4,7 @@ import numpy as np
 
 from gate.model.value_drift import Drift, Evidence, ValueCheck
 from gate.watch import shares, sources
-from gate.watch.arrays import Floats
+from gate.watch.arrays import Floats, equal_to
 from gate.watch.measures import FEWEST_WINDOWS, Measures
 from gate.watch.review import Review
 
@@ -58,6 +58,9 @@ def check(review: Review) -> list[Drift]:
         if is_much or _fills_a_segment(review, drift):
             learns[row] = False
             drifts.append(drift)
+    learns = shares.without_onsets(
+        usual, share, learns, lambda row: equal_to(_values(measures, paths[row]), commonest[row])
+    )
     shares.learn(usual, share, learns, review.fading)
     table["clustered"] += learns * (is_clustered - table["clustered"]) / np.clip(usual["windows"], 1, 32)
     review.history.modes = review.before.modes.updated(paths, table)
@@ -96,12 +99,12 @@ def _drift(review: Review, path: str, value: float, before: float, share: float)
 
 
 def marks(measures: Measures, drift: Drift) -> Floats | None:
-    texts = measures.sample.texts.paths
-    values = measures.number(drift.path)
-    if drift.path in texts:
-        values = measures.for_all_rows(measures.hashes[texts.index(drift.path)])
-    return (
-        None
-        if values is None
-        else np.where(values == values, values == float(drift.evidence.subject), np.nan)
-    )
+    values = _values(measures, drift.path)
+    return equal_to(values, float(drift.evidence.subject)) if len(values) else None
+
+
+def _values(measures: Measures, path: str) -> Floats:
+    """Return a column's numbers or the hashes of its texts. A column that is not sampled has none."""
+    if path in (texts := measures.sample.texts.paths):
+        return measures.for_all_rows(measures.hashes[texts.index(path)])
+    return np.empty(0) if (values := measures.number(path)) is None else values

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gate.watch.arrays import PARTS, Array, Floats, ratio
+from gate.watch.arrays import PARTS, Array, Floats, counts, ratio
 
 _FEWEST_VALUES = 12
 _SAME_MOMENT_SECONDS = 300
@@ -37,15 +37,16 @@ class Contrasts(NamedTuple):
 
 def measure(values: Values, places: Array, usual: Floats) -> Contrasts:
     """`places` has each record's segment, as an index into the `usual` differences."""
-    members = (places[:, None] == np.arange(usual.shape[1])).astype(np.float64)
-    size, sums = values.valid @ members, values.deviations @ members / PARTS
+    is_member = places == np.arange(usual.shape[1])[:, None]
+    members, records = is_member.astype(np.float64).T, counts(is_member)
+    sums = values.deviations @ members / PARTS
+    size = records + np.zeros(sums.shape) if values.valid.all() else values.valid @ members
     total = size.sum(1)
     residual, rest = ratio(sums, size) - usual, total[:, None] - size
     contrast = residual - ratio((size * residual).sum(1)[:, None] - size * residual, rest)
 
     between = ratio(sums**2, size).sum(1)
     within = np.maximum(_products(values.deviations, 0) - between, 0) + 1e-6 * np.maximum(total, 1)
-    records = members.sum(0)
     apart = _apart(places, records)
     # Where both the values and the segments come in runs, the records say less than their number.
     alike = apart * np.clip((_products(values.deviations, 1) - apart * between) / within, 0, 0.98)
@@ -66,7 +67,7 @@ def _products(deviations: Floats, distance: int) -> Floats:
     return found
 
 
-def _apart(places: Array, records: Floats) -> float:
+def _apart(places: Array, records: Array) -> float:
     """Return 0 if the segments' records are shuffled together, and nearly 1 if one follows another."""
     if_shuffled = len(places) - float((records**2).sum()) / len(places)
     return max(0.0, 1 - int(np.count_nonzero(places[1:] != places[:-1])) / if_shuffled)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-import pyarrow as pa
 from msgspec import field
 from msgspec.structs import replace
 
@@ -18,6 +17,7 @@ from gate.watch import codes, magnitude, nulls, summaries
 from gate.watch.arrays import Floats
 from gate.watch.magnitude import Magnitudes
 from gate.watch.measures import is_named_like_an_id
+from gate.watch.records import Rows
 from gate.watch.statistics import ColumnStats, collect_stats, item_stats
 from registry.model.schema import fields_by_path
 from registry.model.types import FLOAT64, Decimal, Float, Integer, String, Timestamp, Value
@@ -70,19 +70,19 @@ class Watch:
         """The number of records in the window."""
         return max((each.records for each in self.window.values()), default=0)
 
-    def check(self, rows: pa.Table, items: Mapping[str, Floats] = {}) -> CheckResult:
+    def check(self, rows: Rows, items: Mapping[str, Floats] = {}) -> CheckResult:
         """Check a batch, and the numbers in its lists, which are `items`.
 
         Small batches add up to fill a window, but a check that holds runs at once.
         """
-        batch = self._collect_stats(rows) | item_stats(items, len(rows))
+        batch = self._collect_stats(rows) | item_stats(items, rows.records)
         columns = [*self.state.shape.columns, *(Column(path, path, FLOAT64) for path in items)]
         window = dict(batch)
         for path in batch.keys() & self.window.keys():
             window[path] = self.window[path].plus(batch[path], self.checks.of(path).max_codes)
         if held := list(self._held(columns, batch, window)):
             return CheckResult(held=held)
-        if self.waiting + len(rows) < self.checks.window_records:
+        if self.waiting + rows.records < self.checks.window_records:
             return CheckResult(window=window)
         of_lists = (path for path in self.profiles if "[]" in path and not self.state.is_protected(path))
         profiles = {path: self.profiles[path] for path in of_lists}  # A window may have only empty lists.
@@ -92,7 +92,7 @@ class Watch:
             reported += (each for each in drifts if self._mode(each) == "notify")
         return CheckResult(profiles, {} if self.window else None, reported)
 
-    def _collect_stats(self, rows: pa.Table) -> Window:
+    def _collect_stats(self, rows: Rows) -> Window:
         columns, numbers, coded, unsampled = self.state.shape.columns, [], {}, set()
         for column in self.columns:
             if _may_have_codes(column) and self.profiles.get(column.path, _NEW).code_set.known is not None:

@@ -6,6 +6,7 @@ and long tails put values outside the range too, but the best explanation for th
 """
 
 import math
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -72,7 +73,7 @@ def find_jump(
     if usual.bounds is None:
         return None
     below, above = _outside(usual.bounds, stats.bins)
-    is_visible = max(below, above) >= _enough(stats.bins, _VISIBLE_SHARE * share)
+    is_visible = (below or above) and max(below, above) >= _enough(stats.bins, _VISIBLE_SHARE * share)
     if not is_visible or sum(usual.bins.values()) < _FEWEST_KNOWN:
         return None
     jump = _best_fit(usual.bins, stats.bins, upward=above > below)
@@ -95,18 +96,16 @@ def updated(
     """Add values without a jump to the histogram. Outliers may begin a jump, so they can be left out."""
     if not stats.bins:
         return usual
-    bins, bounds = stats.bins, usual.bounds
-    if bounds is None or min(bins) < bounds[0] or max(bins) > bounds[1]:
-        enough = _enough(bins, share)
-        if sum(bins.values()) >= 2 * enough:
-            bounds = _widened(bounds, _nth(bins, enough), _nth(bins, enough, from_top=True))
-        if bounds and not keep_outliers and sum(usual.bins.values()) >= _FEWEST_KNOWN:
-            low, high = bounds[0] - _MARGIN, bounds[1] + _MARGIN
+    bins, bounds, enough = stats.bins, usual.bounds, _enough(stats.bins, share)
+    if sum(bins.values()) >= 2 * enough:
+        bounds = _widened(bounds, bins, enough)
+    if bounds and not keep_outliers:
+        low, high = bounds[0] - _MARGIN, bounds[1] + _MARGIN
+        if (min(bins) < low or max(bins) > high) and sum(usual.bins.values()) >= _FEWEST_KNOWN:
             bins = {each: n for each, n in bins.items() if low <= each <= high}
     bins = added(usual.bins, bins)
     total = sum(bins.values())
-    if bounds is None or min(bins) < bounds[0] or max(bins) > bounds[1]:
-        bounds = _widened(bounds, _nth(bins, total * _TAIL), _nth(bins, total * _TAIL, from_top=True))
+    bounds = _widened(bounds, bins, total * _TAIL)
     if total > _MOST_COUNTED:
         bins = {each: (count + 1) // 2 for each, count in bins.items()}
     is_recent = usual.reported and now - usual.reported.last < REARMS_SECONDS
@@ -140,15 +139,20 @@ def _outside(bounds: tuple[int, int], bins: Bins) -> tuple[int, int]:
     return sum(n for each, n in bins.items() if each < low), sum(n for each, n in bins.items() if each > high)
 
 
-def _nth(bins: Bins, rank: float, *, from_top: bool = False) -> int:
-    """Return the bin that has the value of this rank."""
-    for each in sorted(bins, reverse=from_top):
+def _nth(bins: Bins, rank: float, order: Iterable[int] = ()) -> int:
+    """Return the bin that has the value of this rank, from the lowest up or in another `order`."""
+    for each in order or sorted(bins):
         if (rank := rank - bins[each]) <= 0:
             break
     return each
 
 
-def _widened(bounds: tuple[int, int] | None, low: int, high: int) -> tuple[int, int]:
+def _widened(bounds: tuple[int, int] | None, bins: Bins, rank: float) -> tuple[int, int]:
+    """Widen the bounds to the values of this rank from either end."""
+    order = sorted(bins)
+    if bounds and bounds[0] <= order[0] and order[-1] <= bounds[1]:
+        return bounds
+    low, high = _nth(bins, rank, order), _nth(bins, rank, reversed(order))
     return (min(bounds[0], low), max(bounds[1], high)) if bounds else (low, high)
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gate.watch.arrays import PARTS, Array, Floats, counts, logarithms, ratio, spread
-from gate.watch.sample import NO_TEXT, TEXT_BYTES, Sample
+from gate.watch.sample import Sample
+from gate.watch.texts import NO_TEXT, TEXT_BYTES
 
 # A check speaks of a column once it has seen this many windows of it.
 FEWEST_WINDOWS = 4

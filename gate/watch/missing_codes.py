@@ -4,7 +4,7 @@ import numpy as np
 
 from gate.model.value_drift import Drift, Evidence, Source, ValueCheck
 from gate.watch import shares, sources
-from gate.watch.arrays import Array, Floats, counts, ratio
+from gate.watch.arrays import Array, Floats, counts, equal_to, ratio
 from gate.watch.measures import FEWEST_WINDOWS, Measures, named_like_ids
 from gate.watch.review import Review
 
@@ -32,10 +32,8 @@ def check(review: Review) -> list[Drift]:
     paths, count = tuple(all_paths[row] for row in rows), variety.size[rows, None]
     table = review.history.codes.rows(paths, CODE, _SLOTS)
     usual, used = table["share"], int(counts(table["hash"] != 0).max())
-    share = np.zeros(table.shape)
-    share[:, :used] = ratio(
-        counts(review.measures.hashes[rows, None] == table["hash"][:, :used, None]), count
-    )
+    share, hashes = np.zeros(table.shape), review.measures.hashes[rows]
+    share[:, :used] = ratio(counts(hashes[:, None] == table["hash"][:, :used, None]), count)
     learns = (table["hash"] != 0) & (count >= shares.FEWEST_VALUES)
     is_steady = learns & (usual["low"] > 0.15 * usual["mean"]) & (usual["mean"] > 0.7 * _COMMON)
     is_steady &= usual["mean"] < 0.98
@@ -61,6 +59,9 @@ def check(review: Review) -> list[Drift]:
             drift = _drift(review, paths[row], table[row], share[row], slot, count[row, 0])
             run = max(1, int(code["absent"]))
             drifts.append(drift.with_evidence(source=source, offsets=review.offsets(run)))
+    learns = shares.without_onsets(
+        usual, share, learns, lambda row, slot: equal_to(hashes[row], float(table["hash"][row, slot]))
+    )
     shares.learn(usual, share, learns, review.fading)
     review.history.codes = review.history.codes.updated(paths, table)
     return drifts
@@ -126,4 +127,4 @@ def marks(measures: Measures, drift: Drift) -> Floats | None:
     if drift.path not in (paths := measures.sample.texts.paths):
         return None
     hashes = measures.hashes[paths.index(drift.path)]
-    return measures.for_all_rows(np.where(hashes == hashes, hashes != float(drift.evidence.subject), np.nan))
+    return measures.for_all_rows(1 - equal_to(hashes, float(drift.evidence.subject)))

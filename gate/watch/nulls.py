@@ -51,10 +51,9 @@ def is_burst(nulls: NullRates, stats: ColumnStats, rise: float) -> bool:
         variance = threshold * (1 - threshold) / stats.rows
         return seen >= threshold and seen - highest >= _STANDARD_ERRORS * math.sqrt(variance)
 
-    seen = rate(stats)
-    return stats.nulls >= _FEWEST_NULLS and (
-        exceeds(seen, nulls.peak) or exceeds(min(seen, *nulls.latest), nulls.plateau)
-    )
+    if stats.nulls < _FEWEST_NULLS:
+        return False
+    return exceeds(rate(stats), nulls.peak) or exceeds(min(rate(stats), *nulls.latest), nulls.plateau)
 
 
 def persists(nulls: NullRates, stats: ColumnStats, burst: float) -> bool:
@@ -72,6 +71,8 @@ def updated_while_new(nulls: NullRates, stats: ColumnStats, now: float, weight: 
 def updated(nulls: NullRates, stats: ColumnStats, now: float) -> NullRates:
     """Move the rates towards this window's rate, by more the longer the time since the last window."""
     seen, elapsed = rate(stats), max(0.0, now - nulls.at)
+    if not (seen or nulls.peak or nulls.plateau or nulls.usual):  # As with most columns.
+        return NullRates(latest=(nulls.latest[-1], seen), at=now)
     weight, decay = min(1.0, elapsed / FULL_WEIGHT_SECONDS), math.exp2(-elapsed / PEAK_HALF_LIFE_SECONDS)
     usual = nulls.usual + (seen - nulls.usual) * weight * _USUAL_WEIGHT
 

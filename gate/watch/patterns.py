@@ -10,7 +10,7 @@ from gate.watch import shares
 from gate.watch.arrays import Array, Floats, counts, ratio, spread
 from gate.watch.measures import Measures
 from gate.watch.review import Review
-from gate.watch.sample import TEXT_BYTES
+from gate.watch.texts import TEXT_BYTES
 
 _SIGNS = "-/.,:_$%@+"
 # The order is that of the stored shares.

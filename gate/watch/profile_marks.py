@@ -7,8 +7,8 @@ import numpy as np
 from gate.model.value_drift import Drift, ValueCheck
 from gate.watch.arrays import PARTS, Floats, logarithms
 from gate.watch.review import Review
-from gate.watch.sample import NO_TEXT, TEXT_BYTES
 from gate.watch.statistics import BINS_PER_DECADE
+from gate.watch.texts import NO_TEXT, TEXT_BYTES
 
 
 def profile_marks(review: Review, drift: Drift) -> Floats | None:

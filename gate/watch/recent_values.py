@@ -1,22 +1,22 @@
 """Remembers the last values of each column whose values repeat, and finds segments that a factor has moved.
 
-A quick test picks the few segments whose values are least like the remembered ones, and `repeats` tries
+`screen` picks the few segments whose values are least like the remembered ones, and `repeats` tries
 factors on those. Where a factor is likely but not certain, the values of up to three windows are pooled.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gate.model.value_drift import Dimension
 from gate.watch import sources
-from gate.watch.arrays import Array, Floats, counts, ratio, rounding_units, spread
+from gate.watch.arrays import Array, Floats, counts, rounding_units, spread
 from gate.watch.history import Suspect
 from gate.watch.measures import FEWEST_WINDOWS, named_like_ids
 from gate.watch.repeats import BINS, MOST_EARLIER, Earlier, Fit, bins_of, is_significant
 from gate.watch.review import Review
+from gate.watch.screen import STANDARD_ERRORS, Screen
 from gate.watch.side_by_side import Comparison
 
 _KEPT, _ADDED = 384, 64
@@ -36,8 +36,6 @@ RECENT = np.dtype(
 _FEWEST_KEPT = 16
 _SCREENED, _MOST_FITTED = 512, 512
 _FEW_COLUMNS = 16
-_SLOTS = 509
-_STANDARD_ERRORS = 1.5
 _MOST_TRIED = 4
 _AVERAGED = 6
 _GROUPINGS = (None, *sources.DIMENSIONS)
@@ -90,7 +88,8 @@ class RecentValues:
         evenly = spread(size * 64, size) * count // (size * 64)
         ranks = np.where(count > size, evenly, np.minimum(steps, count - 1))
         self._independence = logs.variance[rows] / np.maximum(count[:, 0] * logs.noise[rows] ** 2, 1e-12)
-        self._records = cells.take(count.cumsum()[:, None] - count + ranks) % values.shape[1]
+        self._records = cells.take(count.cumsum()[:, None] - count + ranks)
+        self._records -= np.arange(len(rows))[:, None] * values.shape[1]
         self._values = values.take(rows[:, None] * values.shape[1] + self._records)
         self._bins, self._is_there = bins_of(self._values), steps < count
 
@@ -123,42 +122,15 @@ class RecentValues:
 
     def _unusual(self) -> list[_Group]:
         """Return the groups whose values are least like the remembered ones."""
-        table, size = self._table, len(self._paths)
-        starts = np.arange(size)[:, None] * (_SLOTS + 1)
-        is_kept = np.arange(_KEPT) < table["count"][:, None]
-        kept = np.where(is_kept, table["bins"] % _SLOTS, _SLOTS) + starts
-        slots = np.where(self._is_there, self._bins % _SLOTS, _SLOTS) + starts
-        earlier = np.bincount(kept.ravel(), minlength=size * (_SLOTS + 1))
-        of_kept, matches = earlier.reshape(size, -1)[:, :-1], earlier.take(slots)
-        # The share of values that should be new is that of the values seen once, by Good and Turing's rule.
-        total = table["count"][:, None]
-        new = (counts(of_kept == 1)[:, None] + 1) / (total + 2)
-        in_window = np.bincount(slots.ravel(), minlength=len(earlier)).reshape(size, -1)
-        screened = counts(self._is_there)[:, None]
-
-        scores, groups = [], []
+        table, scores, groups = self._table, [], []
+        screen = Screen(self._bins, self._is_there, table["bins"], table["count"])
         for by, ids, places in self._groupings():
-            # Where a window has enough values, its segments are compared without the past and its season.
-            with_past = (screened < _KEPT) | (by is None)
-            both, known = in_window + earlier.reshape(size, -1) * with_past, screened + total * with_past
-            all_matches, repeated = both.take(slots) - 1, counts(both[:, :-1] > 1)[:, None]
-            own = places.take(self._records)
-            cells = (np.arange(size)[:, None] * len(ids) + own).ravel()
-            summed = partial(self._summed, cells, len(ids))
-            count, alike = summed(np.ones(1)), slots * len(ids) + own
-            others = np.bincount(alike.ravel()).take(alike) - 1
-            # A chi-squared test: equal values should be as common within a group as in all that is known.
-            expected = ratio(count - 1, known - 1).take(cells).reshape(own.shape)
-            excess = summed((others - all_matches * expected) / (all_matches + 1))
-            by_counts = excess * known**2 / np.maximum(count * (known - count) * np.sqrt(2 * repeated), 1)
-            news = summed(matches == 0)
-            by_news = (news - count * new) / np.sqrt(count * new * (1 - new) + 0.1)
-            by_news += _STANDARD_ERRORS * ((news == count) & (count > 0) & (new < 0.5))
-            score = np.maximum(by_counts, by_news) * (1 if by else self._independence[:, None])
-            score *= (total >= _FEWEST_KEPT) * (ids != _NONE)
+            score = screen.scores(places.take(self._records), len(ids))
+            score *= 1 if by else self._independence[:, None]
+            score *= (table["count"][:, None] >= _FEWEST_KEPT) * (ids != _NONE)
             usual = table["unusual"][:, _GROUPINGS.index(by)]
-            highest = np.minimum(score.max(1), 2 * usual + 2 * _STANDARD_ERRORS)
-            score -= 1.3 * np.maximum(usual - _STANDARD_ERRORS, 0)[:, None]
+            highest = np.minimum(score.max(1), 2 * usual + 2 * STANDARD_ERRORS)
+            score -= 1.3 * np.maximum(usual - STANDARD_ERRORS, 0)[:, None]
             usual += (highest - usual) / _AVERAGED
             if by == "schema":
                 score += np.isin(ids, sources.new_schemas(self._review))
@@ -169,13 +141,8 @@ class RecentValues:
             return []
         flat = np.hstack(scores).ravel()
         ranked = np.argsort(-flat, kind="stable")[:_MOST_TRIED].tolist()
-        found = [each for each in ranked if flat[each] > _STANDARD_ERRORS]
+        found = [each for each in ranked if flat[each] > STANDARD_ERRORS]
         return [_Group(each // len(groups), *groups[each % len(groups)]) for each in found]
-
-    def _summed(self, cells: Array, width: int, values: Array) -> Floats:
-        """Add up a number for each screened value, by column and group."""
-        sums = np.bincount(cells, (values * self._is_there).ravel(), len(self._paths) * width)
-        return sums.reshape(-1, width).astype(np.float64, copy=False)
 
     def _groupings(self) -> Iterator[tuple[Dimension | None, Array, Array]]:
         """Yield each way to group the records: the groups' ids, and each record's place among them."""
@@ -225,7 +192,7 @@ class RecentValues:
         if not group.by:
             return False
         own = self._earlier(group.at, values, self._table[group.at][group.by] == group.id % 256)
-        return is_significant(-own.gains(values, fit.shift), np.ones(len(values)), 1, _STANDARD_ERRORS)
+        return is_significant(-own.gains(values, fit.shift), np.ones(len(values)), 1, STANDARD_ERRORS)
 
     def _located(self, group: _Group, fit: Fit) -> tuple[Comparison | None, Array | None]:
         """Return the segments that have moved, unless all have."""

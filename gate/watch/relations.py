@@ -13,6 +13,7 @@ from gate.watch.arrays import Floats, level_of
 from gate.watch.formulas import ORDER
 from gate.watch.history import History, Relation
 from gate.watch.measures import FEWEST_WINDOWS, Measures
+from gate.watch.onset import Change
 from gate.watch.review import Review
 
 Surprises = Mapping[str, tuple[float, float]]
@@ -22,6 +23,8 @@ _LEAST_SHARE_OF_AN_ORDER = 0.08
 _FEWEST_BROKEN = 6
 _SEARCHED_AT = (0, 12, 64)
 _SEARCHED_EVERY = 256
+# One factor in all broken records points to a column, unless its level gives less than this likelihood.
+_UNLIKELY = -9
 
 
 class _Broken(NamedTuple):
@@ -54,6 +57,8 @@ def check(review: Review, suspects: Collection[str], surprises: Callable[[], Sur
             relations[number] = replace(relation, retired=True, moved=None)
         else:
             broken[number] = _Broken(relation, [each[found > 0] for each in columns], share)
+            if relation.moved is None:
+                review.changes.append(Change(formulas.breaks(relation, columns), share - relation.worst))
 
     drifts: dict[str, Drift] = {}
     votes = Counter(
@@ -97,7 +102,7 @@ def _moved(
     intact: set[str],
     votes: Counter[str],
 ) -> str:
-    """Return the column whose own level has moved as the break would have it."""
+    """Return the column that is off by one factor, or whose level has moved as the break would have it."""
     relation, columns, share = broken
 
     def likelihood(place: int) -> float:
@@ -114,9 +119,16 @@ def _moved(
             typical = np.sqrt(typical**2 + review.measures.logs.variance[row] / len(columns[place]))
         return float(np.nan_to_num((2 * step * expected - expected**2) / typical**2))
 
-    def rank(place: int) -> tuple[bool, bool, int, float]:
-        path = relation.paths[place]
-        return path in suspects, path not in intact, votes[path], likelihood(place)
+    def is_scaled(place: int) -> bool:
+        if relation.form == ORDER:
+            return False
+        factor, width = _factor(columns[place], formulas.implied(relation, columns, place))
+        return width < 0.2 * abs(factor - 1)
+
+    def rank(place: int) -> tuple[bool, bool, int, bool, float]:
+        path, likely = relation.paths[place], likelihood(place)
+        has_factor = likely > _UNLIKELY and is_scaled(place)
+        return path in suspects, path not in intact, votes[path], has_factor, likely
 
     return relation.paths[max(range(len(columns)), key=rank)]
 
@@ -135,15 +147,22 @@ def _drift(review: Review, broken: _Broken, path: str) -> Drift:
     return Drift(path, ValueCheck.RELATION, before, after, cause, round(share, 3), evidence=evidence)
 
 
+def _factor(values: Floats, implied: Floats) -> tuple[float, float]:
+    """Return the median ratio, and the width of the ratios' middle four fifths. Both may be NaN."""
+    if not len(ratios := np.sort((values / implied)[np.isfinite(values / implied)])):
+        return np.nan, np.nan
+    low, median, high = ratios[[len(ratios) // 10, len(ratios) // 2, -1 - len(ratios) // 10]].tolist()
+    return median, high - low
+
+
 def _cause(
     review: Review, relation: Relation, path: str, values: Floats, implied: Floats
 ) -> tuple[float | None, str]:
     """Return the factor between a column's values and those that the equation implies, and its cause."""
-    ratios = np.sort((values / implied)[np.isfinite(values / implied)])
-    if not len(ratios):
+    factor, width = _factor(values, implied)
+    if factor != factor:
         return None, "another meaning"
-    low, factor, high = ratios[[len(ratios) // 10, len(ratios) // 2, -1 - len(ratios) // 10]].tolist()
-    is_fixed = factor != 0 and high - low < 0.03 * abs(factor)
+    is_fixed = width < 0.03 * abs(factor)
     rounded = _rounded(factor) if is_fixed else None
     opening = f"{'' if is_fixed else 'about '}{causes.times(factor)}, which is"
     paths, matrix = review.sample.numbers
@@ -159,7 +178,7 @@ def _cause(
     if factor < 0:
         return rounded, "the opposite sign"
     unit = review.shape.semantics_of(path).unit
-    return causes.of_factor(float(np.log(factor)), 0.004 + (high - low) / factor, path, unit)
+    return causes.of_factor(float(np.log(factor)), 0.004 + width / factor, path, unit)
 
 
 def _rounded(factor: float) -> float:

@@ -72,9 +72,10 @@ class Earlier:
         likelier, than_loose = _LIKELIER * caution, _LIKELIER_THAN_LOOSE * caution
         distinct, repeats = np.unique(abs(values), return_counts=True)
         sizes = 1 + (repeats - 1) * independence
-        shift, doubt = self._best_shift(distinct, sizes)
-        moved = self._likelihoods(distinct, shift)
-        gains = moved - self._likelihoods(distinct, 0)
+        inner = self._bounds(distinct, self.unit / 2)
+        shift, doubt = self._best_shift(*inner, sizes)
+        moved, unmoved = self._likelihoods(*inner, shift)
+        gains = moved - unmoved
         if sizes @ gains <= 0:
             return Fit(shift, doubt, 0.0, False, False)
         over_loose = [moved - self._loosely(distinct, 0, each) for each in _LOOSELY]
@@ -96,16 +97,15 @@ class Earlier:
         )
         return Fit(shift, doubt, evidence, bool(is_certain), bool(is_sharp))
 
-    def _best_shift(self, distinct: Floats, sizes: Floats) -> tuple[int, int]:
+    def _best_shift(self, low: Array, high: Array, sizes: Floats) -> tuple[int, int]:
         """Return the likeliest shift for the commonest values, and how far others are about as likely."""
-        if len(distinct) > _MOST_SCANNED:
+        if len(sizes) > _MOST_SCANNED:
             commonest = np.argsort(-sizes, kind="stable")[:_MOST_SCANNED]
-            distinct, sizes = distinct[commonest], sizes[commonest]
-        low, high = self._bounds(distinct, self.unit / 2)
+            low, high, sizes = low[commonest], high[commonest], sizes[commonest]
         first, last = int(low.min()) - _MOST_SHIFT, int(high.max()) + _MOST_SHIFT
         # `below[n]` counts the earlier values below the bin `first + n`. Each row slides over all shifts.
         below = np.bincount(np.maximum(self._bins - first + 1, 0), minlength=last - first + 1)
-        slides = sliding_window_view(below.cumsum(dtype=np.int16), 2 * _MOST_SHIFT + 1)
+        slides = sliding_window_view(below.cumsum().astype(np.int16), 2 * _MOST_SHIFT + 1)
         matches = slides[high - _MOST_SHIFT - first] - slides[low - _MOST_SHIFT - first]
         likelihoods = np.einsum("i,ij->j", sizes.astype(np.float32), _LOGS.take(matches))[::-1]
         likelihoods[_MOST_SHIFT - _LEAST_SHIFT + 1 : _MOST_SHIFT + _LEAST_SHIFT] = -np.inf
@@ -116,17 +116,19 @@ class Earlier:
 
     def gains(self, values: Floats, shift: int) -> Floats:
         """Return each value's log-likelihood ratio, of a shift against none."""
-        return self._likelihoods(abs(values), shift) - self._likelihoods(abs(values), 0)
+        moved, unmoved = self._likelihoods(*self._bounds(abs(values), self.unit / 2), shift)
+        gains: Floats = moved - unmoved
+        return gains
 
-    def _likelihoods(self, values: Floats, shift: int) -> Floats:
-        low, high = self._bounds(values, self.unit / 2)
-        matches = self._bins.searchsorted(high - shift) - self._bins.searchsorted(low - shift)
-        if not self.unit:
-            return np.log(matches + _UNSEEN)
-        # The bins of a value may reach its neighbours. Matching those too must be no advantage.
-        lowest, highest = (np.exp((each - 0.5) / BINS) / self.unit for each in (low, high))
-        reach = highest - lowest if shift else np.maximum(np.floor(highest) - np.floor(lowest), 1)
-        found: Floats = np.log(matches / np.where(high - low < _FEW_BINS + 3, reach, 1) + _UNSEEN)
+    def _likelihoods(self, low: Array, high: Array, shift: int) -> Floats:
+        """Return the log-likelihoods of values within these bins: a row with the shift, and one without."""
+        shifts = np.array([[shift], [0]])
+        matches = self._bins.searchsorted(high - shifts) - self._bins.searchsorted(low - shifts)
+        if self.unit:  # The bins of a value may reach its neighbours. Matching those must be no advantage.
+            lowest, highest = (np.exp((each - 0.5) / BINS) / self.unit for each in (low, high))
+            reach = np.where(shifts, highest - lowest, np.maximum(np.floor(highest) - np.floor(lowest), 1))
+            matches = matches / np.where(high - low < _FEW_BINS + 3, reach, 1)
+        found: Floats = np.log(matches + _UNSEEN)
         return found
 
     def _loosely(self, values: Floats, shift: int, slack: float) -> Floats:

@@ -14,6 +14,7 @@ from gate.watch.history import HALF_LIFE_SECONDS, History
 from gate.watch.levels import LEVEL
 from gate.watch.magnitude import SETTLES_SECONDS
 from gate.watch.measures import Measures
+from gate.watch.onset import Change
 from gate.watch.sample import Sample
 
 _AVERAGED = 16
@@ -25,7 +26,7 @@ class Review:
 
     A worker that catches up, or takes over, reads partitions in another mix than usual. Such a window stands
     for only a `coverage` of the stream. If it `is_elsewhere`, its level says nothing of a change.
-    While a stream `is_learning`, whatever comes is usual.
+    While a stream `is_learning`, whatever comes is usual. The checks note the means' `changes`.
     """
 
     def __init__(
@@ -39,7 +40,15 @@ class Review:
         self.history.at = now
         self.is_learning, self.stretch = is_learning, sample.records / max(1, before.longest)
         self.history.longest = max(before.longest, sample.records)
+        self.changes: list[Change] = []
         self._compare_mix()
+
+    def since(self, row: int) -> "Review":
+        """Return a new review of the sample from a row on, with the whole window's offsets and mix."""
+        later = Review(self.sample, self.before, self.shape, self.now, is_learning=self.is_learning)
+        later.sample = self.sample.since(row)
+        later.measures = Measures(later.sample)
+        return later
 
     def _compare_mix(self) -> None:
         before, history, origins = self.before, self.history, self.sample.origins

@@ -14,19 +14,17 @@ import pyarrow.compute as pc
 from gate.model import current
 from gate.model.shape import Column
 from gate.watch import lists
-from gate.watch.arrays import Array, Floats, as_floats, by_type, matrix_of, spread
+from gate.watch.arrays import Array, Floats, as_floats, matrix_of, spread
 from gate.watch.codes import is_named_like_a_code
+from gate.watch.records import Rows
+from gate.watch.texts import NO_TEXT, TEXT_BYTES, texts_of
 from registry.model import paths
 from registry.model.paths import Inside
 from registry.model.types import Boolean, Decimal, Float, Integer, Json, List, String, Timestamp
 
 MOST_TEXTS = 512
-TEXT_BYTES = 40
-# No UTF-8 text has this byte.
-NO_TEXT = b"\xff"
 NO_SCHEMA = -1
 
-TEXT = np.dtype(f"S{TEXT_BYTES}")
 _ISO_TIME = re.compile(rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(Z|[+-]\d\d:?\d\d)?")
 _TIME_NAME = re.compile(r"(^|[._])(at|ts|time|timestamp|date|epoch)(_ms|_us|_ns)?$|[a-z](At|Time|Timestamp)$")
 
@@ -66,6 +64,18 @@ class Sample:
     def __len__(self) -> int:
         return len(self.origins.offset)
 
+    def since(self, row: int) -> "Sample":
+        """Return the sample from one of its rows on."""
+        has_text = self.text_rows >= row
+        return replace(
+            self,
+            numbers=Block(self.numbers.paths, self.numbers.values[:, row:].copy()),
+            times=Block(self.times.paths, self.times.values[:, row:].copy()),
+            texts=Block(self.texts.paths, self.texts.values.compress(has_text, axis=1)),
+            text_rows=self.text_rows[has_text] - row,
+            origins=Origins(*(each[row:] for each in self.origins)),
+        )
+
     def without_text(self, text: str) -> "Sample":
         """Return the sample with null in place of a text that is no value."""
         paths, values = self.texts
@@ -75,11 +85,10 @@ class Sample:
 
 
 def take_samples(
-    rows: pa.Table, columns: Sequence[Column], labels: Mapping[int, str], *, count: int, size: int
+    rows: Rows, columns: Sequence[Column], labels: Mapping[int, str], *, count: int, size: int
 ) -> Iterator[Sample]:
     """Cut a batch into `count` spans of time, and yield a sample of at most `size` records from each."""
-    chosen = spread(len(rows), count * size)
-    by_name = dict(zip(rows.column_names, rows.columns, strict=True))
+    chosen, by_name = spread(rows.records, count * size), rows.columns
     origins = _origins(by_name, chosen)
     order = np.argsort(origins.seconds, kind="stable")
     of_texts, others = (list[tuple[Column, pa.ChunkedArray]]() for _ in range(2))
@@ -89,10 +98,11 @@ def take_samples(
         part = order[len(order) * number // count : len(order) * (number + 1) // count]
         own = Origins(*(each[part] for each in origins))
         text_rows = spread(len(part), min(MOST_TEXTS, size // 2))
-        texts = _texts(of_texts, chosen[part[text_rows]])
+        cut = texts_of([values for _, values in of_texts], chosen[part[text_rows]])
+        texts = Block(tuple(each.path for each, _ in of_texts), cut)
         numbers, times = _numbers(others, chosen[part])
         times = _with_other_times(times, numbers, texts, text_rows)
-        yield Sample(len(rows) // count, numbers, times, texts, text_rows, own, labels)
+        yield Sample(rows.records // count, numbers, times, texts, text_rows, own, labels)
 
 
 def _origins(columns: Mapping[str, pa.ChunkedArray], chosen: Array) -> Origins:
@@ -116,17 +126,6 @@ def _is_text(column: Column) -> bool:
     return isinstance(column.type, String | Boolean) or (
         isinstance(column.type, Integer) and is_named_like_a_code(column.path)
     )
-
-
-def _texts(columns: Sequence[tuple[Column, pa.ChunkedArray]], chosen: Array) -> Block:
-    texts = np.empty((len(columns), len(chosen)), TEXT)
-    for group, picked in by_type([values for _, values in columns], chosen):
-        joined = picked if picked.type == pa.string() else picked.cast(pa.string())
-        cut = pc.binary_slice(joined.view(pa.binary()), 0, TEXT_BYTES)
-        cut = cut.fill_null(NO_TEXT) if cut.null_count else cut
-        padded = pc.ascii_rpad(cut.view(pa.string()), TEXT_BYTES, "\0")
-        texts[group] = np.frombuffer(padded.buffers()[2], TEXT, len(padded)).reshape(len(group), -1)
-    return Block(tuple(each.path for each, _ in columns), texts)
 
 
 def _numbers(columns: Sequence[tuple[Column, pa.ChunkedArray]], chosen: Array) -> tuple[Block, Block]:

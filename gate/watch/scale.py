@@ -9,6 +9,7 @@ from gate.watch import causes, clocks, sources
 from gate.watch.arrays import PARTS, Array, logarithms, percentiles
 from gate.watch.history import KEY_END
 from gate.watch.measures import QUANTILES
+from gate.watch.onset import Change
 from gate.watch.review import Review
 from gate.watch.sample import Sample
 from gate.watch.series import Series, Step
@@ -28,6 +29,8 @@ def check(review: Review, series: Series, frozen: Array) -> list[Drift]:
         path, _, clock = series.keys[step.row].partition(KEY_END)
         if not clock and frozen[step.row]:
             continue
+        if not step.source and not step.is_exact:
+            review.changes.append(Change(series.values(step.row), step.size))
         if (
             drift := _of_times(review, path, clock, step)
             if clock

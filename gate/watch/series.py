@@ -7,7 +7,7 @@ import numpy as np
 
 from gate.model.value_drift import Source
 from gate.watch import clocks, sources
-from gate.watch.arrays import Array, Floats
+from gate.watch.arrays import PARTS, Array, Floats
 from gate.watch.contrasts import Values
 from gate.watch.history import KEY_END, Segments
 from gate.watch.levels import LEVEL, Levels, Steps
@@ -75,7 +75,7 @@ class Series:
         count = np.append(moments.size, np.ones(len(self.keys) - len(compared)))
         noise[: len(compared)] = moments.noise
         width[: len(compared)] = np.sqrt(moments.variance)
-        self._raw_level, is_present = moments.level, level == level
+        self._moments, self._raw_level, is_present = moments, moments.level, level == level
         level = np.where(is_present, level, self._usual["predicted"][:, 0])
         self.steps = Steps(self._usual, Levels(level, count, noise, width, least, is_present), review.stretch)
 
@@ -124,6 +124,12 @@ class Series:
         for each in steps:
             if strength[each.row] >= 1 or any(self._are_alike(each, other) for other in certain[:20]):
                 yield each
+
+    def values(self, row: int) -> Floats:
+        """Return a series' value in each record, less their mean. Only numbers and lags have any."""
+        if row >= len(self._raw_level):
+            return np.empty(0)
+        return np.where(self._moments.valid[row], self._moments.deviations[row] / PARTS, np.nan)
 
     def _of_shift(self, shift: Shift) -> Step:
         row, size, doubt, run, comparison, places = shift

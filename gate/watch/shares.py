@@ -1,5 +1,7 @@
 """Learns the range of a share, such as that of a column's negative values, and tells when it is left."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gate.watch.arrays import Array, Floats
@@ -11,6 +13,9 @@ FEWEST_VALUES = 12
 _STANDARD_ERRORS = 5
 _RANGES = 1.5
 _REMEMBERED = 32
+# A share is clearly outside its range by this part of the range's width.
+_CLEARLY = 0.1
+_ERRORS_OF_AN_ONSET = 2
 
 
 def excess(usual: Array, share: Floats) -> Floats:
@@ -21,12 +26,36 @@ def excess(usual: Array, share: Floats) -> Floats:
 
 def is_unusual(usual: Array, share: Floats, count: Array, least: float) -> Array:
     """Mark the shares that have left their range by more than `least`, its own width, and chance."""
-    count = np.maximum(count, 1)
+    beyond, count = abs(excess(usual, share)), np.maximum(count, 1)
+    found: Array = beyond > least
+    if not found.any():
+        return found
     chance = _STANDARD_ERRORS * np.sqrt((usual["mean"] * (1 - usual["mean"]) + 2 / count) / count)
     width = (usual["high"] - usual["low"]) * (_RANGES + 8 / np.maximum(usual["windows"], 1))
     is_known = (usual["windows"] >= FEWEST_WINDOWS) & (count >= FEWEST_VALUES)
-    found: Array = is_known & (abs(excess(usual, share)) > np.maximum(np.maximum(chance, width), least))
+    found &= is_known & (beyond > np.maximum(chance, width))
     return found
+
+
+def without_onsets(usual: Array, share: Floats, learns: Array, marks: Callable[..., Floats]) -> Array:
+    """Return `learns` without the shares that have left their range, and are farther out at the window's end.
+
+    A change has begun in that window. If its first part were learned, the rest might look usual.
+    `marks` takes a share's index, and returns 1, 0 or NaN for each record.
+    """
+    beyond, kept = excess(usual, share), learns.copy()
+    is_out = (abs(beyond) > _CLEARLY * (usual["high"] - usual["low"])) & (usual["windows"] >= FEWEST_WINDOWS)
+    for index in map(tuple, np.argwhere(learns & is_out).tolist()):
+        kept[index] = not _ends_farther(marks(*index), rises=beyond[index] > 0)
+    return kept
+
+
+def _ends_farther(marks: Floats, *, rises: bool) -> bool:
+    known = marks[marks == marks] == rises
+    if len(last := known[len(known) * 3 // 4 :]) < 2 or known.all():
+        return False
+    chance = _ERRORS_OF_AN_ONSET * known.std() / np.sqrt(len(last))
+    return bool(last.all() or last.mean() - known.mean() > chance)
 
 
 def learn(usual: Array, share: Floats, where: Array, fading: float) -> None:
@@ -34,8 +63,8 @@ def learn(usual: Array, share: Floats, where: Array, fading: float) -> None:
     windows = usual["windows"] + where
     mean = usual["mean"] + (share - usual["mean"]) * where / np.clip(windows, 1, _REMEMBERED)
     kept = fading * (usual["windows"] > 0)
-    usual["low"] = np.where(where, np.minimum(mean + (usual["low"] - mean) * kept, share), usual["low"])
-    usual["high"] = np.where(where, np.maximum(mean + (usual["high"] - mean) * kept, share), usual["high"])
+    for end, outer in ((usual["low"], np.minimum), (usual["high"], np.maximum)):
+        np.copyto(end, outer(mean + (end - mean) * kept, share), where=where)
     usual["windows"], usual["mean"] = windows, mean
 
 

@@ -60,7 +60,8 @@ class Comparison:
         self, by: Dimension, known: Segments, ids: Array, keys: tuple[str, ...], window: int
     ) -> None:
         self.by, self._known, self._keys = by, known, keys
-        found = np.unique(ids).tolist() if (ids != ids[0]).any() else [int(ids[0])]
+        ordered = np.sort(ids)  # Several times as quick as `np.unique`.
+        found = [int(ordered[0]), *ordered[1:][ordered[1:] != ordered[:-1]].tolist()]
         present = [each for each in found if each >= 0 or by == "schema"][-_MOST[by] :]
         new = [each for each in present if each not in known.ids]
         if by == "partition":

@@ -6,6 +6,7 @@ from gate.model.value_drift import Drift, Evidence, ValueCheck
 from gate.watch import shares
 from gate.watch.arrays import Floats, counts, level_of, ratio
 from gate.watch.measures import FEWEST_WINDOWS, Measures, named_like_ids
+from gate.watch.onset import Change
 from gate.watch.review import Review
 
 SIGN = np.dtype([("share", shares.SHARE), ("odd", "<f4")])
@@ -36,6 +37,7 @@ def check(review: Review) -> list[Drift]:
         if not excused and not _crosses_zero(review, row, before, share[row]):
             learns[row] = False
             drifts.append(_drift(paths[row], before, float(share[row])))
+            review.changes.append(Change(_negatives(values[row]), share[row] - before))
     shares.learn(usual, share, learns, review.fading)
     review.history.signs = review.before.signs.updated(paths, table)
     return drifts
@@ -70,4 +72,8 @@ def _drift(path: str, before: float, after: float) -> Drift:
 def marks(measures: Measures, drift: Drift) -> Floats | None:
     if (values := measures.number(drift.path)) is None:
         return None
-    return np.where(abs(values) > 0, (values < 0) == (drift.evidence.subject == "negative"), np.nan)
+    return _negatives(values if drift.evidence.subject == "negative" else -values)
+
+
+def _negatives(values: Floats) -> Floats:
+    return np.where(abs(values) > 0, values < 0, np.nan)

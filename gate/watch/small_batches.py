@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gate.watch.arrays import Array
-from gate.watch.sample import NO_TEXT, TEXT, Block, Origins, Sample
+from gate.watch.sample import Block, Origins, Sample
+from gate.watch.texts import NO_TEXT, TEXT
 from registry.model.types import Value
 
 _FLOAT = np.dtype("<f8")

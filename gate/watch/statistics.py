@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gate.watch.arrays import PARTS, Array, Floats, counts, float_keys, log_table, matrix_of, spread
+from gate.watch.records import Rows
 from registry.model.types import Value
 
 SAMPLE_ROWS = 1024
@@ -64,7 +65,7 @@ def added(first: Bins, second: Bins) -> Bins:
 
 
 def collect_stats(
-    rows: pa.Table,
+    rows: Rows,
     names: Sequence[str],
     *,
     numbers: Sequence[str],
@@ -76,16 +77,16 @@ def collect_stats(
     `codes` has the most distinct values to keep for a column. For `unsampled` columns, they come from all
     rows.
     """
-    columns, chosen = dict(zip(rows.column_names, rows.columns, strict=True)), spread(len(rows), SAMPLE_ROWS)
+    (records, columns), chosen = rows, spread(rows.records, SAMPLE_ROWS)
     binned = dict(_binned({name: columns[name] for name in numbers if name in columns}, chosen))
-    records, size, indexes, stats = len(rows), len(chosen), pa.array(chosen), {}
+    size, stats = len(chosen), {}
     for name in names:
         column = columns.get(name)
         nulls = size if column is None else round(column.null_count * size / records)
         if column is not None and name in codes:
             # Counting a few thousand values is quicker than picking some of them.
             is_whole = name in unsampled or records <= 2 * SAMPLE_ROWS
-            found = _distinct(column if is_whole else column.take(indexes), codes[name])
+            found = _distinct(column if is_whole else column.take(chosen), codes[name])
             stats[name] = ColumnStats(records, size, nulls, codes=tuple(found), counts=tuple(found.values()))
         else:
             stats[name] = ColumnStats(records, size, nulls, *binned.get(name, ()))

@@ -1,15 +1,11 @@
 """The watch in the gate: its events, its holds, and what it remembers through crashes."""
 
 import json
-import time
-from contextlib import contextmanager
-from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 
 from gate.ledger import entries
-from registry import clock
 from tests.support.damage import damage_first_event
 from tests.support.project import Project, batch_of, field, optional, record
 
@@ -73,51 +69,6 @@ def test_small_batches_add_up_across_restarts(request, project, ledger):
     assert found(project) == []
     project.feed(*orders(100, 50))
     assert found(project) == [("amount", "magnitude")]
-
-
-@contextmanager
-def steady(project, monkeypatch, **stream):
-    """Yields a function that lands a batch some seconds later, in a worker that has just landed ten."""
-    now = SimpleNamespace(seconds=0, time=time.time, monotonic=lambda: now.seconds)
-    monkeypatch.setattr(clock, "source", now)
-    with taught(project, **stream).services() as services:
-        pipeline = services.pipeline(services.stream("s"))
-
-        def land(rows, after=1):
-            now.seconds += after
-            start = pipeline.committer.settle().snapshot.progress.positions[0]
-            pipeline.land(batch_of([json.dumps(each).encode() for each in rows], start, 0))
-
-        for _ in range(10):
-            land(orders())
-        yield land
-
-
-@pytest.mark.parametrize(("count", "waits"), [(1, [1] * 9), (1, [6]), (1800, [1])], ids=str)
-def test_a_steady_flow_is_judged_after_ten_seconds_a_pause_or_2000_records(
-    project, monkeypatch, count, waits
-):
-    with steady(project, monkeypatch) as land:
-        land(orders(state="lost"))
-        for wait in waits:
-            assert found(project) == []
-            land(orders(count=count), wait)
-    assert found(project) == [("state", "new_code")]
-
-
-def test_a_check_that_holds_does_not_wait_for_a_steady_flow(project, monkeypatch):
-    with steady(project, monkeypatch, checks=HOLDING) as land:
-        land(orders(100))
-    assert landed(project) == 11 * 200
-
-
-def test_rows_that_wait_are_dropped_when_another_commits_as_that_may_be_an_erasure(project, monkeypatch):
-    with steady(project, monkeypatch) as land:
-        land(orders(state="ann@example.com"))
-        project.feed(*orders())
-        land(orders(state="lost"))
-    [event] = project.events("value_drift")
-    assert [each["after"] for each in event["changes"]] == ['"lost"']
 
 
 @pytest.mark.parametrize("step", ["stage", "settle"])

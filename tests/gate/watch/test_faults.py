@@ -105,6 +105,71 @@ def test_a_fault_is_one_event_that_names_its_columns_and_cause(stream, changes, 
     assert all(each.evidence.segments and each.evidence.source is None for each in drifts)
 
 
+@pytest.mark.parametrize("start", [100, 500, 1000, 1800])
+@pytest.mark.parametrize(("changes", "check", "cause"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_that_begins_inside_a_batch_has_the_same_cause(stream, changes, check, cause, start):
+    stream = stream.after(orders(KNOWN, **where(lambda c: c["id"] % 2000 >= start, changes)))
+    drifts = [*stream.drifts, *found(stream, first=KNOWN + 1, **changes)]
+    assert names(drifts) == [(path, check) for path in changes]
+    assert [cause in each.cause for each in drifts] == [True] * len(changes), drifts
+
+
+def test_the_offsets_of_a_fault_that_begins_inside_a_batch_are_not_too_late(stream):
+    batch = orders(KNOWN, **where(lambda c: c["id"] % 2000 >= 500, times("weight", 1.3)))
+    [drift] = stream.after(batch).drifts
+    assert drift.evidence.factor == pytest.approx(1.3, rel=0.04)
+    assert sorted(drift.evidence.offsets) == [0, 1, 2, 3]
+    assert max(drift.evidence.offsets.values()) <= KNOWN * 2000 + 500
+
+
+def test_a_value_that_takes_over_early_in_a_batch_is_not_learned_as_usual():
+    def gifts(number, first=2000):
+        usual = np.random.default_rng(number + 500).choice(["paper", "none"], 2000, p=[0.3, 0.7])
+        return (
+            orders(number)
+            .select(["_partition", "_offset", "_timestamp"])
+            .append_column("wrapping", pa.array(np.where(np.arange(2000) >= first, "none", usual)))
+        )
+
+    stream = taught(gifts).after(gifts(KNOWN, 300))
+    drifts = [*stream.drifts, *found(stream, make=lambda number: gifts(number, 0), first=KNOWN + 1)]
+    assert ("wrapping", "constant") in names(drifts)
+
+
+def test_a_default_that_breaks_a_sum_late_in_a_batch_is_named_as_a_default(stream):
+    batch = orders(KNOWN, **where(lambda c: c["id"] % 2000 >= 1700, times("tax", 0)))
+    assert names(stream.after(batch).drifts) == [("tax", "constant")]
+
+
+def discounted(number, **changes):
+    """Only dear orders get a rebate, so the records in which it matters are not like the rest."""
+    random = np.random.default_rng(1000 + number)
+    size = random.lognormal(0, 1.2, 2000)
+    rebate = {"rebate": lambda c: (size * (c["price"] > 25)).round(2)}
+    return orders(number, **rebate, listed=lambda c: (c["price"] + rebate["rebate"](c)).round(2), **changes)
+
+
+@pytest.mark.parametrize("start", [0, 200, 1000, 1700, 1990])
+def test_a_small_part_of_a_sum_is_blamed_for_its_own_factor(start):
+    def spoiled(number, first=0):
+        batch = discounted(number)
+        rebate = (batch["rebate"].to_numpy() * np.where(np.arange(2000) >= first, 0.84, 1)).round(2)
+        return batch.set_column(batch.column_names.index("rebate"), "rebate", pa.array(rebate))
+
+    stream = taught(discounted).after(spoiled(KNOWN, start))
+    drifts = [*stream.drifts, *found(stream, make=spoiled, first=KNOWN + 1)]
+    assert [each.path for each in drifts] == ["rebate"]
+
+
+def test_a_fault_that_ends_where_another_begins_is_reported_too(stream):
+    early = where(lambda c: c["id"] % 2000 < 1000, NET)
+    late = where(lambda c: c["id"] % 2000 >= 1000, times("weight", 2.2))
+    assert names(stream.after(orders(KNOWN, **early, **late)).drifts) == [
+        ("total", "relation"),
+        ("weight", "scale"),
+    ]
+
+
 def test_a_sum_that_is_off_by_a_few_cents_is_not_blamed_on_a_factor(stream):
     [drift] = found(stream, 6, total=lambda c: (c["total"] * 1.0004 + 0.05).round(2))
     assert (drift.path, drift.cause) == ("total", "another formula or meaning")
