@@ -101,6 +101,16 @@ def measure(command: Sequence[object], folder: Path) -> Cost:
         return process.measure()
 
 
+def wait_until(running: Sequence[Process], condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        for each in running:
+            each.require_alive()
+        if time.monotonic() > deadline:
+            raise Failure(f"The workers took over {PATIENCE_SECONDS} seconds.")
+        time.sleep(_SAMPLE_SECONDS)
+
+
 def cpu_seconds(pid: int) -> float:
     """With that of descendants, living or ended."""
     return sum(int(ticks) for stat in _tree(pid).values() for ticks in stat[11:15]) / _TICKS

@@ -1,7 +1,7 @@
 """Workers that keep running: latency, idleness, and two against one."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import cycle, islice
@@ -11,14 +11,13 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from benchmarks.landing import orders
-from benchmarks.landing.processes import PATIENCE_SECONDS, Failure, Process, cpu_seconds
+from benchmarks.landing.processes import Process, cpu_seconds, wait_until
 from benchmarks.landing.stage import DRIFTGATE, PARTITIONS, Keyed, new_group
 from benchmarks.scaling.rig import Line, Rig, Traffic, consumed, query, require_all
 from gate.config.load import load_config
 from gate.services import Services
 
 _RATE = 1000
-_POLL_SECONDS = 0.1
 
 
 def latency(rig: Rig) -> Iterator[Line]:
@@ -47,11 +46,11 @@ def latency(rig: Rig) -> Iterator[Line]:
 
     rig.stage.produce(topic, messages[:1])
     with _workers(rig, topic) as (services, running), ThreadPoolExecutor(1) as pool:
-        _wait(running, lambda: consumed(services) == 1)
+        wait_until(running, lambda: consumed(services) == 1)
         producing = pool.submit(rig.stage.produce, topic, paced())
-        _wait(running, lambda: all_seen() or (producing.done() and producing.exception() is not None))
+        wait_until(running, lambda: all_seen() or (producing.done() and producing.exception() is not None))
         producing.result()
-        _wait(running, lambda: consumed(services) >= len(made))
+        wait_until(running, lambda: consumed(services) >= len(made))
         require_all(services, "s0", Traffic(topic, len(made), len(made)))
     p50, p99 = np.percentile((seen - sent)[1:], [50, 99])
     what = f"Seconds until queryable, at {(len(made) - 2) / (sent[-1] - sent[1]):,.0f} messages a second"
@@ -62,7 +61,7 @@ def idle(rig: Rig) -> Iterator[Line]:
     """At full scale it is long enough to take in the upkeep that comes once a minute."""
     traffic, seconds = rig.clean(1000), max(5, 60 * rig.scale)
     with _workers(rig, traffic.topic) as (services, running):
-        _wait(running, lambda: consumed(services) == traffic.count)
+        wait_until(running, lambda: consumed(services) == traffic.count)
         time.sleep(3)
         before = cpu_seconds(running[0].pid)
         time.sleep(seconds)
@@ -97,10 +96,12 @@ def _together(rig: Rig, number: int, count: int) -> tuple[float, float]:
         def cpu() -> float:
             return stage.postgres_cpu() + sum(cpu_seconds(each.pid) for each in running)
 
-        _wait(running, lambda: _shares(admin, services.config.names.group) == [PARTITIONS // number] * number)
+        wait_until(
+            running, lambda: _shares(admin, services.config.names.group) == [PARTITIONS // number] * number
+        )
         before, started = cpu(), time.perf_counter()
         producer.commit_transaction()
-        _wait(running, lambda: consumed(services) >= count)
+        wait_until(running, lambda: consumed(services) >= count)
         cost = time.perf_counter() - started, cpu() - before
         require_all(services, "s0", Traffic(topic, count, count))
     return cost
@@ -122,13 +123,3 @@ def _workers(
         config = rig.stage.configure_gate(folder, streams={"s0": {"topic": topic}}, **settings)
         running = [stack.enter_context(Process([DRIFTGATE, "run"], folder, f"{at}")) for at in range(number)]
         yield stack.enter_context(Services(load_config(config))), running
-
-
-def _wait(running: Sequence[Process], condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        for each in running:
-            each.require_alive()
-        if time.monotonic() > deadline:
-            raise Failure(f"The workers took over {PATIENCE_SECONDS} seconds.")
-        time.sleep(_POLL_SECONDS)

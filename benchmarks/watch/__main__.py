@@ -2,7 +2,7 @@
 
 Exits 1 if under 90% of the visible faults of some kind are caught, or under 90% of all shifts side by side,
 or there is a false alarm in 1,000 column-batches. With --cost it times the watch instead, and exits 1 if that
-takes 10% of the CPU of landing a batch of any size.
+takes 10% of a worker's CPU in any case.
 """
 
 import argparse
@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from benchmarks.watch import data, rule
-from benchmarks.watch.accuracy import Results, Trial, measure
+from benchmarks.watch.accuracy import Method, Results, Trial, measure
 
 
 def _rate(trials: Sequence[Trial], name: str = "is_caught") -> float:
@@ -88,6 +88,8 @@ def main() -> int:
     parser.add_argument("--starts", type=int, default=8, help="of each fault, in each table and size")
     parser.add_argument("--kinds", nargs="+", default=(), help="of fault; default: all")
     parser.add_argument("--by-region", action="store_true", help="partition by airport, store or precinct")
+    parser.add_argument("--steady", action="store_true", help="judge batches as if one came each second")
+    parser.add_argument("--inside", action="store_true", help="begin each fault inside a batch")
     parser.add_argument("--no-peer", action="store_true", help="leave out the statistical tests")
     parser.add_argument("--verbose", action="store_true", help="list the misses and the false alarms")
     parser.add_argument("--cost", action="store_true")
@@ -97,10 +99,11 @@ def main() -> int:
 
         return int(not cost())
     results = Results()
+    method = Method(options.starts, options.kinds, not options.no_peer, options.steady, options.inside)
     for name in options.tables:
         table = data.load(name, options.part, by_region=options.by_region)
         for size in options.sizes:
-            measure(name, table, size, options.starts, options.kinds, not options.no_peer, results)
+            measure(name, table, size, method, results)
     reports = (_report_faults, _report_alarms)
     verdicts = [each(results, with_peer=not options.no_peer, verbose=options.verbose) for each in reports]
     return int(not all(verdicts))

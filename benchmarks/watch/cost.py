@@ -1,52 +1,41 @@
-"""Times the whole watch, with its reads and writes in the ledger, beside the landing of the same batches.
+"""Times the whole watch, with its reads and writes in the ledger, inside a running worker.
 
-Two streams land the same Avro messages in DuckDB by turns, one with the watch and one without. The watch's
-cost is the difference in the CPU time of its step and of the ledger's writes. Avro is the cheapest format to
-land, and Kafka's client is left out, so a worker's share is smaller than this one.
+Two workers land the same Avro topic in DuckDB at once, one with the watch and one without. The watch's cost
+is the difference in the CPU time of its step and of the ledger's writes. Avro is the cheapest format to land.
 """
 
-import tempfile
+import json
+import sys
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
-from gate.ledger import entries
-from gate.model.messages import Batch, message_table
-from gate.pipeline.value_checks import ValueChecks
-from gate.pipeline.value_pacing import STEADY_BATCHES, WINDOW_RECORDS
-from registry import clock
-from tests.support.project import Project, record
+from benchmarks.landing.orders import encode
+from benchmarks.landing.processes import Process, wait_until
+from benchmarks.landing.stage import Keyed, Stage, new_group
+from benchmarks.watch import timed
+from gate.pipeline.value_pacing import STEADY_BATCHES
+from tests.support.project import record
 
 MOST_SHARE = 0.1
-# Columns, records in a batch, and batches. A worker that is behind fills a batch to its default limits.
-FULL = None
-CASES = (
-    (20, FULL, 8),
-    (100, FULL, 4),
-    (300, FULL, 4),
-    (1000, FULL, 4),
-    (20, 10_000, 20),
-    (20, 2000, 60),
-    (100, 2000, 20),
-    (300, 2000, 10),
-    (1000, 2000, 6),
-    (20, 1000, 40),
-    (20, 500, 60),
-    (300, 500, 20),
-    (20, 20, 100),
-)
+# Columns, and messages a second. By default a worker commits once a second.
+FLOWS = ((5, 2000), (20, 20), (20, 100), (20, 500), (20, 2000), (20, 10_000), (100, 2000), (300, 500))
+# Columns, and messages that wait. A worker that is behind fills each batch to its default limits.
+BACKLOGS = ((20, 1_000_000), (100, 300_000), (300, 100_000), (1000, 30_000))
+
+_SECONDS = 40
 # A new stream's first windows cost more: its first batch is cut finely, and is searched for relations.
-_WARM_UP, _WARM_UP_RECORDS = 6, 2000
-_PARTITIONS = 4
+_WARM_UP_SECONDS, _WARM_UP_RATE = 6 + STEADY_BATCHES, 500
 _DISTINCT = 2000
-_TIMED = ((ValueChecks, "check"), (entries, "stage"), (entries, "settle"))
+_LIMITS = {"new_columns_per_batch": 1000, "new_columns_per_day": 1000}
+_HEADINGS = ("Columns", "Records in a batch", "The worker, ms", "The watch, ms", "Share", "Of the pipeline")
+
+Totals = dict[str, float]
 
 
 def _columns(count: int) -> dict[str, tuple[str, list[Any]]]:
@@ -64,74 +53,84 @@ def _columns(count: int) -> dict[str, tuple[str, list[Any]]]:
     return columns
 
 
-def _seconds(count: int, size: int | None, batches: int) -> tuple[int, float, float]:
-    """Return the records of a batch, the CPU seconds of landing it, and the watch's part of them."""
+def _messages(stage: Stage, topic: str, count: int) -> Iterator[Keyed]:
+    """Register a schema of so many columns, and yield its messages at random, without end."""
     columns, random = _columns(count), np.random.default_rng(1)
-    with tempfile.TemporaryDirectory() as folder:
-        limits = {"new_columns_per_batch": 1000, "new_columns_per_day": 1000}
-        streams = {name: {"checks": mode, "limits": limits} for name, mode in (("s", "notify"), ("t", "off"))}
-        project = Project(Path(folder)).configure(streams=streams)
-        version = project.register(record(**{name: type_ for name, (type_, _) in columns.items()}))
-        rows = zip(*(values for _, values in columns.values()), strict=True)
-        messages = [version(**dict(zip(columns, row, strict=True))) for row in rows]
-        spent = Counter[tuple[str, str]]()
-        passed = Counter[str]()  # By default a worker commits once a second.
-        paced = SimpleNamespace(time=time.time, monotonic=lambda: time.monotonic() + passed["seconds"])
-        with project.services() as services, mock.patch.object(clock, "source", paced):
-            pipelines = {name: services.pipeline(services.stream(name)) for name in streams}
-            limit, start = services.config.batch, 0
-            size = size or min(limit.records, int(limit.megabytes * 2**20 / np.mean([*map(len, messages)])))
-            warm_up = _WARM_UP + STEADY_BATCHES * (size < WINDOW_RECORDS)
-            for number in range(warm_up + batches):
-                each_has = (min(size, _WARM_UP_RECORDS) if number < warm_up else size) // _PARTITIONS
-                chosen = random.integers(_DISTINCT, size=each_has * _PARTITIONS)
-                batch, start = _batch([messages[each] for each in chosen], start), start + each_has
-                passed["seconds"] += limit.seconds
-                if number == warm_up:
-                    spent.clear()
-                for name in sorted(streams, reverse=bool(number % 2)):
-                    with ExitStack() as timers:
-                        for owner, function in _TIMED:
-                            timed = _timed(
-                                getattr(owner, function), spent, (name, "watch"), time.process_time
-                            )
-                            timers.enter_context(mock.patch.object(owner, function, timed))
-                        _timed(pipelines[name].land, spent, (name, "all"), time.process_time)(batch)
-    return len(chosen), spent["s", "all"] / batches, (spent["s", "watch"] - spent["t", "watch"]) / batches
+    schema = record(**{name: type_ for name, (type_, _) in columns.items()})
+    rows = zip(*(values for _, values in columns.values()), strict=True)
+    bodies = encode(schema, (dict(zip(columns, row, strict=True)) for row in rows))
+    values = [*map(stage.register(topic, schema).__add__, bodies)]
+    while True:
+        for key, chosen in random.integers(_DISTINCT, size=(_DISTINCT, 2)).tolist():
+            yield str(key), values[chosen]
 
 
-def _batch(values: list[bytes], start: int) -> Batch:
-    """Deal the messages out to the partitions, which are all at the offset `start`."""
-    offsets, partitions = np.divmod(np.arange(len(values)), _PARTITIONS)
-    places = {"partition": partitions.tolist(), "offset": (start + offsets).tolist()}
-    messages = message_table(len(values), value=values, timestamp=[0] * len(values), **places)
-    ends = (dict.fromkeys(range(_PARTITIONS), each) for each in (start, start + len(values) // _PARTITIONS))
-    return Batch(messages, *ends, "topic")
+def _paced(messages: Iterator[Keyed], rate: int, seconds: int) -> Iterator[Keyed]:
+    start = time.perf_counter()
+    for at, message in enumerate(islice(messages, rate * seconds)):
+        if (early := start + at / rate - time.perf_counter()) > 0:
+            time.sleep(early)
+        yield message
 
 
-def _timed(
-    function: Callable[..., Any], spent: Any, key: object, read: Callable[[], float]
-) -> Callable[..., Any]:
-    def timed(*arguments: Any) -> Any:
-        start = read()
-        try:
-            return function(*arguments)
-        finally:
-            spent[key] += read() - start
+def _totals(folder: Path) -> list[Totals]:
+    """Return a worker's totals after each batch. It may be writing a last line."""
+    return [json.loads(line) for line in (folder / timed.FILE).read_text().split("\n")[:-1]]
 
-    return timed
+
+def _per_batch(totals: Sequence[Totals], skipped: int) -> Totals:
+    """Return the means after so many records, without the first and the last batch, which may be short."""
+    first, last = next(each for each in totals if each["records"] > skipped), totals[-2]
+    return {name: (last[name] - first[name]) / (last["batches"] - first["batches"]) for name in last}
+
+
+def _measure(stage: Stage, columns: int, *, rate: int = 0, backlog: int = 0) -> Totals:
+    """Return the records of a batch, and its CPU seconds in the worker, the pipeline and the watch."""
+    topic, warm_up = stage.topic(), (rate or _WARM_UP_RATE) * _WARM_UP_SECONDS
+    messages = _messages(stage, topic, columns)
+    with ExitStack() as stack:
+        folders, workers = [stack.enter_context(stage.scratch()) for _ in range(2)], []
+        for folder, checks in zip(folders, ("notify", "off"), strict=True):
+            (folder / timed.FILE).touch()
+            stage.configure_gate(folder, streams={"s": {"topic": topic, "checks": checks, "limits": _LIMITS}})
+            workers.append(
+                stack.enter_context(Process([sys.executable, "-m", timed.__name__, "run"], folder))
+            )
+
+        def wait_for(records: int) -> None:
+            wait_until(
+                workers, lambda: all(any(each["records"] >= records for each in _totals(f)) for f in folders)
+            )
+
+        stage.produce(topic, islice(messages, 1))
+        wait_for(1)
+        if rate:
+            stage.produce(topic, _paced(messages, rate, _WARM_UP_SECONDS + _SECONDS))
+        else:  # The backlog is one transaction, so that it comes at once.
+            stage.produce(topic, _paced(messages, _WARM_UP_RATE, _WARM_UP_SECONDS))
+            settings = {"transactional.id": new_group(), "transaction.timeout.ms": 600_000}
+            stage.produce(topic, islice(messages, backlog), **settings).commit_transaction()
+        wait_for(1 + warm_up + rate * _SECONDS + backlog)
+        watched, unwatched = (_per_batch(_totals(each), 1 + warm_up) for each in folders)
+    return watched | {"watch": watched["watch"] - unwatched["watch"]}
 
 
 def cost() -> bool:
-    print(
-        "| Columns | Records in a batch | Landing, ms | The watch, ms | Share | µs a column |\n"
-        + "|---" * 6
-        + "|"
-    )
+    print(f"| {' | '.join(_HEADINGS)} |\n" + "|---" * len(_HEADINGS) + "|")
+    cases = [(columns, {"backlog": count}) for columns, count in BACKLOGS]
+    cases += [(columns, {"rate": rate}) for columns, rate in FLOWS]
     shares = []
-    for count, size, batches in CASES:
-        records, landing, watch = _seconds(count, size, batches)
-        shares.append(watch / landing)
-        spent = f"{landing * 1e3:.0f} | {watch * 1e3:.1f} | {watch / landing:.1%} | {watch / count * 1e6:.0f}"
-        print(f"| {count:,} | {records:,}{' (full)' * (size is FULL)} | {spent} |", flush=True)
+    with Stage() as stage:
+        for columns, traffic in cases:
+            batch = _measure(stage, columns, **traffic)
+            shares.append(batch["watch"] / batch["worker"])
+            cells = (
+                f"{columns:,}",
+                f"{batch['records']:,.0f}{' (full)' * ('backlog' in traffic)}",
+                f"{batch['worker'] * 1e3:,.0f}",
+                f"{batch['watch'] * 1e3:.1f}",
+                f"{shares[-1]:.1%}",
+                f"{batch['watch'] / batch['pipeline']:.1%}",
+            )
+            print(f"| {' | '.join(cells)} |", flush=True)
     return max(shares) < MOST_SHARE
