@@ -26,7 +26,7 @@ MOST_SHARE = 0.1
 # Columns, and messages a second. By default a worker commits once a second.
 FLOWS = ((5, 2000), (20, 20), (20, 100), (20, 500), (20, 2000), (20, 10_000), (100, 2000), (300, 500))
 # Columns, and messages that wait. A worker that is behind fills each batch to its default limits.
-BACKLOGS = ((20, 1_000_000), (100, 300_000), (300, 100_000), (1000, 30_000))
+BACKLOGS = ((20, 1_000_000), (100, 300_000), (300, 100_000), (1000, 60_000))
 
 _SECONDS = 40
 # A new stream's first windows cost more: its first batch is cut finely, and is searched for relations.

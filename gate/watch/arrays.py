@@ -16,6 +16,8 @@ Array: TypeAlias = npt.NDArray[Any]
 PARTS = 256
 GOLDEN = (5**0.5 - 1) / 2
 _DROPPED_BITS = 15
+# A call of Arrow's `take` costs about as much as converting so many values.
+_VALUES_PER_CALL = 8192
 _SHIFTS = 10.0 ** np.arange(5)
 
 
@@ -43,7 +45,7 @@ def as_floats(values: pa.Array | pa.ChunkedArray) -> Floats:
 
 def is_short(column: pa.ChunkedArray, chosen: Array) -> bool:
     """Tell whether it is quicker to convert a whole column, and pick from it in NumPy than in Arrow."""
-    return len(column) <= 4 * len(chosen)
+    return len(column) <= 4 * len(chosen) + _VALUES_PER_CALL and not pa.types.is_decimal(column.type)
 
 
 def matrix_of(columns: Sequence[pa.ChunkedArray], chosen: Array) -> Floats:

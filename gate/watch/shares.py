@@ -1,5 +1,6 @@
 """Learns the range of a share, such as that of a column's negative values, and tells when it is left."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -52,10 +53,11 @@ def without_onsets(usual: Array, share: Floats, learns: Array, marks: Callable[.
 
 def _ends_farther(marks: Floats, *, rises: bool) -> bool:
     known = marks[marks == marks] == rises
-    if len(last := known[len(known) * 3 // 4 :]) < 2 or known.all():
+    if len(last := known[len(known) * 3 // 4 :]) < 2:
         return False
-    chance = _ERRORS_OF_AN_ONSET * known.std() / np.sqrt(len(last))
-    return bool(last.all() or last.mean() - known.mean() > chance)
+    share, at_end = (int(np.count_nonzero(each)) / len(each) for each in (known, last))
+    chance = _ERRORS_OF_AN_ONSET * math.sqrt(share * (1 - share) / len(last))
+    return share < 1 and (at_end == 1 or at_end - share > chance)
 
 
 def learn(usual: Array, share: Floats, where: Array, fading: float) -> None:

@@ -15,14 +15,16 @@ KINDS = [
 ]
 
 
-@given(st.data(), st.integers(1, 12), st.lists(st.sampled_from(KINDS), max_size=3))
-def test_each_chosen_text_is_its_first_bytes(data, size, kinds):
+@given(
+    st.data(), st.integers(1, 12), st.lists(st.sampled_from(KINDS), max_size=3), st.sampled_from([0, 20_000])
+)
+def test_each_chosen_text_is_its_first_bytes(data, size, kinds, unchosen):
     chosen = data.draw(st.lists(st.integers(0, size - 1), min_size=1, max_size=size))
     columns, expected = [], []
     for type_, values, written in kinds:
         own = data.draw(st.lists(st.none() | values, min_size=size + 1, max_size=size + 1))
         whole, cut = pa.array(own, type_)[1:], data.draw(st.integers(0, size))
-        columns.append(pa.chunked_array([whole[:cut], whole[cut:]]))
+        columns.append(pa.chunked_array([whole[:cut], whole[cut:], pa.nulls(unchosen, type_)]))
         texts = [NO_TEXT if each is None else written(each).encode() for each in own[1:]]
         expected.append([texts[row][:TEXT_BYTES].rstrip(b"\0") for row in chosen])
     assert texts_of(columns, np.array(chosen)).tolist() == expected
