@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gate.config.streams import Stream
-from gate.decide.change_point import Conversion, Series, exact_start, usual_rows
+from gate.decide.change_point import Conversion, Floats, exact_start, usual_rows
 from gate.decide.state import StreamState
 from gate.decode.json.columns import slots
 from gate.decode.json.parse import decode_exactly
@@ -37,19 +37,21 @@ def range_test(span: OffsetRange) -> str:
 def exact_starts(
     services: Services, stream: Stream, path: str, factor: float, starts: Mapping[int, int]
 ) -> dict[int, int]:
-    """Return the offset at which the values moved by `factor`, for each partition whose rows show it."""
+    """Return the offset at which the values moved by `factor`, for each partition whose rows show it.
+
+    A start in an earlier file adds that file, and those between.
+    """
     state = services.snapshot(stream).state
     column = column_of(path, state.shape, or_text=False) if state else None
     if not state or not column or isinstance(column.type, Timestamp):
         return {}
-    reader, found = _Reader(services, stream, column, path, state.corrections), {}
+    reader, found = _Reader(services, stream, column, path, state.corrections), dict[int, int]()
     for span in (OffsetRange(*each) for each in starts.items()):
-        before = reader.before(span)
-        start = exact_start(before, reader.read(range_test(span), _WITHIN), Conversion(1 / factor))
-        # A start in an earlier file says nothing about this one.
-        if start is not None and start >= 0:
-            found[span.partition] = start
-    return found
+        before, rows = reader.before(span), reader.read(range_test(span), _WITHIN)
+        if (start := exact_start(before.values, rows.values, Conversion(1 / factor))) is not None:
+            partition, offset, _ = (np.concatenate(each)[start] for each in zip(before, rows, strict=True))
+            found |= dict.fromkeys(range(span.partition, partition), 0) | {int(partition): int(offset)}
+    return dict(sorted(found.items()))
 
 
 def usual_row_warnings(
@@ -60,10 +62,8 @@ def usual_row_warnings(
     conversion = Conversion(float(Fraction(correction.factor)), float(Fraction(correction.added)))
     for span in correction.offsets:
         earlier, where = reader.before(span).values, range_test(span)
-        first, last = (
-            usual_rows(earlier, reader.read(where, _WITHIN, backward=each), conversion)
-            for each in (False, True)
-        )
+        ends = (reader.read(where, _WITHIN, backward=each) for each in (False, True))
+        first, last = (each.offsets[usual_rows(earlier, each.values, conversion)] for each in ends)
         if len(first) and len(last) and first[-1] >= last[-1]:
             yield _warning(span, np.union1d(first, last), "throughout", "Check the offsets.")
             continue
@@ -81,6 +81,14 @@ def _warning(span: OffsetRange, offsets: Rows, where: str, advice: str) -> str:
     )
 
 
+class _Series(NamedTuple):
+    """A column's number in some rows, and their places. A row that has no number has NaN."""
+
+    partitions: Rows
+    offsets: Rows
+    values: Floats
+
+
 @dataclass
 class _Reader:
     services: Services
@@ -89,27 +97,25 @@ class _Reader:
     path: str
     corrections: tuple[Correction, ...]
 
-    def before(self, span: OffsetRange) -> Series:
-        """Read the last rows before a range that no declaration covers. Earlier files' have offset -1."""
+    def before(self, span: OffsetRange) -> _Series:
+        """Read the last rows before a range that no declaration covers, also from earlier files."""
         where = f"_partition = {span.partition} AND _offset < {span.first}"
         if span.partition < 0:
             where = f"({where} OR _partition < 0 AND _partition > {span.partition})"
         covered = (span for each in self.corrections if each.path == self.path for span in each.offsets)
         where += "".join(f" AND NOT ({range_test(each)})" for each in covered)
-        rows = self.read(where, _BEFORE, backward=True, partition=span.partition)
-        return Series(rows.offsets[::-1], rows.values[::-1])
+        partitions, offsets, values = self.read(where, _BEFORE, backward=True)
+        return _Series(partitions[::-1], offsets[::-1], values[::-1])
 
-    def read(self, where: str, limit: int, *, backward: bool = False, partition: int | None = None) -> Series:
+    def read(self, where: str, limit: int, *, backward: bool = False) -> _Series:
         name, table = quote("duckdb", self.column.name), qualified("duckdb", self.stream.table)
         order = "_partition, _offset DESC" if backward else "_offset"
         with self.services.sink.query(
             f"SELECT _partition, _offset, {name} FROM {table} WHERE {where} ORDER BY {order} LIMIT {limit}"
         ) as result:
             rows = result.read_all()
-        offsets = rows[1].to_numpy()
-        if partition is not None:
-            offsets = np.where(rows[0].to_numpy() == partition, offsets, -1)
-        return Series(offsets, np.array([*map(self._number, rows[2].to_pylist())], float))
+        values = np.array([*map(self._number, rows[2].to_pylist())], float)
+        return _Series(rows[0].to_numpy(), rows[1].to_numpy(), values)
 
     def _number(self, value: Any) -> float:
         """Return a row's number, or the first one if it has several."""

@@ -27,7 +27,7 @@ def range_notes(starts: Collection[int], exact: Collection[int] = ()) -> list[st
     if rough := [str(each) for each in starts if each not in exact]:
         where = f" in partition{'s' * (len(rough) > 1)} {wording.listed(rough)}" if exact else ""
         notes.append(
-            f"The start of the offsets is approximate{where}: the first rows may be right as they are. "
+            f"The start of the offsets is approximate{where}: it may be too early or too late. "
             "Look at the rows around it before you declare."
         )
     elif starts:

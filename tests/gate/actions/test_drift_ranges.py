@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from gate.actions.apply import apply_once
-from gate.decide.change_point import Conversion, Series, exact_start, usual_rows
+from gate.decide.change_point import Conversion, exact_start, usual_rows
 from gate.model.messages import Batch
 from tests.support.project import batch_of
 
@@ -21,10 +21,6 @@ def kilograms(seed, count, factor=1):
 
 def records(values):
     return [{"kg": each} for each in values]
-
-
-def series(values, first=0):
-    return Series(np.arange(first, first + len(values)), np.array(values, float))
 
 
 def test_the_suggested_offsets_leave_out_the_good_rows_of_the_first_window(project):
@@ -96,7 +92,23 @@ def test_a_file_is_compared_with_the_files_before_it(project):
 def test_a_clean_split_is_found_from_either_side_despite_zeros_nulls_and_an_end(guess, factor):
     values = kilograms(0, 520) + kilograms(1, 100, factor) + kilograms(2, 300)
     values[100], values[518], values[519], values[521] = 60 * factor, 0, None, 0
-    assert exact_start(series(values[:guess]), series(values[guess:], guess), Conversion(1 / factor)) == 520
+    assert exact_start(*np.split(np.array(values, float), [guess]), Conversion(1 / factor)) == 520
+
+
+def test_a_clean_split_is_found_where_the_old_and_the_new_values_nearly_touch():
+    for seed in range(20):
+        values = np.random.default_rng(seed).uniform(5, 10, 4000) * np.repeat([1, POUNDS], [1900, 2100])
+        assert exact_start(values[:2000], values[2000:], Conversion(1 / POUNDS)) == 1900
+
+
+def test_a_drift_that_began_at_the_end_of_an_earlier_file_is_declared_from_there(project):
+    project.configure()
+    files = (kilograms(0, 2000), kilograms(1, 1970) + kilograms(2, 30, POUNDS), kilograms(3, 2000, POUNDS))
+    for number, values in enumerate(files):
+        lines = "\n".join(map(json.dumps, records(values)))
+        project.ask("ingest", "s", project.write(f"{number}.jsonl", lines))
+    found = project.ask(*project.cli("drifts", "s").out.splitlines()[-1].split()[2:])
+    assert (found["rows"], found["warnings"]) == (2030, [])
 
 
 def test_overlapping_values_warn_of_many_good_rows_and_seldom_of_none():
@@ -105,6 +117,6 @@ def test_overlapping_values_warn_of_many_good_rows_and_seldom_of_none():
         earlier, rows = np.random.default_rng(seed).lognormal(1, 0.3, (2, 500))
         for good in warned:
             values = np.concatenate([rows[:good], rows[good:] * 2])
-            warned[good] += len(usual_rows(earlier, series(values), Conversion(0.5))) > 0
+            warned[good] += len(usual_rows(earlier, values, Conversion(0.5))) > 0
     assert warned[0] <= 2
     assert warned[60] == 200
