@@ -47,11 +47,11 @@ class ValueChecks:
         self, routed: RoutedBatch, pending: PendingCommit, base: CommitBase
     ) -> tuple[RoutedBatch, Sequence[Drift]]:
         """Check new rows. Return the batch, with every row held if a check says so, and drifts to report."""
-        if routed.rows is None or not self._checks.is_on:
+        if not self._checks.is_on:
             return routed, ()
         holds = [each for each in base.snapshot.holds.values() if not base.state.approval_of(each.id)]
         holding = [drift for each in holds if each.rejection.alarm for drift in each.rejection.alarm.drifts]
-        if (rows := self._due(routed, routed.rows, base, is_held=bool(holding))) is None:
+        if (rows := self._due(routed, base, is_held=bool(holding))) is None:
             return routed, ()
         is_window = len(rows) >= self._checks.window_records
         memory = self._unsaved or ValueMemory(self._ledger, self._stream.name, whole=is_window)
@@ -62,17 +62,18 @@ class ValueChecks:
         self._remember(memory, outcome, len(rows), watch.waiting, pending)
         return routed, outcome.reported
 
-    def _due(
-        self, routed: RoutedBatch, rows: pa.Table, base: CommitBase, *, is_held: bool
-    ) -> pa.Table | None:
+    def _due(self, routed: RoutedBatch, base: CommitBase, *, is_held: bool) -> pa.Table | None:
         """Return the rows to judge now. A file or a hold is part of no flow, and cannot wait."""
-        holds = is_held or any(each.holds for each in (self._checks, *self._checks.columns.values()))
-        if holds or not len(rows) or routed.messages["partition"][0].as_py() < 0:
-            self._flow, self._unsaved = Flow(self._flow.window, labels=routed.labels), None
-            return rows
-        start = base.snapshot.head.number, base.snapshot.progress.consumed
+        rows, start = routed.rows, (base.snapshot.head.number, base.snapshot.progress.consumed)
         if start != self._flow.next:
             self._unsaved = None
+        if rows is None or not len(rows):
+            self._flow = self._flow.past(start, len(routed.messages))
+            return None
+        holds = is_held or any(each.holds for each in (self._checks, *self._checks.columns.values()))
+        if holds or routed.messages["partition"][0].as_py() < 0:
+            self._flow, self._unsaved = Flow(self._flow.window, labels=routed.labels), None
+            return rows
         self._flow, due = self._flow.after(
             rows, routed.labels, start, len(routed.messages), clock.monotonic()
         )

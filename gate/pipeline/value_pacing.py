@@ -4,8 +4,8 @@ Both wait in the worker's memory, and are dropped if anything else commits, as t
 that wait have landed already.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
@@ -39,11 +39,11 @@ class Flow:
         self, rows: pa.Table, labels: Mapping[int, str], start: tuple[int, int], messages: int, now: float
     ) -> tuple["Flow", pa.Table | None]:
         """Return the flow after a batch of so many `messages`, and the rows to judge now, if any."""
-        goes_on = start == self.next and all(rows.schema == each.schema for each in self.waiting[:1])
+        goes_on = start == self.next and _can_join([*self.waiting, rows])
         waiting, labels = ((*self.waiting, rows), {**self.labels, **labels}) if goes_on else ((rows,), labels)
         is_steady = goes_on and now - self.at <= LONGEST_PAUSE_SECONDS
         run, small = self.run * is_steady + 1, self.small * (is_steady and len(rows) < _LARGE_RECORDS) + 1
-        since, end = self.since if len(waiting) > 1 else self.at, (start[0] + 1, start[1] + messages)
+        since, end = self.since if len(waiting) > 1 else self.at, _end(start, messages)
         if (
             small > STEADY_BATCHES
             and (len(waiting) == 1 or sum(map(len, waiting)) < self.window)
@@ -51,10 +51,27 @@ class Flow:
             and rows.get_total_buffer_size() * len(waiting) < _MOST_BYTES
         ):
             return Flow(self.window, run, small, now, end, waiting, since, labels), None
-        due = pa.concat_tables(waiting) if len(waiting) > 1 else rows
+        due = pa.concat_tables(waiting, promote_options="default") if len(waiting) > 1 else rows
         return Flow(self.window, run, small, now, end, labels=labels), due
+
+    def past(self, start: tuple[int, int], messages: int) -> "Flow":
+        """Return the flow after a batch of which no message has landed."""
+        return replace(self, next=_end(start, messages)) if start == self.next else Flow(self.window)
 
     def may_leave_unsaved(self, records: int, since: float) -> bool:
         """Tell whether what was learned from so many records, `since` a monotonic time, may wait longer."""
         is_recent = self.at - since < LONGEST_WAIT_SECONDS
         return self.run > STEADY_BATCHES and records < UNSAVED_RECORDS and is_recent
+
+
+def _end(start: tuple[int, int], messages: int) -> tuple[int, int]:
+    return start[0] + 1, start[1] + messages
+
+
+def _can_join(tables: Sequence[pa.Table]) -> bool:
+    """Tell whether no column has changed its type. One that a table lacks is filled with nulls."""
+    try:
+        pa.unify_schemas([each.schema for each in tables])
+    except pa.ArrowException:
+        return False
+    return True

@@ -23,7 +23,10 @@ def project(tmp_path, quick_broker):
 
 @contextmanager
 def steady(project, monkeypatch, **stream):
-    """Yields a function that lands a batch some seconds later, in a worker that has just landed ten."""
+    """Yields a function that lands a batch some seconds later, in a worker that has just landed ten.
+
+    No rows stand for one broken message.
+    """
     now = SimpleNamespace(seconds=0, time=time.time, monotonic=lambda: now.seconds)
     monkeypatch.setattr(clock, "source", now)
     with taught(project, **stream).services() as services:
@@ -32,7 +35,7 @@ def steady(project, monkeypatch, **stream):
         def land(rows, after=1):
             now.seconds += after
             start = pipeline.committer.settle().snapshot.progress.positions[0]
-            pipeline.land(batch_of([json.dumps(each).encode() for each in rows], start, 0))
+            pipeline.land(batch_of([json.dumps(each).encode() for each in rows] or [b"{"], start, 0))
 
         for _ in range(10):
             land(orders())
@@ -72,6 +75,23 @@ def test_rows_that_wait_are_dropped_when_another_commits_as_that_may_be_an_erasu
         land(orders(state="lost"))
     [event] = project.events("value_drift")
     assert [each["after"] for each in event["changes"]] == ['"lost"']
+
+
+@pytest.mark.parametrize("between", [[], orders(gift=True)], ids=["a dead letter", "a new column"])
+def test_rows_that_wait_outlast_the_workers_own_commits(project, monkeypatch, between):
+    with steady(project, monkeypatch) as land:
+        land(orders(state="lost"))
+        land(between)
+        land(orders())
+    assert found(project) == [("state", "new_code")]
+
+
+def test_a_column_that_is_widened_while_rows_wait_is_watched_on(project, monkeypatch):
+    with steady(project, monkeypatch) as land:
+        land(orders(boxes=1))
+        land(orders(boxes=1.5, state="lost"))
+        land(orders(boxes=1.5))
+    assert found(project) == [("state", "new_code")]
 
 
 def unsaved(project):
@@ -121,11 +141,14 @@ def test_a_batch_whose_commit_fails_is_learned_from_once(project, monkeypatch):
         assert unsaved(project) == (0, 0)
 
 
-def test_what_was_not_stored_does_not_bring_an_erased_value_back(project, monkeypatch):
+@pytest.mark.parametrize("dead_letters", [0, 1])
+def test_what_was_not_stored_does_not_bring_an_erased_value_back(project, monkeypatch, dead_letters):
     with steady(project, monkeypatch) as land:
         land([*orders(count=1999), *orders(count=1, user="ann")])
         assert unsaved(project) == (2000, 2000)
         project.ask("erase", "s", "--where", "user=ann", "--reason", "Asked")
+        for _ in range(dead_letters):
+            land([])
         land(orders(count=2000, user="bob"), 6)
     with project.services() as services:
         assert ValueMemory(services.ledger, "s").profiles["user"].code_set.known == ("bob",)
