@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gate.model.shape import Column
 from gate.model.value_drift import Drift, ValueCheck
-from gate.watch import judge, onset, small_batches
+from gate.watch import judge, onset, small_batches, swaps
 from gate.watch.arrays import Floats
 from gate.watch.evaluate import CheckResult, Profiles, Watch
 from gate.watch.history import History
@@ -25,6 +25,7 @@ _SMALL_WINDOW, _FIRST_WINDOWS = 250, 8
 # A quarter of a window is sampled, within these bounds. The lower one falls for a wide table.
 _SAMPLED, _LEAST_SAMPLED, _CELLS = (2048, 4096), 512, 65_536
 _JUMP = 25
+_MOST_CUTS = 3
 
 Earlier = Callable[[], tuple[History, Sequence[StoredSample]]]
 
@@ -76,12 +77,8 @@ class BatchWatch:
             if waiting:
                 samples[0] = small_batches.joined(waiting, samples[0], self._is_watched)
             history, drifts = self._judged(samples, history, profiled)
-        held = [
-            each
-            for each in drifts
-            if self._mode(each) == "hold" and not any(old.covers(each) for old in lasting)
-        ]
-        if held := [*lasting, *(each for each in held if not any(old.path == each.path for old in lasting))]:
+        news = (each for each in drifts if not any(_is_held_already(each, old) for old in lasting))
+        if held := [*lasting, *(each for each in news if self._mode(each) == "hold")]:
             return Outcome(held=held)
         return Outcome(drifts, (), profiled, history)
 
@@ -111,20 +108,23 @@ class BatchWatch:
     def _window(
         self, sample: Sample, history: History, others: Sequence[Drift], profiles: Profiles
     ) -> tuple[History, list[Drift]]:
-        """Judge one window. If a change began inside it, judge again from there, to get its size right."""
+        """Judge one window. If a change is only in a part of it, judge that again, to get its size right."""
         watch, checks = self.watch, self.watch.checks
         relate = any(each.relation != "off" for each in (checks, *checks.columns.values()))
         is_learning = history.records < checks.learn_records
         review = Review(sample, history, watch.state.shape, watch.now, is_learning=is_learning)
         found = judge.judge(review, others, profiles, self._mode, relate=relate)
-        if start := onset.clearest(review.changes):
-            later = review.since(start.row)
-            again = judge.judge(later, others, profiles, self._mode, relate=relate)
+        for _ in range(_MOST_CUTS):
+            if not (rows := onset.changed_rows(review.changes)):
+                break
+            part = review.part(rows)
+            again = judge.judge(part, others, profiles, self._mode, relate=relate)
             paths = {each.path for each in again if not each.check.reads_profile}
             rest = [each for each in found if each.path not in paths]
-            if paths and all(_is_explained(each, later.history) for each in rest):
-                kept = [each for each in rest if each.check.reads_profile]
-                return later.history, [*(each for each in again if each.path in paths), *kept]
+            if not paths or not all(_is_explained(each, part.history) for each in rest):
+                break
+            kept = [each for each in rest if each.check.reads_profile]
+            review, found = part, [*(each for each in again if each.path in paths), *kept]
         return review.history, found
 
     def _mode(self, drift: Drift) -> str:
@@ -145,12 +145,18 @@ class BatchWatch:
         return not self.watch.checks.of(path).is_off and not self.watch.state.is_protected(path)
 
 
-def _is_explained(drift: Drift, later: History) -> bool:
-    """Tell whether nothing is lost if a window's later part does not show this drift of the whole.
+def _is_held_already(drift: Drift, held: Drift) -> bool:
+    """Tell whether a drift is in the held one's column, or breaks the same relation."""
+    is_relation = drift.check == held.check == ValueCheck.RELATION and held.evidence.subject != swaps.SUBJECT
+    return drift.path == held.path or (is_relation and drift.evidence.subject == held.evidence.subject)
+
+
+def _is_explained(drift: Drift, part: History) -> bool:
+    """Tell whether nothing is lost if a part of a window does not show this drift of the whole.
 
     A relation may be broken in both, and blamed on another column.
     """
-    broken = (path for each in later.relations if each.moved for path in each.paths)
+    broken = (path for each in part.relations if each.moved for path in each.paths)
     return drift.check.reads_profile or (drift.check == ValueCheck.RELATION and drift.path in broken)
 
 

@@ -79,7 +79,8 @@ class Relation(Value, frozen=True, array_like=True):
 class Reported(Value, frozen=True, array_like=True):
     """A drift that need not be reported again: when it was `first` and `last` seen, and in which `window`.
 
-    `remaining` is the part of a step that has not been undone, and `times` counts how often it came.
+    `remaining` is the part of a step that has not been undone, and `times` counts how often it came. A step
+    that is mostly undone counts as mended, but its `rest` may still follow.
     """
 
     drift: Drift
@@ -89,6 +90,11 @@ class Reported(Value, frozen=True, array_like=True):
     remaining: float = 0.0
     times: int = 1
     accepted: bool = False
+    rest: float = 0.0
+
+    @property
+    def way_back(self) -> float:
+        return self.remaining or self.rest
 
 
 class Suspect(Value, frozen=True, array_like=True):

@@ -10,6 +10,7 @@ from gate.model.value_drift import Drift, ValueCheck
 from gate.watch import constants, missing_codes, patterns, relations, reported, scale, signs, sources, swaps
 from gate.watch.arrays import Floats
 from gate.watch.evaluate import Profiles
+from gate.watch.onset import split
 from gate.watch.profile_marks import profile_marks
 from gate.watch.review import Review
 from gate.watch.series import Series
@@ -106,6 +107,8 @@ def persists(review: Review, drift: Drift) -> bool:
     before, after = drift.evidence.rates
     if source := drift.evidence.source:
         marks = marks[sources.rows_of(review.sample, source)]
+    if any(side.mean > (before + after) / 2 for side in split(marks)):  # It begins or ends in the sample.
+        return True
     known = marks[marks == marks]
     return bool(len(known) and known.mean() > before + (after - before) * (0.5 if before > 0.01 else 0.1))
 

@@ -1,4 +1,4 @@
-"""Finds where a change began inside a window. Measured over the whole window, its size would be too small."""
+"""Finds where a change began or ended inside a window. Over the whole window, its size would be too small."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,8 +8,8 @@ import numpy as np
 from gate.watch.arrays import Floats
 
 _STANDARD_ERRORS = 5
-_FEWEST_BEFORE, _FEWEST_AFTER = 8, 16
-# The values before the onset may be this part of the way to those after it.
+_FEWEST_USUAL, _FEWEST_CHANGED = 8, 16
+# The values on the usual side of a split may be this part of the way to the changed ones.
 _STILL_USUAL = 0.25
 
 
@@ -20,30 +20,48 @@ class Change(NamedTuple):
     step: float
 
 
-class Onset(NamedTuple):
-    """A column has changed from the sample's `row` on, by so many standard `errors`."""
+class Side(NamedTuple):
+    """The `rows` on one side of a split, and the `mean` of their `size` values.
+
+    The two sides' means are so many standard `errors` apart.
+    """
 
     errors: float
-    row: int
+    rows: slice
+    size: int
+    mean: float
 
 
-def clearest(changes: Iterable[Change]) -> Onset | None:
-    return max(filter(None, map(_onset, changes)), default=None)
+def changed_rows(changes: Iterable[Change]) -> slice | None:
+    """Return the start or the end of a window, if the clearest of these changes is only there."""
+    found = max(filter(None, map(_changed_side, changes)), key=lambda each: each.errors, default=None)
+    return found.rows if found else None
 
 
-def _onset(change: Change) -> Onset | None:
-    """Cut the values in two where their means differ most, and tell whether the first part is as usual."""
-    rows = np.flatnonzero(change.values == change.values)
-    if len(rows) < _FEWEST_BEFORE + _FEWEST_AFTER:
+def _changed_side(change: Change) -> Side | None:
+    if not (sides := split(change.values)):
         return None
-    deviations, sizes = change.values[rows] - change.values[rows].mean(), np.arange(1, len(rows))
+    usual_mean = float(np.nanmean(change.values)) - change.step
+    usual, changed = sorted(sides, key=lambda each: abs(each.mean - usual_mean))
+    is_usual = abs(usual.mean - usual_mean) < _STILL_USUAL * abs(changed.mean - usual_mean)
+    return changed if is_usual and changed.size >= _FEWEST_CHANGED else None
+
+
+def split(values: Floats) -> tuple[Side, ...]:
+    """Cut values in two where their means differ most. There are no sides if chance explains that."""
+    rows = np.flatnonzero(values == values)
+    if (count := len(rows)) < _FEWEST_USUAL + _FEWEST_CHANGED:
+        return ()
+    mean = float(values[rows].mean())
+    deviations, sizes = values[rows] - mean, np.arange(1, count)
     sums = deviations.cumsum()[:-1]
-    explained = sums**2 * len(rows) / (sizes * sizes[::-1])
+    explained = sums**2 * count / (sizes * sizes[::-1])
     at = int(explained.argmax())
-    before, after = change.step + sums[at] / sizes[at], change.step - sums[at] / sizes[-1 - at]
-    rest = max(float((deviations**2).sum() - explained[at]), 1e-12) / len(rows)
-    errors = float(np.sqrt(explained[at] / rest))
-    is_inside = sizes[at] >= _FEWEST_BEFORE and sizes[-1 - at] >= _FEWEST_AFTER
-    if is_inside and errors > _STANDARD_ERRORS and abs(before) < _STILL_USUAL * abs(after):
-        return Onset(errors, int(rows[at + 1]))
-    return None
+    rest = max(float((deviations**2).sum() - explained[at]), 1e-12) / count
+    errors, size, row = float(np.sqrt(explained[at] / rest)), at + 1, int(rows[at + 1])
+    if not errors > _STANDARD_ERRORS or min(size, count - size) < _FEWEST_USUAL:
+        return ()
+    return (
+        Side(errors, slice(row), size, mean + sums[at] / size),
+        Side(errors, slice(row, None), count - size, mean - sums[at] / (count - size)),
+    )

@@ -62,14 +62,15 @@ class Memory:
         earlier = [
             at
             for at, each in enumerate(own)
-            if each.remaining * step < 0 and (each.accepted or self._now - each.last < SETTLES_SECONDS)
+            if each.way_back * step < 0 and (each.accepted or self._now - each.last < SETTLES_SECONDS)
         ]
-        if not earlier or abs(step) > 1.5 * abs(sum(own[at].remaining for at in earlier)):
+        if not earlier or abs(step) > 1.5 * abs(sum(own[at].way_back for at in earlier)):
             return False
         for at in reversed(earlier):
-            left = own[at].remaining + step
-            remaining = left if left / own[at].remaining > 0.35 else 0.0
-            own[at] = replace(own[at], remaining=remaining, last=self._now)
+            left = own[at].way_back + step
+            share = left / own[at].way_back
+            remaining = left if share > 0.35 and own[at].remaining else 0.0
+            own[at] = replace(own[at], remaining=remaining, rest=left * (share > 0), last=self._now)
             if left * step <= 0.35 * step * step:
                 break
             step = left

@@ -32,7 +32,7 @@ class Review:
     def __init__(
         self, sample: Sample, before: History, shape: Shape, now: float, *, is_learning: bool = False
     ) -> None:
-        self.sample, self.measures = sample, Measures(sample)
+        self.whole, self.sample, self.measures = sample, sample, Measures(sample)
         self.before, self.history, self.shape, self.now = before, copy(before), shape, now
         self.fading = round(math.exp2(-max(0.0, now - before.at) / HALF_LIFE_SECONDS), 6)
         self.history.windows += 1
@@ -43,12 +43,12 @@ class Review:
         self.changes: list[Change] = []
         self._compare_mix()
 
-    def since(self, row: int) -> "Review":
-        """Return a new review of the sample from a row on, with the whole window's offsets and mix."""
-        later = Review(self.sample, self.before, self.shape, self.now, is_learning=self.is_learning)
-        later.sample = self.sample.since(row)
-        later.measures = Measures(later.sample)
-        return later
+    def part(self, rows: slice) -> "Review":
+        """Return a new review of some rows of the sample, with the `whole` window's offsets and mix."""
+        part = Review(self.whole, self.before, self.shape, self.now, is_learning=self.is_learning)
+        part.sample = self.sample.part(rows)
+        part.measures = Measures(part.sample)
+        return part
 
     def _compare_mix(self) -> None:
         before, history, origins = self.before, self.history, self.sample.origins

@@ -64,16 +64,16 @@ class Sample:
     def __len__(self) -> int:
         return len(self.origins.offset)
 
-    def since(self, row: int) -> "Sample":
-        """Return the sample from one of its rows on."""
-        has_text = self.text_rows >= row
+    def part(self, rows: slice) -> "Sample":
+        start, end, _ = rows.indices(len(self))
+        has_text = (self.text_rows >= start) & (self.text_rows < end)
         return replace(
             self,
-            numbers=Block(self.numbers.paths, self.numbers.values[:, row:].copy()),
-            times=Block(self.times.paths, self.times.values[:, row:].copy()),
+            numbers=Block(self.numbers.paths, self.numbers.values[:, rows].copy()),
+            times=Block(self.times.paths, self.times.values[:, rows].copy()),
             texts=Block(self.texts.paths, self.texts.values.compress(has_text, axis=1)),
-            text_rows=self.text_rows[has_text] - row,
-            origins=Origins(*(each[row:] for each in self.origins)),
+            text_rows=self.text_rows[has_text] - start,
+            origins=Origins(*(each[rows] for each in self.origins)),
         )
 
     def without_text(self, text: str) -> "Sample":

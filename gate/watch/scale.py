@@ -9,7 +9,7 @@ from gate.watch import causes, clocks, sources
 from gate.watch.arrays import PARTS, Array, logarithms, percentiles
 from gate.watch.history import KEY_END
 from gate.watch.measures import QUANTILES
-from gate.watch.onset import Change
+from gate.watch.onset import Change, split
 from gate.watch.review import Review
 from gate.watch.sample import Sample
 from gate.watch.series import Series, Step
@@ -111,6 +111,8 @@ def persists(sample: Sample, drift: Drift) -> bool:
         return (
             is_time and bool(rows.any()) and sample.origins.partition[-1] < 0
         )  # A file cannot show its end.
-    back = (evidence.level - values.mean()) / evidence.step
-    doubt = 2 * values.std() / math.sqrt(len(values)) / abs(evidence.step)
-    return bool(back < max(0.5, doubt) and back > -max(1.0, doubt))
+    back = (evidence.level - values) / evidence.step
+    if sorted(round(side.mean) for side in split(back)) == [0, 1]:  # It begins or ends among them.
+        return True
+    doubt = 2 * back.std() / math.sqrt(len(back))
+    return bool(-max(1.0, doubt) < back.mean() < max(0.5, doubt))

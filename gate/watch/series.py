@@ -91,7 +91,7 @@ class Series:
             each.compare(Values(values, moments.valid, self._review.sample.origins.seconds, drift, least))
 
     def _clock_levels(self) -> Floats:
-        sample, history = self._review.sample, self._review.history
+        sample, history = self._review.whole, self._review.history
         if not sample.times.paths:
             return np.empty(0)
         read = np.array([clocks.read(each) for each in sample.times.values])

@@ -156,5 +156,5 @@ def test_the_stored_layout_is_the_pinned_one():
     ]
     assert (
         hashlib.sha256(repr([*(each.descr for each in layouts), *names]).encode()).hexdigest()[:12]
-        == "35b68162d9a8"
+        == "c99075e2b1b4"
     )
