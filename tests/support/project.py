@@ -5,9 +5,10 @@ import json
 import struct
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 
+import duckdb
 import fastavro
 import pytest
 import yaml
@@ -21,7 +22,7 @@ from registry.store import Registry
 from registry.store.records import Config, Submission
 from registry.store.settings import update_config
 from tests.support.in_process import driftgate
-from tests.support.reuse import read_duckdb
+from tests.support.reuse import users_duckdb
 
 GATE_COLUMNS = {"_partition", "_offset", "_timestamp", "_key", "_schema_id", "_tombstone"}
 
@@ -141,9 +142,11 @@ class Project:
         return (self.folder / "output.log").read_text()
 
     def query(self, sql):
+        """On DuckDB it reuses an engine. A query that fails there is left to the sink, for its error."""
         with self.services() as services:
             if isinstance(services.sink, DuckDBSink) and services.landing.location.exists():
-                return read_duckdb(services.landing.location, sql)
+                with suppress(duckdb.Error), users_duckdb(services.landing.location, write=False) as own:
+                    return own.sql(sql).to_arrow_table().to_pylist()
             with services.sink.query(sql) as reader:
                 return reader.read_all().to_pylist()
 

@@ -28,23 +28,19 @@ FROM_SCRATCH = (
 )
 
 _SQLITE = "sqlite:///"
-_lease_engines, _reading_engines, _compiled = [], [], {}
-
-
-def read_duckdb(path, sql):
-    """Return a query's rows as dicts. The file is attached only while it runs."""
-    with _reading_engine() as engine, file.attached(engine, path, write=False):
-        return engine.sql(sql).to_arrow_table().to_pylist()
+_lease_engines, _users_engines, _compiled = [], [], {}
 
 
 @contextmanager
-def _reading_engine():
+def users_duckdb(path, *, write):
+    """Yield a user's own connection to a DuckDB file, which is attached until the block ends."""
     try:
-        engine = _reading_engines.pop()
+        engine = _users_engines.pop()
     except IndexError:
-        engine = duckdb_engine.connect(threads="1")
-    yield engine
-    _reading_engines.append(engine)
+        engine = duckdb_engine.connect()
+    with engine.cursor() as connection, file.attached(connection, path, write=write):
+        yield connection
+    _users_engines.append(engine)
 
 
 def _lease_engine(**settings):

@@ -11,6 +11,7 @@ import pytest
 from psycopg import sql
 
 from gate.sinks.open import open_sink
+from tests.support.reuse import users_duckdb
 
 KINDS = ("duckdb", "postgres", "iceberg")
 
@@ -36,10 +37,7 @@ class DuckDBLanding(Landing):
 
     def execute(self, statement):
         """Runs a user's own SQL, and returns its rows as tuples."""
-        from gate.sinks.duckdb import file
-        from gate.sinks.sql import duckdb_engine
-
-        with duckdb_engine.connect() as connection, file.attached(connection, self.path, write=True):
+        with users_duckdb(self.path, write=True) as connection:
             return connection.execute(statement).fetchall()
 
 
