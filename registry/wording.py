@@ -32,6 +32,11 @@ def listed(phrases: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(phrases[:-1]), *phrases[-1:])))
 
 
+def partitions(numbers: Collection[int]) -> str:
+    """Return "partition 3" or "partitions 1 and 3"."""
+    return f"partition{'s' * (len(numbers) > 1)} {listed([str(each) for each in sorted(numbers)])}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

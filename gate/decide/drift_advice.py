@@ -24,8 +24,8 @@ def _is_of_schema(source: Mapping[str, Any] | None) -> bool:
 def range_notes(starts: Collection[int], exact: Collection[int] = ()) -> list[str]:
     """Say how far the suggested offsets can be trusted. Both arguments are partitions."""
     notes = []
-    if rough := [str(each) for each in starts if each not in exact]:
-        where = f" in partition{'s' * (len(rough) > 1)} {wording.listed(rough)}" if exact else ""
+    if rough := [each for each in starts if each not in exact]:
+        where = f" in {wording.partitions(rough)}" if exact else ""
         notes.append(
             f"The start of the offsets is approximate{where}: it may be too early or too late. "
             "Look at the rows around it before you declare."

@@ -10,7 +10,7 @@ from gate.watch.measures import FEWEST_WINDOWS, QUANTILES
 from gate.watch.review import Review
 from gate.watch.sample import NO_SCHEMA, Sample
 from gate.watch.side_by_side import DIFFERENCE
-from registry.wording import listed
+from registry.wording import listed, partitions
 
 DIMENSIONS: tuple[Dimension, ...] = ("schema", "partition")
 _DRAWN = [0, 4, 9, 14, 18]
@@ -33,7 +33,7 @@ def rows_of(sample: Sample, source: Source | None) -> Array:
 
 def source_of(review: Review, by: Dimension, ids: Sequence[int]) -> Source:
     if by == "partition":
-        words = f"only in partition{'s' * (len(ids) > 1)} {listed([*map(str, sorted(ids))])}"
+        words = f"only in {partitions(ids)}"
     else:
         known = review.history.schemas
         is_new = all(

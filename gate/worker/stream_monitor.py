@@ -99,7 +99,7 @@ class StreamMonitor:
         if task.backlog.stalled:
             return State.FAILING, self._stall_reason(group)
         if task.position.paused:
-            paused = _partitions(task.position.paused)
+            paused = wording.partitions(task.position.paused)
             return State.PAUSED, f"A hold has paused {paused}. See `driftgate holds`."
         if self._seconds_behind() > (limit := stream.settings.lag_seconds):
             return State.LAGGING, f"Messages have waited for more than {limit:g} seconds (`lag_seconds`)."
@@ -122,7 +122,8 @@ class StreamMonitor:
             cause = "no worker reads them. Check that no other program uses the consumer group"
         else:
             cause = "the worker could not join its consumer group. Check the brokers and the group's members"
-        return f"Messages wait in {_partitions(task.backlog.stalled)} of {task.stream.topic}, and {cause}."
+        stalled = wording.partitions(task.backlog.stalled)
+        return f"Messages wait in {stalled} of {task.stream.topic}, and {cause}."
 
 
 def describe(error: BaseException) -> str:
@@ -145,7 +146,3 @@ def failure(healths: Mapping[str, Health]) -> DriftgateError:
     ]
     has_stopped = any(each.state is State.STOPPED for each in healths.values())
     return (InputError if has_stopped else UnavailableError)("\n".join(lines))
-
-
-def _partitions(numbers: frozenset[int] | set[int]) -> str:
-    return f"partition{'s' * (len(numbers) > 1)} {wording.listed(list(map(str, sorted(numbers))))}"
