@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -109,3 +110,12 @@ class Stage(ExitStack):
 
 def new_group() -> str:
     return f"bench-{uuid.uuid4().hex}"
+
+
+def paced(messages: Iterable[Keyed], rate: int) -> Iterator[Keyed]:
+    """Yield the messages at `rate` a second."""
+    start = time.perf_counter()
+    for at, message in enumerate(messages):
+        if (early := start + at / rate - time.perf_counter()) > 0:
+            time.sleep(early)
+        yield message

@@ -12,7 +12,7 @@ from confluent_kafka.admin import AdminClient
 
 from benchmarks.landing import orders
 from benchmarks.landing.processes import Process, cpu_seconds, wait_until
-from benchmarks.landing.stage import DRIFTGATE, PARTITIONS, Keyed, new_group
+from benchmarks.landing.stage import DRIFTGATE, PARTITIONS, Keyed, new_group, paced
 from benchmarks.scaling.rig import Line, Rig, Traffic, consumed, query, require_all
 from gate.config.load import load_config
 from gate.services import Services
@@ -28,12 +28,10 @@ def latency(rig: Rig) -> Iterator[Line]:
     messages = list(zip(made["customer"].to_pylist(), values, strict=False))
     sent, seen = np.zeros(len(made)), np.full(len(made), np.inf)
 
-    def paced() -> Iterator[Keyed]:
-        start = time.perf_counter()
-        for at in range(1, len(messages)):
-            time.sleep(max(0, start + at / _RATE - time.perf_counter()))
+    def sending() -> Iterator[Keyed]:
+        for at, message in enumerate(paced(messages[1:], _RATE), 1):
             sent[at] = time.perf_counter()
-            yield messages[at]
+            yield message
 
     def all_seen() -> bool:
         since = first + int(np.isinf(seen).argmax())
@@ -47,7 +45,7 @@ def latency(rig: Rig) -> Iterator[Line]:
     rig.stage.produce(topic, messages[:1])
     with _workers(rig, topic) as (services, running), ThreadPoolExecutor(1) as pool:
         wait_until(running, lambda: consumed(services) == 1)
-        producing = pool.submit(rig.stage.produce, topic, paced())
+        producing = pool.submit(rig.stage.produce, topic, sending())
         wait_until(running, lambda: all_seen() or (producing.done() and producing.exception() is not None))
         producing.result()
         wait_until(running, lambda: consumed(services) >= len(made))

@@ -17,9 +17,10 @@ from tests.support.watched import Watched
 
 
 class Method(NamedTuple):
-    """Each fault of these `kinds`, or of all, begins at so many `starts`, which are spread evenly.
+    """The options of a run.
 
-    If it `begins_inside` a batch, that is at a random record. Otherwise it is at the first.
+    Each fault is tried from `starts` evenly spread batches. Empty `kinds` means all kinds. A fault begins at
+    a batch's first record, or at a random one with `begins_inside`.
     """
 
     starts: int

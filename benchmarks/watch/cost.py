@@ -6,7 +6,6 @@ is the difference in the CPU time of its step and of the ledger's writes. Avro i
 
 import json
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
@@ -17,7 +16,7 @@ import numpy as np
 
 from benchmarks.landing.orders import encode
 from benchmarks.landing.processes import Process, wait_until
-from benchmarks.landing.stage import Keyed, Stage, new_group
+from benchmarks.landing.stage import Keyed, Stage, new_group, paced
 from benchmarks.watch import timed
 from gate.pipeline.value_pacing import STEADY_BATCHES
 from tests.support.project import record
@@ -65,14 +64,6 @@ def _messages(stage: Stage, topic: str, count: int) -> Iterator[Keyed]:
             yield str(key), values[chosen]
 
 
-def _paced(messages: Iterator[Keyed], rate: int, seconds: int) -> Iterator[Keyed]:
-    start = time.perf_counter()
-    for at, message in enumerate(islice(messages, rate * seconds)):
-        if (early := start + at / rate - time.perf_counter()) > 0:
-            time.sleep(early)
-        yield message
-
-
 def _totals(folder: Path) -> list[Totals]:
     """Return a worker's totals after each batch. It may be writing a last line."""
     return [json.loads(line) for line in (folder / timed.FILE).read_text().split("\n")[:-1]]
@@ -105,9 +96,9 @@ def _measure(stage: Stage, columns: int, *, rate: int = 0, backlog: int = 0) -> 
         stage.produce(topic, islice(messages, 1))
         wait_for(1)
         if rate:
-            stage.produce(topic, _paced(messages, rate, _WARM_UP_SECONDS + _SECONDS))
+            stage.produce(topic, paced(islice(messages, warm_up + rate * _SECONDS), rate))
         else:  # The backlog is one transaction, so that it comes at once.
-            stage.produce(topic, _paced(messages, _WARM_UP_RATE, _WARM_UP_SECONDS))
+            stage.produce(topic, paced(islice(messages, warm_up), _WARM_UP_RATE))
             settings = {"transactional.id": new_group(), "transaction.timeout.ms": 600_000}
             stage.produce(topic, islice(messages, backlog), **settings).commit_transaction()
         wait_for(1 + warm_up + rate * _SECONDS + backlog)

@@ -63,7 +63,7 @@ class ValueChecks:
         return routed, outcome.reported
 
     def _due(self, routed: RoutedBatch, base: CommitBase, *, is_held: bool) -> pa.Table | None:
-        """Return the rows to judge now. A file or a hold is part of no flow, and cannot wait."""
+        """Return the rows to judge now. Rows never wait if they are from a file, or could be held."""
         rows, start = routed.rows, (base.snapshot.head.number, base.snapshot.progress.consumed)
         if start != self._flow.next:
             self._unsaved = None
@@ -82,7 +82,7 @@ class ValueChecks:
     def _remember(
         self, memory: ValueMemory, outcome: Outcome, records: int, waiting: int, pending: PendingCommit
     ) -> None:
-        """Add what the watch has learned to the commit, unless it has no news and a later one will do."""
+        """Add what the watch has learned to the commit. A steady flow without a drift may put that off."""
         profiles, history = outcome.profiled.profiles, outcome.history
         may_wait = self._flow.may_leave_unsaved(memory.unsaved + records, memory.read_at)
         if may_wait and profiles and history and not waiting and not outcome.reported:

@@ -22,9 +22,10 @@ _decode_sample = msgspec.msgpack.Decoder(StoredSample).decode
 
 
 class ValueMemory:
-    """The memory as it is now. Unless it is read `whole`, the history is read only if it is asked for.
+    """What the watch has learned about a stream, read from the ledger.
 
-    It was `read_at` a monotonic time, and has since learned from so many `unsaved` records.
+    Unless `whole` is set, the history is read only when it is asked for. `read_at` is the monotonic time of
+    the read, and `unsaved` counts the records learned from since then.
     """
 
     def __init__(self, ledger: Ledger, stream: str, *, whole: bool = True) -> None:
@@ -45,7 +46,7 @@ class ValueMemory:
         return history, [_decode_sample(self._unpacked(name)) for name in self._samples]
 
     def keep(self, profiles: Profiles, history: History, records: int) -> None:
-        """Take on what was learned from so many records. Only a later `store` adds it to a commit."""
+        """Update the profiles and the history in memory only. A later `store` adds them to a commit."""
         self.profiles, self._parts[_HISTORY] = profiles, history.encoded()
         self.unsaved += records
 
@@ -56,7 +57,7 @@ class ValueMemory:
         window: Window | None = None,
         history: History | None = None,
     ) -> None:
-        """Replace what is not None, and what is unsaved."""
+        """Add the given parts to the commit, with anything that `keep` has left unsaved."""
         if self.unsaved:
             profiles = self.profiles if profiles is None else profiles
             pending.value_profiles[_HISTORY] = self._parts[_HISTORY]

@@ -20,10 +20,11 @@ _MOST_BYTES = 2**25
 
 @dataclass(frozen=True)
 class Flow:
-    """A `run` of batches, the last of them `at` a monotonic time, and the rows that are `waiting`.
+    """Tracks how steadily a stream's batches arrive, and keeps the rows that wait to be judged.
 
-    It takes `window` records to fill a window. `small` counts the run's batches from its last large one.
-    `next` is where the stream will stand once the last batch is committed: its commits, and its messages.
+    `window` is the number of records that fill a window. `run` counts the batches since the last pause, and
+    `small` those since the last large batch. `at` is the monotonic time of the last batch. `next` is the
+    number of commits and of messages that the stream will have once that batch is committed.
     """
 
     window: int
@@ -38,8 +39,8 @@ class Flow:
     def after(
         self, rows: pa.Table, labels: Mapping[int, str], start: tuple[int, int], messages: int, now: float
     ) -> tuple["Flow", pa.Table | None]:
-        """Return the flow after a batch of so many `messages`, and the rows to judge now, if any."""
-        goes_on = start == self.next and _can_join([*self.waiting, rows])
+        """Add a batch. Return the new flow, and the rows to judge now, or None if they wait."""
+        goes_on = start == self.next and (not self.waiting or _can_join([*self.waiting, rows]))
         waiting, labels = ((*self.waiting, rows), {**self.labels, **labels}) if goes_on else ((rows,), labels)
         is_steady = goes_on and now - self.at <= LONGEST_PAUSE_SECONDS
         run, small = self.run * is_steady + 1, self.small * (is_steady and len(rows) < _LARGE_RECORDS) + 1
@@ -59,7 +60,7 @@ class Flow:
         return replace(self, next=_end(start, messages)) if start == self.next else Flow(self.window)
 
     def may_leave_unsaved(self, records: int, since: float) -> bool:
-        """Tell whether what was learned from so many records, `since` a monotonic time, may wait longer."""
+        """Tell whether storing may be put off, with `records` unsaved since the monotonic time `since`."""
         is_recent = self.at - since < LONGEST_WAIT_SECONDS
         return self.run > STEADY_BATCHES and records < UNSAVED_RECORDS and is_recent
 

@@ -117,5 +117,5 @@ def rounding_units(values: Floats) -> Floats:
 
 
 def equal_to(values: Floats, value: float) -> Floats:
-    """Return 1 for each of the values that is this one, 0 for another, and NaN for none."""
+    """Return 1 where a value equals `value`, 0 where it differs, and NaN where it is NaN."""
     return np.where(values == values, values == value, np.nan)

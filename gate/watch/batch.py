@@ -14,7 +14,7 @@ from gate.watch import judge, onset, small_batches, swaps
 from gate.watch.arrays import Floats
 from gate.watch.evaluate import CheckResult, Profiles, Watch
 from gate.watch.history import History
-from gate.watch.records import Rows, watched_rows
+from gate.watch.records import WatchedRows, watched_rows
 from gate.watch.review import Review
 from gate.watch.sample import Sample, take_samples
 from gate.watch.small_batches import StoredSample
@@ -82,7 +82,7 @@ class BatchWatch:
             return Outcome(held=held)
         return Outcome(drifts, (), profiled, history)
 
-    def _samples(self, rows: Rows, history: History | None) -> list[Sample]:
+    def _samples(self, rows: WatchedRows, history: History | None) -> list[Sample]:
         count = min(rows.records // _LARGE_WINDOW, _MOST_WINDOWS)
         if history and history.windows < _FIRST_WINDOWS:
             count = min(rows.records // _SMALL_WINDOW, _FIRST_WINDOWS)

@@ -17,7 +17,7 @@ from gate.watch import codes, magnitude, nulls, summaries
 from gate.watch.arrays import Floats
 from gate.watch.magnitude import Magnitudes
 from gate.watch.measures import is_named_like_an_id
-from gate.watch.records import Rows
+from gate.watch.records import WatchedRows
 from gate.watch.statistics import ColumnStats, collect_stats, item_stats
 from registry.model.schema import fields_by_path
 from registry.model.types import FLOAT64, Decimal, Float, Integer, String, Timestamp, Value
@@ -70,7 +70,7 @@ class Watch:
         """The number of records in the window."""
         return max((each.records for each in self.window.values()), default=0)
 
-    def check(self, rows: Rows, items: Mapping[str, Floats] = {}) -> CheckResult:
+    def check(self, rows: WatchedRows, items: Mapping[str, Floats] = {}) -> CheckResult:
         """Check a batch, and the numbers in its lists, which are `items`.
 
         Small batches add up to fill a window, but a check that holds runs at once.
@@ -92,7 +92,7 @@ class Watch:
             reported += (each for each in drifts if self._mode(each) == "notify")
         return CheckResult(profiles, {} if self.window else None, reported)
 
-    def _collect_stats(self, rows: Rows) -> Window:
+    def _collect_stats(self, rows: WatchedRows) -> Window:
         columns, numbers, coded, unsampled = self.state.shape.columns, [], {}, set()
         for column in self.columns:
             if _may_have_codes(column) and self.profiles.get(column.path, _NEW).code_set.known is not None:

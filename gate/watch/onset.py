@@ -14,16 +14,16 @@ _STILL_USUAL = 0.25
 
 
 class Change(NamedTuple):
-    """The mean of a column's `values` is a `step` from the usual one. NaN stands for no value."""
+    """A shift in a column's mean: its `values`, with NaN for null, and the size of the `step`."""
 
     values: Floats
     step: float
 
 
 class Side(NamedTuple):
-    """The `rows` on one side of a split, and the `mean` of their `size` values.
+    """One side of a change point: its rows, and the number and mean of their values.
 
-    The two sides' means are so many standard `errors` apart.
+    `errors` is the distance between the two sides' means, in standard errors.
     """
 
     errors: float

@@ -149,7 +149,8 @@ def _drift(review: Review, broken: _Broken, path: str) -> Drift:
 
 def _factor(values: Floats, implied: Floats) -> tuple[float, float]:
     """Return the median ratio, and the width of the ratios' middle four fifths. Both may be NaN."""
-    if not len(ratios := np.sort((values / implied)[np.isfinite(values / implied)])):
+    ratios = values / implied
+    if not len(ratios := np.sort(ratios[np.isfinite(ratios)])):
         return np.nan, np.nan
     low, median, high = ratios[[len(ratios) // 10, len(ratios) // 2, -1 - len(ratios) // 10]].tolist()
     return median, high - low

@@ -16,7 +16,7 @@ from gate.model.shape import Column
 from gate.watch import lists
 from gate.watch.arrays import Array, Floats, as_floats, matrix_of, spread
 from gate.watch.codes import is_named_like_a_code
-from gate.watch.records import Rows
+from gate.watch.records import WatchedRows
 from gate.watch.texts import NO_TEXT, TEXT_BYTES, texts_of
 from registry.model import paths
 from registry.model.paths import Inside
@@ -85,7 +85,7 @@ class Sample:
 
 
 def take_samples(
-    rows: Rows, columns: Sequence[Column], labels: Mapping[int, str], *, count: int, size: int
+    rows: WatchedRows, columns: Sequence[Column], labels: Mapping[int, str], *, count: int, size: int
 ) -> Iterator[Sample]:
     """Cut a batch into `count` spans of time, and yield a sample of at most `size` records from each."""
     chosen, by_name = spread(rows.records, count * size), rows.columns

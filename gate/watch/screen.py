@@ -1,4 +1,4 @@
-"""A quick test of how unlike the others a group's values are, for all columns whose values repeat."""
+"""Scores how far each group of records differs from the rest, in columns whose values repeat."""
 
 import numpy as np
 
@@ -9,9 +9,11 @@ _SLOTS = 509
 
 
 class Screen:
-    """A window's `bins`, where they are `there`, beside the first `total` of those that are `kept`.
+    """Compares a window's binned values with the remembered ones.
 
-    Each has a row for a column. Bins are hashed into slots, and those in one slot count as equal.
+    Each array has a row for each column. `bins` has the window's values, and `there` masks out the padding.
+    `kept` has the remembered values, and `total` their number. Bins are hashed into slots, and those in one
+    slot count as equal.
     """
 
     def __init__(self, bins: Array, there: Array, kept: Array, total: Array) -> None:

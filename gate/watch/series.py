@@ -75,7 +75,7 @@ class Series:
         count = np.append(moments.size, np.ones(len(self.keys) - len(compared)))
         noise[: len(compared)] = moments.noise
         width[: len(compared)] = np.sqrt(moments.variance)
-        self._moments, self._raw_level, is_present = moments, moments.level, level == level
+        self._moments, is_present = moments, level == level
         level = np.where(is_present, level, self._usual["predicted"][:, 0])
         self.steps = Steps(self._usual, Levels(level, count, noise, width, least, is_present), review.stretch)
 
@@ -112,7 +112,7 @@ class Series:
             return
         over_time = self.steps.strength * (not self._review.is_elsewhere)
         side_by_side = np.zeros(len(self.keys))
-        side_by_side[: len(self._raw_level)] = np.maximum(*(each.strength for each in self._comparisons))
+        side_by_side[: len(self._moments.level)] = np.maximum(*(each.strength for each in self._comparisons))
         strength = np.maximum(over_time, side_by_side) * self._judged
         exact = {each.row: each for each in (*map(self._of_shift, self._recent.shifts()), *replaced)}
         yield from exact.values()
@@ -127,13 +127,13 @@ class Series:
 
     def values(self, row: int) -> Floats:
         """Return a series' value in each record, less their mean. Only numbers and lags have any."""
-        if row >= len(self._raw_level):
+        if row >= len(self._moments.level):
             return np.empty(0)
         return np.where(self._moments.valid[row], self._moments.deviations[row] / PARTS, np.nan)
 
     def _of_shift(self, shift: Shift) -> Step:
         row, size, doubt, run, comparison, places = shift
-        level = float(self._raw_level[row])
+        level = float(self._moments.level[row])
         if comparison is None or places is None:
             return Step(row, size, doubt, level, run, is_exact=True)
         source = sources.source_of(self._review, comparison.by, [comparison.ids[each] for each in places])
@@ -157,7 +157,7 @@ class Series:
             size = round(float(np.log(commonest[row] / usual["commonest"][row])), 4)
             is_gone = np.mean(variety.ordered[row].astype(np.float32) == usual["commonest"][row]) < 0.05
             if is_gone and _LEAST_STEP < abs(size) < np.inf and not self._review.is_elsewhere:
-                yield Step(int(row), size, 0.0, float(self._raw_level[row]), 1, is_exact=True)
+                yield Step(int(row), size, 0.0, float(self._moments.level[row]), 1, is_exact=True)
         usual["streak"] = np.where(is_same, usual["streak"] + (stands_out & (variety.share < 1)), 0)
         usual["commonest"] = commonest
 
@@ -180,12 +180,12 @@ class Series:
                 return Step(row, difference.size, doubt, level, comparison.run(row), source, difference)
         run = int(steps.run[row])
         doubt = 2.5 * max(steps.typical[row], steps.noise[row], 1e-4)
-        level = self._raw_level[row] if row < len(self._raw_level) else 0.0
+        level = self._moments.level[row] if row < len(self._moments.level) else 0.0
         return Step(row, float(steps.size[row]), float(doubt), float(level), run)
 
     def learn(self, taken: list[Step], frozen: Array) -> None:
         """Take in the window. The series that have `taken` a step go on from there."""
-        review, steps, compared = self._review, self.steps, len(self._raw_level)
+        review, steps, compared = self._review, self.steps, len(self._moments.level)
         moved, frozen = (
             np.zeros(len(self.keys), bool),
             np.append(frozen, np.zeros(len(self.keys) - len(frozen), bool)),

@@ -39,9 +39,10 @@ def is_unusual(usual: Array, share: Floats, count: Array, least: float) -> Array
 
 
 def without_onsets(usual: Array, share: Floats, learns: Array, marks: Callable[..., Floats]) -> Array:
-    """Return `learns` without the shares that have left their range, and are farther out at the window's end.
+    """Return the mask `learns` without the shares in which a change has just begun.
 
-    A change has begun in that window. If its first part were learned, the rest might look usual.
+    Such a share has left its range, and is farther out at the window's end. If the start of the change were
+    learned, the rest might look usual.
     `marks` takes a share's index, and returns 1, 0 or NaN for each record.
     """
     beyond, kept = excess(usual, share), learns.copy()

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gate.watch.arrays import PARTS, Array, Floats, counts, float_keys, log_table, matrix_of, spread
-from gate.watch.records import Rows
+from gate.watch.records import WatchedRows
 from registry.model.types import Value
 
 SAMPLE_ROWS = 1024
@@ -65,7 +65,7 @@ def added(first: Bins, second: Bins) -> Bins:
 
 
 def collect_stats(
-    rows: Rows,
+    rows: WatchedRows,
     names: Sequence[str],
     *,
     numbers: Sequence[str],

@@ -33,14 +33,14 @@ def after(stream, *batches):
 @pytest.mark.parametrize("start", [100, 500, 1000, 1800])
 @pytest.mark.parametrize(("changes", "check", "cause"), FAULTS.values(), ids=FAULTS)
 def test_a_fault_that_begins_inside_a_batch_has_the_same_cause(stream, changes, check, cause, start):
-    stream = stream.after(orders(KNOWN, **where(lambda c: c["id"] % 2000 >= start, changes)))
+    stream = stream.after(orders(KNOWN, **between(start, 2000, changes)))
     drifts = [*stream.drifts, *found(stream, first=KNOWN + 1, **changes)]
     assert names(drifts) == [(path, check) for path in changes]
     assert [cause in each.cause for each in drifts] == [True] * len(changes), drifts
 
 
 def test_the_offsets_of_a_fault_that_begins_inside_a_batch_are_not_too_late(stream):
-    batch = orders(KNOWN, **where(lambda c: c["id"] % 2000 >= 500, times("weight", 1.3)))
+    batch = orders(KNOWN, **between(500, 2000, times("weight", 1.3)))
     [drift] = stream.after(batch).drifts
     assert drift.evidence.factor == pytest.approx(1.3, rel=0.04)
     assert sorted(drift.evidence.offsets) == [0, 1, 2, 3]
@@ -62,7 +62,7 @@ def test_a_value_that_takes_over_early_in_a_batch_is_not_learned_as_usual():
 
 
 def test_a_default_that_breaks_a_sum_late_in_a_batch_is_named_as_a_default(stream):
-    batch = orders(KNOWN, **where(lambda c: c["id"] % 2000 >= 1700, times("tax", 0)))
+    batch = orders(KNOWN, **between(1700, 2000, times("tax", 0)))
     assert names(stream.after(batch).drifts) == [("tax", "constant")]
 
 
@@ -87,8 +87,8 @@ def test_a_small_part_of_a_sum_is_blamed_for_its_own_factor(start):
 
 
 def test_a_fault_that_ends_where_another_begins_is_reported_too(stream):
-    early = where(lambda c: c["id"] % 2000 < 1000, NET)
-    late = where(lambda c: c["id"] % 2000 >= 1000, times("weight", 2.2))
+    early = between(0, 1000, NET)
+    late = between(1000, 2000, times("weight", 2.2))
     assert names(stream.after(orders(KNOWN, **early, **late)).drifts) == [
         ("total", "relation"),
         ("weight", "scale"),
