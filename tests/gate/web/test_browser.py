@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from gate.web.console import pages
 from tests.support.console import TOKENS, chromium, console, held_in_cents, press, report_states
 from tests.support.project import Project, field, record
 
@@ -86,6 +87,16 @@ def test_looking_things_up_by_keyboard(tmp_path, browser, monkeypatch):
     for more in ({}, {"note": "string"}):
         project.register(record(carrier_fee=field("long", unit="EUR"), legs=legs, **more), "trips-value")
 
+    # Only the search's page refreshes, and at once. Chromium may never close a page that keeps reloading.
+    refresh, delays = pages._refresh, iter([0])
+
+    def refresh_once(request, status):
+        delay = next(delays, 3600) if request.query_params.get("find") else 3600
+        monkeypatch.setattr(pages, "_REFRESH_SECONDS", delay)
+        return refresh(request, status)
+
+    monkeypatch.setattr(pages, "_refresh", refresh_once)
+
     def search(label, words):
         press(page, label)
         page.keyboard.type(words)
@@ -98,14 +109,9 @@ def test_looking_things_up_by_keyboard(tmp_path, browser, monkeypatch):
         press(page, "Keep refreshing")
         press(page, "Find a stream")
         page.keyboard.type("trip")
-        monkeypatch.setattr("gate.web.console.pages._REFRESH_SECONDS", 0)
         page.keyboard.press("Enter")
         # The search leaves `#streams` in the address, and only a refresh takes it out.
-        page.wait_for_url(lambda url: url.endswith("find=trip"), wait_until="commit")
-        page.close()
-
-        page = context.new_page()
-        page.goto(f"{client.base_url}?find=trip")
+        page.wait_for_url(lambda url: url.endswith("refresh=True&find=trip"))
         assert page.locator(".streams tbody th").all_inner_texts() == ["trips"]
         press(page, "trips")
         search("Find a column", "odometer")
