@@ -20,6 +20,7 @@ from arro3.io import read_json
 
 from gate.decode.json.columns import MAX_DEPTH, JsonColumn
 from gate.decode.json.long_numbers import FLOAT_DIGITS, may_round
+from gate.decode.json.nesting import too_deep
 from gate.decode.json.parse import UNREADABLE, count_colons
 from gate.decode.json.requirements import EXACT_IN_FLOAT, Allowed, Requirements
 from gate.decode.json.times import to_times
@@ -78,6 +79,8 @@ class NativeReader:
 
     def read(self, payloads: pa.Array) -> NativeColumns | None:
         """Read the payloads that fit the columns. Return None if the whole chunk must be parsed in Python."""
+        if self._parsed and too_deep(payloads):  # The structs bound the depth of all other values.
+            return None
         texts = payloads.to_pylist()
         rows, structs = self._decoded(texts)
         lines = _encode_lines(structs)

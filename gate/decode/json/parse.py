@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gate.decode.json.long_numbers import may_round
+from gate.decode.json.nesting import TOO_DEEP, too_deep
 from gate.decode.json.numbers import NonFinite, read_fraction, read_integer
 
 UNREADABLE = (ValueError, RecursionError)
@@ -42,6 +43,9 @@ def decode_exactly(text: bytes) -> Any:
 def parse(array: pa.Array) -> tuple[list[Any], dict[int, str]]:
     """Return the parsed values, and the reason for each refused payload, whose value is None."""
     payloads: list[bytes] = array.to_pylist()
+    refused = dict.fromkeys(too_deep(array), TOO_DEEP)
+    for row in refused:
+        payloads[row] = b"null"
     values: list[Any] = []
     again = []
     for payload in payloads:
@@ -51,7 +55,6 @@ def parse(array: pa.Array) -> tuple[list[Any], dict[int, str]]:
             again.append(len(values))
             values.append(None)
     long = np.flatnonzero(may_round(array)).tolist()
-    refused: dict[int, str] = {}
     for row in sorted({*again, *(row for row in long if not _is_spelled_alike(payloads[row], values[row]))}):
         try:
             values[row] = decode_exactly(payloads[row].removeprefix(BOM_UTF8))

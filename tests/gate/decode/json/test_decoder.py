@@ -32,7 +32,7 @@ def decode(*payloads, schema=None):
         (b'{"a":1}{"a":2}', "trailing characters"),
         (b'{"a":', "truncated"),
         (b'{"a":"\xff"}', "UTF-8"),
-        pytest.param(b"[" * 100_000, "recursion", id="nested without end"),
+        pytest.param(b"[" * 100_000, "nested more than 900 deep", id="nested without end"),
     ],
 )
 def test_a_bad_payload_is_rejected_alone(payload, reason):
