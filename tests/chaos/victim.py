@@ -15,11 +15,12 @@ from gate.archive import Archive
 from gate.cli.main import main
 from gate.ledger import entries
 from gate.ledger.database import Ledger
+from gate.model.table import CommitConflict
 from gate.pipeline import head_start, native_records
 from gate.worker.outbox import Outbox
 
 UNFENCED = "CHAOS_WITHOUT_HEAD_CHECK"
-sprung = threading.Event()
+trapped_threads = set()
 
 
 def trapped(function, step, trap):
@@ -28,7 +29,7 @@ def trapped(function, step, trap):
             named, _, number = trap.read_text().rpartition(" ")
             if named == f"{when} {step}":
                 trap.rename(trap.with_name(f"sprung-{os.getpid()}"))
-                sprung.set()
+                trapped_threads.add(threading.current_thread())
                 signal.raise_signal(int(number))
 
     def wrapper(*arguments, **options):
@@ -48,8 +49,11 @@ def arm(trap):
         commit = sink.commit
 
         def unfenced(what):
-            """Only the frozen worker skips the check, or a race of the others could stop the stream."""
-            return commit(replace(what, expected=sink.read(what.table)) if sprung.is_set() else what)
+            """Only the frozen commit skips the check, or a race of the others could stop the stream."""
+            while threading.current_thread() in trapped_threads:
+                with suppress(CommitConflict):  # Another worker has moved the head since this read.
+                    return commit(replace(what, expected=sink.read(what.table)))
+            return commit(what)
 
         def unfenced_and_trapped(what):
             """Only a stale commit that just appends rows is sure to repeat some, and only without a split."""
