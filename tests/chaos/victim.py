@@ -49,7 +49,7 @@ def arm(trap):
         commit = sink.commit
 
         def unfenced(what):
-            """Only the frozen commit skips the check, or a race of the others could stop the stream."""
+            """Skips the head check for the frozen commit. Others keep it, since a race could stop them."""
             while threading.current_thread() in trapped_threads:
                 with suppress(CommitConflict):  # Another worker has moved the head since this read.
                     return commit(replace(what, expected=sink.read(what.table)))

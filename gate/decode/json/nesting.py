@@ -1,6 +1,6 @@
 """Finds, without parsing, the JSON texts that are nested too deeply.
 
-A parser would stop where Python's stack ends, which depends on its caller and on Python's version.
+The parsers stop only at Python's recursion limit, so the depth that they accept depends on the caller.
 """
 
 import numpy as np
@@ -26,6 +26,7 @@ def too_deep(payloads: pa.Array) -> list[int]:
 
 
 def _depth(text: bytes) -> int:
+    """Return the greatest number of brackets that are open at once, not counting those in strings."""
     unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = np.frombuffer(unescaped.translate(None, _ALL_BUT_BRACKETS_AND_QUOTES), np.uint8)
     is_quote = marks == ord('"')
